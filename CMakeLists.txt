@@ -1,0 +1,73 @@
+cmake_minimum_required(VERSION 3.25)
+project(ironpickle VERSION 0.1.0 DESCRIPTION "cloudpickle for C++" LANGUAGES CXX)
+
+option(IRONPICKLE_PYTHON "Build the Python package" OFF)
+option(IRONPICKLE_TESTS "Build the tests and the examples" OFF)
+option(IRONPICKLE_BENCHMARKS "Build the benchmarks" OFF)
+option(IRONPICKLE_FUZZERS "Build the libFuzzer targets (needs clang)" OFF)
+set(IRONPICKLE_SANITIZE "" CACHE STRING "The value of -fsanitize, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_options(-Wall -Wextra -Wpedantic)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options(-Wno-restrict) # It warns wrongly about "text" + std::string.
+endif()
+if(IRONPICKLE_SANITIZE)
+  add_compile_options(-fsanitize=${IRONPICKLE_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${IRONPICKLE_SANITIZE})
+endif()
+if(IRONPICKLE_FUZZERS)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
+include(cmake/dependencies.cmake)
+include(cmake/add-plugin.cmake)
+
+# One shared library, so that a process has one registry. Stored plugins name its soname, so
+# SOVERSION never changes.
+add_library(ironpickle SHARED)
+add_library(ironpickle::ironpickle ALIAS ironpickle)
+set_target_properties(ironpickle PROPERTIES SOVERSION 1 VISIBILITY_INLINES_HIDDEN ON)
+target_compile_features(ironpickle PUBLIC cxx_std_20)
+target_compile_options(ironpickle PRIVATE -fno-semantic-interposition)
+target_link_options(ironpickle PRIVATE
+  LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
+target_include_directories(ironpickle PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_include_directories(ironpickle SYSTEM PUBLIC $<BUILD_INTERFACE:${CEREAL_INCLUDE_DIR}>)
+target_link_libraries(ironpickle PRIVATE
+  $<BUILD_INTERFACE:ironpickle_internals> ${BOOST_CONTEXT_LIBRARY} ${SODIUM_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+
+# The headers outside include/: for the library, the bindings and the tests, and never for users.
+add_library(ironpickle_internals INTERFACE)
+target_include_directories(ironpickle_internals INTERFACE ${PROJECT_SOURCE_DIR})
+target_include_directories(ironpickle_internals SYSTEM INTERFACE
+  ${BOOST_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${SODIUM_INCLUDE_DIR})
+
+add_subdirectory(reflect)
+add_subdirectory(core)
+add_subdirectory(plugins)
+include(cmake/install.cmake)
+
+if(IRONPICKLE_PYTHON)
+  add_subdirectory(bindings)
+endif()
+if(IRONPICKLE_TESTS OR IRONPICKLE_BENCHMARKS)
+  add_subdirectory(examples)
+endif()
+if(IRONPICKLE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(IRONPICKLE_FUZZERS)
+  add_subdirectory(tests/fuzz)
+endif()
+if(IRONPICKLE_BENCHMARKS)
+  add_subdirectory(benchmarks)
+endif()

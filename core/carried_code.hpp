@@ -1,0 +1,27 @@
+// All that core knows about plugins: each is an opaque package. plugins/carrier.cpp defines these.
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "ironpickle/core/load_options.hpp"
+#include "reflect/registry.hpp"
+
+namespace ironpickle::internal {
+
+struct CarriedCode {
+  std::string_view name;
+  std::string_view digest;
+  /// Empty if the receiver is known to have the plugin.
+  std::string_view package;
+};
+
+/// What a receiver needs in order to load the module. It stays valid for the life of the process.
+std::string_view package_of(const Module& module);
+
+/// The module for each entry, loading those that are new. Entries follow those that they need.
+/// Runs nothing until all of them have been found trusted, whole and compatible.
+std::vector<const Module*> admit(std::span<const CarriedCode> code, const LoadOptions& options);
+
+}  // namespace ironpickle::internal

@@ -1,0 +1,15 @@
+// Copies a value by writing it and reading it back, with no container in between.
+#pragma once
+
+#include "reflect/value.hpp"
+
+namespace ironpickle::internal {
+
+/// Copies all that the value points to, and its tensors' memory.
+Value deep_copy(const abi::TypeRecord& record, const void* value);
+
+/// Shares the shared objects and the tensors, as a C++ copy constructor would.
+Value shallow_copy(const abi::TypeRecord& record, const void* value);
+void shallow_copy_into(const abi::TypeRecord& record, void* existing, const void* value);
+
+}  // namespace ironpickle::internal

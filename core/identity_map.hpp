@@ -1,0 +1,103 @@
+// Numbers the objects of a save, and recognises one that is met again.
+//
+// Most objects have one owner and are met once, so hashing them is wasted. But one owner does not
+// prove one visit: a weak pointer may observe the object, or its pointer may be written twice. So a
+// bitmap records every address, which is cheap because a heap is dense, and such objects enter the
+// hash table only after the bitmap has reported a second visit that the table cannot explain.
+#pragma once
+
+#include <array>
+#include <boost/container/small_vector.hpp>
+#include <cstdint>
+#include <memory>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "reflect/type_entry.hpp"
+
+namespace ironpickle::internal {
+
+class IdentityMap {
+ public:
+  struct Found {
+    std::uint64_t id;
+    bool is_new;
+  };
+
+  /// Objects at one address are distinct if their types are, like a struct and its first member.
+  Found intern(const void* address, const TypeEntry* type, bool sole) {
+    const Key key{reinterpret_cast<std::uintptr_t>(address), type};
+    if (!index_ || index_->mark(key.address)) [[unlikely]] return find_or_add(key);
+    keys_.push_back(key);
+    if (!sole) index_->insert(key.address, keys_.size() - 1);
+    return {keys_.size() - 1, true};
+  }
+
+ private:
+  struct Key {
+    std::uintptr_t address;
+    const TypeEntry* type;
+  };
+
+  class Index {
+   public:
+    struct Slot {
+      std::uintptr_t address = 0;
+      std::uint64_t id = 0;
+    };
+
+    /// Sets the bit of the address, and returns what it was.
+    bool mark(std::uintptr_t address) {
+      const std::uintptr_t region = address >> region_bits;
+      Recent& recent = recent_[region % recent_.size()];
+      if (recent.region != region) [[unlikely]] recent = {region, &regions_[region]};
+      const std::size_t bit = (address >> granule_bits) % region_granules;
+      std::uint64_t& word = (*recent.bits)[bit / 64];
+      const std::uint64_t mask = std::uint64_t{1} << (bit % 64);
+      return (std::exchange(word, word | mask) & mask) != 0;
+    }
+
+    /// Does nothing if the pair is there already.
+    void insert(std::uintptr_t address, std::uint64_t id);
+
+    template <class Accept>
+    const Slot* find(std::uintptr_t address, Accept accept) const {
+      for (std::size_t i = home(address); slots_[i].address != 0; i = (i + 1) & (slots_.size() - 1)) {
+        if (slots_[i].address == address && accept(slots_[i].id)) return &slots_[i];
+      }
+      return nullptr;
+    }
+
+    /// Every object below this number is in the table.
+    std::uint64_t complete_below = 0;
+
+   private:
+    static constexpr unsigned granule_bits = 4;
+    static constexpr unsigned region_bits = 18;
+    static constexpr std::size_t region_granules = std::size_t{1} << (region_bits - granule_bits);
+    using Bits = std::array<std::uint64_t, region_granules / 64>;
+    struct Recent {
+      std::uintptr_t region = UINTPTR_MAX;
+      Bits* bits = nullptr;
+    };
+
+    std::size_t home(std::uintptr_t address) const { return (address * 0x9E3779B97F4A7C15U) >> shift_; }
+
+    std::unordered_map<std::uintptr_t, Bits> regions_;
+    std::array<Recent, 256> recent_;
+    std::vector<Slot> slots_ = std::vector<Slot>(64);
+    unsigned shift_ = 64 - 6;
+    std::size_t used_ = 0;
+  };
+
+  Found find_or_add(Key key);
+
+  /// A message with no more objects than this is searched in order, and allocates nothing.
+  static constexpr std::size_t few = 16;
+
+  boost::container::small_vector<Key, few> keys_;
+  std::unique_ptr<Index> index_;
+};
+
+}  // namespace ironpickle::internal

@@ -1,0 +1,51 @@
+// Memory straight from the kernel. Large copies are bound by page faults, so it asks for huge pages.
+#pragma once
+
+#include <cstddef>
+#include <utility>
+
+namespace ironpickle::internal {
+
+inline constexpr std::size_t huge_page_size = std::size_t{2} << 20U;
+
+constexpr std::size_t round_up(std::size_t size, std::size_t unit) { return (size + unit - 1) / unit * unit; }
+
+std::size_t page_size();
+
+/// Zeroed, private pages. The factories throw std::bad_alloc.
+class Mapping {
+ public:
+  Mapping() = default;
+  Mapping(Mapping&& other) noexcept { *this = std::move(other); }
+  Mapping& operator=(Mapping&& other) noexcept {
+    std::swap(base_, other.base_);
+    std::swap(mapped_, other.mapped_);
+    std::swap(data_, other.data_);
+    std::swap(size_, other.size_);
+    return *this;
+  }
+  ~Mapping();
+
+  static Mapping huge(std::size_t size);
+  /// With a guard page below it.
+  static Mapping stack(std::size_t size);
+
+  std::byte* data() const { return data_; }
+  std::size_t size() const { return size_; }
+
+ private:
+  Mapping(std::size_t size, std::size_t slack, int flags);
+
+  std::byte* base_ = nullptr;
+  std::size_t mapped_ = 0;
+  std::byte* data_ = nullptr;
+  std::size_t size_ = 0;
+};
+
+/// For a large allocation that is about to be filled. Does nothing to a small one.
+void prefer_huge_pages(void* data, std::size_t size);
+
+/// Gives whole pages of a Mapping back to the kernel.
+void discard_pages(void* data, std::size_t size);
+
+}  // namespace ironpickle::internal

@@ -1,0 +1,51 @@
+// A growing buffer behind a cursor.
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+
+#include "ironpickle/core/bytes.hpp"
+#include "ironpickle/core/cursor.hpp"
+#include "reflect/byte_string.hpp"
+
+namespace ironpickle::internal {
+
+class Output : public abi::Writer {
+ public:
+  explicit Output(const abi::WriterCalls& table) : abi::Writer{nullptr, nullptr, &table, 0} {}
+  Output(const Output&) = delete;
+  Output& operator=(const Output&) = delete;
+
+  std::size_t size() const { return static_cast<std::size_t>(position - bytes_.data()); }
+  std::byte* data() { return bytes_.data(); }
+
+  void varint(std::uint64_t value) { detail::write_varint(*this, value); }
+  void counted(std::string_view text) { detail::write_counted(*this, text.size(), text.data(), text.size()); }
+  void append(ByteSpan bytes) { detail::copy_bytes(extend(bytes.size()), bytes.data(), bytes.size()); }
+
+  /// Adds bytes that have no value yet, and returns where they are.
+  std::byte* extend(std::size_t count) {
+    position = detail::reserve(*this, count) + count;
+    return position - count;
+  }
+
+  Bytes take() {
+    bytes_.resize(size());
+    position = end = nullptr;
+    return std::move(bytes_);
+  }
+
+  static void grow(abi::Writer& cursor, std::size_t count) {
+    constexpr std::size_t smallest = 768;
+    auto& self = static_cast<Output&>(cursor);
+    const std::size_t used = self.size();
+    self.bytes_.resize(std::max({used + count, 2 * used, smallest}));
+    self.position = self.bytes_.data() + used;
+    self.end = self.bytes_.end();
+  }
+
+ private:
+  Bytes bytes_;
+};
+
+}  // namespace ironpickle::internal

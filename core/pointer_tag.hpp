@@ -1,0 +1,23 @@
+// The varint that begins every stored pointer. Zero is the null pointer.
+#pragma once
+
+#include <cstdint>
+
+namespace ironpickle::internal {
+
+struct PointerTag {
+  enum class Form : std::uint8_t {
+    null = 0,
+    definition = 1,  // `number` is in the type table, and the object follows
+    reference = 2,   // `number` counts the shared objects that were defined before it
+    external = 3,    // `number` is in a list that travels beside the message
+  };
+
+  Form form;
+  std::uint64_t number;
+
+  static PointerTag decode(std::uint64_t tag) { return {static_cast<Form>(tag & 3U), tag >> 2U}; }
+  std::uint64_t encode() const { return (number << 2U) | static_cast<std::uint64_t>(form); }
+};
+
+}  // namespace ironpickle::internal

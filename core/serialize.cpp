@@ -1,0 +1,30 @@
+#include "ironpickle/core/serialize.hpp"
+
+#include "core/copy.hpp"
+#include "core/message.hpp"
+
+namespace ironpickle::abi {
+
+Bytes dump_value(const TypeRecord& record, const void* value) {
+  internal::require_buildable(record);
+  internal::MessageWriter message;
+  message.graph.write_root(record, value);
+  message.seal();
+  return message.container.take();
+}
+
+void load_value(const TypeRecord& record, std::span<const std::byte> message, const LoadOptions& options, Receiver receiver) {
+  internal::MessageReader reader(message, options);
+  if (!reader.container.section(internal::Section::pickle).empty()) {
+    throw IncompatibleError("the data holds a Python pickle. Load it with Python's ironpickle.loads.");
+  }
+  reader.graph.read_root(record);
+  reader.graph.finish();
+  receiver(reader.graph.take_root().get());
+}
+
+void clone_value(const TypeRecord& record, const void* value, Receiver receiver) {
+  receiver(internal::deep_copy(record, value).get());
+}
+
+}  // namespace ironpickle::abi

@@ -1,0 +1,44 @@
+// Recursion that is limited by memory: when a stack is nearly full, work goes on in a new segment.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "ironpickle/reflect/record.hpp"
+
+namespace ironpickle::internal {
+
+inline constexpr std::size_t stack_segment_size = std::size_t{1} << 20U;
+
+/// A recursion on the current stack must move to a new one when its frames are below this address.
+std::uintptr_t stack_limit();
+
+/// Exceptions pass through. Only the pages that the work touches take memory.
+void on_new_stack(abi::Callback<> work, std::size_t size = stack_segment_size);
+
+/// Runs work that needs `size` bytes more stack than one level of a recursion does.
+template <class Work>
+void with_enough_stack(Work work, std::size_t size = 0) {
+  if (reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) > stack_limit() + size) {
+    work();
+  } else {
+    on_new_stack(abi::Callback<>::to(work), size + stack_segment_size);
+  }
+}
+
+/// `on_new_stack` for a cursor, which keeps its own copy of the limit.
+template <class Cursor>
+void move_to_new_stack(Cursor& cursor, abi::Callback<> work) {
+  struct Restore {
+    Cursor* cursor;
+    std::uintptr_t limit;
+    ~Restore() { cursor->stack_limit = limit; }
+  } const restore{&cursor, cursor.stack_limit};
+  auto moved = [&] {
+    cursor.stack_limit = stack_limit();
+    work();
+  };
+  on_new_stack(abi::Callback<>::to(moved));
+}
+
+}  // namespace ironpickle::internal

@@ -1,0 +1,46 @@
+// What is behind a Tensor: a storage, and a layout that has been checked against it.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "ironpickle/core/tensor.hpp"
+
+namespace ironpickle::internal {
+
+struct Storage {
+  std::byte* data = nullptr;
+  std::size_t size = 0;
+  std::shared_ptr<void> owner;
+  /// Only a bare NumPy array's storage may be read-only, never one that C++ code can reach.
+  bool writable = true;
+};
+
+inline constexpr std::size_t storage_alignment = 64;
+inline constexpr std::size_t max_dimensions = 64;
+
+/// Aligned storages whose bytes have no value yet. Large ones share huge pages, but are freed singly.
+std::vector<std::shared_ptr<Storage>> allocate_storages(std::span<const std::size_t> sizes);
+
+struct TensorView {
+  std::shared_ptr<Storage> storage;
+  std::byte* data;
+  DType dtype;
+  Tensor::Shape shape;
+  Tensor::Shape strides;
+  std::size_t size = 0;
+  bool contiguous = true;
+  /// From the lowest byte that it reaches to the highest.
+  std::span<std::byte> extent{};
+};
+
+/// Nothing, unless the dtype is known, and every element is aligned and inside the storage.
+std::optional<Tensor> make_view(std::shared_ptr<Storage> storage, std::int64_t byte_offset, DType dtype,
+                                Tensor::Shape shape, Tensor::Shape strides);
+
+std::span<const DType> all_dtypes();
+std::size_t alignment_of(DType dtype);
+
+}  // namespace ironpickle::internal

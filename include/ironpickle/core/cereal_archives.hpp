@@ -1,0 +1,118 @@
+// Our cereal archives, which run a type's own `serialize`, `save` and `load` over a cursor.
+//
+// A module builds one for each outermost cereal value, so no cereal object crosses a library
+// boundary, and class versions cannot collide between two builds of a plugin.
+#pragma once
+
+#include <cereal/cereal.hpp>
+#include <type_traits>
+#include <utility>
+
+#include "ironpickle/core/cursor.hpp"
+
+IRONPICKLE_BEGIN_LOCAL
+namespace ironpickle::detail {
+
+/// Pass one argument of an archive on to our codecs, or back to cereal: see cereal_codec.hpp.
+template <class T, class Archive>
+void route_save(Archive& archive, const T& value);
+template <class T, class Archive>
+void route_load(Archive& archive, T& value);
+
+class OutputArchive : public cereal::OutputArchive<OutputArchive, cereal::AllowEmptyClassElision> {
+  using Base = cereal::OutputArchive<OutputArchive, cereal::AllowEmptyClassElision>;
+
+ public:
+  explicit OutputArchive(abi::Writer& cursor) : Base(this), cursor_(&cursor) {}
+
+  template <class... T>
+  OutputArchive& operator()(T&&... values) {
+    (route_save(*this, values), ...);
+    return *this;
+  }
+  template <class T>
+  OutputArchive& operator&(T&& value) {
+    return (*this)(value);
+  }
+  template <class T>
+  OutputArchive& operator<<(T&& value) {
+    return (*this)(value);
+  }
+
+  template <class T>
+  void through_cereal(const T& value) {
+    Base::operator()(value);
+  }
+  abi::Writer& cursor() const { return *cursor_; }
+
+ private:
+  abi::Writer* cursor_;
+};
+
+class InputArchive : public cereal::InputArchive<InputArchive, cereal::AllowEmptyClassElision> {
+  using Base = cereal::InputArchive<InputArchive, cereal::AllowEmptyClassElision>;
+
+ public:
+  explicit InputArchive(abi::Reader& cursor) : Base(this), cursor_(&cursor) {}
+
+  template <class... T>
+  InputArchive& operator()(T&&... values) {
+    (route_load(*this, values), ...);
+    return *this;
+  }
+  template <class T>
+  InputArchive& operator&(T&& value) {
+    return (*this)(value);
+  }
+  template <class T>
+  InputArchive& operator>>(T&& value) {
+    return (*this)(value);
+  }
+
+  template <class T>
+  void through_cereal(T& value) {
+    Base::operator()(value);
+  }
+  abi::Reader& cursor() const { return *cursor_; }
+
+  /// cereal passes a stored size straight to `resize`, so the archive vets it first.
+  template <class Element>
+  void expect_elements() {
+    element_size_ = sizeof(Element);
+    elements_are_empty_ = std::is_empty_v<Element>;
+  }
+  std::uint64_t read_size() {
+    const std::uint64_t count = elements_are_empty_ ? read_varint(*cursor_) : read_count(*cursor_);
+    charge(*cursor_, count, element_size_);
+    expect_elements<void*>();
+    return count;
+  }
+
+ private:
+  abi::Reader* cursor_;
+  std::size_t element_size_ = sizeof(void*);
+  bool elements_are_empty_ = false;
+};
+
+}  // namespace ironpickle::detail
+IRONPICKLE_END_LOCAL
+
+CEREAL_SETUP_ARCHIVE_TRAITS(ironpickle::detail::InputArchive, ironpickle::detail::OutputArchive)
+
+IRONPICKLE_BEGIN_LOCAL
+namespace ironpickle::detail {
+
+template <class T>
+concept CerealConstructed = cereal::traits::has_load_and_construct<T, InputArchive>::value;
+
+template <class T>
+concept CerealType = std::is_class_v<T> && cereal::traits::is_output_serializable<T, OutputArchive>::value &&
+                     (CerealConstructed<T> || cereal::traits::is_input_serializable<T, InputArchive>::value ||
+                      std::is_abstract_v<T>);
+
+template <class T>
+concept CerealBlank = !std::is_abstract_v<T> && !CerealConstructed<T> &&
+                      cereal::traits::is_default_constructible<T>::value;
+
+}  // namespace ironpickle::detail
+IRONPICKLE_END_LOCAL

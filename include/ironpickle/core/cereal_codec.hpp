@@ -1,0 +1,160 @@
+// Saves and loads types that have cereal functions, and admits CEREAL_REGISTER_TYPE's types.
+#pragma once
+
+#include "ironpickle/core/codec.hpp"
+#include "ironpickle/core/layer.hpp"
+
+// These live in cereal's memory and polymorphic headers, which triple a plugin's compile time. Code
+// that needs them has included them.
+namespace cereal {
+namespace memory_detail {
+template <class Archive, class T>
+struct LoadAndConstructLoadWrapper;
+}
+namespace detail {
+template <class T>
+struct binding_name;
+template <class Archive, class T>
+struct OutputBindingCreator;
+
+template <class T>
+struct OutputBindingCreator<ironpickle::detail::OutputArchive, T> {
+  OutputBindingCreator() {
+    if constexpr (!ironpickle::detail::Declared<T>) {
+      ironpickle::abi::register_type(ironpickle::detail::record_of<T>(),
+                                     ironpickle::abi::Naming::declared, binding_name<T>::name());
+    }
+  }
+};
+}  // namespace detail
+}  // namespace cereal
+
+CEREAL_REGISTER_ARCHIVE(ironpickle::detail::OutputArchive)
+
+IRONPICKLE_BEGIN_LOCAL
+namespace ironpickle::detail {
+
+// What cereal itself writes: minimal forms, class versions and the underlying values of enums.
+template <class T>
+  requires std::is_arithmetic_v<T>
+void CEREAL_SAVE_FUNCTION_NAME(OutputArchive& archive, const T& value) {
+  save_value(archive.cursor(), value);
+}
+template <class T>
+  requires std::is_arithmetic_v<T>
+void CEREAL_LOAD_FUNCTION_NAME(InputArchive& archive, T& value) {
+  load_value(archive.cursor(), value);
+}
+
+template <class Archive, class T>
+  requires std::is_same_v<Archive, OutputArchive> || std::is_same_v<Archive, InputArchive>
+void CEREAL_SERIALIZE_FUNCTION_NAME(Archive& archive, cereal::NameValuePair<T>& pair) {
+  archive(pair.value);
+}
+
+template <class T>
+void CEREAL_SAVE_FUNCTION_NAME(OutputArchive& archive, const cereal::SizeTag<T>& tag) {
+  write_varint(archive.cursor(), tag.size);
+}
+template <class T>
+void CEREAL_LOAD_FUNCTION_NAME(InputArchive& archive, cereal::SizeTag<T>& tag) {
+  tag.size = static_cast<std::remove_reference_t<T>>(archive.read_size());
+}
+
+template <class T>
+void CEREAL_SAVE_FUNCTION_NAME(OutputArchive& archive, const cereal::BinaryData<T>& block) {
+  abi::Writer& out = archive.cursor();
+  copy_bytes(reserve(out, block.size), block.data, block.size);
+  out.position += block.size;
+}
+template <class T>
+void CEREAL_LOAD_FUNCTION_NAME(InputArchive& archive, cereal::BinaryData<T>& block) {
+  const std::byte* from = take(archive.cursor(), block.size);
+  if constexpr (std::is_same_v<std::decay_t<T>, bool*>) {
+    for (std::size_t i = 0; i != block.size; ++i) {
+      if (from[i] > std::byte{1}) fail(archive.cursor(), abi::Fault::bad_value);
+    }
+  }
+  copy_bytes(block.data, from, block.size);
+}
+
+/// What our codecs take over inside a cereal function.
+template <class T>
+concept Ours = Known<T>::kind == Kind::shared || Known<T>::kind == Kind::weak ||
+               Known<T>::kind == Kind::unique || Known<T>::kind == Kind::function ||
+               Known<T>::kind == Kind::tensor || Known<T>::kind == Kind::type ||
+               Known<T>::kind == Kind::string;
+
+template <class T>
+concept DeclaredClass = std::is_class_v<T> && Declared<T>;
+
+/// cereal::base_class of a declared class. Layer is left out: every layer's hooks are saved anyway.
+template <class T>
+concept DeclaredBase = requires(T wrapper) {
+  requires std::is_base_of_v<cereal::traits::detail::BaseCastBase, T>;
+  requires DeclaredClass<std::remove_cvref_t<decltype(*wrapper.base_ptr)>>;
+};
+
+template <class T, class Archive>
+void route_save(Archive& archive, const T& value) {
+  abi::Writer& out = archive.cursor();
+  if constexpr (Ours<T> || std::is_arithmetic_v<T>) {
+    save_value(out, value);
+  } else if constexpr (DeclaredClass<T>) {
+    out.calls->tagged(out, record_of<T>(), std::addressof(value));
+  } else if constexpr (DeclaredBase<T>) {
+    route_save(archive, *value.base_ptr);
+  } else {
+    nested(out, [&] { archive.through_cereal(value); });
+  }
+}
+
+template <class T, class Archive>
+void route_load(Archive& archive, T& value) {
+  abi::Reader& in = archive.cursor();
+  if constexpr (Ours<T> || std::is_arithmetic_v<T>) {
+    load_value(in, value);
+  } else if constexpr (DeclaredClass<T>) {
+    in.calls->tagged(in, record_of<T>(), std::addressof(value));
+  } else if constexpr (DeclaredBase<T>) {
+    route_load(archive, *value.base_ptr);
+  } else {
+    if constexpr (requires { sizeof(typename T::value_type); }) {
+      archive.template expect_elements<typename T::value_type>();
+    }
+    nested(in, [&] { archive.through_cereal(value); });
+  }
+}
+
+template <class T>
+void save_cereal(abi::Writer& out, const void* address) {
+  const T& value = *static_cast<const T*>(address);
+  OutputArchive archive(out);
+  archive.through_cereal(value);
+  if constexpr (std::is_base_of_v<Layer, T>) save_value<Layer>(out, value);
+}
+
+template <class T>
+void load_cereal(abi::Reader& in, void* address) {
+  T& value = *static_cast<T*>(address);
+  InputArchive archive(in);
+  archive.through_cereal(value);
+  if constexpr (std::is_base_of_v<Layer, T>) load_value<Layer>(in, value);
+}
+
+template <class T>
+void load_new_cereal(abi::Reader& in, void* memory, abi::Callback<> constructed) {
+  InputArchive archive(in);
+  T* value = nullptr;
+  cereal::memory_detail::LoadAndConstructLoadWrapper<InputArchive, T> wrapper(
+      static_cast<T*>(memory), [&] {
+        value = static_cast<T*>(memory);
+        constructed();
+      });
+  archive.through_cereal(wrapper);
+  if (value == nullptr) fail(in, abi::Fault::bad_value);
+  if constexpr (std::is_base_of_v<Layer, T>) load_value<Layer>(in, *value);
+}
+
+}  // namespace ironpickle::detail
+IRONPICKLE_END_LOCAL

@@ -1,0 +1,274 @@
+// The fast path: code compiled for each type, used whenever the stored schema is today's.
+#pragma once
+
+#include <algorithm>
+#include <limits>
+
+#include "ironpickle/core/cursor.hpp"
+#include "ironpickle/core/kinds.hpp"
+
+IRONPICKLE_BEGIN_LOCAL
+namespace ironpickle::detail {
+
+template <class T>
+void save_value(abi::Writer& out, const T& value);
+template <class T>
+void load_value(abi::Reader& in, T& value);
+
+template <class Derived, class Base>
+concept VirtualBase = !requires(Base* base) { static_cast<Derived*>(base); };
+
+/// Whether a class's fields can be visited in place, each once. The library does the others.
+template <class T>
+constexpr bool fields_compile() {
+  using All = Items<T>;
+  return !All::template has<Role::construct_from> && []<std::size_t... B>(std::index_sequence<B...>) {
+    return ((!VirtualBase<T, typename All::template At<B>::Base> &&
+             fields_compile<typename All::template At<B>::Base>()) && ...);
+  }(typename All::template With<Role::base>{});
+}
+
+template <class T>
+constexpr bool save_compiles() {
+  if constexpr (KindIs<T, Kind::structure>) {
+    return fields_compile<T>();
+  } else {
+    return !KindIs<T, Kind::none, Kind::weak, Kind::unique, Kind::function, Kind::cereal, Kind::tensor, Kind::type>;
+  }
+}
+
+template <class T>
+constexpr bool load_compiles() {
+  if constexpr (KindIs<T, Kind::sequence, Kind::set, Kind::map, Kind::optional, Kind::variant>) {
+    return []<class... P>(Pack<P...>) {
+      return ((has_blank<P>() && std::is_default_constructible_v<P>) && ...);
+    }(PartsOf<T>{});
+  } else {
+    return save_compiles<T>();
+  }
+}
+
+template <class T, std::size_t I>
+using MemberAt = Stored<typename Items<T>::template At<I>::Member>;
+
+template <bool PointerFree, std::size_t I, class T, class Visitor>
+[[gnu::always_inline]] inline void visit_field(T& object, Visitor visitor) {
+  if constexpr (storable<MemberAt<T, I>>()) {
+    if constexpr (pointer_free<MemberAt<T, I>>() == PointerFree) {
+      constexpr auto member = std::get<I>(Items<T>::all).member;
+      visitor(stored(object.*member));
+    }
+  }
+}
+
+template <bool PointerFree, class T, class Visitor>
+[[gnu::always_inline]] inline void visit_fields(T& object, Visitor visitor) {
+  using All = Items<T>;
+  [&]<std::size_t... B, std::size_t... F>(std::index_sequence<B...>, std::index_sequence<F...>) {
+    (visit_fields<PointerFree, typename All::template At<B>::Base>(object, visitor), ...);
+    (visit_field<PointerFree, F>(object, visitor), ...);
+  }(typename All::template With<Role::base>{}, typename All::template With<Role::field>{});
+}
+
+template <class T>
+constexpr bool has_after_load() {
+  return Items<T>::template has<Role::after_load> || []<std::size_t... B>(std::index_sequence<B...>) {
+    return (has_after_load<typename Items<T>::template At<B>::Base>() || ...);
+  }(typename Items<T>::template With<Role::base>{});
+}
+
+/// Runs `work`, which handles the elements of a C. Only through a class can that recurse.
+template <class C, class Cursor, class Work>
+[[gnu::always_inline]] inline void over_elements(Cursor& cursor, Work work) {
+  if constexpr (pointer_free<C>()) {
+    work();
+  } else {
+    nested(cursor, work);
+  }
+}
+
+template <class C>
+concept VerbatimBlock = verbatim<typename C::value_type>() && requires(C block) { block.data(); };
+
+template <class C>
+void save_elements(abi::Writer& out, const C& container) {
+  if constexpr (VerbatimBlock<C>) {
+    write_counted(out, container.size(), container.data(), container.size() * sizeof(typename C::value_type));
+  } else {
+    if constexpr (requires { container.size(); }) {
+      write_varint(out, container.size());
+    } else {
+      write_varint(out, static_cast<std::size_t>(std::distance(container.begin(), container.end())));
+    }
+    over_elements<C>(out, [&] {
+      for (const typename C::value_type& element : container) save_value(out, element);
+    });
+  }
+}
+
+template <class C>
+void load_sequence(abi::Reader& in, C& container) {
+  using Element = typename C::value_type;
+  if constexpr (VerbatimBlock<C>) {
+    const std::size_t count = read_count(in, sizeof(Element));
+    const std::byte* from = take(in, count * sizeof(Element));
+    if constexpr (std::is_same_v<Element, char>) {
+      const auto* text = reinterpret_cast<const char*>(from);
+      container = C(text, text + count, container.get_allocator());
+    } else {
+      container.resize(count);
+      copy_bytes(container.data(), from, count * sizeof(Element));
+    }
+  } else {
+    const std::size_t count = read_count(in);
+    charge(in, count, sizeof(Element));
+    container = C(count, container.get_allocator());
+    over_elements<C>(in, [&] {
+      for (auto&& element : container) {
+        if constexpr (std::is_same_v<Element, bool>) {
+          element = read_bool(in);
+        } else {
+          load_value(in, element);
+        }
+      }
+    });
+  }
+}
+
+template <class C>
+void load_keyed(abi::Reader& in, C& container) {
+  const std::size_t count = read_count(in);
+  charge(in, count, sizeof(typename C::value_type) + (4 * sizeof(void*)));
+  container.clear();
+  over_elements<C>(in, [&] {
+    for (std::size_t loaded = 1; loaded <= count; ++loaded) {
+      PartOf<C> key{};
+      load_value(in, key);
+      if constexpr (KindIs<C, Kind::map>) {
+        load_value(in, container.emplace_hint(container.end(), std::piecewise_construct,
+                                              std::forward_as_tuple(std::move(key)), std::tuple<>())->second);
+      } else {
+        container.emplace_hint(container.end(), std::move(key));
+      }
+      if (container.size() != loaded) fail(in, abi::Fault::equal_keys);
+    }
+  });
+  if constexpr (!pointer_free<PartOf<C>>()) in.unsettled |= count != 0;
+}
+
+template <class T>
+abi::Pointee pointee_of(T* pointer) {
+  if constexpr (std::is_polymorphic_v<T>) {
+    if (pointer == nullptr) return {};
+    return {const_cast<void*>(dynamic_cast<const void*>(pointer)), &typeid(*pointer)};
+  } else {
+    return {const_cast<std::remove_const_t<T>*>(pointer), nullptr};
+  }
+}
+
+/// Visits the values inside a T that has a fixed number of them, in their stored order.
+///
+/// A class's pointer-free fields come first. So they have loaded by the time that a cycle leads
+/// back to the object, and puts it in a set that is ordered by one of them.
+template <class T, class Visitor>
+[[gnu::always_inline]] inline void visit_fixed(T& value, Visitor visitor) {
+  if constexpr (KindIs<T, Kind::structure>) {
+    visit_fields<true>(value, visitor);
+    visit_fields<false>(value, visitor);
+  } else if constexpr (KindIs<T, Kind::array>) {
+    for (auto& element : value) visitor(stored(element));
+  } else if constexpr (KindIs<T, Kind::complex>) {
+    for (auto& half : reinterpret_cast<std::array<PartOf<T>, 2>&>(value)) visitor(half);
+  } else if constexpr (KindIs<T, Kind::enumeration, Kind::duration, Kind::time_point>) {
+    visitor(reinterpret_cast<PartOf<T>&>(value));
+  } else if constexpr (!std::is_same_v<T, std::monostate>) {
+    std::apply([&](auto&... member) { (visitor(stored(member)), ...); }, value);
+  }
+}
+
+/// Whether a T would be stored as no bytes. It gets one, so that the input bounds every count.
+template <class T>
+constexpr bool hollow() {
+  if constexpr (KindIs<T, Kind::structure>) {
+    return !Items<T>::template has<Role::field> && []<std::size_t... B>(std::index_sequence<B...>) {
+      return (hollow<typename Items<T>::template At<B>::Base>() && ...);
+    }(typename Items<T>::template With<Role::base>{});
+  } else if constexpr (KindIs<T, Kind::array>) {
+    return std::tuple_size_v<T> == 0;
+  } else {
+    return KindIs<T, Kind::tuple> && std::is_same_v<PartsOf<T>, Pack<>>;
+  }
+}
+
+template <class T>
+void save_value(abi::Writer& out, const T& value) {
+  if constexpr (verbatim<T>() || KindIs<T, Kind::boolean>) {
+    write_raw(out, value);
+  } else if constexpr (!save_compiles<T>()) {
+    out.calls->value(out, record_of<T>(), std::addressof(value));
+  } else if constexpr (KindIs<T, Kind::floating>) {
+    std::array<std::byte, sizeof(T)> padded{};  // x87's long double leaves six bytes undefined.
+    std::memcpy(padded.data(), &value, std::numeric_limits<T>::digits == 64 ? 10 : sizeof(T));
+    write_raw(out, padded);
+  } else if constexpr (KindIs<T, Kind::string, Kind::sequence, Kind::set, Kind::map>) {
+    save_elements(out, elements_of(value));
+  } else if constexpr (KindIs<T, Kind::path>) {
+    save_elements(out, value.native());
+  } else if constexpr (KindIs<T, Kind::optional>) {
+    write_raw(out, value.has_value());
+    if (value) save_value(out, stored(*value));
+  } else if constexpr (KindIs<T, Kind::variant>) {
+    if (value.valueless_by_exception()) return out.calls->value(out, record_of<T>(), std::addressof(value));
+    write_varint(out, value.index());
+    std::visit([&](const auto& alternative) { save_value(out, alternative); }, value);
+  } else if constexpr (KindIs<T, Kind::shared>) {
+    if (!value) return write_raw(out, std::uint8_t{0});
+    out.calls->shared(out, record_of<T>(), &value, pointee_of(value.get()), value.use_count() == 1);
+  } else if constexpr (hollow<T>()) {
+    write_raw(out, std::uint8_t{0});
+  } else {
+    visit_fixed(stored(value), [&](const auto& part) { save_value(out, part); });
+  }
+}
+
+template <class T>
+void load_value(abi::Reader& in, T& value) {
+  if constexpr (KindIs<T, Kind::boolean>) {
+    value = read_bool(in);
+  } else if constexpr (verbatim<T>() || KindIs<T, Kind::floating>) {
+    std::memcpy(static_cast<void*>(&value), take(in, sizeof(T)), sizeof(T));
+  } else if constexpr (!load_compiles<T>()) {
+    in.calls->value(in, record_of<T>(), std::addressof(value));
+  } else if constexpr (KindIs<T, Kind::string, Kind::sequence>) {
+    load_sequence(in, elements_of(value));
+  } else if constexpr (KindIs<T, Kind::set, Kind::map>) {
+    load_keyed(in, value);
+  } else if constexpr (KindIs<T, Kind::path>) {
+    std::string text;
+    load_sequence(in, text);
+    value = std::move(text);
+  } else if constexpr (KindIs<T, Kind::optional>) {
+    value.reset();
+    if (read_bool(in)) load_value(in, stored(value.emplace()));
+  } else if constexpr (KindIs<T, Kind::variant>) {
+    const std::uint64_t index = read_varint(in);
+    if (index >= std::variant_size_v<T>) fail(in, abi::Fault::bad_value);
+    [&]<std::size_t... I>(std::index_sequence<I...>) {
+      ((index == I ? load_value(in, stored(value.template emplace<I>())) : void()), ...);
+    }(std::make_index_sequence<std::variant_size_v<T>>{});
+  } else if constexpr (KindIs<T, Kind::shared>) {
+    if (in.position != in.end && *in.position == std::byte{0}) {
+      ++in.position;
+      value.reset();
+    } else {
+      in.calls->shared(in, record_of<T>(), &value);
+    }
+  } else {
+    if constexpr (KindIs<T, Kind::structure>) in.unsettled |= has_after_load<T>();
+    if constexpr (hollow<T>()) take(in, 1);
+    visit_fixed(value, [&](auto& part) { load_value(in, part); });
+  }
+}
+
+}  // namespace ironpickle::detail
+IRONPICKLE_END_LOCAL

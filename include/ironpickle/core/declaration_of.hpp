@@ -1,0 +1,162 @@
+// Turns the items of IRONPICKLE_TYPE into the plain records that the library reads.
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "ironpickle/core/extended.hpp"
+#include "ironpickle/core/value_calls.hpp"
+
+IRONPICKLE_BEGIN_LOCAL
+namespace ironpickle::detail {
+
+/// The compiler's note on this error shows the field, as `Field`.
+template <auto Field, bool Storable, bool Writable>
+struct CheckField {
+  static_assert(Storable,
+                "ironpickle cannot save the type of this Field. Declare that type with IRONPICKLE_TYPE, "
+                "give it a cereal serialize function, or leave the field out");
+  static_assert(Writable, "ironpickle cannot load this const Field. Name it in construct_from(...)");
+};
+
+template <class T>
+struct DeclarationOf {
+  using All = Items<T>;
+
+  template <std::size_t I>
+  static constexpr const auto& item = std::get<I>(All::all);
+
+  template <Role R>
+  static constexpr const auto& only = item<All::template positions<R>[0]>;
+
+  /// The position of the field that has this name. A constant expression fails if there is none.
+  static constexpr std::size_t field_named(std::string_view name) {
+    return [&]<std::size_t... F>(std::index_sequence<F...>) {
+      const std::array<std::string_view, sizeof...(F)> names{item<F>.name...};
+      return All::template positions<Role::field>.at(std::find(names.begin(), names.end(), name) - names.begin());
+    }(typename All::template With<Role::field>{});
+  }
+
+  static constexpr bool is_constructor_field(std::string_view name) {
+    if constexpr (All::template has<Role::construct_from>) {
+      for (const char* passed : only<Role::construct_from>.names) {
+        if (passed == name) return true;
+      }
+    }
+    return false;
+  }
+
+  template <std::size_t I>
+  static constexpr abi::FieldRecord field() {
+    constexpr bool is_const = std::is_const_v<typename All::template At<I>::Member>;
+    static_assert(sizeof(CheckField<item<I>.member, storable<MemberAt<T, I>>(),
+                                    !is_const || is_constructor_field(item<I>.name)>));
+    return {item<I>.name, list_of(item<I>.earlier_names), record_or_none<MemberAt<T, I>>(),
+            [](void* object) -> void* { return std::addressof(stored(static_cast<T*>(object)->*item<I>.member)); },
+            is_const};
+  }
+
+  template <class B>
+  static constexpr abi::BaseRecord base() {
+    return {record_of<B>, [](void* object) -> void* { return static_cast<B*>(static_cast<T*>(object)); },
+            VirtualBase<T, B>};
+  }
+
+  template <std::size_t I, class... Args>
+  static constexpr auto parameters = parameters_of(Pack<Args...>{}, item<I>.names);
+
+  template <std::size_t I, class... Args>
+  static constexpr abi::ConstructorRecord constructor(InitItem<Args...> /*types*/) {
+    static_assert(Constructible<T, Args...> || extensible_with<T, Args...>(),
+                  "ironpickle: no constructor takes the arguments of this init or construct_from");
+    return {list_of(parameters<I, Args...>), construct_with<T, Args...>};
+  }
+
+  template <std::size_t I, class R, class... Args>
+  static constexpr abi::MethodRecord method(Signature<R, Args...> /*types*/) {
+    static_assert(!std::is_reference_v<R> || !std::is_polymorphic_v<std::remove_cvref_t<R>>,
+                  "ironpickle: a method's result is copied, so return a shared_ptr, not a reference");
+    return {item<I>.name, list_of(parameters<I, Args...>), record_or_none<std::remove_cvref_t<R>>(),
+            [](void* object, void* const* arguments, void* result) {
+              call_with<Args...>([&](Args&&... args) -> R {
+                return (static_cast<T*>(object)->*item<I>.function)(std::forward<Args>(args)...);
+              }, arguments, result);
+            }};
+  }
+
+  static constexpr abi::ConstructorRecord make_rebuild() {
+    if constexpr (All::template has<Role::construct_from>) {
+      return []<std::size_t... N>(std::index_sequence<N...>) {
+        return constructor<All::template positions<Role::construct_from>[0]>(
+            InitItem<MemberAt<T, field_named(only<Role::construct_from>.names[N])>...>{});
+      }(std::make_index_sequence<only<Role::construct_from>.names.size()>{});
+    } else if constexpr (std::is_class_v<T> && (Constructible<T> || extensible_with<T>())) {
+      return {{}, construct_with<T>};
+    } else {
+      return {};
+    }
+  }
+
+  template <class Record, Role R, class Make>
+  static constexpr auto collect(Make make) {
+    return [&]<std::size_t... I>(std::index_sequence<I...>) {
+      return std::array<Record, sizeof...(I)>{make(std::integral_constant<std::size_t, I>{})...};
+    }(typename All::template With<R>{});
+  }
+
+  static constexpr auto earlier_names =
+      collect<const char*, Role::earlier_name>([](auto i) { return item<i()>.name; });
+  static constexpr auto bases = collect<abi::BaseRecord, Role::base>(
+      [](auto i) { return base<typename All::template At<i()>::Base>(); });
+  static constexpr auto fields = collect<abi::FieldRecord, Role::field>([](auto i) { return field<i()>(); });
+  static constexpr auto enumerators = collect<abi::Enumerator, Role::enumerator>(
+      [](auto i) { return abi::Enumerator{item<i()>.name, static_cast<std::uint64_t>(item<i()>.value)}; });
+  static constexpr auto constructors =
+      collect<abi::ConstructorRecord, Role::init>([](auto i) { return constructor<i()>(item<i()>); });
+  static constexpr auto methods = collect<abi::MethodRecord, Role::method>(
+      [](auto i) { return method<i()>(decltype(signature_of(item<i()>.function)){}); });
+  static constexpr abi::ConstructorRecord rebuild = make_rebuild();
+
+  static constexpr abi::Declaration make() {
+    []<std::size_t... B>(std::index_sequence<B...>) {
+      static_assert((Declared<typename All::template At<B>::Base> && ...),
+                    "ironpickle: declare each base with IRONPICKLE_TYPE first");
+      static_assert(!std::is_base_of_v<Layer, T> || std::is_same_v<Layer, T> ||
+                        (std::is_base_of_v<Layer, typename All::template At<B>::Base> || ...),
+                    "ironpickle: this type is a layer, so its declaration needs base<...>()");
+    }(typename All::template With<Role::base>{});
+
+    abi::Declaration made{.name = Description<T>::type_name,
+                          .earlier_names = list_of(earlier_names),
+                          .bases = list_of(bases),
+                          .fields = list_of(fields),
+                          .enumerators = list_of(enumerators),
+                          .constructors = list_of(constructors),
+                          .methods = list_of(methods)};
+    if constexpr (std::is_class_v<T> && (All::template has<Role::construct_from> || Constructible<T> || extensible_with<T>())) {
+      made.rebuild = &rebuild;
+    }
+    if constexpr (All::template has<Role::after_load>) {
+      made.after_load = [](void* object) { std::invoke(only<Role::after_load>.value, *static_cast<T*>(object)); };
+    }
+    if constexpr (All::template has<Role::migrate>) {
+      made.migrate = [](void* object, StoredFields& old) {
+        std::invoke(only<Role::migrate>.value, *static_cast<T*>(object), old);
+      };
+    }
+    if constexpr (extensible<T>()) {
+      made.extended_type = &typeid(Extended<T>);
+      if constexpr (!std::is_abstract_v<T>) {
+        made.native_forward = [](void* object, const Tensor& x, Tensor& y) {
+          y = Access::own_forward(*static_cast<T*>(object), x);
+        };
+      }
+    }
+    return made;
+  }
+
+  static constexpr abi::Declaration declaration = make();
+};
+
+}  // namespace ironpickle::detail
+IRONPICKLE_END_LOCAL

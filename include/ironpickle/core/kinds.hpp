@@ -1,0 +1,211 @@
+// Sorts C++ types into kinds, and answers questions about them at compile time.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <complex>
+#include <deque>
+#include <filesystem>
+#include <forward_list>
+#include <list>
+#include <map>
+#include <memory>
+#include <optional>
+#include <queue>
+#include <set>
+#include <stack>
+#include <string>
+#include <tuple>
+#include <unordered_map>
+#include <unordered_set>
+#include <variant>
+#include <vector>
+
+#include "ironpickle/core/cereal_archives.hpp"
+#include "ironpickle/core/function.hpp"
+#include "ironpickle/core/tensor.hpp"
+#include "ironpickle/reflect/access.hpp"
+#include "ironpickle/reflect/items.hpp"
+#include "ironpickle/reflect/type.hpp"
+
+IRONPICKLE_BEGIN_LOCAL
+namespace ironpickle::detail {
+
+using abi::Kind;
+
+template <class... T>
+struct Pack {};
+
+/// What stands for a member of type T: a C array has the layout of a std::array.
+template <class T>
+struct StoredAs {
+  using type = std::remove_cv_t<T>;
+};
+template <class T, std::size_t N>
+struct StoredAs<T[N]> {  // NOLINT(*-avoid-c-arrays)
+  using type = std::array<typename StoredAs<T>::type, N>;
+};
+template <class T>
+using Stored = typename StoredAs<T>::type;
+
+template <class T>
+Stored<T>& stored(const T& member) {
+  return *reinterpret_cast<Stored<T>*>(const_cast<std::remove_cv_t<T>*>(std::addressof(member)));
+}
+
+template <Kind K, class... Part>
+struct Is {
+  static constexpr Kind kind = K;
+  using Parts = Pack<Stored<Part>...>;
+};
+
+// One line for each type that we know. Classes derived from these do not match: they may have more.
+// clang-format off
+template <class T> struct Known : Is<Kind::none> {};
+template <> struct Known<bool> : Is<Kind::boolean> {};
+template <std::signed_integral T> requires(sizeof(T) <= 8) struct Known<T> : Is<Kind::signed_integer> {};
+template <std::unsigned_integral T> requires(sizeof(T) <= 8) struct Known<T> : Is<Kind::unsigned_integer> {};
+template <> struct Known<float> : Is<Kind::floating> {};
+template <> struct Known<double> : Is<Kind::floating> {};
+template <> struct Known<long double> : Is<Kind::floating> {};
+template <class T> requires std::is_enum_v<T> struct Known<T> : Is<Kind::enumeration, std::underlying_type_t<T>> {};
+template <std::floating_point T> struct Known<std::complex<T>> : Is<Kind::complex, T> {};
+template <class... T> struct Known<std::basic_string<T...>> : Is<Kind::string> {};
+template <> struct Known<std::filesystem::path> : Is<Kind::path> {};
+template <class R, class P> struct Known<std::chrono::duration<R, P>> : Is<Kind::duration, R> {};
+template <class C, class D> struct Known<std::chrono::time_point<C, D>> : Is<Kind::time_point, D> {};
+template <class T, class A> struct Known<std::vector<T, A>> : Is<Kind::sequence, T> {};
+template <class T, class A> struct Known<std::deque<T, A>> : Is<Kind::sequence, T> {};
+template <class T, class A> struct Known<std::list<T, A>> : Is<Kind::sequence, T> {};
+template <class T, class A> struct Known<std::forward_list<T, A>> : Is<Kind::sequence, T> {};
+template <class T, class C> struct Known<std::stack<T, C>> : Is<Kind::sequence, T> {};
+template <class T, class C> struct Known<std::queue<T, C>> : Is<Kind::sequence, T> {};
+template <class T, class... R> struct Known<std::priority_queue<T, R...>> : Is<Kind::sequence, T> {};
+template <class T, class... R> struct Known<std::set<T, R...>> : Is<Kind::set, T> {};
+template <class T, class... R> struct Known<std::multiset<T, R...>> : Is<Kind::set, T> {};
+template <class T, class... R> struct Known<std::unordered_set<T, R...>> : Is<Kind::set, T> {};
+template <class T, class... R> struct Known<std::unordered_multiset<T, R...>> : Is<Kind::set, T> {};
+template <class K, class V, class... R> struct Known<std::map<K, V, R...>> : Is<Kind::map, K, V> {};
+template <class K, class V, class... R> struct Known<std::multimap<K, V, R...>> : Is<Kind::map, K, V> {};
+template <class K, class V, class... R> struct Known<std::unordered_map<K, V, R...>> : Is<Kind::map, K, V> {};
+template <class K, class V, class... R> struct Known<std::unordered_multimap<K, V, R...>> : Is<Kind::map, K, V> {};
+template <class T, std::size_t N> struct Known<std::array<T, N>> : Is<Kind::array, T> {};
+template <class... T> struct Known<std::tuple<T...>> : Is<Kind::tuple, T...> {};
+template <class A, class B> struct Known<std::pair<A, B>> : Is<Kind::tuple, A, B> {};
+template <> struct Known<std::monostate> : Is<Kind::tuple> {};
+template <class T> struct Known<std::optional<T>> : Is<Kind::optional, T> {};
+template <class... T> struct Known<std::variant<T...>> : Is<Kind::variant, T...> {};
+template <class T> requires(!std::is_array_v<T>) struct Known<std::shared_ptr<T>> : Is<Kind::shared, T> {};
+template <class T> requires(!std::is_array_v<T>) struct Known<std::weak_ptr<T>> : Is<Kind::weak, T> {};
+template <class T> requires(!std::is_array_v<T>) struct Known<std::unique_ptr<T>> : Is<Kind::unique, T> {};
+template <class S> struct Known<Function<S>> : Is<Kind::function, abi::Callable> {};
+template <> struct Known<Tensor> : Is<Kind::tensor> {};
+template <> struct Known<Type> : Is<Kind::type> {};
+// clang-format on
+
+template <class T>
+constexpr Kind kind_of() {
+  if constexpr (Known<T>::kind != Kind::none) {
+    return Known<T>::kind;
+  } else if constexpr (Declared<T>) {
+    return Kind::structure;
+  } else if constexpr (CerealType<T>) {
+    return Kind::cereal;
+  } else {
+    return Kind::none;
+  }
+}
+
+template <class T, Kind... K>
+concept KindIs = ((kind_of<T>() == K) || ...);
+
+template <class T>
+concept Pointer = KindIs<T, Kind::shared, Kind::weak, Kind::unique, Kind::function>;
+
+template <class T>
+using PartsOf = typename Known<T>::Parts;
+
+template <std::size_t I, class... T>
+std::tuple_element_t<I, std::tuple<T...>>* part_at(Pack<T...>);
+template <class T, std::size_t I = 0>
+using PartOf = std::remove_pointer_t<decltype(part_at<I>(PartsOf<T>{}))>;
+
+/// Whether T can be saved. A declared class answers for its own fields.
+template <class T>
+constexpr bool storable() {
+  if constexpr (Pointer<T>) {
+    using Target = PartOf<T>;
+    if constexpr (std::is_class_v<Target> && Known<Target>::kind == Kind::none) {
+      return std::is_polymorphic_v<Target> || storable<Target>();
+    } else {
+      return storable<Target>();
+    }
+  } else {
+    return kind_of<T>() != Kind::none &&
+           []<class... P>(Pack<P...>) { return (storable<P>() && ...); }(PartsOf<T>{});
+  }
+}
+
+/// Whether a load can default-construct T and then fill it.
+template <class T>
+constexpr bool has_blank() {
+  if constexpr (KindIs<T, Kind::cereal>) {
+    return CerealBlank<T>;
+  } else if constexpr (KindIs<T, Kind::structure>) {
+    return !Items<T>::template has<Role::construct_from> && Constructible<T>;
+  } else if constexpr (KindIs<T, Kind::array, Kind::tuple, Kind::variant>) {
+    return []<class... P>(Pack<P...>) {
+      return ((has_blank<P>() && std::is_default_constructible_v<P>) && ...);
+    }(PartsOf<T>{});
+  } else {
+    return kind_of<T>() != Kind::none;
+  }
+}
+
+/// Whether loading a T never reaches a pointer. Gives up on classes nested more deeply than this.
+template <class T, int Depth = 3>
+constexpr bool pointer_free() {
+  if constexpr (Pointer<T> || KindIs<T, Kind::cereal>) {
+    return false;
+  } else if constexpr (!KindIs<T, Kind::structure>) {
+    return []<class... P>(Pack<P...>) { return (pointer_free<P, Depth>() && ...); }(PartsOf<T>{});
+  } else if constexpr (Depth == 0) {
+    return false;
+  } else {
+    using All = Items<T>;
+    return []<std::size_t... B, std::size_t... F>(std::index_sequence<B...>, std::index_sequence<F...>) {
+      return (pointer_free<typename All::template At<B>::Base, Depth>() && ...) &&
+             (pointer_free<Stored<typename All::template At<F>::Member>, Depth - 1>() && ...);
+    }(typename All::template With<Role::base>{}, typename All::template With<Role::field>{});
+  }
+}
+
+/// Whether T is stored as its bytes in memory, and any bytes are a valid T.
+template <class T>
+constexpr bool verbatim() {
+  if constexpr (KindIs<T, Kind::signed_integer, Kind::unsigned_integer, Kind::floating>) {
+    return sizeof(T) <= 8;
+  } else if constexpr (KindIs<T, Kind::complex, Kind::enumeration, Kind::duration, Kind::time_point>) {
+    return verbatim<PartOf<T>>();
+  } else if constexpr (KindIs<T, Kind::array>) {
+    return std::tuple_size_v<T> != 0 && verbatim<PartOf<T>>();
+  } else {
+    return false;
+  }
+}
+
+/// The container inside a stack or a queue; any other container itself.
+template <class C>
+auto& elements_of(C& container) {
+  if constexpr (requires { typename C::container_type; }) {
+    struct Open : std::remove_const_t<C> {
+      static auto& inside(C& adaptor) { return adaptor.*&Open::c; }
+    };
+    return Open::inside(container);
+  } else {
+    return container;
+  }
+}
+
+}  // namespace ironpickle::detail
+IRONPICKLE_END_LOCAL

@@ -1,0 +1,52 @@
+// What a load may run, and how much it may use.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ironpickle/reflect/visibility.hpp"
+
+namespace ironpickle {
+
+/// The carried code that may run. Code that runs is not sandboxed.
+///
+/// Types that are linked in, or that this process loaded with `load_plugin`, need no trust.
+class IRONPICKLE_API Trust {
+ public:
+  /// Trusts nothing.
+  Trust() = default;
+  /// Trusts the plugins that have these digests, each "blake2b:" and 64 hex digits.
+  /// Throws Error for any other string.
+  explicit Trust(std::vector<std::string> digests);
+  Trust(std::initializer_list<std::string> digests) : Trust(std::vector(digests)) {}
+
+  static Trust all();
+
+  bool allows(std::string_view digest) const;
+
+ private:
+  std::vector<std::string> digests_;
+  bool all_ = false;
+};
+
+struct LoadOptions {
+  /// Tells the library which options the caller was compiled with. Leave it as it is.
+  std::uint32_t record_size = sizeof(LoadOptions);
+
+  Trust trust{};
+  /// Loads a carried plugin's objects into the plugin of that name that `load_plugin` last loaded,
+  /// through schema evolution. The carried build does not run.
+  bool prefer_local_plugins = false;
+
+  /// How deeply objects and containers may nest.
+  std::uint64_t max_depth = 16'000'000;
+  /// How many objects may be made for pointers.
+  std::uint64_t max_objects = 1'000'000'000;
+  /// How many bytes objects, containers and stack may take. Zero: 64 MiB + 1024 × the message.
+  std::uint64_t max_memory = 0;
+};
+
+}  // namespace ironpickle

@@ -1,0 +1,13 @@
+// Everything that a plugin or a host needs. Include this header, not the ones that it includes.
+#pragma once
+
+#include "ironpickle/core/closure.hpp"
+#include "ironpickle/core/layer.hpp"
+#include "ironpickle/core/record_of.hpp"
+#include "ironpickle/core/serialize.hpp"
+#include "ironpickle/core/stored_fields.hpp"
+#include "ironpickle/core/tensor.hpp"
+#include "ironpickle/plugins/plugin.hpp"
+#include "ironpickle/reflect/declare.hpp"
+#include "ironpickle/reflect/error.hpp"
+#include "ironpickle/reflect/type.hpp"

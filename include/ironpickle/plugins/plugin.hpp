@@ -1,0 +1,92 @@
+// Plugins: shared libraries whose types, and whose code, travel with their objects.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ironpickle/reflect/type.hpp"
+
+/// Names a plugin. It stands once in the library, at global scope.
+///
+/// The manifest is an ELF note, so it survives stripping, and is read without running any code.
+#define IRONPICKLE_PLUGIN(name)                                                             \
+  asm(".pushsection .note.ironpickle, \"a\", %note\n"                                       \
+      ".balign 4\n"                                                                         \
+      ".long 11, 2f - 1f, 1\n"                                                              \
+      ".asciz \"ironpickle\"\n"                                                             \
+      ".balign 4\n"                                                                         \
+      "1: .long " IRONPICKLE_DETAIL_TEXT(IRONPICKLE_ABI_VERSION) ", " IRONPICKLE_DETAIL_TEXT( \
+          IRONPICKLE_DETAIL_STANDARD_LIBRARY) "\n"                                          \
+      ".asciz \"" name "\"\n"                                                               \
+      "2: .balign 4\n"                                                                      \
+      ".popsection")
+
+#define IRONPICKLE_DETAIL_TEXT(macro) IRONPICKLE_DETAIL_QUOTE(macro)
+#define IRONPICKLE_DETAIL_QUOTE(tokens) #tokens
+
+// Strings and containers cross the plugin boundary, so both sides must lay them out alike.
+#if !defined(__GLIBCXX__)
+#define IRONPICKLE_DETAIL_STANDARD_LIBRARY 0
+#elif defined(_GLIBCXX_DEBUG)
+#define IRONPICKLE_DETAIL_STANDARD_LIBRARY 3
+#elif !_GLIBCXX_USE_CXX11_ABI
+#define IRONPICKLE_DETAIL_STANDARD_LIBRARY 2
+#else
+#define IRONPICKLE_DETAIL_STANDARD_LIBRARY 1
+#endif
+
+namespace ironpickle {
+
+namespace internal {
+struct Module;
+}
+
+/// One build of a plugin. It is never unloaded, and is safe to use from any thread.
+class IRONPICKLE_API Plugin {
+ public:
+  explicit Plugin(const internal::Module& module) : module_(&module) {}
+
+  const std::string& name() const;
+  /// "blake2b:…", of the library together with its private libraries. `Trust` takes it.
+  const std::string& digest() const;
+  /// The file names of the private libraries that travel with it.
+  std::vector<std::string> libraries() const;
+
+  std::vector<Type> types() const;
+  /// This build's type of that name. Throws Error if it has none.
+  Type type(std::string_view name) const;
+
+  template <class Base, class... Args>
+  IRONPICKLE_LOCAL std::shared_ptr<Base> create(std::string_view name, Args&&... args) const {
+    return type(name).create<Base>(std::forward<Args>(args)...);
+  }
+
+  bool operator==(const Plugin&) const = default;
+
+  /// For the library's own use.
+  const internal::Module& module() const { return *module_; }
+
+ private:
+  const internal::Module* module_;
+};
+
+struct PluginOptions {
+  /// Tells the library which options the caller was compiled with. Leave it as it is.
+  std::uint32_t record_size = sizeof(PluginOptions);
+
+  /// If false, messages hold only the plugin's digest, and the receiver uses its own copy.
+  bool by_value = true;
+  /// Libraries that travel although they are the system's, by the names that the plugin links.
+  std::vector<std::string> carry{};
+  /// Libraries that stay behind although they are private. The receiver must have them.
+  std::vector<std::string> leave{};
+};
+
+/// Loads a plugin from a private copy of the file, which may then change or go.
+///
+/// Loading an identical build again gives the same plugin. Throws LoadError.
+IRONPICKLE_API Plugin load_plugin(const std::filesystem::path& path, const PluginOptions& options = {});
+
+}  // namespace ironpickle

@@ -1,0 +1,51 @@
+// The exceptions that ironpickle throws. Each message gives the cause and the remedy.
+#pragma once
+
+#include <stdexcept>
+
+#include "ironpickle/reflect/visibility.hpp"
+
+namespace ironpickle {
+
+class IRONPICKLE_API Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// A value cannot be written. Nothing was output.
+class IRONPICKLE_API SaveError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A message or a plugin cannot be loaded.
+class IRONPICKLE_API LoadError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The bytes are damaged, or are not ours.
+class IRONPICKLE_API CorruptError : public LoadError {
+ public:
+  using LoadError::LoadError;
+};
+
+/// The bytes are whole, but a type in them is unknown here or has changed too much.
+class IRONPICKLE_API SchemaError : public LoadError {
+ public:
+  using LoadError::LoadError;
+};
+
+/// Loading would run code that the caller has not allowed. None of it has run.
+class IRONPICKLE_API TrustError : public LoadError {
+ public:
+  using LoadError::LoadError;
+};
+
+/// The data or the code was made for another platform, ABI or format version.
+class IRONPICKLE_API IncompatibleError : public LoadError {
+ public:
+  using LoadError::LoadError;
+};
+
+}  // namespace ironpickle

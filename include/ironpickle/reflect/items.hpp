@@ -1,0 +1,174 @@
+// The words that can stand in IRONPICKLE_TYPE. They only describe; core/ puts them to work.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <tuple>
+
+#include "ironpickle/reflect/visibility.hpp"
+
+IRONPICKLE_BEGIN_LOCAL
+namespace ironpickle::detail {
+
+enum class Role : unsigned char {
+  base,
+  field,
+  enumerator,
+  init,
+  construct_from,
+  method,
+  earlier_name,
+  after_load,
+  migrate,
+  sealed,
+};
+
+template <std::size_t Count>
+using Names = std::array<const char*, Count>;
+
+template <class B>
+struct BaseItem {
+  static constexpr Role role = Role::base;
+  using Base = B;
+};
+
+template <class Owner, class M, std::size_t EarlierCount = 0>
+struct FieldItem {
+  static constexpr Role role = Role::field;
+  using Member = M;
+
+  const char* name;
+  M Owner::* member;
+  Names<EarlierCount> earlier_names{};
+
+  /// A name that the field had in data that must still load.
+  constexpr auto was(const char* earlier) const {
+    FieldItem<Owner, M, EarlierCount + 1> renamed{name, member};
+    for (std::size_t i = 0; i != EarlierCount; ++i) renamed.earlier_names[i] = earlier_names[i];
+    renamed.earlier_names[EarlierCount] = earlier;
+    return renamed;
+  }
+};
+
+template <class... Args>
+struct InitItem {
+  static constexpr Role role = Role::init;
+  Names<sizeof...(Args)> names;
+};
+
+template <std::size_t Count>
+struct ConstructFromItem {
+  static constexpr Role role = Role::construct_from;
+  Names<Count> names;
+};
+
+template <class F, std::size_t NameCount>
+struct MethodItem {
+  static constexpr Role role = Role::method;
+  const char* name;
+  F function;
+  Names<NameCount> names;
+};
+
+template <Role R, class V>
+struct ValueItem {
+  static constexpr Role role = R;
+  const char* name;
+  V value;
+};
+
+struct Vocabulary {
+  template <class B>
+  static constexpr BaseItem<B> base() {
+    return {};
+  }
+
+  template <class Owner, class M>
+  static constexpr FieldItem<Owner, M> field(const char* name, M Owner::* member) {
+    return {name, member};
+  }
+
+  /// One of an enum's values. Stored data finds it by name.
+  template <class E>
+  static constexpr ValueItem<Role::enumerator, E> value(const char* name, E enumerator) {
+    return {name, enumerator};
+  }
+
+  /// A constructor for `create` and for Python, with the names of all its parameters or of none.
+  template <class... Args, class... Name>
+  static constexpr InitItem<Args...> init(Name... names) {
+    static_assert(sizeof...(Name) == 0 || sizeof...(Name) == sizeof...(Args),
+                  "ironpickle: init<...>() takes one name for each parameter, or none");
+    return {{names...}};
+  }
+
+  /// For a class with no default constructor: a load passes these fields to its constructor.
+  template <class... Name>
+  static constexpr ConstructFromItem<sizeof...(Name)> construct_from(Name... fields) {
+    return {{fields...}};
+  }
+
+  /// A member function for Python, with the names of its first parameters.
+  template <class F, class... Name>
+  static constexpr MethodItem<F, sizeof...(Name)> method(const char* name, F function, Name... names) {
+    return {name, function, {names...}};
+  }
+
+  /// A name that the type had in data that must still load.
+  static constexpr ValueItem<Role::earlier_name, bool> was(const char* name) { return {name, true}; }
+
+  /// Called with the object, once the whole graph has loaded, after the hooks of what it holds.
+  template <class F>
+  static constexpr ValueItem<Role::after_load, F> after_load(F hook) {
+    return {nullptr, hook};
+  }
+
+  /// Called with the object and its `StoredFields`, when the stored schema is not today's.
+  template <class F>
+  static constexpr ValueItem<Role::migrate, F> migrate(F hook) {
+    return {nullptr, hook};
+  }
+
+  /// Python cannot subclass this type. A layer whose `forward` is `final` must say so.
+  static constexpr ValueItem<Role::sealed, bool> sealed() { return {nullptr, true}; }
+};
+
+/// IRONPICKLE_TYPE specialises this with `type_name` and `items()`.
+template <class T>
+struct Description {};
+
+template <class T>
+concept Declared = requires { Description<T>::items(); };
+
+template <Declared T>
+struct Items {
+  static constexpr auto all = Description<T>::items();
+  using Tuple = std::remove_const_t<decltype(all)>;
+
+  template <std::size_t I>
+  using At = std::tuple_element_t<I, Tuple>;
+
+  template <Role R, std::size_t... I>
+  static constexpr auto find(std::index_sequence<I...> /*every*/) {
+    std::array<std::size_t, (std::size_t{At<I>::role == R} + ... + 0)> found{};
+    [[maybe_unused]] std::size_t count = 0;
+    ((At<I>::role == R ? void(found[count++] = I) : void()), ...);
+    return found;
+  }
+
+  template <Role R>
+  static constexpr auto positions = find<R>(std::make_index_sequence<std::tuple_size_v<Tuple>>{});
+
+  template <Role R, std::size_t... N>
+  static auto select(std::index_sequence<N...>) -> std::index_sequence<positions<R>[N]...>;
+
+  /// The positions of the items that have one role, as a std::index_sequence.
+  template <Role R>
+  using With = decltype(select<R>(std::make_index_sequence<positions<R>.size()>{}));
+
+  template <Role R>
+  static constexpr bool has = !positions<R>.empty();
+};
+
+}  // namespace ironpickle::detail
+IRONPICKLE_END_LOCAL

@@ -1,0 +1,250 @@
+// The plain records through which a module describes its C++ types to the library.
+//
+// This is plugin ABI, and stored messages hold compiled plugins. A record that begins with
+// `record_size` may grow at its end; nothing else here may change. Users never name any of it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <typeinfo>
+
+#include "ironpickle/reflect/visibility.hpp"
+
+#define IRONPICKLE_ABI_VERSION 1
+
+namespace ironpickle {
+class StoredFields;
+class Tensor;
+}  // namespace ironpickle
+
+namespace ironpickle::abi {
+
+struct Reader;
+struct Writer;
+struct TypeRecord;
+
+/// Records refer to each other through functions, so that a type can contain itself.
+using RecordOf = const TypeRecord& (*)();
+
+template <class T>
+struct List {
+  const T* items = nullptr;
+  std::size_t size = 0;
+
+  constexpr const T* begin() const { return items; }
+  constexpr const T* end() const { return items + size; }
+  constexpr const T& operator[](std::size_t index) const { return items[index]; }
+};
+
+/// A reference to a callable that outlives it.
+template <class... Args>
+struct Callback {
+  void* context;
+  void (*function)(void*, Args...);
+
+  template <class F>
+  static Callback to(F& callable) {
+    return {&callable, [](void* context, Args... args) { (*static_cast<F*>(context))(args...); }};
+  }
+  void operator()(Args... args) const { function(context, args...); }
+};
+
+/// The numbers are also the tags in a stored schema. The comments list `TypeRecord::parts`.
+enum class Kind : std::uint8_t {
+  none = 0,  // void, or a parameter that only C++ can pass
+  boolean = 1,
+  signed_integer = 2,
+  unsigned_integer = 3,
+  floating = 4,
+  complex = 5,  // the real type
+  string = 6,
+  path = 7,
+  enumeration = 8,  // the underlying integer
+  duration = 9,     // the tick count
+  time_point = 10,  // the duration
+  sequence = 11,    // the element
+  set = 12,         // the element
+  map = 13,         // the key, the value
+  array = 14,       // the element
+  tuple = 15,       // each member
+  optional = 16,    // the value
+  variant = 17,     // each alternative
+  shared = 18,      // the pointee
+  weak = 19,        // the pointee
+  unique = 20,      // the pointee
+  function = 21,    // the base class of callables, the result
+  structure = 22,
+  cereal = 23,  // saved by its own cereal functions
+  tensor = 24,
+  type = 25,
+};
+
+namespace flag {
+inline constexpr std::uint16_t polymorphic = 1U << 0U;
+inline constexpr std::uint16_t abstract = 1U << 1U;
+inline constexpr std::uint16_t sealed = 1U << 2U;  // Python cannot subclass it
+inline constexpr std::uint16_t character = 1U << 3U;
+inline constexpr std::uint16_t system_clock = 1U << 4U;
+inline constexpr std::uint16_t repeats = 1U << 5U;       // a multiset or a multimap
+inline constexpr std::uint16_t pointer_free = 1U << 6U;  // loading it never reaches an object
+inline constexpr std::uint16_t builtin = 1U << 7U;       // declared by the library itself
+}  // namespace flag
+
+struct FieldRecord {
+  const char* name;
+  List<const char*> earlier_names;
+  RecordOf type;
+  void* (*locate)(void* object);
+  bool is_const;
+};
+
+struct BaseRecord {
+  RecordOf type;
+  void* (*upcast)(void* object);
+  bool is_virtual;
+};
+
+struct Enumerator {
+  const char* name;
+  std::uint64_t value;  // sign-extended
+};
+
+/// How a function takes an argument. The callee may move from one that it takes by value.
+enum class Passing : std::uint8_t { value, const_reference, reference };
+
+struct Parameter {
+  const char* name;  // may be null
+  RecordOf type;
+  Passing passing;
+};
+
+struct ConstructorRecord {
+  List<Parameter> parameters;
+  /// With `extended`, builds the subclass whose `forward` calls a Python override.
+  void (*construct)(void* memory, void* const* arguments, bool extended);
+};
+
+struct MethodRecord {
+  const char* name;
+  List<Parameter> parameters;
+  RecordOf result;
+  void (*call)(void* object, void* const* arguments, void* result_memory);
+};
+
+/// What IRONPICKLE_TYPE said about a class or an enum.
+struct Declaration {
+  std::uint32_t record_size = sizeof(Declaration);
+  const char* name = nullptr;
+  List<const char*> earlier_names{};
+  List<BaseRecord> bases{};
+  List<FieldRecord> fields{};
+  List<Enumerator> enumerators{};
+  List<ConstructorRecord> constructors{};
+  List<MethodRecord> methods{};
+  /// What a load calls: the default constructor, or one whose parameters are fields.
+  const ConstructorRecord* rebuild = nullptr;
+  void (*after_load)(void* object) = nullptr;
+  void (*migrate)(void* object, StoredFields& stored) = nullptr;
+  /// For a layer that Python can subclass: the dynamic type of its extended objects.
+  const std::type_info* extended_type = nullptr;
+  /// For a concrete layer: calls its own `forward`, and not an override.
+  void (*native_forward)(void* object, const Tensor& input, Tensor& output) = nullptr;
+};
+
+/// How objects of a class get onto the heap, as its own `new` and `delete` would have it.
+struct HeapCalls {
+  std::uint32_t record_size = sizeof(HeapCalls);
+  void* (*allocate)() = nullptr;
+  void (*deallocate)(void* memory) = nullptr;
+  /// Takes over an object that was constructed in allocated memory.
+  std::shared_ptr<void> (*share)(void* object) = nullptr;
+  std::shared_ptr<void> (*make_shared)() = nullptr;
+};
+
+/// The whole object that a pointer points into.
+struct Pointee {
+  void* address = nullptr;
+  const std::type_info* dynamic_type = nullptr;  // null unless the pointee is polymorphic
+};
+
+/// For a shared, weak or unique pointer, or a function. Pointers are to the type in `parts[0]`.
+struct PointerCalls {
+  std::uint32_t record_size = sizeof(PointerCalls);
+  /// Also gives `owner`, unless that is null or the pointer is unique.
+  Pointee (*get)(const void* pointer, std::shared_ptr<void>* owner) = nullptr;
+  /// A unique pointer ignores `owner`, and takes over `target`.
+  void (*set)(void* pointer, std::shared_ptr<void>&& owner, void* target) = nullptr;
+};
+
+/// One C++ type, as one module sees it. A function is null where it does not apply.
+struct TypeRecord {
+  std::uint32_t record_size = sizeof(TypeRecord);
+  Kind kind = Kind::none;
+  std::uint16_t flags = 0;
+  std::size_t size = 0;
+  std::size_t alignment = 1;
+  const std::type_info* cpp_type = nullptr;
+  List<RecordOf> parts{};
+  /// An array's length, a character's size, or the numerator of a duration's period.
+  std::uint64_t extent = 0;
+  std::uint64_t denominator = 0;
+  const Declaration* declaration = nullptr;
+  const HeapCalls* heap = nullptr;
+  const PointerCalls* pointer = nullptr;
+  List<Parameter> parameters{};  // of a function
+
+  void (*construct)(void* memory) = nullptr;
+  void (*destroy)(void* value) = nullptr;
+  void (*move_into)(void* existing, void* source) = nullptr;
+
+  /// The compiled fast path. Where these are null, the library does the work from the record.
+  void (*save)(Writer&, const void* value) = nullptr;
+  void (*load)(Reader&, void* value) = nullptr;
+  /// For cereal's `load_and_construct`: reports the moment at which the object exists.
+  void (*load_new)(Reader&, void* memory, Callback<> constructed) = nullptr;
+
+  /// Reports each contained value with its index in `parts`; or a string's length and characters.
+  void (*visit)(const void* value, Callback<std::size_t, void*> visitor) = nullptr;
+  /// Replaces the contents, moving from `count` elements (for a map, keys and values in turn). For
+  /// a variant, `count` is the alternative; for a string, `parts[0]` has the characters. Returns
+  /// false if two keys were equal.
+  bool (*fill)(void* value, std::size_t count, void* const* parts) = nullptr;
+  /// Like `fill`, in raw memory: for an array, tuple or variant that has no default constructor.
+  void (*assemble)(void* memory, std::size_t count, void* const* parts) = nullptr;
+  /// Sorts a set or map again, now that its keys' pointees are whole. Returns as `fill` does.
+  bool (*reorder)(void* value) = nullptr;
+
+  /// Where the library keeps what it has derived from this record.
+  mutable void* entry = nullptr;
+
+  constexpr bool has(std::uint16_t flag) const { return (flags & flag) != 0; }
+};
+
+/// A value of any type, which the callee may move from.
+struct Argument {
+  const TypeRecord* type;
+  void* value;
+};
+
+/// How the registry names a type.
+enum class Naming : std::uint8_t {
+  declared,  // by `name`, from IRONPICKLE_TYPE or CEREAL_REGISTER_TYPE
+  unlisted,  // by its C++ name: an undeclared type that a pointer points to
+  closure,   // by the place of its record in this build of its module
+};
+
+/// Called by static initialisers. A conflict is reported when the name is used.
+IRONPICKLE_API bool register_type(const TypeRecord& record, Naming naming, const char* name) noexcept;
+
+}  // namespace ironpickle::abi
+
+IRONPICKLE_BEGIN_LOCAL
+namespace ironpickle::detail {
+
+/// This module's record of T. The definition is in core/record_of.hpp, as it includes the codecs.
+template <class T>
+const abi::TypeRecord& record_of();
+
+}  // namespace ironpickle::detail
+IRONPICKLE_END_LOCAL

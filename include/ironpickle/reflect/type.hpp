@@ -1,0 +1,75 @@
+// The registry as users see it: classes as values, and their factories.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+#include "ironpickle/reflect/record.hpp"
+
+namespace ironpickle {
+
+namespace internal {
+class TypeEntry;
+}
+
+/// A registered class. It can be saved like any value, and then travels with its plugin.
+///
+/// A Type stays valid for the life of the process, and is safe to use from any thread.
+class IRONPICKLE_API Type {
+ public:
+  /// No type. Using one throws Error.
+  Type() = default;
+  explicit Type(const internal::TypeEntry* entry) : entry_(entry) {}
+
+  const std::string& name() const;
+  /// Where the class is defined: "host", "plugin NAME" or "python".
+  std::string origin() const;
+  std::vector<Type> bases() const;
+  /// The names of the saved fields, those of the bases first.
+  std::vector<std::string> fields() const;
+
+  /// Calls the declared constructor that takes these arguments, converting numbers as C++ would.
+  template <class Base, class... Args>
+  IRONPICKLE_LOCAL std::shared_ptr<Base> create(Args&&... args) const {
+    std::tuple<Passed<std::decay_t<Args>>...> values(std::forward<Args>(args)...);
+    const auto arguments = std::apply(
+        [](auto&... value) {
+          return std::array<abi::Argument, sizeof...(Args)>{abi::Argument{
+              &detail::record_of<std::decay_t<decltype(value)>>(), std::addressof(value)}...};
+        },
+        values);
+    return std::static_pointer_cast<Base>(
+        create_as(detail::record_of<Base>(), {arguments.data(), arguments.size()}));
+  }
+
+  explicit operator bool() const { return entry_ != nullptr; }
+  bool operator==(const Type&) const = default;
+
+  /// For the library's own use.
+  const internal::TypeEntry& entry() const;
+
+ private:
+  template <class T>
+  using Passed = std::conditional_t<std::is_convertible_v<T, std::string_view> && !std::is_null_pointer_v<T>, std::string, T>;
+
+  std::shared_ptr<void> create_as(const abi::TypeRecord& base, abi::List<abi::Argument> arguments) const;
+
+  const internal::TypeEntry* entry_ = nullptr;
+};
+
+/// Every declared type in the process: the host's, each plugin's, and Python's subclasses.
+IRONPICKLE_API std::vector<Type> types();
+
+/// The type of that name; of several builds, the one that was loaded last. Throws Error if none.
+IRONPICKLE_API Type find_type(std::string_view name);
+
+template <class Base, class... Args>
+IRONPICKLE_LOCAL std::shared_ptr<Base> create(std::string_view name, Args&&... args) {
+  return find_type(name).create<Base>(std::forward<Args>(args)...);
+}
+
+}  // namespace ironpickle

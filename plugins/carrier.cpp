@@ -1,0 +1,95 @@
+// Decides which build serves each plugin that a message names, and whether it may run.
+#include <cstdlib>
+
+#include "core/carried_code.hpp"
+#include "plugins/loader.hpp"
+#include "plugins/packer.hpp"
+#include "reflect/byte_string.hpp"
+
+namespace ironpickle::internal {
+namespace {
+
+namespace fs = std::filesystem;
+
+const Module* latest_local(std::string_view name) {
+  const Module* latest = nullptr;
+  for (const Module* module : published_modules()) {
+    if (module->name == name && module->loaded_locally > (latest != nullptr ? latest->loaded_locally.load() : 0)) latest = module;
+  }
+  return latest;
+}
+
+/// The receiver's own copy of a plugin that was sent by reference.
+std::string find_own_copy(const CarriedCode& code) {
+  PackageReference source = PackageReference::parse(code.package);
+  const char* folders = secure_getenv("IRONPICKLE_PLUGIN_PATH");
+  std::vector<fs::path> candidates = split_search_path(folders != nullptr ? folders : "");
+  for (fs::path& candidate : candidates) candidate /= fs::path(source.path).filename();
+  candidates.emplace_back(source.path);
+
+  std::string found;
+  for (const fs::path& candidate : candidates) {
+    std::error_code ignored;
+    if (!fs::is_regular_file(candidate, ignored)) continue;
+    source.path = candidate.string();
+    Packed packed = std::move(pack(source).back());
+    if (packed.digest == code.digest) return std::move(packed.bytes);
+    found += " " + quote(source.path) + " is another build.";
+  }
+  throw IncompatibleError("the plugin " + quote(code.name) + " was sent by reference, and its build " + quote(code.digest) +
+                          " is not here." + found + " Load that build with load_plugin, put it in a folder on "
+                          "IRONPICKLE_PLUGIN_PATH, or send it by value.");
+}
+
+/// A private copy that has the digest, so that the bytes which were verified are those that run.
+std::string verified_package(const CarriedCode& code) {
+  if (PackageReference::is_one(code.package)) return find_own_copy(code);
+  std::string bytes(code.package);
+  if (digest_of(bytes) != code.digest) throw_corrupt("the plugin " + quote(code.name) + " does not match its digest");
+  return bytes;
+}
+
+}  // namespace
+
+std::string_view package_of(const Module& module) {
+  const auto& package = static_cast<const LoadedPackage&>(module);
+  const std::string* reference = package.reference;
+  return reference != nullptr ? *reference : package.bytes;
+}
+
+std::vector<const Module*> admit(std::span<const CarriedCode> code, const LoadOptions& options) {
+  std::vector<const Module*> modules;
+  // The message may lie in memory that another process can change, so its digests are copied first.
+  std::vector<std::string> digests;
+  std::string untrusted;
+  for (const CarriedCode& one : code) {
+    const std::string& digest = digests.emplace_back(one.digest);
+    const Module* module = options.prefer_local_plugins ? latest_local(one.name) : nullptr;
+    if (module == nullptr) module = find_loaded(digest);
+    modules.push_back(module);
+    if ((module == nullptr || module->loaded_locally == 0) && !options.trust.allows(digest) && untrusted.size() < 4096) {
+      untrusted += "\n  the plugin " + quote(one.name) + ", digest " + quote(digest);
+    }
+  }
+  if (!untrusted.empty()) {
+    throw TrustError("loading would run code that is not trusted:" + untrusted +
+                     "\nIf you trust it, pass its digest, or Trust::all(), in LoadOptions::trust.");
+  }
+
+  struct Checked {
+    std::size_t index;
+    std::string bytes;
+    std::string name;
+  };
+  std::vector<Checked> checked;
+  for (std::size_t i = 0; i != code.size(); ++i) {
+    if (modules[i] != nullptr) continue;
+    std::string bytes = verified_package({code[i].name, digests[i], code[i].package});
+    std::string name = check_package(bytes, "the plugin " + quote(code[i].name));
+    checked.push_back({i, std::move(bytes), std::move(name)});
+  }
+  for (Checked& one : checked) modules[one.index] = &load_package(std::move(one.bytes), digests[one.index], one.name);
+  return modules;
+}
+
+}  // namespace ironpickle::internal

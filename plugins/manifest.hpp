@@ -1,0 +1,21 @@
+// What a library says that it is and needs, and whether this process can give it that.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "plugins/elf_file.hpp"
+
+namespace ironpickle::internal {
+
+/// The name from IRONPICKLE_PLUGIN, or nothing if the library is no plugin.
+/// Throws IncompatibleError if it was built for another ABI of ours or of the standard library.
+std::optional<std::string> plugin_name(const ElfFile& library);
+
+/// Throws IncompatibleError if the library needs a newer libc, libstdc++ or other runtime library.
+void check_runtime(const ElfFile& library);
+
+/// The libraries of which a process must have only one copy. They never travel.
+bool is_runtime_library(std::string_view name);
+
+}  // namespace ironpickle::internal

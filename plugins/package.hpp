@@ -1,0 +1,46 @@
+// A library with the private libraries that it needs, as one string of bytes with one digest.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ironpickle::internal {
+
+/// A view of a package's bytes.
+struct Package {
+  struct Library {
+    /// The name by which others link it. The main library has none: its file's name is not in the digest.
+    std::string_view name;
+    std::string_view bytes;
+  };
+  struct Dependency {
+    std::string_view name;
+    std::string_view digest;
+  };
+
+  /// The plugins that it links.
+  std::vector<Dependency> dependencies;
+  /// The main library is the first.
+  std::vector<Library> libraries;
+
+  /// Throws CorruptError.
+  static Package parse(std::string_view bytes);
+  std::string encode() const;
+};
+
+/// What travels in place of a package that is sent by reference: how to make it again.
+struct PackageReference {
+  std::string path;
+  std::vector<std::string> carry;
+  std::vector<std::string> leave;
+
+  static bool is_one(std::string_view bytes);
+  static PackageReference parse(std::string_view bytes);
+  std::string encode() const;
+};
+
+/// "blake2b:" and the 256-bit hash in hex.
+std::string digest_of(std::string_view bytes);
+
+}  // namespace ironpickle::internal

@@ -1,0 +1,78 @@
+#include "ironpickle/plugins/plugin.hpp"
+
+#include <boost/dll/shared_library.hpp>
+#include <set>
+
+#include "plugins/loader.hpp"
+#include "plugins/packer.hpp"
+#include "reflect/byte_string.hpp"
+
+namespace ironpickle {
+namespace {
+
+using internal::LoadedPackage;
+
+/// Kept for good, since a save on another thread may be reading the one that it replaces.
+const std::string* keep(std::string reference) {
+  static std::mutex mutex;
+  static auto& kept = *new std::set<std::string>;
+  const std::lock_guard lock(mutex);
+  return &*kept.insert(std::move(reference)).first;
+}
+
+const LoadedPackage& load_locally(internal::Packed& packed, const std::string& name) {
+  static std::atomic<std::uint64_t> clock = 0;
+  // The copy has no search path, so the libraries that stay behind are loaded by theirs.
+  std::vector<boost::dll::shared_library> left(packed.left.size());
+  for (std::size_t i = 0; i != left.size(); ++i) {
+    std::error_code reported_by_the_plugin;
+    left[i].load(packed.left[i], reported_by_the_plugin, boost::dll::load_mode::rtld_now);
+  }
+  const LoadedPackage& package = internal::load_package(std::move(packed.bytes), packed.digest, name);
+  package.loaded_locally = ++clock;
+  return package;
+}
+
+}  // namespace
+
+Plugin load_plugin(const std::filesystem::path& path, const PluginOptions& options) {
+  if (path.empty()) throw LoadError("the plugin's path is empty. Pass the path of its .so file.");
+  std::vector<internal::Packed> packed = internal::pack({std::filesystem::absolute(path).string(), options.carry, options.leave});
+  std::vector<std::string> names;
+  names.reserve(packed.size());
+  for (const internal::Packed& one : packed) names.push_back(internal::check_package(one.bytes, one.source.path));
+
+  for (std::size_t i = 0; i + 1 != packed.size(); ++i) load_locally(packed[i], names[i]);
+  const LoadedPackage& package = load_locally(packed.back(), names.back());
+  package.reference = options.by_value ? nullptr : keep(packed.back().source.encode());
+  return Plugin(package);
+}
+
+const std::string& Plugin::name() const { return module_->name; }
+
+const std::string& Plugin::digest() const { return module_->digest; }
+
+std::vector<std::string> Plugin::libraries() const {
+  std::vector<std::string> names;
+  for (const auto& library : internal::Package::parse(static_cast<const LoadedPackage*>(module_)->bytes).libraries) {
+    if (!library.name.empty()) names.emplace_back(library.name);
+  }
+  return names;
+}
+
+std::vector<Type> Plugin::types() const {
+  std::vector<Type> listed;
+  for (const internal::TypeEntry* entry : module_->scope.types) {
+    if (is_listed(*entry)) listed.emplace_back(entry);
+  }
+  return listed;
+}
+
+Type Plugin::type(std::string_view name) const {
+  if (const internal::TypeEntry* entry = module_->scope.find(name)) return Type(entry);
+  std::string known;
+  for (const Type& type : types()) known += (known.empty() ? "" : ", ") + type.name();
+  throw Error("the plugin '" + module_->name + "' has no type " + internal::quote(name) + ". It has: " + (known.empty() ? "none" : known) + ".");
+}
+
+}  // namespace ironpickle

@@ -1,0 +1,81 @@
+// Varints and counted strings in memory: the encoding of schemas and of every table in a message.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "ironpickle/reflect/error.hpp"
+
+namespace ironpickle::internal {
+
+using ByteSpan = std::span<const std::byte>;
+
+inline std::string_view as_text(ByteSpan bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+inline ByteSpan as_bytes(std::string_view text) { return std::as_bytes(std::span(text)); }
+
+inline void append_varint(std::string& out, std::uint64_t value) {
+  for (; value >= 0x80; value >>= 7U) out.push_back(static_cast<char>(value | 0x80U));
+  out.push_back(static_cast<char>(value));
+}
+
+inline void append_counted(std::string& out, std::string_view text) {
+  append_varint(out, text.size());
+  out += text;
+}
+
+/// Throws CorruptError, with the remedy that they all have.
+[[noreturn]] void throw_corrupt(const std::string& cause);
+
+/// A name from the input, made safe to put in a message: quoted, escaped and not too long.
+std::string quote(std::string_view name);
+
+/// Reads a table from the front. Anything out of bounds is a CorruptError that names the table.
+class Parser {
+ public:
+  Parser(std::string_view bytes, const char* table) : rest_(bytes), table_(table) {}
+
+  bool done() const { return rest_.empty(); }
+
+  std::string_view take(std::uint64_t size) {
+    require(size <= rest_.size());
+    const std::string_view taken(rest_.data(), size);
+    rest_.remove_prefix(size);
+    return taken;
+  }
+
+  std::uint64_t varint() {
+    std::uint64_t value = 0;
+    for (unsigned shift = 0;; shift += 7) {
+      const std::uint64_t byte = static_cast<unsigned char>(take(1)[0]);
+      require(shift < 63 || byte <= 1);
+      value |= (byte & 0x7FU) << shift;
+      if (byte < 0x80) return value;
+    }
+  }
+
+  /// A number of items, each of which takes at least a byte.
+  std::size_t count() {
+    const std::uint64_t value = varint();
+    require(value <= rest_.size());
+    return value;
+  }
+
+  std::string_view counted() { return take(varint()); }
+
+  void require(bool condition) const {
+    if (!condition) [[unlikely]] fail();
+  }
+
+ private:
+  [[noreturn]] void fail() const;
+
+  std::string_view rest_;
+  const char* table_;
+};
+
+}  // namespace ironpickle::internal

@@ -1,0 +1,90 @@
+#include "reflect/cast.hpp"
+
+#include <algorithm>
+
+#include "reflect/registry.hpp"
+
+namespace ironpickle::internal {
+namespace {
+
+using abi::Kind;
+
+/// Two builds of a plugin may lay a class out differently in ways that its schema does not show.
+bool rival_builds(const TypeEntry& first, const TypeEntry& second) {
+  return first.module != nullptr && second.module != nullptr && first.module != second.module &&
+         first.module->name == second.module->name && &canonical(first) != &canonical(second);
+}
+
+/// With a null object, only answers whether there is such a base.
+bool find_base(const abi::TypeRecord& derived, void*& object, const abi::TypeRecord& base) {
+  if (same_type(derived, base)) return true;
+  if (derived.kind == Kind::structure && base.kind == Kind::structure) {
+    const Ancestor* found = nullptr;
+    for (const Ancestor& ancestor : entry_of(derived).ancestors) {
+      if (!same_type(*ancestor.record, base)) continue;
+      if (found != nullptr) return false;
+      found = &ancestor;
+    }
+    if (found != nullptr && object != nullptr) object = found->locate(object);
+    return found != nullptr;
+  }
+  // No declaration gives the relation, so ask the C++ runtime, as a `catch` clause would.
+  return derived.has(abi::flag::polymorphic) && base.has(abi::flag::polymorphic) &&
+         (*derived.cpp_type != *base.cpp_type || base.kind == Kind::none) &&
+         base.cpp_type->__do_catch(derived.cpp_type, &object, 1);
+}
+
+}  // namespace
+
+bool same_type(const abi::TypeRecord& first, const abi::TypeRecord& second) {
+  if (&first == &second || (first.has(abi::flag::builtin) && second.has(abi::flag::builtin))) return true;
+  if (first.kind != second.kind || first.size != second.size || *first.cpp_type != *second.cpp_type) return false;
+  if (first.kind == Kind::structure || first.kind == Kind::cereal) {
+    const TypeEntry& a = entry_of(first);
+    const TypeEntry& b = entry_of(second);
+    return a.schema_bytes() == b.schema_bytes() && (first.has(abi::flag::abstract) || !rival_builds(a, b));
+  }
+  return std::equal(first.parts.begin(), first.parts.end(), second.parts.begin(), second.parts.end(),
+                    [](abi::RecordOf a, abi::RecordOf b) { return same_type(a(), b()); });
+}
+
+bool is_a(const abi::TypeRecord& derived, const abi::TypeRecord& base) {
+  void* none = nullptr;
+  return find_base(derived, none, base);
+}
+
+void* upcast(const abi::TypeRecord& derived, void* object, const abi::TypeRecord& base) {
+  return find_base(derived, object, base) ? object : nullptr;
+}
+
+std::string explain_not_a(const abi::TypeRecord& derived, const abi::TypeRecord& base) {
+  const std::string derived_name = entry_of(derived).label();
+  const std::string base_name = entry_of(base).label();
+  const auto& ancestors = entry_of(derived).ancestors;
+  const auto namesakes = std::count_if(ancestors.begin(), ancestors.end(), [&](const Ancestor& ancestor) {
+    return *ancestor.record->cpp_type == *base.cpp_type;
+  });
+  if (namesakes > 1) return derived_name + " has the base " + base_name + " more than once";
+  if (namesakes == 1) return derived_name + " comes from another build of " + base_name;
+  return derived_name + " is not declared with the base " + base_name;
+}
+
+Object pointee_of(const abi::TypeRecord& pointer_record, const void* pointer) {
+  Object object;
+  const abi::Pointee pointee = pointer_record.pointer->get(pointer, &object.owner);
+  if (pointee.address == nullptr) return {};
+  object.owner = std::shared_ptr<void>(std::move(object.owner), pointee.address);
+  const DynamicType found = pointee.dynamic_type != nullptr ? find_dynamic(*pointee.dynamic_type)
+                                                            : DynamicType{&entry_of(pointer_record.parts[0]()), false};
+  object.type = found.type;
+  object.extended = found.extended;
+  return object;
+}
+
+bool point_at(const abi::TypeRecord& pointer_record, void* pointer, const Object& object) {
+  void* target = upcast(*object.type->record, object.owner.get(), pointer_record.parts[0]());
+  if (target != nullptr) pointer_record.pointer->set(pointer, std::shared_ptr(object.owner), target);
+  return target != nullptr;
+}
+
+}  // namespace ironpickle::internal

@@ -1,0 +1,28 @@
+// Relates types across modules, where `typeid` and `dynamic_cast` confuse two builds of a plugin.
+#pragma once
+
+#include "reflect/type_entry.hpp"
+#include "reflect/value.hpp"
+
+namespace ironpickle::internal {
+
+/// Whether code compiled for one record can safely use a value of the other.
+bool same_type(const abi::TypeRecord& first, const abi::TypeRecord& second);
+
+/// Whether `base` is `derived` itself, or one of its bases that it has only once.
+bool is_a(const abi::TypeRecord& derived, const abi::TypeRecord& base);
+
+/// The `base` inside an object, or null unless `is_a(derived, base)`.
+void* upcast(const abi::TypeRecord& derived, void* object, const abi::TypeRecord& base);
+
+/// Why `is_a` is false, for a message.
+std::string explain_not_a(const abi::TypeRecord& derived, const abi::TypeRecord& base);
+
+/// What a pointer points to. Its type is null if the pointer is null, or the type is undeclared.
+/// For a unique pointer, `owner` points at the object without owning it.
+Object pointee_of(const abi::TypeRecord& pointer_record, const void* pointer);
+
+/// Points a shared or weak pointer, or a function, at an object. False if the types do not fit.
+bool point_at(const abi::TypeRecord& pointer_record, void* pointer, const Object& object);
+
+}  // namespace ironpickle::internal

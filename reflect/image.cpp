@@ -1,0 +1,87 @@
+#include "reflect/image.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <cstring>
+#include <span>
+#include <sstream>
+#include <string_view>
+
+#include "reflect/elf_note.hpp"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+namespace ironpickle::internal {
+namespace {
+
+struct Image {
+  std::uintptr_t address = 0;
+  std::uintptr_t base = 0;
+  const char* path = "";
+  std::span<const Elf64_Phdr> segments{};
+
+  std::string_view contents(const Elf64_Phdr& segment) const {
+    return {reinterpret_cast<const char*>(base + segment.p_vaddr), segment.p_filesz};  // NOLINT(*-int-to-ptr)
+  }
+};
+
+Image find_image(const void* address) {
+  Image image{.address = reinterpret_cast<std::uintptr_t>(address)};
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, std::size_t /*size*/, void* context) {
+        Image& wanted = *static_cast<Image*>(context);
+        const std::span segments(info->dlpi_phdr, info->dlpi_phnum);
+        for (const Elf64_Phdr& segment : segments) {
+          if (segment.p_type != PT_LOAD || wanted.address - info->dlpi_addr - segment.p_vaddr >= segment.p_memsz) continue;
+          wanted = {wanted.address, info->dlpi_addr, info->dlpi_name, segments};
+          return 1;
+        }
+        return 0;
+      },
+      &image);
+  return image;
+}
+
+/// From the linker's build id or, where it wrote none, from the code and the constants.
+std::uint64_t build_of(const Image& image) {
+  for (const Elf64_Phdr& segment : image.segments) {
+    if (segment.p_type != PT_NOTE) continue;
+    if (const auto id = find_note(image.contents(segment), segment.p_align, "GNU", NT_GNU_BUILD_ID)) {
+      return XXH3_64bits(id->data(), id->size());
+    }
+  }
+  std::uint64_t hash = 0;
+  for (const Elf64_Phdr& segment : image.segments) {
+    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) != 0) continue;
+    // The headers and the dynamic table are rewritten when a plugin links private libraries.
+    if (segment.p_offset == 0 && (segment.p_flags & PF_X) == 0) continue;
+    if (&segment == &image.segments.back()) continue;
+    hash = XXH3_64bits_withSeed(image.contents(segment).data(), segment.p_filesz, hash);
+  }
+  return hash;
+}
+
+}  // namespace
+
+const void* image_of(const void* address) { return find_image(address).segments.data(); }
+
+std::string image_path(const void* address) {
+  const Image image = find_image(address);
+  return *image.path != '\0' ? image.path : "the executable";
+}
+
+void keep_loaded(const void* address) {
+  const Image image = find_image(address);
+  if (*image.path != '\0') dlopen(image.path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
+std::string place_in_build(const void* address) {
+  const Image image = find_image(address);
+  std::ostringstream place;
+  place << std::hex << build_of(image) << '+' << (image.address - image.base);
+  return place.str();
+}
+
+}  // namespace ironpickle::internal

@@ -1,0 +1,19 @@
+// Questions about the executable or shared library that holds an address. Specific to ELF.
+#pragma once
+
+#include <string>
+
+namespace ironpickle::internal {
+
+/// The same for any two addresses in one image. Null for an address in none.
+const void* image_of(const void* address);
+
+std::string image_path(const void* address);
+
+/// Makes `dlclose` leave the image in place, because the registry points into it.
+void keep_loaded(const void* address);
+
+/// Equal in every process that runs the same build of the image, and in no other.
+std::string place_in_build(const void* address);
+
+}  // namespace ironpickle::internal

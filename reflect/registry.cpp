@@ -1,0 +1,196 @@
+#include "reflect/registry.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <unordered_map>
+#include <utility>
+
+#include "ironpickle/reflect/error.hpp"
+#include "reflect/image.hpp"
+
+namespace ironpickle::internal {
+namespace {
+
+struct Registry {
+  std::mutex mutex;
+  Scope host;
+  std::vector<const Module*> modules;
+  std::unordered_map<const std::type_info*, DynamicType> by_type_info;
+};
+
+/// Never destroyed: other threads, and static destructors, may still be saving at exit.
+Registry& registry() {
+  static Registry* const instance = [] {
+    const auto unlock = [] { registry().mutex.unlock(); };
+    pthread_atfork([] { registry().mutex.lock(); }, unlock, unlock);
+    return new Registry;
+  }();
+  return *instance;
+}
+
+thread_local Module* registering = nullptr;
+
+void add_to(Scope& scope, TypeEntry& entry) {
+  const auto [place, added] = scope.by_name.emplace(entry.name, &entry);
+  if (added) {
+    scope.types.push_back(&entry);
+  } else if (*place->second->record->cpp_type != *entry.record->cpp_type) {
+    place->second->conflicted = entry.conflicted = true;
+  }
+  if (entry.record->declaration == nullptr) return;
+  for (const char* earlier : entry.record->declaration->earlier_names) scope.by_earlier_name.emplace(earlier, &entry);
+}
+
+std::string registered_name(const abi::TypeRecord& record, abi::Naming naming, const char* name) {
+  if (naming == abi::Naming::declared) return name;
+  if (naming == abi::Naming::unlisted) return record.cpp_type->name();
+  // Lambdas' names collide, so only the place identifies one. The rest is for messages.
+  const std::string type = demangle(*record.cpp_type);
+  const std::size_t code = type.find('<') + 1;
+  return "closure " + type.substr(code, std::min<std::size_t>(type.rfind(", std::tuple<") - code, 160)) + " at " +
+         place_in_build(&record);
+}
+
+/// An object's type_info can lie in another module than its declaration, if its class is inline.
+DynamicType find_by_cpp_name(const std::type_info& type, const std::vector<const TypeEntry*>& candidates) {
+  const void* image = image_of(&type);
+  const Module* home = nullptr;
+  for (const TypeEntry* entry : candidates) {
+    if (entry->module != nullptr && image_of(entry->record) == image) home = entry->module;
+  }
+  DynamicType found;
+  for (const TypeEntry* entry : candidates) {
+    if (*entry->record->cpp_type != type) continue;
+    const bool visible = entry->module == nullptr || entry->module == home ||
+                         (home != nullptr && std::count(home->dependencies.begin(), home->dependencies.end(), entry->module) != 0);
+    if (visible) found.type = entry;
+  }
+  return found;
+}
+
+}  // namespace
+
+const TypeEntry* Scope::find(std::string_view name) const {
+  if (const auto found = by_name.find(name); found != by_name.end()) return found->second;
+  const auto renamed = by_earlier_name.find(name);
+  return renamed != by_earlier_name.end() ? renamed->second : nullptr;
+}
+
+Registering::Registering(Module& module) : outer_(std::exchange(registering, &module)) {}
+
+Registering::~Registering() { registering = outer_; }
+
+void publish(const Module& module) {
+  const std::lock_guard lock(registry().mutex);
+  registry().modules.push_back(&module);
+}
+
+std::vector<const Module*> published_modules() {
+  const std::lock_guard lock(registry().mutex);
+  return registry().modules;
+}
+
+DynamicType find_dynamic(const std::type_info& type) {
+  Registry& all = registry();
+  std::unique_lock lock(all.mutex);
+  if (const auto found = all.by_type_info.find(&type); found != all.by_type_info.end()) return found->second;
+
+  std::vector<const TypeEntry*> candidates = all.host.types;
+  for (const Module* module : all.modules) {
+    candidates.insert(candidates.end(), module->scope.types.begin(), module->scope.types.end());
+  }
+  lock.unlock();  // The dynamic loader holds its own lock while it registers types.
+  const DynamicType found = find_by_cpp_name(type, candidates);
+  if (found.type == nullptr) return found;
+  keep_loaded(&type);
+  lock.lock();
+  return all.by_type_info.emplace(&type, found).first->second;
+}
+
+const TypeEntry* find_stored(std::string_view name, const Module* module) {
+  if (module != nullptr) {
+    if (const TypeEntry* own = module->scope.find(name)) return own;
+    for (const Module* dependency : module->dependencies) {
+      if (const TypeEntry* found = dependency->scope.find(name)) return found;
+    }
+  }
+  const std::lock_guard lock(registry().mutex);
+  const TypeEntry* found = registry().host.find(name);
+  if (found != nullptr || module != nullptr) return found;
+  std::uint64_t latest = 0;
+  for (const Module* local : registry().modules) {
+    const TypeEntry* entry = local->loaded_locally > latest ? local->scope.find(name) : nullptr;
+    if (entry == nullptr) continue;
+    found = entry;
+    latest = local->loaded_locally;
+  }
+  return found;
+}
+
+const TypeEntry& canonical(const TypeEntry& entry) {
+  const auto twin = [&](const TypeEntry* other) {
+    return other != nullptr && *other->record->cpp_type == *entry.record->cpp_type &&
+           other->record->size == entry.record->size && other->schema_bytes() == entry.schema_bytes();
+  };
+  if (entry.module != nullptr) {
+    for (const Module* dependency : entry.module->dependencies) {
+      if (const TypeEntry* found = dependency->scope.find(entry.name); twin(found)) return canonical(*found);
+    }
+    if (const TypeEntry* first = entry.module->scope.find(entry.name); first != &entry && twin(first)) {
+      return canonical(*first);
+    }
+  }
+  std::unique_lock lock(registry().mutex);
+  const TypeEntry* linked = registry().host.find(entry.name);
+  lock.unlock();
+  return twin(linked) ? *linked : entry;
+}
+
+bool is_listed(const TypeEntry& entry) {
+  return entry.naming == abi::Naming::declared && !entry.name.starts_with("ironpickle._");
+}
+
+std::vector<const TypeEntry*> listed_types() {
+  std::vector<std::pair<std::uint64_t, const Module*>> modules;
+  for (const Module* module : published_modules()) modules.emplace_back(module->loaded_locally, module);
+  std::stable_sort(modules.begin(), modules.end(), [](const auto& a, const auto& b) { return a.first < b.first; });
+
+  std::vector<const TypeEntry*> listed;
+  const auto add = [&](const Scope& scope) {
+    std::copy_if(scope.types.begin(), scope.types.end(), std::back_inserter(listed),
+                 [](const TypeEntry* entry) { return is_listed(*entry); });
+  };
+  const std::lock_guard lock(registry().mutex);
+  add(registry().host);
+  for (const auto& [order, module] : modules) add(module->scope);
+  return listed;
+}
+
+void require_unambiguous(const TypeEntry& entry) {
+  if (entry.conflicted) {
+    throw SchemaError("two C++ types are declared as '" + entry.name + "', one of them " +
+                      demangle(*entry.record->cpp_type) + ". Give each its own name in IRONPICKLE_TYPE.");
+  }
+}
+
+}  // namespace ironpickle::internal
+
+bool ironpickle::abi::register_type(const TypeRecord& record, Naming naming, const char* name) noexcept {
+  using namespace internal;
+  if (registering == nullptr) keep_loaded(&record);
+  std::string registered = registered_name(record, naming, name);
+  TypeEntry& entry = make_entry(record);
+
+  const std::lock_guard lock(registry().mutex);
+  if (entry.naming == Naming::declared) return true;
+  entry.name = std::move(registered);
+  entry.naming = naming;
+  entry.module = registering;
+  add_to(registering != nullptr ? registering->scope : registry().host, entry);
+  registry().by_type_info.emplace(record.cpp_type, DynamicType{&entry, false});
+  if (record.declaration != nullptr && record.declaration->extended_type != nullptr) {
+    registry().by_type_info.emplace(record.declaration->extended_type, DynamicType{&entry, true});
+  }
+  return true;
+}

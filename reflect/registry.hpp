@@ -1,0 +1,74 @@
+// The process's one table of types. Every function here is thread-safe.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "reflect/type_entry.hpp"
+
+namespace ironpickle::internal {
+
+/// The types that one plugin, or the host, has registered.
+struct Scope {
+  std::vector<const TypeEntry*> types;
+  std::map<std::string, TypeEntry*, std::less<>> by_name;
+  std::map<std::string, TypeEntry*, std::less<>> by_earlier_name;
+
+  const TypeEntry* find(std::string_view name) const;
+};
+
+/// One build of a plugin. It is fixed once it is published, and lives as long as the process.
+struct Module {
+  std::string name;
+  std::string digest;
+  /// The plugins that it links, directly or not, each after those that it needs.
+  std::vector<const Module*> dependencies;
+  Scope scope;
+  /// When `load_plugin` last gave it, counting from 1. Zero if it only arrived in a message.
+  mutable std::atomic<std::uint64_t> loaded_locally = 0;
+};
+
+/// While one exists, the types that this thread registers belong to the module.
+class Registering {
+ public:
+  explicit Registering(Module& module);
+  Registering(const Registering&) = delete;
+  Registering& operator=(const Registering&) = delete;
+  ~Registering();
+
+ private:
+  Module* outer_;
+};
+
+/// Adds the module's types to `listed_types` and to searches by name.
+void publish(const Module& module);
+std::vector<const Module*> published_modules();
+
+struct DynamicType {
+  const TypeEntry* type = nullptr;
+  bool extended = false;
+};
+
+/// By the address of the type_info, since two builds of a class have equal names.
+DynamicType find_dynamic(const std::type_info& type);
+
+/// The type that a stored name means: in the module, then in its dependencies, then in the host.
+/// With no module: in the host, then in the plugins that `load_plugin` gave. Null if there is none.
+const TypeEntry* find_stored(std::string_view name, const Module* module);
+
+/// The entry that stands for a class which several modules declare through one header.
+const TypeEntry& canonical(const TypeEntry& entry);
+
+/// Whether users see it: it is declared, and is no helper of the library's.
+bool is_listed(const TypeEntry& entry);
+
+/// The host's types, then each plugin's, with the plugin that was loaded last at the end.
+std::vector<const TypeEntry*> listed_types();
+
+/// Throws SchemaError if two C++ types have the entry's name.
+void require_unambiguous(const TypeEntry& entry);
+
+}  // namespace ironpickle::internal

@@ -1,0 +1,95 @@
+#include "reflect/type_entry.hpp"
+
+#include <algorithm>
+#include <boost/core/demangle.hpp>
+#include <string_view>
+
+namespace ironpickle::internal {
+namespace {
+
+/// A field's place in the stored order.
+std::size_t rank(const Field& field, const abi::TypeRecord& record) {
+  const abi::ConstructorRecord* rebuild = record.declaration->rebuild;
+  if (rebuild != nullptr && field.owner->path.empty()) {
+    for (const abi::Parameter& parameter : rebuild->parameters) {
+      if (std::string_view(parameter.name) == field.name()) return 0;
+    }
+  }
+  return field.type().has(abi::flag::pointer_free) ? 1 : 2;
+}
+
+}  // namespace
+
+TypeEntry::TypeEntry(const abi::TypeRecord& record) : record(&record) {
+  if (record.declaration != nullptr) name = record.declaration->name;
+  if (record.kind != abi::Kind::structure) return;
+
+  std::vector<const abi::BaseRecord*> path;
+  std::vector<const abi::TypeRecord*> virtual_bases;
+  add_ancestors(record, path, virtual_bases);
+  for (const Ancestor& ancestor : ancestors) {
+    for (const abi::FieldRecord& field : ancestor.record->declaration->fields) {
+      fields.push_back({&field, &ancestor});
+    }
+  }
+  for (std::size_t place = 0; place != 3; ++place) {
+    std::copy_if(fields.begin(), fields.end(), std::back_inserter(stored_order),
+                 [&](const Field& field) { return rank(field, record) == place; });
+  }
+}
+
+void TypeEntry::add_ancestors(const abi::TypeRecord& type, std::vector<const abi::BaseRecord*>& path,
+                              std::vector<const abi::TypeRecord*>& virtual_bases) {
+  for (const abi::BaseRecord& base : type.declaration->bases) {
+    if (base.is_virtual) {
+      if (std::count(virtual_bases.begin(), virtual_bases.end(), &base.type()) != 0) continue;
+      virtual_bases.push_back(&base.type());
+    }
+    path.push_back(&base);
+    add_ancestors(base.type(), path, virtual_bases);
+    path.pop_back();
+  }
+  ancestors.push_back({&type, path});
+}
+
+void TypeEntry::describe() const {
+  if (described_.load(std::memory_order_acquire)) return;
+  std::string bytes = encode_schema(*record);  // Outside call_once, as it may throw.
+  Schema parsed(bytes);
+  std::call_once(described_once_, [&] {
+    schema_bytes_ = std::move(bytes);
+    schema_ = std::move(parsed);
+    described_.store(true, std::memory_order_release);
+  });
+}
+
+const std::string& TypeEntry::schema_bytes() const {
+  describe();
+  return schema_bytes_;
+}
+
+const SchemaNode& TypeEntry::schema() const {
+  describe();
+  return schema_.root();
+}
+
+std::string TypeEntry::label() const {
+  const bool declared = naming == abi::Naming::declared || record->declaration != nullptr;
+  return declared ? name : demangle(*record->cpp_type);
+}
+
+TypeEntry& make_entry(const abi::TypeRecord& record) {
+  const std::atomic_ref slot(record.entry);
+  void* existing = slot.load(std::memory_order_acquire);
+  if (existing == nullptr) {
+    auto made = std::make_unique<TypeEntry>(record);
+    if (slot.compare_exchange_strong(existing, made.get(), std::memory_order_acq_rel)) {
+      return *made.release();
+    }
+  }
+  return *static_cast<TypeEntry*>(existing);
+}
+
+std::string demangle(const std::type_info& type) { return boost::core::demangle(type.name()); }
+
+}  // namespace ironpickle::internal

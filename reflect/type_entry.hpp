@@ -1,0 +1,84 @@
+// What the library derives from a record: its name, its flattened fields and its schema.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "ironpickle/reflect/record.hpp"
+#include "reflect/schema.hpp"
+
+namespace ironpickle::internal {
+
+struct Module;
+
+/// A class, or one of its base subobjects.
+struct Ancestor {
+  const abi::TypeRecord* record;
+  std::vector<const abi::BaseRecord*> path;
+
+  void* locate(void* object) const {
+    for (const abi::BaseRecord* step : path) object = step->upcast(object);
+    return object;
+  }
+};
+
+struct Field {
+  const abi::FieldRecord* record;
+  const Ancestor* owner;
+
+  const char* name() const { return record->name; }
+  const abi::TypeRecord& type() const { return record->type(); }
+  void* locate(void* object) const { return record->locate(owner->locate(object)); }
+};
+
+/// Entries live as long as the process. Once registered, one changes only to become `conflicted`.
+class TypeEntry {
+ public:
+  explicit TypeEntry(const abi::TypeRecord& record);
+
+  const abi::TypeRecord* record;
+  std::string name;
+  abi::Naming naming = abi::Naming::unlisted;
+  /// Null for a type that is linked into the process.
+  const Module* module = nullptr;
+  /// For a Python subclass: its native base, whose record it shares.
+  const TypeEntry* guest_of = nullptr;
+  /// Another C++ type in the same scope has this name.
+  std::atomic<bool> conflicted = false;
+
+  /// Bases before the classes that derive from them, and the class itself last.
+  std::vector<Ancestor> ancestors;
+  std::vector<Field> fields;
+  /// The constructor's fields, then the pointer-free ones, then the rest.
+  std::vector<Field> stored_order;
+
+  /// The type as its stored bytes describe it.
+  const std::string& schema_bytes() const;
+  const SchemaNode& schema() const;
+
+  /// The name for messages: the declared one, or else the C++ one.
+  std::string label() const;
+
+ private:
+  void add_ancestors(const abi::TypeRecord& type, std::vector<const abi::BaseRecord*>& path,
+                     std::vector<const abi::TypeRecord*>& virtual_bases);
+  void describe() const;
+
+  mutable std::once_flag described_once_;
+  mutable std::atomic<bool> described_ = false;
+  mutable std::string schema_bytes_;
+  mutable Schema schema_;
+};
+
+TypeEntry& make_entry(const abi::TypeRecord& record);
+
+inline const TypeEntry& entry_of(const abi::TypeRecord& record) {
+  const void* entry = std::atomic_ref(record.entry).load(std::memory_order_acquire);
+  return entry != nullptr ? *static_cast<const TypeEntry*>(entry) : make_entry(record);
+}
+
+std::string demangle(const std::type_info& type);
+
+}  // namespace ironpickle::internal

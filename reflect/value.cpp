@@ -1,0 +1,75 @@
+#include "reflect/value.hpp"
+
+#include <new>
+
+#include "ironpickle/reflect/error.hpp"
+#include "reflect/type_entry.hpp"
+
+namespace ironpickle::internal {
+namespace {
+
+bool over_aligned(const abi::TypeRecord& record) { return record.alignment > __STDCPP_DEFAULT_NEW_ALIGNMENT__; }
+
+void* allocate(const abi::TypeRecord& record) {
+  if (record.heap != nullptr) return record.heap->allocate();
+  return over_aligned(record) ? ::operator new(record.size, std::align_val_t{record.alignment})
+                              : ::operator new(record.size);
+}
+
+void deallocate(const abi::TypeRecord& record, void* memory) {
+  if (record.heap != nullptr) {
+    record.heap->deallocate(memory);
+  } else if (over_aligned(record)) {
+    ::operator delete(memory, std::align_val_t{record.alignment});
+  } else {
+    ::operator delete(memory);
+  }
+}
+
+}  // namespace
+
+Value::Value(const abi::TypeRecord& record) : record_(&record), memory_(allocate(record)) {}
+
+Value::~Value() {
+  if (memory_ == nullptr) return;
+  if (constructed_) record_->destroy(memory_);
+  deallocate(*record_, memory_);
+}
+
+Value Value::blank(const abi::TypeRecord& record) {
+  Value value(record);
+  record.construct(value.get());
+  value.mark_constructed();
+  return value;
+}
+
+std::shared_ptr<void> Value::share() && {
+  if (record_->heap != nullptr && record_->heap->share != nullptr) return record_->heap->share(release());
+  return {release(), [record = record_](void* value) {
+            record->destroy(value);
+            deallocate(*record, value);
+          }};
+}
+
+std::vector<void*> addresses_of(const std::vector<Value>& values) {
+  std::vector<void*> addresses;
+  addresses.reserve(values.size());
+  for (const Value& value : values) addresses.push_back(value.get());
+  return addresses;
+}
+
+void require_buildable(const abi::TypeRecord& record) {
+  if (record.destroy != nullptr) {
+    if (record.construct != nullptr || record.load_new != nullptr) return;
+    if (record.kind == abi::Kind::structure && record.declaration->rebuild != nullptr) return;
+    if (record.assemble != nullptr) {
+      for (const abi::RecordOf part : record.parts) require_buildable(part());
+      return;
+    }
+  }
+  throw SaveError("cannot save " + entry_of(record).label() +
+                  ", because no load could construct it. Give it a default constructor and a public "
+                  "destructor, or declare construct_from(...) with the fields that its constructor takes.");
+}
+
+}  // namespace ironpickle::internal

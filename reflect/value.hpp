@@ -1,0 +1,63 @@
+// Memory for a value whose type is known only by its record.
+#pragma once
+
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "ironpickle/reflect/record.hpp"
+
+namespace ironpickle::internal {
+
+class TypeEntry;
+
+/// Owns heap memory for one value, and the value once it has been constructed there.
+class Value {
+ public:
+  Value() = default;
+  explicit Value(const abi::TypeRecord& record);
+  Value(Value&& other) noexcept { swap(other); }
+  Value& operator=(Value&& other) noexcept {
+    Value(std::move(other)).swap(*this);
+    return *this;
+  }
+  ~Value();
+
+  /// A default-constructed value. The record must have `construct`.
+  static Value blank(const abi::TypeRecord& record);
+
+  void* get() const { return memory_; }
+  const abi::TypeRecord& record() const { return *record_; }
+  bool constructed() const { return constructed_; }
+  void mark_constructed() { constructed_ = true; }
+
+  /// Gives the value up, to a unique_ptr of its own type.
+  void* release() { return std::exchange(memory_, nullptr); }
+  std::shared_ptr<void> share() &&;
+
+ private:
+  void swap(Value& other) noexcept {
+    std::swap(record_, other.record_);
+    std::swap(memory_, other.memory_);
+    std::swap(constructed_, other.constructed_);
+  }
+
+  const abi::TypeRecord* record_ = nullptr;
+  void* memory_ = nullptr;
+  bool constructed_ = false;
+};
+
+std::vector<void*> addresses_of(const std::vector<Value>& values);
+
+/// An object on the heap. `owner` points at the whole of it, and not at a base.
+struct Object {
+  std::shared_ptr<void> owner;
+  const TypeEntry* type = nullptr;
+  /// Its `forward` calls a Python override.
+  bool extended = false;
+};
+
+/// Throws SaveError unless a load could make a new value of this type.
+void require_buildable(const abi::TypeRecord& record);
+
+}  // namespace ironpickle::internal
