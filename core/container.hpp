@@ -63,6 +63,7 @@ class ContainerReader {
   /// Verifies all but the storages. Throws CorruptError or IncompatibleError.
   explicit ContainerReader(ByteSpan container);
 
+  std::size_t size() const { return container_.size(); }
   /// Empty if the container lacks it.
   ByteSpan section(Section which) const { return sections_[static_cast<std::size_t>(which)]; }
 

@@ -174,7 +174,7 @@ std::uint64_t GraphWriter::write_kept(const Object& object, std::uint64_t row, b
   varint(PointerTag{Form::definition, row}.encode());
   detail::nested(*this, [&] { write(*object.type->record, object.owner.get()); });
   inside_cereal_ = was_inside_cereal;
-  if (observer != nullptr && !sole) observer->written(found.id, object.owner.get());
+  if (observer != nullptr && !sole) observer->written(found.id, object);
   return found.id;
 }
 
@@ -215,7 +215,7 @@ GraphWriter::Resolved GraphWriter::resolve(const abi::TypeRecord& record, abi::P
 }
 
 std::uint64_t GraphWriter::row_of_object(const TypeEntry& type, bool extended, const void* address) {
-  require_buildable(*type.record);
+  if (!extended || type.make_trampoline == nullptr) require_buildable(*type.record);
   if (!extended && &type != &guest_callable_type()) return row_of(type, true);
   std::string guest_class = guest() != nullptr ? guest()->class_name(address) : "?";
   if (observer == nullptr) {

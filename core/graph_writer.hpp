@@ -28,7 +28,7 @@ class ObjectObserver {
  public:
   virtual ~ObjectObserver() = default;
   /// For each object that has more than one owner, after the objects inside it.
-  virtual void written(std::uint64_t id, const void* object) = 0;
+  virtual void written(std::uint64_t id, const Object& object) = 0;
 };
 
 class GraphWriter : public Output {

@@ -17,7 +17,7 @@ Guest& required_guest() {
 }
 
 struct GuestCallable final : abi::Callable {
-  const std::type_info* function_type() const override { return nullptr; }
+  const abi::TypeRecord* function_type() const override { return nullptr; }
   void call(const abi::TypeRecord& function, void* const* arguments, void* result_memory) const override {
     required_guest().call(this, function, arguments, result_memory);
   }

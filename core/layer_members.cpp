@@ -26,8 +26,8 @@ std::string join(const std::string& outer, const std::string& inner) {
 bool is_layer(const abi::TypeRecord& record) { return internal::is_a(record, detail::record_of<Layer>()); }
 
 /// An object that somebody else owns.
-Object lent(void* address, const internal::TypeEntry* type, bool extended = false) {
-  return {std::shared_ptr<void>(std::shared_ptr<void>(), address), type, extended};
+Object lent(void* address, const internal::TypeEntry* type) {
+  return {std::shared_ptr<void>(std::shared_ptr<void>(), address), type};
 }
 
 Object object_of(const Layer& layer) {
@@ -35,7 +35,7 @@ Object object_of(const Layer& layer) {
   if (found.type == nullptr) {
     throw Error("the layer type " + internal::demangle(typeid(layer)) + " is not declared. Declare it with IRONPICKLE_TYPE.");
   }
-  return lent(const_cast<void*>(dynamic_cast<const void*>(&layer)), found.type, found.extended);
+  return lent(const_cast<void*>(dynamic_cast<const void*>(&layer)), found.type);
 }
 
 /// Reports the tensors and the layers in one layer, without entering those layers.
@@ -49,7 +49,7 @@ class MemberFinder {
                   "Declare them with IRONPICKLE_TYPE.");
     }
     search_parts("", *layer.type->record, layer.owner.get());
-    if (layer.extended) internal::guest()->visit_members(layer.owner.get(), *visitor_);
+    if (internal::Guest* guest = internal::guest()) guest->visit_members(layer.owner.get(), *visitor_);
   }
 
  private:
@@ -162,8 +162,6 @@ void Layer::load_state_dict(const StateDict& state) {  // NOLINT(readability-mak
       problems += "\n  missing: " + name;
     } else if (given->second.describe() != tensor.describe()) {
       problems += "\n  " + name + " is " + tensor.describe() + ", and was given as " + given->second.describe();
-    } else if (!tensor.view().storage->writable) {
-      problems += "\n  read-only: " + name;
     }
   }
   for (const auto& [name, tensor] : state) {

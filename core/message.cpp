@@ -15,22 +15,22 @@ std::vector<const Module*> load_code(std::string_view section, const LoadOptions
 
 }  // namespace
 
-std::vector<const Module*> MessageWriter::modules() const {
-  std::vector<const Module*> needed;
-  const auto add = [&](const Module* module) {
-    if (std::find(needed.begin(), needed.end(), module) == needed.end()) needed.push_back(module);
-  };
+void MessageWriter::require(const Module& module) {
+  if (std::find(modules_.begin(), modules_.end(), &module) != modules_.end()) return;
+  for (const Module* dependency : module.dependencies) require(*dependency);
+  modules_.push_back(&module);
+}
+
+const std::vector<const Module*>& MessageWriter::modules() {
   for (const UsedType& used : graph.types) {
-    if (!used.named || used.type->module == nullptr) continue;
-    for (const Module* dependency : used.type->module->dependencies) add(dependency);
-    add(used.type->module);
+    if (used.named && used.type->module != nullptr) require(*used.type->module);
   }
-  return needed;
+  return modules_;
 }
 
 void MessageWriter::write_tables(Carry code) {
   container.end_section(Section::graph);
-  const std::vector<const Module*> needed = modules();
+  const std::vector<const Module*>& needed = modules();
   for (const UsedType& used : graph.types) {
     const auto module = used.named ? std::find(needed.begin(), needed.end(), used.type->module) : needed.end();
     graph.varint(module != needed.end() ? static_cast<std::uint64_t>(module - needed.begin()) + 1 : 0);
@@ -63,8 +63,8 @@ void MessageWriter::seal_bare() {
   container.seal({}, false);
 }
 
-MessageReader::MessageReader(ByteSpan message, const LoadOptions& options, std::span<const std::shared_ptr<Storage>> external)
-    : container(message), graph(container.section(Section::graph), options, message.size()) {
+MessageReader::MessageReader(const ContainerReader& container, const LoadOptions& options, std::span<const std::shared_ptr<Storage>> external)
+    : graph(container.section(Section::graph), options, container.size()) {
   graph.tensors = read_views(as_text(container.section(Section::tensors)), container.load_storages(external));
   const std::vector<const Module*> modules = load_code(as_text(container.section(Section::code)), options);
   for (Parser in(as_text(container.section(Section::types)), "the type table"); !in.done();) {

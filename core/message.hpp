@@ -27,21 +27,24 @@ class MessageWriter {
   /// The same, without the plugins' bytes or the tensors: the caller sends both beside it.
   void seal_bare();
 
-  /// The plugins that the graph needs, each after its dependencies.
-  std::vector<const Module*> modules() const;
+  /// Carries a plugin although the graph may not need it.
+  void require(const Module& module);
+  /// The plugins that the message needs, each after its dependencies.
+  const std::vector<const Module*>& modules();
 
   ContainerWriter container{graph};
 
  private:
   void write_tables(Carry code);
+
+  std::vector<const Module*> modules_;
 };
 
 class MessageReader {
  public:
-  /// Verifies the message, and loads its tensors and then its code. The bytes must outlive it.
-  MessageReader(ByteSpan message, const LoadOptions& options, std::span<const std::shared_ptr<Storage>> external = {});
+  /// Loads the message's tensors, and then its code. The container's bytes must outlive it.
+  MessageReader(const ContainerReader& container, const LoadOptions& options, std::span<const std::shared_ptr<Storage>> external = {});
 
-  const ContainerReader container;
   GraphReader graph;
 };
 

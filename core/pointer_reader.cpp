@@ -20,9 +20,9 @@ bool is_extended(const StoredType& stored, const TypeEntry& type) {
 
 void check_function(const abi::TypeRecord& record, const Object& object) {
   const void* base = upcast(*object.type->record, object.owner.get(), record.parts[0]());
-  const std::type_info* made_for = base != nullptr ? static_cast<const abi::Callable*>(base)->function_type() : nullptr;
-  if (made_for != nullptr && *made_for != *record.cpp_type) {
-    throw Mismatch("it was stored as " + demangle(*made_for) + ", and is now " + demangle(*record.cpp_type));
+  const abi::TypeRecord* made_for = base != nullptr ? static_cast<const abi::Callable*>(base)->function_type() : nullptr;
+  if (made_for != nullptr && !same_type(*made_for, record)) {
+    throw Mismatch("it was stored as " + demangle(*made_for->cpp_type) + ", and is now " + demangle(*record.cpp_type));
   }
 }
 
@@ -153,6 +153,10 @@ void GraphReader::build_object(std::uint64_t id, abi::RecordOf target_of) {
     if (fast) {
       adopt(record.heap->make_shared());
       return record.load(*this, objects_[id].owner.get());
+    }
+    if (auto* make_trampoline = type.make_trampoline.load(); make_trampoline != nullptr && is_extended(stored, type)) {
+      adopt(make_trampoline());
+      return load_into(*this, schema, record, objects_[id].owner.get());
     }
     Value value(record);
     auto constructed = [&] {

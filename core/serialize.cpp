@@ -14,10 +14,11 @@ Bytes dump_value(const TypeRecord& record, const void* value) {
 }
 
 void load_value(const TypeRecord& record, std::span<const std::byte> message, const LoadOptions& options, Receiver receiver) {
-  internal::MessageReader reader(message, options);
-  if (!reader.container.section(internal::Section::pickle).empty()) {
+  const internal::ContainerReader container(message);
+  if (!container.section(internal::Section::pickle).empty()) {
     throw IncompatibleError("the data holds a Python pickle. Load it with Python's ironpickle.loads.");
   }
+  internal::MessageReader reader(container, options);
   reader.graph.read_root(record);
   reader.graph.finish();
   receiver(reader.graph.take_root().get());

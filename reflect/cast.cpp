@@ -45,7 +45,9 @@ bool same_type(const abi::TypeRecord& first, const abi::TypeRecord& second) {
     return a.schema_bytes() == b.schema_bytes() && (first.has(abi::flag::abstract) || !rival_builds(a, b));
   }
   return std::equal(first.parts.begin(), first.parts.end(), second.parts.begin(), second.parts.end(),
-                    [](abi::RecordOf a, abi::RecordOf b) { return same_type(a(), b()); });
+                    [](abi::RecordOf a, abi::RecordOf b) { return same_type(a(), b()); }) &&
+         std::equal(first.parameters.begin(), first.parameters.end(), second.parameters.begin(), second.parameters.end(),
+                    [](const abi::Parameter& a, const abi::Parameter& b) { return same_type(a.type(), b.type()); });
 }
 
 bool is_a(const abi::TypeRecord& derived, const abi::TypeRecord& base) {

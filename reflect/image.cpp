@@ -55,9 +55,8 @@ std::uint64_t build_of(const Image& image) {
   std::uint64_t hash = 0;
   for (const Elf64_Phdr& segment : image.segments) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) != 0) continue;
-    // The headers and the dynamic table are rewritten when a plugin links private libraries.
-    if (segment.p_offset == 0 && (segment.p_flags & PF_X) == 0) continue;
-    if (&segment == &image.segments.back()) continue;
+    // A plugin's private copy has other headers, and a last segment that holds this machine's paths.
+    if ((segment.p_offset == 0 && (segment.p_flags & PF_X) == 0) || &segment == &image.segments.back()) continue;
     hash = XXH3_64bits_withSeed(image.contents(segment).data(), segment.p_filesz, hash);
   }
   return hash;

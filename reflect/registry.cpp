@@ -108,6 +108,14 @@ DynamicType find_dynamic(const std::type_info& type) {
   return all.by_type_info.emplace(&type, found).first->second;
 }
 
+void register_trampoline(const abi::TypeRecord& record, const std::type_info& trampoline, std::shared_ptr<void> (*make)()) {
+  TypeEntry& entry = make_entry(record);
+  // A load finds the class by name, and that may give another module's copy of the declaration.
+  make_entry(*canonical(entry).record).make_trampoline = entry.make_trampoline = make;
+  const std::lock_guard lock(registry().mutex);
+  registry().by_type_info.insert_or_assign(&trampoline, DynamicType{&entry, true});
+}
+
 const TypeEntry* find_stored(std::string_view name, const Module* module) {
   if (module != nullptr) {
     if (const TypeEntry* own = module->scope.find(name)) return own;

@@ -55,6 +55,9 @@ struct DynamicType {
 /// By the address of the type_info, since two builds of a class have equal names.
 DynamicType find_dynamic(const std::type_info& type);
 
+/// Makes objects of the dynamic type `trampoline` count as extended objects of the record's class.
+void register_trampoline(const abi::TypeRecord& record, const std::type_info& trampoline, std::shared_ptr<void> (*make)());
+
 /// The type that a stored name means: in the module, then in its dependencies, then in the host.
 /// With no module: in the host, then in the plugins that `load_plugin` gave. Null if there is none.
 const TypeEntry* find_stored(std::string_view name, const Module* module);

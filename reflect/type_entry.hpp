@@ -33,7 +33,7 @@ struct Field {
   void* locate(void* object) const { return record->locate(owner->locate(object)); }
 };
 
-/// Entries live as long as the process. Once registered, one changes only to become `conflicted`.
+/// Entries live as long as the process. Once one is registered, only its atomics change.
 class TypeEntry {
  public:
   explicit TypeEntry(const abi::TypeRecord& record);
@@ -47,6 +47,8 @@ class TypeEntry {
   const TypeEntry* guest_of = nullptr;
   /// Another C++ type in the same scope has this name.
   std::atomic<bool> conflicted = false;
+  /// For a class that a pybind11 module binds: makes a blank object of its trampoline.
+  std::atomic<std::shared_ptr<void> (*)()> make_trampoline = nullptr;
 
   /// Bases before the classes that derive from them, and the class itself last.
   std::vector<Ancestor> ancestors;

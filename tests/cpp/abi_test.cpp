@@ -69,10 +69,10 @@ TEST(Abi, FixedRecordsKeepTheirLayouts) {
               ElementsAre(0, 8, 24, 32, 40));
   EXPECT_THAT(offsets(&BaseRecord::type, &BaseRecord::upcast, &BaseRecord::is_virtual), ElementsAre(0, 8, 16));
   EXPECT_THAT(offsets(&Parameter::name, &Parameter::type, &Parameter::passing), ElementsAre(0, 8, 16));
-  EXPECT_THAT(offsets(&MethodRecord::name, &MethodRecord::parameters, &MethodRecord::result, &MethodRecord::call), ElementsAre(0, 8, 24, 32));
+  EXPECT_THAT(offsets(&MethodRecord::name, &MethodRecord::parameters, &MethodRecord::result, &MethodRecord::call, &MethodRecord::is_const), ElementsAre(0, 8, 24, 32, 40));
   EXPECT_THAT((std::vector{sizeof(FieldRecord), sizeof(BaseRecord), sizeof(Enumerator), sizeof(Parameter), sizeof(ConstructorRecord),
                            sizeof(MethodRecord), sizeof(Pointee), sizeof(Argument), sizeof(Callback<>)}),
-              ElementsAre(48, 24, 16, 24, 24, 40, 16, 16, 16));
+              ElementsAre(48, 24, 16, 24, 24, 48, 16, 16, 16));
 }
 
 TEST(Abi, LayersOwnSchemaNeverChanges) {

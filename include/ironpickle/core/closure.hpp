@@ -19,7 +19,7 @@ template <class Code, class Bound, class R, class... Args>
 struct Closure final : abi::Callable {
   explicit Closure(Bound values) : bound(std::move(values)) {}
 
-  const std::type_info* function_type() const override { return &typeid(Function<R(Args...)>); }
+  const abi::TypeRecord* function_type() const override { return &record_of<Function<R(Args...)>>(); }
 
   void call(const abi::TypeRecord& /*function*/, void* const* arguments, void* result_memory) const override {
     call_with<Args...>([&](Args&&... args) -> R {

@@ -227,6 +227,12 @@ void save_value(abi::Writer& out, const T& value) {
   } else if constexpr (hollow<T>()) {
     write_raw(out, std::uint8_t{0});
   } else {
+    if constexpr (KindIs<T, Kind::structure>) {
+      // A graph's save waits mostly for its objects, so fetch the later ones while it writes the first.
+      visit_fields<false>(stored(value), []<class Part>(const Part& part) {
+        if constexpr (KindIs<Part, Kind::shared>) __builtin_prefetch(part.get());
+      });
+    }
     visit_fixed(stored(value), [&](const auto& part) { save_value(out, part); });
   }
 }

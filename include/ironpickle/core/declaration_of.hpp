@@ -24,10 +24,10 @@ struct DeclarationOf {
   using All = Items<T>;
 
   template <std::size_t I>
-  static constexpr const auto& item = std::get<I>(All::all);
+  static constexpr typename All::template At<I> item = std::get<I>(All::all);
 
   template <Role R>
-  static constexpr const auto& only = item<All::template positions<R>[0]>;
+  static constexpr typename All::template At<All::template positions<R>[0]> only = item<All::template positions<R>[0]>;
 
   /// The position of the field that has this name. A constant expression fails if there is none.
   static constexpr std::size_t field_named(std::string_view name) {
@@ -63,7 +63,7 @@ struct DeclarationOf {
   }
 
   template <std::size_t I, class... Args>
-  static constexpr auto parameters = parameters_of(Pack<Args...>{}, item<I>.names);
+  static constexpr std::array<abi::Parameter, sizeof...(Args)> parameters = parameters_of(Pack<Args...>{}, item<I>.names);
 
   template <std::size_t I, class... Args>
   static constexpr abi::ConstructorRecord constructor(InitItem<Args...> /*types*/) {
@@ -81,7 +81,8 @@ struct DeclarationOf {
               call_with<Args...>([&](Args&&... args) -> R {
                 return (static_cast<T*>(object)->*item<I>.function)(std::forward<Args>(args)...);
               }, arguments, result);
-            }};
+            },
+            std::is_invocable_v<decltype(item<I>.function), const T&, Args...>};
   }
 
   static constexpr abi::ConstructorRecord make_rebuild() {

@@ -20,8 +20,8 @@ class IRONPICKLE_API Callable {
   Callable& operator=(const Callable&) = delete;
   virtual ~Callable();
 
-  /// The type of the Function that it was made for, or null if it suits any.
-  virtual const std::type_info* function_type() const = 0;
+  /// The record of the Function that it was made for, or null if it suits any.
+  virtual const TypeRecord* function_type() const = 0;
   /// Constructs the result in `result_memory`. `function` is the record of the calling Function.
   virtual void call(const TypeRecord& function, void* const* arguments, void* result_memory) const = 0;
 };

@@ -130,6 +130,7 @@ struct MethodRecord {
   List<Parameter> parameters;
   RecordOf result;
   void (*call)(void* object, void* const* arguments, void* result_memory);
+  bool is_const;
 };
 
 /// What IRONPICKLE_TYPE said about a class or an enum.

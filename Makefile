@@ -1,0 +1,87 @@
+# Each target installs what it needs: Debian packages that are missing, and Python ones in .venv/.
+
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?= elf message package schema
+
+BIN := $(CURDIR)/.venv/bin
+PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
+
+BUILD_PACKAGES := g++ cmake ninja-build python3-dev python3-venv libboost-dev libboost-context-dev \
+  libcereal-dev libdlpack-dev libsodium-dev libxxhash-dev libgtest-dev libgmock-dev
+TEST_PACKAGES := clang git mount util-linux
+CPP_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.hpp')
+
+.PHONY: demo test test-full bench lint format sanitize fuzz install system clean
+
+demo: install .venv/has-demo
+	$(BIN)/python examples/notebook/demo.py
+
+test: install .venv/has-test
+	@scripts/system-packages.sh $(TEST_PACKAGES)
+	cmake --build build/release --target unit_tests thread_tests courier
+	ctest --test-dir build/release --parallel $(JOBS) --output-on-failure --progress
+	$(BIN)/pytest -m "not slow"
+
+# What takes minutes: installs into new environments, and builds of the released commits.
+test-full: install .venv/has-test
+	@scripts/system-packages.sh $(TEST_PACKAGES)
+	$(BIN)/pytest -m slow
+
+bench: install
+	cmake --build build/release --target native_benchmark layers
+	$(BIN)/python benchmarks/run.py build/release
+
+lint: install .venv/has-lint .venv/has-test
+	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	$(BIN)/python scripts/tidy.py $(filter %.cpp,$(CPP_FILES))
+
+format: .venv/has-lint
+	$(BIN)/clang-format -i $(CPP_FILES)
+	$(BIN)/ruff check --fix-only --quiet
+	$(BIN)/ruff format
+
+# These builds have no Python in them.
+sanitize: sanitize-address,undefined sanitize-thread
+sanitize-%: system
+	cmake -S . -B build/$(subst $(comma),-,$*) -G Ninja -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-O1 -g1" \
+	  -DIRONPICKLE_TESTS=ON -DIRONPICKLE_SANITIZE=$*
+	cmake --build build/$(subst $(comma),-,$*)
+	ctest --test-dir build/$(subst $(comma),-,$*) --parallel $(JOBS) --output-on-failure --progress
+comma := ,
+
+fuzz: system
+	@scripts/system-packages.sh clang libclang-rt-dev
+	cmake -S . -B build/fuzz -G Ninja -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-O1 -g1" \
+	  -DIRONPICKLE_FUZZERS=ON -DIRONPICKLE_SANITIZE=address,undefined
+	cmake --build build/fuzz --target $(FUZZ_TARGETS:%=fuzz_%)
+	for target in $(FUZZ_TARGETS); do \
+	  mkdir -p build/fuzz/corpus/$$target && \
+	  build/fuzz/tests/fuzz/fuzz_$$target -max_total_time=$(FUZZ_SECONDS) -rss_limit_mb=1024 -timeout=10 -verbosity=0 \
+	    -print_final_stats=1 -artifact_prefix=build/fuzz/ build/fuzz/corpus/$$target || exit 1; \
+	done
+
+install: .venv/has-build | system
+	@echo "Building ironpickle, and installing it in .venv/"
+	@$(PIP) install --no-build-isolation -Cbuild-dir=build/release -Ccmake.define.CMAKE_COMPILE_WARNING_AS_ERROR=ON \
+	  -Ccmake.define.IRONPICKLE_TESTS=ON -Ccmake.define.IRONPICKLE_BENCHMARKS=ON .
+
+system:
+	@scripts/system-packages.sh $(BUILD_PACKAGES)
+
+.venv/pyvenv.cfg: | system
+	$(PYTHON) -m venv .venv
+
+.venv/has-%: pyproject.toml | .venv/pyvenv.cfg
+	@echo "Installing the '$*' group of pyproject.toml in .venv/"
+	@$(PIP) install "pip>=25.1"
+	@$(PIP) install --group $*
+	@touch $@
+
+clean:
+	rm -rf .venv build

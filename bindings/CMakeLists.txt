@@ -1,0 +1,32 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 3 CONFIG)
+if(NOT pybind11_FOUND)
+  message(FATAL_ERROR "ironpickle needs pybind11 3. Build it with: pip install .")
+endif()
+ironpickle_require_header(DLPACK_INCLUDE_DIR dlpack/dlpack.h libdlpack-dev)
+
+pybind11_add_module(_native NO_EXTRAS
+  arguments.cpp
+  arrays.cpp
+  bound_class.cpp
+  collector.cpp
+  dump.cpp
+  errors.cpp
+  from_python.cpp
+  gil.cpp
+  guest.cpp
+  half.cpp
+  instance.cpp
+  layer.cpp
+  load.cpp
+  members.cpp
+  module.cpp
+  node.cpp
+  registry.cpp
+  to_python.cpp
+)
+target_include_directories(_native SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
+target_link_libraries(_native PRIVATE ironpickle::ironpickle ironpickle_internals)
+target_compile_options(_native PRIVATE $<$<CONFIG:Release>:-O2>)
+set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN/lib)
+install(TARGETS _native DESTINATION ironpickle)

@@ -1,0 +1,269 @@
+#include <cstring>
+
+#include "bindings/arrays.hpp"
+#include "bindings/convert.hpp"
+#include "bindings/errors.hpp"
+#include "bindings/half.hpp"
+#include "core/copy.hpp"
+#include "core/guest.hpp"
+#include "ironpickle/reflect/type.hpp"
+#include "reflect/cast.hpp"
+#include "reflect/factory.hpp"
+#include "reflect/number.hpp"
+
+namespace ironpickle::python {
+namespace {
+
+using abi::Kind;
+
+[[noreturn]] void throw_wrong_type(const abi::TypeRecord& record, py::handle object, const std::string& remedy = "") {
+  throw py::type_error("expected " + describe(record) + ", and got " + type_name(object) + "." + remedy);
+}
+
+bool is_numpy(py::handle object, const char* name) { return py::isinstance(object, py::module_::import("numpy").attr(name)); }
+
+Number integer_from(py::handle object) {
+  const auto index = py::reinterpret_steal<py::object>(PyNumber_Index(object.ptr()));
+  if (!index) throw py::error_already_set();
+  int overflow = 0;
+  const long long small = PyLong_AsLongLongAndOverflow(index.ptr(), &overflow);
+  if (overflow == 0) return static_cast<Number>(small);
+  const unsigned long long large = PyLong_AsUnsignedLongLong(index.ptr());
+  if (PyErr_Occurred() == nullptr) return static_cast<Number>(large);
+  PyErr_Clear();
+  return std::numeric_limits<Number>::max();
+}
+
+Number real_from(py::handle object) {
+  if (!PyFloat_Check(object.ptr()) && is_numpy(object, "longdouble")) {
+    return read_number(Kind::floating, sizeof(Number), object.attr("tobytes")().cast<std::string_view>().data());
+  }
+  const double real = PyFloat_AsDouble(object.ptr());
+  if (PyErr_Occurred() != nullptr) throw py::error_already_set();
+  return real;
+}
+
+void load_number(const abi::TypeRecord& record, py::handle object, void* value, bool exact) {
+  const bool is_bool = PyBool_Check(object.ptr());
+  const bool is_integer = PyIndex_Check(object.ptr()) != 0;
+  Number number = 0;
+  if (record.has(abi::flag::character) && PyUnicode_Check(object.ptr()) && py::len(object) == 1) {
+    const Py_UCS4 code = PyUnicode_ReadChar(object.ptr(), 0);
+    number = code < 256 ? static_cast<Number>(static_cast<char>(code)) : static_cast<Number>(code);
+  } else if (record.kind == Kind::floating) {
+    if (PyNumber_Check(object.ptr()) == 0 || (!PyFloat_Check(object.ptr()) && is_numpy(object, "complexfloating")) || (exact && is_integer)) throw_wrong_type(record, object);
+    number = real_from(object);
+  } else {
+    if (!is_integer || (exact && (is_bool || record.has(abi::flag::character)))) throw_wrong_type(record, object);
+    number = integer_from(object);
+  }
+  if (!(exact ? write_number_exactly : write_number)(record, value, number)) {
+    throw std::overflow_error(std::string(py::repr(object)) + " does not fit " + describe(record) + ".");
+  }
+}
+
+void load_text(const abi::TypeRecord& record, py::handle object, void* value) {
+  auto text = py::reinterpret_borrow<py::object>(object);
+  if (record.kind == Kind::path && py::hasattr(text, "__fspath__")) text = text.attr("__fspath__")();
+  if (PyUnicode_Check(text.ptr())) {
+    text = record.extent == 1 ? text.attr("encode")("utf-8", "surrogateescape")
+                              : text.attr("encode")(record.extent == 2 ? "utf-16-le" : "utf-32-le", "surrogatepass");
+  } else if (record.extent != 1 || !PyBytes_Check(text.ptr())) {
+    throw_wrong_type(record, object);
+  }
+  void* characters = PyBytes_AS_STRING(text.ptr());
+  record.fill(value, py::len(text) / record.extent, &characters);
+}
+
+void load_enumeration(const abi::TypeRecord& record, py::handle object, void* value) {
+  auto member = py::reinterpret_borrow<py::object>(object);
+  if (record.declaration != nullptr) member = from_package("_classes", "member_named")(class_of(entry_of(record)), object);
+  load_number(record.parts[0](), member, value, false);
+}
+
+void load_time(const abi::TypeRecord& record, py::handle object, void* value) {
+  const abi::TypeRecord& duration = record.kind == Kind::duration ? record : record.parts[0]();
+  const py::object ticks = from_package("_clocks", "to_ticks")(object, duration.extent, duration.denominator, record.has(abi::flag::system_clock),
+                                                               duration.parts[0]().kind != Kind::floating);
+  load_number(duration.parts[0](), ticks, value, false);
+}
+
+/// A native object that is copied must have nothing but its native half.
+Object copyable_object(const abi::TypeRecord& record, py::handle object) {
+  Half* half = half_of(object);
+  if (half == nullptr) throw_wrong_type(record, object);
+  const Object native = native_of(*half);
+  if (!is_a(*native.type->record, record)) throw_wrong_type(record, object);
+  if (half->pinned && (!py::type::handle_of(object).is(class_of(*native.type)) || py::len(py::getattr(object, "__dict__", py::dict())) != 0)) {
+    throw_wrong_type(record, object, " C++ keeps a copy of it, which would lose its Python half. Hold it in a shared_ptr.");
+  }
+  return native;
+}
+
+Object shared_object(const abi::TypeRecord& record, py::handle object) {
+  const abi::TypeRecord& target = record.parts[0]();
+  Half* half = half_of(object);
+  if (record.kind == Kind::function && (half == nullptr || !is_a(*native_of(*half).type->record, target))) {
+    if (PyCallable_Check(object.ptr()) == 0) throw_wrong_type(record, object);
+    const Object callable{Value::blank(*guest_callable_type().record).share(), &guest_callable_type()};
+    wrap(callable).attr("function") = object;
+    return callable;
+  }
+  if (target.kind != Kind::structure && target.kind != Kind::cereal && target.kind != Kind::none) {
+    if (record.kind == Kind::weak) throw_wrong_type(record, object, " Nothing would own a copy of it.");
+    return {from_python(target, object).share(), &entry_of(target)};
+  }
+  if (half == nullptr) throw_wrong_type(record, object);
+  if (half->parent || half->frozen) throw_wrong_type(record, object, " It is part of another object, so it cannot be shared. Pass a copy.copy() of it.");
+  return native_of(*half);
+}
+
+void load_pointer(const abi::TypeRecord& record, py::handle object, void* pointer) {
+  const abi::TypeRecord& target = record.parts[0]();
+  if (object.is_none()) return;
+  if (record.kind != Kind::unique) {
+    const Object pointee = shared_object(record, object);
+    if (!point_at(record, pointer, pointee)) throw_wrong_type(record, object, " " + explain_not_a(*pointee.type->record, target) + ".");
+    const abi::TypeRecord* signature = record.kind == Kind::function ? static_cast<abi::Callable*>(pointee.owner.get())->function_type() : nullptr;
+    if (signature != nullptr && !same_type(*signature, record)) throw_wrong_type(record, object, " It has another signature.");
+  } else if (target.has(abi::flag::polymorphic)) {
+    const Object source = copyable_object(target, object);
+    void* copy = shallow_copy(*source.type->record, source.owner.get()).release();
+    record.pointer->set(pointer, nullptr, upcast(*source.type->record, copy, target));
+  } else {
+    record.pointer->set(pointer, nullptr, from_python(target, object).release());
+  }
+}
+
+Value compose(const abi::TypeRecord& record, std::size_t count, const std::vector<Value>& parts) {
+  const std::vector<void*> addresses = addresses_of(parts);
+  if (record.assemble != nullptr) {
+    Value value(record);
+    record.assemble(value.get(), count, addresses.data());
+    value.mark_constructed();
+    return value;
+  }
+  Value value = Value::blank(record);
+  if (record.kind == Kind::array || record.kind == Kind::tuple) {
+    std::size_t next = 0;
+    auto place = [&](std::size_t part, void* member) { assign(record.parts[part](), member, addresses[next++]); };
+    record.visit(value.get(), abi::Callback<std::size_t, void*>::to(place));
+  } else if (record.fill == nullptr) {
+    throw py::type_error("Python cannot make a " + describe(record) + ", because its elements cannot be moved.");
+  } else if (!record.fill(value.get(), count, addresses.data())) {
+    throw py::value_error("two of the keys are equal as " + describe(record.parts[0]()) + ".");
+  }
+  return value;
+}
+
+Value variant_from(const abi::TypeRecord& record, py::handle object, bool only_exact) {
+  for (const bool exact : {true, only_exact}) {
+    for (std::size_t index = 0; index != record.parts.size; ++index) {
+      const Kind kind = record.parts[index]().kind;
+      if (exact && kind == Kind::tensor && !is_numpy(object, "ndarray")) continue;
+      std::vector<Value> alternative;
+      try {
+        alternative.push_back(from_python(record.parts[index](), object, exact));
+      } catch (const std::exception&) {
+        if (!is_conversion_error()) throw;
+        continue;
+      }
+      return compose(record, index, alternative);
+    }
+  }
+  throw_wrong_type(record, object);
+}
+
+Value container_from(const abi::TypeRecord& record, py::handle object, bool exact) {
+  std::vector<Value> parts;
+  if (record.kind == Kind::optional) {
+    if (!object.is_none()) parts.push_back(from_python(record.parts[0](), object, exact));
+    return compose(record, parts.size(), parts);
+  }
+  if (record.parts.size == 0 && object.is_none()) return Value::blank(record);
+  const bool is_mapping = py::hasattr(object, "keys");
+  if (PyUnicode_Check(object.ptr()) || !py::isinstance<py::iterable>(object) || (is_mapping && record.kind != Kind::map)) throw_wrong_type(record, object);
+
+  const py::tuple items(is_mapping ? object.attr("items")() : py::reinterpret_borrow<py::object>(object));
+  const std::size_t expected = record.kind == Kind::array ? record.extent : record.kind == Kind::tuple ? record.parts.size : items.size();
+  if (items.size() != expected) {
+    throw py::value_error("expected " + std::to_string(expected) + " values for " + describe(record) + ", and got " + std::to_string(items.size()) + ".");
+  }
+  for (std::size_t i = 0; i != items.size(); ++i) {
+    if (record.kind != Kind::map) {
+      parts.push_back(from_python(record.parts[record.kind == Kind::tuple ? i : 0](), items[i], exact));
+      continue;
+    }
+    const py::tuple pair{py::object(items[i])};
+    if (pair.size() != 2) throw_wrong_type(record, object, " Pass a dict, or pairs.");
+    parts.push_back(from_python(record.parts[0](), pair[0], exact));
+    parts.push_back(from_python(record.parts[1](), pair[1], exact));
+  }
+  return compose(record, items.size(), parts);
+}
+
+void load_leaf(const abi::TypeRecord& record, py::handle object, void* value, bool exact) {
+  if (record.pointer != nullptr) return load_pointer(record, object, value);
+  switch (record.kind) {
+    case Kind::boolean:
+      if (!PyBool_Check(object.ptr()) && !is_numpy(object, "bool_")) throw_wrong_type(record, object);
+      *static_cast<bool*>(value) = PyObject_IsTrue(object.ptr()) == 1;
+      return;
+    case Kind::complex:
+      if (PyNumber_Check(object.ptr()) == 0 || (exact && !PyComplex_Check(object.ptr()))) throw_wrong_type(record, object);
+      load_number(record.parts[0](), object.attr("real"), value, exact);
+      return load_number(record.parts[0](), object.attr("imag"), static_cast<std::byte*>(value) + (record.size / 2), exact);
+    case Kind::string:
+    case Kind::path:
+      if (exact && record.kind == Kind::path && !py::hasattr(object, "__fspath__")) throw_wrong_type(record, object);
+      return load_text(record, object, value);
+    case Kind::enumeration:
+      if (exact && record.declaration != nullptr && !py::isinstance(object, class_of(entry_of(record)))) throw_wrong_type(record, object);
+      return load_enumeration(record, object, value);
+    case Kind::duration:
+    case Kind::time_point:
+      return load_time(record, object, value);
+    case Kind::tensor:
+      *static_cast<Tensor*>(value) = to_tensor(object);
+      return;
+    case Kind::type:
+      *static_cast<Type*>(value) = object.is_none() ? Type() : from_package("_classes", "type_of")(object).cast<Type>();
+      return;
+    default:
+      return load_number(record, object, value, exact);
+  }
+}
+
+}  // namespace
+
+void assign(const abi::TypeRecord& record, void* existing, void* source) {
+  record.move_into != nullptr ? record.move_into(existing, source) : shallow_copy_into(record, existing, source);
+}
+
+Value from_python(const abi::TypeRecord& record, py::handle object, bool exact) {
+  if (record.kind == Kind::none) {
+    throw py::type_error("Python cannot pass a value of a C++ type that is not declared. Declare it with IRONPICKLE_TYPE.");
+  }
+  if (record.kind == Kind::structure || record.kind == Kind::cereal) {
+    const Object source = copyable_object(record, object);
+    if (!same_type(*source.type->record, record)) throw_wrong_type(record, object, " C++ keeps a copy of it, which would have only the base.");
+    return shallow_copy(record, source.owner.get());
+  }
+  if (record.kind == Kind::variant) return variant_from(record, object, exact);
+  if (record.kind >= Kind::sequence && record.kind <= Kind::optional) return container_from(record, object, exact);
+  Value value = Value::blank(record);
+  load_leaf(record, object, value.get(), exact);
+  return value;
+}
+
+bool is_conversion_error() {
+  try {
+    throw;
+  } catch (const py::error_already_set& error) {
+    return error.matches(PyExc_TypeError) || error.matches(PyExc_ValueError) || error.matches(PyExc_OverflowError);
+  } catch (const std::exception& error) {
+    return dynamic_cast<const py::builtin_exception*>(&error) != nullptr || dynamic_cast<const std::overflow_error*>(&error) != nullptr;
+  }
+}
+
+}  // namespace ironpickle::python

@@ -1,0 +1,41 @@
+"""What `.def(ip::pickling())` adds to a class of somebody's pybind11 module."""
+
+import sys
+from typing import Any
+
+from ironpickle import _native, _reduction, _subclasses
+
+_METACLASS = "_ironpickle_type"
+
+
+def prepare(cls: Any, native: _native.Type) -> type:
+    """Adds the methods, and returns the metaclass that the class must have from now on."""
+    cls.__native_type__ = native
+    cls.__getstate__ = object.__getstate__
+    cls.__setstate__ = _reduction.restore_attributes
+    cls.__reduce__ = _reduction.reduce
+    cls.__reduce_ex__ = _reduction.reduce_ex
+    cls.__copy__ = _reduction.shallow_copy
+    cls.__deepcopy__ = _reduction.deep_copy
+    if cls.__dictoffset__:
+        cls.__setattr__ = _reduction.set_attribute
+    return _importable_metaclass(cls)
+
+
+def _importable_metaclass(cls: type) -> type:
+    """cloudpickle cannot import pybind11's own, so it copies it, and the copy conflicts with the base.
+
+    This one is found through the module of the first bound class.
+    """
+    for base in cls.__mro__:
+        if type(base).__name__ == _METACLASS:
+            return type(base)
+
+    def initialise(subclass: type, name: str, bases: tuple[type, ...], namespace: dict[str, Any], /, **keywords: Any) -> None:
+        super(metaclass, subclass).__init__(name, bases, namespace, **keywords)
+        _subclasses.record(subclass, defined_here="__qualname__" in namespace)
+
+    home = vars(sys.modules[cls.__module__])
+    metaclass: Any = home.get(_METACLASS) or type(_METACLASS, (type(cls),), {"__module__": cls.__module__, "__init__": initialise})
+    home[_METACLASS] = metaclass
+    return metaclass  # type: ignore[no-any-return]

@@ -1,0 +1,45 @@
+"""The exceptions, under the names that they have in C++."""
+
+import pickle
+
+
+class Error(Exception):
+    """The base of ironpickle's exceptions."""
+
+    __module__ = "ironpickle"
+
+
+class SaveError(Error, pickle.PicklingError):
+    """A value cannot be written. Nothing was output."""
+
+    __module__ = "ironpickle"
+
+
+class LoadError(Error, pickle.UnpicklingError):
+    """A message or a plugin cannot be loaded."""
+
+    __module__ = "ironpickle"
+
+
+class CorruptError(LoadError):
+    """The bytes are damaged, or are not ours."""
+
+    __module__ = "ironpickle"
+
+
+class SchemaError(LoadError):
+    """The bytes are whole, but a type in them is unknown here or has changed too much."""
+
+    __module__ = "ironpickle"
+
+
+class TrustError(LoadError):
+    """Loading would run code that the caller has not allowed. None of it has run."""
+
+    __module__ = "ironpickle"
+
+
+class IncompatibleError(LoadError):
+    """The data or the code was made for another platform, ABI, Python or format version."""
+
+    __module__ = "ironpickle"

@@ -1,0 +1,100 @@
+"""Every name that our pickles call. These names and their arguments are file format."""
+
+import importlib
+from typing import Any
+
+from ironpickle import _native
+from ironpickle._errors import CorruptError
+
+_CLASSES = {"NativeMeta": "_classes", "HookHandle": "_layer"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _CLASSES:
+        raise AttributeError(name)
+    return getattr(importlib.import_module(f"ironpickle.{_CLASSES[name]}"), name)
+
+
+def load(container: bytes, own_buffers: int = 0, *buffers: Any, prefer_local_plugins: bool = False) -> Any:
+    """The one call in a pickle from `dumps`. The first buffers are its inner pickle's own."""
+    from ironpickle._unpickler import load_container
+
+    return load_container(container, buffers[:own_buffers], buffers[own_buffers:], prefer_local_plugins)
+
+
+# Code.
+
+
+def plugin(name: str, digest: str, package: bytes, *_dependencies: object, prefer_local_plugins: bool = False) -> Any:
+    """`package` is empty if the container has loaded it."""
+    from ironpickle._namespaces import namespace_of
+
+    return namespace_of(_native.admit_plugin(name, digest, package, prefer_local_plugins))
+
+
+def native_class(namespace: Any, name: str) -> type:
+    from ironpickle._classes import class_of
+
+    return class_of(_native.stored_type(namespace and namespace.__plugin__, name))
+
+
+def extension(name: str, digest: str, package: bytes) -> None:
+    from ironpickle._extensions import receive
+
+    receive(name, digest, package)
+
+
+def attribute(module: str, qualname: str = "") -> Any:
+    """A module, or something in it, even if the package around the module is not here."""
+    from ironpickle._extensions import find
+
+    return find(module, qualname)
+
+
+# Objects, inside a container. Its unpickler binds `shell` and `array` to its tables.
+
+
+def shell(number: int, cls: type | None) -> Any:
+    raise CorruptError("this pickle belongs inside an ironpickle container. Load the whole message.")
+
+
+def array(index: int, writeable: bool) -> Any:
+    return shell(index, None)
+
+
+def set_state(obj: Any, state: object) -> None:
+    """Gives a native object its Python half."""
+    if not _native.owns_native(obj):
+        raise CorruptError(f"the state of a native object was given to a {type(obj).__name__}.")
+    _native.keep_python_half(obj)
+    if state is not None:
+        obj.__setstate__(state)
+
+
+def discard(obj: object, state: object) -> None:
+    """A state setter for a state whose loading was all that it was for."""
+
+
+# Objects, under any other pickler.
+
+
+def allocate(cls: type) -> Any:
+    return _native.allocate(cls)
+
+
+def construct(cls: type, node: object) -> Any:
+    return _native.construct_node(cls, node)
+
+
+def fill(obj: object, state: Any) -> None:
+    """`state` has the native fields, and then the Python half if there is one."""
+    if not isinstance(state, tuple) or len(state) not in (1, 2):
+        raise CorruptError("this is not the state of a native object.")
+    if state[0] is not None:
+        _native.fill_node(obj, state[0])
+    if len(state) == 2:
+        set_state(obj, state[1])
+
+
+def storage(buffer: Any) -> Any:
+    return _native.import_storage(buffer)

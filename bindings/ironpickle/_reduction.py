@@ -1,0 +1,97 @@
+"""How native objects answer `copy`, and any pickler but ours. `_rebuild` has the other end."""
+
+import copy
+import pickle
+from typing import Any, SupportsIndex, TypeVar
+
+from ironpickle import _native, _rebuild
+from ironpickle._errors import SaveError
+
+T = TypeVar("T")
+
+
+def reduce_ex(self: object, protocol: SupportsIndex) -> Any:
+    return self.__reduce__()
+
+
+def reduce(self: object) -> Any:
+    """Allocates first and fills afterwards, so that the pickler's memo can close cycles.
+
+    The state goes to a function of ours, because a subclass may have a `__setstate__` of its own.
+    """
+    require_native(self)
+    node = _native.export_node(self)
+    python_half = (self.__getstate__(),) if _native.has_python_half(self) else ()
+    if _native.has_blank(type(self)):
+        return _rebuild.allocate, (type(self),), (node, *python_half), None, None, _rebuild.fill
+    return _rebuild.construct, (type(self), node), (None, *python_half), None, None, _rebuild.fill
+
+
+def reduce_storage(storage: _native.Storage, protocol: int) -> Any:
+    return _rebuild.storage, (pickle.PickleBuffer(storage) if protocol >= 5 else bytes(storage),)
+
+
+def has_own_reducer(cls: type) -> bool:
+    return cls.__reduce_ex__ is not reduce_ex or cls.__reduce__ is not reduce
+
+
+def require_native(obj: object) -> None:
+    if not _native.owns_native(obj):
+        raise SaveError(
+            f"cannot save this {type(obj).__name__}: its __init__ has not run, it only refers to a "
+            "C++ object, or its class lacks IRONPICKLE_TYPE or .def(ip::pickling()). Give every "
+            "class both, and return objects as std::shared_ptr."
+        )
+
+
+def set_attribute(self: object, name: str, value: object) -> None:
+    """An object with attributes must live for as long as its C++ half does."""
+    if not hasattr(getattr(type(self), name, None), "__set__"):
+        _native.keep_python_half(self)
+    object.__setattr__(self, name, value)
+
+
+def restore_attributes(self: object, state: object) -> None:
+    """What pickle does for a class that has no `__setstate__`."""
+    parts = state if isinstance(state, tuple) and len(state) == 2 else (state, None)
+    if not all(part is None or isinstance(part, dict) for part in parts):
+        raise TypeError(
+            f"the state of a {type(self).__name__} must be a dict, and is a {type(state).__name__}. "
+            "Give the class a __setstate__ that matches its __getstate__."
+        )
+    attributes, slots = parts
+    _native.keep_python_half(self)
+    if attributes:
+        vars(self).update(attributes)
+    for name, value in (slots or {}).items():
+        object.__setattr__(self, name, value)
+
+
+def shallow_copy(self: T) -> T:
+    return _reconstruct(self, None)
+
+
+def deep_copy(self: T, memo: dict[int, Any]) -> T:
+    return _reconstruct(self, memo)
+
+
+def _reconstruct(original: T, memo: dict[int, Any] | None) -> T:
+    """`copy` cannot do this itself: it does not know a reducer's sixth item, the state setter."""
+
+    def copied(value: Any) -> Any:
+        return value if memo is None else copy.deepcopy(value, memo)
+
+    reduced = original.__reduce_ex__(4)
+    if isinstance(reduced, str):
+        return original
+    make, args, state, items, pairs, set_state = (*reduced, None, None, None, None)[:6]
+    result: Any = make(*copied(args))
+    if memo is not None:
+        memo[id(original)] = result
+    if state is not None:
+        (set_state or type(result).__setstate__)(result, copied(state))
+    for item in items or ():
+        result.append(copied(item))
+    for key, value in pairs or ():
+        result[copied(key)] = copied(value)
+    return result  # type: ignore[no-any-return]

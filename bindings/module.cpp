@@ -1,0 +1,28 @@
+// ironpickle._native. `_native.pyi` describes it.
+#include "bindings/bound_class.hpp"
+#include "bindings/collector.hpp"
+#include "bindings/errors.hpp"
+#include "bindings/instance.hpp"
+#include "bindings/layer.hpp"
+#include "bindings/members.hpp"
+#include "bindings/node.hpp"
+#include "bindings/registry.hpp"
+#include "bindings/sessions.hpp"
+
+PYBIND11_MODULE(_native, module) {
+  using namespace ironpickle::python;  // NOLINT(google-build-using-namespace)
+  translate_errors();
+  module.attr("Instance") = make_instance_type();
+  bind_types(module);
+  bind_plugins(module);
+  bind_members(module);
+  bind_layer(module);
+  bind_nodes(module);
+  bind_dump(module);
+  bind_load(module);
+  bind_bound_classes(module);
+
+  become_guest();
+  py::module_::import("gc").attr("callbacks").attr("append")(py::cpp_function(on_collection));
+  py::module_::import("atexit").attr("register")(py::cpp_function(begin_shutdown));
+}

@@ -1,0 +1,143 @@
+#include <pybind11/complex.h>
+
+#include "bindings/arrays.hpp"
+#include "bindings/convert.hpp"
+#include "bindings/errors.hpp"
+#include "bindings/half.hpp"
+#include "core/copy.hpp"
+#include "core/guest.hpp"
+#include "core/walk.hpp"
+#include "ironpickle/reflect/type.hpp"
+#include "reflect/cast.hpp"
+#include "reflect/factory.hpp"
+#include "reflect/number.hpp"
+
+namespace ironpickle::python {
+namespace {
+
+using abi::Kind;
+
+py::object checked(PyObject* made) {
+  if (made == nullptr) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(made);
+}
+
+/// Python's own numbers have too few digits for a long double.
+py::object numpy_scalar(const char* dtype, const void* value, std::size_t size) {
+  return py::module_::import("numpy").attr("frombuffer")(py::bytes(static_cast<const char*>(value), size), dtype)[py::int_(0)];
+}
+
+py::object integer_to_python(const abi::TypeRecord& record, const void* value) {
+  const Number number = read_number(record.kind, record.size, value);
+  return number < 0 ? py::int_(static_cast<std::int64_t>(number)) : py::int_(static_cast<std::uint64_t>(number));
+}
+
+py::object number_to_python(const abi::TypeRecord& record, const void* value) {
+  if (record.has(abi::flag::character)) return checked(PyUnicode_DecodeLatin1(static_cast<const char*>(value), 1, nullptr));
+  if (record.size > sizeof(double)) return numpy_scalar("longdouble", value, record.size);
+  if (record.kind != Kind::floating) return integer_to_python(record, value);
+  return py::float_(static_cast<double>(read_number(record.kind, record.size, value)));
+}
+
+py::object text_to_python(const abi::TypeRecord& record, const void* value) {
+  py::object text;
+  auto decode = [&](std::size_t count, void* characters) {
+    const char* encoding = record.extent == 1 ? "utf-8" : record.extent == 2 ? "utf-16-le" : "utf-32-le";
+    text = checked(PyUnicode_Decode(static_cast<const char*>(characters), static_cast<Py_ssize_t>(count * record.extent), encoding,
+                                    record.extent == 1 ? "surrogateescape" : "surrogatepass"));
+  };
+  record.visit(value, abi::Callback<std::size_t, void*>::to(decode));
+  return record.kind == Kind::path ? py::module_::import("pathlib").attr("Path")(text) : text;
+}
+
+py::object time_to_python(const abi::TypeRecord& record, const void* value) {
+  const abi::TypeRecord& duration = record.kind == Kind::duration ? record : record.parts[0]();
+  return from_package("_clocks", "from_ticks")(to_python(duration.parts[0](), value), duration.extent, duration.denominator,
+                                               record.has(abi::flag::system_clock));
+}
+
+py::object container_to_python(const abi::TypeRecord& record, const void* value, Copies copies) {
+  const bool keyed = (record.kind == Kind::set || record.kind == Kind::map) && !record.has(abi::flag::repeats);
+  py::list items;
+  py::object key;
+  for_each_part(record, const_cast<void*>(value), [&](const Part& part) {
+    py::object item = to_python(*part.record, part.value, keyed && part.key == nullptr ? Copies::key : copies);
+    if (record.kind == Kind::map && part.key == nullptr) {
+      key = std::move(item);
+    } else {
+      items.append(record.kind == Kind::map ? py::make_tuple(key, item) : item);
+    }
+  });
+  if (record.kind == Kind::optional || record.kind == Kind::variant) return items.empty() ? py::none() : py::object(items[0]);
+  if (record.kind == Kind::tuple && items.empty()) return py::none();
+  if (copies == Copies::key && keyed) return py::frozenset(items);
+  if (copies == Copies::key || record.kind == Kind::tuple) return py::tuple(items);
+
+  py::object plain = items;
+  if (keyed) plain = record.kind == Kind::map ? py::object(py::dict(items)) : py::object(py::set(items));
+  if (py::len(plain) != items.size()) plain = items;  // Python takes some keys as equal that C++ does not.
+  return copies == Copies::frozen ? from_package("_containers", "guard")(plain) : plain;
+}
+
+py::object copy_to_python(const TypeEntry& type, const void* value, Copies copies) {
+  py::object copy = wrap(copy_of(type, value));
+  half_of(copy)->frozen = copies != Copies::plain;
+  return copy;
+}
+
+py::object pointer_to_python(const abi::TypeRecord& record, const void* pointer, Copies copies) {
+  const Object object = pointee_of(record, pointer);
+  if (object.owner.get() == nullptr) return py::none();
+  if (object.type == nullptr) {
+    throw py::type_error("this " + describe(record) + " is of a class that is not declared. Declare it with IRONPICKLE_TYPE.");
+  }
+  if (object.type == &guest_callable_type()) return wrap(object).attr("function");
+  const abi::TypeRecord& target = *object.type->record;
+  if (target.kind != Kind::structure && target.kind != Kind::cereal) return to_python(target, object.owner.get(), copies);
+  return record.kind == Kind::unique ? copy_to_python(*object.type, object.owner.get(), copies) : wrap(object);
+}
+
+}  // namespace
+
+Object copy_of(const TypeEntry& type, const void* value) { return {shallow_copy(*type.record, value).share(), &type}; }
+
+py::object to_python(const abi::TypeRecord& record, const void* value, Copies copies) {
+  switch (record.kind) {
+    case Kind::none:
+      if (record.size == 0) return py::none();
+      throw py::type_error("a C++ value of a type that is not declared cannot pass to Python. Declare it with IRONPICKLE_TYPE.");
+    case Kind::boolean:
+      return py::bool_(*static_cast<const bool*>(value));
+    case Kind::signed_integer:
+    case Kind::unsigned_integer:
+    case Kind::floating:
+      return number_to_python(record, value);
+    case Kind::complex:
+      if (record.size == sizeof(std::complex<float>)) return py::cast(*static_cast<const std::complex<float>*>(value));
+      if (record.size == sizeof(std::complex<double>)) return py::cast(*static_cast<const std::complex<double>*>(value));
+      return numpy_scalar("clongdouble", value, record.size);
+    case Kind::string:
+    case Kind::path:
+      return text_to_python(record, value);
+    case Kind::enumeration: {
+      const py::object number = integer_to_python(record.parts[0](), value);
+      return record.declaration != nullptr ? from_package("_classes", "member_of")(class_of(entry_of(record)), number) : number;
+    }
+    case Kind::duration:
+    case Kind::time_point:
+      return time_to_python(record, value);
+    case Kind::structure:
+    case Kind::cereal:
+      return copy_to_python(entry_of(record), value, copies);
+    case Kind::tensor:
+      return to_array(*static_cast<const Tensor*>(value));
+    case Kind::type: {
+      const Type& type = *static_cast<const Type*>(value);
+      return type ? from_package("_classes", "class_of")(type) : py::none();
+    }
+    default:
+      return record.pointer != nullptr ? pointer_to_python(record, value, copies) : container_to_python(record, value, copies);
+  }
+}
+
+}  // namespace ironpickle::python

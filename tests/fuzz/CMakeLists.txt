@@ -1,0 +1,11 @@
+foreach(parser IN ITEMS elf message package schema)
+  add_executable(fuzz_${parser} ${parser}.cpp)
+  target_link_libraries(fuzz_${parser} PRIVATE ironpickle::ironpickle ironpickle_internals)
+  target_link_options(fuzz_${parser} PRIVATE -fsanitize=fuzzer)
+endforeach()
+
+ironpickle_add_plugin(fuzz_seed seed_plugin.cpp)
+target_compile_options(fuzz_seed PRIVATE -fno-sanitize=all)
+target_link_options(fuzz_seed PRIVATE -s LINKER:-z,noseparate-code)
+target_compile_definitions(fuzz_elf PRIVATE SEED_PLUGIN="$<TARGET_FILE:fuzz_seed>")
+add_dependencies(fuzz_elf fuzz_seed)
