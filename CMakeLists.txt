@@ -34,7 +34,8 @@ include(cmake/add-plugin.cmake)
 # SOVERSION never changes.
 add_library(ironpickle SHARED)
 add_library(ironpickle::ironpickle ALIAS ironpickle)
-set_target_properties(ironpickle PROPERTIES SOVERSION 1 VISIBILITY_INLINES_HIDDEN ON)
+set_target_properties(ironpickle PROPERTIES SOVERSION 1 VISIBILITY_INLINES_HIDDEN ON
+  LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 target_compile_features(ironpickle PUBLIC cxx_std_20)
 target_compile_options(ironpickle PRIVATE -fno-semantic-interposition)
 target_link_options(ironpickle PRIVATE

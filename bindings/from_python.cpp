@@ -180,7 +180,10 @@ Value container_from(const abi::TypeRecord& record, py::handle object, bool exac
     if (!object.is_none()) parts.push_back(from_python(record.parts[0](), object, exact));
     return compose(record, parts.size(), parts);
   }
-  if (record.parts.size == 0 && object.is_none()) return Value::blank(record);
+  if (record.parts.size == 0) {
+    if (!object.is_none()) throw_wrong_type(record, object, " Pass None.");
+    return Value::blank(record);
+  }
   const bool is_mapping = py::hasattr(object, "keys");
   if (PyUnicode_Check(object.ptr()) || !py::isinstance<py::iterable>(object) || (is_mapping && record.kind != Kind::map)) throw_wrong_type(record, object);
 

@@ -194,7 +194,9 @@ GraphWriter::Resolved GraphWriter::resolve(const abi::TypeRecord& record, abi::P
   DynamicType found{&entry_of(target), false};
   if (pointee.dynamic_type != nullptr) found = find_dynamic(*pointee.dynamic_type);
   if (found.type == nullptr) {
-    throw Refusal(pointee.address, "a " + demangle(*pointee.dynamic_type) + " from " + image_path(pointee.dynamic_type),
+    const Module* home = module_at(pointee.dynamic_type);
+    const std::string origin = home != nullptr ? "the plugin " + quote(home->name) : image_path(pointee.dynamic_type);
+    throw Refusal(pointee.address, "a " + demangle(*pointee.dynamic_type) + " from " + origin,
                   "its type is not registered. Declare it with IRONPICKLE_TYPE, or with CEREAL_REGISTER_TYPE "
                   "after including ironpickle.");
   }

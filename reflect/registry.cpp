@@ -54,11 +54,7 @@ std::string registered_name(const abi::TypeRecord& record, abi::Naming naming, c
 
 /// An object's type_info can lie in another module than its declaration, if its class is inline.
 DynamicType find_by_cpp_name(const std::type_info& type, const std::vector<const TypeEntry*>& candidates) {
-  const void* image = image_of(&type);
-  const Module* home = nullptr;
-  for (const TypeEntry* entry : candidates) {
-    if (entry->module != nullptr && image_of(entry->record) == image) home = entry->module;
-  }
+  const Module* home = module_at(&type);
   DynamicType found;
   for (const TypeEntry* entry : candidates) {
     if (*entry->record->cpp_type != type) continue;
@@ -106,6 +102,16 @@ DynamicType find_dynamic(const std::type_info& type) {
   keep_loaded(&type);
   lock.lock();
   return all.by_type_info.emplace(&type, found).first->second;
+}
+
+const Module* module_at(const void* address) {
+  const void* image = image_of(address);
+  for (const Module* module : published_modules()) {
+    for (const TypeEntry* entry : module->scope.types) {
+      if (image_of(entry->record) == image) return module;
+    }
+  }
+  return nullptr;
 }
 
 void register_trampoline(const abi::TypeRecord& record, const std::type_info& trampoline, std::shared_ptr<void> (*make)()) {

@@ -55,6 +55,9 @@ struct DynamicType {
 /// By the address of the type_info, since two builds of a class have equal names.
 DynamicType find_dynamic(const std::type_info& type);
 
+/// The plugin whose library holds an address. Null for the host's.
+const Module* module_at(const void* address);
+
 /// Makes objects of the dynamic type `trampoline` count as extended objects of the record's class.
 void register_trampoline(const abi::TypeRecord& record, const std::type_info& trampoline, std::shared_ptr<void> (*make)());
 

@@ -1,0 +1,67 @@
+import functools
+import os
+import types
+
+import pytest
+from toolchain import IRONPICKLE, PYTHON, ROOT, TOOLCHAINS, Toolchain, in_parallel
+
+import ironpickle as ip
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def libraries(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("libraries")
+    build = Toolchain().library
+    return in_parallel(
+        lambda: build(folder / "libkit.so", "kit.cpp", *IRONPICKLE),
+        lambda: build(folder / "shapes.so", ROOT / "examples/shapes/module.cpp", *PYTHON, *IRONPICKLE),
+    )
+
+
+@pytest.fixture(scope="session")
+def kit_file(libraries):
+    return libraries[0]
+
+
+@pytest.fixture(scope="session")
+def shapes_file(libraries):
+    return libraries[1]
+
+
+@pytest.fixture(scope="session")
+def kit(kit_file):
+    return ip.load_plugin(kit_file)
+
+
+@pytest.fixture(scope="session")
+def build_with(tmp_path_factory):
+    """Two builds of the plugin "base", each in a folder with its libraries, and a host."""
+
+    @functools.cache
+    def build(toolchain):
+        folder = tmp_path_factory.mktemp("builds")
+        _, _, host = in_parallel(
+            lambda: toolchain.base_plugin(folder / "first", 1),
+            lambda: toolchain.base_plugin(folder / "second", 2),
+            lambda: toolchain.host(folder / "host", 1),
+        )
+        toolchain.library(folder / "first/libderived.so", "derived.cpp", "-lhelper", "-lbase", *IRONPICKLE)
+        return types.SimpleNamespace(toolchain=toolchain, first=folder / "first", second=folder / "second", host=host)
+
+    return build
+
+
+@pytest.fixture(params=TOOLCHAINS, ids=str)
+def builds(request, build_with):
+    return build_with(request.param)
+
+
+@pytest.fixture
+def build(build_with):
+    """For what does not depend on the toolchain."""
+    return build_with(Toolchain())

@@ -1,0 +1,60 @@
+"""Fresh processes. Each has a folder and a cache of its own, which are gone once it has ended."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import textwrap
+from pathlib import Path
+
+_PRELUDE = """\
+import abc, copy, gc, os, pickle, sys, weakref
+import cloudpickle, numpy as np, ironpickle as ip
+from contextlib import contextmanager
+
+data = sys.stdin.buffer.read()
+send = sys.stdout.buffer.write
+
+@contextmanager
+def raises(kind, *words):
+    try:
+        yield
+    except kind as error:
+        assert all(word in str(error) for word in words), error
+    else:
+        raise AssertionError(f"no {kind.__name__} was raised")
+"""
+
+
+def run(command, data=b"", files=(), env=None):
+    """`files` are copied to its folder: a file itself, or a folder's contents."""
+    with tempfile.TemporaryDirectory() as home:
+        for path in map(Path, files):
+            if path.is_dir():
+                shutil.copytree(path, home, dirs_exist_ok=True)
+            else:
+                shutil.copy(path, home)
+        environment = os.environ | {"XDG_CACHE_HOME": f"{home}/cache"} | {key: str(value) for key, value in (env or {}).items()}
+        return subprocess.run(command, input=data, capture_output=True, cwd=home, env=environment, timeout=300)
+
+
+def output_of(command, data=b"", files=(), env=None):
+    result = run(command, data, files, env)
+    assert result.returncode == 0, result.stderr.decode(errors="replace")
+    return result.stdout
+
+
+def error_of(command, data=b"", files=(), env=None):
+    result = run(command, data, files, env)
+    assert result.returncode > 0, result
+    return result.stderr.decode()
+
+
+def script(*parts):
+    """A command that runs the parts as `__main__`, with no source file. It has `data` and `send`."""
+    return [sys.executable, "-X", "faulthandler", "-c", "\n".join([_PRELUDE, *map(textwrap.dedent, parts)])]
+
+
+def python(*parts, data=b"", files=(), env=None):
+    return output_of(script(*parts), data, files, env)
