@@ -30,3 +30,22 @@ target_link_libraries(_native PRIVATE ironpickle::ironpickle ironpickle_internal
 target_compile_options(_native PRIVATE $<$<CONFIG:Release>:-O2>)
 set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN/lib)
 install(TARGETS _native DESTINATION ironpickle)
+
+# A notebook must be able to compile a plugin on a machine that has only a compiler.
+install(DIRECTORY ${CEREAL_INCLUDE_DIR}/cereal DESTINATION ironpickle/include)
+
+# What is shipped or compiled in. Boost's licence asks for no notice with compiled code.
+function(install_licence library pattern)
+  file(GLOB found ${pattern})
+  if(found)
+    list(GET found 0 licence)
+    install(FILES ${licence} DESTINATION ironpickle/licenses RENAME ${library}.txt)
+  else()
+    message(WARNING "The licence of ${library} was not found. Add it before you distribute this wheel.")
+  endif()
+endfunction()
+foreach(library IN ITEMS cereal dlpack xxhash)
+  install_licence(${library} /usr/share/doc/lib${library}-dev/copyright)
+endforeach()
+cmake_path(SET site_packages NORMALIZE ${pybind11_DIR}/../../../..)
+install_licence(pybind11 ${site_packages}/pybind11-*.dist-info/licenses/LICENSE)

@@ -87,7 +87,9 @@ int traverse(PyObject* self, visitproc visit, void* arg) {
     const bool unknown_owners = !half.object.owner && half.pinned && bound_of(self).calls->get(self, owner, pointee);
     if (const int stop = unknown_owners ? 0 : half.traverse(visit, arg); stop != 0) return stop;
   }
-  if (const traverseproc earlier = bound_of(self).traverse) return earlier(self, visit, arg);
+  // A subclass with an offset of its own has reported the dictionary, and twice would keep it alive.
+  const Bound& bound = bound_of(self);
+  if (bound.traverse != nullptr && Py_TYPE(self)->tp_dictoffset == bound.cls->tp_dictoffset) return bound.traverse(self, visit, arg);
   Py_VISIT(Py_TYPE(self));
   return 0;
 }

@@ -17,7 +17,7 @@ def prepare(cls: Any, native: _native.Type) -> type:
     cls.__reduce_ex__ = _reduction.reduce_ex
     cls.__copy__ = _reduction.shallow_copy
     cls.__deepcopy__ = _reduction.deep_copy
-    if cls.__dictoffset__:
+    if "__dict__" in dir(cls):
         cls.__setattr__ = _reduction.set_attribute
     return _importable_metaclass(cls)
 

@@ -18,10 +18,11 @@ struct BoundCallsOf {
   static bool get(void* self, std::shared_ptr<void>& owner, abi::Pointee& pointee) {
     auto* instance = static_cast<pybind11::detail::instance*>(self);
     if (!instance->simple_layout && instance->nonsimple.values_and_holders == nullptr) return false;
-    const pybind11::detail::value_and_holder held = instance->get_value_and_holder();
+    pybind11::detail::values_and_holders bases(instance);
+    const pybind11::detail::value_and_holder held = *bases.begin();
     if (!held.instance_registered()) return false;
     // A derived class that lacks the line has a holder of its own type.
-    if (held.holder_constructed() && *held.type->cpptype == typeid(T)) owner = held.holder<Holder>();
+    if (bases.size() == 1 && held.holder_constructed() && *held.type->cpptype == typeid(T)) owner = held.holder<Holder>();
     if (owner) pointee = pointee_of(held.value_ptr<T>());
     return true;
   }
@@ -29,7 +30,7 @@ struct BoundCallsOf {
   static void* make(void* cls, const std::shared_ptr<void>& object) {
     PyObject* self = pybind11::detail::make_new_instance(static_cast<PyTypeObject*>(cls));
     auto* instance = reinterpret_cast<pybind11::detail::instance*>(self);
-    pybind11::detail::value_and_holder held = instance->get_value_and_holder();
+    pybind11::detail::value_and_holder held = *pybind11::detail::values_and_holders(instance).begin();
     const Holder holder = std::static_pointer_cast<T>(object);
     held.value_ptr() = holder.get();
     held.type->init_instance(instance, &holder);

@@ -105,7 +105,7 @@ def test_both_halves_return_and_init_does_not_run_again(route, own_getstate):
     data = route.notebook(
         f"""
         class Labelled(lib.Square):
-            __slots__ = ("slot", "__dict__") if not lib.Square.__dictoffset__ else ("slot",)
+            __slots__ = ("slot",)
             def __init__(self, side, label):
                 assert "IS_SENDER" in os.environ
                 super().__init__(side)

@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "meter.hpp"
+#include "reflect/type_entry.hpp"
 #include "tests/cpp/forge.hpp"
 
 #ifndef BUILD

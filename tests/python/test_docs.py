@@ -1,0 +1,69 @@
+"""Runs every example in the README and the docs.
+
+A page's C++ and CMake blocks are files, named in their first line. Each is built, by the page's
+CMake block if it has one, and each program is run. Then its Python blocks run as notebook cells.
+"""
+
+import json
+import re
+
+import pytest
+from processes import output_of, python
+from releases import build_with_cmake
+from toolchain import IRONPICKLE, PREFIX, PYTHON, ROOT, Toolchain
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks_in(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def build(page, folder):
+    """Returns the folder of what was built, and the programs in it."""
+    sources = {re.match(r"// (\S+)", block)[1]: block for block in blocks_in(page, "cpp")}
+    for name, source in sources.items():
+        (folder / name).write_text(source)
+    programs = [name.removesuffix(".cpp") for name, source in sources.items() if "int main(" in source]
+    built = folder / "built"
+    built.mkdir()
+    if project := blocks_in(page, "cmake"):
+        (folder / "CMakeLists.txt").write_text(project[0])
+        return build_with_cmake(folder, built, f"-DCMAKE_PREFIX_PATH={PREFIX}"), programs
+    for name, source in sources.items():
+        stem = name.removesuffix(".cpp")
+        if stem in programs:
+            Toolchain().run(built / stem, folder / name, *IRONPICKLE, f"-Wl,-rpath,{PREFIX}/lib")
+        else:
+            library = f"{stem}.so" if "PYBIND11_MODULE" in source else f"lib{stem}.so"
+            Toolchain().library(built / library, folder / name, *PYTHON, *IRONPICKLE)
+    return built, programs
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks_in(page, "(?:cpp|python)")], ids=lambda page: page.name
+)
+def test_the_examples_run(page, tmp_path):
+    built, programs = build(page, tmp_path)
+    for program in programs:
+        output_of([built / program], files=[built])
+    cells = blocks_in(page, "python")
+    ran = python(
+        """
+        import json
+        from IPython.core.interactiveshell import InteractiveShell
+        shell = InteractiveShell.instance(ipython_dir=os.getcwd())
+        for cell in json.loads(data):
+            shell.run_cell(cell).raise_error()
+            print("ran a cell")
+        """,
+        data=json.dumps(cells).encode(),
+        files=[built],
+    )
+    assert ran.count(b"ran a cell") == len(cells)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_links_lead_somewhere(page):
+    for target in re.findall(r"\]\(([^)#:]+)[#)]", re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)):
+        assert (page.parent / target).exists(), target
