@@ -65,7 +65,10 @@ def timed(work: Callable[[str], object], source: str, edit: int) -> float:
 
 def measure() -> dict[str, float]:
     """The first round warms both up, and makes our precompiled header."""
-    rounds = [(timed(ip.compile_plugin, CELL, edit), timed(compile_module, MODULE, edit)) for edit in range(4)][1:]
+    rounds = [
+        (timed(ip.compile_plugin, CELL, edit), timed(compile_module, MODULE, edit))
+        for edit in range(4)
+    ][1:]
     return {
         "compile": statistics.median(ours for ours, _ in rounds),
         "peer_compile": statistics.median(peer for _, peer in rounds),

@@ -56,7 +56,9 @@ def round_trip(dumps: Any, loads: Any, model: Any, out_of_band: bool) -> tuple[f
     middle = time.perf_counter()
     loaded = loads(data, buffers=buffers)
     end = time.perf_counter()
-    if not all(np.array_equal(a.weight, b.weight) for a, b in zip(loaded.layers, model.layers, strict=True)):
+    if not all(
+        np.array_equal(a.weight, b.weight) for a, b in zip(loaded.layers, model.layers, strict=True)
+    ):
         raise RuntimeError("a load gave a wrong value")
     return middle - start, end - middle
 
@@ -64,7 +66,10 @@ def round_trip(dumps: Any, loads: Any, model: Any, out_of_band: bool) -> tuple[f
 def compare(ours: Any, plain: PlainSequential, out_of_band: bool) -> dict[str, float]:
     size = sum(layer.weight.nbytes + layer.bias.nbytes for layer in plain.layers)
     contenders = {"": (ip.dumps, ip.loads, ours), "peer_": (cloudpickle.dumps, pickle.loads, plain)}
-    rounds = [{prefix: round_trip(*one, out_of_band) for prefix, one in contenders.items()} for _ in range(ROUNDS)]
+    rounds = [
+        {prefix: round_trip(*one, out_of_band) for prefix, one in contenders.items()}
+        for _ in range(ROUNDS)
+    ]
     figures = {}
     for prefix, (dumps, _, model) in contenders.items():
         figures[prefix + "save"] = statistics.median(one[prefix][0] for one in rounds)

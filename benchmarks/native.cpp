@@ -17,7 +17,9 @@ using Clock = std::chrono::steady_clock;
 
 /// Lets cereal read a message in place, as ironpickle does.
 struct InputBuffer : std::streambuf {
-  explicit InputBuffer(std::string& bytes) { setg(bytes.data(), bytes.data(), bytes.data() + bytes.size()); }
+  explicit InputBuffer(std::string& bytes) {
+    setg(bytes.data(), bytes.data(), bytes.data() + bytes.size());
+  }
 };
 
 template <class T>
@@ -44,7 +46,8 @@ class Timer {
     const Clock::time_point start = Clock::now();
     for (std::size_t i = 1; i < calls; ++i) work();
     auto result = work();
-    samples_.push_back(std::chrono::duration<double>(Clock::now() - start).count() / static_cast<double>(calls));
+    samples_.push_back(std::chrono::duration<double>(Clock::now() - start).count() /
+                       static_cast<double>(calls));
     return result;
   }
 
@@ -60,12 +63,14 @@ class Timer {
 std::size_t status_bytes(const std::string& field) {
   std::ifstream status("/proc/self/status");
   std::size_t kilobytes = 0;
-  for (std::string word; status >> word && word != field;) {}
+  for (std::string word; status >> word && word != field;) {
+  }
   status >> kilobytes;
   return kilobytes * 1024;
 }
 
-/// Empties the processor's caches and malloc's, which a small workload fits in and a large one does not.
+/// Empties the processor's caches and malloc's, which a small workload fits in and a large one does
+/// not.
 void chill() {
   static std::vector<char> ballast(std::size_t{128} << 20U);
   malloc_trim(0);
@@ -86,7 +91,8 @@ template <class T>
 void compare(const T& value, std::size_t calls) {
   const std::size_t memory = peak_memory(value);
   const auto check = [expected = bench::fingerprint(value)](const T& loaded) {
-    if (bench::fingerprint(loaded) != expected) throw std::runtime_error("a load gave a wrong value");
+    if (bench::fingerprint(loaded) != expected)
+      throw std::runtime_error("a load gave a wrong value");
   };
   Timer cold_save;
   Timer cold_load;
@@ -108,8 +114,9 @@ void compare(const T& value, std::size_t calls) {
     chill();
     check(cold_load.run(1, [&] { return ip::loads<T>(bytes); }));
   }
-  std::cout << R"({"save": )" << save.median() << R"(, "load": )" << load.median() << R"(, "peer_save": )" << peer_save.median()
-            << R"(, "peer_load": )" << peer_load.median() << R"(, "cold_save": )" << cold_save.median()
+  std::cout << R"({"save": )" << save.median() << R"(, "load": )" << load.median()
+            << R"(, "peer_save": )" << peer_save.median() << R"(, "peer_load": )"
+            << peer_load.median() << R"(, "cold_save": )" << cold_save.median()
             << R"(, "cold_load": )" << cold_load.median() << R"(, "memory": )" << memory << "}\n";
 }
 

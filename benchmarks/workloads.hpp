@@ -88,8 +88,10 @@ inline std::vector<Record> make_records(std::size_t count) {
   std::mt19937 random(1);
   std::vector<Record> records(count);
   for (Record& record : records) {
-    record = {static_cast<std::int64_t>(random()), static_cast<double>(random()) / 7, static_cast<std::int32_t>(random() % 1000),
-              "record-" + std::to_string(random() % 100'000), std::vector<float>(1 + (random() % 8), 0.5F)};
+    record = {static_cast<std::int64_t>(random()), static_cast<double>(random()) / 7,
+              static_cast<std::int32_t>(random() % 1000),
+              "record-" + std::to_string(random() % 100'000),
+              std::vector<float>(1 + (random() % 8), 0.5F)};
   }
   return records;
 }
@@ -103,7 +105,8 @@ Link make_op(double value) {
 
 /// A balanced tree, built from its leaves up. One node in ten also points at a random earlier one.
 inline Link make_graph(std::size_t count) {
-  constexpr std::array makers{make_op<1>, make_op<2>, make_op<3>, make_op<4>, make_op<5>, make_op<6>, make_op<7>, make_op<8>};
+  constexpr std::array makers{make_op<1>, make_op<2>, make_op<3>, make_op<4>,
+                              make_op<5>, make_op<6>, make_op<7>, make_op<8>};
   std::mt19937 random(1);
   std::vector<Link> made;
   const auto build = [&](const auto& self, std::size_t size) -> Link {
@@ -130,7 +133,8 @@ inline Link make_request() {
 inline double fingerprint(const std::vector<Record>& records) {
   double sum = 0;
   for (const Record& record : records) {
-    sum += static_cast<double>(record.id + record.count) + record.score + static_cast<double>(std::hash<std::string>{}(record.name) % 1000) +
+    sum += static_cast<double>(record.id + record.count) + record.score +
+           static_cast<double>(std::hash<std::string>{}(record.name) % 1000) +
            std::accumulate(record.samples.begin(), record.samples.end(), 0.0);
   }
   return sum;
@@ -139,7 +143,8 @@ inline double fingerprint(const std::vector<Record>& records) {
 inline double fingerprint(const Link& node) {
   if (!node) return 0;
   const double peer = node->peer ? static_cast<double>(node->peer->id * node->peer.use_count()) : 0;
-  return static_cast<double>(node->id) + node->weight() + peer + fingerprint(node->left) + (1.5 * fingerprint(node->right));
+  return static_cast<double>(node->id) + node->weight() + peer + fingerprint(node->left) +
+         (1.5 * fingerprint(node->right));
 }
 
 }  // namespace bench

@@ -10,13 +10,16 @@
 namespace ironpickle::python {
 namespace {
 
-bool is_in_numpy(DType dtype) { return !name_of(dtype).starts_with("float8") && dtype != DType::bfloat16; }
+bool is_in_numpy(DType dtype) {
+  return !name_of(dtype).starts_with("float8") && dtype != DType::bfloat16;
+}
 
 py::dtype numpy_dtype(DType dtype) {
   static auto& known = *new std::map<DType, py::dtype>;
   if (const auto found = known.find(dtype); found != known.end()) return found->second;
   const py::str name{std::string(name_of(dtype))};
-  py::dtype made = py::dtype::from_args(is_in_numpy(dtype) ? py::object(name) : py::module_::import("ml_dtypes").attr(name));
+  py::dtype made = py::dtype::from_args(
+      is_in_numpy(dtype) ? py::object(name) : py::module_::import("ml_dtypes").attr(name));
   return known.emplace(dtype, std::move(made)).first->second;
 }
 
@@ -28,7 +31,9 @@ std::optional<DType> tensor_dtype(const py::dtype& dtype) {
   for (const DType candidate : all_dtypes()) {
     if (is_in_numpy(candidate) != built_in || (!built_in && name_of(candidate) != name)) continue;
     const py::dtype theirs = numpy_dtype(candidate);
-    if (theirs.is(dtype) || (theirs.normalized_num() == dtype.normalized_num() && dtype.attr("metadata").is_none())) return candidate;
+    if (theirs.is(dtype) ||
+        (theirs.normalized_num() == dtype.normalized_num() && dtype.attr("metadata").is_none()))
+      return candidate;
   }
   return std::nullopt;
 }
@@ -61,38 +66,53 @@ struct Layout {
 };
 
 Layout layout_of(const py::array& array) {
-  return {static_cast<std::byte*>(const_cast<void*>(array.data())), array.itemsize(), {array.shape(), array.shape() + array.ndim()},
+  return {static_cast<std::byte*>(const_cast<void*>(array.data())),
+          array.itemsize(),
+          {array.shape(), array.shape() + array.ndim()},
           {array.strides(), array.strides() + array.ndim()}};
 }
 
 /// All the memory of the array that owns this one's, so that views of it have one storage.
 std::shared_ptr<Storage> storage_of(const py::array& array, std::span<std::byte> needed) {
   py::array root = array;
-  while (root.base() && py::isinstance<py::array>(root.base())) root = py::reinterpret_borrow<py::array>(root.base());
-  if (root.base() && py::isinstance<StorageObject>(root.base())) return root.base().cast<StorageObject&>().storage;
+  while (root.base() && py::isinstance<py::array>(root.base()))
+    root = py::reinterpret_borrow<py::array>(root.base());
+  if (root.base() && py::isinstance<StorageObject>(root.base()))
+    return root.base().cast<StorageObject&>().storage;
   std::span<std::byte> extent = layout_of(root).extent();
-  if (needed.data() < extent.data() || needed.data() + needed.size() > extent.data() + extent.size()) extent = needed;
-  return std::make_shared<Storage>(Storage{extent.data(), extent.size(), keep_alive(array), array.writeable()});
+  if (needed.data() < extent.data() ||
+      needed.data() + needed.size() > extent.data() + extent.size())
+    extent = needed;
+  return std::make_shared<Storage>(
+      Storage{extent.data(), extent.size(), keep_alive(array), array.writeable()});
 }
 
 /// For what NumPy cannot import itself, such as a torch tensor of bfloat16.
 std::optional<Tensor> from_dlpack(py::handle object) {
   const py::object capsule = object.attr("__dlpack__")();
-  const auto* managed = static_cast<DLManagedTensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
+  const auto* managed =
+      static_cast<DLManagedTensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
   if (managed == nullptr) throw py::error_already_set();
   const DLTensor& tensor = managed->dl_tensor;
-  if (tensor.device.device_type != kDLCPU) throw py::type_error("a Tensor lives in CPU memory. Move this " + type_name(object) + " to the CPU first.");
+  if (tensor.device.device_type != kDLCPU)
+    throw py::type_error("a Tensor lives in CPU memory. Move this " + type_name(object) +
+                         " to the CPU first.");
   if (tensor.dtype.lanes != 1 || tensor.dtype.bits < 8) return std::nullopt;
 
-  Layout layout{static_cast<std::byte*>(tensor.data) + tensor.byte_offset, tensor.dtype.bits / 8, {tensor.shape, tensor.shape + tensor.ndim}, {}};
+  Layout layout{static_cast<std::byte*>(tensor.data) + tensor.byte_offset,
+                tensor.dtype.bits / 8,
+                {tensor.shape, tensor.shape + tensor.ndim},
+                {}};
   layout.byte_strides.resize(layout.shape.size());
   std::int64_t dense = layout.item;
   for (std::size_t axis = layout.shape.size(); axis-- != 0; dense *= layout.shape[axis]) {
-    layout.byte_strides[axis] = tensor.strides != nullptr ? tensor.strides[axis] * layout.item : dense;
+    layout.byte_strides[axis] =
+        tensor.strides != nullptr ? tensor.strides[axis] * layout.item : dense;
   }
   // The capsule is never marked as consumed, so it frees the memory when we drop it.
   const Storage storage{layout.extent().data(), layout.extent().size(), keep_alive(capsule)};
-  return layout.view(std::make_shared<Storage>(storage), static_cast<DType>((unsigned{tensor.dtype.code} << 8U) | tensor.dtype.bits));
+  return layout.view(std::make_shared<Storage>(storage),
+                     static_cast<DType>((unsigned{tensor.dtype.code} << 8U) | tensor.dtype.bits));
 }
 
 }  // namespace
@@ -101,8 +121,10 @@ py::object to_array(const Tensor& tensor) {
   if (!tensor) return py::none();
   const TensorView& view = tensor.view();
   Tensor::Shape byte_strides = view.strides;
-  for (std::int64_t& stride : byte_strides) stride *= static_cast<std::int64_t>(size_of(view.dtype));
-  py::array array(numpy_dtype(view.dtype), view.shape, byte_strides, view.data, py::cast(StorageObject{view.storage}));
+  for (std::int64_t& stride : byte_strides)
+    stride *= static_cast<std::int64_t>(size_of(view.dtype));
+  py::array array(numpy_dtype(view.dtype), view.shape, byte_strides, view.data,
+                  py::cast(StorageObject{view.storage}));
   if (!view.storage->writable) array.attr("setflags")(false);
   return array;
 }
@@ -121,17 +143,24 @@ Tensor to_tensor(py::handle object) {
   if (!is_array && py::hasattr(object, "__dlpack__")) {
     if (std::optional<Tensor> tensor = from_dlpack(object)) return std::move(*tensor);
   }
-  const bool is_buffer = !is_array && PyObject_CheckBuffer(object.ptr()) != 0 && !py::hasattr(object, "__array__");
-  const py::array array(is_buffer ? py::memoryview(py::reinterpret_borrow<py::object>(object)) : py::reinterpret_borrow<py::object>(object));
-  if (is_array && py::hasattr(object, "mask")) throw py::type_error("a Tensor has no mask. Pass the masked array's filled().");
+  const bool is_buffer =
+      !is_array && PyObject_CheckBuffer(object.ptr()) != 0 && !py::hasattr(object, "__array__");
+  const py::array array(is_buffer ? py::memoryview(py::reinterpret_borrow<py::object>(object))
+                                  : py::reinterpret_borrow<py::object>(object));
+  if (is_array && py::hasattr(object, "mask"))
+    throw py::type_error("a Tensor has no mask. Pass the masked array's filled().");
   std::optional<Tensor> tensor = array.writeable() ? view_of_array(array) : std::nullopt;
   if (!tensor && array.dtype().kind() != 'O') {
-    const py::object dtype = array.dtype().byteorder() == '>' ? array.dtype().attr("newbyteorder")("=") : py::object(array.dtype());
+    const py::object dtype = array.dtype().byteorder() == '>'
+                                 ? array.dtype().attr("newbyteorder")("=")
+                                 : py::object(array.dtype());
     tensor = view_of_array(array.attr("astype")(dtype, "C"));
   }
   if (!tensor) {
-    throw py::type_error("expected a tensor, and got " + (is_array ? "an array of " + std::string(py::str(array.dtype())) : type_name(object)) +
-                         ". Pass a NumPy array of numbers, or a DLPack or buffer object.");
+    throw py::type_error(
+        "expected a tensor, and got " +
+        (is_array ? "an array of " + std::string(py::str(array.dtype())) : type_name(object)) +
+        ". Pass a NumPy array of numbers, or a DLPack or buffer object.");
   }
   return std::move(*tensor);
 }
@@ -139,8 +168,11 @@ Tensor to_tensor(py::handle object) {
 std::shared_ptr<Storage> storage_of_buffer(py::handle object) {
   const py::memoryview view(py::reinterpret_borrow<py::object>(object));
   const Py_buffer& buffer = *PyMemoryView_GET_BUFFER(view.ptr());
-  if (PyBuffer_IsContiguous(&buffer, 'A') == 0) throw py::type_error("expected contiguous bytes. Pass bytes(buffer).");
-  return std::make_shared<Storage>(Storage{static_cast<std::byte*>(buffer.buf), static_cast<std::size_t>(buffer.len), keep_alive(view), buffer.readonly == 0});
+  if (PyBuffer_IsContiguous(&buffer, 'A') == 0)
+    throw py::type_error("expected contiguous bytes. Pass bytes(buffer).");
+  return std::make_shared<Storage>(Storage{static_cast<std::byte*>(buffer.buf),
+                                           static_cast<std::size_t>(buffer.len), keep_alive(view),
+                                           buffer.readonly == 0});
 }
 
 }  // namespace ironpickle::python

@@ -15,7 +15,8 @@ struct StorageObject {
 
 py::object to_array(const Tensor& tensor);
 
-/// A NumPy array as it is, even if it is read-only. Nothing if a tensor cannot have its dtype or layout.
+/// A NumPy array as it is, even if it is read-only. Nothing if a tensor cannot have its dtype or
+/// layout.
 std::optional<Tensor> view_of_array(py::handle array);
 
 /// Shares the memory, unless it is read-only, misaligned or big-endian. Raises TypeError.

@@ -35,7 +35,8 @@ Tables& tables() {
 
 const Bound* nearest_bound(const PyTypeObject* cls) {
   for (; cls != nullptr; cls = cls->tp_base) {
-    if (const auto found = tables().by_class.find(cls); found != tables().by_class.end()) return &found->second;
+    if (const auto found = tables().by_class.find(cls); found != tables().by_class.end())
+      return &found->second;
   }
   return nullptr;
 }
@@ -60,9 +61,14 @@ bool adopt(Half& half) {
   std::shared_ptr<void> owner;
   abi::Pointee pointee;
   if (!calls.get(half.self, owner, pointee)) return false;
-  const DynamicType found = pointee.dynamic_type != nullptr ? find_dynamic(*pointee.dynamic_type) : DynamicType{&entry_of(calls.type()), false};
-  // One that only refers to an object, or whose class is not declared, has no half: saving it fails.
-  if (owner && found.type != nullptr) half.attach({std::shared_ptr<void>(std::move(owner), pointee.address), found.type, found.extended});
+  const DynamicType found = pointee.dynamic_type != nullptr
+                                ? find_dynamic(*pointee.dynamic_type)
+                                : DynamicType{&entry_of(calls.type()), false};
+  // One that only refers to an object, or whose class is not declared, has no half: saving it
+  // fails.
+  if (owner && found.type != nullptr)
+    half.attach(
+        {std::shared_ptr<void>(std::move(owner), pointee.address), found.type, found.extended});
   return true;
 }
 
@@ -84,18 +90,22 @@ int traverse(PyObject* self, visitproc visit, void* arg) {
     const Half& half = found->second;
     std::shared_ptr<void> owner;
     abi::Pointee pointee;
-    const bool unknown_owners = !half.object.owner && half.pinned && bound_of(self).calls->get(self, owner, pointee);
+    const bool unknown_owners =
+        !half.object.owner && half.pinned && bound_of(self).calls->get(self, owner, pointee);
     if (const int stop = unknown_owners ? 0 : half.traverse(visit, arg); stop != 0) return stop;
   }
-  // A subclass with an offset of its own has reported the dictionary, and twice would keep it alive.
+  // A subclass with an offset of its own has reported the dictionary, and twice would keep it
+  // alive.
   const Bound& bound = bound_of(self);
-  if (bound.traverse != nullptr && Py_TYPE(self)->tp_dictoffset == bound.cls->tp_dictoffset) return bound.traverse(self, visit, arg);
+  if (bound.traverse != nullptr && Py_TYPE(self)->tp_dictoffset == bound.cls->tp_dictoffset)
+    return bound.traverse(self, visit, arg);
   Py_VISIT(Py_TYPE(self));
   return 0;
 }
 
 int clear(PyObject* self) {
-  if (const auto found = tables().halves.find(self); found != tables().halves.end()) found->second.clear();
+  if (const auto found = tables().halves.find(self); found != tables().halves.end())
+    found->second.clear();
   const inquiry earlier = bound_of(self).clear;
   return earlier != nullptr ? earlier(self) : 0;
 }
@@ -111,9 +121,12 @@ void deallocate(PyObject* self) {
 
 void wrap_slots(PyTypeObject* cls, Bound& bound) {
   const Bound* base = nearest_bound(cls->tp_base);
-  const auto own = [&](auto slot, auto ours, auto Bound::* inherited) { return slot == ours ? base->*inherited : slot; };
+  const auto own = [&](auto slot, auto ours, auto Bound::* inherited) {
+    return slot == ours ? base->*inherited : slot;
+  };
   bound.create = own(std::exchange(cls->tp_new, create), create, &Bound::create);
-  bound.deallocate = own(std::exchange(cls->tp_dealloc, deallocate), deallocate, &Bound::deallocate);
+  bound.deallocate =
+      own(std::exchange(cls->tp_dealloc, deallocate), deallocate, &Bound::deallocate);
   bound.traverse = own(std::exchange(cls->tp_traverse, traverse), traverse, &Bound::traverse);
   bound.clear = own(std::exchange(cls->tp_clear, clear), clear, &Bound::clear);
   // The class has no instance yet, so it can still join the collector.
@@ -124,10 +137,13 @@ void wrap_slots(PyTypeObject* cls, Bound& bound) {
 
 /// Python gives a subclass the `tp_new` of the class whose dictionary has `__new__`.
 void publish_new(py::handle cls) {
-  const PyCFunctionObject* inherited = reinterpret_cast<PyCFunctionObject*>(cls.attr("__new__").ptr());
+  const PyCFunctionObject* inherited =
+      reinterpret_cast<PyCFunctionObject*>(cls.attr("__new__").ptr());
   if (PyCFunction_Check(inherited) == 0) return;
-  const auto own = py::reinterpret_steal<py::object>(PyCFunction_NewEx(inherited->m_ml, cls.ptr(), nullptr));
-  py::reinterpret_borrow<py::dict>(reinterpret_cast<PyTypeObject*>(cls.ptr())->tp_dict)["__new__"] = own;
+  const auto own =
+      py::reinterpret_steal<py::object>(PyCFunction_NewEx(inherited->m_ml, cls.ptr(), nullptr));
+  py::reinterpret_borrow<py::dict>(reinterpret_cast<PyTypeObject*>(cls.ptr())->tp_dict)["__new__"] =
+      own;
   PyType_Modified(reinterpret_cast<PyTypeObject*>(cls.ptr()));
 }
 
@@ -136,10 +152,12 @@ void bind_class(py::handle cls, const py::capsule& capsule) {
   auto* type = reinterpret_cast<PyTypeObject*>(cls.ptr());
   if (tables().by_class.contains(type)) return;
   if (py::len(cls.attr("__subclasses__")()) != 0) {
-    throw Error("ip::pickling() must come before any class derives from " + std::string(type->tp_name) + ". Put it in the class's own definition.");
+    throw Error("ip::pickling() must come before any class derives from " +
+                std::string(type->tp_name) + ". Put it in the class's own definition.");
   }
   const TypeEntry& entry = canonical(entry_of(calls->type()));
-  if (calls->trampoline != nullptr) register_trampoline(calls->type(), *calls->trampoline, calls->make_trampoline);
+  if (calls->trampoline != nullptr)
+    register_trampoline(calls->type(), *calls->trampoline, calls->make_trampoline);
   Bound bound{calls, type, nullptr, nullptr, nullptr, nullptr};
   wrap_slots(type, bound);
   tables().by_type[&entry] = &tables().by_class.emplace(type, bound).first->second;
@@ -156,7 +174,8 @@ bool is_bound(const TypeEntry& type) { return bound_of(type) != nullptr; }
 
 py::object bound_class(const TypeEntry& type) {
   const Bound* bound = bound_of(type);
-  return py::reinterpret_borrow<py::object>(bound != nullptr ? reinterpret_cast<PyObject*>(bound->cls) : nullptr);
+  return py::reinterpret_borrow<py::object>(
+      bound != nullptr ? reinterpret_cast<PyObject*>(bound->cls) : nullptr);
 }
 
 py::list bound_classes_in(const decltype(GraphWriter::types)& types) {
@@ -182,13 +201,15 @@ py::object make_bound(py::handle cls, const Object& object) {
   if (PyType_IsSubtype(reinterpret_cast<PyTypeObject*>(cls.ptr()), bound.cls) == 0) {
     throw py::type_error(std::string(py::repr(cls)) + " is not a native class.");
   }
-  auto self = py::reinterpret_steal<py::object>(static_cast<PyObject*>(bound.calls->make(cls.ptr(), object.owner)));
+  auto self = py::reinterpret_steal<py::object>(
+      static_cast<PyObject*>(bound.calls->make(cls.ptr(), object.owner)));
   track(self.ptr());
   return self;
 }
 
 void adopt_bound_instances() {
-  if (!tables().unadopted.empty()) std::erase_if(tables().unadopted, [](Half* half) { return adopt(*half); });
+  if (!tables().unadopted.empty())
+    std::erase_if(tables().unadopted, [](Half* half) { return adopt(*half); });
 }
 
 void bind_bound_classes(py::module_& module) { module.def("bind_class", bind_class); }

@@ -37,13 +37,14 @@ struct Snapshot {
 
 Snapshot* snapshot = nullptr;
 
-/// The snapshot holds one reference to each stand-in, which the stand-in reports as its own. It stops
-/// doing so if the native object gains an owner, and so keeps alive all that it refers to.
+/// The snapshot holds one reference to each stand-in, which the stand-in reports as its own. It
+/// stops doing so if the native object gains an owner, and so keeps alive all that it refers to.
 int traverse(PyObject* self, visitproc visit, void* arg) {
   const auto& stand_in = *reinterpret_cast<StandIn*>(self);
   Py_VISIT(Py_TYPE(self));
   Py_VISIT(stand_in.references);
-  if (stand_in.node != nullptr && stand_in.node->object.use_count() <= stand_in.node->owners) Py_VISIT(self);
+  if (stand_in.node != nullptr && stand_in.node->object.use_count() <= stand_in.node->owners)
+    Py_VISIT(self);
   return 0;
 }
 
@@ -54,14 +55,17 @@ int clear(PyObject* self) {
 
 PyTypeObject* stand_in_type() {
   static PyObject* const type = [] {
-    std::array slots{PyType_Slot{Py_tp_traverse, reinterpret_cast<void*>(traverse)}, PyType_Slot{Py_tp_clear, reinterpret_cast<void*>(clear)}, PyType_Slot{}};
-    PyType_Spec spec{"ironpickle._native.StandIn", sizeof(StandIn), 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC, slots.data()};
+    std::array slots{PyType_Slot{Py_tp_traverse, reinterpret_cast<void*>(traverse)},
+                     PyType_Slot{Py_tp_clear, reinterpret_cast<void*>(clear)}, PyType_Slot{}};
+    PyType_Spec spec{"ironpickle._native.StandIn", sizeof(StandIn), 0,
+                     Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC, slots.data()};
     return PyType_FromSpec(&spec);
   }();
   return reinterpret_cast<PyTypeObject*>(type);
 }
 
-Node& count_owners(const std::weak_ptr<void>& object, void* address, const TypeEntry* type, long count) {
+Node& count_owners(const std::weak_ptr<void>& object, void* address, const TypeEntry* type,
+                   long count) {
   Node& node = snapshot->nodes.try_emplace(object, Node{object, address, type}).first->second;
   node.owners += count;
   if (!node.closed && node.owners == object.use_count()) {
@@ -115,7 +119,8 @@ void take_snapshot() {
   snapshot = new Snapshot;
   for (const auto& [address, half] : halves) {
     if (Py_REFCNT(half->self) == 0) continue;
-    count_owners(half->object.owner, half->object.owner.get(), half->object.type, half->own_count).halves.push_back(half);
+    count_owners(half->object.owner, half->object.owner.get(), half->object.type, half->own_count)
+        .halves.push_back(half);
   }
   while (!snapshot->ready.empty()) {
     Node* node = snapshot->ready.back();

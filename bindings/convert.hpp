@@ -16,7 +16,8 @@ enum class Copies : std::uint8_t {
   key,
 };
 
-py::object to_python(const abi::TypeRecord& record, const void* value, Copies copies = Copies::plain);
+py::object to_python(const abi::TypeRecord& record, const void* value,
+                     Copies copies = Copies::plain);
 
 /// Raises TypeError, ValueError or OverflowError. With `exact`, a number must be of the right kind,
 /// and must not be rounded: that is the first try among overloads and a variant's alternatives.

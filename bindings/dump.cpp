@@ -20,7 +20,8 @@ class Dump final : public ObjectObserver {
     Half& half = *half_of(object);
     const Object native = native_of(half);
     halves_ = py::list();
-    const std::uint64_t id = message_.graph.write_root(half.parent ? copy_of(*native.type, native.owner.get()) : native);
+    const std::uint64_t id =
+        message_.graph.write_root(half.parent ? copy_of(*native.type, native.owner.get()) : native);
     return py::make_tuple(id, halves_);
   }
 
@@ -31,19 +32,26 @@ class Dump final : public ObjectObserver {
 
   void add_plugin(const Plugin& plugin) { message_.require(plugin.module()); }
 
-  bool is_empty() { return message_.graph.types.empty() && message_.graph.tensors.empty() && message_.modules().empty(); }
+  bool is_empty() {
+    return message_.graph.types.empty() && message_.graph.tensors.empty() &&
+           message_.modules().empty();
+  }
 
   py::list bound_classes() const { return bound_classes_in(message_.graph.types); }
 
   /// The container between `prefix`, its size and `suffix`; and the storages, if they go beside it.
-  py::tuple finish(const py::bytes& pickle, bool out_of_band, std::string_view prefix, std::string_view suffix) {
-    const MessageWriter::Sealed sealed = message_.seal(std::string_view(pickle), out_of_band ? Carry::beside : Carry::inside);
+  py::tuple finish(const py::bytes& pickle, bool out_of_band, std::string_view prefix,
+                   std::string_view suffix) {
+    const MessageWriter::Sealed sealed =
+        message_.seal(std::string_view(pickle), out_of_band ? Carry::beside : Carry::inside);
     const std::uint64_t size = sealed.size;
     const std::size_t before = prefix.empty() ? 0 : prefix.size() + sizeof(size);
     const py::bytes bytes(nullptr, before + size + suffix.size());
     char* start = PyBytes_AS_STRING(bytes.ptr());
-    if (!prefix.empty()) std::memcpy(std::copy(prefix.begin(), prefix.end(), start), &size, sizeof(size));
-    without_gil([&] { message_.container.write_to(reinterpret_cast<std::byte*>(start + before)); }, size >= worth_releasing_gil);
+    if (!prefix.empty())
+      std::memcpy(std::copy(prefix.begin(), prefix.end(), start), &size, sizeof(size));
+    without_gil([&] { message_.container.write_to(reinterpret_cast<std::byte*>(start + before)); },
+                size >= worth_releasing_gil);
     std::copy(suffix.begin(), suffix.end(), start + before + size);
 
     py::list buffers;

@@ -16,11 +16,15 @@ namespace {
 
 using abi::Kind;
 
-[[noreturn]] void throw_wrong_type(const abi::TypeRecord& record, py::handle object, const std::string& remedy = "") {
-  throw py::type_error("expected " + describe(record) + ", and got " + type_name(object) + "." + remedy);
+[[noreturn]] void throw_wrong_type(const abi::TypeRecord& record, py::handle object,
+                                   const std::string& remedy = "") {
+  throw py::type_error("expected " + describe(record) + ", and got " + type_name(object) + "." +
+                       remedy);
 }
 
-bool is_numpy(py::handle object, const char* name) { return py::isinstance(object, py::module_::import("numpy").attr(name)); }
+bool is_numpy(py::handle object, const char* name) {
+  return py::isinstance(object, py::module_::import("numpy").attr(name));
+}
 
 Number integer_from(py::handle object) {
   const auto index = py::reinterpret_steal<py::object>(PyNumber_Index(object.ptr()));
@@ -36,7 +40,8 @@ Number integer_from(py::handle object) {
 
 Number real_from(py::handle object) {
   if (!PyFloat_Check(object.ptr()) && is_numpy(object, "longdouble")) {
-    return read_number(Kind::floating, sizeof(Number), object.attr("tobytes")().cast<std::string_view>().data());
+    return read_number(Kind::floating, sizeof(Number),
+                       object.attr("tobytes")().cast<std::string_view>().data());
   }
   const double real = PyFloat_AsDouble(object.ptr());
   if (PyErr_Occurred() != nullptr) throw py::error_already_set();
@@ -51,23 +56,30 @@ void load_number(const abi::TypeRecord& record, py::handle object, void* value, 
     const Py_UCS4 code = PyUnicode_ReadChar(object.ptr(), 0);
     number = code < 256 ? static_cast<Number>(static_cast<char>(code)) : static_cast<Number>(code);
   } else if (record.kind == Kind::floating) {
-    if (PyNumber_Check(object.ptr()) == 0 || (!PyFloat_Check(object.ptr()) && is_numpy(object, "complexfloating")) || (exact && is_integer)) throw_wrong_type(record, object);
+    if (PyNumber_Check(object.ptr()) == 0 ||
+        (!PyFloat_Check(object.ptr()) && is_numpy(object, "complexfloating")) ||
+        (exact && is_integer))
+      throw_wrong_type(record, object);
     number = real_from(object);
   } else {
-    if (!is_integer || (exact && (is_bool || record.has(abi::flag::character)))) throw_wrong_type(record, object);
+    if (!is_integer || (exact && (is_bool || record.has(abi::flag::character))))
+      throw_wrong_type(record, object);
     number = integer_from(object);
   }
   if (!(exact ? write_number_exactly : write_number)(record, value, number)) {
-    throw std::overflow_error(std::string(py::repr(object)) + " does not fit " + describe(record) + ".");
+    throw std::overflow_error(std::string(py::repr(object)) + " does not fit " + describe(record) +
+                              ".");
   }
 }
 
 void load_text(const abi::TypeRecord& record, py::handle object, void* value) {
   auto text = py::reinterpret_borrow<py::object>(object);
-  if (record.kind == Kind::path && py::hasattr(text, "__fspath__")) text = text.attr("__fspath__")();
+  if (record.kind == Kind::path && py::hasattr(text, "__fspath__"))
+    text = text.attr("__fspath__")();
   if (PyUnicode_Check(text.ptr())) {
     text = record.extent == 1 ? text.attr("encode")("utf-8", "surrogateescape")
-                              : text.attr("encode")(record.extent == 2 ? "utf-16-le" : "utf-32-le", "surrogatepass");
+                              : text.attr("encode")(record.extent == 2 ? "utf-16-le" : "utf-32-le",
+                                                    "surrogatepass");
   } else if (record.extent != 1 || !PyBytes_Check(text.ptr())) {
     throw_wrong_type(record, object);
   }
@@ -77,14 +89,16 @@ void load_text(const abi::TypeRecord& record, py::handle object, void* value) {
 
 void load_enumeration(const abi::TypeRecord& record, py::handle object, void* value) {
   auto member = py::reinterpret_borrow<py::object>(object);
-  if (record.declaration != nullptr) member = from_package("_classes", "member_named")(class_of(entry_of(record)), object);
+  if (record.declaration != nullptr)
+    member = from_package("_classes", "member_named")(class_of(entry_of(record)), object);
   load_number(record.parts[0](), member, value, false);
 }
 
 void load_time(const abi::TypeRecord& record, py::handle object, void* value) {
   const abi::TypeRecord& duration = record.kind == Kind::duration ? record : record.parts[0]();
-  const py::object ticks = from_package("_clocks", "to_ticks")(object, duration.extent, duration.denominator, record.has(abi::flag::system_clock),
-                                                               duration.parts[0]().kind != Kind::floating);
+  const py::object ticks = from_package("_clocks", "to_ticks")(
+      object, duration.extent, duration.denominator, record.has(abi::flag::system_clock),
+      duration.parts[0]().kind != Kind::floating);
   load_number(duration.parts[0](), ticks, value, false);
 }
 
@@ -94,8 +108,11 @@ Object copyable_object(const abi::TypeRecord& record, py::handle object) {
   if (half == nullptr) throw_wrong_type(record, object);
   const Object native = native_of(*half);
   if (!is_a(*native.type->record, record)) throw_wrong_type(record, object);
-  if (half->pinned && (!py::type::handle_of(object).is(class_of(*native.type)) || py::len(py::getattr(object, "__dict__", py::dict())) != 0)) {
-    throw_wrong_type(record, object, " C++ keeps a copy of it, which would lose its Python half. Hold it in a shared_ptr.");
+  if (half->pinned && (!py::type::handle_of(object).is(class_of(*native.type)) ||
+                       py::len(py::getattr(object, "__dict__", py::dict())) != 0)) {
+    throw_wrong_type(
+        record, object,
+        " C++ keeps a copy of it, which would lose its Python half. Hold it in a shared_ptr.");
   }
   return native;
 }
@@ -103,18 +120,24 @@ Object copyable_object(const abi::TypeRecord& record, py::handle object) {
 Object shared_object(const abi::TypeRecord& record, py::handle object) {
   const abi::TypeRecord& target = record.parts[0]();
   Half* half = half_of(object);
-  if (record.kind == Kind::function && (half == nullptr || !is_a(*native_of(*half).type->record, target))) {
+  if (record.kind == Kind::function &&
+      (half == nullptr || !is_a(*native_of(*half).type->record, target))) {
     if (PyCallable_Check(object.ptr()) == 0) throw_wrong_type(record, object);
-    const Object callable{Value::blank(*guest_callable_type().record).share(), &guest_callable_type()};
+    const Object callable{Value::blank(*guest_callable_type().record).share(),
+                          &guest_callable_type()};
     wrap(callable).attr("function") = object;
     return callable;
   }
   if (target.kind != Kind::structure && target.kind != Kind::cereal && target.kind != Kind::none) {
-    if (record.kind == Kind::weak) throw_wrong_type(record, object, " Nothing would own a copy of it.");
+    if (record.kind == Kind::weak)
+      throw_wrong_type(record, object, " Nothing would own a copy of it.");
     return {from_python(target, object).share(), &entry_of(target)};
   }
   if (half == nullptr) throw_wrong_type(record, object);
-  if (half->parent || half->frozen) throw_wrong_type(record, object, " It is part of another object, so it cannot be shared. Pass a copy.copy() of it.");
+  if (half->parent || half->frozen)
+    throw_wrong_type(
+        record, object,
+        " It is part of another object, so it cannot be shared. Pass a copy.copy() of it.");
   return native_of(*half);
 }
 
@@ -123,9 +146,14 @@ void load_pointer(const abi::TypeRecord& record, py::handle object, void* pointe
   if (object.is_none()) return;
   if (record.kind != Kind::unique) {
     const Object pointee = shared_object(record, object);
-    if (!point_at(record, pointer, pointee)) throw_wrong_type(record, object, " " + explain_not_a(*pointee.type->record, target) + ".");
-    const abi::TypeRecord* signature = record.kind == Kind::function ? static_cast<abi::Callable*>(pointee.owner.get())->function_type() : nullptr;
-    if (signature != nullptr && !same_type(*signature, record)) throw_wrong_type(record, object, " It has another signature.");
+    if (!point_at(record, pointer, pointee))
+      throw_wrong_type(record, object, " " + explain_not_a(*pointee.type->record, target) + ".");
+    const abi::TypeRecord* signature =
+        record.kind == Kind::function
+            ? static_cast<abi::Callable*>(pointee.owner.get())->function_type()
+            : nullptr;
+    if (signature != nullptr && !same_type(*signature, record))
+      throw_wrong_type(record, object, " It has another signature.");
   } else if (target.has(abi::flag::polymorphic)) {
     const Object source = copyable_object(target, object);
     void* copy = shallow_copy(*source.type->record, source.owner.get()).release();
@@ -146,10 +174,13 @@ Value compose(const abi::TypeRecord& record, std::size_t count, const std::vecto
   Value value = Value::blank(record);
   if (record.kind == Kind::array || record.kind == Kind::tuple) {
     std::size_t next = 0;
-    auto place = [&](std::size_t part, void* member) { assign(record.parts[part](), member, addresses[next++]); };
+    auto place = [&](std::size_t part, void* member) {
+      assign(record.parts[part](), member, addresses[next++]);
+    };
     record.visit(value.get(), abi::Callback<std::size_t, void*>::to(place));
   } else if (record.fill == nullptr) {
-    throw py::type_error("Python cannot make a " + describe(record) + ", because its elements cannot be moved.");
+    throw py::type_error("Python cannot make a " + describe(record) +
+                         ", because its elements cannot be moved.");
   } else if (!record.fill(value.get(), count, addresses.data())) {
     throw py::value_error("two of the keys are equal as " + describe(record.parts[0]()) + ".");
   }
@@ -185,16 +216,23 @@ Value container_from(const abi::TypeRecord& record, py::handle object, bool exac
     return Value::blank(record);
   }
   const bool is_mapping = py::hasattr(object, "keys");
-  if (PyUnicode_Check(object.ptr()) || !py::isinstance<py::iterable>(object) || (is_mapping && record.kind != Kind::map)) throw_wrong_type(record, object);
+  if (PyUnicode_Check(object.ptr()) || !py::isinstance<py::iterable>(object) ||
+      (is_mapping && record.kind != Kind::map))
+    throw_wrong_type(record, object);
 
-  const py::tuple items(is_mapping ? object.attr("items")() : py::reinterpret_borrow<py::object>(object));
-  const std::size_t expected = record.kind == Kind::array ? record.extent : record.kind == Kind::tuple ? record.parts.size : items.size();
+  const py::tuple items(is_mapping ? object.attr("items")()
+                                   : py::reinterpret_borrow<py::object>(object));
+  const std::size_t expected = record.kind == Kind::array   ? record.extent
+                               : record.kind == Kind::tuple ? record.parts.size
+                                                            : items.size();
   if (items.size() != expected) {
-    throw py::value_error("expected " + std::to_string(expected) + " values for " + describe(record) + ", and got " + std::to_string(items.size()) + ".");
+    throw py::value_error("expected " + std::to_string(expected) + " values for " +
+                          describe(record) + ", and got " + std::to_string(items.size()) + ".");
   }
   for (std::size_t i = 0; i != items.size(); ++i) {
     if (record.kind != Kind::map) {
-      parts.push_back(from_python(record.parts[record.kind == Kind::tuple ? i : 0](), items[i], exact));
+      parts.push_back(
+          from_python(record.parts[record.kind == Kind::tuple ? i : 0](), items[i], exact));
       continue;
     }
     const py::tuple pair{py::object(items[i])};
@@ -209,19 +247,25 @@ void load_leaf(const abi::TypeRecord& record, py::handle object, void* value, bo
   if (record.pointer != nullptr) return load_pointer(record, object, value);
   switch (record.kind) {
     case Kind::boolean:
-      if (!PyBool_Check(object.ptr()) && !is_numpy(object, "bool_")) throw_wrong_type(record, object);
+      if (!PyBool_Check(object.ptr()) && !is_numpy(object, "bool_"))
+        throw_wrong_type(record, object);
       *static_cast<bool*>(value) = PyObject_IsTrue(object.ptr()) == 1;
       return;
     case Kind::complex:
-      if (PyNumber_Check(object.ptr()) == 0 || (exact && !PyComplex_Check(object.ptr()))) throw_wrong_type(record, object);
+      if (PyNumber_Check(object.ptr()) == 0 || (exact && !PyComplex_Check(object.ptr())))
+        throw_wrong_type(record, object);
       load_number(record.parts[0](), object.attr("real"), value, exact);
-      return load_number(record.parts[0](), object.attr("imag"), static_cast<std::byte*>(value) + (record.size / 2), exact);
+      return load_number(record.parts[0](), object.attr("imag"),
+                         static_cast<std::byte*>(value) + (record.size / 2), exact);
     case Kind::string:
     case Kind::path:
-      if (exact && record.kind == Kind::path && !py::hasattr(object, "__fspath__")) throw_wrong_type(record, object);
+      if (exact && record.kind == Kind::path && !py::hasattr(object, "__fspath__"))
+        throw_wrong_type(record, object);
       return load_text(record, object, value);
     case Kind::enumeration:
-      if (exact && record.declaration != nullptr && !py::isinstance(object, class_of(entry_of(record)))) throw_wrong_type(record, object);
+      if (exact && record.declaration != nullptr &&
+          !py::isinstance(object, class_of(entry_of(record))))
+        throw_wrong_type(record, object);
       return load_enumeration(record, object, value);
     case Kind::duration:
     case Kind::time_point:
@@ -230,7 +274,8 @@ void load_leaf(const abi::TypeRecord& record, py::handle object, void* value, bo
       *static_cast<Tensor*>(value) = to_tensor(object);
       return;
     case Kind::type:
-      *static_cast<Type*>(value) = object.is_none() ? Type() : from_package("_classes", "type_of")(object).cast<Type>();
+      *static_cast<Type*>(value) =
+          object.is_none() ? Type() : from_package("_classes", "type_of")(object).cast<Type>();
       return;
     default:
       return load_number(record, object, value, exact);
@@ -240,20 +285,25 @@ void load_leaf(const abi::TypeRecord& record, py::handle object, void* value, bo
 }  // namespace
 
 void assign(const abi::TypeRecord& record, void* existing, void* source) {
-  record.move_into != nullptr ? record.move_into(existing, source) : shallow_copy_into(record, existing, source);
+  record.move_into != nullptr ? record.move_into(existing, source)
+                              : shallow_copy_into(record, existing, source);
 }
 
 Value from_python(const abi::TypeRecord& record, py::handle object, bool exact) {
   if (record.kind == Kind::none) {
-    throw py::type_error("Python cannot pass a value of a C++ type that is not declared. Declare it with IRONPICKLE_TYPE.");
+    throw py::type_error(
+        "Python cannot pass a value of a C++ type that is not declared. Declare it with "
+        "IRONPICKLE_TYPE.");
   }
   if (record.kind == Kind::structure || record.kind == Kind::cereal) {
     const Object source = copyable_object(record, object);
-    if (!same_type(*source.type->record, record)) throw_wrong_type(record, object, " C++ keeps a copy of it, which would have only the base.");
+    if (!same_type(*source.type->record, record))
+      throw_wrong_type(record, object, " C++ keeps a copy of it, which would have only the base.");
     return shallow_copy(record, source.owner.get());
   }
   if (record.kind == Kind::variant) return variant_from(record, object, exact);
-  if (record.kind >= Kind::sequence && record.kind <= Kind::optional) return container_from(record, object, exact);
+  if (record.kind >= Kind::sequence && record.kind <= Kind::optional)
+    return container_from(record, object, exact);
   Value value = Value::blank(record);
   load_leaf(record, object, value.get(), exact);
   return value;
@@ -263,9 +313,11 @@ bool is_conversion_error() {
   try {
     throw;
   } catch (const py::error_already_set& error) {
-    return error.matches(PyExc_TypeError) || error.matches(PyExc_ValueError) || error.matches(PyExc_OverflowError);
+    return error.matches(PyExc_TypeError) || error.matches(PyExc_ValueError) ||
+           error.matches(PyExc_OverflowError);
   } catch (const std::exception& error) {
-    return dynamic_cast<const py::builtin_exception*>(&error) != nullptr || dynamic_cast<const std::overflow_error*>(&error) != nullptr;
+    return dynamic_cast<const py::builtin_exception*>(&error) != nullptr ||
+           dynamic_cast<const std::overflow_error*>(&error) != nullptr;
   }
 }
 

@@ -19,7 +19,8 @@ std::atomic<int> calls = 0;
 thread_local int own_calls = 0;
 
 /// A child process has only the thread that forked.
-[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { calls = own_calls; });
+[[maybe_unused]] const int fork_handler =
+    pthread_atfork(nullptr, nullptr, [] { calls = own_calls; });
 
 bool enter() {
   ++calls;
@@ -39,7 +40,10 @@ void leave() {
 }  // namespace
 
 WithGil::WithGil() {
-  if (!enter()) throw Error("cannot call Python, which has shut down. Stop the threads that use the model before the program ends.");
+  if (!enter())
+    throw Error(
+        "cannot call Python, which has shut down. Stop the threads that use the model before the "
+        "program ends.");
   state_ = PyGILState_Ensure();
 }
 
@@ -71,7 +75,8 @@ void begin_shutdown() {
   shutting_down = true;
   without_gil([] {
     const auto deadline = std::chrono::steady_clock::now() + 5s;
-    while (calls > own_calls && std::chrono::steady_clock::now() < deadline) std::this_thread::sleep_for(1ms);
+    while (calls > own_calls && std::chrono::steady_clock::now() < deadline)
+      std::this_thread::sleep_for(1ms);
   });
 }
 

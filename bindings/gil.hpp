@@ -11,7 +11,8 @@
 namespace ironpickle::python {
 
 namespace py = pybind11;
-using namespace internal;  // NOLINT(google-build-using-namespace): the bindings are part of the library.
+using namespace internal;  // NOLINT(google-build-using-namespace): the bindings are part of the
+                           // library.
 
 /// Holds the GIL on any thread. Throws Error once Python has begun to shut down.
 class WithGil {

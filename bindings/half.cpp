@@ -20,7 +20,8 @@ std::unordered_multimap<const void*, Half*>& halves() {
 
 void forget(Half& half) {
   const auto [first, last] = halves().equal_range(half.object.owner.get());
-  const auto own = std::find_if(first, last, [&](const auto& entry) { return entry.second == &half; });
+  const auto own =
+      std::find_if(first, last, [&](const auto& entry) { return entry.second == &half; });
   if (own != last) halves().erase(own);
 }
 
@@ -33,7 +34,10 @@ Object resolve_view(Half& view) {
   if (record.kind == abi::Kind::unique) {
     const Object held = pointee_of(record, address);
     if (held.type != view.object.type) {
-      py::set_error(PyExc_ReferenceError, ("C++ has replaced the object in the field '" + std::string(view.field->name()) + "'. Read the field again.").c_str());
+      py::set_error(PyExc_ReferenceError,
+                    ("C++ has replaced the object in the field '" +
+                     std::string(view.field->name()) + "'. Read the field again.")
+                        .c_str());
       throw py::error_already_set();
     }
     address = held.owner.get();
@@ -84,7 +88,9 @@ Half* find_half(const void* address, const TypeEntry* type) {
   for (auto [entry, last] = halves().equal_range(address); entry != last; ++entry) {
     Half* half = entry->second;
     // One whose count is zero is being freed, and a destructor has called back.
-    const bool fits = Py_REFCNT(half->self) > 0 && (type != nullptr ? same_type(*half->object.type->record, *type->record) : half->pinned);
+    const bool fits =
+        Py_REFCNT(half->self) > 0 &&
+        (type != nullptr ? same_type(*half->object.type->record, *type->record) : half->pinned);
     if (fits && (found == nullptr || half->pinned)) found = half;
   }
   return found;
@@ -102,25 +108,32 @@ Object native_of(Half& half) {
 }
 
 Object mutable_native_of(Half& half) {
-  for (const Half* level = &half; level != nullptr; level = level->parent ? half_of(level->parent) : nullptr) {
+  for (const Half* level = &half; level != nullptr;
+       level = level->parent ? half_of(level->parent) : nullptr) {
     if (!level->frozen) continue;
-    throw py::type_error("this " + type_name(half.self) + " is a copy of an element of a C++ container, so a change to it would be "
+    throw py::type_error("this " + type_name(half.self) +
+                         " is a copy of an element of a C++ container, so a change to it would be "
                          "lost. Change a copy.copy() of it, and store that in the container.");
   }
   return native_of(half);
 }
 
 py::object wrap(const Object& object) {
-  if (const Half* half = find_half(object.owner.get(), object.type)) return py::reinterpret_borrow<py::object>(half->self);
-  if (object.extended) throw Error("the Python half of this " + object.type->label() + " has been freed, or is still being loaded.");
+  if (const Half* half = find_half(object.owner.get(), object.type))
+    return py::reinterpret_borrow<py::object>(half->self);
+  if (object.extended)
+    throw Error("the Python half of this " + object.type->label() +
+                " has been freed, or is still being loaded.");
   return wrap_as(class_of(*object.type), object);
 }
 
 py::object wrap_as(py::handle cls, const Object& object) {
   const TypeEntry& type = type_of_class(cls);
   const bool subclass = is_subclass(cls, type);
-  if (!same_type(*type.record, *object.type->record) || (needs_extension(cls) && !object.extended)) {
-    throw SchemaError("the class " + std::string(py::str(cls)) + " no longer derives from " + object.type->label() + ", as it did when it was saved.");
+  if (!same_type(*type.record, *object.type->record) ||
+      (needs_extension(cls) && !object.extended)) {
+    throw SchemaError("the class " + std::string(py::str(cls)) + " no longer derives from " +
+                      object.type->label() + ", as it did when it was saved.");
   }
   py::object instance = is_bound(type) ? make_bound(cls, object) : make_generated(cls, object);
   if (subclass) half_of(instance)->pin();
@@ -136,15 +149,20 @@ py::object class_of(const TypeEntry& type) {
 }
 
 const TypeEntry& type_of_class(py::handle cls) {
-  const py::object native = PyType_Check(cls.ptr()) != 0 ? py::getattr(cls, "__native_type__", py::none()) : py::none();
-  if (!py::isinstance<Type>(native)) throw py::type_error(std::string(py::repr(cls)) + " is not a native class, or a subclass of one.");
+  const py::object native =
+      PyType_Check(cls.ptr()) != 0 ? py::getattr(cls, "__native_type__", py::none()) : py::none();
+  if (!py::isinstance<Type>(native))
+    throw py::type_error(std::string(py::repr(cls)) +
+                         " is not a native class, or a subclass of one.");
   return native.cast<Type>().entry();
 }
 
 bool needs_extension(py::handle cls) {
   const TypeEntry& type = type_of_class(cls);
   const abi::Declaration* declaration = type.record->declaration;
-  const bool extensible = is_bound(type) ? type.make_trampoline != nullptr : declaration != nullptr && declaration->extended_type != nullptr;
+  const bool extensible = is_bound(type)
+                              ? type.make_trampoline != nullptr
+                              : declaration != nullptr && declaration->extended_type != nullptr;
   return extensible && is_subclass(cls, type);
 }
 

@@ -1,8 +1,9 @@
 // Joins a Python object to its native one. All of this is guarded by the GIL.
 //
-// The Python object owns the native one. If it has state of its own (it is a subclass's instance, or
-// has attributes), it is also pinned: it holds a reference to itself on behalf of the native object.
-// The collector is told of that reference only while no C++ code can reach the native object.
+// The Python object owns the native one. If it has state of its own (it is a subclass's instance,
+// or has attributes), it is also pinned: it holds a reference to itself on behalf of the native
+// object. The collector is told of that reference only while no C++ code can reach the native
+// object.
 #pragma once
 
 #include <unordered_map>

@@ -23,7 +23,9 @@ struct Instance {
 PyTypeObject* instance_type = nullptr;
 
 Instance& instance(PyObject* self) { return *reinterpret_cast<Instance*>(self); }
-Half& half_in(PyObject* self) { return *std::launder(reinterpret_cast<Half*>(instance(self).half.data())); }
+Half& half_in(PyObject* self) {
+  return *std::launder(reinterpret_cast<Half*>(instance(self).half.data()));
+}
 
 py::object allocate(PyTypeObject* type) {
   auto self = py::reinterpret_steal<py::object>(type->tp_alloc(type, 0));
@@ -44,19 +46,26 @@ void initialise_fields(Half& half, const py::tuple& args, const py::dict& keywor
   for (const Field& field : native_of(half).type->fields) {
     if (!field.owner->record->has(abi::flag::builtin)) fields.push_back(&field);
   }
-  if (args.size() > fields.size()) throw py::type_error(type_name(half.self) + "() takes at most " + std::to_string(fields.size()) + " arguments.");
+  if (args.size() > fields.size())
+    throw py::type_error(type_name(half.self) + "() takes at most " +
+                         std::to_string(fields.size()) + " arguments.");
   for (std::size_t i = 0; i != args.size(); ++i) set_field(half, *fields[i], args[i]);
   for (const auto& [key, value] : keywords) {
     const auto name = key.cast<std::string>();
-    const auto field = std::find_if(fields.begin() + std::ssize(args), fields.end(), [&](auto* one) { return one->name() == name; });
-    if (field == fields.end()) throw py::type_error(type_name(half.self) + "() got an unexpected or repeated argument '" + name + "'.");
+    const auto field = std::find_if(fields.begin() + std::ssize(args), fields.end(),
+                                    [&](auto* one) { return one->name() == name; });
+    if (field == fields.end())
+      throw py::type_error(type_name(half.self) + "() got an unexpected or repeated argument '" +
+                           name + "'.");
     set_field(half, **field, value);
   }
 }
 
 void initialise(Half& half, const py::tuple& args, const py::dict& keywords) {
   if (half.object.type != nullptr) {
-    throw py::type_error("this " + type_name(half.self) + " is built already. Call super().__init__() once, before using its C++ fields or methods.");
+    throw py::type_error(
+        "this " + type_name(half.self) +
+        " is built already. Call super().__init__() once, before using its C++ fields or methods.");
   }
   const py::handle cls = py::type::handle_of(half.self);
   const TypeEntry& type = type_of_class(cls);
@@ -66,9 +75,11 @@ void initialise(Half& half, const py::tuple& args, const py::dict& keywords) {
   }
   std::vector<abi::List<abi::Parameter>> overloads;
   overloads.reserve(constructors.size());
-  for (const abi::ConstructorRecord* constructor : constructors) overloads.push_back(constructor->parameters);
+  for (const abi::ConstructorRecord* constructor : constructors)
+    overloads.push_back(constructor->parameters);
   const Arguments arguments(type_name(half.self), overloads, args, keywords);
-  attach_built(half, construct(type, *constructors[arguments.overload], arguments.addresses.data(), needs_extension(cls)));
+  attach_built(half, construct(type, *constructors[arguments.overload], arguments.addresses.data(),
+                               needs_extension(cls)));
 }
 
 PyObject* create(PyTypeObject* type, PyObject* /*args*/, PyObject* /*keywords*/) {
@@ -76,8 +87,10 @@ PyObject* create(PyTypeObject* type, PyObject* /*args*/, PyObject* /*keywords*/)
     const py::handle cls(reinterpret_cast<PyObject*>(type));
     type_of_class(cls);
     if (PyType_HasFeature(type, Py_TPFLAGS_IS_ABSTRACT) != 0) {
-      const py::object names = py::str(", ").attr("join")(py::module_::import("builtins").attr("sorted")(cls.attr("__abstractmethods__")));
-      throw py::type_error(std::string("cannot instantiate the abstract class ") + type->tp_name + ". Override " + std::string(py::str(names)) + ".");
+      const py::object names = py::str(", ").attr("join")(
+          py::module_::import("builtins").attr("sorted")(cls.attr("__abstractmethods__")));
+      throw py::type_error(std::string("cannot instantiate the abstract class ") + type->tp_name +
+                           ". Override " + std::string(py::str(names)) + ".");
     }
     return allocate(type).release().ptr();
   });
@@ -85,7 +98,8 @@ PyObject* create(PyTypeObject* type, PyObject* /*args*/, PyObject* /*keywords*/)
 
 int init(PyObject* self, PyObject* args, PyObject* keywords) {
   return in_slot(-1, [&] {
-    initialise(half_in(self), py::reinterpret_borrow<py::tuple>(args), keywords != nullptr ? py::reinterpret_borrow<py::dict>(keywords) : py::dict());
+    initialise(half_in(self), py::reinterpret_borrow<py::tuple>(args),
+               keywords != nullptr ? py::reinterpret_borrow<py::dict>(keywords) : py::dict());
     return 0;
   });
 }
@@ -132,13 +146,23 @@ PyType_Slot slot(int id, F* pointer) {
 }  // namespace
 
 py::object make_instance_type() {
-  static std::array members{PyMemberDef{"__dictoffset__", T_PYSSIZET, offsetof(Instance, dict), READONLY, nullptr},
-                            PyMemberDef{"__weaklistoffset__", T_PYSSIZET, offsetof(Instance, weak_references), READONLY, nullptr},
-                            PyMemberDef{}};
-  static std::array properties{PyGetSetDef{"__dict__", get_dict, set_dict, nullptr, nullptr}, PyGetSetDef{}};
-  std::array slots{slot(Py_tp_new, create), slot(Py_tp_init, init), slot(Py_tp_traverse, traverse), slot(Py_tp_clear, clear),
-                   slot(Py_tp_dealloc, deallocate), slot(Py_tp_members, members.data()), slot(Py_tp_getset, properties.data()), PyType_Slot{}};
-  PyType_Spec spec{"ironpickle._native.Instance", sizeof(Instance), 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, slots.data()};
+  static std::array members{
+      PyMemberDef{"__dictoffset__", T_PYSSIZET, offsetof(Instance, dict), READONLY, nullptr},
+      PyMemberDef{"__weaklistoffset__", T_PYSSIZET, offsetof(Instance, weak_references), READONLY,
+                  nullptr},
+      PyMemberDef{}};
+  static std::array properties{PyGetSetDef{"__dict__", get_dict, set_dict, nullptr, nullptr},
+                               PyGetSetDef{}};
+  std::array slots{slot(Py_tp_new, create),
+                   slot(Py_tp_init, init),
+                   slot(Py_tp_traverse, traverse),
+                   slot(Py_tp_clear, clear),
+                   slot(Py_tp_dealloc, deallocate),
+                   slot(Py_tp_members, members.data()),
+                   slot(Py_tp_getset, properties.data()),
+                   PyType_Slot{}};
+  PyType_Spec spec{"ironpickle._native.Instance", sizeof(Instance), 0,
+                   Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, slots.data()};
   instance_type = reinterpret_cast<PyTypeObject*>(PyType_FromSpec(&spec));
   if (instance_type == nullptr) throw py::error_already_set();
   return py::reinterpret_borrow<py::object>(reinterpret_cast<PyObject*>(instance_type));
@@ -150,7 +174,8 @@ Half* generated_half(py::handle object) {
 
 py::object make_generated(py::handle cls, const Object& object) {
   auto* type = reinterpret_cast<PyTypeObject*>(cls.ptr());
-  if (PyType_IsSubtype(type, instance_type) == 0) throw py::type_error(std::string(py::repr(cls)) + " is not a native class.");
+  if (PyType_IsSubtype(type, instance_type) == 0)
+    throw py::type_error(std::string(py::repr(cls)) + " is not a native class.");
   py::object self = allocate(type);
   half_in(self.ptr()).attach(object);
   return self;
@@ -158,7 +183,8 @@ py::object make_generated(py::handle cls, const Object& object) {
 
 py::object view_of(Half& parent, const Field& field, const TypeEntry& type) {
   for (const Half* view : parent.views) {
-    if (view->field == &field && view->object.type == &type) return py::reinterpret_borrow<py::object>(view->self);
+    if (view->field == &field && view->object.type == &type)
+      return py::reinterpret_borrow<py::object>(view->self);
   }
   py::object self = allocate(reinterpret_cast<PyTypeObject*>(class_of(type).ptr()));
   Half& view = half_in(self.ptr());
@@ -173,17 +199,23 @@ py::object view_of(Half& parent, const Field& field, const TypeEntry& type) {
 Object blank_for(py::handle cls) {
   const TypeEntry& type = type_of_class(cls);
   const abi::TypeRecord& record = *type.record;
-  if (!needs_extension(cls)) return record.construct != nullptr ? Object{Value::blank(record).share(), &type} : Object{};
+  if (!needs_extension(cls))
+    return record.construct != nullptr ? Object{Value::blank(record).share(), &type} : Object{};
   if (is_bound(type)) return {type.make_trampoline.load()(), &type, true};
   const abi::ConstructorRecord* rebuild = record.declaration->rebuild;
-  return rebuild != nullptr && rebuild->parameters.size == 0 ? construct(type, *rebuild, nullptr, true) : Object{};
+  return rebuild != nullptr && rebuild->parameters.size == 0
+             ? construct(type, *rebuild, nullptr, true)
+             : Object{};
 }
 
 void build_by_default(Half& half) {
-  Object object = generated_half(half.self) != nullptr ? blank_for(py::type::handle_of(half.self)) : Object{};
+  Object object =
+      generated_half(half.self) != nullptr ? blank_for(py::type::handle_of(half.self)) : Object{};
   if (!object.owner) {
-    throw py::type_error("this " + type_name(half.self) + " has no C++ half, and its C++ class is abstract or has no default constructor. "
-                         "Call super().__init__(...) in its __init__.");
+    throw py::type_error(
+        "this " + type_name(half.self) +
+        " has no C++ half, and its C++ class is abstract or has no default constructor. "
+        "Call super().__init__(...) in its __init__.");
   }
   attach_built(half, std::move(object));
 }

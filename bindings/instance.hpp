@@ -14,7 +14,8 @@ py::object make_generated(py::handle cls, const Object& object);
 /// The live view of a class-typed field. There is one at a time for each field.
 py::object view_of(Half& parent, const Field& field, const TypeEntry& type);
 
-/// For an instance whose `__init__` built nothing. Raises TypeError if it has no default constructor.
+/// For an instance whose `__init__` built nothing. Raises TypeError if it has no default
+/// constructor.
 void build_by_default(Half& half);
 
 /// A default-constructed native object that suits the class, or an empty one if it cannot have one.

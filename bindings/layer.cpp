@@ -26,21 +26,28 @@ py::object call(py::handle self, py::handle input) {
 py::object forward(py::handle self, py::handle input) {
   const std::shared_ptr<Layer> layer = layer_of(self);
   const Object object = native_of(*half_of(self));
-  const auto native_forward = object.extended ? object.type->record->declaration->native_forward : nullptr;
+  const auto native_forward =
+      object.extended ? object.type->record->declaration->native_forward : nullptr;
   if (object.extended && native_forward == nullptr) {
-    py::set_error(PyExc_NotImplementedError, (object.type->label() + " is abstract, so it has no forward of its own to call.").c_str());
+    py::set_error(
+        PyExc_NotImplementedError,
+        (object.type->label() + " is abstract, so it has no forward of its own to call.").c_str());
     throw py::error_already_set();
   }
   const Tensor x = to_tensor(input);
   Tensor y;
-  without_gil([&] { object.extended ? native_forward(object.owner.get(), x, y) : void(y = layer->forward(x)); });
+  without_gil([&] {
+    object.extended ? native_forward(object.owner.get(), x, y) : void(y = layer->forward(x));
+  });
   return to_array(y);
 }
 
 template <class Named>
 py::list named_arrays(const Named& tensors) {
   py::list pairs;
-  for (const auto& [name, tensor] : tensors) pairs.append(py::make_tuple(to_python(detail::record_of<std::string>(), &name), to_array(tensor)));
+  for (const auto& [name, tensor] : tensors)
+    pairs.append(
+        py::make_tuple(to_python(detail::record_of<std::string>(), &name), to_array(tensor)));
   return pairs;
 }
 
@@ -80,12 +87,23 @@ void bind_layer(py::module_& module) {
   module.def("call", call);
   module.def("forward", forward);
   module.def("named_children", named_children);
-  module.def("named_parameters", [](py::handle self) { return named_arrays(layer_of(self, false)->named_parameters()); });
-  module.def("state_dict", [](py::handle self) { return py::dict(named_arrays(layer_of(self, false)->state_dict())); });
-  module.def("load_state_dict", [](py::handle self, py::handle state) { layer_of(self, false)->load_state_dict(converted<StateDict>(state)); });
-  module.def("add_pre_hook", [](py::handle self, py::handle hook) { return add_hook(&Layer::register_forward_pre_hook, self, hook); });
-  module.def("add_hook", [](py::handle self, py::handle hook) { return add_hook(&Layer::register_forward_hook, self, hook); });
-  module.def("remove_hook", [](py::handle self, std::uint64_t id) { layer_of(self)->remove_hook(id); });
+  module.def("named_parameters", [](py::handle self) {
+    return named_arrays(layer_of(self, false)->named_parameters());
+  });
+  module.def("state_dict", [](py::handle self) {
+    return py::dict(named_arrays(layer_of(self, false)->state_dict()));
+  });
+  module.def("load_state_dict", [](py::handle self, py::handle state) {
+    layer_of(self, false)->load_state_dict(converted<StateDict>(state));
+  });
+  module.def("add_pre_hook", [](py::handle self, py::handle hook) {
+    return add_hook(&Layer::register_forward_pre_hook, self, hook);
+  });
+  module.def("add_hook", [](py::handle self, py::handle hook) {
+    return add_hook(&Layer::register_forward_hook, self, hook);
+  });
+  module.def("remove_hook",
+             [](py::handle self, std::uint64_t id) { layer_of(self)->remove_hook(id); });
 }
 
 }  // namespace ironpickle::python

@@ -11,13 +11,14 @@ thread_local std::vector<Load*> unfinished;
 
 py::memoryview pickle_in(const ContainerReader& container) {
   const ByteSpan pickle = container.section(Section::pickle);
-  if (pickle.empty()) throw IncompatibleError("the data was written by ironpickle's C++ dumps. Load it with its C++ loads.");
+  if (pickle.empty())
+    throw IncompatibleError(
+        "the data was written by ironpickle's C++ dumps. Load it with its C++ loads.");
   return py::memoryview::from_memory(static_cast<const void*>(pickle.data()), std::ssize(pickle));
 }
 
 class Load {
  public:
-
   explicit Load(py::handle container) : bytes_(storage_of_buffer(container)) {}
   Load(const Load&) = delete;
   Load& operator=(const Load&) = delete;
@@ -25,7 +26,8 @@ class Load {
 
   /// Returns the Python section, which is valid while this exists.
   py::memoryview verify() {
-    without_gil([&] { container_.emplace(ByteSpan(bytes_->data, bytes_->size)); }, bytes_->size >= worth_releasing_gil);
+    without_gil([&] { container_.emplace(ByteSpan(bytes_->data, bytes_->size)); },
+                bytes_->size >= worth_releasing_gil);
     return pickle_in(container_.value());
   }
 
@@ -33,7 +35,8 @@ class Load {
     std::vector<std::shared_ptr<Storage>> external;
     for (const py::handle buffer : buffers) external.push_back(storage_of_buffer(buffer));
     const LoadOptions options{.trust = Trust::all(), .prefer_local_plugins = prefer_local_plugins};
-    without_gil([&] { message_.emplace(container_.value(), options, external); }, bytes_->size >= worth_releasing_gil);
+    without_gil([&] { message_.emplace(container_.value(), options, external); },
+                bytes_->size >= worth_releasing_gil);
     GraphReader& reader = graph();
     reader.accepts_guests = true;
     while (!reader.at_end()) reader.read_object_root();
@@ -47,7 +50,8 @@ class Load {
   }
 
   py::object array(std::size_t index) {
-    if (index >= graph().tensors.size()) throw_corrupt("the pickle names a tensor that is not there");
+    if (index >= graph().tensors.size())
+      throw_corrupt("the pickle names a tensor that is not there");
     return to_array(graph().tensors[index]);
   }
 

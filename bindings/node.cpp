@@ -16,20 +16,24 @@ namespace {
 
 /// One Python object for each stretch of memory, for as long as a pickler's memo holds it.
 py::object interned(const std::shared_ptr<Storage>& storage) {
-  static const py::handle living = py::module_::import("weakref").attr("WeakValueDictionary")().release();
-  const py::tuple key = py::make_tuple(reinterpret_cast<std::uintptr_t>(storage->data), storage->size);
+  static const py::handle living =
+      py::module_::import("weakref").attr("WeakValueDictionary")().release();
+  const py::tuple key =
+      py::make_tuple(reinterpret_cast<std::uintptr_t>(storage->data), storage->size);
   return living.attr("setdefault")(key, StorageObject{storage});
 }
 
 py::tuple export_view(const TensorView& view) {
   // Only a whole storage can be shared between nodes, so a slice takes its parent along.
-  return py::make_tuple(interned(view.storage), view.data - view.storage->data, static_cast<std::uint16_t>(view.dtype), view.shape, view.strides);
+  return py::make_tuple(interned(view.storage), view.data - view.storage->data,
+                        static_cast<std::uint16_t>(view.dtype), view.shape, view.strides);
 }
 
 Tensor import_view(py::handle exported) {
-  const auto [storage, offset, dtype, shape, strides] =
-      exported.cast<std::tuple<StorageObject, std::int64_t, std::uint16_t, Tensor::Shape, Tensor::Shape>>();
-  std::optional<Tensor> tensor = make_view(storage.storage, offset, static_cast<DType>(dtype), shape, strides);
+  const auto [storage, offset, dtype, shape, strides] = exported.cast<
+      std::tuple<StorageObject, std::int64_t, std::uint16_t, Tensor::Shape, Tensor::Shape>>();
+  std::optional<Tensor> tensor =
+      make_view(storage.storage, offset, static_cast<DType>(dtype), shape, strides);
   if (!tensor || !storage.storage->writable) throw_corrupt("a tensor does not fit its storage");
   return std::move(*tensor);
 }
@@ -45,20 +49,26 @@ py::tuple export_node(py::handle self) {
   message.seal_bare();
 
   py::list needs = bound_classes_in(message.graph.types);
-  for (const Module* module : message.modules()) needs.append(from_package("_namespaces", "namespace_of")(Plugin(*module)));
+  for (const Module* module : message.modules())
+    needs.append(from_package("_namespaces", "namespace_of")(Plugin(*module)));
   py::list objects;
   for (const Object& pointee : pointees) objects.append(wrap(pointee));
   py::list tensors;
-  for (const Tensor& tensor : message.graph.tensors.tensors()) tensors.append(export_view(tensor.view()));
+  for (const Tensor& tensor : message.graph.tensors.tensors())
+    tensors.append(export_view(tensor.view()));
   return py::make_tuple(needs, py::bytes(as_text(message.container.take())), objects, tensors);
 }
 
 class NodeReader {
  public:
   explicit NodeReader(py::handle node) try {
-    const auto [needs, fields, objects, tensors] = node.cast<std::tuple<py::list, py::bytes, py::list, py::list>>();
+    const auto [needs, fields, objects, tensors] =
+        node.cast<std::tuple<py::list, py::bytes, py::list, py::list>>();
     bytes_ = fields;
-    GraphReader& graph = message_.emplace(ContainerReader(as_bytes(std::string_view(bytes_))), LoadOptions{.trust = Trust::all()}).graph;
+    GraphReader& graph = message_
+                             .emplace(ContainerReader(as_bytes(std::string_view(bytes_))),
+                                      LoadOptions{.trust = Trust::all()})
+                             .graph;
     for (const py::handle object : objects) {
       Half* half = half_of(object);
       if (half == nullptr || half->parent) throw py::cast_error();
@@ -85,11 +95,14 @@ bool has_blank(py::handle cls) {
   const TypeEntry& type = type_of_class(cls);
   const abi::TypeRecord& record = *type.record;
   if (!needs_extension(cls)) return record.construct != nullptr;
-  return is_bound(type) || (record.declaration->rebuild != nullptr && record.declaration->rebuild->parameters.size == 0);
+  return is_bound(type) || (record.declaration->rebuild != nullptr &&
+                            record.declaration->rebuild->parameters.size == 0);
 }
 
 py::object allocate(py::handle cls) {
-  if (!has_blank(cls)) throw SchemaError("cannot construct " + type_of_class(cls).label() + ", which had a default constructor when it was saved.");
+  if (!has_blank(cls))
+    throw SchemaError("cannot construct " + type_of_class(cls).label() +
+                      ", which had a default constructor when it was saved.");
   return wrap_as(cls, blank_for(cls));
 }
 
@@ -103,7 +116,8 @@ py::object construct_node(py::handle cls, py::handle node) {
 
 void fill_node(py::handle self, py::handle node) {
   Half* half = half_of(self);
-  if (half == nullptr) throw_corrupt("the state of a native object was given to a " + type_name(self));
+  if (half == nullptr)
+    throw_corrupt("the state of a native object was given to a " + type_name(self));
   const Object object = mutable_native_of(*half);
   NodeReader reader(node);
   reader.graph().read_root_into(*object.type->record, object.owner.get());
@@ -113,9 +127,12 @@ void fill_node(py::handle self, py::handle node) {
 /// Uses the buffer in place if C++ can, and copies it otherwise.
 StorageObject import_storage(py::handle buffer, bool copy) {
   const std::shared_ptr<Storage> given = storage_of_buffer(buffer);
-  if (!copy && given->writable && reinterpret_cast<std::uintptr_t>(given->data) % alignof(std::max_align_t) == 0) return {given};
+  if (!copy && given->writable &&
+      reinterpret_cast<std::uintptr_t>(given->data) % alignof(std::max_align_t) == 0)
+    return {given};
   const std::shared_ptr<Storage> own = allocate_storages(std::array{given->size})[0];
-  without_gil([&] { std::copy_n(given->data, given->size, own->data); }, given->size >= worth_releasing_gil);
+  without_gil([&] { std::copy_n(given->data, given->size, own->data); },
+              given->size >= worth_releasing_gil);
   return {own};
 }
 
@@ -124,10 +141,16 @@ StorageObject import_storage(py::handle buffer, bool copy) {
 void bind_nodes(py::module_& module) {
   py::class_<StorageObject>(module, "Storage", py::buffer_protocol(), py::module_local())
       .def_buffer([](const StorageObject& self) {
-        return py::buffer_info(reinterpret_cast<std::uint8_t*>(self.storage->data), static_cast<py::ssize_t>(self.storage->size), !self.storage->writable);
+        return py::buffer_info(reinterpret_cast<std::uint8_t*>(self.storage->data),
+                               static_cast<py::ssize_t>(self.storage->size),
+                               !self.storage->writable);
       })
-      .def("__reduce_ex__", [](py::handle self, int protocol) { return from_package("_reduction", "reduce_storage")(self, protocol); })
-      .def("__deepcopy__", [](py::handle self, py::handle /*memo*/) { return import_storage(self, true); });
+      .def("__reduce_ex__",
+           [](py::handle self, int protocol) {
+             return from_package("_reduction", "reduce_storage")(self, protocol);
+           })
+      .def("__deepcopy__",
+           [](py::handle self, py::handle /*memo*/) { return import_storage(self, true); });
   module.def("import_storage", [](py::handle buffer) { return import_storage(buffer, false); });
   module.def("export_node", export_node);
   module.def("has_blank", has_blank);

@@ -24,16 +24,19 @@ py::object checked(PyObject* made) {
 
 /// Python's own numbers have too few digits for a long double.
 py::object numpy_scalar(const char* dtype, const void* value, std::size_t size) {
-  return py::module_::import("numpy").attr("frombuffer")(py::bytes(static_cast<const char*>(value), size), dtype)[py::int_(0)];
+  return py::module_::import("numpy").attr("frombuffer")(
+      py::bytes(static_cast<const char*>(value), size), dtype)[py::int_(0)];
 }
 
 py::object integer_to_python(const abi::TypeRecord& record, const void* value) {
   const Number number = read_number(record.kind, record.size, value);
-  return number < 0 ? py::int_(static_cast<std::int64_t>(number)) : py::int_(static_cast<std::uint64_t>(number));
+  return number < 0 ? py::int_(static_cast<std::int64_t>(number))
+                    : py::int_(static_cast<std::uint64_t>(number));
 }
 
 py::object number_to_python(const abi::TypeRecord& record, const void* value) {
-  if (record.has(abi::flag::character)) return checked(PyUnicode_DecodeLatin1(static_cast<const char*>(value), 1, nullptr));
+  if (record.has(abi::flag::character))
+    return checked(PyUnicode_DecodeLatin1(static_cast<const char*>(value), 1, nullptr));
   if (record.size > sizeof(double)) return numpy_scalar("longdouble", value, record.size);
   if (record.kind != Kind::floating) return integer_to_python(record, value);
   return py::float_(static_cast<double>(read_number(record.kind, record.size, value)));
@@ -42,8 +45,11 @@ py::object number_to_python(const abi::TypeRecord& record, const void* value) {
 py::object text_to_python(const abi::TypeRecord& record, const void* value) {
   py::object text;
   auto decode = [&](std::size_t count, void* characters) {
-    const char* encoding = record.extent == 1 ? "utf-8" : record.extent == 2 ? "utf-16-le" : "utf-32-le";
-    text = checked(PyUnicode_Decode(static_cast<const char*>(characters), static_cast<Py_ssize_t>(count * record.extent), encoding,
+    const char* encoding = record.extent == 1   ? "utf-8"
+                           : record.extent == 2 ? "utf-16-le"
+                                                : "utf-32-le";
+    text = checked(PyUnicode_Decode(static_cast<const char*>(characters),
+                                    static_cast<Py_ssize_t>(count * record.extent), encoding,
                                     record.extent == 1 ? "surrogateescape" : "surrogatepass"));
   };
   record.visit(value, abi::Callback<std::size_t, void*>::to(decode));
@@ -52,30 +58,36 @@ py::object text_to_python(const abi::TypeRecord& record, const void* value) {
 
 py::object time_to_python(const abi::TypeRecord& record, const void* value) {
   const abi::TypeRecord& duration = record.kind == Kind::duration ? record : record.parts[0]();
-  return from_package("_clocks", "from_ticks")(to_python(duration.parts[0](), value), duration.extent, duration.denominator,
+  return from_package("_clocks", "from_ticks")(to_python(duration.parts[0](), value),
+                                               duration.extent, duration.denominator,
                                                record.has(abi::flag::system_clock));
 }
 
 py::object container_to_python(const abi::TypeRecord& record, const void* value, Copies copies) {
-  const bool keyed = (record.kind == Kind::set || record.kind == Kind::map) && !record.has(abi::flag::repeats);
+  const bool keyed =
+      (record.kind == Kind::set || record.kind == Kind::map) && !record.has(abi::flag::repeats);
   py::list items;
   py::object key;
   for_each_part(record, const_cast<void*>(value), [&](const Part& part) {
-    py::object item = to_python(*part.record, part.value, keyed && part.key == nullptr ? Copies::key : copies);
+    py::object item =
+        to_python(*part.record, part.value, keyed && part.key == nullptr ? Copies::key : copies);
     if (record.kind == Kind::map && part.key == nullptr) {
       key = std::move(item);
     } else {
       items.append(record.kind == Kind::map ? py::make_tuple(key, item) : item);
     }
   });
-  if (record.kind == Kind::optional || record.kind == Kind::variant) return items.empty() ? py::none() : py::object(items[0]);
+  if (record.kind == Kind::optional || record.kind == Kind::variant)
+    return items.empty() ? py::none() : py::object(items[0]);
   if (record.kind == Kind::tuple && items.empty()) return py::none();
   if (copies == Copies::key && keyed) return py::frozenset(items);
   if (copies == Copies::key || record.kind == Kind::tuple) return py::tuple(items);
 
   py::object plain = items;
-  if (keyed) plain = record.kind == Kind::map ? py::object(py::dict(items)) : py::object(py::set(items));
-  if (py::len(plain) != items.size()) plain = items;  // Python takes some keys as equal that C++ does not.
+  if (keyed)
+    plain = record.kind == Kind::map ? py::object(py::dict(items)) : py::object(py::set(items));
+  if (py::len(plain) != items.size())
+    plain = items;  // Python takes some keys as equal that C++ does not.
   return copies == Copies::frozen ? from_package("_containers", "guard")(plain) : plain;
 }
 
@@ -89,23 +101,30 @@ py::object pointer_to_python(const abi::TypeRecord& record, const void* pointer,
   const Object object = pointee_of(record, pointer);
   if (object.owner.get() == nullptr) return py::none();
   if (object.type == nullptr) {
-    throw py::type_error("this " + describe(record) + " is of a class that is not declared. Declare it with IRONPICKLE_TYPE.");
+    throw py::type_error("this " + describe(record) +
+                         " is of a class that is not declared. Declare it with IRONPICKLE_TYPE.");
   }
   if (object.type == &guest_callable_type()) return wrap(object).attr("function");
   const abi::TypeRecord& target = *object.type->record;
-  if (target.kind != Kind::structure && target.kind != Kind::cereal) return to_python(target, object.owner.get(), copies);
-  return record.kind == Kind::unique ? copy_to_python(*object.type, object.owner.get(), copies) : wrap(object);
+  if (target.kind != Kind::structure && target.kind != Kind::cereal)
+    return to_python(target, object.owner.get(), copies);
+  return record.kind == Kind::unique ? copy_to_python(*object.type, object.owner.get(), copies)
+                                     : wrap(object);
 }
 
 }  // namespace
 
-Object copy_of(const TypeEntry& type, const void* value) { return {shallow_copy(*type.record, value).share(), &type}; }
+Object copy_of(const TypeEntry& type, const void* value) {
+  return {shallow_copy(*type.record, value).share(), &type};
+}
 
 py::object to_python(const abi::TypeRecord& record, const void* value, Copies copies) {
   switch (record.kind) {
     case Kind::none:
       if (record.size == 0) return py::none();
-      throw py::type_error("a C++ value of a type that is not declared cannot pass to Python. Declare it with IRONPICKLE_TYPE.");
+      throw py::type_error(
+          "a C++ value of a type that is not declared cannot pass to Python. Declare it with "
+          "IRONPICKLE_TYPE.");
     case Kind::boolean:
       return py::bool_(*static_cast<const bool*>(value));
     case Kind::signed_integer:
@@ -113,15 +132,19 @@ py::object to_python(const abi::TypeRecord& record, const void* value, Copies co
     case Kind::floating:
       return number_to_python(record, value);
     case Kind::complex:
-      if (record.size == sizeof(std::complex<float>)) return py::cast(*static_cast<const std::complex<float>*>(value));
-      if (record.size == sizeof(std::complex<double>)) return py::cast(*static_cast<const std::complex<double>*>(value));
+      if (record.size == sizeof(std::complex<float>))
+        return py::cast(*static_cast<const std::complex<float>*>(value));
+      if (record.size == sizeof(std::complex<double>))
+        return py::cast(*static_cast<const std::complex<double>*>(value));
       return numpy_scalar("clongdouble", value, record.size);
     case Kind::string:
     case Kind::path:
       return text_to_python(record, value);
     case Kind::enumeration: {
       const py::object number = integer_to_python(record.parts[0](), value);
-      return record.declaration != nullptr ? from_package("_classes", "member_of")(class_of(entry_of(record)), number) : number;
+      return record.declaration != nullptr
+                 ? from_package("_classes", "member_of")(class_of(entry_of(record)), number)
+                 : number;
     }
     case Kind::duration:
     case Kind::time_point:
@@ -136,7 +159,8 @@ py::object to_python(const abi::TypeRecord& record, const void* value, Copies co
       return type ? from_package("_classes", "class_of")(type) : py::none();
     }
     default:
-      return record.pointer != nullptr ? pointer_to_python(record, value, copies) : container_to_python(record, value, copies);
+      return record.pointer != nullptr ? pointer_to_python(record, value, copies)
+                                       : container_to_python(record, value, copies);
   }
 }
 

@@ -21,18 +21,21 @@ std::vector<std::uint64_t> copy_blocks(std::span<const Transfer> transfers) {
   std::size_t total = 0;
   for (const Transfer& transfer : transfers) {
     for (std::size_t done = 0; done < transfer.size; done += block_size) {
-      blocks.push_back({transfer.target + done, transfer.source + done, std::min(block_size, transfer.size - done)});
+      blocks.push_back({transfer.target + done, transfer.source + done,
+                        std::min(block_size, transfer.size - done)});
     }
     total += transfer.size;
   }
 
   std::size_t shares = 1;
   if (total >= 2 * bytes_per_thread) {
-    shares = std::clamp<std::size_t>(std::thread::hardware_concurrency(), 1, std::min(most_threads, total / bytes_per_thread));
+    shares = std::clamp<std::size_t>(std::thread::hardware_concurrency(), 1,
+                                     std::min(most_threads, total / bytes_per_thread));
   }
   std::vector<std::uint64_t> checksums(blocks.size());
   const auto copy_share = [&](std::size_t share) {
-    for (std::size_t i = blocks.size() * share / shares; i != blocks.size() * (share + 1) / shares; ++i) {
+    for (std::size_t i = blocks.size() * share / shares; i != blocks.size() * (share + 1) / shares;
+         ++i) {
       std::memcpy(blocks[i].target, blocks[i].source, blocks[i].size);
       checksums[i] = checksum({blocks[i].target, blocks[i].size});
     }

@@ -10,7 +10,9 @@ namespace ironpickle::internal {
 
 inline constexpr std::size_t block_size = std::size_t{64} << 10U;
 
-constexpr std::size_t blocks_in(std::size_t size) { return (size / block_size) + (size % block_size != 0 ? 1 : 0); }
+constexpr std::size_t blocks_in(std::size_t size) {
+  return (size / block_size) + (size % block_size != 0 ? 1 : 0);
+}
 
 struct Transfer {
   std::byte* target;

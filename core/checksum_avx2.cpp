@@ -7,6 +7,8 @@
 
 namespace ironpickle::internal {
 
-std::uint64_t checksum_avx2(const void* data, std::size_t size) { return XXH3_64bits(data, size); }  // NOLINT(misc-use-internal-linkage)
+std::uint64_t checksum_avx2(const void* data, std::size_t size) {
+  return XXH3_64bits(data, size);
+}  // NOLINT(misc-use-internal-linkage)
 
 }  // namespace ironpickle::internal

@@ -29,20 +29,25 @@ ContainerHeader read_header(ByteSpan container) {
   if (container.empty()) throw_corrupt("it is empty");
   std::memcpy(&header, container.data(), std::min(sizeof(header), container.size()));
   if (container.size() >= header.magic.size() && header.magic != container_magic) {
-    throw CorruptError("this is not ironpickle data: it does not begin with the format's signature. "
-                       "Pass the bytes that dumps gave, in the language that wrote them.");
+    throw CorruptError(
+        "this is not ironpickle data: it does not begin with the format's signature. "
+        "Pass the bytes that dumps gave, in the language that wrote them.");
   }
   if (container.size() < sizeof(header) || header.total_size != container.size()) {
     throw_corrupt("it has " + std::to_string(container.size()) + " bytes, and " +
-                  (container.size() < sizeof(header) ? "its header alone needs more" : "its header says " + std::to_string(header.total_size)));
+                  (container.size() < sizeof(header)
+                       ? "its header alone needs more"
+                       : "its header says " + std::to_string(header.total_size)));
   }
   if (header.head_size < sizeof(header) || header.head_size > container.size() ||
       head_checksum(container.first(header.head_size)) != header.checksum) {
     throw_corrupt("its checksum does not match");
   }
   if (header.version != format_version || header.sections >> section_count != 0) {
-    throw IncompatibleError("the data has format version " + std::to_string(header.version) + ", with parts that this ironpickle (format " +
-                            std::to_string(format_version) + ") does not know. Upgrade ironpickle.");
+    throw IncompatibleError("the data has format version " + std::to_string(header.version) +
+                            ", with parts that this ironpickle (format " +
+                            std::to_string(format_version) +
+                            ") does not know. Upgrade ironpickle.");
   }
   return header;
 }
@@ -53,7 +58,8 @@ std::uint64_t head_checksum(ByteSpan head) {
   return checksum(head.subspan(offsetof(ContainerHeader, head_size))) ^ word_at(head.data());
 }
 
-ContainerWriter::ContainerWriter(Output& out) : out_(&out), section_start_(sizeof(ContainerHeader)) {
+ContainerWriter::ContainerWriter(Output& out)
+    : out_(&out), section_start_(sizeof(ContainerHeader)) {
   out.extend(sizeof(ContainerHeader));
 }
 
@@ -79,7 +85,8 @@ std::size_t ContainerWriter::seal(std::vector<StoragePart> storages, bool extern
 
   if (!external) inline_storages_ = std::move(storages);
   total_size_ = head_size_ = out_->size();
-  for (const StoragePart& part : inline_storages_) total_size_ = round_up(total_size_, storage_alignment) + part.storage->size;
+  for (const StoragePart& part : inline_storages_)
+    total_size_ = round_up(total_size_, storage_alignment) + part.storage->size;
   return total_size_;
 }
 
@@ -123,7 +130,8 @@ ContainerReader::ContainerReader(ByteSpan container) : container_(container) {
   const ContainerHeader header = read_header(container);
   head_size_ = header.head_size;
   ByteSpan rest = container.first(head_size_).subspan(sizeof(header));
-  const std::size_t index_size = sizeof(std::uint64_t) * static_cast<std::size_t>(std::popcount(header.sections));
+  const std::size_t index_size =
+      sizeof(std::uint64_t) * static_cast<std::size_t>(std::popcount(header.sections));
   if (index_size > rest.size()) throw_corrupt("its index is cut short");
   const std::byte* index = rest.last(index_size).data();
   rest = rest.first(rest.size() - index_size);
@@ -139,7 +147,8 @@ ContainerReader::ContainerReader(ByteSpan container) : container_(container) {
   if (!rest.empty()) throw_corrupt("its index leaves bytes out");
 }
 
-std::vector<std::shared_ptr<Storage>> ContainerReader::load_storages(std::span<const std::shared_ptr<Storage>> external) const {
+std::vector<std::shared_ptr<Storage>> ContainerReader::load_storages(
+    std::span<const std::shared_ptr<Storage>> external) const {
   std::vector<std::shared_ptr<Storage>> storages;
   std::vector<std::size_t> copied_sizes;
   std::vector<Transfer> transfers;
@@ -152,11 +161,13 @@ std::vector<std::shared_ptr<Storage>> ContainerReader::load_storages(std::span<c
     const std::byte* source = nullptr;
     if ((flags & is_external) != 0) {
       if (externals_used == external.size() || external[externals_used]->size != size) {
-        throw CorruptError("an out-of-band buffer is missing or has the wrong size. Pass the buffers that "
-                           "buffer_callback got, in their order.");
+        throw CorruptError(
+            "an out-of-band buffer is missing or has the wrong size. Pass the buffers that "
+            "buffer_callback got, in their order.");
       }
       const std::shared_ptr<Storage>& given = external[externals_used++];
-      if (reinterpret_cast<std::uintptr_t>(given->data) % external_alignment == 0 && (given->writable || (flags & needs_writing) == 0)) {
+      if (reinterpret_cast<std::uintptr_t>(given->data) % external_alignment == 0 &&
+          (given->writable || (flags & needs_writing) == 0)) {
         storages.push_back(given);
         continue;
       }
@@ -165,7 +176,8 @@ std::vector<std::shared_ptr<Storage>> ContainerReader::load_storages(std::span<c
       const std::size_t start = round_up(offset, storage_alignment);
       in.require(start <= container_.size() && size <= container_.size() - start);
       source = container_.data() + start;
-      if (std::any_of(container_.data() + offset, source, [](std::byte padding) { return padding != std::byte{0}; })) {
+      if (std::any_of(container_.data() + offset, source,
+                      [](std::byte padding) { return padding != std::byte{0}; })) {
         throw_corrupt("the padding before a tensor is not zero");
       }
       offset = start + size;
@@ -177,7 +189,8 @@ std::vector<std::shared_ptr<Storage>> ContainerReader::load_storages(std::span<c
     transfers.push_back({nullptr, source, size});
   }
   if (offset != container_.size()) throw_corrupt("there are bytes after the last tensor");
-  if (externals_used != external.size()) throw_corrupt("it came with more out-of-band buffers than it uses");
+  if (externals_used != external.size())
+    throw_corrupt("it came with more out-of-band buffers than it uses");
   if (transfers.empty()) return storages;
 
   const std::vector<std::shared_ptr<Storage>> copies = allocate_storages(copied_sizes);
@@ -188,7 +201,8 @@ std::vector<std::shared_ptr<Storage>> ContainerReader::load_storages(std::span<c
     storage = copies[next++];
   }
   const std::vector<std::uint64_t> checksums = copy_blocks(transfers);
-  if (externals_used == 0 && as_text(std::as_bytes(std::span(checksums))) != as_text(section(Section::checksums))) {
+  if (externals_used == 0 &&
+      as_text(std::as_bytes(std::span(checksums))) != as_text(section(Section::checksums))) {
     throw_corrupt("a tensor's checksum does not match");
   }
   return storages;

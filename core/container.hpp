@@ -69,7 +69,8 @@ class ContainerReader {
 
   /// Verified copies of the inline storages. An external one is used in place if it is aligned, and
   /// writable where that is needed.
-  std::vector<std::shared_ptr<Storage>> load_storages(std::span<const std::shared_ptr<Storage>> external) const;
+  std::vector<std::shared_ptr<Storage>> load_storages(
+      std::span<const std::shared_ptr<Storage>> external) const;
 
  private:
   ByteSpan container_;

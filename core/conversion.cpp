@@ -27,23 +27,31 @@ void store_exactly(Number number, const abi::TypeRecord& record, void* value) {
   throw Mismatch(text.str());
 }
 
-void load_enumeration(GraphReader& in, const SchemaNode& stored, const abi::TypeRecord& record, void* value) {
+void load_enumeration(GraphReader& in, const SchemaNode& stored, const abi::TypeRecord& record,
+                      void* value) {
   Number number = read_stored_number(in, *stored.parts[0]);
   const std::vector<SchemaEnumerator>& local = entry_of(record).schema().enumerators;
   const std::string* lost = nullptr;
   for (const SchemaEnumerator& old : stored.enumerators) {
     if (old.value != enumerator_bits(number) || local.empty()) continue;
-    const auto same = std::find_if(local.begin(), local.end(), [&](const auto& now) { return now.name == old.name; });
-    if (same != local.end()) return store_exactly(enumerator_number(record.parts[0](), same->value), record.parts[0](), value);
+    const auto same = std::find_if(local.begin(), local.end(),
+                                   [&](const auto& now) { return now.name == old.name; });
+    if (same != local.end())
+      return store_exactly(enumerator_number(record.parts[0](), same->value), record.parts[0](),
+                           value);
     lost = &old.name;
   }
-  if (lost != nullptr) throw Mismatch("the stored enumerator " + quote(*lost) + " is not declared any more");
+  if (lost != nullptr)
+    throw Mismatch("the stored enumerator " + quote(*lost) + " is not declared any more");
   store_exactly(number, record.parts[0](), value);
 }
 
 /// The alternative that a stored type goes to: an identical one, or else the only one that fits.
-std::size_t choose_alternative(const SchemaNode& stored, std::size_t stored_index, const abi::TypeRecord& variant) {
-  const auto is_identical = [&](std::size_t i) { return identical(stored, entry_of(variant.parts[i]()).schema()); };
+std::size_t choose_alternative(const SchemaNode& stored, std::size_t stored_index,
+                               const abi::TypeRecord& variant) {
+  const auto is_identical = [&](std::size_t i) {
+    return identical(stored, entry_of(variant.parts[i]()).schema());
+  };
   if (stored_index < variant.parts.size && is_identical(stored_index)) return stored_index;
   std::vector<std::size_t> exact;
   std::vector<std::size_t> same_kind;
@@ -64,7 +72,8 @@ std::size_t choose_alternative(const SchemaNode& stored, std::size_t stored_inde
 const SchemaNode& unwrap(GraphReader& in, const SchemaNode& stored, const abi::TypeRecord& record) {
   if (stored.kind == record.kind || record.kind == Kind::optional) return stored;
   if (stored.kind == Kind::optional) {
-    if (!detail::read_bool(in)) throw Mismatch("the stored optional is empty, and a " + describe(record) + " cannot be");
+    if (!detail::read_bool(in))
+      throw Mismatch("the stored optional is empty, and a " + describe(record) + " cannot be");
     return unwrap(in, *stored.parts[0], record);
   }
   if (stored.kind != Kind::variant) return stored;
@@ -82,10 +91,13 @@ struct Contents {
 /// Reads the number of elements in a list, a map or a tuple.
 std::size_t read_length(GraphReader& in, const SchemaNode& stored, const abi::TypeRecord& record) {
   const bool fixed = stored.kind == Kind::array || stored.kind == Kind::tuple;
-  const std::size_t count = !fixed ? detail::read_count(in) : stored.kind == Kind::array ? stored.extent : stored.parts.size();
+  const std::size_t count = !fixed                       ? detail::read_count(in)
+                            : stored.kind == Kind::array ? stored.extent
+                                                         : stored.parts.size();
   if (fixed && count == 0) detail::take(in, 1);
   if (record.kind == Kind::array && count != record.extent) {
-    throw Mismatch(std::to_string(count) + " elements were stored, and the array has " + std::to_string(record.extent));
+    throw Mismatch(std::to_string(count) + " elements were stored, and the array has " +
+                   std::to_string(record.extent));
   }
   return count;
 }
@@ -116,11 +128,13 @@ Contents read_contents(GraphReader& in, const SchemaNode& stored, const abi::Typ
   return contents;
 }
 
-void load_container(GraphReader& in, const SchemaNode& stored, const abi::TypeRecord& record, void* value) {
+void load_container(GraphReader& in, const SchemaNode& stored, const abi::TypeRecord& record,
+                    void* value) {
   if (record.kind == Kind::array || record.kind == Kind::tuple) {
     read_length(in, stored, record);
     return for_each_part(record, value, [&](const Part& part) {
-      load_into(in, *stored.parts[record.kind == Kind::tuple ? part.index : 0], *part.record, part.value);
+      load_into(in, *stored.parts[record.kind == Kind::tuple ? part.index : 0], *part.record,
+                part.value);
     });
   }
   if (record.fill == nullptr) throw Mismatch("its elements have changed, and they cannot be moved");
@@ -137,7 +151,8 @@ bool has_fast_path(const SchemaNode& stored, const abi::TypeRecord& record) {
          identical(stored, entry_of(record).schema());
 }
 
-void load_leaf(GraphReader& in, const SchemaNode& stored, const abi::TypeRecord& record, void* value) {
+void load_leaf(GraphReader& in, const SchemaNode& stored, const abi::TypeRecord& record,
+               void* value) {
   if (is_number(record.kind)) {
     store_exactly(read_stored_number(in, stored), record, value);
   } else if (record.kind == Kind::enumeration) {
@@ -161,13 +176,15 @@ void load_leaf(GraphReader& in, const SchemaNode& stored, const abi::TypeRecord&
 /// Whether a value that exists already must be replaced, because its constructor takes its state.
 bool is_constructed_from_input(const abi::TypeRecord& record) {
   if (record.kind == Kind::cereal) return record.load == nullptr;
-  const abi::ConstructorRecord* rebuild = record.kind == Kind::structure ? record.declaration->rebuild : nullptr;
+  const abi::ConstructorRecord* rebuild =
+      record.kind == Kind::structure ? record.declaration->rebuild : nullptr;
   return rebuild != nullptr && rebuild->parameters.size != 0;
 }
 
 }  // namespace
 
-void load_into(GraphReader& in, const SchemaNode& wrapped, const abi::TypeRecord& record, void* existing) {
+void load_into(GraphReader& in, const SchemaNode& wrapped, const abi::TypeRecord& record,
+               void* existing) {
   const SchemaNode& stored = unwrap(in, wrapped, record);
   if (has_fast_path(stored, record)) return record.load(in, existing);
   if (!convertible(stored, record)) throw mismatch_of(stored, record);
@@ -175,7 +192,8 @@ void load_into(GraphReader& in, const SchemaNode& wrapped, const abi::TypeRecord
   if (record.pointer != nullptr) {
     in.read_pointer(record, existing);
   } else if (is_constructed_from_input(record)) {
-    if (record.move_into == nullptr) throw Mismatch("a " + describe(record) + " cannot be moved into its place");
+    if (record.move_into == nullptr)
+      throw Mismatch("a " + describe(record) + " cannot be moved into its place");
     record.move_into(existing, load_new(in, stored, record).get());
   } else if (record.kind == Kind::structure) {
     FieldLoader(in, stored, record).load_into(existing);
@@ -198,7 +216,8 @@ void build(GraphReader& in, const SchemaNode& wrapped, const abi::TypeRecord& re
   }
   const SchemaNode& stored = unwrap(in, wrapped, record);
   if (!convertible(stored, record)) throw mismatch_of(stored, record);
-  if (record.kind == Kind::structure && record.declaration->rebuild != nullptr && record.destroy != nullptr) {
+  if (record.kind == Kind::structure && record.declaration->rebuild != nullptr &&
+      record.destroy != nullptr) {
     FieldLoader(in, stored, record).build(memory, constructed, extended);
   } else if (record.load_new != nullptr && !extended) {
     auto load = [&] { record.load_new(in, memory, constructed); };

@@ -17,7 +17,8 @@ void explain_mismatch(const abi::TypeRecord& root, Work work) {
   try {
     work();
   } catch (const Mismatch& mismatch) {
-    throw SchemaError("cannot load a " + describe(root) + ": " + mismatch.what() + ". Ask for the type that was saved.");
+    throw SchemaError("cannot load a " + describe(root) + ": " + mismatch.what() +
+                      ". Ask for the type that was saved.");
   }
 }
 
@@ -27,7 +28,8 @@ bool convertible(const SchemaNode& stored, const abi::TypeRecord& record);
 /// The reason to give when `convertible` is false.
 Mismatch mismatch_of(const SchemaNode& stored, const abi::TypeRecord& record);
 
-void load_into(GraphReader& in, const SchemaNode& stored, const abi::TypeRecord& record, void* existing);
+void load_into(GraphReader& in, const SchemaNode& stored, const abi::TypeRecord& record,
+               void* existing);
 
 /// Constructs the value in raw memory, calls `constructed`, and then loads the rest of it.
 void build(GraphReader& in, const SchemaNode& stored, const abi::TypeRecord& record, void* memory,

@@ -15,7 +15,8 @@ std::vector<Tensor> copy_tensors(const TensorTable& table) {
   const std::vector<std::shared_ptr<Storage>> copies = allocate_storages(sizes);
   std::vector<Transfer> transfers;
   transfers.reserve(sizes.size());
-  for (std::size_t i = 0; i != sizes.size(); ++i) transfers.push_back({copies[i]->data, layout.storages[i].storage->data, sizes[i]});
+  for (std::size_t i = 0; i != sizes.size(); ++i)
+    transfers.push_back({copies[i]->data, layout.storages[i].storage->data, sizes[i]});
   copy_blocks(transfers);
   return read_views(layout.views, copies);
 }
@@ -28,9 +29,11 @@ Value copy(const abi::TypeRecord& record, const void* value, bool deep, void* ex
   if (existing == nullptr) require_buildable(record);
   out.write_root(record, value);
 
-  GraphReader in({out.data(), out.size()}, {.max_depth = UINT64_MAX, .max_objects = UINT64_MAX, .max_memory = UINT64_MAX}, 0);
+  GraphReader in({out.data(), out.size()},
+                 {.max_depth = UINT64_MAX, .max_objects = UINT64_MAX, .max_memory = UINT64_MAX}, 0);
   for (const UsedType& used : out.types) {
-    in.types.push_back({.name = used.type->name, .schema_bytes = used.type->schema_bytes(), .named = used.type});
+    in.types.push_back(
+        {.name = used.type->name, .schema_bytes = used.type->schema_bytes(), .named = used.type});
   }
   in.tensors = deep ? copy_tensors(out.tensors) : out.tensors.tensors();
   in.externals = externals;
@@ -41,9 +44,13 @@ Value copy(const abi::TypeRecord& record, const void* value, bool deep, void* ex
 
 }  // namespace
 
-Value deep_copy(const abi::TypeRecord& record, const void* value) { return copy(record, value, true, nullptr); }
+Value deep_copy(const abi::TypeRecord& record, const void* value) {
+  return copy(record, value, true, nullptr);
+}
 
-Value shallow_copy(const abi::TypeRecord& record, const void* value) { return copy(record, value, false, nullptr); }
+Value shallow_copy(const abi::TypeRecord& record, const void* value) {
+  return copy(record, value, false, nullptr);
+}
 
 void shallow_copy_into(const abi::TypeRecord& record, void* existing, const void* value) {
   copy(record, value, false, existing);

@@ -10,14 +10,16 @@ namespace {
 
 class FieldMatcher {
  public:
-  FieldMatcher(const SchemaNode& stored, const TypeEntry& local) : stored_(&stored), local_(&local) {
+  FieldMatcher(const SchemaNode& stored, const TypeEntry& local)
+      : stored_(&stored), local_(&local) {
     steps.resize(stored.fields.size());
     // A renamed field takes its data first, in case a new field now has the old name.
     std::vector<const Field*> unmatched;
     for (const Field& field : local.stored_order) {
       const auto& earlier = field.record->earlier_names;
       const bool renamed = count_stored(field.name()) == 0 &&
-                           std::any_of(earlier.begin(), earlier.end(), [&](const char* name) { return claim(field, name); });
+                           std::any_of(earlier.begin(), earlier.end(),
+                                       [&](const char* name) { return claim(field, name); });
       if (!renamed) unmatched.push_back(&field);
     }
     for (const Field* field : unmatched) claim(*field, field->name());
@@ -27,10 +29,12 @@ class FieldMatcher {
 
  private:
   std::ptrdiff_t count_stored(std::string_view name) const {
-    return std::count_if(stored_->fields.begin(), stored_->fields.end(), [&](const auto& old) { return old.name == name; });
+    return std::count_if(stored_->fields.begin(), stored_->fields.end(),
+                         [&](const auto& old) { return old.name == name; });
   }
 
-  /// A name that several bases use also needs the same owner. Otherwise a field may change its owner.
+  /// A name that several bases use also needs the same owner. Otherwise a field may change its
+  /// owner.
   bool claim(const Field& field, std::string_view name) {
     const auto namesakes = std::count_if(local_->fields.begin(), local_->fields.end(),
                                          [&](const Field& other) { return other.name() == name; });
@@ -38,7 +42,9 @@ class FieldMatcher {
     const abi::Declaration& owner = *field.owner->record->declaration;
     for (std::size_t i = 0; i != steps.size(); ++i) {
       const SchemaField& old = stored_->fields[i];
-      const bool same_owner = old.owner == owner.name || std::count(owner.earlier_names.begin(), owner.earlier_names.end(), old.owner) != 0;
+      const bool same_owner =
+          old.owner == owner.name ||
+          std::count(owner.earlier_names.begin(), owner.earlier_names.end(), old.owner) != 0;
       if (steps[i].field != nullptr || old.name != name || (shared_name && !same_owner)) continue;
       steps[i] = {&field, convertible(*old.type, field.type()), parameter_of(field)};
       return true;
@@ -85,8 +91,10 @@ void FieldLoader::as_field(std::string_view name, Work work) const {
   try {
     work();
   } catch (const Mismatch& mismatch) {
-    throw SchemaError("cannot load the field " + quote(name) + " of " + entry_of(*record_).label() + ": " + mismatch.what() +
-                      ". Restore its type, or give the field a new name and convert it in a migrate(...) hook.");
+    throw SchemaError(
+        "cannot load the field " + quote(name) + " of " + entry_of(*record_).label() + ": " +
+        mismatch.what() +
+        ". Restore its type, or give the field a new name and convert it in a migrate(...) hook.");
   }
 }
 
@@ -99,20 +107,25 @@ void FieldLoader::build(void* memory, abi::Callback<> constructed, bool extended
   const abi::ConstructorRecord& constructor = *record_->declaration->rebuild;
   std::vector<Value> arguments(constructor.parameters.size);
   std::size_t next = 0;
-  for (std::size_t missing = arguments.size(); missing != 0 && next != plan_->steps.size(); ++next) {
+  for (std::size_t missing = arguments.size(); missing != 0 && next != plan_->steps.size();
+       ++next) {
     const FieldPlan::Step& step = plan_->steps[next];
     const SchemaField& old = stored_->fields[next];
     marks_.push_back(in_->mark());
     if (step.parameter < 0) {
       in_->skip(*old.type);
     } else {
-      as_field(old.name, [&] { arguments[static_cast<std::size_t>(step.parameter)] = load_new(*in_, *old.type, step.field->type()); });
+      as_field(old.name, [&] {
+        arguments[static_cast<std::size_t>(step.parameter)] =
+            load_new(*in_, *old.type, step.field->type());
+      });
       --missing;
     }
   }
   for (std::size_t i = 0; i != arguments.size(); ++i) {
     if (arguments[i].constructed()) continue;
-    as_field(constructor.parameters[i].name, [] { throw Mismatch("it was not stored, and the constructor needs it"); });
+    as_field(constructor.parameters[i].name,
+             [] { throw Mismatch("it was not stored, and the constructor needs it"); });
   }
   constructor.construct(memory, addresses_of(arguments).data(), extended);
   constructed();
@@ -136,7 +149,9 @@ void FieldLoader::load_field(std::size_t index, void* object) {
   const FieldPlan::Step& step = plan_->steps[index];
   const SchemaField& old = stored_->fields[index];
   if (step.field == nullptr || (!step.convertible && plan_->migrates)) return in_->skip(*old.type);
-  as_field(old.name, [&] { internal::load_into(*in_, *old.type, step.field->type(), step.field->locate(object)); });
+  as_field(old.name, [&] {
+    internal::load_into(*in_, *old.type, step.field->type(), step.field->locate(object));
+  });
 }
 
 void FieldLoader::migrate(void* object) {
@@ -148,14 +163,17 @@ void FieldLoader::migrate(void* object) {
   for (std::size_t i = 0; i != marks_.size(); ++i) {
     const FieldPlan::Step& step = plan_->steps[i];
     if (step.field == nullptr || step.convertible || read_by_hook_[i]) continue;
-    as_field(stored_->fields[i].name, [&] { throw mismatch_of(*stored_->fields[i].type, step.field->type()); });
+    as_field(stored_->fields[i].name,
+             [&] { throw mismatch_of(*stored_->fields[i].type, step.field->type()); });
   }
 }
 
 std::size_t FieldLoader::index_of(std::string_view name) const {
   const auto& fields = stored_->fields;
   return static_cast<std::size_t>(
-      std::find_if(fields.begin(), fields.end(), [&](const SchemaField& old) { return old.name == name; }) - fields.begin());
+      std::find_if(fields.begin(), fields.end(),
+                   [&](const SchemaField& old) { return old.name == name; }) -
+      fields.begin());
 }
 
 const SchemaNode* FieldLoader::stored_type(std::string_view name) const {
@@ -166,11 +184,14 @@ const SchemaNode* FieldLoader::stored_type(std::string_view name) const {
 Value FieldLoader::load_again(std::string_view name, const abi::TypeRecord& record) {
   const std::size_t index = index_of(name);
   if (index == stored_->fields.size()) {
-    throw SchemaError("the migrate hook of " + entry_of(*record_).label() + " asked for " + quote(name) +
-                      ", which was not stored. Test for it with has() first.");
+    throw SchemaError("the migrate hook of " + entry_of(*record_).label() + " asked for " +
+                      quote(name) + ", which was not stored. Test for it with has() first.");
   }
   Value value;
-  as_field(name, [&] { in_->read_at(marks_[index], [&] { value = load_new(*in_, *stored_->fields[index].type, record); }); });
+  as_field(name, [&] {
+    in_->read_at(marks_[index],
+                 [&] { value = load_new(*in_, *stored_->fields[index].type, record); });
+  });
   read_by_hook_[index] = true;
   return value;
 }
@@ -179,14 +200,17 @@ Value FieldLoader::load_again(std::string_view name, const abi::TypeRecord& reco
 
 namespace ironpickle {
 
-bool StoredFields::has(std::string_view name) const { return loader_->stored_type(name) != nullptr; }
+bool StoredFields::has(std::string_view name) const {
+  return loader_->stored_type(name) != nullptr;
+}
 
 bool StoredFields::holds_as(std::string_view name, const abi::TypeRecord& record) const {
   const internal::SchemaNode* stored = loader_->stored_type(name);
   return stored != nullptr && convertible(*stored, record);
 }
 
-void StoredFields::load_as(std::string_view name, const abi::TypeRecord& record, abi::Receiver receiver) {
+void StoredFields::load_as(std::string_view name, const abi::TypeRecord& record,
+                           abi::Receiver receiver) {
   receiver(loader_->load_again(name, record).get());
 }
 

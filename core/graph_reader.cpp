@@ -15,7 +15,8 @@ constexpr std::size_t destructor_frame = 1024;
 GraphReader& self(abi::Reader& cursor) { return static_cast<GraphReader&>(cursor); }
 
 std::uint64_t memory_limit(const LoadOptions& options, std::size_t message_size) {
-  return options.max_memory != 0 ? options.max_memory : (std::uint64_t{64} << 20U) + (1024 * message_size);
+  return options.max_memory != 0 ? options.max_memory
+                                 : (std::uint64_t{64} << 20U) + (1024 * message_size);
 }
 
 }  // namespace
@@ -29,16 +30,21 @@ const abi::ReaderCalls GraphReader::table{
           move_to_new_stack(in, work);
           in.memory_left += stack_segment_size;
         },
-    .value = [](abi::Reader& in, const abi::TypeRecord& record, void* value) {
-      load_into(self(in), entry_of(record).schema(), record, value); },
-    .tagged = [](abi::Reader& in, const abi::TypeRecord& record, void* value) { self(in).read_tagged(record, value); },
-    .shared = [](abi::Reader& in, const abi::TypeRecord& record, void* pointer) { self(in).read_shared(record, pointer); },
+    .value = [](abi::Reader& in, const abi::TypeRecord& record,
+                void* value) { load_into(self(in), entry_of(record).schema(), record, value); },
+    .tagged = [](abi::Reader& in, const abi::TypeRecord& record,
+                 void* value) { self(in).read_tagged(record, value); },
+    .shared = [](abi::Reader& in, const abi::TypeRecord& record,
+                 void* pointer) { self(in).read_shared(record, pointer); },
 };
 
 GraphReader::GraphReader(ByteSpan graph, const LoadOptions& options, std::size_t message_size)
-    : abi::Reader{graph.data(), graph.data() + graph.size(), &table, internal::stack_limit(), options.max_depth,
-                  memory_limit(options, message_size), false},
-      options_{.max_depth = options.max_depth, .max_objects = options.max_objects, .max_memory = memory_left},
+    : abi::Reader{
+          graph.data(),      graph.data() + graph.size(),         &table, internal::stack_limit(),
+          options.max_depth, memory_limit(options, message_size), false},
+      options_{.max_depth = options.max_depth,
+               .max_objects = options.max_objects,
+               .max_memory = memory_left},
       graph_end_(end),
       objects_left_(options.max_objects) {}
 
@@ -48,7 +54,9 @@ GraphReader::~GraphReader() {
       for (const Slot& slot : objects_) {
         if (!slot.owner) continue;
         for_each_link(*slot.type->record, slot.owner.get(),
-                      [](const abi::TypeRecord& link, void* pointer) { link.pointer->set(pointer, nullptr, nullptr); });
+                      [](const abi::TypeRecord& link, void* pointer) {
+                        link.pointer->set(pointer, nullptr, nullptr);
+                      });
       }
     }
     root_ = Value();
@@ -63,14 +71,19 @@ GraphReader::~GraphReader() {
 
 void GraphReader::fail(abi::Fault fault) const {
   const auto over = [](const char* what, const char* option, std::uint64_t limit) {
-    return LoadError(std::string("the data ") + what + " than " + option + " allows (" + std::to_string(limit) +
-                     "). If it is genuine, raise LoadOptions::" + option + ".");
+    return LoadError(std::string("the data ") + what + " than " + option + " allows (" +
+                     std::to_string(limit) + "). If it is genuine, raise LoadOptions::" + option +
+                     ".");
   };
-  if (fault == abi::Fault::too_deep) throw over("nests more deeply", "max_depth", options_.max_depth);
-  if (fault == abi::Fault::too_large) throw over("needs more memory", "max_memory", options_.max_memory);
+  if (fault == abi::Fault::too_deep)
+    throw over("nests more deeply", "max_depth", options_.max_depth);
+  if (fault == abi::Fault::too_large)
+    throw over("needs more memory", "max_memory", options_.max_memory);
   if (fault == abi::Fault::equal_keys) throw_corrupt("a set or a map has two equal keys");
-  throw_corrupt(std::string(fault == abi::Fault::truncated ? "a value runs past its end" : "a value is not valid for its type") +
-                (end != graph_end_ ? ", or a cereal function has changed without a new class version" : ""));
+  throw_corrupt(
+      std::string(fault == abi::Fault::truncated ? "a value runs past its end"
+                                                 : "a value is not valid for its type") +
+      (end != graph_end_ ? ", or a cereal function has changed without a new class version" : ""));
 }
 
 StoredType& GraphReader::row(std::uint64_t index) {
@@ -92,22 +105,28 @@ const TypeEntry& GraphReader::class_in_row(std::uint64_t index) {
     return *stored.named;
   }
   if (stored.name.starts_with("closure ")) {
-    throw SchemaError("the " + quote(stored.name) + " belongs to another build. Load it in the build that saved it, "
+    throw SchemaError("the " + quote(stored.name) +
+                      " belongs to another build. Load it in the build that saved it, "
                       "or define it in a plugin, which travels with it.");
   }
   throw SchemaError("the type " + quote(stored.name) +
-                    (stored.module != nullptr ? " is not in the plugin " + quote(stored.module->name) : " is not registered here") +
-                    ". Link or load the code that declares it; if it was renamed, add was(\"earlier name\") to its declaration.");
+                    (stored.module != nullptr
+                         ? " is not in the plugin " + quote(stored.module->name)
+                         : " is not registered here") +
+                    ". Link or load the code that declares it; if it was renamed, add "
+                    "was(\"earlier name\") to its declaration.");
 }
 
 const TypeEntry& GraphReader::type_for(StoredType& stored, const abi::TypeRecord* target) {
   if (!stored.guest_class.empty() && !accepts_guests) {
-    throw IncompatibleError("the data holds a " + quote(stored.guest_class) +
-                            ", which is defined in Python. Load it with Python's ironpickle.loads.");
+    throw IncompatibleError(
+        "the data holds a " + quote(stored.guest_class) +
+        ", which is defined in Python. Load it with Python's ironpickle.loads.");
   }
   if (target != nullptr && !target->has(abi::flag::polymorphic)) return entry_of(*target);
   const TypeEntry& type = class_in_row(static_cast<std::uint64_t>(&stored - types.data()));
-  if (target != nullptr && !is_a(*type.record, *target)) throw Mismatch(explain_not_a(*type.record, *target));
+  if (target != nullptr && !is_a(*type.record, *target))
+    throw Mismatch(explain_not_a(*type.record, *target));
   return type;
 }
 
@@ -117,7 +136,9 @@ void GraphReader::read_root(const abi::TypeRecord& record, bool extended) {
   root_record_ = &record;
   root_address_ = root_.get();
   auto constructed = [&] { root_.mark_constructed(); };
-  explain_mismatch(record, [&] { build(*this, stored, record, root_.get(), abi::Callback<>::to(constructed), extended); });
+  explain_mismatch(record, [&] {
+    build(*this, stored, record, root_.get(), abi::Callback<>::to(constructed), extended);
+  });
 }
 
 void GraphReader::read_root_into(const abi::TypeRecord& record, void* existing) {
@@ -126,7 +147,9 @@ void GraphReader::read_root_into(const abi::TypeRecord& record, void* existing) 
   explain_mismatch(record, [&] { read_tagged(record, existing); });
 }
 
-void GraphReader::read_object_root() { read_object(PointerTag::decode(detail::read_varint(*this)), nullptr); }
+void GraphReader::read_object_root() {
+  read_object(PointerTag::decode(detail::read_varint(*this)), nullptr);
+}
 
 void GraphReader::finish() {
   if (!at_end()) throw_corrupt("there are bytes after the last value");
@@ -148,15 +171,19 @@ void GraphReader::read_cereal(const abi::TypeRecord& record, abi::Callback<> loa
   } catch (const Error&) {
     throw;
   } catch (const std::exception& error) {
-    throw LoadError("the cereal function of " + entry_of(record).label() + " refused the data: " + error.what());
+    throw LoadError("the cereal function of " + entry_of(record).label() +
+                    " refused the data: " + error.what());
   }
   if (position != end) {
-    throw SchemaError(entry_of(record).label() + " read less than was stored for it. After a change to a cereal "
-                      "function, raise its CEREAL_CLASS_VERSION and keep reading the earlier form.");
+    throw SchemaError(
+        entry_of(record).label() +
+        " read less than was stored for it. After a change to a cereal "
+        "function, raise its CEREAL_CLASS_VERSION and keep reading the earlier form.");
   }
   end = outer_end;
   inside_cereal_ = nested_in_cereal;
-  for (std::size_t islands = detail::read_count(*this); islands != 0; --islands) detail::read_varint(*this);
+  for (std::size_t islands = detail::read_count(*this); islands != 0; --islands)
+    detail::read_varint(*this);
 }
 
 }  // namespace ironpickle::internal

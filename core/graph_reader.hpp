@@ -91,7 +91,8 @@ class GraphReader : public abi::Reader {
   void read_cereal(const abi::TypeRecord& record, abi::Callback<> load);
   void skip(const SchemaNode& stored);
 
-  std::map<std::pair<const SchemaNode*, const abi::TypeRecord*>, std::shared_ptr<const FieldPlan>> plans;
+  std::map<std::pair<const SchemaNode*, const abi::TypeRecord*>, std::shared_ptr<const FieldPlan>>
+      plans;
 
  private:
   enum class State : std::uint8_t { skipped, constructing, loading, whole };

@@ -69,7 +69,8 @@ void GraphReader::skip_pointer(bool shared) {
 void GraphReader::skip_body(std::uint64_t id, std::uint64_t row_index) {
   const std::byte* begin = position;
   if (const auto known = extents_.find(id); known != extents_.end()) {
-    if (known->second.begin != begin || known->second.after.position > end) fail(abi::Fault::bad_value);
+    if (known->second.begin != begin || known->second.after.position > end)
+      fail(abi::Fault::bad_value);
     return jump(known->second.after);
   }
   detail::nested(*this, [&] { skip(schema_of(row(row_index), nullptr)); });

@@ -21,7 +21,9 @@ GraphWriter& self(abi::Writer& cursor) { return static_cast<GraphWriter&>(cursor
 /// An object that cannot be saved. Its root looks for the path to it, so success pays nothing.
 struct GraphWriter::Refusal : SaveError {
   Refusal(const void* object, const std::string& subject, const std::string& reason)
-      : SaveError("cannot save " + subject + ": " + reason), object(object), subject_end(12 + subject.size()) {}
+      : SaveError("cannot save " + subject + ": " + reason),
+        object(object),
+        subject_end(12 + subject.size()) {}
 
   const void* object;
   std::size_t subject_end;
@@ -31,9 +33,12 @@ const abi::WriterCalls GraphWriter::table{
     .record_size = sizeof(abi::WriterCalls),
     .grow = Output::grow,
     .on_new_stack = move_to_new_stack<abi::Writer>,
-    .value = [](abi::Writer& out, const abi::TypeRecord& record, const void* value) { self(out).write(record, value); },
-    .tagged = [](abi::Writer& out, const abi::TypeRecord& record, const void* value) { self(out).write_tagged(record, value); },
-    .shared = [](abi::Writer& out, const abi::TypeRecord& record, const void* pointer, abi::Pointee pointee,
+    .value = [](abi::Writer& out, const abi::TypeRecord& record,
+                const void* value) { self(out).write(record, value); },
+    .tagged = [](abi::Writer& out, const abi::TypeRecord& record,
+                 const void* value) { self(out).write_tagged(record, value); },
+    .shared = [](abi::Writer& out, const abi::TypeRecord& record, const void* pointer,
+                 abi::Pointee pointee,
                  bool sole) { self(out).write_shared(record, pointer, pointee, sole); },
 };
 
@@ -60,14 +65,16 @@ void GraphWriter::write_root(const abi::TypeRecord& record, const void* value) {
 std::uint64_t GraphWriter::write_root(const Object& object) {
   std::uint64_t id = 0;
   as_root(*object.type->record, object.owner.get(), [&] {
-    id = write_kept(object, row_of_object(*object.type, object.extended, object.owner.get()), false);
+    id =
+        write_kept(object, row_of_object(*object.type, object.extended, object.owner.get()), false);
   });
   return id;
 }
 
 std::uint64_t GraphWriter::add_class(const TypeEntry& type) {
   if (type.guest_of != nullptr) {
-    throw SaveError("cannot save the Python class " + type.name + " as a C++ Type. Keep it in a Python attribute.");
+    throw SaveError("cannot save the Python class " + type.name +
+                    " as a C++ Type. Keep it in a Python attribute.");
   }
   return row_of(type.record->has(abi::flag::builtin) ? canonical(type) : type, true);
 }
@@ -82,7 +89,8 @@ void GraphWriter::write(const abi::TypeRecord& record, const void* value) {
     };
     const std::size_t before = size();
     record.visit(value, abi::Callback<std::size_t, void*>::to(alternative));
-    if (size() == before) throw SaveError("cannot save a variant that an exception left empty. Assign to it first.");
+    if (size() == before)
+      throw SaveError("cannot save a variant that an exception left empty. Assign to it first.");
   } else if (record.save != nullptr) {
     record.save(*this, value);
   } else if (record.pointer != nullptr) {
@@ -135,7 +143,8 @@ void GraphWriter::write_pointer(const abi::TypeRecord& record, const void* point
   detail::nested(*this, [&] { write(*resolved.type->record, pointee.address); });
 }
 
-void GraphWriter::write_shared(const abi::TypeRecord& record, const void* pointer, abi::Pointee pointee, bool sole) {
+void GraphWriter::write_shared(const abi::TypeRecord& record, const void* pointer,
+                               abi::Pointee pointee, bool sole) {
   const Resolved& resolved = cached(record, pointee);
   // Only the weak pointers here keep an object that another thread may drop during the save.
   if (resolved.type == nullptr || keeping_ || record.kind == Kind::weak) [[unlikely]] {
@@ -152,7 +161,8 @@ void GraphWriter::write_shared(const abi::TypeRecord& record, const void* pointe
   varint(PointerTag{Form::definition, resolved.row}.encode());
   const abi::TypeRecord& type = *resolved.type->record;
   detail::nested(*this, [&] {
-    if (type.kind == Kind::structure && type.save != nullptr) return type.save(*this, pointee.address);
+    if (type.kind == Kind::structure && type.save != nullptr)
+      return type.save(*this, pointee.address);
     write(type, pointee.address);
   });
 }
@@ -180,10 +190,13 @@ std::uint64_t GraphWriter::write_kept(const Object& object, std::uint64_t row, b
 
 GraphWriter::Resolved& GraphWriter::cached(const abi::TypeRecord& record, abi::Pointee pointee) {
   const std::size_t mask = resolved_.size() - 1;
-  std::size_t i = (reinterpret_cast<std::uintptr_t>(pointee.dynamic_type) * 0x9E3779B97F4A7C15U) >> 40U;
+  std::size_t i =
+      (reinterpret_cast<std::uintptr_t>(pointee.dynamic_type) * 0x9E3779B97F4A7C15U) >> 40U;
   for (;; ++i) {
     Resolved& slot = resolved_[i & mask];
-    if (slot.type == nullptr || (slot.dynamic_type == pointee.dynamic_type && slot.target == record.parts[0])) return slot;
+    if (slot.type == nullptr ||
+        (slot.dynamic_type == pointee.dynamic_type && slot.target == record.parts[0]))
+      return slot;
   }
 }
 
@@ -195,18 +208,23 @@ GraphWriter::Resolved GraphWriter::resolve(const abi::TypeRecord& record, abi::P
   if (pointee.dynamic_type != nullptr) found = find_dynamic(*pointee.dynamic_type);
   if (found.type == nullptr) {
     const Module* home = module_at(pointee.dynamic_type);
-    const std::string origin = home != nullptr ? "the plugin " + quote(home->name) : image_path(pointee.dynamic_type);
-    throw Refusal(pointee.address, "a " + demangle(*pointee.dynamic_type) + " from " + origin,
-                  "its type is not registered. Declare it with IRONPICKLE_TYPE, or with CEREAL_REGISTER_TYPE "
-                  "after including ironpickle.");
+    const std::string origin =
+        home != nullptr ? "the plugin " + quote(home->name) : image_path(pointee.dynamic_type);
+    throw Refusal(
+        pointee.address, "a " + demangle(*pointee.dynamic_type) + " from " + origin,
+        "its type is not registered. Declare it with IRONPICKLE_TYPE, or with CEREAL_REGISTER_TYPE "
+        "after including ironpickle.");
   }
   if (!is_a(*found.type->record, target)) {
     throw Refusal(pointee.address, "a " + found.type->label(),
-                  explain_not_a(*found.type->record, target) + ". Check the base<...>() items of its declaration.");
+                  explain_not_a(*found.type->record, target) +
+                      ". Check the base<...>() items of its declaration.");
   }
   const bool written_here = externals == nullptr || record.kind == Kind::unique;
-  const Resolved resolved{pointee.dynamic_type, record.parts[0], found.type,
-                          written_here ? row_of_object(*found.type, found.extended, pointee.address) : 0, found.extended};
+  const Resolved resolved{
+      pointee.dynamic_type, record.parts[0], found.type,
+      written_here ? row_of_object(*found.type, found.extended, pointee.address) : 0,
+      found.extended};
   if (externals != nullptr || found.extended) return resolved;  // The row depends on the object.
 
   if (2 * ++resolved_count_ > resolved_.size()) {
@@ -216,12 +234,14 @@ GraphWriter::Resolved GraphWriter::resolve(const abi::TypeRecord& record, abi::P
   return cached(record, pointee) = resolved;
 }
 
-std::uint64_t GraphWriter::row_of_object(const TypeEntry& type, bool extended, const void* address) {
+std::uint64_t GraphWriter::row_of_object(const TypeEntry& type, bool extended,
+                                         const void* address) {
   if (!extended || type.make_trampoline == nullptr) require_buildable(*type.record);
   if (!extended && &type != &guest_callable_type()) return row_of(type, true);
   std::string guest_class = guest() != nullptr ? guest()->class_name(address) : "?";
   if (observer == nullptr) {
-    throw Refusal(address, "a " + guest_class, "it is defined in Python. Save the model with Python's ironpickle.dumps.");
+    throw Refusal(address, "a " + guest_class,
+                  "it is defined in Python. Save the model with Python's ironpickle.dumps.");
   }
   return row_of(type, true, std::move(guest_class));
 }
@@ -229,15 +249,18 @@ std::uint64_t GraphWriter::row_of_object(const TypeEntry& type, bool extended, c
 std::uint64_t GraphWriter::row_of(const TypeEntry& type, bool named, std::string guest_class) {
   constexpr std::size_t searched_in_order = 16;
   for (std::size_t row = 0; row != std::min(types.size(), searched_in_order); ++row) {
-    if (types[row].type == &type && types[row].named == named && types[row].guest_class == guest_class) return row;
+    if (types[row].type == &type && types[row].named == named &&
+        types[row].guest_class == guest_class)
+      return row;
   }
   if (types.size() >= searched_in_order) {
     const auto [place, added] = rows_.try_emplace({&type, named, guest_class}, types.size());
     if (!added) return place->second;
   }
   if (named && type.conflicted && type.naming == abi::Naming::declared) {
-    throw SaveError("cannot save a " + demangle(*type.record->cpp_type) + ": another type is also declared as '" +
-                    type.name + "'. Give each its own name in IRONPICKLE_TYPE.");
+    throw SaveError("cannot save a " + demangle(*type.record->cpp_type) +
+                    ": another type is also declared as '" + type.name +
+                    "'. Give each its own name in IRONPICKLE_TYPE.");
   }
   types.push_back({&type, named, std::move(guest_class)});
   return types.size() - 1;

@@ -71,7 +71,8 @@ class GraphWriter : public Output {
   void write_tagged(const abi::TypeRecord& record, const void* value);
   void write_cereal(const abi::TypeRecord& record, const void* value);
   void write_pointer(const abi::TypeRecord& record, const void* pointer);
-  void write_shared(const abi::TypeRecord& record, const void* pointer, abi::Pointee pointee, bool sole);
+  void write_shared(const abi::TypeRecord& record, const void* pointer, abi::Pointee pointee,
+                    bool sole);
   std::uint64_t write_kept(const Object& object, std::uint64_t row, bool sole);
 
   Resolved& cached(const abi::TypeRecord& record, abi::Pointee pointee);

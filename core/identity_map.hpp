@@ -28,7 +28,8 @@ class IdentityMap {
   /// Objects at one address are distinct if their types are, like a struct and its first member.
   Found intern(const void* address, const TypeEntry* type, bool sole) {
     const Key key{reinterpret_cast<std::uintptr_t>(address), type};
-    if (!index_ || index_->mark(key.address)) [[unlikely]] return find_or_add(key);
+    if (!index_ || index_->mark(key.address)) [[unlikely]]
+      return find_or_add(key);
     keys_.push_back(key);
     if (!sole) index_->insert(key.address, keys_.size() - 1);
     return {keys_.size() - 1, true};
@@ -51,7 +52,8 @@ class IdentityMap {
     bool mark(std::uintptr_t address) {
       const std::uintptr_t region = address >> region_bits;
       Recent& recent = recent_[region % recent_.size()];
-      if (recent.region != region) [[unlikely]] recent = {region, &regions_[region]};
+      if (recent.region != region) [[unlikely]]
+        recent = {region, &regions_[region]};
       const std::size_t bit = (address >> granule_bits) % region_granules;
       std::uint64_t& word = (*recent.bits)[bit / 64];
       const std::uint64_t mask = std::uint64_t{1} << (bit % 64);
@@ -63,7 +65,8 @@ class IdentityMap {
 
     template <class Accept>
     const Slot* find(std::uintptr_t address, Accept accept) const {
-      for (std::size_t i = home(address); slots_[i].address != 0; i = (i + 1) & (slots_.size() - 1)) {
+      for (std::size_t i = home(address); slots_[i].address != 0;
+           i = (i + 1) & (slots_.size() - 1)) {
         if (slots_[i].address == address && accept(slots_[i].id)) return &slots_[i];
       }
       return nullptr;
@@ -82,7 +85,9 @@ class IdentityMap {
       Bits* bits = nullptr;
     };
 
-    std::size_t home(std::uintptr_t address) const { return (address * 0x9E3779B97F4A7C15U) >> shift_; }
+    std::size_t home(std::uintptr_t address) const {
+      return (address * 0x9E3779B97F4A7C15U) >> shift_;
+    }
 
     std::unordered_map<std::uintptr_t, Bits> regions_;
     std::array<Recent, 256> recent_;

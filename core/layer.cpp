@@ -16,7 +16,8 @@ struct Hooks final : abi::LayerState {
 
 template <class Change>
 std::uint64_t change_hooks(std::shared_ptr<const abi::LayerState>& state, Change change) {
-  auto hooks = state ? std::make_shared<Hooks>(static_cast<const Hooks&>(*state)) : std::make_shared<Hooks>();
+  auto hooks = state ? std::make_shared<Hooks>(static_cast<const Hooks&>(*state))
+                     : std::make_shared<Hooks>();
   change(*hooks);
   state = hooks;
   return hooks->last_id;
@@ -31,14 +32,14 @@ const Hook& required(const Hook& hook) {
 }  // namespace
 }  // namespace ironpickle
 
-IRONPICKLE_TYPE(ironpickle::Hooks, "ironpickle._Hooks", field("before", &Hooks::before), field("after", &Hooks::after),
-                field("last_id", &Hooks::last_id));
+IRONPICKLE_TYPE(ironpickle::Hooks, "ironpickle._Hooks", field("before", &Hooks::before),
+                field("after", &Hooks::after), field("last_id", &Hooks::last_id));
 
 namespace ironpickle {
 namespace {
 
-[[maybe_unused]] const bool layer_registered =
-    abi::register_type(detail::record_of<Layer>(), abi::Naming::declared, detail::Description<Layer>::type_name);
+[[maybe_unused]] const bool layer_registered = abi::register_type(
+    detail::record_of<Layer>(), abi::Naming::declared, detail::Description<Layer>::type_name);
 
 }  // namespace
 
@@ -61,11 +62,13 @@ Tensor Layer::operator()(const Tensor& x) {
 }
 
 std::uint64_t Layer::register_forward_pre_hook(PreHook hook) {
-  return change_hooks(state_, [&](Hooks& hooks) { hooks.before.emplace(++hooks.last_id, required(hook)); });
+  return change_hooks(state_,
+                      [&](Hooks& hooks) { hooks.before.emplace(++hooks.last_id, required(hook)); });
 }
 
 std::uint64_t Layer::register_forward_hook(Hook hook) {
-  return change_hooks(state_, [&](Hooks& hooks) { hooks.after.emplace(++hooks.last_id, required(hook)); });
+  return change_hooks(state_,
+                      [&](Hooks& hooks) { hooks.after.emplace(++hooks.last_id, required(hook)); });
 }
 
 void Layer::remove_hook(std::uint64_t id) {

@@ -23,7 +23,9 @@ std::string join(const std::string& outer, const std::string& inner) {
   return outer.empty() || inner.empty() ? outer + inner : outer + "." + inner;
 }
 
-bool is_layer(const abi::TypeRecord& record) { return internal::is_a(record, detail::record_of<Layer>()); }
+bool is_layer(const abi::TypeRecord& record) {
+  return internal::is_a(record, detail::record_of<Layer>());
+}
 
 /// An object that somebody else owns.
 Object lent(void* address, const internal::TypeEntry* type) {
@@ -33,7 +35,8 @@ Object lent(void* address, const internal::TypeEntry* type) {
 Object object_of(const Layer& layer) {
   const internal::DynamicType found = internal::find_dynamic(typeid(layer));
   if (found.type == nullptr) {
-    throw Error("the layer type " + internal::demangle(typeid(layer)) + " is not declared. Declare it with IRONPICKLE_TYPE.");
+    throw Error("the layer type " + internal::demangle(typeid(layer)) +
+                " is not declared. Declare it with IRONPICKLE_TYPE.");
   }
   return lent(const_cast<void*>(dynamic_cast<const void*>(&layer)), found.type);
 }
@@ -45,18 +48,22 @@ class MemberFinder {
 
   void search(const Object& layer) {
     if (layer.type->record->kind != Kind::structure) {
-      throw Error("the layer type " + layer.type->label() + " has cereal functions, which hide its fields. "
+      throw Error("the layer type " + layer.type->label() +
+                  " has cereal functions, which hide its fields. "
                   "Declare them with IRONPICKLE_TYPE.");
     }
     search_parts("", *layer.type->record, layer.owner.get());
-    if (internal::Guest* guest = internal::guest()) guest->visit_members(layer.owner.get(), *visitor_);
+    if (internal::Guest* guest = internal::guest())
+      guest->visit_members(layer.owner.get(), *visitor_);
   }
 
  private:
   void search_parts(const std::string& name, const abi::TypeRecord& record, void* value) {
     internal::for_each_part(record, value, [&](const internal::Part& part) {
-      const bool hooks = part.field != nullptr && part.field->owner->record->has(abi::flag::builtin);
-      if (!hooks && may_hold_members(*part.record)) search_value(join(name, part.name()), *part.record, part.value);
+      const bool hooks =
+          part.field != nullptr && part.field->owner->record->has(abi::flag::builtin);
+      if (!hooks && may_hold_members(*part.record))
+        search_value(join(name, part.name()), *part.record, part.value);
     });
   }
 
@@ -78,7 +85,8 @@ class MemberFinder {
     const Object object = internal::pointee_of(record, pointer);
     if (object.owner.get() == nullptr) return;
     if (object.type == nullptr) {
-      throw Error("the field " + name + " points to a type that is not declared. Declare it with IRONPICKLE_TYPE.");
+      throw Error("the field " + name +
+                  " points to a type that is not declared. Declare it with IRONPICKLE_TYPE.");
     }
     if (is_layer(*object.type->record)) return (*visitor_)(name, object);
     if (!open_.insert(object.owner.get()).second) return;
@@ -88,19 +96,23 @@ class MemberFinder {
 
   static bool may_hold_members(const abi::TypeRecord& record) {
     if (record.kind == Kind::weak || record.kind == Kind::function) return false;
-    return record.kind == Kind::tensor || record.kind == Kind::structure || record.kind == Kind::cereal || record.pointer != nullptr ||
-           std::any_of(record.parts.begin(), record.parts.end(), [](abi::RecordOf part) { return may_hold_members(part()); });
+    return record.kind == Kind::tensor || record.kind == Kind::structure ||
+           record.kind == Kind::cereal || record.pointer != nullptr ||
+           std::any_of(record.parts.begin(), record.parts.end(),
+                       [](abi::RecordOf part) { return may_hold_members(part()); });
   }
 
   const MemberVisitor* visitor_;
   std::unordered_set<void*> open_;
 };
 
-/// With `every_name`, a shared layer is entered under each of its names, though never from inside itself.
-void collect(const Object& layer, const std::string& prefix, bool every_name, std::unordered_set<void*>& entered,
-             Parameters& found) {
+/// With `every_name`, a shared layer is entered under each of its names, though never from inside
+/// itself.
+void collect(const Object& layer, const std::string& prefix, bool every_name,
+             std::unordered_set<void*>& entered, Parameters& found) {
   if (!entered.insert(layer.owner.get()).second) return;
-  const MemberVisitor visitor = [&](const std::string& name, const std::variant<Tensor, Object>& member) {
+  const MemberVisitor visitor = [&](const std::string& name,
+                                    const std::variant<Tensor, Object>& member) {
     if (const auto* tensor = std::get_if<Tensor>(&member)) {
       found.emplace_back(join(prefix, name), *tensor);
     } else {
@@ -133,11 +145,14 @@ Parameters Layer::named_parameters() const {
 std::vector<std::pair<std::string, std::shared_ptr<Layer>>> Layer::named_children() const {
   std::vector<std::pair<std::string, std::shared_ptr<Layer>>> children;
   std::unordered_set<void*> seen;
-  const MemberVisitor visitor = [&](const std::string& name, const std::variant<Tensor, Object>& member) {
+  const MemberVisitor visitor = [&](const std::string& name,
+                                    const std::variant<Tensor, Object>& member) {
     const auto* child = std::get_if<Object>(&member);
     if (child == nullptr || !seen.insert(child->owner.get()).second) return;
-    void* as_layer = internal::upcast(*child->type->record, child->owner.get(), detail::record_of<Layer>());
-    children.emplace_back(name, std::shared_ptr<Layer>(child->owner, static_cast<Layer*>(as_layer)));
+    void* as_layer =
+        internal::upcast(*child->type->record, child->owner.get(), detail::record_of<Layer>());
+    children.emplace_back(name,
+                          std::shared_ptr<Layer>(child->owner, static_cast<Layer*>(as_layer)));
   };
   MemberFinder(visitor).search(object_of(*this));
   return children;
@@ -147,13 +162,15 @@ StateDict Layer::state_dict() const {
   StateDict state;
   for (auto& [name, tensor] : collect(*this, true)) {
     if (!state.emplace(name, std::move(tensor)).second) {
-      throw Error("two parameters are named " + internal::quote(name) + ". Rename a field or a key.");
+      throw Error("two parameters are named " + internal::quote(name) +
+                  ". Rename a field or a key.");
     }
   }
   return state;
 }
 
-void Layer::load_state_dict(const StateDict& state) {  // NOLINT(readability-make-member-function-const)
+void Layer::load_state_dict(
+    const StateDict& state) {  // NOLINT(readability-make-member-function-const)
   StateDict own = state_dict();
   std::string problems;
   for (const auto& [name, tensor] : own) {
@@ -161,14 +178,16 @@ void Layer::load_state_dict(const StateDict& state) {  // NOLINT(readability-mak
     if (given == state.end()) {
       problems += "\n  missing: " + name;
     } else if (given->second.describe() != tensor.describe()) {
-      problems += "\n  " + name + " is " + tensor.describe() + ", and was given as " + given->second.describe();
+      problems += "\n  " + name + " is " + tensor.describe() + ", and was given as " +
+                  given->second.describe();
     }
   }
   for (const auto& [name, tensor] : state) {
     if (!own.contains(name)) problems += "\n  unexpected: " + name;
   }
   if (!problems.empty()) {
-    throw SchemaError("cannot load the state dict, and nothing was changed. Correct these names:" + problems);
+    throw SchemaError("cannot load the state dict, and nothing was changed. Correct these names:" +
+                      problems);
   }
 
   // A value may be one of the layer's own parameters, which an earlier copy would overwrite.

@@ -13,8 +13,10 @@ std::size_t page_size() {
   return size;
 }
 
-Mapping::Mapping(std::size_t size, std::size_t slack, int flags) : mapped_(size + slack), size_(size) {
-  void* base = mmap(nullptr, mapped_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+Mapping::Mapping(std::size_t size, std::size_t slack, int flags)
+    : mapped_(size + slack), size_(size) {
+  void* base =
+      mmap(nullptr, mapped_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
   if (base == MAP_FAILED) throw std::bad_alloc();
   base_ = data_ = static_cast<std::byte*>(base);
 }

@@ -1,4 +1,5 @@
-// Memory straight from the kernel. Large copies are bound by page faults, so it asks for huge pages.
+// Memory straight from the kernel. Large copies are bound by page faults, so it asks for huge
+// pages.
 #pragma once
 
 #include <cstddef>
@@ -8,7 +9,9 @@ namespace ironpickle::internal {
 
 inline constexpr std::size_t huge_page_size = std::size_t{2} << 20U;
 
-constexpr std::size_t round_up(std::size_t size, std::size_t unit) { return (size + unit - 1) / unit * unit; }
+constexpr std::size_t round_up(std::size_t size, std::size_t unit) {
+  return (size + unit - 1) / unit * unit;
+}
 
 std::size_t page_size();
 

@@ -9,7 +9,8 @@ namespace {
 
 std::vector<const Module*> load_code(std::string_view section, const LoadOptions& options) {
   std::vector<CarriedCode> code;
-  for (Parser in(section, "the code table"); !in.done();) code.push_back({in.counted(), in.counted(), in.counted()});
+  for (Parser in(section, "the code table"); !in.done();)
+    code.push_back({in.counted(), in.counted(), in.counted()});
   return code.empty() ? std::vector<const Module*>() : admit(code, options);
 }
 
@@ -32,8 +33,10 @@ void MessageWriter::write_tables(Carry code) {
   container.end_section(Section::graph);
   const std::vector<const Module*>& needed = modules();
   for (const UsedType& used : graph.types) {
-    const auto module = used.named ? std::find(needed.begin(), needed.end(), used.type->module) : needed.end();
-    graph.varint(module != needed.end() ? static_cast<std::uint64_t>(module - needed.begin()) + 1 : 0);
+    const auto module =
+        used.named ? std::find(needed.begin(), needed.end(), used.type->module) : needed.end();
+    graph.varint(module != needed.end() ? static_cast<std::uint64_t>(module - needed.begin()) + 1
+                                        : 0);
     graph.counted(used.named ? std::string_view(used.type->name) : "");
     graph.counted(used.guest_class);
     graph.counted(used.type->schema_bytes());
@@ -63,14 +66,18 @@ void MessageWriter::seal_bare() {
   container.seal({}, false);
 }
 
-MessageReader::MessageReader(const ContainerReader& container, const LoadOptions& options, std::span<const std::shared_ptr<Storage>> external)
+MessageReader::MessageReader(const ContainerReader& container, const LoadOptions& options,
+                             std::span<const std::shared_ptr<Storage>> external)
     : graph(container.section(Section::graph), options, container.size()) {
-  graph.tensors = read_views(as_text(container.section(Section::tensors)), container.load_storages(external));
-  const std::vector<const Module*> modules = load_code(as_text(container.section(Section::code)), options);
+  graph.tensors =
+      read_views(as_text(container.section(Section::tensors)), container.load_storages(external));
+  const std::vector<const Module*> modules =
+      load_code(as_text(container.section(Section::code)), options);
   for (Parser in(as_text(container.section(Section::types)), "the type table"); !in.done();) {
     const std::uint64_t module = in.varint();
     in.require(module <= modules.size() && graph.types.size() != UINT32_MAX);
-    graph.types.push_back({in.counted(), in.counted(), in.counted(), module != 0 ? modules[module - 1] : nullptr});
+    graph.types.push_back(
+        {in.counted(), in.counted(), in.counted(), module != 0 ? modules[module - 1] : nullptr});
   }
 }
 

@@ -43,7 +43,8 @@ class MessageWriter {
 class MessageReader {
  public:
   /// Loads the message's tensors, and then its code. The container's bytes must outlive it.
-  MessageReader(const ContainerReader& container, const LoadOptions& options, std::span<const std::shared_ptr<Storage>> external = {});
+  MessageReader(const ContainerReader& container, const LoadOptions& options,
+                std::span<const std::shared_ptr<Storage>> external = {});
 
   GraphReader graph;
 };

@@ -20,8 +20,12 @@ class Output : public abi::Writer {
   std::byte* data() { return bytes_.data(); }
 
   void varint(std::uint64_t value) { detail::write_varint(*this, value); }
-  void counted(std::string_view text) { detail::write_counted(*this, text.size(), text.data(), text.size()); }
-  void append(ByteSpan bytes) { detail::copy_bytes(extend(bytes.size()), bytes.data(), bytes.size()); }
+  void counted(std::string_view text) {
+    detail::write_counted(*this, text.size(), text.data(), text.size());
+  }
+  void append(ByteSpan bytes) {
+    detail::copy_bytes(extend(bytes.size()), bytes.data(), bytes.size());
+  }
 
   /// Adds bytes that have no value yet, and returns where they are.
   std::byte* extend(std::size_t count) {

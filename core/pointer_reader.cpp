@@ -20,16 +20,19 @@ bool is_extended(const StoredType& stored, const TypeEntry& type) {
 
 void check_function(const abi::TypeRecord& record, const Object& object) {
   const void* base = upcast(*object.type->record, object.owner.get(), record.parts[0]());
-  const abi::TypeRecord* made_for = base != nullptr ? static_cast<const abi::Callable*>(base)->function_type() : nullptr;
+  const abi::TypeRecord* made_for =
+      base != nullptr ? static_cast<const abi::Callable*>(base)->function_type() : nullptr;
   if (made_for != nullptr && !same_type(*made_for, record)) {
-    throw Mismatch("it was stored as " + demangle(*made_for->cpp_type) + ", and is now " + demangle(*record.cpp_type));
+    throw Mismatch("it was stored as " + demangle(*made_for->cpp_type) + ", and is now " +
+                   demangle(*record.cpp_type));
   }
 }
 
 }  // namespace
 
 Object GraphReader::object(std::uint64_t id) {
-  if (id >= objects_.size() || !objects_[id].owner) throw_corrupt("a reference names an object that is not there");
+  if (id >= objects_.size() || !objects_[id].owner)
+    throw_corrupt("a reference names an object that is not there");
   const Slot& slot = objects_[id];
   return {slot.owner, slot.type, is_extended(types[slot.row], *slot.type)};
 }
@@ -54,22 +57,27 @@ void GraphReader::read_pointer(const abi::TypeRecord& record, void* pointer) {
 
 void GraphReader::read_shared(const abi::TypeRecord& record, void* pointer) {
   const PointerTag tag = PointerTag::decode(detail::read_varint(*this));
-  if (tag.form == Form::definition && tag.number < types.size() && next_id_ == objects_.size()) [[likely]] {
+  if (tag.form == Form::definition && tag.number < types.size() && next_id_ == objects_.size())
+      [[likely]] {
     const StoredType& stored = types[tag.number];
-    if (stored.fast && stored.target == record.parts[0] && objects_left_ != 0 && !inside_cereal_) [[likely]] {
+    if (stored.fast && stored.target == record.parts[0] && objects_left_ != 0 && !inside_cereal_)
+        [[likely]] {
       const abi::TypeRecord& type = *stored.type->record;
       detail::charge(*this, 1, type.size + object_overhead);
       std::shared_ptr<void> owner = type.heap->make_shared();
       void* object = owner.get();
       const std::uint64_t id = next_id_++;
       --objects_left_;
-      objects_.push_back({owner, stored.type, static_cast<std::uint32_t>(tag.number), State::loading});
-      record.pointer->set(pointer, std::move(owner), static_cast<std::byte*>(object) + stored.target_offset);
+      objects_.push_back(
+          {owner, stored.type, static_cast<std::uint32_t>(tag.number), State::loading});
+      record.pointer->set(pointer, std::move(owner),
+                          static_cast<std::byte*>(object) + stored.target_offset);
       detail::nested(*this, [&] { type.load(*this, object); });
       objects_[id].state = State::whole;
       return;
     }
-  } else if (tag.form == Form::reference && tag.number < objects_.size() && objects_[tag.number].state == State::whole) {
+  } else if (tag.form == Form::reference && tag.number < objects_.size() &&
+             objects_[tag.number].state == State::whole) {
     const Slot& slot = objects_[tag.number];
     const StoredType& stored = types[slot.row];
     if (stored.fast && stored.target == record.parts[0] && stored.type == slot.type) {
@@ -80,14 +88,17 @@ void GraphReader::read_shared(const abi::TypeRecord& record, void* pointer) {
   read_shared_slowly(record, pointer, tag);
 }
 
-[[gnu::noinline]] void GraphReader::read_shared_slowly(const abi::TypeRecord& record, void* pointer, PointerTag tag) {
+[[gnu::noinline]] void GraphReader::read_shared_slowly(const abi::TypeRecord& record, void* pointer,
+                                                       PointerTag tag) {
   if (tag.encode() == 0) return record.pointer->set(pointer, nullptr, nullptr);
   const abi::TypeRecord& target = record.parts[0]();
   if (tag.form == Form::external && tag.number >= externals.size()) fail(abi::Fault::bad_value);
-  const Object found = tag.form == Form::external ? externals[tag.number] : object(read_object(tag, record.parts[0]));
+  const Object found = tag.form == Form::external ? externals[tag.number]
+                                                  : object(read_object(tag, record.parts[0]));
   if (record.kind == Kind::function) check_function(record, found);
   if (!point_at(record, pointer, found)) {
-    throw_corrupt("a pointer to " + entry_of(target).label() + " refers back to a " + found.type->label());
+    throw_corrupt("a pointer to " + entry_of(target).label() + " refers back to a " +
+                  found.type->label());
   }
 }
 
@@ -120,7 +131,8 @@ std::uint64_t GraphReader::read_object(PointerTag tag, abi::RecordOf target) {
   }
   cyclic_ |= objects_[id].state == State::loading;
   if (objects_[id].state == State::constructing) {
-    throw LoadError("a cycle leads back to a " + objects_[id].type->label() + " through what its constructor takes. "
+    throw LoadError("a cycle leads back to a " + objects_[id].type->label() +
+                    " through what its constructor takes. "
                     "Load that pointer after the construction, as an ordinary field.");
   }
   return id;
@@ -136,14 +148,16 @@ void GraphReader::build_object(std::uint64_t id, abi::RecordOf target_of) {
   objects_[id].type = &type;
   objects_[id].state = State::constructing;
 
-  const bool fast = &schema == &type.schema() && record.kind == Kind::structure && record.load != nullptr &&
-                    record.heap != nullptr && record.heap->make_shared != nullptr && stored.guest_class.empty();
+  const bool fast = &schema == &type.schema() && record.kind == Kind::structure &&
+                    record.load != nullptr && record.heap != nullptr &&
+                    record.heap->make_shared != nullptr && stored.guest_class.empty();
   const auto adopt = [&](std::shared_ptr<void> owner) {
     if (fast && target != nullptr && *target->cpp_type != typeid(abi::Callable)) {
       stored.fast = true;
       stored.type = &type;
       stored.target = target_of;
-      stored.target_offset = static_cast<std::byte*>(upcast(record, owner.get(), *target)) - static_cast<std::byte*>(owner.get());
+      stored.target_offset = static_cast<std::byte*>(upcast(record, owner.get(), *target)) -
+                             static_cast<std::byte*>(owner.get());
     }
     objects_[id].owner = std::move(owner);
     objects_[id].state = State::loading;
@@ -154,7 +168,8 @@ void GraphReader::build_object(std::uint64_t id, abi::RecordOf target_of) {
       adopt(record.heap->make_shared());
       return record.load(*this, objects_[id].owner.get());
     }
-    if (auto* make_trampoline = type.make_trampoline.load(); make_trampoline != nullptr && is_extended(stored, type)) {
+    if (auto* make_trampoline = type.make_trampoline.load();
+        make_trampoline != nullptr && is_extended(stored, type)) {
       adopt(make_trampoline());
       return load_into(*this, schema, record, objects_[id].owner.get());
     }
@@ -163,7 +178,8 @@ void GraphReader::build_object(std::uint64_t id, abi::RecordOf target_of) {
       value.mark_constructed();
       adopt(std::move(value).share());
     };
-    build(*this, schema, record, value.get(), abi::Callback<>::to(constructed), is_extended(stored, type));
+    build(*this, schema, record, value.get(), abi::Callback<>::to(constructed),
+          is_extended(stored, type));
   });
   inside_cereal_ = was_inside_cereal;
   objects_[id].state = State::whole;
@@ -173,22 +189,27 @@ void GraphReader::read_unique(const abi::TypeRecord& record, void* pointer) {
   const PointerTag tag = PointerTag::decode(detail::read_varint(*this));
   record.pointer->set(pointer, nullptr, nullptr);
   if (tag.encode() == 0) return;
-  if (tag.form != Form::definition || !row(tag.number).guest_class.empty()) fail(abi::Fault::bad_value);
+  if (tag.form != Form::definition || !row(tag.number).guest_class.empty())
+    fail(abi::Fault::bad_value);
 
   const abi::TypeRecord& target = record.parts[0]();
   const TypeEntry& type = type_for(row(tag.number), &target);
   count_object(*type.record);
   Value value(*type.record);
   void* object = value.get();
-  auto constructed = [&] { record.pointer->set(pointer, nullptr, upcast(*type.record, value.release(), target)); };
+  auto constructed = [&] {
+    record.pointer->set(pointer, nullptr, upcast(*type.record, value.release(), target));
+  };
   read_hidden(*type.record, object, [&] {
-    build(*this, schema_of(types[tag.number], &type), *type.record, object, abi::Callback<>::to(constructed), false);
+    build(*this, schema_of(types[tag.number], &type), *type.record, object,
+          abi::Callback<>::to(constructed), false);
   });
 }
 
 void GraphReader::count_object(const abi::TypeRecord& record) {
   if (objects_left_ == 0) {
-    throw LoadError("the data has more objects than max_objects allows (" + std::to_string(options_.max_objects) +
+    throw LoadError("the data has more objects than max_objects allows (" +
+                    std::to_string(options_.max_objects) +
                     "). If it is genuine, raise LoadOptions::max_objects.");
   }
   --objects_left_;

@@ -13,10 +13,12 @@ Bytes dump_value(const TypeRecord& record, const void* value) {
   return message.container.take();
 }
 
-void load_value(const TypeRecord& record, std::span<const std::byte> message, const LoadOptions& options, Receiver receiver) {
+void load_value(const TypeRecord& record, std::span<const std::byte> message,
+                const LoadOptions& options, Receiver receiver) {
   const internal::ContainerReader container(message);
   if (!container.section(internal::Section::pickle).empty()) {
-    throw IncompatibleError("the data holds a Python pickle. Load it with Python's ironpickle.loads.");
+    throw IncompatibleError(
+        "the data holds a Python pickle. Load it with Python's ironpickle.loads.");
   }
   internal::MessageReader reader(container, options);
   reader.graph.read_root(record);

@@ -12,7 +12,8 @@ namespace {
 
 bool may_hold_a_class(const abi::TypeRecord& record) {
   return record.kind == abi::Kind::structure || record.pointer != nullptr ||
-         std::any_of(record.parts.begin(), record.parts.end(), [](abi::RecordOf part) { return may_hold_a_class(part()); });
+         std::any_of(record.parts.begin(), record.parts.end(),
+                     [](abi::RecordOf part) { return may_hold_a_class(part()); });
 }
 
 }  // namespace
@@ -46,8 +47,9 @@ void Settler::visit(const abi::TypeRecord& record, void* value) {
     }
   });
   if (pass_ == Pass::reorder && record.reorder != nullptr && !record.reorder(value)) {
-    throw LoadError("two keys of a set or a map are equal now that the objects they point to have loaded. "
-                    "Order the container by fields that are saved.");
+    throw LoadError(
+        "two keys of a set or a map are equal now that the objects they point to have loaded. "
+        "Order the container by fields that are saved.");
   }
   if (pass_ == Pass::hooks && record.kind == abi::Kind::structure) {
     for (const Ancestor& ancestor : entry_of(record).ancestors) {

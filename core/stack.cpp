@@ -12,8 +12,10 @@
 // AddressSanitizer must be told when the stack changes. These are null in any other process.
 extern "C" {
 // NOLINTBEGIN(*-reserved-identifier, *-identifier-naming)
-[[gnu::weak]] void __sanitizer_start_switch_fiber(void** fake_stack, const void* bottom, std::size_t size);
-[[gnu::weak]] void __sanitizer_finish_switch_fiber(void* fake_stack, const void** bottom, std::size_t* size);
+[[gnu::weak]] void __sanitizer_start_switch_fiber(void** fake_stack, const void* bottom,
+                                                  std::size_t size);
+[[gnu::weak]] void __sanitizer_finish_switch_fiber(void* fake_stack, const void** bottom,
+                                                   std::size_t* size);
 [[gnu::weak]] void __asan_unpoison_memory_region(const volatile void* address, std::size_t size);
 // NOLINTEND(*-reserved-identifier, *-identifier-naming)
 }
@@ -74,18 +76,19 @@ void on_new_stack(abi::Callback<> work, std::size_t size) {
   const bool sanitized = __sanitizer_start_switch_fiber != nullptr;
 
   std::exception_ptr error;
-  boost::context::fiber fiber(std::allocator_arg, LentStack{&segment}, [&](boost::context::fiber&& caller) {
-    const void* outer_bottom = nullptr;
-    std::size_t outer_size = 0;
-    if (sanitized) __sanitizer_finish_switch_fiber(nullptr, &outer_bottom, &outer_size);
-    try {
-      work();
-    } catch (...) {
-      error = std::current_exception();
-    }
-    if (sanitized) __sanitizer_start_switch_fiber(nullptr, outer_bottom, outer_size);
-    return std::move(caller);
-  });
+  boost::context::fiber fiber(
+      std::allocator_arg, LentStack{&segment}, [&](boost::context::fiber&& caller) {
+        const void* outer_bottom = nullptr;
+        std::size_t outer_size = 0;
+        if (sanitized) __sanitizer_finish_switch_fiber(nullptr, &outer_bottom, &outer_size);
+        try {
+          work();
+        } catch (...) {
+          error = std::current_exception();
+        }
+        if (sanitized) __sanitizer_start_switch_fiber(nullptr, outer_bottom, outer_size);
+        return std::move(caller);
+      });
   void* fake_stack = nullptr;
   if (sanitized) __sanitizer_start_switch_fiber(&fake_stack, segment.data(), segment.size());
   std::move(fiber).resume();

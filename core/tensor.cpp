@@ -14,7 +14,8 @@ using internal::TensorView;
 
 std::string describe_list(const Tensor::Shape& numbers) {
   std::string text = "[";
-  for (const std::int64_t number : numbers) text += (text.size() > 1 ? ", " : "") + std::to_string(number);
+  for (const std::int64_t number : numbers)
+    text += (text.size() > 1 ? ", " : "") + std::to_string(number);
   return text + "]";
 }
 
@@ -33,24 +34,30 @@ DenseLayout dense_layout(const Tensor::Shape& shape, DType dtype) {
     invalid |= shape[axis] < 0 || __builtin_mul_overflow(count, shape[axis], &count);
   }
   if (invalid || __builtin_mul_overflow(count, static_cast<std::int64_t>(size_of(dtype)), &bytes)) {
-    throw Error("a tensor cannot have the shape " + describe_list(shape) + ": a size is negative or too large.");
+    throw Error("a tensor cannot have the shape " + describe_list(shape) +
+                ": a size is negative or too large.");
   }
   return {std::move(strides), static_cast<std::size_t>(bytes)};
 }
 
-Tensor checked_view(std::shared_ptr<internal::Storage> storage, std::int64_t byte_offset, DType dtype,
-                    const Tensor::Shape& shape, const Tensor::Shape& strides) {
-  if (auto made = make_view(std::move(storage), byte_offset, dtype, shape, strides)) return std::move(*made);
-  throw Error("a " + std::string(name_of(dtype)) + describe_list(shape) + " with strides " + describe_list(strides) +
-              " does not fit its memory. Every element must be inside it and aligned, in at most 64 dimensions.");
+Tensor checked_view(std::shared_ptr<internal::Storage> storage, std::int64_t byte_offset,
+                    DType dtype, const Tensor::Shape& shape, const Tensor::Shape& strides) {
+  if (auto made = make_view(std::move(storage), byte_offset, dtype, shape, strides))
+    return std::move(*made);
+  throw Error("a " + std::string(name_of(dtype)) + describe_list(shape) + " with strides " +
+              describe_list(strides) +
+              " does not fit its memory. Every element must be inside it and aligned, in at most "
+              "64 dimensions.");
 }
 
 Tensor uninitialised(const Tensor::Shape& shape, DType dtype) {
   const DenseLayout layout = dense_layout(shape, dtype);
-  return checked_view(internal::allocate_storages(std::array{layout.bytes})[0], 0, dtype, shape, layout.strides);
+  return checked_view(internal::allocate_storages(std::array{layout.bytes})[0], 0, dtype, shape,
+                      layout.strides);
 }
 
-void copy_axis(const TensorView& to, std::byte* target, const TensorView& from, const std::byte* source, std::size_t axis) {
+void copy_axis(const TensorView& to, std::byte* target, const TensorView& from,
+               const std::byte* source, std::size_t axis) {
   const auto item = static_cast<std::int64_t>(size_of(to.dtype));
   const bool last = axis + 1 == to.shape.size();
   if (last && to.strides[axis] == 1 && from.strides[axis] == 1) {
@@ -78,7 +85,8 @@ void copy_values(const TensorView& to, const TensorView& from) {
 }
 
 void require_axis(const Tensor& tensor, std::size_t axis) {
-  if (axis >= tensor.shape().size()) throw Error("a " + tensor.describe() + " has no axis " + std::to_string(axis) + ".");
+  if (axis >= tensor.shape().size())
+    throw Error("a " + tensor.describe() + " has no axis " + std::to_string(axis) + ".");
 }
 
 }  // namespace
@@ -92,7 +100,8 @@ Tensor Tensor::zeros(const Shape& shape, DType dtype) {
 Tensor Tensor::wrap(void* data, const Shape& shape, DType dtype, std::shared_ptr<void> owner) {
   const DenseLayout layout = dense_layout(shape, dtype);
   const internal::Storage storage{static_cast<std::byte*>(data), layout.bytes, std::move(owner)};
-  return checked_view(std::make_shared<internal::Storage>(storage), 0, dtype, shape, layout.strides);
+  return checked_view(std::make_shared<internal::Storage>(storage), 0, dtype, shape,
+                      layout.strides);
 }
 
 const TensorView& Tensor::view() const {
@@ -113,14 +122,17 @@ std::string Tensor::describe() const {
 
 void* Tensor::contiguous_data(DType expected) const {
   if (dtype() != expected) {
-    throw Error("expected a " + std::string(name_of(expected)) + " tensor, and got a " + describe() + ". Convert it first.");
+    throw Error("expected a " + std::string(name_of(expected)) + " tensor, and got a " +
+                describe() + ". Convert it first.");
   }
-  if (!is_contiguous()) throw Error("this " + describe() + " is not contiguous. Call contiguous() first.");
+  if (!is_contiguous())
+    throw Error("this " + describe() + " is not contiguous. Call contiguous() first.");
   return data();
 }
 
 void Tensor::require_size(std::size_t count) const {
-  if (count != size()) throw Error("a " + describe() + " cannot be made of " + std::to_string(count) + " values.");
+  if (count != size())
+    throw Error("a " + describe() + " cannot be made of " + std::to_string(count) + " values.");
 }
 
 Tensor Tensor::clone() const {
@@ -153,11 +165,13 @@ Tensor Tensor::transpose(std::size_t first_axis, std::size_t second_axis) const 
 Tensor Tensor::slice(std::size_t axis, std::int64_t begin, std::int64_t end) const {
   require_axis(*this, axis);
   if (begin < 0 || begin > end || end > shape()[axis]) {
-    throw Error("a " + describe() + " has no slice " + describe_list({begin, end}) + " on axis " + std::to_string(axis) + ".");
+    throw Error("a " + describe() + " has no slice " + describe_list({begin, end}) + " on axis " +
+                std::to_string(axis) + ".");
   }
   Shape new_shape = shape();
   new_shape[axis] = end - begin;
-  return as_strided(new_shape, strides(), begin != end && size() != 0 ? begin * strides()[axis] : 0);
+  return as_strided(new_shape, strides(),
+                    begin != end && size() != 0 ? begin * strides()[axis] : 0);
 }
 
 Tensor Tensor::as_strided(const Shape& shape, const Shape& strides, std::int64_t offset) const {

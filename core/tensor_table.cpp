@@ -8,7 +8,9 @@
 namespace ironpickle::internal {
 namespace {
 
-std::uintptr_t address(const std::byte* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
+std::uintptr_t address(const std::byte* pointer) {
+  return reinterpret_cast<std::uintptr_t>(pointer);
+}
 std::uintptr_t low(const Tensor& tensor) { return address(tensor.view().extent.data()); }
 std::uintptr_t high(const Tensor& tensor) { return low(tensor) + tensor.view().extent.size(); }
 
@@ -16,9 +18,12 @@ bool same_view(const TensorView& a, const TensorView& b) {
   return a.data == b.data && a.dtype == b.dtype && a.shape == b.shape && a.strides == b.strides;
 }
 
-bool has_gaps(const TensorView& view) { return view.size * size_of(view.dtype) < view.extent.size(); }
+bool has_gaps(const TensorView& view) {
+  return view.size * size_of(view.dtype) < view.extent.size();
+}
 
-void append_view(std::string& out, const TensorView& view, std::size_t storage, std::size_t offset) {
+void append_view(std::string& out, const TensorView& view, std::size_t storage,
+                 std::size_t offset) {
   append_varint(out, static_cast<std::uint64_t>(view.dtype));
   append_varint(out, storage);
   append_varint(out, offset);
@@ -48,8 +53,10 @@ TensorTable::Layout TensorTable::lay_out() const {
   std::vector<Tensor> all = tensors();
   std::vector<std::size_t> by_address(all.size());
   std::iota(by_address.begin(), by_address.end(), 0);
-  std::sort(by_address.begin(), by_address.end(), [&](std::size_t a, std::size_t b) { return low(all[a]) < low(all[b]); });
-  std::stable_partition(by_address.begin(), by_address.end(), [&](std::size_t i) { return all[i].size() != 0; });
+  std::sort(by_address.begin(), by_address.end(),
+            [&](std::size_t a, std::size_t b) { return low(all[a]) < low(all[b]); });
+  std::stable_partition(by_address.begin(), by_address.end(),
+                        [&](std::size_t i) { return all[i].size() != 0; });
 
   std::vector<StoragePart> parts;
   std::vector<std::size_t> part_of(all.size());
@@ -63,8 +70,9 @@ TensorTable::Layout TensorTable::lay_out() const {
     first = last;
 
     const Tensor leader = all[group[0]];
-    if (has_gaps(leader.view()) &&
-        std::all_of(group.begin(), group.end(), [&](std::size_t i) { return same_view(all[i].view(), leader.view()); })) {
+    if (has_gaps(leader.view()) && std::all_of(group.begin(), group.end(), [&](std::size_t i) {
+          return same_view(all[i].view(), leader.view());
+        })) {
       const Tensor dense = leader.clone();
       for (const std::size_t i : group) all[i] = dense;
       end = high(dense);
@@ -97,12 +105,14 @@ TensorTable::Layout TensorTable::lay_out() const {
       number = layout.storages.size();
       layout.storages.push_back(part);
     }
-    append_view(layout.views, all[i].view(), number, address(all[i].view().data) - address(part.storage->data));
+    append_view(layout.views, all[i].view(), number,
+                address(all[i].view().data) - address(part.storage->data));
   }
   return layout;
 }
 
-std::vector<Tensor> read_views(std::string_view views, std::span<const std::shared_ptr<Storage>> storages) {
+std::vector<Tensor> read_views(std::string_view views,
+                               std::span<const std::shared_ptr<Storage>> storages) {
   std::vector<Tensor> tensors;
   for (Parser in(views, "the tensor table"); !in.done();) {
     const std::uint64_t dtype = in.varint();
@@ -115,9 +125,11 @@ std::vector<Tensor> read_views(std::string_view views, std::span<const std::shar
     for (std::size_t axis = 0; axis != dimensions; ++axis) {
       shape[axis] = static_cast<std::int64_t>(in.varint());
       const std::uint64_t zigzag = in.varint();
-      strides[axis] = static_cast<std::int64_t>((zigzag & 1U) != 0 ? ~(zigzag >> 1U) : zigzag >> 1U);
+      strides[axis] =
+          static_cast<std::int64_t>((zigzag & 1U) != 0 ? ~(zigzag >> 1U) : zigzag >> 1U);
     }
-    auto tensor = make_view(storages[storage], offset, static_cast<DType>(dtype), std::move(shape), std::move(strides));
+    auto tensor = make_view(storages[storage], offset, static_cast<DType>(dtype), std::move(shape),
+                            std::move(strides));
     if (!tensor) throw_corrupt("a tensor's dtype, shape or strides do not fit its storage");
     tensors.push_back(std::move(*tensor));
   }

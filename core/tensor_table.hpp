@@ -42,6 +42,7 @@ class TensorTable {
 };
 
 /// The reverse of `Layout::views`. Throws CorruptError.
-std::vector<Tensor> read_views(std::string_view views, std::span<const std::shared_ptr<Storage>> storages);
+std::vector<Tensor> read_views(std::string_view views,
+                               std::span<const std::shared_ptr<Storage>> storages);
 
 }  // namespace ironpickle::internal

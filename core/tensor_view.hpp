@@ -21,7 +21,8 @@ struct Storage {
 inline constexpr std::size_t storage_alignment = 64;
 inline constexpr std::size_t max_dimensions = 64;
 
-/// Aligned storages whose bytes have no value yet. Large ones share huge pages, but are freed singly.
+/// Aligned storages whose bytes have no value yet. Large ones share huge pages, but are freed
+/// singly.
 std::vector<std::shared_ptr<Storage>> allocate_storages(std::span<const std::size_t> sizes);
 
 struct TensorView {
@@ -37,8 +38,8 @@ struct TensorView {
 };
 
 /// Nothing, unless the dtype is known, and every element is aligned and inside the storage.
-std::optional<Tensor> make_view(std::shared_ptr<Storage> storage, std::int64_t byte_offset, DType dtype,
-                                Tensor::Shape shape, Tensor::Shape strides);
+std::optional<Tensor> make_view(std::shared_ptr<Storage> storage, std::int64_t byte_offset,
+                                DType dtype, Tensor::Shape shape, Tensor::Shape strides);
 
 std::span<const DType> all_dtypes();
 std::size_t alignment_of(DType dtype);

@@ -10,8 +10,9 @@ Trust::Trust(std::vector<std::string> digests) : digests_(std::move(digests)) {
   for (const std::string& digest : digests_) {
     if (!digest.starts_with(prefix) || digest.size() != prefix.size() + 64 ||
         digest.find_first_not_of("0123456789abcdef", prefix.size()) != std::string::npos) {
-      throw Error("cannot trust " + internal::quote(digest) +
-                  ": a digest is \"blake2b:\" and 64 lower-case hex digits, as Plugin::digest() gives it.");
+      throw Error(
+          "cannot trust " + internal::quote(digest) +
+          ": a digest is \"blake2b:\" and 64 lower-case hex digits, as Plugin::digest() gives it.");
     }
   }
 }

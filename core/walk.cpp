@@ -22,7 +22,9 @@ class PathFinder {
   bool search(const abi::TypeRecord& record, void* value) {
     if (record.has(abi::flag::pointer_free)) return false;
     bool found = false;
-    with_enough_stack([&] { found = record.pointer != nullptr ? follow(record, value) : search_parts(record, value); });
+    with_enough_stack([&] {
+      found = record.pointer != nullptr ? follow(record, value) : search_parts(record, value);
+    });
     return found;
   }
 
@@ -55,20 +57,26 @@ std::string Part::name() const {
   if (field != nullptr) return field->name();
   if (key != nullptr && key->record->kind == Kind::string && key->record->extent == 1) {
     std::string text;
-    auto copy = [&](std::size_t size, void* characters) { text.assign(static_cast<const char*>(characters), size); };
+    auto copy = [&](std::size_t size, void* characters) {
+      text.assign(static_cast<const char*>(characters), size);
+    };
     key->record->visit(key->value, PartCallback::to(copy));
     return text;
   }
-  if (key != nullptr && (key->record->kind == Kind::signed_integer || key->record->kind == Kind::unsigned_integer)) {
+  if (key != nullptr &&
+      (key->record->kind == Kind::signed_integer || key->record->kind == Kind::unsigned_integer)) {
     const Number number = read_number(key->record->kind, key->record->size, key->value);
-    return number < 0 ? std::to_string(static_cast<std::int64_t>(number)) : std::to_string(enumerator_bits(number));
+    return number < 0 ? std::to_string(static_cast<std::int64_t>(number))
+                      : std::to_string(enumerator_bits(number));
   }
   return indexed ? std::to_string(index) : "";
 }
 
-void for_each_part(const abi::TypeRecord& record, void* value, const std::function<void(const Part&)>& visitor) {
+void for_each_part(const abi::TypeRecord& record, void* value,
+                   const std::function<void(const Part&)>& visitor) {
   if (record.kind == Kind::structure) {
-    for (const Field& field : entry_of(record).fields) visitor({&field.type(), field.locate(value), &field});
+    for (const Field& field : entry_of(record).fields)
+      visitor({&field.type(), field.locate(value), &field});
     return;
   }
   if (record.visit == nullptr || record.parts.size == 0) return;
@@ -77,7 +85,12 @@ void for_each_part(const abi::TypeRecord& record, void* value, const std::functi
   std::size_t index = 0;
   Part key{};
   auto report = [&](std::size_t which, void* address) {
-    const Part part{&record.parts[which](), address, nullptr, indexed, index, key.record != nullptr ? &key : nullptr};
+    const Part part{&record.parts[which](),
+                    address,
+                    nullptr,
+                    indexed,
+                    index,
+                    key.record != nullptr ? &key : nullptr};
     visitor(part);
     const bool is_key = record.kind == Kind::map && which == 0;
     key = is_key ? part : Part{};
@@ -96,7 +109,8 @@ void for_each_link(const abi::TypeRecord& record, void* value,
     } else if (record.pointer != nullptr) {
       visitor(record, value);
     } else {
-      for_each_part(record, value, [&](const Part& part) { for_each_link(*part.record, part.value, visitor); });
+      for_each_part(record, value,
+                    [&](const Part& part) { for_each_link(*part.record, part.value, visitor); });
     }
   });
 }
@@ -106,7 +120,8 @@ std::string path_to(const abi::TypeRecord& record, void* value, const void* obje
   PathFinder finder(object);
   finder.search(record, value);
   std::string path = finder.steps.size() > most_steps ? "..." : "";
-  for (std::size_t i = std::min(finder.steps.size(), most_steps); i != 0; --i) path += finder.steps[i - 1];
+  for (std::size_t i = std::min(finder.steps.size(), most_steps); i != 0; --i)
+    path += finder.steps[i - 1];
   return path;
 }
 

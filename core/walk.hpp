@@ -25,7 +25,8 @@ struct Part {
 };
 
 /// Fields, elements, keys and values. It does not follow pointers.
-void for_each_part(const abi::TypeRecord& record, void* value, const std::function<void(const Part&)>& visitor);
+void for_each_part(const abi::TypeRecord& record, void* value,
+                   const std::function<void(const Part&)>& visitor);
 
 /// The shared and weak pointers and functions at any depth in a value, also behind its unique ones.
 void for_each_link(const abi::TypeRecord& record, void* value,

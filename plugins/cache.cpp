@@ -23,15 +23,17 @@ std::optional<fs::path> absolute_from(const char* variable) {
 
 /// Whether only this user, or root, can replace the folder or any folder above it.
 bool is_private(const fs::path& folder) {
-  struct stat status {};
-  if (lstat(folder.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
-      (status.st_mode & (S_IRWXG | S_IRWXO)) != 0) {
+  struct stat status{};
+  if (lstat(folder.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) ||
+      status.st_uid != geteuid() || (status.st_mode & (S_IRWXG | S_IRWXO)) != 0) {
     return false;
   }
   for (fs::path above = folder; above != above.root_path();) {
     above = above.parent_path();
-    if (lstat(above.c_str(), &status) != 0 || (status.st_uid != 0 && status.st_uid != geteuid())) return false;
-    if ((status.st_mode & (S_IWGRP | S_IWOTH)) != 0 && (status.st_mode & S_ISVTX) == 0) return false;
+    if (lstat(above.c_str(), &status) != 0 || (status.st_uid != 0 && status.st_uid != geteuid()))
+      return false;
+    if ((status.st_mode & (S_IWGRP | S_IWOTH)) != 0 && (status.st_mode & S_ISVTX) == 0)
+      return false;
   }
   return true;
 }
@@ -54,7 +56,8 @@ std::optional<fs::path> cache_folder() {
   std::error_code error;
   const fs::path folder = fs::canonical(made, error);
   // The dynamic loader would expand a dollar sign in a library's path.
-  const bool usable = !error && is_private(folder) && folder.string().find('$') == std::string::npos;
+  const bool usable =
+      !error && is_private(folder) && folder.string().find('$') == std::string::npos;
   return usable ? std::optional(folder) : std::nullopt;
 }
 
@@ -63,9 +66,11 @@ bool store_in_cache(const fs::path& path, std::string_view bytes) {
     if (*found == bytes) return true;
     unlink(path.c_str());
   }
-  const Descriptor file(open(path.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, S_IRUSR));
+  const Descriptor file(
+      open(path.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, S_IRUSR));
   if (!file || !file.write_all(bytes)) return false;
-  return linkat(AT_FDCWD, file.path().c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0 || try_read_file(path) == bytes;
+  return linkat(AT_FDCWD, file.path().c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0 ||
+         try_read_file(path) == bytes;
 }
 
 Descriptor make_memory_file(const std::string& name) {
@@ -79,7 +84,8 @@ Descriptor make_memory_file(const std::string& name) {
 }
 
 void fill_and_seal(const Descriptor& file, std::string_view bytes) {
-  if (!file.write_all(bytes) || fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) != 0) {
+  if (!file.write_all(bytes) ||
+      fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) != 0) {
     throw_no_memory_file();
   }
 }

@@ -10,7 +10,8 @@
 
 namespace ironpickle::internal {
 
-/// $XDG_CACHE_HOME/ironpickle, made if need be. Nothing if any other user could change what is in it.
+/// $XDG_CACHE_HOME/ironpickle, made if need be. Nothing if any other user could change what is in
+/// it.
 std::optional<std::filesystem::path> cache_folder();
 
 /// Makes the path hold exactly these bytes, and returns whether it does. No reader ever sees part

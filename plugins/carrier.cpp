@@ -14,7 +14,9 @@ namespace fs = std::filesystem;
 const Module* latest_local(std::string_view name) {
   const Module* latest = nullptr;
   for (const Module* module : published_modules()) {
-    if (module->name == name && module->loaded_locally > (latest != nullptr ? latest->loaded_locally.load() : 0)) latest = module;
+    if (module->name == name &&
+        module->loaded_locally > (latest != nullptr ? latest->loaded_locally.load() : 0))
+      latest = module;
   }
   return latest;
 }
@@ -36,8 +38,10 @@ std::string find_own_copy(const CarriedCode& code) {
     if (packed.digest == code.digest) return std::move(packed.bytes);
     found += " " + quote(source.path) + " is another build.";
   }
-  throw IncompatibleError("the plugin " + quote(code.name) + " was sent by reference, and its build " + quote(code.digest) +
-                          " is not here." + found + " Load that build with load_plugin, put it in a folder on "
+  throw IncompatibleError("the plugin " + quote(code.name) +
+                          " was sent by reference, and its build " + quote(code.digest) +
+                          " is not here." + found +
+                          " Load that build with load_plugin, put it in a folder on "
                           "IRONPICKLE_PLUGIN_PATH, or send it by value.");
 }
 
@@ -45,7 +49,8 @@ std::string find_own_copy(const CarriedCode& code) {
 std::string verified_package(const CarriedCode& code) {
   if (PackageReference::is_one(code.package)) return find_own_copy(code);
   std::string bytes(code.package);
-  if (digest_of(bytes) != code.digest) throw_corrupt("the plugin " + quote(code.name) + " does not match its digest");
+  if (digest_of(bytes) != code.digest)
+    throw_corrupt("the plugin " + quote(code.name) + " does not match its digest");
   return bytes;
 }
 
@@ -67,7 +72,8 @@ std::vector<const Module*> admit(std::span<const CarriedCode> code, const LoadOp
     const Module* module = options.prefer_local_plugins ? latest_local(one.name) : nullptr;
     if (module == nullptr) module = find_loaded(digest);
     modules.push_back(module);
-    if ((module == nullptr || module->loaded_locally == 0) && !options.trust.allows(digest) && untrusted.size() < 4096) {
+    if ((module == nullptr || module->loaded_locally == 0) && !options.trust.allows(digest) &&
+        untrusted.size() < 4096) {
       untrusted += "\n  the plugin " + quote(one.name) + ", digest " + quote(digest);
     }
   }
@@ -88,7 +94,8 @@ std::vector<const Module*> admit(std::span<const CarriedCode> code, const LoadOp
     std::string name = check_package(bytes, "the plugin " + quote(code[i].name));
     checked.push_back({i, std::move(bytes), std::move(name)});
   }
-  for (Checked& one : checked) modules[one.index] = &load_package(std::move(one.bytes), digests[one.index], one.name);
+  for (Checked& one : checked)
+    modules[one.index] = &load_package(std::move(one.bytes), digests[one.index], one.name);
   return modules;
 }
 

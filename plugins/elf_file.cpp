@@ -7,7 +7,8 @@
 #include "reflect/elf_note.hpp"
 
 /// The linker's name for the ELF header of the image that mentions it.
-extern "C" [[gnu::visibility("hidden")]] const Elf64_Ehdr __ehdr_start;  // NOLINT(*-reserved-identifier, *-identifier-naming)
+extern "C" [[gnu::visibility("hidden")]] const Elf64_Ehdr
+    __ehdr_start;  // NOLINT(*-reserved-identifier, *-identifier-naming)
 
 namespace ironpickle::internal {
 namespace {
@@ -27,11 +28,14 @@ std::string architecture_name(unsigned machine) {
   }
 }
 
-bool fits(std::uint64_t offset, std::uint64_t size, std::uint64_t limit) { return offset <= limit && size <= limit - offset; }
+bool fits(std::uint64_t offset, std::uint64_t size, std::uint64_t limit) {
+  return offset <= limit && size <= limit - offset;
+}
 
 }  // namespace
 
-ElfFile::ElfFile(std::string_view bytes, std::string label) : bytes_(bytes), label_(std::move(label)) {
+ElfFile::ElfFile(std::string_view bytes, std::string label)
+    : bytes_(bytes), label_(std::move(label)) {
   read_header();
   read_dynamic();
   symbol_count_ = count_symbols();
@@ -43,22 +47,33 @@ ElfFile::ElfFile(std::string_view bytes, std::string label) : bytes_(bytes), lab
 }
 
 void ElfFile::require(bool condition, const char* fault) const {
-  if (!condition) throw CorruptError(label_ + " is a damaged library: " + fault + ". Build or copy it again.");
+  if (!condition)
+    throw CorruptError(label_ + " is a damaged library: " + fault + ". Build or copy it again.");
 }
 
 void ElfFile::read_header() {
   if (!bytes_.starts_with(ELFMAG)) {
-    throw CorruptError(label_ + " is not a plugin: it is no shared library. Pass the .so file that ironpickle_add_plugin built.");
+    throw CorruptError(label_ +
+                       " is not a plugin: it is no shared library. Pass the .so file that "
+                       "ironpickle_add_plugin built.");
   }
   const auto header = read<Elf64_Ehdr>(0);
-  const bool our_layout = header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_ident[EI_DATA] == ELFDATA2LSB;
+  const bool our_layout =
+      header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_ident[EI_DATA] == ELFDATA2LSB;
   if (!our_layout || header.e_machine != __ehdr_start.e_machine) {
-    throw IncompatibleError(label_ + " was built for " + (our_layout ? architecture_name(header.e_machine) : "a 32-bit or big-endian processor") +
-                            ", and this process runs on " + architecture_name(__ehdr_start.e_machine) + ". Build it for this machine.");
+    throw IncompatibleError(
+        label_ + " was built for " +
+        (our_layout ? architecture_name(header.e_machine) : "a 32-bit or big-endian processor") +
+        ", and this process runs on " + architecture_name(__ehdr_start.e_machine) +
+        ". Build it for this machine.");
   }
-  if (header.e_type != ET_DYN) throw CorruptError(label_ + " is not a plugin: it is not linked as a shared library. Link it with -shared.");
-  require(header.e_phentsize == sizeof(Elf64_Phdr) && header.e_phnum < 1024, "its header is malformed");
-  require(fits(header.e_shoff, std::uint64_t{header.e_shnum} * header.e_shentsize, bytes_.size()), "it is cut short");
+  if (header.e_type != ET_DYN)
+    throw CorruptError(
+        label_ + " is not a plugin: it is not linked as a shared library. Link it with -shared.");
+  require(header.e_phentsize == sizeof(Elf64_Phdr) && header.e_phnum < 1024,
+          "its header is malformed");
+  require(fits(header.e_shoff, std::uint64_t{header.e_shnum} * header.e_shentsize, bytes_.size()),
+          "it is cut short");
 
   std::uint64_t loaded_up_to = 0;
   for (std::size_t i = 0; i != header.e_phnum; ++i) {
@@ -66,26 +81,31 @@ void ElfFile::read_header() {
     segments_.push_back(segment);
     require(fits(segment.p_offset, segment.p_filesz, bytes_.size()), "it is cut short");
     if (segment.p_type != PT_LOAD) continue;
-    require(segment.p_filesz <= segment.p_memsz && fits(segment.p_vaddr, segment.p_memsz, address_limit) &&
+    require(segment.p_filesz <= segment.p_memsz &&
+                fits(segment.p_vaddr, segment.p_memsz, address_limit) &&
                 segment.p_vaddr >= loaded_up_to && std::has_single_bit(segment.p_align) &&
                 (segment.p_vaddr - segment.p_offset) % segment.p_align == 0,
             "a segment is malformed");
     loaded_up_to = segment.p_vaddr + segment.p_memsz;
   }
   for (const Elf64_Phdr& segment : segments_) {
-    const bool read_by_loader = segment.p_type == PT_DYNAMIC || segment.p_type == PT_TLS || segment.p_type == PT_NOTE ||
-                                segment.p_type == PT_GNU_EH_FRAME || segment.p_type == PT_PHDR;
-    require(!read_by_loader || segment.p_filesz == 0 || offset_of(segment.p_vaddr, segment.p_filesz) == segment.p_offset,
+    const bool read_by_loader = segment.p_type == PT_DYNAMIC || segment.p_type == PT_TLS ||
+                                segment.p_type == PT_NOTE || segment.p_type == PT_GNU_EH_FRAME ||
+                                segment.p_type == PT_PHDR;
+    require(!read_by_loader || segment.p_filesz == 0 ||
+                offset_of(segment.p_vaddr, segment.p_filesz) == segment.p_offset,
             "a segment is not where it is loaded");
   }
 }
 
 void ElfFile::read_dynamic() {
   const auto is_dynamic = [](const Elf64_Phdr& segment) { return segment.p_type == PT_DYNAMIC; };
-  require(std::count_if(segments_.begin(), segments_.end(), is_dynamic) == 1, "it has no dynamic table");
+  require(std::count_if(segments_.begin(), segments_.end(), is_dynamic) == 1,
+          "it has no dynamic table");
   const Elf64_Phdr& table = *std::find_if(segments_.begin(), segments_.end(), is_dynamic);
   for (std::uint64_t done = 0;; done += sizeof(Elf64_Dyn)) {
-    require(done + sizeof(Elf64_Dyn) <= table.p_filesz && dynamic_.size() < 4096, "its dynamic table has no end");
+    require(done + sizeof(Elf64_Dyn) <= table.p_filesz && dynamic_.size() < 4096,
+            "its dynamic table has no end");
     const auto entry = at<Elf64_Dyn>(table.p_vaddr + done);
     if (entry.value.d_tag == DT_NULL) break;
     dynamic_.push_back(entry);
@@ -96,17 +116,23 @@ void ElfFile::read_dynamic() {
   require(strings_.ends_with('\0'), "its string table has no end");
   for (const std::int64_t tag : {DT_NEEDED, DT_SONAME, DT_RPATH, DT_RUNPATH}) strings(tag);
   for (const std::int64_t tag : {DT_INIT, DT_FINI}) {
-    if (const auto code = value_of(tag)) require(is_mapped(*code, 1, PF_X), "an initialiser is outside its code");
+    if (const auto code = value_of(tag))
+      require(is_mapped(*code, 1, PF_X), "an initialiser is outside its code");
   }
-  for (const auto& [tag, size_tag] : {std::pair{DT_INIT_ARRAY, DT_INIT_ARRAYSZ}, {DT_FINI_ARRAY, DT_FINI_ARRAYSZ}}) {
-    if (const auto list = value_of(tag)) offset_of(*list, value_of(size_tag).value_or(address_limit));
+  for (const auto& [tag, size_tag] :
+       {std::pair{DT_INIT_ARRAY, DT_INIT_ARRAYSZ}, {DT_FINI_ARRAY, DT_FINI_ARRAYSZ}}) {
+    if (const auto list = value_of(tag))
+      offset_of(*list, value_of(size_tag).value_or(address_limit));
   }
-  require(value_of(DT_RELAENT).value_or(sizeof(Elf64_Rela)) == sizeof(Elf64_Rela) && value_of(DT_PLTREL).value_or(DT_RELA) == DT_RELA,
+  require(value_of(DT_RELAENT).value_or(sizeof(Elf64_Rela)) == sizeof(Elf64_Rela) &&
+              value_of(DT_PLTREL).value_or(DT_RELA) == DT_RELA,
           "its relocations have an unknown form");
 }
 
 std::size_t ElfFile::count_symbols() const {
-  const auto word = [&](std::uint64_t address) -> std::uint64_t { return at<std::uint32_t>(address).value; };
+  const auto word = [&](std::uint64_t address) -> std::uint64_t {
+    return at<std::uint32_t>(address).value;
+  };
   const auto table = value_of(DT_GNU_HASH);
   if (!table) return word(value_of(DT_HASH).value_or(address_limit) + 4);
 
@@ -128,13 +154,16 @@ std::size_t ElfFile::count_symbols() const {
 std::vector<Placed<Elf64_Sym>> ElfFile::symbols() const {
   std::vector<Placed<Elf64_Sym>> all;
   const std::uint64_t table = value_of(DT_SYMTAB).value_or(address_limit);
-  for (std::size_t i = 0; i != symbol_count_; ++i) all.push_back(at<Elf64_Sym>(table + (i * sizeof(Elf64_Sym))));
+  for (std::size_t i = 0; i != symbol_count_; ++i)
+    all.push_back(at<Elf64_Sym>(table + (i * sizeof(Elf64_Sym))));
   return all;
 }
 
 void ElfFile::check_symbols() const {
-  for (const auto& symbol : symbols()) require(symbol.value.st_name < strings_.size(), "a symbol has no name");
-  if (const auto versions = value_of(DT_VERSYM)) offset_of(*versions, symbol_count_ * sizeof(Elf64_Versym));
+  for (const auto& symbol : symbols())
+    require(symbol.value.st_name < strings_.size(), "a symbol has no name");
+  if (const auto versions = value_of(DT_VERSYM))
+    offset_of(*versions, symbol_count_ * sizeof(Elf64_Versym));
 }
 
 void ElfFile::check_relocations(std::int64_t address_tag, std::int64_t size_tag) const {
@@ -148,9 +177,11 @@ void ElfFile::check_relocations(std::int64_t address_tag, std::int64_t size_tag)
     const auto relocation = read<Elf64_Rela>(start + done);
     if (ELF64_R_TYPE(relocation.r_info) == 0) continue;
     const std::uint64_t symbol = ELF64_R_SYM(relocation.r_info);
-    require(is_mapped(relocation.r_offset, sizeof(std::uint64_t), flags) && (symbol_count_ == 0 || symbol < symbol_count_) &&
-                at<Elf64_Sym>(symbols + (symbol * sizeof(Elf64_Sym))).value.st_name < strings_.size(),
-            "a relocation points outside it");
+    require(
+        is_mapped(relocation.r_offset, sizeof(std::uint64_t), flags) &&
+            (symbol_count_ == 0 || symbol < symbol_count_) &&
+            at<Elf64_Sym>(symbols + (symbol * sizeof(Elf64_Sym))).value.st_name < strings_.size(),
+        "a relocation points outside it");
   }
 }
 
@@ -161,7 +192,8 @@ std::vector<VersionNeed> ElfFile::versions_needed() const {
   for (auto address = value_of(DT_VERNEED); address;) {
     VersionNeed& need = needs.emplace_back(VersionNeed{at<Elf64_Verneed>(*address), {}, {}});
     need.library = string_at(need.entry.value.vn_file);
-    require(std::count(linked.begin(), linked.end(), need.library) != 0, "it needs versions of a library that it does not link");
+    require(std::count(linked.begin(), linked.end(), need.library) != 0,
+            "it needs versions of a library that it does not link");
     for (std::uint64_t place = *address + need.entry.value.vn_aux;;) {
       const Elf64_Vernaux version = at<Elf64_Vernaux>(place).value;
       require(++total < most_versions, "its version table has no end");
@@ -170,7 +202,8 @@ std::vector<VersionNeed> ElfFile::versions_needed() const {
       if (version.vna_next == 0) break;
       place += version.vna_next;
     }
-    address = need.entry.value.vn_next != 0 ? std::optional(*address + need.entry.value.vn_next) : std::nullopt;
+    address = need.entry.value.vn_next != 0 ? std::optional(*address + need.entry.value.vn_next)
+                                            : std::nullopt;
   }
   return needs;
 }
@@ -202,27 +235,33 @@ std::vector<std::string_view> ElfFile::strings(std::int64_t tag) const {
 std::optional<std::string_view> ElfFile::note(std::string_view owner, std::uint32_t type) const {
   for (const Elf64_Phdr& segment : segments_) {
     if (segment.p_type != PT_NOTE) continue;
-    if (auto found = find_note(bytes_.substr(segment.p_offset, segment.p_filesz), segment.p_align, owner, type)) return found;
+    if (auto found = find_note(bytes_.substr(segment.p_offset, segment.p_filesz), segment.p_align,
+                               owner, type))
+      return found;
   }
   return std::nullopt;
 }
 
 std::optional<std::uint64_t> ElfFile::value_of(std::int64_t tag) const {
   // Of two entries with one tag, the dynamic loader uses the last.
-  const auto found = std::find_if(dynamic_.rbegin(), dynamic_.rend(), [&](const auto& entry) { return entry.value.d_tag == tag; });
+  const auto found = std::find_if(dynamic_.rbegin(), dynamic_.rend(),
+                                  [&](const auto& entry) { return entry.value.d_tag == tag; });
   return found != dynamic_.rend() ? std::optional(found->value.d_un.d_val) : std::nullopt;
 }
 
 bool ElfFile::is_mapped(std::uint64_t address, std::uint64_t size, std::uint32_t flags) const {
   return std::any_of(segments_.begin(), segments_.end(), [&](const Elf64_Phdr& segment) {
-    return segment.p_type == PT_LOAD && (segment.p_flags & flags) == flags && fits(address - segment.p_vaddr, size, segment.p_memsz);
+    return segment.p_type == PT_LOAD && (segment.p_flags & flags) == flags &&
+           fits(address - segment.p_vaddr, size, segment.p_memsz);
   });
 }
 
 std::uint64_t ElfFile::offset_of(std::uint64_t address, std::uint64_t size) const {
-  const auto holder = std::find_if(segments_.begin(), segments_.end(), [&](const Elf64_Phdr& segment) {
-    return segment.p_type == PT_LOAD && (segment.p_flags & PF_R) != 0 && fits(address - segment.p_vaddr, size, segment.p_filesz);
-  });
+  const auto holder =
+      std::find_if(segments_.begin(), segments_.end(), [&](const Elf64_Phdr& segment) {
+        return segment.p_type == PT_LOAD && (segment.p_flags & PF_R) != 0 &&
+               fits(address - segment.p_vaddr, size, segment.p_filesz);
+      });
   require(holder != segments_.end(), "a table is outside its segments");
   return holder->p_offset + (address - holder->p_vaddr);
 }

@@ -19,9 +19,11 @@ void put(std::string& file, std::size_t offset, const T& value) {
 
 /// There is no room in the file for longer names, or for another segment. So one new segment at its
 /// end holds a new table of segments, and then the new string table. Returns that table's address.
-std::uint64_t append_strings(std::string& file, const ElfFile& library, const std::string& strings) {
+std::uint64_t append_strings(std::string& file, const ElfFile& library,
+                             const std::string& strings) {
   std::vector<Elf64_Phdr> segments = library.segments();
-  const auto last = std::find_if(segments.rbegin(), segments.rend(), [](const auto& s) { return s.p_type == PT_LOAD; });
+  const auto last = std::find_if(segments.rbegin(), segments.rend(),
+                                 [](const auto& s) { return s.p_type == PT_LOAD; });
   const std::uint64_t address = round_up(last->p_vaddr + last->p_memsz, largest_page);
   const std::uint64_t offset = round_up(file.size(), largest_page);
   const std::uint64_t table_size = (segments.size() + 1) * sizeof(Elf64_Phdr);
@@ -30,7 +32,8 @@ std::uint64_t append_strings(std::string& file, const ElfFile& library, const st
 
   file.resize(offset + table_size);
   for (std::size_t i = 0; i != segments.size(); ++i) {
-    if (segments[i].p_type == PT_PHDR) segments[i] = {PT_PHDR, PF_R, offset, address, address, table_size, table_size, 8};
+    if (segments[i].p_type == PT_PHDR)
+      segments[i] = {PT_PHDR, PF_R, offset, address, address, table_size, table_size, 8};
     put(file, offset + (i * sizeof(Elf64_Phdr)), segments[i]);
   }
   file += strings;
@@ -48,7 +51,8 @@ std::string isolate(const ElfFile& library, const Links& links) {
   std::string file(library.bytes());
   for (auto [offset, symbol] : library.symbols()) {
     if (ELF64_ST_BIND(symbol.st_info) != STB_GNU_UNIQUE) continue;
-    symbol.st_info = static_cast<unsigned char>(ELF64_ST_INFO(STB_WEAK, ELF64_ST_TYPE(symbol.st_info)));
+    symbol.st_info =
+        static_cast<unsigned char>(ELF64_ST_INFO(STB_WEAK, ELF64_ST_TYPE(symbol.st_info)));
     put(file, offset, symbol);
   }
 
@@ -67,11 +71,14 @@ std::string isolate(const ElfFile& library, const Links& links) {
 
   const std::uint64_t new_strings = renamed.empty() ? 0 : append_strings(file, library, strings);
   for (auto [offset, entry] : library.dynamic()) {
-    if (entry.d_tag == DT_SONAME || entry.d_tag == DT_RPATH || entry.d_tag == DT_RUNPATH) entry.d_tag = ignored_tag;
+    if (entry.d_tag == DT_SONAME || entry.d_tag == DT_RPATH || entry.d_tag == DT_RUNPATH)
+      entry.d_tag = ignored_tag;
     if (entry.d_tag == DT_STRTAB && new_strings != 0) entry.d_un.d_ptr = new_strings;
     if (entry.d_tag == DT_STRSZ) entry.d_un.d_val = strings.size();
     if (entry.d_tag == DT_NEEDED) {
-      if (const auto name = renamed.find(library.string_at(entry.d_un.d_val)); name != renamed.end()) entry.d_un.d_val = name->second;
+      if (const auto name = renamed.find(library.string_at(entry.d_un.d_val));
+          name != renamed.end())
+        entry.d_un.d_val = name->second;
     }
     put(file, offset, entry);
   }

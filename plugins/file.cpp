@@ -27,8 +27,9 @@ bool Descriptor::write_all(std::string_view bytes) const {
 }
 
 std::optional<std::string> try_read_file(const std::filesystem::path& path) {
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));  // A FIFO must not block.
-  struct stat status {};
+  const Descriptor file(
+      open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));  // A FIFO must not block.
+  struct stat status{};
   if (!file || fstat(file.get(), &status) != 0) return std::nullopt;
   if (!S_ISREG(status.st_mode)) {
     errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
@@ -47,7 +48,8 @@ std::optional<std::string> try_read_file(const std::filesystem::path& path) {
 std::string read_file(const std::filesystem::path& path) {
   if (std::optional<std::string> bytes = try_read_file(path)) return std::move(*bytes);
   const std::string reason = std::generic_category().message(errno);
-  throw LoadError("cannot read " + path.string() + ": " + reason + ". Pass the path of a plugin's .so file.");
+  throw LoadError("cannot read " + path.string() + ": " + reason +
+                  ". Pass the path of a plugin's .so file.");
 }
 
 }  // namespace ironpickle::internal

@@ -43,7 +43,8 @@ class Unpacker {
       : target_(&target), package_(Package::parse(target.bytes)), label_(std::move(label)) {
     for (const Package::Dependency& wanted : package_.dependencies) {
       const LoadedPackage* dependency = find_loaded(wanted.digest);
-      if (dependency == nullptr) throw_corrupt(label_ + " came without the plugin " + quote(wanted.name) + " that it links");
+      if (dependency == nullptr)
+        throw_corrupt(label_ + " came without the plugin " + quote(wanted.name) + " that it links");
       for (const Module* further : dependency->dependencies) depend_on(further);
       depend_on(dependency);
       target.links.emplace(wanted.name, dependency->main_path);
@@ -58,10 +59,13 @@ class Unpacker {
     target_->in_memory = true;
     std::vector<Descriptor> files = unpack_to_memory();
     if (!open()) {
-      throw IncompatibleError("cannot load " + label_ + ": " + error_ + ". Install the library that it lacks here, or link "
-                              "the plugin to that library and send it along with load_plugin's carry option.");
+      throw IncompatibleError(
+          "cannot load " + label_ + ": " + error_ +
+          ". Install the library that it lacks here, or link "
+          "the plugin to that library and send it along with load_plugin's carry option.");
     }
-    for (Descriptor& file : files) file.release();  // A number that was reused would name this library.
+    for (Descriptor& file : files)
+      file.release();  // A number that was reused would name this library.
   }
 
  private:
@@ -73,7 +77,8 @@ class Unpacker {
   void place(std::size_t index, const std::string& path) {
     paths_.resize(package_.libraries.size());
     paths_[index] = path;
-    (index == 0 ? target_->main_path : target_->links[std::string(package_.libraries[index].name)]) = path;
+    (index == 0 ? target_->main_path
+                : target_->links[std::string(package_.libraries[index].name)]) = path;
   }
 
   std::string isolated(std::size_t index) const {
@@ -86,7 +91,8 @@ class Unpacker {
     if (!folder) return false;
     // The copies hold each other's paths, so the folder is part of their content.
     const std::string stem = digest_of(target_->digest + folder->string()).substr(8, 40);
-    for (std::size_t i = 0; i != package_.libraries.size(); ++i) place(i, *folder / (stem + "-" + std::to_string(i) + ".so"));
+    for (std::size_t i = 0; i != package_.libraries.size(); ++i)
+      place(i, *folder / (stem + "-" + std::to_string(i) + ".so"));
     for (std::size_t i = 0; i != paths_.size(); ++i) {
       if (!store_in_cache(paths_[i], isolated(i))) return false;
     }
@@ -95,7 +101,8 @@ class Unpacker {
 
   std::vector<Descriptor> unpack_to_memory() {
     std::vector<Descriptor> files;
-    for (std::size_t i = 0; i != package_.libraries.size(); ++i) place(i, files.emplace_back(make_memory_file("ironpickle")).path());
+    for (std::size_t i = 0; i != package_.libraries.size(); ++i)
+      place(i, files.emplace_back(make_memory_file("ironpickle")).path());
     for (std::size_t i = 0; i != files.size(); ++i) fill_and_seal(files[i], isolated(i));
     return files;
   }
@@ -104,12 +111,15 @@ class Unpacker {
   bool open() {
     namespace mode = boost::dll::load_mode;
     std::error_code error;
-    const boost::dll::shared_library library(target_->main_path, error,
-                                             mode::rtld_now | mode::rtld_local | static_cast<mode::type>(RTLD_NODELETE));
+    const boost::dll::shared_library library(
+        target_->main_path, error,
+        mode::rtld_now | mode::rtld_local | static_cast<mode::type>(RTLD_NODELETE));
     if (library.is_loaded()) return true;
-    const char* reason = dlerror();  // NOLINT(concurrency-mt-unsafe): glibc keeps it for each thread.
+    const char* reason =
+        dlerror();  // NOLINT(concurrency-mt-unsafe): glibc keeps it for each thread.
     error_ = reason != nullptr ? reason : error.message();
-    if (error_.starts_with(target_->main_path + ": ")) error_.erase(0, target_->main_path.size() + 2);
+    if (error_.starts_with(target_->main_path + ": "))
+      error_.erase(0, target_->main_path.size() + 2);
     return false;
   }
 
@@ -136,7 +146,9 @@ std::string check_package(std::string_view bytes, const std::string& label, Pack
     check_runtime(file);
     if (!name) name = kind == PackageKind::plugin ? plugin_name(file) : label;
     if (!name) {
-      throw LoadError(label + " is not a plugin: it is a shared library with no manifest. Add IRONPICKLE_PLUGIN(\"name\") to its source.");
+      throw LoadError(label +
+                      " is not a plugin: it is a shared library with no manifest. Add "
+                      "IRONPICKLE_PLUGIN(\"name\") to its source.");
     }
   }
   return name.value_or("");
@@ -148,7 +160,8 @@ const LoadedPackage* find_loaded(std::string_view digest) {
   return found != loaded().by_digest.end() ? found->second : nullptr;
 }
 
-const LoadedPackage& load_package(std::string bytes, const std::string& digest, const std::string& name, PackageKind kind) {
+const LoadedPackage& load_package(std::string bytes, const std::string& digest,
+                                  const std::string& name, PackageKind kind) {
   const std::lock_guard lock(loaded().loading);
   if (const LoadedPackage* known = find_loaded(digest)) return without_conflicts(*known);
 

@@ -27,13 +27,15 @@ struct LoadedPackage : Module {
 enum class PackageKind : std::uint8_t { plugin, extension };
 
 /// Checks the libraries without running them, and returns the plugin's name. Throws LoadError.
-std::string check_package(std::string_view bytes, const std::string& label, PackageKind kind = PackageKind::plugin);
+std::string check_package(std::string_view bytes, const std::string& label,
+                          PackageKind kind = PackageKind::plugin);
 
 /// Null unless that build has been loaded.
 const LoadedPackage* find_loaded(std::string_view digest);
 
-/// Runs a package that has been checked, unless that build has been loaded. Its dependencies must be.
-const LoadedPackage& load_package(std::string bytes, const std::string& digest, const std::string& name,
-                                  PackageKind kind = PackageKind::plugin);
+/// Runs a package that has been checked, unless that build has been loaded. Its dependencies must
+/// be.
+const LoadedPackage& load_package(std::string bytes, const std::string& digest,
+                                  const std::string& name, PackageKind kind = PackageKind::plugin);
 
 }  // namespace ironpickle::internal

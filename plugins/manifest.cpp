@@ -38,17 +38,22 @@ std::optional<std::string> plugin_name(const ElfFile& library) {
   if (!note) return std::nullopt;
   ManifestHeader header{};
   if (note->size() <= sizeof(header) + 1 || !note->ends_with('\0')) {
-    throw CorruptError(library.label() + " has a damaged manifest, or no name. Check its IRONPICKLE_PLUGIN, and build it again.");
+    throw CorruptError(
+        library.label() +
+        " has a damaged manifest, or no name. Check its IRONPICKLE_PLUGIN, and build it again.");
   }
   std::memcpy(&header, note->data(), sizeof(header));
   if (header.abi_version == 0 || header.abi_version > IRONPICKLE_ABI_VERSION) {
-    throw IncompatibleError(library.label() + " was built for plugin ABI " + std::to_string(header.abi_version) +
-                            ", and this ironpickle has ABI " + std::to_string(IRONPICKLE_ABI_VERSION) +
+    throw IncompatibleError(library.label() + " was built for plugin ABI " +
+                            std::to_string(header.abi_version) + ", and this ironpickle has ABI " +
+                            std::to_string(IRONPICKLE_ABI_VERSION) +
                             ". Upgrade ironpickle, or build the plugin against this one.");
   }
   if (header.standard_library != IRONPICKLE_DETAIL_STANDARD_LIBRARY) {
-    throw IncompatibleError(library.label() + " was built for another ABI of the C++ standard library. Build it with "
-                            "libstdc++, without _GLIBCXX_DEBUG and without _GLIBCXX_USE_CXX11_ABI=0.");
+    throw IncompatibleError(
+        library.label() +
+        " was built for another ABI of the C++ standard library. Build it with "
+        "libstdc++, without _GLIBCXX_DEBUG and without _GLIBCXX_USE_CXX11_ABI=0.");
   }
   const std::string_view name = note->substr(sizeof(header));
   return std::string(name.substr(0, name.find('\0')));
@@ -57,22 +62,27 @@ std::optional<std::string> plugin_name(const ElfFile& library) {
 void check_runtime(const ElfFile& library) {
   for (const VersionNeed& need : library.versions_needed()) {
     const std::string name(need.library);
-    const std::optional<std::string> bytes = is_runtime_library(name) ? read_loaded(name) : std::nullopt;
+    const std::optional<std::string> bytes =
+        is_runtime_library(name) ? read_loaded(name) : std::nullopt;
     if (!bytes) continue;  // The dynamic loader checks the others, also before any code runs.
     const std::vector<std::string_view> defined = ElfFile(*bytes, name).versions_defined();
     for (const std::string_view version : need.versions) {
       if (std::find(defined.begin(), defined.end(), version) != defined.end()) continue;
-      throw IncompatibleError(library.label() + " needs " + quote(version) + " of " + name + ", which is newer than the one "
-                              "in this process. Build it on a system as old as this one, or upgrade this one.");
+      throw IncompatibleError(
+          library.label() + " needs " + quote(version) + " of " + name +
+          ", which is newer than the one "
+          "in this process. Build it on a system as old as this one, or upgrade this one.");
     }
   }
 }
 
 bool is_runtime_library(std::string_view name) {
-  constexpr std::array prefixes{"libc.so",      "libm.so",     "libdl.so",         "libpthread.so", "librt.so",
-                                "ld-linux",     "libgcc_s.so", "libstdc++.so",     "libatomic.so",  "libpython3",
-                                "libasan.so",   "libubsan.so", "libtsan.so",       "libclang_rt.",  "libironpickle.so"};
-  return std::any_of(prefixes.begin(), prefixes.end(), [&](const char* prefix) { return name.starts_with(prefix); });
+  constexpr std::array prefixes{"libc.so",      "libm.so",      "libdl.so",        "libpthread.so",
+                                "librt.so",     "ld-linux",     "libgcc_s.so",     "libstdc++.so",
+                                "libatomic.so", "libpython3",   "libasan.so",      "libubsan.so",
+                                "libtsan.so",   "libclang_rt.", "libironpickle.so"};
+  return std::any_of(prefixes.begin(), prefixes.end(),
+                     [&](const char* prefix) { return name.starts_with(prefix); });
 }
 
 }  // namespace ironpickle::internal

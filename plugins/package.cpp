@@ -18,7 +18,8 @@ Package Package::parse(std::string_view bytes) {
   Parser in(bytes, "a plugin's package");
   in.require(in.take(1)[0] == by_value);
   Package package;
-  for (std::size_t count = in.count(); count != 0; --count) package.dependencies.push_back({in.counted(), in.counted()});
+  for (std::size_t count = in.count(); count != 0; --count)
+    package.dependencies.push_back({in.counted(), in.counted()});
   while (!in.done()) package.libraries.push_back({in.counted(), in.counted()});
   in.require(!package.libraries.empty());
   return package;
@@ -64,7 +65,9 @@ std::string digest_of(std::string_view bytes) {
   static const bool ready = sodium_init() >= 0;
   if (!ready) throw Error("libsodium could not start, so no plugin can be verified.");
   std::array<unsigned char, 32> hash{};
-  crypto_generichash_blake2b(hash.data(), hash.size(), reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), nullptr, 0);
+  crypto_generichash_blake2b(hash.data(), hash.size(),
+                             reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(),
+                             nullptr, 0);
   std::array<char, (2 * hash.size()) + 1> hex{};
   return std::string("blake2b:") + sodium_bin2hex(hex.data(), hex.size(), hash.data(), hash.size());
 }

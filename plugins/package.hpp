@@ -10,7 +10,8 @@ namespace ironpickle::internal {
 /// A view of a package's bytes.
 struct Package {
   struct Library {
-    /// The name by which others link it. The main library has none: its file's name is not in the digest.
+    /// The name by which others link it. The main library has none: its file's name is not in the
+    /// digest.
     std::string_view name;
     std::string_view bytes;
   };

@@ -24,7 +24,8 @@ bool contains(const std::vector<std::string>& names, std::string_view name) {
 
 bool is_system_file(const fs::path& file) {
   const std::string folder = fs::weakly_canonical(file.parent_path()).string() + "/";
-  return folder.starts_with("/lib/") || folder.starts_with("/lib64/") || folder.starts_with("/usr/lib/") || folder.starts_with("/usr/lib64/");
+  return folder.starts_with("/lib/") || folder.starts_with("/lib64/") ||
+         folder.starts_with("/usr/lib/") || folder.starts_with("/usr/lib64/");
 }
 
 /// A library that the executable links is the host's: the plugin must share that copy.
@@ -33,7 +34,8 @@ bool is_linked_by_host(std::string_view name) {
   dlinfo(dlopen(nullptr, RTLD_LAZY), RTLD_DI_LINKMAP, static_cast<void*>(&executable));
   const char* strings = nullptr;
   for (const Elf64_Dyn* entry = executable->l_ld; entry->d_tag != DT_NULL; ++entry) {
-    if (entry->d_tag == DT_STRTAB) strings = reinterpret_cast<const char*>(entry->d_un.d_ptr);  // NOLINT(*-int-to-ptr)
+    if (entry->d_tag == DT_STRTAB)
+      strings = reinterpret_cast<const char*>(entry->d_un.d_ptr);  // NOLINT(*-int-to-ptr)
   }
   for (const Elf64_Dyn* entry = executable->l_ld; entry->d_tag != DT_NULL; ++entry) {
     if (entry->d_tag == DT_NEEDED && name == strings + entry->d_un.d_val) return true;
@@ -56,7 +58,8 @@ Folders own_folders(const ElfFile& library, std::int64_t tag, const fs::path& fi
 }
 
 Folders system_folders() {
-  return split_search_path("/usr/local/lib:/usr/lib/" IRONPICKLE_LIBRARY_ARCHITECTURE ":/usr/lib64:/usr/lib:/lib64:/lib");
+  return split_search_path("/usr/local/lib:/usr/lib/" IRONPICKLE_LIBRARY_ARCHITECTURE
+                           ":/usr/lib64:/usr/lib:/lib64:/lib");
 }
 
 std::optional<fs::path> search(std::string_view name, const Folders& folders) {
@@ -71,16 +74,19 @@ std::optional<fs::path> search(std::string_view name, const Folders& folders) {
 class Packer {
  public:
   /// `outer` has the plugins that are waiting for this one.
-  Packer(const PackageReference& source, std::vector<fs::path> outer) : source_(&source), outer_(std::move(outer)) {}
+  Packer(const PackageReference& source, std::vector<fs::path> outer)
+      : source_(&source), outer_(std::move(outer)) {}
 
   std::vector<Packed> run() {
     const fs::path main = fs::weakly_canonical(source_->path);
     if (std::count(outer_.begin(), outer_.end(), main) != 0) {
-      throw LoadError(source_->path + " and another plugin link each other. Move what they share to a third.");
+      throw LoadError(source_->path +
+                      " and another plugin link each other. Move what they share to a third.");
     }
     outer_.push_back(main);
     files_.push_back({"", source_->path, read_file(source_->path), {}});
-    for (std::size_t next = 0; next != files_.size(); ++next) {  // NOLINT(modernize-loop-convert): it grows.
+    for (std::size_t next = 0; next != files_.size();
+         ++next) {  // NOLINT(modernize-loop-convert): it grows.
       follow_links(files_[next]);
     }
 
@@ -113,25 +119,30 @@ class Packer {
 
     Folders folders = runpath.empty() ? rpath : Folders();
     const char* environment = std::getenv("LD_LIBRARY_PATH");  // NOLINT(concurrency-mt-unsafe)
-    for (const Folders& more : {split_search_path(environment != nullptr ? environment : ""), runpath}) {
+    for (const Folders& more :
+         {split_search_path(environment != nullptr ? environment : ""), runpath}) {
       folders.insert(folders.end(), more.begin(), more.end());
     }
     for (const std::string_view name : library.strings(DT_NEEDED)) {
-      if (!is_runtime_library(name) && seen_.emplace(name).second) add(std::string(name), search(name, folders), rpath);
+      if (!is_runtime_library(name) && seen_.emplace(name).second)
+        add(std::string(name), search(name, folders), rpath);
     }
   }
 
   void add(const std::string& name, std::optional<fs::path> path, const Folders& rpath) {
     if (contains(source_->carry, name)) {
       if (!path) path = search(name, system_folders());
-      if (!path) throw LoadError("cannot carry " + name + ": it was not found. Add its folder to LD_LIBRARY_PATH.");
+      if (!path)
+        throw LoadError("cannot carry " + name +
+                        ": it was not found. Add its folder to LD_LIBRARY_PATH.");
     } else if (!path || is_system_file(*path) || is_linked_by_host(name)) {
       return;
     } else if (contains(source_->leave, name)) {
       return left_.push_back(*path);
     }
     std::string bytes = read_file(*path);
-    if (!plugin_name(ElfFile(bytes, path->string()))) return files_.push_back({name, *path, std::move(bytes), rpath});
+    if (!plugin_name(ElfFile(bytes, path->string())))
+      return files_.push_back({name, *path, std::move(bytes), rpath});
 
     const PackageReference source{path->string(), source_->carry, source_->leave};
     Packer packer(source, outer_);
@@ -140,10 +151,13 @@ class Packer {
   }
 
   bool is_carried_by_dependency(const File& file) const {
-    return !file.name.empty() && std::any_of(packed_.begin(), packed_.end(), [&](const Packed& plugin) {
-      const std::vector<Package::Library> theirs = Package::parse(plugin.bytes).libraries;
-      return std::any_of(theirs.begin(), theirs.end(), [&](const auto& one) { return one.name == file.name && one.bytes == file.bytes; });
-    });
+    return !file.name.empty() &&
+           std::any_of(packed_.begin(), packed_.end(), [&](const Packed& plugin) {
+             const std::vector<Package::Library> theirs = Package::parse(plugin.bytes).libraries;
+             return std::any_of(theirs.begin(), theirs.end(), [&](const auto& one) {
+               return one.name == file.name && one.bytes == file.bytes;
+             });
+           });
   }
 
   const PackageReference* source_;
@@ -162,10 +176,14 @@ std::vector<Packed> pack(const PackageReference& source) {
   std::vector<Packed> packed = packer.run();
   for (const auto* names : {&source.carry, &source.leave}) {
     for (const std::string& name : *names) {
-      if (packer.linked_names().contains(name) || (names == &source.leave && is_runtime_library(name))) continue;
-      throw LoadError("cannot choose how " + name + " travels: " +
-                      (is_runtime_library(name) ? "a process can have only one copy of it. Take it off the list."
-                                                : source.path + " links no library of that name. Use the name that ldd shows."));
+      if (packer.linked_names().contains(name) ||
+          (names == &source.leave && is_runtime_library(name)))
+        continue;
+      throw LoadError(
+          "cannot choose how " + name + " travels: " +
+          (is_runtime_library(name)
+               ? "a process can have only one copy of it. Take it off the list."
+               : source.path + " links no library of that name. Use the name that ldd shows."));
     }
   }
   return packed;

@@ -28,7 +28,8 @@ const LoadedPackage& load_locally(internal::Packed& packed, const std::string& n
     std::error_code reported_by_the_plugin;
     left[i].load(packed.left[i], reported_by_the_plugin, boost::dll::load_mode::rtld_now);
   }
-  const LoadedPackage& package = internal::load_package(std::move(packed.bytes), packed.digest, name);
+  const LoadedPackage& package =
+      internal::load_package(std::move(packed.bytes), packed.digest, name);
   package.loaded_locally = ++clock;
   return package;
 }
@@ -37,10 +38,12 @@ const LoadedPackage& load_locally(internal::Packed& packed, const std::string& n
 
 Plugin load_plugin(const std::filesystem::path& path, const PluginOptions& options) {
   if (path.empty()) throw LoadError("the plugin's path is empty. Pass the path of its .so file.");
-  std::vector<internal::Packed> packed = internal::pack({std::filesystem::absolute(path).string(), options.carry, options.leave});
+  std::vector<internal::Packed> packed =
+      internal::pack({std::filesystem::absolute(path).string(), options.carry, options.leave});
   std::vector<std::string> names;
   names.reserve(packed.size());
-  for (const internal::Packed& one : packed) names.push_back(internal::check_package(one.bytes, one.source.path));
+  for (const internal::Packed& one : packed)
+    names.push_back(internal::check_package(one.bytes, one.source.path));
 
   for (std::size_t i = 0; i + 1 != packed.size(); ++i) load_locally(packed[i], names[i]);
   const LoadedPackage& package = load_locally(packed.back(), names.back());
@@ -54,7 +57,8 @@ const std::string& Plugin::digest() const { return module_->digest; }
 
 std::vector<std::string> Plugin::libraries() const {
   std::vector<std::string> names;
-  for (const auto& library : internal::Package::parse(static_cast<const LoadedPackage*>(module_)->bytes).libraries) {
+  for (const auto& library :
+       internal::Package::parse(static_cast<const LoadedPackage*>(module_)->bytes).libraries) {
     if (!library.name.empty()) names.emplace_back(library.name);
   }
   return names;
@@ -72,7 +76,8 @@ Type Plugin::type(std::string_view name) const {
   if (const internal::TypeEntry* entry = module_->scope.find(name)) return Type(entry);
   std::string known;
   for (const Type& type : types()) known += (known.empty() ? "" : ", ") + type.name();
-  throw Error("the plugin '" + module_->name + "' has no type " + internal::quote(name) + ". It has: " + (known.empty() ? "none" : known) + ".");
+  throw Error("the plugin '" + module_->name + "' has no type " + internal::quote(name) +
+              ". It has: " + (known.empty() ? "none" : known) + ".");
 }
 
 }  // namespace ironpickle

@@ -68,7 +68,8 @@ class Parser {
   std::string_view counted() { return take(varint()); }
 
   void require(bool condition) const {
-    if (!condition) [[unlikely]] fail();
+    if (!condition) [[unlikely]]
+      fail();
   }
 
  private:

@@ -37,17 +37,23 @@ bool find_base(const abi::TypeRecord& derived, void*& object, const abi::TypeRec
 }  // namespace
 
 bool same_type(const abi::TypeRecord& first, const abi::TypeRecord& second) {
-  if (&first == &second || (first.has(abi::flag::builtin) && second.has(abi::flag::builtin))) return true;
-  if (first.kind != second.kind || first.size != second.size || *first.cpp_type != *second.cpp_type) return false;
+  if (&first == &second || (first.has(abi::flag::builtin) && second.has(abi::flag::builtin)))
+    return true;
+  if (first.kind != second.kind || first.size != second.size || *first.cpp_type != *second.cpp_type)
+    return false;
   if (first.kind == Kind::structure || first.kind == Kind::cereal) {
     const TypeEntry& a = entry_of(first);
     const TypeEntry& b = entry_of(second);
-    return a.schema_bytes() == b.schema_bytes() && (first.has(abi::flag::abstract) || !rival_builds(a, b));
+    return a.schema_bytes() == b.schema_bytes() &&
+           (first.has(abi::flag::abstract) || !rival_builds(a, b));
   }
-  return std::equal(first.parts.begin(), first.parts.end(), second.parts.begin(), second.parts.end(),
+  return std::equal(first.parts.begin(), first.parts.end(), second.parts.begin(),
+                    second.parts.end(),
                     [](abi::RecordOf a, abi::RecordOf b) { return same_type(a(), b()); }) &&
-         std::equal(first.parameters.begin(), first.parameters.end(), second.parameters.begin(), second.parameters.end(),
-                    [](const abi::Parameter& a, const abi::Parameter& b) { return same_type(a.type(), b.type()); });
+         std::equal(first.parameters.begin(), first.parameters.end(), second.parameters.begin(),
+                    second.parameters.end(), [](const abi::Parameter& a, const abi::Parameter& b) {
+                      return same_type(a.type(), b.type());
+                    });
 }
 
 bool is_a(const abi::TypeRecord& derived, const abi::TypeRecord& base) {
@@ -63,9 +69,9 @@ std::string explain_not_a(const abi::TypeRecord& derived, const abi::TypeRecord&
   const std::string derived_name = entry_of(derived).label();
   const std::string base_name = entry_of(base).label();
   const auto& ancestors = entry_of(derived).ancestors;
-  const auto namesakes = std::count_if(ancestors.begin(), ancestors.end(), [&](const Ancestor& ancestor) {
-    return *ancestor.record->cpp_type == *base.cpp_type;
-  });
+  const auto namesakes = std::count_if(
+      ancestors.begin(), ancestors.end(),
+      [&](const Ancestor& ancestor) { return *ancestor.record->cpp_type == *base.cpp_type; });
   if (namesakes > 1) return derived_name + " has the base " + base_name + " more than once";
   if (namesakes == 1) return derived_name + " comes from another build of " + base_name;
   return derived_name + " is not declared with the base " + base_name;
@@ -76,8 +82,9 @@ Object pointee_of(const abi::TypeRecord& pointer_record, const void* pointer) {
   const abi::Pointee pointee = pointer_record.pointer->get(pointer, &object.owner);
   if (pointee.address == nullptr) return {};
   object.owner = std::shared_ptr<void>(std::move(object.owner), pointee.address);
-  const DynamicType found = pointee.dynamic_type != nullptr ? find_dynamic(*pointee.dynamic_type)
-                                                            : DynamicType{&entry_of(pointer_record.parts[0]()), false};
+  const DynamicType found = pointee.dynamic_type != nullptr
+                                ? find_dynamic(*pointee.dynamic_type)
+                                : DynamicType{&entry_of(pointer_record.parts[0]()), false};
   object.type = found.type;
   object.extended = found.extended;
   return object;
@@ -85,7 +92,8 @@ Object pointee_of(const abi::TypeRecord& pointer_record, const void* pointer) {
 
 bool point_at(const abi::TypeRecord& pointer_record, void* pointer, const Object& object) {
   void* target = upcast(*object.type->record, object.owner.get(), pointer_record.parts[0]());
-  if (target != nullptr) pointer_record.pointer->set(pointer, std::shared_ptr(object.owner), target);
+  if (target != nullptr)
+    pointer_record.pointer->set(pointer, std::shared_ptr(object.owner), target);
   return target != nullptr;
 }
 

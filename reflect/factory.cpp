@@ -17,7 +17,8 @@ bool is_arithmetic(Kind kind) { return kind == Kind::boolean || is_number(kind);
 int distance(const abi::Argument& argument, const abi::TypeRecord& parameter) {
   const abi::TypeRecord& given = *argument.type;
   if (same_type(given, parameter)) return 0;
-  if (is_arithmetic(given.kind) && is_arithmetic(parameter.kind)) return given.kind == parameter.kind ? 1 : 2;
+  if (is_arithmetic(given.kind) && is_arithmetic(parameter.kind))
+    return given.kind == parameter.kind ? 1 : 2;
   if (given.kind == Kind::string && given.extent == 1 && parameter.kind == Kind::path) return 2;
   if (parameter.kind != Kind::shared && parameter.kind != Kind::weak) return -1;
   if (*given.cpp_type == typeid(std::nullptr_t)) return 1;
@@ -41,14 +42,16 @@ Value convert(const abi::Argument& argument, const abi::TypeRecord& parameter) {
   if (is_arithmetic(given.kind)) {
     const Number number = read_number(given.kind, given.size, argument.value);
     if (!write_number(parameter, value.get(), number)) {
-      throw Error("the argument " + std::to_string(number) + " is out of range for " + describe(parameter) + ".");
+      throw Error("the argument " + std::to_string(number) + " is out of range for " +
+                  describe(parameter) + ".");
     }
   } else if (given.kind == Kind::string) {
     auto copy = [&](std::size_t size, void* text) { parameter.fill(value.get(), size, &text); };
     given.visit(argument.value, abi::Callback<std::size_t, void*>::to(copy));
   } else if (given.kind == Kind::shared) {
     Object object = pointee_of(given, argument.value);
-    if (object.owner.get() != nullptr && (object.type == nullptr || !point_at(parameter, value.get(), object))) {
+    if (object.owner.get() != nullptr &&
+        (object.type == nullptr || !point_at(parameter, value.get(), object))) {
       throw Error("an argument points to an object whose type is not declared as a " +
                   entry_of(parameter.parts[0]()).label() + ". Declare it with IRONPICKLE_TYPE.");
     }
@@ -73,14 +76,15 @@ Value convert(const abi::Argument& argument, const abi::TypeRecord& parameter) {
 std::vector<const abi::ConstructorRecord*> constructors_of(const TypeEntry& type) {
   std::vector<const abi::ConstructorRecord*> constructors;
   if (const abi::Declaration* declaration = type.record->declaration) {
-    for (const abi::ConstructorRecord& constructor : declaration->constructors) constructors.push_back(&constructor);
+    for (const abi::ConstructorRecord& constructor : declaration->constructors)
+      constructors.push_back(&constructor);
     if (declaration->rebuild != nullptr) constructors.push_back(declaration->rebuild);
   }
   return constructors;
 }
 
-Object construct(const TypeEntry& type, const abi::ConstructorRecord& constructor, void* const* arguments,
-                 bool extended) {
+Object construct(const TypeEntry& type, const abi::ConstructorRecord& constructor,
+                 void* const* arguments, bool extended) {
   Value value(*type.record);
   constructor.construct(value.get(), arguments, extended);
   value.mark_constructed();
@@ -88,13 +92,15 @@ Object construct(const TypeEntry& type, const abi::ConstructorRecord& constructo
 }
 
 Object create(const TypeEntry& type, abi::List<abi::Argument> arguments) {
-  if (type.record->kind == Kind::cereal && type.record->construct != nullptr && arguments.size == 0) {
+  if (type.record->kind == Kind::cereal && type.record->construct != nullptr &&
+      arguments.size == 0) {
     return {Value::blank(*type.record).share(), &type};
   }
   const abi::ConstructorRecord* best = nullptr;
   for (const abi::ConstructorRecord* constructor : constructors_of(type)) {
     const int cost = distance(arguments, constructor->parameters);
-    if (cost >= 0 && (best == nullptr || cost < distance(arguments, best->parameters))) best = constructor;
+    if (cost >= 0 && (best == nullptr || cost < distance(arguments, best->parameters)))
+      best = constructor;
   }
   if (best == nullptr) throw_no_constructor(type, arguments);
 

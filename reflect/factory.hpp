@@ -12,8 +12,8 @@ namespace ironpickle::internal {
 /// Those that `init` declared, and the one that a load uses.
 std::vector<const abi::ConstructorRecord*> constructors_of(const TypeEntry& type);
 
-Object construct(const TypeEntry& type, const abi::ConstructorRecord& constructor, void* const* arguments,
-                 bool extended);
+Object construct(const TypeEntry& type, const abi::ConstructorRecord& constructor,
+                 void* const* arguments, bool extended);
 
 /// Picks the constructor as a C++ call would. Throws Error if none fits.
 Object create(const TypeEntry& type, abi::List<abi::Argument> arguments);

@@ -23,7 +23,8 @@ struct Image {
   std::span<const Elf64_Phdr> segments{};
 
   std::string_view contents(const Elf64_Phdr& segment) const {
-    return {reinterpret_cast<const char*>(base + segment.p_vaddr), segment.p_filesz};  // NOLINT(*-int-to-ptr)
+    return {reinterpret_cast<const char*>(base + segment.p_vaddr),
+            segment.p_filesz};  // NOLINT(*-int-to-ptr)
   }
 };
 
@@ -34,7 +35,9 @@ Image find_image(const void* address) {
         Image& wanted = *static_cast<Image*>(context);
         const std::span segments(info->dlpi_phdr, info->dlpi_phnum);
         for (const Elf64_Phdr& segment : segments) {
-          if (segment.p_type != PT_LOAD || wanted.address - info->dlpi_addr - segment.p_vaddr >= segment.p_memsz) continue;
+          if (segment.p_type != PT_LOAD ||
+              wanted.address - info->dlpi_addr - segment.p_vaddr >= segment.p_memsz)
+            continue;
           wanted = {wanted.address, info->dlpi_addr, info->dlpi_name, segments};
           return 1;
         }
@@ -48,15 +51,19 @@ Image find_image(const void* address) {
 std::uint64_t build_of(const Image& image) {
   for (const Elf64_Phdr& segment : image.segments) {
     if (segment.p_type != PT_NOTE) continue;
-    if (const auto id = find_note(image.contents(segment), segment.p_align, "GNU", NT_GNU_BUILD_ID)) {
+    if (const auto id =
+            find_note(image.contents(segment), segment.p_align, "GNU", NT_GNU_BUILD_ID)) {
       return XXH3_64bits(id->data(), id->size());
     }
   }
   std::uint64_t hash = 0;
   for (const Elf64_Phdr& segment : image.segments) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) != 0) continue;
-    // A plugin's private copy has other headers, and a last segment that holds this machine's paths.
-    if ((segment.p_offset == 0 && (segment.p_flags & PF_X) == 0) || &segment == &image.segments.back()) continue;
+    // A plugin's private copy has other headers, and a last segment that holds this machine's
+    // paths.
+    if ((segment.p_offset == 0 && (segment.p_flags & PF_X) == 0) ||
+        &segment == &image.segments.back())
+      continue;
     hash = XXH3_64bits_withSeed(image.contents(segment).data(), segment.p_filesz, hash);
   }
   return hash;

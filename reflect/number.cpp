@@ -60,12 +60,14 @@ bool write_number_exactly(const abi::TypeRecord& record, void* target, Number va
 }
 
 std::uint64_t enumerator_bits(Number value) {
-  return value < 0 ? static_cast<std::uint64_t>(static_cast<std::int64_t>(value)) : static_cast<std::uint64_t>(value);
+  return value < 0 ? static_cast<std::uint64_t>(static_cast<std::int64_t>(value))
+                   : static_cast<std::uint64_t>(value);
 }
 
 Number enumerator_number(const abi::TypeRecord& underlying, std::uint64_t bits) {
-  return underlying.kind == Kind::signed_integer ? static_cast<Number>(static_cast<std::int64_t>(bits))
-                                                 : static_cast<Number>(bits);
+  return underlying.kind == Kind::signed_integer
+             ? static_cast<Number>(static_cast<std::int64_t>(bits))
+             : static_cast<Number>(bits);
 }
 
 }  // namespace ironpickle::internal

@@ -12,7 +12,9 @@ namespace ironpickle::internal {
 using Number = long double;
 static_assert(std::numeric_limits<Number>::digits >= 64);
 
-inline bool is_number(abi::Kind kind) { return kind >= abi::Kind::signed_integer && kind <= abi::Kind::floating; }
+inline bool is_number(abi::Kind kind) {
+  return kind >= abi::Kind::signed_integer && kind <= abi::Kind::floating;
+}
 
 /// `kind` is a number's or bool's, and `source` need not be aligned.
 Number read_number(abi::Kind kind, std::size_t size, const void* source);

@@ -31,35 +31,44 @@ Registry& registry() {
 
 thread_local Module* registering = nullptr;
 
+/// Lambdas' names collide, and demanglers differ, so only its place identifies a closure.
+std::string_view key_of(std::string_view name) {
+  return name.starts_with("closure ") ? name.substr(name.rfind(' ')) : name;
+}
+
 void add_to(Scope& scope, TypeEntry& entry) {
-  const auto [place, added] = scope.by_name.emplace(entry.name, &entry);
+  const auto [place, added] = scope.by_name.emplace(key_of(entry.name), &entry);
   if (added) {
     scope.types.push_back(&entry);
   } else if (*place->second->record->cpp_type != *entry.record->cpp_type) {
     place->second->conflicted = entry.conflicted = true;
   }
   if (entry.record->declaration == nullptr) return;
-  for (const char* earlier : entry.record->declaration->earlier_names) scope.by_earlier_name.emplace(earlier, &entry);
+  for (const char* earlier : entry.record->declaration->earlier_names)
+    scope.by_earlier_name.emplace(earlier, &entry);
 }
 
 std::string registered_name(const abi::TypeRecord& record, abi::Naming naming, const char* name) {
   if (naming == abi::Naming::declared) return name;
   if (naming == abi::Naming::unlisted) return record.cpp_type->name();
-  // Lambdas' names collide, so only the place identifies one. The rest is for messages.
-  const std::string type = demangle(*record.cpp_type);
-  const std::size_t code = type.find('<') + 1;
-  return "closure " + type.substr(code, std::min<std::size_t>(type.rfind(", std::tuple<") - code, 160)) + " at " +
-         place_in_build(&record);
+  constexpr std::size_t kept = 70;
+  std::string code = demangle(*record.cpp_type);
+  code = code.substr(0, code.rfind(", std::tuple<")).substr(code.find('<') + 1);
+  if (code.size() > 2 * kept) code.replace(kept, code.size() - (2 * kept), "...");
+  return "closure " + code + " at " + place_in_build(&record);
 }
 
 /// An object's type_info can lie in another module than its declaration, if its class is inline.
-DynamicType find_by_cpp_name(const std::type_info& type, const std::vector<const TypeEntry*>& candidates) {
+DynamicType find_by_cpp_name(const std::type_info& type,
+                             const std::vector<const TypeEntry*>& candidates) {
   const Module* home = module_at(&type);
   DynamicType found;
   for (const TypeEntry* entry : candidates) {
     if (*entry->record->cpp_type != type) continue;
-    const bool visible = entry->module == nullptr || entry->module == home ||
-                         (home != nullptr && std::count(home->dependencies.begin(), home->dependencies.end(), entry->module) != 0);
+    const bool visible =
+        entry->module == nullptr || entry->module == home ||
+        (home != nullptr &&
+         std::count(home->dependencies.begin(), home->dependencies.end(), entry->module) != 0);
     if (visible) found.type = entry;
   }
   return found;
@@ -68,7 +77,7 @@ DynamicType find_by_cpp_name(const std::type_info& type, const std::vector<const
 }  // namespace
 
 const TypeEntry* Scope::find(std::string_view name) const {
-  if (const auto found = by_name.find(name); found != by_name.end()) return found->second;
+  if (const auto found = by_name.find(key_of(name)); found != by_name.end()) return found->second;
   const auto renamed = by_earlier_name.find(name);
   return renamed != by_earlier_name.end() ? renamed->second : nullptr;
 }
@@ -90,7 +99,8 @@ std::vector<const Module*> published_modules() {
 DynamicType find_dynamic(const std::type_info& type) {
   Registry& all = registry();
   std::unique_lock lock(all.mutex);
-  if (const auto found = all.by_type_info.find(&type); found != all.by_type_info.end()) return found->second;
+  if (const auto found = all.by_type_info.find(&type); found != all.by_type_info.end())
+    return found->second;
 
   std::vector<const TypeEntry*> candidates = all.host.types;
   for (const Module* module : all.modules) {
@@ -114,7 +124,8 @@ const Module* module_at(const void* address) {
   return nullptr;
 }
 
-void register_trampoline(const abi::TypeRecord& record, const std::type_info& trampoline, std::shared_ptr<void> (*make)()) {
+void register_trampoline(const abi::TypeRecord& record, const std::type_info& trampoline,
+                         std::shared_ptr<void> (*make)()) {
   TypeEntry& entry = make_entry(record);
   // A load finds the class by name, and that may give another module's copy of the declaration.
   make_entry(*canonical(entry).record).make_trampoline = entry.make_trampoline = make;
@@ -145,13 +156,16 @@ const TypeEntry* find_stored(std::string_view name, const Module* module) {
 const TypeEntry& canonical(const TypeEntry& entry) {
   const auto twin = [&](const TypeEntry* other) {
     return other != nullptr && *other->record->cpp_type == *entry.record->cpp_type &&
-           other->record->size == entry.record->size && other->schema_bytes() == entry.schema_bytes();
+           other->record->size == entry.record->size &&
+           other->schema_bytes() == entry.schema_bytes();
   };
   if (entry.module != nullptr) {
     for (const Module* dependency : entry.module->dependencies) {
-      if (const TypeEntry* found = dependency->scope.find(entry.name); twin(found)) return canonical(*found);
+      if (const TypeEntry* found = dependency->scope.find(entry.name); twin(found))
+        return canonical(*found);
     }
-    if (const TypeEntry* first = entry.module->scope.find(entry.name); first != &entry && twin(first)) {
+    if (const TypeEntry* first = entry.module->scope.find(entry.name);
+        first != &entry && twin(first)) {
       return canonical(*first);
     }
   }
@@ -167,8 +181,10 @@ bool is_listed(const TypeEntry& entry) {
 
 std::vector<const TypeEntry*> listed_types() {
   std::vector<std::pair<std::uint64_t, const Module*>> modules;
-  for (const Module* module : published_modules()) modules.emplace_back(module->loaded_locally, module);
-  std::stable_sort(modules.begin(), modules.end(), [](const auto& a, const auto& b) { return a.first < b.first; });
+  for (const Module* module : published_modules())
+    modules.emplace_back(module->loaded_locally, module);
+  std::stable_sort(modules.begin(), modules.end(),
+                   [](const auto& a, const auto& b) { return a.first < b.first; });
 
   std::vector<const TypeEntry*> listed;
   const auto add = [&](const Scope& scope) {
@@ -184,13 +200,15 @@ std::vector<const TypeEntry*> listed_types() {
 void require_unambiguous(const TypeEntry& entry) {
   if (entry.conflicted) {
     throw SchemaError("two C++ types are declared as '" + entry.name + "', one of them " +
-                      demangle(*entry.record->cpp_type) + ". Give each its own name in IRONPICKLE_TYPE.");
+                      demangle(*entry.record->cpp_type) +
+                      ". Give each its own name in IRONPICKLE_TYPE.");
   }
 }
 
 }  // namespace ironpickle::internal
 
-bool ironpickle::abi::register_type(const TypeRecord& record, Naming naming, const char* name) noexcept {
+bool ironpickle::abi::register_type(const TypeRecord& record, Naming naming,
+                                    const char* name) noexcept {
   using namespace internal;
   if (registering == nullptr) keep_loaded(&record);
   std::string registered = registered_name(record, naming, name);

@@ -59,7 +59,8 @@ DynamicType find_dynamic(const std::type_info& type);
 const Module* module_at(const void* address);
 
 /// Makes objects of the dynamic type `trampoline` count as extended objects of the record's class.
-void register_trampoline(const abi::TypeRecord& record, const std::type_info& trampoline, std::shared_ptr<void> (*make)());
+void register_trampoline(const abi::TypeRecord& record, const std::type_info& trampoline,
+                         std::shared_ptr<void> (*make)());
 
 /// The type that a stored name means: in the module, then in its dependencies, then in the host.
 /// With no module: in the host, then in the plugins that `load_plugin` gave. Null if there is none.

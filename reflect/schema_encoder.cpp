@@ -15,7 +15,8 @@ using abi::Kind;
 
 int precision_of(std::size_t size) {
   if (size == sizeof(float)) return std::numeric_limits<float>::digits;
-  return size == sizeof(double) ? std::numeric_limits<double>::digits : std::numeric_limits<long double>::digits;
+  return size == sizeof(double) ? std::numeric_limits<double>::digits
+                                : std::numeric_limits<long double>::digits;
 }
 
 class SchemaEncoder {
@@ -63,7 +64,8 @@ class SchemaEncoder {
 
  private:
   void encode_enumerators(const abi::TypeRecord& record) {
-    const auto enumerators = record.declaration != nullptr ? record.declaration->enumerators : abi::List<abi::Enumerator>{};
+    const auto enumerators = record.declaration != nullptr ? record.declaration->enumerators
+                                                           : abi::List<abi::Enumerator>{};
     append_varint(bytes, enumerators.size);
     for (const abi::Enumerator& enumerator : enumerators) {
       append_counted(bytes, enumerator.name);
@@ -82,14 +84,15 @@ class SchemaEncoder {
     const TypeEntry& entry = entry_of(record);
     bytes.push_back(static_cast<char>(Kind::structure));
     append_varint(bytes, entry.ancestors.size());
-    for (const Ancestor& ancestor : entry.ancestors) append_counted(bytes, ancestor.record->declaration->name);
+    for (const Ancestor& ancestor : entry.ancestors)
+      append_counted(bytes, ancestor.record->declaration->name);
 
     std::set<std::pair<const Ancestor*, std::string_view>> names;
     append_varint(bytes, entry.stored_order.size());
     for (const Field& field : entry.stored_order) {
       if (!names.emplace(field.owner, field.name()).second) {
-        throw SaveError("the declaration of " + entry.label() + " lists the field '" + field.name() +
-                        "' twice. Give each field a name of its own.");
+        throw SaveError("the declaration of " + entry.label() + " lists the field '" +
+                        field.name() + "' twice. Give each field a name of its own.");
       }
       append_counted(bytes, field.name());
       append_varint(bytes, static_cast<std::uint64_t>(field.owner - entry.ancestors.data()));

@@ -40,12 +40,14 @@ class SchemaParser {
     deepest_ = std::max(deepest_, depth);
     const auto tag = static_cast<std::uint8_t>(in_.take(1)[0]);
     if (tag == earlier_structure_tag) return parse_reference(depth, containers);
-    in_.require(tag >= static_cast<std::uint8_t>(Kind::boolean) && tag <= static_cast<std::uint8_t>(Kind::type));
+    in_.require(tag >= static_cast<std::uint8_t>(Kind::boolean) &&
+                tag <= static_cast<std::uint8_t>(Kind::type));
 
     SchemaNode& node = *nodes_->emplace_back(std::make_unique<SchemaNode>());
     node.kind = static_cast<Kind>(tag);
     if (node.kind == Kind::structure) parse_structure(node, depth, containers);
-    if (node.kind == Kind::sequence || node.kind == Kind::set || node.kind == Kind::map) ++containers;
+    if (node.kind == Kind::sequence || node.kind == Kind::set || node.kind == Kind::map)
+      ++containers;
     for (std::size_t parts = parse_attributes(node); parts != 0; --parts) {
       node.parts.push_back(parse(depth + 1, containers));
     }
@@ -121,7 +123,8 @@ class SchemaParser {
       const std::string_view name = in_.counted();
       const std::uint64_t owner = in_.varint();
       in_.require(owner < classes.size());
-      node.fields.push_back({std::string(name), std::string(classes[owner]), parse(depth + 1, containers)});
+      node.fields.push_back(
+          {std::string(name), std::string(classes[owner]), parse(depth + 1, containers)});
     }
     structures_[index].complete = true;
     structures_[index].height = deepest_ - depth;

@@ -24,8 +24,8 @@ const TypeEntry& internal::guest_entry(const GuestTypes::Class& guest_class) {
   static std::mutex mutex;
   static auto& entries = *new std::map<std::pair<std::string, const TypeEntry*>, TypeEntry>;
   const std::lock_guard lock(mutex);
-  const auto [place, added] =
-      entries.try_emplace({guest_class.name, guest_class.native_base}, *guest_class.native_base->record);
+  const auto [place, added] = entries.try_emplace({guest_class.name, guest_class.native_base},
+                                                  *guest_class.native_base->record);
   if (added) {
     place->second.name = guest_class.name;
     place->second.naming = abi::Naming::declared;
@@ -35,7 +35,8 @@ const TypeEntry& internal::guest_entry(const GuestTypes::Class& guest_class) {
 }
 
 const TypeEntry& Type::entry() const {
-  if (entry_ == nullptr) throw Error("this Type is empty. Get one from find_type, types or a Plugin.");
+  if (entry_ == nullptr)
+    throw Error("this Type is empty. Get one from find_type, types or a Plugin.");
   return *entry_;
 }
 
@@ -50,7 +51,8 @@ std::vector<Type> Type::bases() const {
   if (entry().guest_of != nullptr) return {Type(entry_->guest_of)};
   std::vector<Type> bases;
   for (const internal::Ancestor& ancestor : entry_->ancestors) {
-    if (ancestor.path.size() == 1) bases.emplace_back(&canonical(internal::entry_of(*ancestor.record)));
+    if (ancestor.path.size() == 1)
+      bases.emplace_back(&canonical(internal::entry_of(*ancestor.record)));
   }
   return bases;
 }
@@ -63,15 +65,19 @@ std::vector<std::string> Type::fields() const {
   return names;
 }
 
-std::shared_ptr<void> Type::create_as(const abi::TypeRecord& base, abi::List<abi::Argument> arguments) const {
+std::shared_ptr<void> Type::create_as(const abi::TypeRecord& base,
+                                      abi::List<abi::Argument> arguments) const {
   const abi::TypeRecord& record = *entry().record;
   if (!internal::is_a(record, base)) {
-    throw Error("cannot create " + name() + " as that base: " + internal::explain_not_a(record, base) + ".");
+    throw Error("cannot create " + name() +
+                " as that base: " + internal::explain_not_a(record, base) + ".");
   }
-  const internal::Object object =
-      entry_->guest_of != nullptr ? guest_types.load()->create(name(), arguments) : internal::create(*entry_, arguments);
+  const internal::Object object = entry_->guest_of != nullptr
+                                      ? guest_types.load()->create(name(), arguments)
+                                      : internal::create(*entry_, arguments);
   void* as_base = internal::upcast(*object.type->record, object.owner.get(), base);
-  if (as_base == nullptr) throw Error(name() + " was redefined with another base. Look it up again.");
+  if (as_base == nullptr)
+    throw Error(name() + " was redefined with another base. Look it up again.");
   return {object.owner, as_base};
 }
 
@@ -87,15 +93,18 @@ std::vector<Type> types() {
 Type find_type(std::string_view name) {
   const auto named = [&](const Type& type) { return type.name() == name; };
   const std::vector<const TypeEntry*> native = internal::listed_types();
-  const auto found = std::find_if(native.rbegin(), native.rend(), [&](auto* entry) { return named(Type(entry)); });
+  const auto found =
+      std::find_if(native.rbegin(), native.rend(), [&](auto* entry) { return named(Type(entry)); });
   if (found != native.rend()) {
     require_unambiguous(**found);
     return Type(*found);
   }
   const std::vector<Type> all = types();  // Only this asks Python, which takes its lock.
-  if (const auto guest = std::find_if(all.begin(), all.end(), named); guest != all.end()) return *guest;
+  if (const auto guest = std::find_if(all.begin(), all.end(), named); guest != all.end())
+    return *guest;
   throw Error("no type is registered as " + internal::quote(name) +
-              ". Load the plugin that defines it, or declare it with IRONPICKLE_TYPE; types() lists them all.");
+              ". Load the plugin that defines it, or declare it with IRONPICKLE_TYPE; types() "
+              "lists them all.");
 }
 
 }  // namespace ironpickle

@@ -38,7 +38,8 @@ TypeEntry::TypeEntry(const abi::TypeRecord& record) : record(&record) {
   }
 }
 
-void TypeEntry::add_ancestors(const abi::TypeRecord& type, std::vector<const abi::BaseRecord*>& path,
+void TypeEntry::add_ancestors(const abi::TypeRecord& type,
+                              std::vector<const abi::BaseRecord*>& path,
                               std::vector<const abi::TypeRecord*>& virtual_bases) {
   for (const abi::BaseRecord& base : type.declaration->bases) {
     if (base.is_virtual) {

@@ -8,7 +8,9 @@
 namespace ironpickle::internal {
 namespace {
 
-bool over_aligned(const abi::TypeRecord& record) { return record.alignment > __STDCPP_DEFAULT_NEW_ALIGNMENT__; }
+bool over_aligned(const abi::TypeRecord& record) {
+  return record.alignment > __STDCPP_DEFAULT_NEW_ALIGNMENT__;
+}
 
 void* allocate(const abi::TypeRecord& record) {
   if (record.heap != nullptr) return record.heap->allocate();
@@ -44,7 +46,8 @@ Value Value::blank(const abi::TypeRecord& record) {
 }
 
 std::shared_ptr<void> Value::share() && {
-  if (record_->heap != nullptr && record_->heap->share != nullptr) return record_->heap->share(release());
+  if (record_->heap != nullptr && record_->heap->share != nullptr)
+    return record_->heap->share(release());
   return {release(), [record = record_](void* value) {
             record->destroy(value);
             deallocate(*record, value);
@@ -67,9 +70,10 @@ void require_buildable(const abi::TypeRecord& record) {
       return;
     }
   }
-  throw SaveError("cannot save " + entry_of(record).label() +
-                  ", because no load could construct it. Give it a default constructor and a public "
-                  "destructor, or declare construct_from(...) with the fields that its constructor takes.");
+  throw SaveError(
+      "cannot save " + entry_of(record).label() +
+      ", because no load could construct it. Give it a default constructor and a public "
+      "destructor, or declare construct_from(...) with the fields that its constructor takes.");
 }
 
 }  // namespace ironpickle::internal

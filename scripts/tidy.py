@@ -16,7 +16,10 @@ import pybind11
 INCLUDES = [sysconfig.get_path("include"), pybind11.get_include(), nanobind.include_dir()]
 FLAGS = [
     *("-std=c++20", "-Wall", "-Wextra", "-I.", "-Iinclude", "-DBOOST_DLL_USE_STD_FS"),
-    *(f'-D{name}=""' for name in ["IRONPICKLE_LIBRARY_ARCHITECTURE", "LAYERS_PLUGIN", "SEED_PLUGIN"]),
+    *(
+        f'-D{name}=""'
+        for name in ["IRONPICKLE_LIBRARY_ARCHITECTURE", "LAYERS_PLUGIN", "SEED_PLUGIN"]
+    ),
     *(f"-isystem{folder}" for folder in INCLUDES),
 ]
 

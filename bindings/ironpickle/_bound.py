@@ -11,7 +11,7 @@ _METACLASS = "_ironpickle_type"
 def prepare(cls: Any, native: _native.Type) -> type:
     """Adds the methods, and returns the metaclass that the class must have from now on."""
     cls.__native_type__ = native
-    cls.__getstate__ = object.__getstate__
+    cls.__getstate__ = _get_state
     cls.__setstate__ = _reduction.restore_attributes
     cls.__reduce__ = _reduction.reduce
     cls.__reduce_ex__ = _reduction.reduce_ex
@@ -20,6 +20,13 @@ def prepare(cls: Any, native: _native.Type) -> type:
     if "__dict__" in dir(cls):
         cls.__setattr__ = _reduction.set_attribute
     return _importable_metaclass(cls)
+
+
+def _get_state(self: object) -> object:
+    """`object.__getstate__`, which in Python 3.11 misses the dictionary of `py::dynamic_attr`."""
+    default = object.__getstate__(self)
+    attributes = getattr(self, "__dict__", None) or None
+    return (attributes, default[1]) if isinstance(default, tuple) else attributes
 
 
 def _importable_metaclass(cls: type) -> type:
@@ -31,11 +38,20 @@ def _importable_metaclass(cls: type) -> type:
         if type(base).__name__ == _METACLASS:
             return type(base)
 
-    def initialise(subclass: type, name: str, bases: tuple[type, ...], namespace: dict[str, Any], /, **keywords: Any) -> None:
+    def initialise(
+        subclass: type,
+        name: str,
+        bases: tuple[type, ...],
+        namespace: dict[str, Any],
+        /,
+        **keywords: Any,
+    ) -> None:
         super(metaclass, subclass).__init__(name, bases, namespace, **keywords)
         _subclasses.record(subclass, defined_here="__qualname__" in namespace)
 
     home = vars(sys.modules[cls.__module__])
-    metaclass: Any = home.get(_METACLASS) or type(_METACLASS, (type(cls),), {"__module__": cls.__module__, "__init__": initialise})
+    metaclass: Any = home.get(_METACLASS) or type(
+        _METACLASS, (type(cls),), {"__module__": cls.__module__, "__init__": initialise}
+    )
     home[_METACLASS] = metaclass
     return metaclass  # type: ignore[no-any-return]

@@ -67,7 +67,11 @@ def type_of(cls: type) -> _native.Type:
     native = getattr(cls, "__native_type__", None)
     if not isinstance(cls, type) or not isinstance(native, _native.Type):
         raise TypeError(f"expected a native class, and got {cls!r}.")
-    return _native.subclass_type(_subclasses.name_of(cls), native) if _subclasses.is_subclass(cls) else native
+    return (
+        _native.subclass_type(_subclasses.name_of(cls), native)
+        if _subclasses.is_subclass(cls)
+        else native
+    )
 
 
 def adopt(cls: type) -> None:
@@ -114,7 +118,9 @@ def _generate(native: _native.Type, home: _namespaces.Namespace) -> type:
     namespace: dict[str, Any] = {
         "__module__": home.__name__,
         "__slots__": (),
-        "__doc__": "\n".join([name + one for one in _native.signatures_of(native)] + [f"\nC++ type {native.name}."]),
+        "__doc__": "\n".join(
+            [name + one for one in _native.signatures_of(native)] + [f"\nC++ type {native.name}."]
+        ),
         "__native_type__": native,
         "__native_members__": frozenset([*fields, *methods]),
         **fields,
@@ -126,7 +132,9 @@ def _generate(native: _native.Type, home: _namespaces.Namespace) -> type:
         if "abstract" not in traits:
             namespace["forward"] = _method(f"{name}.forward", _native.forward, "forward(x)")
     if "closure" in traits:
-        namespace["__call__"] = _method(f"{name}.__call__", _native.call_closure, "Calls the C++ code.")
+        namespace["__call__"] = _method(
+            f"{name}.__call__", _native.call_closure, "Calls the C++ code."
+        )
     # C++ lets a class name a virtual base before a class that derives from it. Python does not.
     direct = [base for base in bases if not any(base in other.__mro__[1:] for other in bases)]
     return NativeMeta(name, tuple(direct) or (Object,), namespace)
@@ -134,7 +142,11 @@ def _generate(native: _native.Type, home: _namespaces.Namespace) -> type:
 
 def _generate_enum(native: _native.Type, name: str, home: _namespaces.Namespace) -> type:
     namespace = NativeEnumMeta.__prepare__(name, (enum.IntEnum,))
-    for key, value in [("__module__", home.__name__), ("__native_type__", native), *_native.enumerators_of(native)]:
+    for key, value in [
+        ("__module__", home.__name__),
+        ("__native_type__", native),
+        *_native.enumerators_of(native),
+    ]:
         namespace[key] = value
     return NativeEnumMeta(name, (enum.IntEnum,), namespace)
 

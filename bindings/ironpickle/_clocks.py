@@ -10,7 +10,8 @@ import numpy
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _MICROSECOND = datetime.timedelta(microseconds=1)
 _NUMPY_UNITS = {"W": 604800, "D": 86400, "h": 3600, "m": 60, "s": 1} | {
-    unit: Fraction(1, 1000**power) for power, unit in enumerate(["ms", "us", "ns", "ps", "fs", "as"], 1)
+    unit: Fraction(1, 1000**power)
+    for power, unit in enumerate(["ms", "us", "ns", "ps", "fs", "as"], 1)
 }
 
 
@@ -46,7 +47,9 @@ def to_ticks(value: Any, numerator: int, denominator: int, is_date: bool, whole:
     elif isinstance(value, numbers.Real) and not isinstance(value, numpy.timedelta64):
         return value
     else:
-        raise TypeError(f"expected a {'datetime' if is_date else 'timedelta'}, and got {type(value).__name__}.")
+        raise TypeError(
+            f"expected a {'datetime' if is_date else 'timedelta'}, and got {type(value).__name__}."
+        )
 
     ticks = seconds / period
     if whole and ticks.denominator != 1:

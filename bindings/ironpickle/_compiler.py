@@ -24,7 +24,12 @@ _COMPILE = [
     *("-std=c++20", "-O2", "-fPIC", "-fvisibility=hidden", "-fvisibility-inlines-hidden"),
     *("-ffunction-sections", "-fdata-sections", "-isystem", str(PREFIX / "include")),
 ]
-_LINK = ["-shared", "-s", "-Wl,--gc-sections,--build-id", str(PREFIX / "lib" / "libironpickle.so.1")]
+_LINK = [
+    "-shared",
+    "-s",
+    "-Wl,--gc-sections,--build-id",
+    str(PREFIX / "lib" / "libironpickle.so.1"),
+]
 _SOURCE_FILE = "source.cpp"
 
 
@@ -36,23 +41,36 @@ def compile_plugin(source: str, *, name: str | None = None, flags: Iterable[str]
     `c++`, in the current folder. Raises Error with the compiler's messages.
     """
     if not isinstance(source, str) or re.fullmatch(r"[\w./~ -]+\.(cpp|cc|cxx)", source):
-        raise TypeError("compile_plugin takes source text, and not a file. Pass Path(file).read_text().")
+        raise TypeError(
+            "compile_plugin takes source text, and not a file. Pass Path(file).read_text()."
+        )
     if isinstance(flags, str):
         raise TypeError("flags is a list of arguments. Pass shlex.split(flags).")
     compiler, flags = _find_compiler(), list(flags)
     source = _with_manifest(source, name)
-    tools = [compiler, _COMPILE, _stamps([Path(compiler[0]), *sorted((PREFIX / "include" / "ironpickle").rglob("*.hpp"))])]
+    tools = [
+        compiler,
+        _COMPILE,
+        _stamps([Path(compiler[0]), *sorted((PREFIX / "include" / "ironpickle").rglob("*.hpp"))]),
+    ]
 
     with _cache() as cache:
         key = _hash(json.dumps([tools, source, flags, str(Path.cwd())]).encode())
         library, record = cache / f"compiled-{key}.so", cache / f"compiled-{key}.json"
         if not _is_current(library, record):
             with tempfile.TemporaryDirectory() as scratch:
-                prelude = _prelude(compiler, cache / f"prelude-{_hash(json.dumps(tools).encode())}.hpp", flags, Path(scratch))
+                prelude = _prelude(
+                    compiler,
+                    cache / f"prelude-{_hash(json.dumps(tools).encode())}.hpp",
+                    flags,
+                    Path(scratch),
+                )
                 built, inputs = _compile(compiler, source, prelude, flags, Path(scratch))
                 with contextlib.suppress(OSError):  # The cache may be full, or being deleted.
                     _publish(library, built.read_bytes())
-                    _publish(record, json.dumps([_hash(built.read_bytes()), _stamps(inputs)]).encode())
+                    _publish(
+                        record, json.dumps([_hash(built.read_bytes()), _stamps(inputs)]).encode()
+                    )
                 return load_plugin(built)
         return load_plugin(library)
 
@@ -61,12 +79,19 @@ def _find_compiler() -> list[str]:
     program, *arguments = shlex.split(os.environ.get("CXX", "")) or ["c++"]
     found = shutil.which(program)
     if found is None:
-        raise Error(f"the C++ compiler {program!r} was not found. Install one (sudo apt-get install g++), or set CXX.")
+        raise Error(
+            f"the C++ compiler {program!r} was not found. Install one (sudo apt-get install g++), or set CXX."
+        )
     return [found, *arguments]
 
 
 def _with_manifest(source: str, name: str | None) -> str:
-    code = re.sub(r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/', lambda match: match[1] or " ", source, flags=re.DOTALL)
+    code = re.sub(
+        r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/',
+        lambda match: match[1] or " ",
+        source,
+        flags=re.DOTALL,
+    )
     if re.search(r"\bIRONPICKLE_PLUGIN\s*\(", code):
         return source
     first_type = re.search(r"\bIRONPICKLE_(?:TYPE|FIELDS)\s*\(\s*([\w:]+)", code)
@@ -76,7 +101,9 @@ def _with_manifest(source: str, name: str | None) -> str:
     return f'{source}\n\nIRONPICKLE_PLUGIN("{name}");\n'
 
 
-def _compile(compiler: list[str], source: str, prelude: Path, flags: list[str], scratch: Path) -> tuple[Path, list[Path]]:
+def _compile(
+    compiler: list[str], source: str, prelude: Path, flags: list[str], scratch: Path
+) -> tuple[Path, list[Path]]:
     """Returns the library, and the user's files that went into it."""
     (scratch / _SOURCE_FILE).write_text(source, encoding="utf-8", errors="surrogateescape")
     built, rule = scratch / "plugin.so", scratch / "inputs.d"
@@ -91,21 +118,39 @@ def _compile(compiler: list[str], source: str, prelude: Path, flags: list[str], 
     if messages:
         warnings.warn(f"the C++ compiler said:\n{messages}", stacklevel=3)
 
-    headers = shlex.split(rule.read_text(errors="surrogateescape").replace("\\\n", " ").replace("'", "\\'"))[1:]
+    headers = shlex.split(
+        rule.read_text(errors="surrogateescape").replace("\\\n", " ").replace("'", "\\'")
+    )[1:]
     folders = [flag[2:] for flag in flags if flag.startswith("-L")]
-    linked = [f"{folder}/lib{flag[2:]}.a" for flag in flags if flag.startswith("-l") for folder in folders]
+    linked = [
+        f"{folder}/lib{flag[2:]}.a" for flag in flags if flag.startswith("-l") for folder in folders
+    ]
     inputs = [Path(word).absolute() for word in [*headers, *flags, *linked]]
-    return built, [path for path in inputs if os.path.isfile(path) and path.parent not in (scratch, prelude.parent)]  # noqa: PTH113
+    return built, [
+        path
+        for path in inputs
+        if os.path.isfile(path) and path.parent not in (scratch, prelude.parent)
+    ]  # noqa: PTH113
 
 
 def _prelude(compiler: list[str], header: Path, flags: list[str], scratch: Path) -> Path:
     """The header to include first. It is precompiled, unless a flag could change its meaning."""
     precompiled = header.with_suffix(".hpp.gch")
-    if all(flag.startswith(("-I", "-L", "-l", "-Wl,")) or not flag.startswith("-") for flag in flags):
+    if all(
+        flag.startswith(("-I", "-L", "-l", "-Wl,")) or not flag.startswith("-") for flag in flags
+    ):
         with contextlib.suppress(OSError, subprocess.CalledProcessError):
             if not (header.exists() and precompiled.exists()):
                 _publish(header, _PRELUDE.encode())
-                command = [*compiler, *_COMPILE, "-x", "c++-header", str(header), "-o", str(scratch / "prelude.gch")]
+                command = [
+                    *compiler,
+                    *_COMPILE,
+                    "-x",
+                    "c++-header",
+                    str(header),
+                    "-o",
+                    str(scratch / "prelude.gch"),
+                ]
                 subprocess.run(command, capture_output=True, check=True)
                 _publish(precompiled, (scratch / "prelude.gch").read_bytes())
             return header

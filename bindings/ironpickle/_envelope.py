@@ -44,7 +44,9 @@ def container_in(data: Any) -> memoryview | None:
         return None
     end = _CONTAINER_AT + int.from_bytes(view[_SIZE_AT:_CONTAINER_AT], "little")
     if view[:_SIZE_AT] not in (prefix(4), prefix(5)) or view[end : end + len(SUFFIX)] != SUFFIX:
-        raise CorruptError("the data is damaged or cut short. Get it again from where it was saved.")
+        raise CorruptError(
+            "the data is damaged or cut short. Get it again from where it was saved."
+        )
     return view[_CONTAINER_AT:end]
 
 

@@ -40,7 +40,9 @@ def register_pickle_by_value(module: types.ModuleType) -> None:
     inside = [
         name
         for name, other in list(sys.modules.items())
-        if f"{name}.".startswith(f"{module.__name__}.") and _is_extension(other) and other.__name__ == name
+        if f"{name}.".startswith(f"{module.__name__}.")
+        and _is_extension(other)
+        and other.__name__ == name
     ]
     if _is_extension(module) and module.__name__ not in inside:
         raise ValueError(f"{module} is not in sys.modules. Import it by its name first.")
@@ -88,13 +90,19 @@ class Needs:
         elif callable(obj):
             module = getattr(obj, "__module__", "")
             # A pybind11 function's qualified name is that of a hidden record.
-            qualname = getattr(obj, "__name__" if isinstance(obj, types.BuiltinFunctionType) else "__qualname__", "")
+            qualname = getattr(
+                obj,
+                "__name__" if isinstance(obj, types.BuiltinFunctionType) else "__qualname__",
+                "",
+            )
         else:
             return None
         if not self._need(module):
             return None
         try:
-            return (_rebuild.attribute, (module, qualname)) if find(module, qualname) is obj else None
+            return (
+                (_rebuild.attribute, (module, qualname)) if find(module, qualname) is obj else None
+            )
         except (AttributeError, ImportError):
             return None
 
@@ -105,7 +113,10 @@ class Needs:
             self._need(module)
         # In the order of their import here, since one may import another.
         names = [name for name in list(sys.modules) if name in self._names] if self._names else []
-        carried = [Call(_rebuild.extension, name, _builds[name].digest, _builds[name].contents) for name in names]
+        carried = [
+            Call(_rebuild.extension, name, _builds[name].digest, _builds[name].contents)
+            for name in names
+        ]
         return carried + [Call(_rebuild.attribute, module) for module in modules]
 
     def _need(self, module: object) -> bool:
@@ -130,7 +141,10 @@ def _import_installed(name: str, digest: str) -> types.ModuleType | None:
         return None
     if spec is None or spec.origin is None:
         return None
-    if not isinstance(spec.loader, importlib.machinery.ExtensionFileLoader) or _native.pack_extension(spec.origin)[0] != digest:
+    if (
+        not isinstance(spec.loader, importlib.machinery.ExtensionFileLoader)
+        or _native.pack_extension(spec.origin)[0] != digest
+    ):
         raise _other_build(name, digest, spec.origin)
     return importlib.import_module(name)
 

@@ -52,7 +52,9 @@ class Layer(_classes.Object):
         """Calls `hook(layer, x)` before `forward`. A result other than None replaces the input."""
         return HookHandle(self, _native.add_pre_hook(self, hook))
 
-    def register_forward_hook(self, hook: Callable[[Any, Array, Array], Array | None]) -> "HookHandle":
+    def register_forward_hook(
+        self, hook: Callable[[Any, Array, Array], Array | None]
+    ) -> "HookHandle":
         """Calls `hook(layer, x, y)` after `forward`. A result other than None replaces the output."""
         return HookHandle(self, _native.add_hook(self, hook))
 
@@ -80,7 +82,9 @@ def python_members(layer: Layer) -> list[tuple[str, Array | Layer]]:
     return [member for part in parts for member in _members_in("", part, ())]
 
 
-def _members_in(prefix: str, value: object, enclosing: tuple[int, ...]) -> Iterator[tuple[str, Array | Layer]]:
+def _members_in(
+    prefix: str, value: object, enclosing: tuple[int, ...]
+) -> Iterator[tuple[str, Array | Layer]]:
     if isinstance(value, numpy.ndarray | Layer):
         yield prefix[:-1], value
     elif isinstance(value, dict | list | tuple) and id(value) not in enclosing:

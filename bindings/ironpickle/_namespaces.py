@@ -67,7 +67,11 @@ class Namespace(types.ModuleType):
 
 
 def load_plugin(
-    path: str | os.PathLike[str], by_value: bool = True, *, carry: Iterable[str] = (), leave: Iterable[str] = ()
+    path: str | os.PathLike[str],
+    by_value: bool = True,
+    *,
+    carry: Iterable[str] = (),
+    leave: Iterable[str] = (),
 ) -> Namespace:
     """Loads a plugin from a private copy of the file, and returns a namespace of its classes.
 
@@ -100,7 +104,9 @@ def attribute_name(namespace: Namespace, native: _native.Type) -> str:
     if namespace.__plugin__ is None or "listed" not in _native.traits_of(native):
         kind = "closure" if native.name.startswith("closure ") else _last_part(native)
         return f"_{kind}_{hashlib.sha256(native.name.encode()).hexdigest()[:8]}"
-    namesakes = [other for other in namespace.__plugin__.types if _last_part(other) == _last_part(native)]
+    namesakes = [
+        other for other in namespace.__plugin__.types if _last_part(other) == _last_part(native)
+    ]
     return _last_part(native) if len(namesakes) <= 1 else _identifier(native.name)
 
 

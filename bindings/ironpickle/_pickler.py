@@ -20,7 +20,9 @@ BufferCallback = Callable[[pickle.PickleBuffer], Any]
 class _InnerPickler(cloudpickle.Pickler):  # type: ignore[misc]
     """Writes the pickle that goes inside a container, with numbers for what the container holds."""
 
-    def __init__(self, file: IO[bytes], protocol: int, buffer_callback: BufferCallback | None) -> None:
+    def __init__(
+        self, file: IO[bytes], protocol: int, buffer_callback: BufferCallback | None
+    ) -> None:
         super().__init__(file, protocol, buffer_callback)
         self.native = _native.Dump()
         self.extensions = _extensions.Needs()
@@ -80,7 +82,9 @@ def _state_of(half: object) -> object:
     return half.__getstate__()
 
 
-def dumps(obj: object, protocol: int | None = None, buffer_callback: BufferCallback | None = None) -> bytes:
+def dumps(
+    obj: object, protocol: int | None = None, buffer_callback: BufferCallback | None = None
+) -> bytes:
     """Like `cloudpickle.dumps`, and native objects travel too, with their plugins.
 
     The result is an ordinary pickle, so loading it runs code. With `buffer_callback`, tensors are
@@ -96,15 +100,34 @@ def dumps(obj: object, protocol: int | None = None, buffer_callback: BufferCallb
     if pickler.native.is_empty() and not (pickler.has_bytecode or prelude or own_buffers):
         return file.getvalue()
 
-    section = [_envelope.version_stamp(pickler.has_bytecode), pickle.dumps(prelude, 4), file.getvalue()]
+    section = [
+        _envelope.version_stamp(pickler.has_bytecode),
+        pickle.dumps(prelude, 4),
+        file.getvalue(),
+    ]
     if buffer_callback is None and protocol >= 4:
-        return pickler.native.finish(b"".join(section), False, _envelope.prefix(protocol), _envelope.SUFFIX)[0]
-    container, storages = pickler.native.finish(b"".join(section), buffer_callback is not None, b"", b"")
-    call = Call(_rebuild.load, container, len(own_buffers), *own_buffers, *map(pickle.PickleBuffer, storages))
+        return pickler.native.finish(
+            b"".join(section), False, _envelope.prefix(protocol), _envelope.SUFFIX
+        )[0]
+    container, storages = pickler.native.finish(
+        b"".join(section), buffer_callback is not None, b"", b""
+    )
+    call = Call(
+        _rebuild.load,
+        container,
+        len(own_buffers),
+        *own_buffers,
+        *map(pickle.PickleBuffer, storages),
+    )
     return pickle.dumps(call, protocol, buffer_callback=buffer_callback)
 
 
-def dump(obj: object, file: IO[bytes], protocol: int | None = None, buffer_callback: BufferCallback | None = None) -> None:
+def dump(
+    obj: object,
+    file: IO[bytes],
+    protocol: int | None = None,
+    buffer_callback: BufferCallback | None = None,
+) -> None:
     """Writes `dumps(obj)` to a binary file. If that fails, nothing is written."""
     data = memoryview(dumps(obj, protocol, buffer_callback))
     # An unbuffered file may take only part of a large write.

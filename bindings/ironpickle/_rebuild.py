@@ -15,17 +15,27 @@ def __getattr__(name: str) -> Any:
     return getattr(importlib.import_module(f"ironpickle.{_CLASSES[name]}"), name)
 
 
-def load(container: bytes, own_buffers: int = 0, *buffers: Any, prefer_local_plugins: bool = False) -> Any:
+def load(
+    container: bytes, own_buffers: int = 0, *buffers: Any, prefer_local_plugins: bool = False
+) -> Any:
     """The one call in a pickle from `dumps`. The first buffers are its inner pickle's own."""
     from ironpickle._unpickler import load_container
 
-    return load_container(container, buffers[:own_buffers], buffers[own_buffers:], prefer_local_plugins)
+    return load_container(
+        container, buffers[:own_buffers], buffers[own_buffers:], prefer_local_plugins
+    )
 
 
 # Code.
 
 
-def plugin(name: str, digest: str, package: bytes, *_dependencies: object, prefer_local_plugins: bool = False) -> Any:
+def plugin(
+    name: str,
+    digest: str,
+    package: bytes,
+    *_dependencies: object,
+    prefer_local_plugins: bool = False,
+) -> Any:
     """`package` is empty if the container has loaded it."""
     from ironpickle._namespaces import namespace_of
 
@@ -55,7 +65,9 @@ def attribute(module: str, qualname: str = "") -> Any:
 
 
 def shell(number: int, cls: type | None) -> Any:
-    raise CorruptError("this pickle belongs inside an ironpickle container. Load the whole message.")
+    raise CorruptError(
+        "this pickle belongs inside an ironpickle container. Load the whole message."
+    )
 
 
 def array(index: int, writeable: bool) -> Any:

@@ -35,7 +35,12 @@ def _array(native: _native.Load, index: int, writeable: bool) -> Any:
     return array
 
 
-def load_container(container: Any, own_buffers: Iterable[Any], storages: tuple[Any, ...], prefer_local_plugins: bool) -> Any:
+def load_container(
+    container: Any,
+    own_buffers: Iterable[Any],
+    storages: tuple[Any, ...],
+    prefer_local_plugins: bool,
+) -> Any:
     native = _native.Load(container)
     try:
         section = io.BytesIO(native.verify())

@@ -24,12 +24,14 @@ LayerPointer build_model(const ip::Plugin& layers) {
   const std::vector<LayerPointer> block{layers.create<ip::Layer>("layers.Linear", 4, 4, 7),
                                         layers.create<ip::Layer>("layers.Activation"),
                                         layers.create<ip::Layer>("layers.LayerNorm", 4)};
-  return layers.create<ip::Layer>("layers.Residual", layers.create<ip::Layer>("layers.Sequential", block));
+  return layers.create<ip::Layer>("layers.Residual",
+                                  layers.create<ip::Layer>("layers.Sequential", block));
 }
 
 void write(const std::string& path, const ip::Bytes& bytes) {
   std::ofstream file(path, std::ios::binary);
-  file.write(reinterpret_cast<const char*>(bytes.data()), static_cast<std::streamsize>(bytes.size()));
+  file.write(reinterpret_cast<const char*>(bytes.data()),
+             static_cast<std::streamsize>(bytes.size()));
   if (!file.flush()) throw std::runtime_error("cannot write " + path);
 }
 
@@ -47,8 +49,9 @@ void run(bool whole_model, const std::string& path, const ip::Trust& trust) {
   if (!file) throw std::runtime_error("cannot read " + path);
   const std::string text(std::istreambuf_iterator<char>(file), {});
   const auto bytes = std::as_bytes(std::span(text));
-  const LayerPointer model = whole_model ? ip::loads<LayerPointer>(bytes, {.trust = trust})
-                                         : ip::loads<ip::Type>(bytes, {.trust = trust}).create<ip::Layer>(4, 2);
+  const LayerPointer model =
+      whole_model ? ip::loads<LayerPointer>(bytes, {.trust = trust})
+                  : ip::loads<ip::Type>(bytes, {.trust = trust}).create<ip::Layer>(4, 2);
   print_output(*model);
 }
 
@@ -61,7 +64,8 @@ int main(int argc, char** argv) try {
   } else if (words.size() >= 2 && words[0].starts_with("run-")) {
     run(words[0] == "run-model", words[1], ip::Trust(std::vector(words.begin() + 2, words.end())));
   } else {
-    std::cerr << "usage: courier send-model|send-class PLUGIN FILE, or courier run-model|run-class FILE [DIGEST]\n";
+    std::cerr << "usage: courier send-model|send-class PLUGIN FILE, or courier run-model|run-class "
+                 "FILE [DIGEST]\n";
     return 2;
   }
 } catch (const ip::TrustError& error) {

@@ -1,4 +1,5 @@
-// A plugin with the layers of a small residual network. It is plain C++, and knows nothing of Python.
+// A plugin with the layers of a small residual network. It is plain C++, and knows nothing of
+// Python.
 #include <cmath>
 #include <ironpickle/ironpickle.hpp>
 #include <numbers>
@@ -11,7 +12,8 @@ namespace layers {
 /// The length of the last axis, along which these layers work.
 std::size_t width_of(const ip::Tensor& x, std::int64_t expected) {
   if (x.shape().empty() || x.shape().back() != expected || expected == 0) {
-    throw ip::Error("expected a last axis of " + std::to_string(expected) + ", and got a " + x.describe());
+    throw ip::Error("expected a last axis of " + std::to_string(expected) + ", and got a " +
+                    x.describe());
   }
   return static_cast<std::size_t>(expected);
 }
@@ -28,7 +30,8 @@ struct Linear : ip::Layer {
   }
 
   ip::Tensor forward(const ip::Tensor& x) override {
-    if (weight.shape().size() != 2) throw ip::Error("the weight must be a matrix, and is a " + weight.describe());
+    if (weight.shape().size() != 2)
+      throw ip::Error("the weight must be a matrix, and is a " + weight.describe());
     const std::size_t inputs = width_of(x, weight.shape()[1]);
     const std::size_t outputs = width_of(bias, weight.shape()[0]);
     ip::Tensor::Shape shape = x.shape();
@@ -46,7 +49,8 @@ struct Linear : ip::Layer {
       const std::size_t row = i / outputs;
       const std::size_t unit = i % outputs;
       out[i] = b[unit];
-      for (std::size_t k = 0; k != inputs; ++k) out[i] += w[(unit * inputs) + k] * in[(row * inputs) + k];
+      for (std::size_t k = 0; k != inputs; ++k)
+        out[i] += w[(unit * inputs) + k] * in[(row * inputs) + k];
     }
     return y;
   }
@@ -68,7 +72,8 @@ struct Activation : ip::Layer {
   }
 
   float apply(float value) const {
-    if (curve == Curve::gelu) return value * (1 + std::erf(value / std::numbers::sqrt2_v<float>)) / 2;
+    if (curve == Curve::gelu)
+      return value * (1 + std::erf(value / std::numbers::sqrt2_v<float>)) / 2;
     return curve == Curve::tanh ? std::tanh(value) : std::max(value, 0.0F);
   }
 
@@ -77,7 +82,8 @@ struct Activation : ip::Layer {
 
 struct LayerNorm : ip::Layer {
   LayerNorm() = default;
-  explicit LayerNorm(std::int64_t width) : weight(ip::Tensor::zeros({width})), bias(ip::Tensor::zeros({width})) {
+  explicit LayerNorm(std::int64_t width)
+      : weight(ip::Tensor::zeros({width})), bias(ip::Tensor::zeros({width})) {
     for (float& value : weight.values<float>()) value = 1;
   }
 
@@ -92,9 +98,11 @@ struct LayerNorm : ip::Layer {
       float mean = 0;
       float variance = 0;
       for (const float value : row) mean += value / static_cast<float>(width);
-      for (const float value : row) variance += (value - mean) * (value - mean) / static_cast<float>(width);
+      for (const float value : row)
+        variance += (value - mean) * (value - mean) / static_cast<float>(width);
       for (std::size_t i = 0; i != width; ++i) {
-        row[i] = ((row[i] - mean) / std::sqrt(variance + epsilon) * gain.values<float>()[i]) + shift.values<float>()[i];
+        row[i] = ((row[i] - mean) / std::sqrt(variance + epsilon) * gain.values<float>()[i]) +
+                 shift.values<float>()[i];
       }
     }
     return y;
@@ -105,7 +113,9 @@ struct LayerNorm : ip::Layer {
   float epsilon = 1e-5F;
 };
 
-ip::Tensor call(const std::shared_ptr<ip::Layer>& layer, const ip::Tensor& x) { return layer ? (*layer)(x) : x; }
+ip::Tensor call(const std::shared_ptr<ip::Layer>& layer, const ip::Tensor& x) {
+  return layer ? (*layer)(x) : x;
+}
 
 struct Sequential : ip::Layer {
   Sequential() = default;
@@ -113,7 +123,8 @@ struct Sequential : ip::Layer {
 
   ip::Tensor forward(const ip::Tensor& x) override {
     ip::Tensor y = x;
-    for (const auto& layer : std::vector(layers)) y = call(layer, y);  // A copy: a layer may change the list.
+    for (const auto& layer : std::vector(layers))
+      y = call(layer, y);  // A copy: a layer may change the list.
     return y;
   }
 
@@ -128,7 +139,8 @@ struct Residual : ip::Layer {
 
   ip::Tensor forward(const ip::Tensor& x) override {
     const ip::Tensor change = call(body, x).contiguous();
-    if (change.shape() != x.shape()) throw ip::Error("the body turned a " + x.describe() + " into a " + change.describe());
+    if (change.shape() != x.shape())
+      throw ip::Error("the body turned a " + x.describe() + " into a " + change.describe());
     ip::Tensor y = x.clone();
     const auto out = y.values<float>();
     const auto added = change.values<float>();
@@ -141,39 +153,28 @@ struct Residual : ip::Layer {
 
 }  // namespace layers
 
-IRONPICKLE_TYPE(layers::Linear, "layers.Linear",
-                base<ip::Layer>(),
+IRONPICKLE_TYPE(layers::Linear, "layers.Linear", base<ip::Layer>(),
                 init<std::int64_t, std::int64_t>("inputs", "outputs"),
                 init<std::int64_t, std::int64_t, std::uint32_t>("inputs", "outputs", "seed"),
-                field("weight", &layers::Linear::weight),
-                field("bias", &layers::Linear::bias));
+                field("weight", &layers::Linear::weight), field("bias", &layers::Linear::bias));
 
-IRONPICKLE_TYPE(layers::Curve, "layers.Curve",
-                value("relu", layers::Curve::relu),
-                value("gelu", layers::Curve::gelu),
-                value("tanh", layers::Curve::tanh));
+IRONPICKLE_TYPE(layers::Curve, "layers.Curve", value("relu", layers::Curve::relu),
+                value("gelu", layers::Curve::gelu), value("tanh", layers::Curve::tanh));
 
-IRONPICKLE_TYPE(layers::Activation, "layers.Activation",
-                base<ip::Layer>(),
-                init<layers::Curve>("curve"),
-                field("curve", &layers::Activation::curve));
+IRONPICKLE_TYPE(layers::Activation, "layers.Activation", base<ip::Layer>(),
+                init<layers::Curve>("curve"), field("curve", &layers::Activation::curve));
 
-IRONPICKLE_TYPE(layers::LayerNorm, "layers.LayerNorm",
-                base<ip::Layer>(),
-                init<std::int64_t>("width"),
-                field("weight", &layers::LayerNorm::weight),
+IRONPICKLE_TYPE(layers::LayerNorm, "layers.LayerNorm", base<ip::Layer>(),
+                init<std::int64_t>("width"), field("weight", &layers::LayerNorm::weight),
                 field("bias", &layers::LayerNorm::bias),
                 field("epsilon", &layers::LayerNorm::epsilon));
 
-IRONPICKLE_TYPE(layers::Sequential, "layers.Sequential",
-                base<ip::Layer>(),
+IRONPICKLE_TYPE(layers::Sequential, "layers.Sequential", base<ip::Layer>(),
                 init<std::vector<std::shared_ptr<ip::Layer>>>("layers"),
                 field("layers", &layers::Sequential::layers),
                 method("append", &layers::Sequential::append, "layer"));
 
-IRONPICKLE_TYPE(layers::Residual, "layers.Residual",
-                base<ip::Layer>(),
-                init<std::shared_ptr<ip::Layer>>("body"),
-                field("body", &layers::Residual::body));
+IRONPICKLE_TYPE(layers::Residual, "layers.Residual", base<ip::Layer>(),
+                init<std::shared_ptr<ip::Layer>>("body"), field("body", &layers::Residual::body));
 
 IRONPICKLE_PLUGIN("layers");

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import nbclient
 import nbformat
+from traitlets.config import Config
 
 HERE = Path(__file__).resolve().parent
 
@@ -19,7 +20,9 @@ def run_notebook() -> bytes:
         shutil.copytree(HERE.parent / "layers", Path(home, "layers"))
         folder = Path(home, "notebook")
         folder.mkdir()
-        client = nbclient.NotebookClient(nbformat.read(HERE / "model.ipynb", 4), timeout=300)
+        config = Config(KernelManager={"transport": "ipc", "ip": f"{home}/kernel"})
+        notebook = nbformat.read(HERE / "model.ipynb", 4)
+        client = nbclient.NotebookClient(notebook, config=config, timeout=300)
         client.execute(cwd=folder, env=os.environ | {"XDG_CACHE_HOME": f"{home}/cache"})
         return (folder / "model.pkl").read_bytes()
 

@@ -1,4 +1,5 @@
-// The library's pybind11 module. ironpickle adds the three declarations, and one line to each class.
+// The library's pybind11 module. ironpickle adds the three declarations, and one line to each
+// class.
 #include <pybind11/stl.h>
 
 #include <ironpickle/pybind11.hpp>

@@ -22,7 +22,8 @@ struct BoundCallsOf {
     const pybind11::detail::value_and_holder held = *bases.begin();
     if (!held.instance_registered()) return false;
     // A derived class that lacks the line has a holder of its own type.
-    if (bases.size() == 1 && held.holder_constructed() && *held.type->cpptype == typeid(T)) owner = held.holder<Holder>();
+    if (bases.size() == 1 && held.holder_constructed() && *held.type->cpptype == typeid(T))
+      owner = held.holder<Holder>();
     if (owner) pointee = pointee_of(held.value_ptr<T>());
     return true;
   }
@@ -30,7 +31,8 @@ struct BoundCallsOf {
   static void* make(void* cls, const std::shared_ptr<void>& object) {
     PyObject* self = pybind11::detail::make_new_instance(static_cast<PyTypeObject*>(cls));
     auto* instance = reinterpret_cast<pybind11::detail::instance*>(self);
-    pybind11::detail::value_and_holder held = *pybind11::detail::values_and_holders(instance).begin();
+    pybind11::detail::value_and_holder held =
+        *pybind11::detail::values_and_holders(instance).begin();
     const Holder holder = std::static_pointer_cast<T>(object);
     held.value_ptr() = holder.get();
     held.type->init_instance(instance, &holder);
@@ -40,7 +42,8 @@ struct BoundCallsOf {
   static std::shared_ptr<void> make_trampoline() {
     auto made = std::make_shared<typename Class::type_alias>();
     if (static_cast<void*>(static_cast<T*>(made.get())) != made.get()) {
-      throw Error("the trampoline of " + std::string(Description<T>::type_name) + " must have that class as its first base.");
+      throw Error("the trampoline of " + std::string(Description<T>::type_name) +
+                  " must have that class as its first base.");
     }
     return made;
   }
@@ -49,7 +52,8 @@ struct BoundCallsOf {
     abi::BoundCalls made{.type = record_of<T>, .get = get, .make = make};
     if constexpr (Class::has_alias) {
       static_assert(std::is_default_constructible_v<typename Class::type_alias>,
-                    "ironpickle: give the trampoline a default constructor, which a load calls before it sets the fields");
+                    "ironpickle: give the trampoline a default constructor, which a load calls "
+                    "before it sets the fields");
       made.trampoline = &typeid(typename Class::type_alias);
       made.make_trampoline = make_trampoline;
     }
@@ -65,10 +69,14 @@ struct Pickling {
 
   template <class Class>
   void execute(Class& cls) const {
-    static_assert(Declared<typename Class::type>, "ironpickle: declare the class with IRONPICKLE_TYPE first");
-    static_assert(std::is_same_v<typename Class::holder_type, std::shared_ptr<typename Class::type>>,
-                  "ironpickle: objects in a graph are shared, so the py::class_ needs the holder std::shared_ptr<T>");
-    pybind11::module_::import("ironpickle._native").attr("bind_class")(cls, pybind11::capsule(&BoundCallsOf<Class>::calls));
+    static_assert(Declared<typename Class::type>,
+                  "ironpickle: declare the class with IRONPICKLE_TYPE first");
+    static_assert(
+        std::is_same_v<typename Class::holder_type, std::shared_ptr<typename Class::type>>,
+        "ironpickle: objects in a graph are shared, so the py::class_ needs the holder "
+        "std::shared_ptr<T>");
+    pybind11::module_::import("ironpickle._native")
+        .attr("bind_class")(cls, pybind11::capsule(&BoundCallsOf<Class>::calls));
   }
 };
 

@@ -138,8 +138,10 @@ namespace {
 
 TEST(Cereal, SerializeSaveLoadAndMinimalFormsWork) {
   const Member member{{{"a", {1, 2}}}, {true, false}, std::bitset<70>().set(69), Member::Mode::on};
-  const auto [loaded, split, minimal] = round_trip(std::tuple(member, Split{4}, std::vector{Minimal{"text"}}));
-  EXPECT_EQ(std::tie(loaded.table, loaded.flags, loaded.bits, loaded.mode), std::tie(member.table, member.flags, member.bits, member.mode));
+  const auto [loaded, split, minimal] =
+      round_trip(std::tuple(member, Split{4}, std::vector{Minimal{"text"}}));
+  EXPECT_EQ(std::tie(loaded.table, loaded.flags, loaded.bits, loaded.mode),
+            std::tie(member.table, member.flags, member.bits, member.mode));
   EXPECT_EQ(split.value, 4);
   EXPECT_EQ(minimal.at(0).text, "text");
 }
@@ -151,7 +153,8 @@ TEST(Cereal, AClassVersionIsStoredAndGivenBack) {
 }
 
 TEST(Cereal, AFunctionThatReadsTooLittleIsCaught) {
-  expect_error<ip::SchemaError>([] { reload_as<Versioned<1>>(Versioned<2>{}); }, {"read less", "CEREAL_CLASS_VERSION"});
+  expect_error<ip::SchemaError>([] { reload_as<Versioned<1>>(Versioned<2>{}); },
+                                {"read less", "CEREAL_CLASS_VERSION"});
 }
 
 TEST(Cereal, AnExceptionFromALoadFunctionIsALoadError) {
@@ -171,7 +174,8 @@ TEST(Cereal, LoadAndConstructWorksBehindPointersAndInContainers) {
 TEST(Cereal, ARegisteredTypeLoadsThroughEachOfItsBases) {
   const auto square = std::make_shared<Square>(3);
   square->name = "square";
-  const auto [shape, named] = round_trip(std::pair<std::shared_ptr<Shape>, std::shared_ptr<Named>>(square, square));
+  const auto [shape, named] =
+      round_trip(std::pair<std::shared_ptr<Shape>, std::shared_ptr<Named>>(square, square));
   EXPECT_EQ(shape->area(), 9);
   EXPECT_EQ(named->name, "square");
   EXPECT_EQ(dynamic_cast<Named*>(shape.get()), named.get());

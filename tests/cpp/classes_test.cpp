@@ -80,17 +80,22 @@ struct Total {
 IRONPICKLE_FIELDS(classes::Secret, code_);
 IRONPICKLE_FIELDS(classes::TextBox, content);
 IRONPICKLE_FIELDS(classes::Top, top);
-IRONPICKLE_TYPE(classes::Left, "classes.Left", base<classes::Top>(), field("id", &classes::Left::id));
-IRONPICKLE_TYPE(classes::Right, "classes.Right", base<classes::Top>(), field("id", &classes::Right::id));
+IRONPICKLE_TYPE(classes::Left, "classes.Left", base<classes::Top>(),
+                field("id", &classes::Left::id));
+IRONPICKLE_TYPE(classes::Right, "classes.Right", base<classes::Top>(),
+                field("id", &classes::Right::id));
 IRONPICKLE_TYPE(classes::Diamond, "classes.Diamond", base<classes::Left>(), base<classes::Right>());
-IRONPICKLE_TYPE(classes::Fixed, "classes.Fixed", field("self", &classes::Fixed::self), field("name", &classes::Fixed::name),
-                field("size", &classes::Fixed::size), construct_from("size", "name"));
-IRONPICKLE_TYPE(classes::Knot, "classes.Knot", field("other", &classes::Knot::other), construct_from("other"));
+IRONPICKLE_TYPE(classes::Fixed, "classes.Fixed", field("self", &classes::Fixed::self),
+                field("name", &classes::Fixed::name), field("size", &classes::Fixed::size),
+                construct_from("size", "name"));
+IRONPICKLE_TYPE(classes::Knot, "classes.Knot", field("other", &classes::Knot::other),
+                construct_from("other"));
 IRONPICKLE_FIELDS(classes::Unbuildable, value);
 IRONPICKLE_FIELDS(classes::Owner, owned);
 IRONPICKLE_FIELDS(classes::Aligned, value);
-IRONPICKLE_TYPE(classes::Total, "classes.Total", field("parts", &classes::Total::parts), field("whole", &classes::Total::whole),
-                field("own", &classes::Total::own), after_load(&classes::Total::add_up));
+IRONPICKLE_TYPE(classes::Total, "classes.Total", field("parts", &classes::Total::parts),
+                field("whole", &classes::Total::whole), field("own", &classes::Total::own),
+                after_load(&classes::Total::add_up));
 
 namespace classes {
 namespace {
@@ -100,7 +105,9 @@ TEST(Classes, AFriendOpensPrivateFieldsAndConstructors) {
   EXPECT_EQ(round_trip(std::vector{Secret(1), Secret(2)})[1].code(), 2);
 }
 
-TEST(Classes, ATemplateInstanceIsDeclaredThroughAnAlias) { EXPECT_EQ(round_trip(TextBox{"in"}).content, "in"); }
+TEST(Classes, ATemplateInstanceIsDeclaredThroughAnAlias) {
+  EXPECT_EQ(round_trip(TextBox{"in"}).content, "in");
+}
 
 TEST(Classes, ADiamondIsOneObjectThroughEachOfItsBases) {
   auto diamond = std::make_shared<Diamond>();
@@ -108,7 +115,8 @@ TEST(Classes, ADiamondIsOneObjectThroughEachOfItsBases) {
   diamond->Left::id = 2;
   diamond->Right::id = 3;
   const auto [right, top, left] =
-      round_trip(std::tuple<std::shared_ptr<Right>, std::shared_ptr<Top>, std::shared_ptr<Left>>(diamond, diamond, diamond));
+      round_trip(std::tuple<std::shared_ptr<Right>, std::shared_ptr<Top>, std::shared_ptr<Left>>(
+          diamond, diamond, diamond));
   EXPECT_EQ(std::tuple(*top->top, left->id, right->id), std::tuple(1, 2, 3));
   const auto whole = std::dynamic_pointer_cast<Diamond>(right);
   EXPECT_EQ(whole, std::dynamic_pointer_cast<Diamond>(left));
@@ -119,14 +127,17 @@ TEST(Classes, ConstructorFieldsBuildATypeWithNoDefaultConstructor) {
   auto fixed = std::make_shared<Fixed>(3, "three");
   fixed->self = fixed;
   const auto loaded = round_trip(fixed);
-  EXPECT_EQ(std::tuple(loaded->size, loaded->name, loaded->self.lock()), std::tuple(3, "three", loaded));
+  EXPECT_EQ(std::tuple(loaded->size, loaded->name, loaded->self.lock()),
+            std::tuple(3, "three", loaded));
 }
 
 TEST(Classes, ATypeWithNoDefaultConstructorLoadsInsideEveryContainer) {
   const Fixed one(1, "one");
-  const auto [list, table, maybe, either, pair, array] = round_trip(std::tuple(
-      std::vector{one}, std::map<int, Fixed>{{5, one}}, std::optional(one), std::variant<Fixed, int>(one), std::pair(2, one), std::array{one}));
-  for (const Fixed& loaded : {list.at(0), table.at(5), maybe.value_or(Fixed(0, "")), std::get<0>(either), pair.second, array[0]}) {
+  const auto [list, table, maybe, either, pair, array] =
+      round_trip(std::tuple(std::vector{one}, std::map<int, Fixed>{{5, one}}, std::optional(one),
+                            std::variant<Fixed, int>(one), std::pair(2, one), std::array{one}));
+  for (const Fixed& loaded : {list.at(0), table.at(5), maybe.value_or(Fixed(0, "")),
+                              std::get<0>(either), pair.second, array[0]}) {
     EXPECT_EQ(loaded.name, "one");
   }
   EXPECT_EQ(round_trip(std::make_unique<Fixed>(one))->size, 1);
@@ -139,7 +150,8 @@ TEST(Classes, ACycleThroughAConstructorIsAClearError) {
 }
 
 TEST(Classes, ATypeThatNoLoadCouldBuildIsRefusedAtTheSave) {
-  expect_error<ip::SaveError>([] { ip::dumps(std::make_shared<Unbuildable>(1)); }, {"Unbuildable", "construct_from"});
+  expect_error<ip::SaveError>([] { ip::dumps(std::make_shared<Unbuildable>(1)); },
+                              {"Unbuildable", "construct_from"});
   expect_error<ip::SaveError>([] { ip::dumps(std::vector{Unbuildable(1)}); }, {"Unbuildable"});
 }
 
@@ -150,7 +162,8 @@ TEST(Classes, AClassThatOnlyClaimsToBeCopyableCanBeDeclared) {
 }
 
 TEST(Classes, AnOverAlignedObjectIsAligned) {
-  EXPECT_EQ(reinterpret_cast<std::uintptr_t>(round_trip(std::make_unique<Aligned>()).get()) % 128, 0);
+  EXPECT_EQ(reinterpret_cast<std::uintptr_t>(round_trip(std::make_unique<Aligned>()).get()) % 128,
+            0);
 }
 
 TEST(AfterLoad, RunsOnceForEachObjectWhenTheGraphIsWholeAndChildrenFirst) {

@@ -22,7 +22,9 @@ TEST(Corruption, EverySingleBitFlipIsACorruptError) {
 TEST(Corruption, EveryTruncationIsACorruptError) {
   const ip::Bytes message = ip::dumps(zoo::sample());
   for (std::size_t size = 0; size != message.size(); ++size) {
-    ASSERT_THROW(ip::loads<AnimalPointer>(ip::Bytes(std::span(message).first(size))), ip::CorruptError) << size;
+    ASSERT_THROW(ip::loads<AnimalPointer>(ip::Bytes(std::span(message).first(size))),
+                 ip::CorruptError)
+        << size;
   }
 }
 
@@ -44,7 +46,8 @@ TEST(Corruption, ExtraBytesAreRefused) {
 
 TEST(Corruption, ForeignBytesAreNamedAsSuch) {
   const std::string text(100, 'x');
-  expect_error<ip::CorruptError>([&] { ip::loads<int>(std::as_bytes(std::span(text))); }, {"not ironpickle data"});
+  expect_error<ip::CorruptError>([&] { ip::loads<int>(std::as_bytes(std::span(text))); },
+                                 {"not ironpickle data"});
 }
 
 TEST(Corruption, ANewerFormatAsksForAnUpgrade) {
@@ -59,7 +62,8 @@ TEST(Corruption, AnUnknownTypeIsNamed) {
   const std::span<std::byte> types = forge::section(message, Section::types);
   types[ip::internal::as_text(types).find("zoo.Bird") + 4] = std::byte{'W'};
   forge::reseal(message);
-  expect_error<ip::SchemaError>([&] { ip::loads<AnimalPointer>(message); }, {"'zoo.Wird' is not registered"});
+  expect_error<ip::SchemaError>([&] { ip::loads<AnimalPointer>(message); },
+                                {"'zoo.Wird' is not registered"});
 }
 
 TEST(Corruption, EveryChangedByteUnderValidChecksumsLoadsOrIsALoadError) {

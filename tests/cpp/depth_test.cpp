@@ -41,7 +41,8 @@ IRONPICKLE_FIELDS(depth::Shared, value, next);
 IRONPICKLE_FIELDS(depth::Unique, value, next);
 IRONPICKLE_FIELDS(depth::Nested, inside);
 IRONPICKLE_FIELDS(depth::Holder, dropped, kept);
-IRONPICKLE_TYPE(depth::SmallerHolder, "depth.SmallerHolder", was("depth::Holder"), field("kept", &depth::SmallerHolder::kept));
+IRONPICKLE_TYPE(depth::SmallerHolder, "depth.SmallerHolder", was("depth::Holder"),
+                field("kept", &depth::SmallerHolder::kept));
 
 namespace depth {
 namespace {
@@ -87,7 +88,9 @@ void expect_chain_returns(int length) {
   });
 }
 
-TEST(Depth, AMillionSharedNodesReturnOnASmallStack) { expect_chain_returns<std::shared_ptr<Shared>>(1'000'000); }
+TEST(Depth, AMillionSharedNodesReturnOnASmallStack) {
+  expect_chain_returns<std::shared_ptr<Shared>>(1'000'000);
+}
 
 TEST(Depth, ChainsOfUniquePointersAndOfCerealTypesReturn) {
   expect_chain_returns<std::unique_ptr<Unique>>(100'000);
@@ -115,7 +118,9 @@ TEST(Depth, ADamagedChainIsACleanErrorWhereverTheFaultLies) {
     auto head = chain<Pointer>(200'000);
     ip::Bytes message = ip::dumps(std::pair(head, true));
     unlink(std::move(head));
-    const auto load = [&](std::span<const std::byte> bytes) { ip::loads<std::pair<Pointer, bool>>(bytes, roomy); };
+    const auto load = [&](std::span<const std::byte> bytes) {
+      ip::loads<std::pair<Pointer, bool>>(bytes, roomy);
+    };
     EXPECT_THROW(load(std::span(message).first(message.size() / 2)), ip::CorruptError);
 
     const std::span<std::byte> graph = forge::section(message, ip::internal::Section::graph);

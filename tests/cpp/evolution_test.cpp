@@ -77,24 +77,30 @@ enum class After : std::int32_t { black, green, red };
 
 // Each pair stands for two versions of one type, so each answers to the other's name.
 IRONPICKLE_TYPE(evolution::Old, "Old", was("New"), field("count", &evolution::Old::count),
-                field("gain", &evolution::Old::gain).was("factor"), field("gone", &evolution::Old::gone),
-                field("samples", &evolution::Old::samples));
-IRONPICKLE_TYPE(evolution::New, "New", was("Old"), field("samples", &evolution::New::samples), field("added", &evolution::New::added),
-                field("factor", &evolution::New::factor).was("scale").was("gain"), field("count", &evolution::New::count));
+                field("gain", &evolution::Old::gain).was("factor"),
+                field("gone", &evolution::Old::gone), field("samples", &evolution::Old::samples));
+IRONPICKLE_TYPE(evolution::New, "New", was("Old"), field("samples", &evolution::New::samples),
+                field("added", &evolution::New::added),
+                field("factor", &evolution::New::factor).was("scale").was("gain"),
+                field("count", &evolution::New::count));
 IRONPICKLE_FIELDS(evolution::Link, next, back, value);
 IRONPICKLE_FIELDS(evolution::Full, dropped, opaque, kept);
-IRONPICKLE_TYPE(evolution::Trimmed, "Trimmed", was("evolution::Full"), field("kept", &evolution::Trimmed::kept));
+IRONPICKLE_TYPE(evolution::Trimmed, "Trimmed", was("evolution::Full"),
+                field("kept", &evolution::Trimmed::kept));
 IRONPICKLE_FIELDS(evolution::Fahrenheit, id, degrees, source);
-IRONPICKLE_TYPE(evolution::Celsius, "Celsius", was("evolution::Fahrenheit"), field("id", &evolution::Celsius::id),
-                field("celsius", &evolution::Celsius::celsius), field("origin", &evolution::Celsius::origin),
+IRONPICKLE_TYPE(evolution::Celsius, "Celsius", was("evolution::Fahrenheit"),
+                field("id", &evolution::Celsius::id),
+                field("celsius", &evolution::Celsius::celsius),
+                field("origin", &evolution::Celsius::origin),
                 migrate(&evolution::Celsius::upgrade));
 IRONPICKLE_FIELDS(evolution::Loose, link, size);
-IRONPICKLE_TYPE(evolution::Strict, "Strict", was("evolution::Loose"), was("Old"), field("link", &evolution::Strict::link),
-                field("size", &evolution::Strict::size), construct_from("link"));
-IRONPICKLE_TYPE(evolution::Before, "Before", value("red", evolution::Before::red), value("green", evolution::Before::green),
-                value("blue", evolution::Before::blue));
-IRONPICKLE_TYPE(evolution::After, "After", value("black", evolution::After::black), value("green", evolution::After::green),
-                value("red", evolution::After::red));
+IRONPICKLE_TYPE(evolution::Strict, "Strict", was("evolution::Loose"), was("Old"),
+                field("link", &evolution::Strict::link), field("size", &evolution::Strict::size),
+                construct_from("link"));
+IRONPICKLE_TYPE(evolution::Before, "Before", value("red", evolution::Before::red),
+                value("green", evolution::Before::green), value("blue", evolution::Before::blue));
+IRONPICKLE_TYPE(evolution::After, "After", value("black", evolution::After::black),
+                value("green", evolution::After::green), value("red", evolution::After::red));
 
 namespace evolution {
 namespace {
@@ -109,20 +115,25 @@ std::shared_ptr<Link> link(int value, const std::shared_ptr<Link>& next = nullpt
 
 TEST(Evolution, NewCodeReadsOldData) {
   const auto loaded = reload_as<New>(Old{3, 0.1F, "gone", {-1, 2}});
-  EXPECT_EQ(std::tuple(loaded.count, loaded.factor, loaded.added), std::tuple(3, double{0.1F}, "default"));
+  EXPECT_EQ(std::tuple(loaded.count, loaded.factor, loaded.added),
+            std::tuple(3, double{0.1F}, "default"));
   EXPECT_THAT(loaded.samples, ElementsAre(-1, 2));
 }
 
 TEST(Evolution, OldCodeReadsNewDataWhoseValuesFit) {
-  const auto loaded = reload_as<std::shared_ptr<Old>>(std::make_shared<New>(New{{-1, 2}, "added", 0.5, 3}));
+  const auto loaded =
+      reload_as<std::shared_ptr<Old>>(std::make_shared<New>(New{{-1, 2}, "added", 0.5, 3}));
   EXPECT_EQ(std::tuple(loaded->count, loaded->gain, loaded->gone), std::tuple(3, 0.5F, ""));
   EXPECT_THAT(loaded->samples, ElementsAre(-1, 2));
 }
 
 TEST(Evolution, AValueThatWouldChangeIsASchemaErrorNamingTypeAndField) {
-  expect_error<ip::SchemaError>([] { reload_as<Old>(New{{40'000}, "", 0, 0}); }, {"'samples' of Old", "40000", "int16"});
-  expect_error<ip::SchemaError>([] { reload_as<Old>(New{{}, "", 0.1, 0}); }, {"'factor' of Old", "float32"});
-  expect_error<ip::SchemaError>([] { reload_as<Old>(New{}); }, {"'count' of Old", "optional is empty"});
+  expect_error<ip::SchemaError>([] { reload_as<Old>(New{{40'000}, "", 0, 0}); },
+                                {"'samples' of Old", "40000", "int16"});
+  expect_error<ip::SchemaError>([] { reload_as<Old>(New{{}, "", 0.1, 0}); },
+                                {"'factor' of Old", "float32"});
+  expect_error<ip::SchemaError>([] { reload_as<Old>(New{}); },
+                                {"'count' of Old", "optional is empty"});
   EXPECT_THROW(reload_as<std::uint64_t>(-1), ip::SchemaError);
   EXPECT_THROW(reload_as<double>(INT64_MAX), ip::SchemaError);
   EXPECT_THROW(reload_as<int>(0.5), ip::SchemaError);
@@ -134,7 +145,8 @@ TEST(Evolution, AValueThatWouldChangeIsASchemaErrorNamingTypeAndField) {
 
 TEST(Evolution, AnotherTypeAltogetherIsASchemaError) {
   expect_error<ip::SchemaError>([] { reload_as<Trimmed>(Old{}); }, {"stored as 'Old'", "Trimmed"});
-  expect_error<ip::SchemaError>([] { reload_as<std::vector<int>>(std::string()); }, {"string", "list<int32>"});
+  expect_error<ip::SchemaError>([] { reload_as<std::vector<int>>(std::string()); },
+                                {"string", "list<int32>"});
 }
 
 TEST(Evolution, ADroppedFieldMayHoldAnObjectThatAnotherStillShares) {
@@ -142,7 +154,9 @@ TEST(Evolution, ADroppedFieldMayHoldAnObjectThatAnotherStillShares) {
   const auto outer = link(1, inner);
   const auto hidden = link(4);
   const auto deeper = link(5);
-  const Full full{{link(0), outer}, {hidden, std::make_unique<Opaque>(Opaque{deeper, nullptr})}, {inner, deeper, link(6), outer, hidden}};
+  const Full full{{link(0), outer},
+                  {hidden, std::make_unique<Opaque>(Opaque{deeper, nullptr})},
+                  {inner, deeper, link(6), outer, hidden}};
   const auto kept = reload_as<Trimmed>(full).kept;
   std::vector<int> values;
   for (const auto& one : kept) values.push_back(one->value);
@@ -154,23 +168,27 @@ TEST(Evolution, ADroppedFieldMayHoldAnObjectThatAnotherStillShares) {
 
 TEST(Evolution, AMigrationHookConvertsTheRest) {
   const auto source = link(9);
-  const auto [loaded, same] = reload_as<std::pair<Celsius, std::shared_ptr<Link>>>(std::pair(Fahrenheit{"12", 212, source}, source));
+  const auto [loaded, same] = reload_as<std::pair<Celsius, std::shared_ptr<Link>>>(
+      std::pair(Fahrenheit{"12", 212, source}, source));
   EXPECT_EQ(std::tuple(loaded.id, loaded.celsius, loaded.origin), std::tuple(12, 100, same));
   EXPECT_EQ(round_trip(loaded).migrations, 0);
 }
 
 TEST(Evolution, AChangedFieldThatTheHookIgnoresIsStillAnError) {
-  expect_error<ip::SchemaError>([] { reload_as<Celsius>(Fahrenheit{"12", 0, nullptr}); }, {"'id' of Celsius", "string"});
+  expect_error<ip::SchemaError>([] { reload_as<Celsius>(Fahrenheit{"12", 0, nullptr}); },
+                                {"'id' of Celsius", "string"});
 }
 
 TEST(Evolution, AConstructorGetsItsFieldsInAnyStoredOrder) {
   const auto strict = reload_as<Strict>(Loose{link(4), 7});
   EXPECT_EQ(std::pair(strict.link->value, strict.size), std::pair(4, 7));
-  expect_error<ip::SchemaError>([] { reload_as<Strict>(Old{}); }, {"'link' of Strict", "constructor needs it"});
+  expect_error<ip::SchemaError>([] { reload_as<Strict>(Old{}); },
+                                {"'link' of Strict", "constructor needs it"});
 }
 
 TEST(Evolution, EnumeratorsMatchByName) {
-  EXPECT_THAT(reload_as<std::vector<After>>(std::vector{Before::red, Before::green}), ElementsAre(After::red, After::green));
+  EXPECT_THAT(reload_as<std::vector<After>>(std::vector{Before::red, Before::green}),
+              ElementsAre(After::red, After::green));
   expect_error<ip::SchemaError>([] { reload_as<After>(Before::blue); }, {"'blue'"});
 }
 

@@ -23,7 +23,7 @@ struct Prefilled {
 };
 
 struct Grid {
-  int cells[2][3]{};      // NOLINT(*-avoid-c-arrays)
+  int cells[2][3]{};       // NOLINT(*-avoid-c-arrays)
   std::string names[2]{};  // NOLINT(*-avoid-c-arrays)
 };
 
@@ -33,7 +33,8 @@ struct Nothing {
 
 }  // namespace fields
 
-IRONPICKLE_TYPE(fields::Named, "fields.Named", value("low", fields::Named::low), value("high", fields::Named::high));
+IRONPICKLE_TYPE(fields::Named, "fields.Named", value("low", fields::Named::low),
+                value("high", fields::Named::high));
 IRONPICKLE_FIELDS(fields::Point, x, y);
 IRONPICKLE_FIELDS(fields::Prefilled, numbers, table, maybe, pointer, owned);
 IRONPICKLE_FIELDS(fields::Grid, cells, names);
@@ -50,8 +51,9 @@ void expect_round_trips(const T&... values) {
 }
 
 TEST(Fields, NumbersKeepEveryBit) {
-  expect_round_trips(true, 'c', std::int8_t{-128}, UINT64_MAX, INT64_MIN, 1e-45F, 0.1, 0.1L, std::byte{200},
-                     std::complex<float>(1, -2), std::complex<long double>(0.1L, 3));
+  expect_round_trips(true, 'c', std::int8_t{-128}, UINT64_MAX, INT64_MIN, 1e-45F, 0.1, 0.1L,
+                     std::byte{200}, std::complex<float>(1, -2),
+                     std::complex<long double>(0.1L, 3));
   for (const std::uint64_t bits : {0x7FF0000000000001U, 0x8000000000000000U, 0xFFF8000000000123U}) {
     EXPECT_EQ(std::bit_cast<std::uint64_t>(round_trip(std::bit_cast<double>(bits))), bits);
   }
@@ -62,7 +64,8 @@ TEST(Fields, EnumsKeepTheirValuesWhetherDeclaredOrNot) {
 }
 
 TEST(Fields, StringsOfEveryWidthAndLengthReturn) {
-  expect_round_trips(std::string("a\0\xFF", 3), std::wstring(L"wide"), std::u16string(u"\u00E9"), std::filesystem::path("/a b/c"));
+  expect_round_trips(std::string("a\0\xFF", 3), std::wstring(L"wide"), std::u16string(u"\u00E9"),
+                     std::filesystem::path("/a b/c"));
   std::string text;
   for (int size = 0; size != 200; ++size) {
     ASSERT_EQ(round_trip(text), text);
@@ -71,11 +74,13 @@ TEST(Fields, StringsOfEveryWidthAndLengthReturn) {
 }
 
 TEST(Fields, StandardContainersReturn) {
-  expect_round_trips(std::vector<bool>{true, false}, std::vector<Point>{{1, 2}, {3, 4}}, std::deque<int>{1, 2},
-                     std::list<std::string>{"a", ""}, std::forward_list<int>{3, 2, 1}, std::set<Point>{{1, 2}},
-                     std::multiset<int>{1, 1}, std::unordered_set<int>{4, 5}, std::map<std::string, std::vector<int>>{{"a", {1}}},
-                     std::multimap<int, int>{{1, 3}, {1, 2}}, std::unordered_map<int, Point>{{1, {2, 3}}},
-                     std::stack<int>({1, 2}), std::queue<int>({1, 2}), std::vector<fields::Nothing>(3));
+  expect_round_trips(
+      std::vector<bool>{true, false}, std::vector<Point>{{1, 2}, {3, 4}}, std::deque<int>{1, 2},
+      std::list<std::string>{"a", ""}, std::forward_list<int>{3, 2, 1}, std::set<Point>{{1, 2}},
+      std::multiset<int>{1, 1}, std::unordered_set<int>{4, 5},
+      std::map<std::string, std::vector<int>>{{"a", {1}}}, std::multimap<int, int>{{1, 3}, {1, 2}},
+      std::unordered_map<int, Point>{{1, {2, 3}}}, std::stack<int>({1, 2}), std::queue<int>({1, 2}),
+      std::vector<fields::Nothing>(3));
   std::priority_queue<int> heap;
   for (const int value : {1, 5, 3}) heap.push(value);
   EXPECT_EQ(round_trip(heap).top(), 5);
@@ -83,13 +88,16 @@ TEST(Fields, StandardContainersReturn) {
 
 TEST(Fields, OptionalsVariantsTuplesAndArraysReturn) {
   using Either = std::variant<std::monostate, int, int, Point>;
-  expect_round_trips(std::optional<int>(), std::optional<Point>({1, 2}), Either(), Either(std::in_place_index<2>, 7),
-                     Either(Point{1, 2}), std::tuple<>(), std::tuple(1, std::string("a"), Point{}), std::pair(1, 2.5),
-                     std::array<int, 0>{}, std::array<std::string, 2>{"a", "b"}, std::array<bool, 2>{true, false});
+  expect_round_trips(std::optional<int>(), std::optional<Point>({1, 2}), Either(),
+                     Either(std::in_place_index<2>, 7), Either(Point{1, 2}), std::tuple<>(),
+                     std::tuple(1, std::string("a"), Point{}), std::pair(1, 2.5),
+                     std::array<int, 0>{}, std::array<std::string, 2>{"a", "b"},
+                     std::array<bool, 2>{true, false});
 }
 
 TEST(Fields, DurationsAndTimePointsReturn) {
-  expect_round_trips(90s, std::chrono::duration<double>(0.25), std::chrono::system_clock::time_point(1234567890123456789ns),
+  expect_round_trips(90s, std::chrono::duration<double>(0.25),
+                     std::chrono::system_clock::time_point(1234567890123456789ns),
                      std::chrono::steady_clock::time_point(5ms));
 }
 
@@ -101,12 +109,14 @@ TEST(Fields, CArraysReturn) {
 
 TEST(Fields, AnEmptyFieldReplacesItsDefault) {
   const auto loaded = round_trip(fields::Prefilled{{}, {}, std::nullopt, nullptr, nullptr});
-  EXPECT_TRUE(loaded.numbers.empty() && loaded.table.empty() && !loaded.maybe && !loaded.pointer && !loaded.owned);
+  EXPECT_TRUE(loaded.numbers.empty() && loaded.table.empty() && !loaded.maybe && !loaded.pointer &&
+              !loaded.owned);
 }
 
 TEST(Fields, EqualValuesGiveEqualBytes) {
   const auto bytes_of = [] {
-    const ip::Bytes bytes = ip::dumps(std::tuple(0.1L, Point{1, 2}, ip::Tensor::zeros({3}), ip::Tensor::zeros({5})));
+    const ip::Bytes bytes =
+        ip::dumps(std::tuple(0.1L, Point{1, 2}, ip::Tensor::zeros({3}), ip::Tensor::zeros({5})));
     return std::vector(bytes.begin(), bytes.end());
   };
   EXPECT_EQ(bytes_of(), bytes_of());

@@ -36,7 +36,8 @@ inline void reseal(std::span<std::byte> message) {
     std::memcpy(&header, message.data(), sizeof(header));
     std::span<std::byte> checksums = section(message, internal::Section::checksums);
     std::size_t offset = header.head_size;
-    for (internal::Parser in(internal::as_text(section(message, internal::Section::storages)), ""); !in.done();) {
+    for (internal::Parser in(internal::as_text(section(message, internal::Section::storages)), "");
+         !in.done();) {
       std::uint64_t size = in.varint();
       in.varint();
       offset = internal::round_up(offset, internal::storage_alignment);
@@ -50,7 +51,8 @@ inline void reseal(std::span<std::byte> message) {
         size -= block;
       }
     }
-  } catch (const ironpickle::LoadError&) {  // NOLINT(bugprone-empty-catch): the load will find the same fault.
+  } catch (const ironpickle::LoadError&) {  // NOLINT(bugprone-empty-catch): the load will find the
+                                            // same fault.
   }
   reseal_head(message);
 }

@@ -25,7 +25,9 @@ struct Node {
 };
 
 bool ByName::operator()(const Link& a, const Link& b) const { return a->name < b->name; }
-bool ByLabel::operator()(const Link& a, const Link& b) const { return (a->label ? *a->label : "") < (b->label ? *b->label : ""); }
+bool ByLabel::operator()(const Link& a, const Link& b) const {
+  return (a->label ? *a->label : "") < (b->label ? *b->label : "");
+}
 
 struct Undeclared : Node {};
 struct Orphan : Node {};
@@ -59,7 +61,8 @@ struct Outer {
 
 IRONPICKLE_FIELDS(graph::Node, peers, labelled, children, parent, label, name);
 IRONPICKLE_TYPE(graph::Orphan, "graph.Orphan");
-IRONPICKLE_TYPE(graph::Twice, "graph.Twice", field("one", &graph::Twice::link), field("two", &graph::Twice::link));
+IRONPICKLE_TYPE(graph::Twice, "graph.Twice", field("one", &graph::Twice::link),
+                field("two", &graph::Twice::link));
 IRONPICKLE_FIELDS(graph::Inner, value);
 IRONPICKLE_FIELDS(graph::Outer, inner);
 
@@ -110,7 +113,8 @@ TEST(Graph, AWeakPointerFindsAnObjectThatHasOneOwner) {
 
 TEST(Graph, APointerThatIsWrittenTwiceIsOneObject) {
   const auto value = std::pair(many_nodes(), Twice{std::make_shared<Node>()});
-  EXPECT_NO_THROW(ip::loads<std::remove_const_t<decltype(value)>>(ip::dumps(value), {.max_objects = 501}));
+  EXPECT_NO_THROW(
+      ip::loads<std::remove_const_t<decltype(value)>>(ip::dumps(value), {.max_objects = 501}));
 }
 
 TEST(Graph, AnExpiredOrUnownedWeakPointerLoadsExpired) {
@@ -126,7 +130,8 @@ TEST(Graph, ShortLivedObjectsThatReuseAnAddressStayDistinct) {
 
 TEST(Graph, AnObjectIsNotConfusedWithItsFirstMember) {
   const auto outer = std::make_shared<Outer>(Outer{{7}});
-  const auto [whole, part] = round_trip(std::pair(outer, std::shared_ptr<Inner>(outer, &outer->inner)));
+  const auto [whole, part] =
+      round_trip(std::pair(outer, std::shared_ptr<Inner>(outer, &outer->inner)));
   EXPECT_EQ(std::pair(whole->inner.value, part->value), std::pair(7, 7));
 }
 
@@ -134,7 +139,8 @@ TEST(Graph, ASetOrderedByPointeeKeepsItsOrderInACycle) {
   const std::vector<Link> nodes{node("c"), node("a"), node("b")};
   for (const Link& one : nodes) one->peers.insert(nodes.begin(), nodes.end());
   const std::vector<Link> loaded = round_trip(nodes);
-  for (const Link& one : loaded) EXPECT_THAT(one->peers, testing::ElementsAre(loaded[1], loaded[2], loaded[0]));
+  for (const Link& one : loaded)
+    EXPECT_THAT(one->peers, testing::ElementsAre(loaded[1], loaded[2], loaded[0]));
   for (const auto& group : {nodes, loaded}) {
     for (const Link& one : group) one->peers.clear();
   }
@@ -151,12 +157,14 @@ TEST(Graph, ASetIsSortedAgainWhenItsKeysWereNotWholeYet) {
 
 TEST(Graph, AnUndeclaredTypeIsRefusedWithThePathToIt) {
   const Link root = node("root", {node("a"), node("b", {std::make_shared<Undeclared>()})});
-  expect_error<ip::SaveError>([&] { ip::dumps(root); },
-                              {"graph::Undeclared", "at value.children[1].children[0]", "IRONPICKLE_TYPE"});
+  expect_error<ip::SaveError>(
+      [&] { ip::dumps(root); },
+      {"graph::Undeclared", "at value.children[1].children[0]", "IRONPICKLE_TYPE"});
 }
 
 TEST(Graph, AMissingBaseIsRefusedAtTheSave) {
-  expect_error<ip::SaveError>([] { ip::dumps(Link(std::make_shared<Orphan>())); }, {"not declared with the base"});
+  expect_error<ip::SaveError>([] { ip::dumps(Link(std::make_shared<Orphan>())); },
+                              {"not declared with the base"});
 }
 
 TEST(Clone, CopiesDeeplyAndKeepsSharing) {

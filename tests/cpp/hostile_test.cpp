@@ -61,7 +61,8 @@ ip::Bytes forged(const std::string& graph, const std::string& schema) {
 
 template <class T>
 T load_graph(const std::string& graph, const ip::LoadOptions& options = {}) {
-  return ip::loads<T>(forged(graph, ip::internal::entry_of(ip::detail::record_of<T>()).schema_bytes()), options);
+  return ip::loads<T>(
+      forged(graph, ip::internal::entry_of(ip::detail::record_of<T>()).schema_bytes()), options);
 }
 
 const std::string huge = "\xFF\xFF\xFF\xFF\xFF\xFF\xFF\x7F";
@@ -103,9 +104,11 @@ TEST(Hostile, ABackReferenceToAnotherTypeIsRefused) {
 
 TEST(Hostile, ShapesAndStridesMustFitTheStorage) {
   // The view is its dtype (2 bytes), storage, offset, rank, length and stride.
-  for (const auto& [place, value] : {std::pair{1, 9}, {2, 1}, {3, 4}, {3, 1}, {5, 5}, {6, 4}, {6, 1}}) {
+  for (const auto& [place, value] :
+       {std::pair{1, 9}, {2, 1}, {3, 4}, {3, 1}, {5, 5}, {6, 4}, {6, 1}}) {
     ip::Bytes message = ip::dumps(ip::Tensor::zeros({4}));
-    forge::section(message, Section::tensors)[static_cast<std::size_t>(place)] = static_cast<std::byte>(value);
+    forge::section(message, Section::tensors)[static_cast<std::size_t>(place)] =
+        static_cast<std::byte>(value);
     forge::reseal(message);
     EXPECT_THROW(ip::loads<ip::Tensor>(message), ip::CorruptError) << place << " " << value;
   }
@@ -117,7 +120,8 @@ TEST(Hostile, ASchemaCannotContainItselfOrNestWithoutEnd) {
 }
 
 TEST(Hostile, NamesFromTheInputCannotPutControlCharactersInAnError) {
-  expect_error<ip::SchemaError>([] { ip::loads<int>(forged("\0"s, "\x16\1\4\x1B[2J\0"s)); }, {"'\\x1b[2J'"});
+  expect_error<ip::SchemaError>([] { ip::loads<int>(forged("\0"s, "\x16\1\4\x1B[2J\0"s)); },
+                                {"'\\x1b[2J'"});
 }
 
 TEST(Hostile, AFailedLoadFreesTheCyclesThatItMade) {
@@ -127,16 +131,21 @@ TEST(Hostile, AFailedLoadFreesTheCyclesThatItMade) {
   loop->next.reset();
   forge::section(message, Section::graph).back() = std::byte{1};
   forge::reseal(message);
-  EXPECT_THROW(ip::loads<std::shared_ptr<hostile::Loop>>(message), ip::CorruptError);  // LeakSanitizer checks the rest.
+  EXPECT_THROW(ip::loads<std::shared_ptr<hostile::Loop>>(message),
+               ip::CorruptError);  // LeakSanitizer checks the rest.
 }
 
 TEST(Limits, EachIsAdjustableAndNamesItself) {
   using Numbers = std::vector<std::shared_ptr<int>>;
   const ip::Bytes message = ip::dumps(Numbers{std::make_shared<int>(1), std::make_shared<int>(2)});
-  expect_error<ip::LoadError>([&] { ip::loads<Numbers>(message, {.max_depth = 1}); }, {"max_depth"});
-  expect_error<ip::LoadError>([&] { ip::loads<Numbers>(message, {.max_objects = 1}); }, {"max_objects"});
-  expect_error<ip::LoadError>([&] { ip::loads<Numbers>(message, {.max_memory = 40}); }, {"max_memory"});
-  EXPECT_EQ(*ip::loads<Numbers>(message, {.max_depth = 2, .max_objects = 2, .max_memory = 200})[1], 2);
+  expect_error<ip::LoadError>([&] { ip::loads<Numbers>(message, {.max_depth = 1}); },
+                              {"max_depth"});
+  expect_error<ip::LoadError>([&] { ip::loads<Numbers>(message, {.max_objects = 1}); },
+                              {"max_objects"});
+  expect_error<ip::LoadError>([&] { ip::loads<Numbers>(message, {.max_memory = 40}); },
+                              {"max_memory"});
+  EXPECT_EQ(*ip::loads<Numbers>(message, {.max_depth = 2, .max_objects = 2, .max_memory = 200})[1],
+            2);
 }
 
 }  // namespace

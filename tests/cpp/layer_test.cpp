@@ -3,7 +3,9 @@
 namespace net {
 
 struct Shift : ip::Layer {
-  ip::Tensor forward(const ip::Tensor& x) override { return ip::Tensor::of<float>({1}, {floats(x)[0] + floats(by)[0]}); }
+  ip::Tensor forward(const ip::Tensor& x) override {
+    return ip::Tensor::of<float>({1}, {floats(x)[0] + floats(by)[0]});
+  }
   ip::Tensor by = ip::Tensor::of<float>({1}, {1});
 };
 
@@ -25,8 +27,9 @@ struct Model : ip::Layer {
 
 IRONPICKLE_TYPE(net::Shift, "net.Shift", base<ip::Layer>(), field("by", &net::Shift::by));
 IRONPICKLE_FIELDS(net::Buffers, mean);
-IRONPICKLE_TYPE(net::Model, "net.Model", base<ip::Layer>(), field("blocks", &net::Model::blocks), field("heads", &net::Model::heads),
-                field("inlined", &net::Model::inlined), field("buffers", &net::Model::buffers), field("unset", &net::Model::unset),
+IRONPICKLE_TYPE(net::Model, "net.Model", base<ip::Layer>(), field("blocks", &net::Model::blocks),
+                field("heads", &net::Model::heads), field("inlined", &net::Model::inlined),
+                field("buffers", &net::Model::buffers), field("unset", &net::Model::unset),
                 field("parent", &net::Model::parent));
 
 namespace net {
@@ -49,8 +52,10 @@ std::shared_ptr<Model> model() {
 
 TEST(Layer, ParametersAndChildrenAreFoundByReflection) {
   const auto net = model();
-  EXPECT_THAT(net->named_parameters(), ElementsAre(Key("blocks.0.by"), Key("heads.out.by"), Key("inlined.by"), Key("buffers.mean")));
-  EXPECT_THAT(net->named_children(), ElementsAre(Key("blocks.0"), Key("heads.out"), Key("inlined")));
+  EXPECT_THAT(net->named_parameters(), ElementsAre(Key("blocks.0.by"), Key("heads.out.by"),
+                                                   Key("inlined.by"), Key("buffers.mean")));
+  EXPECT_THAT(net->named_children(),
+              ElementsAre(Key("blocks.0"), Key("heads.out"), Key("inlined")));
   EXPECT_EQ(net->state_dict().at("blocks.1.by").data(), net->state_dict().at("blocks.0.by").data());
 }
 
@@ -78,17 +83,22 @@ TEST(Layer, EveryProblemOfAStateDictIsReportedBeforeAnythingChanges) {
   state["extra"] = scalar(1);
   state.erase("buffers.mean");
   expect_error<ip::SchemaError>([&] { net->load_state_dict(state); },
-                                {"missing: buffers.mean", "unexpected: extra", "inlined.by is float32[1], and was given as float32[2]"});
+                                {"missing: buffers.mean", "unexpected: extra",
+                                 "inlined.by is float32[1], and was given as float32[2]"});
   EXPECT_THAT(floats((*net)(scalar(0))), ElementsAre(1));
 }
 
 TEST(Layer, HooksRunInOrderTravelAndCanBeRemoved) {
   const auto net = model();
-  const auto times = [](float k, ip::Layer&, const ip::Tensor& x) { return scalar(k * floats(x)[0]); };
+  const auto times = [](float k, ip::Layer&, const ip::Tensor& x) {
+    return scalar(k * floats(x)[0]);
+  };
   const std::uint64_t first = net->register_forward_pre_hook(ip::closure(times, 10));
-  net->register_forward_pre_hook(ip::closure([](ip::Layer&, const ip::Tensor&) { return ip::Tensor(); }));
-  net->register_forward_hook(
-      ip::closure([](ip::Layer&, const ip::Tensor& x, const ip::Tensor& y) { return scalar(floats(x)[0] + floats(y)[0]); }));
+  net->register_forward_pre_hook(
+      ip::closure([](ip::Layer&, const ip::Tensor&) { return ip::Tensor(); }));
+  net->register_forward_hook(ip::closure([](ip::Layer&, const ip::Tensor& x, const ip::Tensor& y) {
+    return scalar(floats(x)[0] + floats(y)[0]);
+  }));
 
   const auto loaded = round_trip(net);
   EXPECT_THAT(floats((*loaded)(scalar(2))), ElementsAre(41));

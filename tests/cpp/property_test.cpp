@@ -16,7 +16,9 @@ constexpr std::size_t field_count = 7;
 /// Version 0 has every field. Each other drops, reorders, renames and widens some.
 template <unsigned Version>
 struct Node {
-  static constexpr bool has(std::size_t field) { return Version == 0 || mix(Version, static_cast<unsigned>(field)) % 4 != 0; }
+  static constexpr bool has(std::size_t field) {
+    return Version == 0 || mix(Version, static_cast<unsigned>(field)) % 4 != 0;
+  }
   using Integer = std::conditional_t<mix(Version, 20) % 2 == 0, std::int16_t, std::int64_t>;
   using Real = std::conditional_t<mix(Version, 21) % 2 == 0, float, double>;
   using Link = std::shared_ptr<Node>;
@@ -37,7 +39,8 @@ constexpr auto stored_fields() {
   for (std::size_t field = 0; field != field_count; ++field) {
     if (!Node<Version>::has(field)) continue;
     order.at(count) = field;
-    std::swap(order.at(count), order.at(mix(Version, 30 + static_cast<unsigned>(field)) % (count + 1)));
+    std::swap(order.at(count),
+              order.at(mix(Version, 30 + static_cast<unsigned>(field)) % (count + 1)));
     ++count;
   }
   return std::pair(order, count);
@@ -52,8 +55,9 @@ struct ironpickle::detail::Description<property::Node<Version>> : Vocabulary {
   static constexpr auto items() {
     constexpr bool renamed = Version % 2 == 1;
     constexpr auto all = std::make_tuple(
-        field(renamed ? "count" : "number", &Node::number).was(renamed ? "number" : "count"), field("reals", &Node::reals),
-        field("text", &Node::text), field(renamed ? "kids" : "children", &Node::children).was(renamed ? "children" : "kids"),
+        field(renamed ? "count" : "number", &Node::number).was(renamed ? "number" : "count"),
+        field("reals", &Node::reals), field("text", &Node::text),
+        field(renamed ? "kids" : "children", &Node::children).was(renamed ? "children" : "kids"),
         field("table", &Node::table), field("back", &Node::back), field("either", &Node::either));
     return [&]<std::size_t... I>(std::index_sequence<I...>) {
       return std::make_tuple(std::get<property::stored_fields<Version>().first[I]>(all)...);
@@ -71,7 +75,9 @@ std::vector<typename N::Link> random_graph(unsigned seed) {
   std::vector<typename N::Link> nodes(1 + (random() % 60));
   for (auto& node : nodes) node = std::make_shared<N>();
   for (std::size_t i = 0; i != nodes.size(); ++i) {
-    const auto later = [&] { return i + 1 < nodes.size() ? nodes[i + 1 + (random() % (nodes.size() - i - 1))] : nullptr; };
+    const auto later = [&] {
+      return i + 1 < nodes.size() ? nodes[i + 1 + (random() % (nodes.size() - i - 1))] : nullptr;
+    };
     const auto integer = [&] { return static_cast<std::int16_t>(random()); };
     N& node = *nodes[i];
     node.number = integer();
@@ -89,8 +95,11 @@ std::vector<typename N::Link> random_graph(unsigned seed) {
 
 /// The graph as text, with links as positions. A field that is not `kept` has its default.
 template <class N>
-std::string picture(const std::vector<typename N::Link>& nodes, const std::function<bool(std::size_t)>& kept) {
-  const auto place = [&](const auto& link) { return std::find(nodes.begin(), nodes.end(), link) - nodes.begin(); };
+std::string picture(const std::vector<typename N::Link>& nodes,
+                    const std::function<bool(std::size_t)>& kept) {
+  const auto place = [&](const auto& link) {
+    return std::find(nodes.begin(), nodes.end(), link) - nodes.begin();
+  };
   const N blank;
   std::ostringstream out;
   out.precision(17);
@@ -102,7 +111,9 @@ std::string picture(const std::vector<typename N::Link>& nodes, const std::funct
     for (const auto& child : from(3).children) out << ' ' << place(child);
     for (const auto& [key, link] : from(4).table) out << ' ' << key << ':' << place(link);
     out << " back " << place(from(5).back.lock()) << " either " << from(6).either.index() << ' ';
-    out << (from(6).either.index() == 0 ? std::get<0>(from(6).either) : place(std::get<1>(from(6).either))) << '\n';
+    out << (from(6).either.index() == 0 ? std::get<0>(from(6).either)
+                                        : place(std::get<1>(from(6).either)))
+        << '\n';
   }
   return out.str();
 }
@@ -112,12 +123,17 @@ void expect_loads_as() {
   for (unsigned seed = 0; seed != 25; ++seed) {
     const auto nodes = random_graph<Node<From>>(seed);
     const ip::Bytes message = ip::dumps(nodes);
-    ([&] {
-      const auto loaded = ip::loads<std::vector<typename Node<To>::Link>>(message);
-      ASSERT_EQ(picture<Node<To>>(loaded, [](std::size_t) { return true; }),
-                picture<Node<From>>(nodes, [](std::size_t field) { return Node<From>::has(field) && Node<To>::has(field); }))
-          << "version " << From << " as " << To << ", seed " << seed;
-    }(), ...);
+    (
+        [&] {
+          const auto loaded = ip::loads<std::vector<typename Node<To>::Link>>(message);
+          ASSERT_EQ(picture<Node<To>>(loaded, [](std::size_t) { return true; }),
+                    picture<Node<From>>(nodes,
+                                        [](std::size_t field) {
+                                          return Node<From>::has(field) && Node<To>::has(field);
+                                        }))
+              << "version " << From << " as " << To << ", seed " << seed;
+        }(),
+        ...);
   }
 }
 
@@ -126,7 +142,9 @@ void expect_every_pair_loads() {
   (expect_loads_as<Version, Version...>(), ...);
 }
 
-TEST(Property, EveryVersionOfATypeLoadsRandomGraphsOfEveryOther) { expect_every_pair_loads<0, 1, 2, 3, 4>(); }
+TEST(Property, EveryVersionOfATypeLoadsRandomGraphsOfEveryOther) {
+  expect_every_pair_loads<0, 1, 2, 3, 4>();
+}
 
 }  // namespace
 }  // namespace property

@@ -11,7 +11,9 @@ struct Tool : Item {
   Tool() = default;
   explicit Tool(float size) : size(size) { made_by = "float"; }
   explicit Tool(std::int8_t /*count*/) { made_by = "int8"; }
-  Tool(const std::filesystem::path& name, std::shared_ptr<Item> part) : part(std::move(part)) { made_by = name; }
+  Tool(const std::filesystem::path& name, std::shared_ptr<Item> part) : part(std::move(part)) {
+    made_by = name;
+  }
   float size = 0;
   std::shared_ptr<Item> part;
 };
@@ -22,9 +24,10 @@ struct Second : Item {};
 }  // namespace catalogue
 
 IRONPICKLE_TYPE(catalogue::Item, "catalogue.Item", field("made_by", &catalogue::Item::made_by));
-IRONPICKLE_TYPE(catalogue::Tool, "catalogue.Tool", base<catalogue::Item>(), init<float>("size"), init<std::int8_t>("count"),
-                init<std::filesystem::path, std::shared_ptr<catalogue::Item>>(), field("size", &catalogue::Tool::size),
-                field("part", &catalogue::Tool::part));
+IRONPICKLE_TYPE(catalogue::Tool, "catalogue.Tool", base<catalogue::Item>(), init<float>("size"),
+                init<std::int8_t>("count"),
+                init<std::filesystem::path, std::shared_ptr<catalogue::Item>>(),
+                field("size", &catalogue::Tool::size), field("part", &catalogue::Tool::part));
 IRONPICKLE_TYPE(catalogue::First, "catalogue.Twin", base<catalogue::Item>());
 IRONPICKLE_TYPE(catalogue::Second, "catalogue.Twin", base<catalogue::Item>());
 
@@ -51,9 +54,12 @@ TEST(Registry, CreatePicksTheConstructorAndConvertsNumbers) {
 }
 
 TEST(Registry, CreateExplainsWhatItCannotDo) {
-  expect_error<ip::Error>([] { ip::create<Item>("catalogue.Nope"); }, {"no type is registered as 'catalogue.Nope'"});
-  expect_error<ip::Error>([] { ip::create<Item>("catalogue.Tool", "text"); }, {"takes (string)", "(size: float32)"});
-  expect_error<ip::Error>([] { ip::create<Item>("catalogue.Tool", 300); }, {"out of range for int8"});
+  expect_error<ip::Error>([] { ip::create<Item>("catalogue.Nope"); },
+                          {"no type is registered as 'catalogue.Nope'"});
+  expect_error<ip::Error>([] { ip::create<Item>("catalogue.Tool", "text"); },
+                          {"takes (string)", "(size: float32)"});
+  expect_error<ip::Error>([] { ip::create<Item>("catalogue.Tool", 300); },
+                          {"out of range for int8"});
   expect_error<ip::Error>([] { ip::create<ip::Layer>("catalogue.Tool"); }, {"ironpickle.Layer"});
   expect_error<ip::Error>([] { ip::Type().name(); }, {"empty"});
 }
@@ -65,7 +71,8 @@ TEST(Registry, AClassIsAValue) {
 
 TEST(Registry, TwoTypesWithOneNameAreRefusedWhenUsed) {
   expect_error<ip::Error>([] { ip::find_type("catalogue.Twin"); }, {"two C++ types"});
-  expect_error<ip::SaveError>([] { ip::dumps(std::shared_ptr<Item>(std::make_shared<Second>())); }, {"catalogue.Twin"});
+  expect_error<ip::SaveError>([] { ip::dumps(std::shared_ptr<Item>(std::make_shared<Second>())); },
+                              {"catalogue.Twin"});
 }
 
 }  // namespace

@@ -23,8 +23,9 @@ TEST(Tensor, ViewsShowTheRightElements) {
 
 TEST(Tensor, EveryLayoutReturnsWithEqualValuesAndAligned) {
   const Tensor base = counting({4, 6});
-  for (const Tensor& view : {base, base.transpose(0, 1), base.slice(1, 2, 3), base.as_strided({4, 3}, {-6, -2}, 23),
-                             base.as_strided({5, 6}, {0, 1}), base.slice(0, 4, 4), base.as_strided({}, {}, 7), counting({0, 3})}) {
+  for (const Tensor& view : {base, base.transpose(0, 1), base.slice(1, 2, 3),
+                             base.as_strided({4, 3}, {-6, -2}, 23), base.as_strided({5, 6}, {0, 1}),
+                             base.slice(0, 4, 4), base.as_strided({}, {}, 7), counting({0, 3})}) {
     const Tensor loaded = round_trip(view);
     EXPECT_EQ(loaded.shape(), view.shape());
     EXPECT_EQ(floats(loaded), floats(view));
@@ -62,7 +63,8 @@ TEST(Tensor, ALoneSliceDoesNotCarryItsParent) {
 }
 
 TEST(Tensor, LargeTensorsOutliveThoseThatLoadedWithThem) {
-  std::vector loaded = round_trip(std::vector{counting({1'500'000}), counting({20'000}), counting({1'500'000})});
+  std::vector loaded =
+      round_trip(std::vector{counting({1'500'000}), counting({20'000}), counting({1'500'000})});
   const Tensor kept = loaded[1];
   EXPECT_EQ(floats(loaded[2]), floats(counting({1'500'000})));
   loaded.clear();

@@ -26,7 +26,9 @@ template <int N>
 struct ironpickle::detail::Description<threads::Late<N>> : Vocabulary {
   static constexpr std::array<char, 6> text{'L', 'a', 't', 'e', '0' + N};
   static constexpr const char* type_name = text.data();
-  static constexpr auto items() { return std::make_tuple(base<threads::Base>(), field("number", &threads::Late<N>::number)); }
+  static constexpr auto items() {
+    return std::make_tuple(base<threads::Base>(), field("number", &threads::Late<N>::number));
+  }
 };
 
 namespace threads {
@@ -37,7 +39,8 @@ void work(std::latch& start, const std::shared_ptr<Base>& shared) {
   start.arrive_and_wait();
   const char* name = ip::detail::Description<Late<N>>::type_name;
   for (int round = 0; round != 30; ++round) {
-    if (round == N) ip::abi::register_type(ip::detail::record_of<Late<N>>(), ip::abi::Naming::declared, name);
+    if (round == N)
+      ip::abi::register_type(ip::detail::record_of<Late<N>>(), ip::abi::Naming::declared, name);
     const auto root = round >= N ? ip::create<Base>(name) : std::make_shared<Base>();
     root->children = {shared, shared};
     const auto loaded = round_trip(root);
@@ -46,7 +49,8 @@ void work(std::latch& start, const std::shared_ptr<Base>& shared) {
     EXPECT_EQ(loaded->children[0], loaded->children[1]);
 
     const auto layer = ip::load_plugin(LAYERS_PLUGIN).create<ip::Layer>("layers.Linear", 2, 2, N);
-    EXPECT_EQ(floats(round_trip(layer)->state_dict().at("weight")), floats(layer->state_dict().at("weight")));
+    EXPECT_EQ(floats(round_trip(layer)->state_dict().at("weight")),
+              floats(layer->state_dict().at("weight")));
     for (const ip::Type& type : ip::types()) EXPECT_FALSE(type.name().empty());
   }
 }

@@ -66,20 +66,27 @@ struct Bird : Animal {
 
 }  // namespace zoo
 
-IRONPICKLE_TYPE(zoo::Diet, "zoo.Diet", value("plants", zoo::Diet::plants), value("meat", zoo::Diet::meat));
-IRONPICKLE_TYPE(zoo::Tag, "zoo.Tag", field("count", &zoo::Tag::count), field("text", &zoo::Tag::text), construct_from("text"));
-IRONPICKLE_TYPE(zoo::Animal, "zoo.Animal", field("name", &zoo::Animal::name), field("tame", &zoo::Animal::tame),
-                field("diet", &zoo::Animal::diet), field("friends", &zoo::Animal::friends), field("mother", &zoo::Animal::mother),
-                after_load([](zoo::Animal& animal) { ++animal.loads; }), migrate([](zoo::Animal& animal, zoo::ip::StoredFields& old) {
-                  if (old.holds<std::shared_ptr<zoo::Animal>>("mother")) animal.mother = old.get<std::shared_ptr<zoo::Animal>>("mother");
+IRONPICKLE_TYPE(zoo::Diet, "zoo.Diet", value("plants", zoo::Diet::plants),
+                value("meat", zoo::Diet::meat));
+IRONPICKLE_TYPE(zoo::Tag, "zoo.Tag", field("count", &zoo::Tag::count),
+                field("text", &zoo::Tag::text), construct_from("text"));
+IRONPICKLE_TYPE(zoo::Animal, "zoo.Animal", field("name", &zoo::Animal::name),
+                field("tame", &zoo::Animal::tame), field("diet", &zoo::Animal::diet),
+                field("friends", &zoo::Animal::friends), field("mother", &zoo::Animal::mother),
+                after_load([](zoo::Animal& animal) { ++animal.loads; }),
+                migrate([](zoo::Animal& animal, zoo::ip::StoredFields& old) {
+                  if (old.holds<std::shared_ptr<zoo::Animal>>("mother"))
+                    animal.mother = old.get<std::shared_ptr<zoo::Animal>>("mother");
                   if (old.holds<std::vector<std::shared_ptr<zoo::Animal>>>("fiends")) {
                     animal.friends = old.get<std::vector<std::shared_ptr<zoo::Animal>>>("fiends");
                   }
                 }));
-IRONPICKLE_TYPE(zoo::Bird, "zoo.Bird", base<zoo::Animal>(), field("song", &zoo::Bird::song), field("nest", &zoo::Bird::nest),
-                field("rings", &zoo::Bird::rings), field("tags", &zoo::Bird::tags), field("egg", &zoo::Bird::egg),
-                field("age", &zoo::Bird::age), field("wings", &zoo::Bird::wings), field("call", &zoo::Bird::call),
-                field("kind", &zoo::Bird::kind), field("ledger", &zoo::Bird::ledger), field("sleep", &zoo::Bird::sleep));
+IRONPICKLE_TYPE(zoo::Bird, "zoo.Bird", base<zoo::Animal>(), field("song", &zoo::Bird::song),
+                field("nest", &zoo::Bird::nest), field("rings", &zoo::Bird::rings),
+                field("tags", &zoo::Bird::tags), field("egg", &zoo::Bird::egg),
+                field("age", &zoo::Bird::age), field("wings", &zoo::Bird::wings),
+                field("call", &zoo::Bird::call), field("kind", &zoo::Bird::kind),
+                field("ledger", &zoo::Bird::ledger), field("sleep", &zoo::Bird::sleep));
 
 namespace zoo {
 

@@ -15,7 +15,8 @@ constexpr std::string_view separator = "<|>";
 
 ironpickle::Bytes assemble(std::string_view input) {
   internal::MessageWriter message;
-  for (const auto section : {internal::Section::graph, internal::Section::types, internal::Section::code, internal::Section::tensors}) {
+  for (const auto section : {internal::Section::graph, internal::Section::types,
+                             internal::Section::code, internal::Section::tensors}) {
     const std::string_view part = input.substr(0, input.find(separator));
     input.remove_prefix(std::min(input.size(), part.size() + separator.size()));
     message.graph.append(internal::as_bytes(part));
@@ -30,8 +31,10 @@ ironpickle::Bytes assemble(std::string_view input) {
 std::vector<std::string> seeds() {
   const ironpickle::Bytes whole = ironpickle::dumps(zoo::sample());
   std::string parts;
-  for (const auto section : {internal::Section::graph, internal::Section::types, internal::Section::code, internal::Section::tensors}) {
-    parts.append(internal::as_text(internal::ContainerReader(whole).section(section))).append(separator);
+  for (const auto section : {internal::Section::graph, internal::Section::types,
+                             internal::Section::code, internal::Section::tensors}) {
+    parts.append(internal::as_text(internal::ContainerReader(whole).section(section)))
+        .append(separator);
   }
   std::string evolved = parts;
   evolved.replace(evolved.find("\7friends"), 8, "\7frIends");
@@ -41,7 +44,8 @@ std::vector<std::string> seeds() {
 
 void parse(std::string_view input) {
   const bool whole = input.starts_with(internal::container_magic[0]);
-  ironpickle::Bytes message = whole ? ironpickle::Bytes(internal::as_bytes(input)) : assemble(input);
+  ironpickle::Bytes message =
+      whole ? ironpickle::Bytes(internal::as_bytes(input)) : assemble(input);
   if (whole) forge::reseal(message);
   zoo::loads_safely(message);
   if (!zoo::living().empty()) std::abort();

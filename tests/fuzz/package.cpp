@@ -7,13 +7,15 @@ using ironpickle::internal::Package;
 using ironpickle::internal::PackageReference;
 
 std::vector<std::string> seeds() {
-  return {Package{{{"libbase.so", "blake2b:00"}}, {{"", "main"}, {"libhelper.so", "helper"}}}.encode(),
-          PackageReference{"/plugins/libdemo.so", {"libz.so.1"}, {"libbig.so"}}.encode()};
+  return {
+      Package{{{"libbase.so", "blake2b:00"}}, {{"", "main"}, {"libhelper.so", "helper"}}}.encode(),
+      PackageReference{"/plugins/libdemo.so", {"libz.so.1"}, {"libbig.so"}}.encode()};
 }
 
 void parse(std::string_view input) {
   const auto normalise = [](std::string_view bytes) {
-    return PackageReference::is_one(bytes) ? PackageReference::parse(bytes).encode() : Package::parse(bytes).encode();
+    return PackageReference::is_one(bytes) ? PackageReference::parse(bytes).encode()
+                                           : Package::parse(bytes).encode();
   };
   const std::string once = normalise(input);
   if (normalise(once) != once) std::abort();

@@ -6,8 +6,9 @@
 namespace {
 
 namespace internal = ironpickle::internal;
-using Varied = std::tuple<std::complex<float>, std::chrono::system_clock::time_point, std::set<std::u16string>,
-                          std::variant<zoo::Tag, std::optional<long double>>, std::filesystem::path, zoo::Tag>;
+using Varied =
+    std::tuple<std::complex<float>, std::chrono::system_clock::time_point, std::set<std::u16string>,
+               std::variant<zoo::Tag, std::optional<long double>>, std::filesystem::path, zoo::Tag>;
 
 }  // namespace
 
@@ -18,7 +19,8 @@ std::vector<std::string> seeds() {
 
 void parse(std::string_view input) {
   const internal::Schema schema(input);
-  if (!identical(schema.root(), internal::Schema(input).root()) || describe(schema.root()).empty()) std::abort();
+  if (!identical(schema.root(), internal::Schema(input).root()) || describe(schema.root()).empty())
+    std::abort();
   convertible(schema.root(), ironpickle::detail::record_of<Varied>());
   const std::string graph = std::string(8, '\1') + std::string(200, '\0');
   internal::GraphReader(internal::as_bytes(graph), {}, graph.size()).skip(schema.root());

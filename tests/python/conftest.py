@@ -19,7 +19,9 @@ def libraries(tmp_path_factory):
     build = Toolchain().library
     return in_parallel(
         lambda: build(folder / "libkit.so", "kit.cpp", *IRONPICKLE),
-        lambda: build(folder / "shapes.so", ROOT / "examples/shapes/module.cpp", *PYTHON, *IRONPICKLE),
+        lambda: build(
+            folder / "shapes.so", ROOT / "examples/shapes/module.cpp", *PYTHON, *IRONPICKLE
+        ),
     )
 
 
@@ -50,8 +52,12 @@ def build_with(tmp_path_factory):
             lambda: toolchain.base_plugin(folder / "second", 2),
             lambda: toolchain.host(folder / "host", 1),
         )
-        toolchain.library(folder / "first/libderived.so", "derived.cpp", "-lhelper", "-lbase", *IRONPICKLE)
-        return types.SimpleNamespace(toolchain=toolchain, first=folder / "first", second=folder / "second", host=host)
+        toolchain.library(
+            folder / "first/libderived.so", "derived.cpp", "-lhelper", "-lbase", *IRONPICKLE
+        )
+        return types.SimpleNamespace(
+            toolchain=toolchain, first=folder / "first", second=folder / "second", host=host
+        )
 
     return build
 

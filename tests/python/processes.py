@@ -35,8 +35,14 @@ def run(command, data=b"", files=(), env=None):
                 shutil.copytree(path, home, dirs_exist_ok=True)
             else:
                 shutil.copy(path, home)
-        environment = os.environ | {"XDG_CACHE_HOME": f"{home}/cache"} | {key: str(value) for key, value in (env or {}).items()}
-        return subprocess.run(command, input=data, capture_output=True, cwd=home, env=environment, timeout=300)
+        environment = (
+            os.environ
+            | {"XDG_CACHE_HOME": f"{home}/cache"}
+            | {key: str(value) for key, value in (env or {}).items()}
+        )
+        return subprocess.run(
+            command, input=data, capture_output=True, cwd=home, env=environment, timeout=300
+        )
 
 
 def output_of(command, data=b"", files=(), env=None):
@@ -53,7 +59,13 @@ def error_of(command, data=b"", files=(), env=None):
 
 def script(*parts):
     """A command that runs the parts as `__main__`, with no source file. It has `data` and `send`."""
-    return [sys.executable, "-X", "faulthandler", "-c", "\n".join([_PRELUDE, *map(textwrap.dedent, parts)])]
+    return [
+        sys.executable,
+        "-X",
+        "faulthandler",
+        "-c",
+        "\n".join([_PRELUDE, *map(textwrap.dedent, parts)]),
+    ]
 
 
 def python(*parts, data=b"", files=(), env=None):

@@ -6,7 +6,10 @@ from toolchain import ROOT
 
 _LINES = (ROOT / "tests/released-commits.txt").read_text().splitlines()
 # HEAD is no release, but it will be the next, and it keeps these tests in use.
-COMMITS = [*(line.split()[0] for line in _LINES if line.strip() and not line.startswith("#")), "HEAD"]
+COMMITS = [
+    *(line.split()[0] for line in _LINES if line.strip() and not line.startswith("#")),
+    "HEAD",
+]
 
 
 def check(*command, **options):
@@ -22,6 +25,8 @@ def export(commit, folder):
 
 
 def build_with_cmake(source, folder, *definitions):
-    check("cmake", "-S", source, "-B", folder, "-G", "Ninja", "-DCMAKE_BUILD_TYPE=None", *definitions)
+    check(
+        "cmake", "-S", source, "-B", folder, "-G", "Ninja", "-DCMAKE_BUILD_TYPE=None", *definitions
+    )
     check("cmake", "--build", folder)
     return folder

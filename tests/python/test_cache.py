@@ -12,7 +12,9 @@ from test_native_code import digests_in
 @pytest.fixture
 def reader(build):
     """A command that loads a message which needs two plugins and two libraries, and the message."""
-    message = output_of([build.host, "send", "libderived.so", "derived.Doubler"], files=[build.first])
+    message = output_of(
+        [build.host, "send", "libderived.so", "derived.Doubler"], files=[build.first]
+    )
     return [build.host, "read", *digests_in(message)], message
 
 
@@ -24,7 +26,14 @@ def test_sixteen_workers_share_an_empty_cache_while_one_is_killed(reader, tmp_pa
         workers = []
         for _ in range(16):
             with (tmp_path / "message").open("rb") as file:
-                workers.append(subprocess.Popen(command, stdin=file, stdout=subprocess.PIPE, env=os.environ | {"XDG_CACHE_HOME": cache}))
+                workers.append(
+                    subprocess.Popen(
+                        command,
+                        stdin=file,
+                        stdout=subprocess.PIPE,
+                        env=os.environ | {"XDG_CACHE_HOME": cache},
+                    )
+                )
         workers[-1 - victim].kill()
         outputs = [worker.communicate(timeout=60)[0] for worker in workers]
         del outputs[-1 - victim]

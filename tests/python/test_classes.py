@@ -22,7 +22,11 @@ def test_a_plugin_is_a_namespace_of_classes(kit):
 
 
 def test_constructors_take_positions_and_keywords(kit):
-    assert [square.side for square in (kit.Square(), kit.Square(2), kit.Square(side=3))] == [1, 2, 3]
+    assert [square.side for square in (kit.Square(), kit.Square(2), kit.Square(side=3))] == [
+        1,
+        2,
+        3,
+    ]
     assert kit.Point(1, y=2.5).sum() == 3.5
     with pytest.raises(TypeError, match=r"It takes \(side: float64\) or \(\)"):
         kit.Square(width=1)
@@ -40,7 +44,10 @@ def test_the_registry_lists_python_subclasses_and_cpp_creates_them(kit):
     name = f"{__name__}.{Cube.__qualname__}"
     listed = {one.name: one for one in ip.types()}
     assert (listed[name].origin, listed[name].bases) == ("python", [listed["kit.Square"]])
-    assert (listed["kit.Square"].origin, listed["kit.Square"].fields) == ("plugin kit", ["parent", "side", "weight"])
+    assert (listed["kit.Square"].origin, listed["kit.Square"].fields) == (
+        "plugin kit",
+        ["parent", "side", "weight"],
+    )
     cube = kit.Host().create(name, 2)
     assert type(cube) is Cube
     assert cube(1.0) == 8
@@ -93,7 +100,9 @@ def test_a_class_with_no_default_constructor_travels_and_runs_its_hook(kit, dump
         def __setstate__(self, state):
             self.first = float(self(0.0))
 
-    python("got = pickle.loads(data); assert (got.size, got.first) == (4, 40)", data=dumps(Eager(4)))
+    python(
+        "got = pickle.loads(data); assert (got.size, got.first) == (4, 40)", data=dumps(Eager(4))
+    )
 
 
 def test_cpp_calls_an_override_from_many_threads(kit):

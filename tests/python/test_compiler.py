@@ -54,7 +54,9 @@ def test_an_edited_header_compiles_again(tmp_path, monkeypatch):
 
 
 def test_source_with_a_byte_order_mark_and_windows_line_ends_compiles():
-    source = "\ufeff// IRONPICKLE_PLUGIN(\"comment\")\n" + SCALE.replace("FACTOR", "5") + "// no newline"
+    source = (
+        '\ufeff// IRONPICKLE_PLUGIN("comment")\n' + SCALE.replace("FACTOR", "5") + "// no newline"
+    )
     assert ip.compile_plugin(source.replace("\n", "\r\n"), name="windows").Scale()(1.0) == 5
 
 
@@ -69,9 +71,18 @@ def test_misuse_is_explained(monkeypatch):
 @pytest.mark.parametrize(
     ("source", "words"),
     [
-        ("struct S { std::vector<int*> raw; }; IRONPICKLE_FIELDS(S, raw);", ["&S::raw", "cannot save the type of this Field"]),
-        ("struct S { const int size = 0; }; IRONPICKLE_FIELDS(S, size);", ["&S::size", "construct_from"]),
-        ("auto f(int k) { ip::closure([k](int x) { return k * x; }); }", ["cannot save a capture", "bind it"]),
+        (
+            "struct S { std::vector<int*> raw; }; IRONPICKLE_FIELDS(S, raw);",
+            ["&S::raw", "cannot save the type of this Field"],
+        ),
+        (
+            "struct S { const int size = 0; }; IRONPICKLE_FIELDS(S, size);",
+            ["&S::size", "construct_from"],
+        ),
+        (
+            "auto f(int k) { ip::closure([k](int x) { return k * x; }); }",
+            ["cannot save a capture", "bind it"],
+        ),
         (SCALE.replace("FACTOR", "1").replace("base<ip::Layer>(), ", ""), ["needs base<...>()"]),
     ],
 )

@@ -10,7 +10,9 @@ EXAMPLES = ROOT / "build/release/examples"
 @pytest.mark.parametrize("what", ["model", "class"])
 def test_it_runs_with_trust_and_is_refused_without(tmp_path, what):
     courier, message = EXAMPLES / "courier", tmp_path / "message"
-    sent = output_of([courier, f"send-{what}", "liblayers.so", message], files=[EXAMPLES / "liblayers.so"])
+    sent = output_of(
+        [courier, f"send-{what}", "liblayers.so", message], files=[EXAMPLES / "liblayers.so"]
+    )
     digest, output = sent.decode().split("\n", 1)
     assert output_of([courier, f"run-{what}", message, digest]).decode() == output
 

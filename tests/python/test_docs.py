@@ -24,7 +24,9 @@ def build(page, folder):
     sources = {re.match(r"// (\S+)", block)[1]: block for block in blocks_in(page, "cpp")}
     for name, source in sources.items():
         (folder / name).write_text(source)
-    programs = [name.removesuffix(".cpp") for name, source in sources.items() if "int main(" in source]
+    programs = [
+        name.removesuffix(".cpp") for name, source in sources.items() if "int main(" in source
+    ]
     built = folder / "built"
     built.mkdir()
     if project := blocks_in(page, "cmake"):
@@ -41,7 +43,9 @@ def build(page, folder):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks_in(page, "(?:cpp|python)")], ids=lambda page: page.name
+    "page",
+    [page for page in PAGES if blocks_in(page, "(?:cpp|python)")],
+    ids=lambda page: page.name,
 )
 def test_the_examples_run(page, tmp_path):
     built, programs = build(page, tmp_path)
@@ -65,5 +69,7 @@ def test_the_examples_run(page, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_links_lead_somewhere(page):
-    for target in re.findall(r"\]\(([^)#:]+)[#)]", re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)):
+    for target in re.findall(
+        r"\]\(([^)#:]+)[#)]", re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)
+    ):
         assert (page.parent / target).exists(), target

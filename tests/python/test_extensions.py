@@ -20,12 +20,26 @@ def folders(tmp_path_factory):
     toolchain, home = Toolchain(), Path(nanobind.__file__).parent
     toolchain.private_libraries(first, 1)
     generated = tmp_path_factory.mktemp("cython") / "with_cython.cpp"
-    subprocess.run([sys.executable, "-m", "cython", "-3", "--cplus", SOURCES / "with_cython.pyx", "-o", generated], check=True)
+    subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "cython",
+            "-3",
+            "--cplus",
+            SOURCES / "with_cython.pyx",
+            "-o",
+            generated,
+        ],
+        check=True,
+    )
     runtime = [home / "src/nb_combined.cpp", f"-I{home}/include", f"-I{home}/ext/robin_map/include"]
     sources = [["with_nanobind.cpp", *runtime], ["with_pybind11.cpp"], [generated]]
     in_parallel(
         *[
-            lambda name=name, source=source: toolchain.library(first / f"{name}.so", *source, "-w", "-lhelper", *PYTHON)
+            lambda name=name, source=source: toolchain.library(
+                first / f"{name}.so", *source, "-w", "-lhelper", *PYTHON
+            )
             for name, source in zip(NAMES, sources, strict=True)
         ]
     )
@@ -52,7 +66,13 @@ CHECK = "tally, offset, make = got = ip.loads(data); assert (tally.read(), offse
 def test_it_travels_with_its_libraries_and_then_travels_on(folders, name):
     data = python(CHECK, CHECK, "send(ip.dumps(got))", data=sent(name, folders[1]))
     python(CHECK, data=data)
-    python(f"import {name}", CHECK, f"assert type(tally) is {name}.Tally", data=data, files=[folders[1]])
+    python(
+        f"import {name}",
+        CHECK,
+        f"assert type(tally) is {name}.Tally",
+        data=data,
+        files=[folders[1]],
+    )
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -60,13 +80,22 @@ def test_a_worker_with_another_build_refuses(folders, name):
     data = sent(name, folders[1])
     refuse = f"with raises(ip.IncompatibleError, '{name}', 'another build'): ip.loads(data)"
     python(refuse, f"import {name}", refuse, data=data, files=[folders[0]])
-    python("import io; file = io.BytesIO(data); ip.load(file); data = file.read()", refuse, data=sent(name, folders[0]) + data)
+    python(
+        "import io; file = io.BytesIO(data); ip.load(file); data = file.read()",
+        refuse,
+        data=sent(name, folders[0]) + data,
+    )
 
 
 def test_a_package_takes_its_extension_along(folders, tmp_path):
     shutil.copytree(folders[1], tmp_path / "package")
-    (tmp_path / "package/__init__.py").write_text("from .with_pybind11 import Tally\ndef read(n): return Tally(n).read()")
-    data = python("import package; ip.register_pickle_by_value(package); send(ip.dumps(package.read))", files=[tmp_path])
+    (tmp_path / "package/__init__.py").write_text(
+        "from .with_pybind11 import Tally\ndef read(n): return Tally(n).read()"
+    )
+    data = python(
+        "import package; ip.register_pickle_by_value(package); send(ip.dumps(package.read))",
+        files=[tmp_path],
+    )
     python("assert ip.loads(data)(2) == 1002", data=data)
 
 

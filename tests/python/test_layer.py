@@ -23,14 +23,19 @@ def test_the_example_layers_agree_with_numpy(layers):
     linear, norm = layers.Linear(4, 4, seed=1), layers.LayerNorm(4)
     norm.weight[:], norm.bias[:] = [1, 2, 3, 4], 0.5
     expected_linear = X @ linear.weight.T + linear.bias
-    expected_norm = (X - X.mean(-1, keepdims=True)) / np.sqrt(X.var(-1, keepdims=True) + 1e-5) * norm.weight + 0.5
+    expected_norm = (X - X.mean(-1, keepdims=True)) / np.sqrt(
+        X.var(-1, keepdims=True) + 1e-5
+    ) * norm.weight + 0.5
     for layer, expected in [
         (linear, expected_linear),
         (norm, expected_norm),
         (layers.Activation("relu"), np.maximum(X, 0)),
         (layers.Activation("tanh"), np.tanh(X)),
         (layers.Activation("gelu"), X * (1 + np.vectorize(math.erf)(X / math.sqrt(2))) / 2),
-        (layers.Residual(layers.Sequential([linear, layers.Activation()])), X + np.maximum(expected_linear, 0)),
+        (
+            layers.Residual(layers.Sequential([linear, layers.Activation()])),
+            X + np.maximum(expected_linear, 0),
+        ),
     ]:
         np.testing.assert_allclose(layer(X), expected, rtol=1e-4, atol=1e-5)
 
@@ -56,7 +61,13 @@ def model(layers):
 
 
 def test_parameters_and_children_are_found_in_both_halves(model):
-    names = ["layers.0.weight", "layers.0.bias", "layers.1.gate", "layers.1.heads.main.weight", "layers.1.heads.main.bias"]
+    names = [
+        "layers.0.weight",
+        "layers.0.bias",
+        "layers.1.gate",
+        "layers.1.heads.main.weight",
+        "layers.1.heads.main.bias",
+    ]
     assert [name for name, _ in model.named_parameters()] == names
     assert model.named_children() == [("layers.0", model.layers[0]), ("layers.1", model.layers[1])]
     assert [name for name, _ in model.layers[1].named_children()] == ["heads.main"]

@@ -46,7 +46,10 @@ def test_a_plugin_travels_once_however_it_is_reached(kit):
 
     data = ip.dumps([make, kit.Point, kit.Square(), kit])
     assert len(data) < len(ip.dumps(kit.Point)) + 3000
-    python("make, Point, square, kit = ip.loads(data); assert type(make()) is type(square) is kit.Square", data=data)
+    python(
+        "make, Point, square, kit = ip.loads(data); assert type(make()) is type(square) is kit.Square",
+        data=data,
+    )
 
 
 def test_a_method_may_refer_to_an_instance_of_its_own_class(kit_file):
@@ -76,7 +79,9 @@ def test_every_damaged_byte_of_a_container_and_every_cut_is_an_error():
 
 def test_bytecode_of_another_python_never_runs(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(_envelope, "version_stamp", lambda has_bytecode: bytes([3, 99] if has_bytecode else 2))
+        patch.setattr(
+            _envelope, "version_stamp", lambda has_bytecode: bytes([3, 99] if has_bytecode else 2)
+        )
         with_code, without_code = ip.dumps(lambda: 1), ip.dumps(np.ones(1))
     with pytest.raises(ip.IncompatibleError, match=rf"3\.99.*3\.{sys.version_info.minor}"):
         ip.loads(with_code)

@@ -13,12 +13,17 @@ def digests_in(message):
 
 
 def test_private_libraries_travel_and_system_ones_do_not(builds):
-    data = python(SEND_ADDER, "assert base.libraries == ['libhelper.so', 'libdeep.so']", files=[builds.second])
+    data = python(
+        SEND_ADDER, "assert base.libraries == ['libhelper.so', 'libdeep.so']", files=[builds.second]
+    )
     python("assert ip.loads(data).read() == 1005", data=data)
 
 
 def test_a_plugin_derives_from_the_hosts_interface_and_from_another_plugin(builds):
-    for plugin, name, reading, plugins in [("libbase.so", "base.Adder", b"5", 1), ("libderived.so", "derived.Doubler", b"10", 2)]:
+    for plugin, name, reading, plugins in [
+        ("libbase.so", "base.Adder", b"5", 1),
+        ("libderived.so", "derived.Doubler", b"10", 2),
+    ]:
         message = output_of([builds.host, "send", plugin, name], files=[builds.first])
         assert len(digests_in(message)) == plugins
         assert output_of([builds.host, "read", *digests_in(message)], message) == reading
@@ -51,7 +56,9 @@ def test_two_builds_coexist_and_an_identical_one_starts_once(builds, tmp_path):
         counter.use_closure()
         send(ip.dumps(counter))
     """
-    messages = [python(sender, files=[folder]) for folder in (builds.second, builds.first, builds.second)]
+    messages = [
+        python(sender, files=[folder]) for folder in (builds.second, builds.first, builds.second)
+    ]
     data = python(
         """
         import io
@@ -68,7 +75,10 @@ def test_two_builds_coexist_and_an_identical_one_starts_once(builds, tmp_path):
         env={"MARKER": tmp_path / "marker"},
     )
     assert len((tmp_path / "marker").read_text().splitlines()) == 2
-    python("assert [(one.adder.read(), one.step(0)) for one in ip.loads(data)] == [(5, 1), (1005, 2)]", data=data)
+    python(
+        "assert [(one.adder.read(), one.step(0)) for one in ip.loads(data)] == [(5, 1), (1005, 2)]",
+        data=data,
+    )
 
 
 def test_the_bytes_that_run_are_the_bytes_that_travel(builds):
@@ -123,7 +133,10 @@ def test_an_incompatible_plugin_is_refused_before_it_runs(builds, tmp_path, old,
 
 
 def test_stored_data_loads_into_a_newer_local_build_on_request(builds, tmp_path):
-    data = python("base = ip.load_plugin('libbase.so'); send(ip.dumps(base.Counter(7, base.Adder(1))))", files=[builds.first])
+    data = python(
+        "base = ip.load_plugin('libbase.so'); send(ip.dumps(base.Counter(7, base.Adder(1))))",
+        files=[builds.first],
+    )
     python(
         """
         import io
@@ -156,12 +169,29 @@ def test_the_user_chooses_how_any_library_travels(build):
 
 
 def test_a_plugin_sent_by_reference_uses_the_workers_checked_copy(build):
-    data = python("send(ip.dumps(ip.load_plugin('libbase.so', by_value=False).Adder()))", files=[build.first])
+    data = python(
+        "send(ip.dumps(ip.load_plugin('libbase.so', by_value=False).Adder()))", files=[build.first]
+    )
     assert len(data) < 1000
-    python("ip.load_plugin('libbase.so'); assert ip.loads(data).read() == 5", data=data, files=[build.first])
-    python("assert ip.loads(data).read() == 5", data=data, env={"IRONPICKLE_PLUGIN_PATH": f"{build.second}:{build.first}"})
-    python("with raises(ip.IncompatibleError, 'by reference', 'is not here'): ip.loads(data)", data=data)
-    python("with raises(ip.IncompatibleError, 'another build'): ip.loads(data)", data=data, env={"IRONPICKLE_PLUGIN_PATH": build.second})
+    python(
+        "ip.load_plugin('libbase.so'); assert ip.loads(data).read() == 5",
+        data=data,
+        files=[build.first],
+    )
+    python(
+        "assert ip.loads(data).read() == 5",
+        data=data,
+        env={"IRONPICKLE_PLUGIN_PATH": f"{build.second}:{build.first}"},
+    )
+    python(
+        "with raises(ip.IncompatibleError, 'by reference', 'is not here'): ip.loads(data)",
+        data=data,
+    )
+    python(
+        "with raises(ip.IncompatibleError, 'another build'): ip.loads(data)",
+        data=data,
+        env={"IRONPICKLE_PLUGIN_PATH": build.second},
+    )
 
 
 def test_a_closure_of_an_executable_loads_only_in_that_build(build, tmp_path):

@@ -29,16 +29,28 @@ def test_the_wheel_runs_the_demo_and_serves_an_outside_cmake_project(tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
         names = {name.removeprefix("ironpickle/") for name in archive.namelist()}
-    assert {"py.typed", "_native.pyi", "include/cereal/cereal.hpp", "licenses/cereal.txt", "licenses/pybind11.txt"} <= names
+    assert {
+        "py.typed",
+        "_native.pyi",
+        "include/cereal/cereal.hpp",
+        "licenses/cereal.txt",
+        "licenses/pybind11.txt",
+    } <= names
 
     interpreter = install(wheel, tmp_path)
     run_demo(interpreter, tmp_path)
     package = check(interpreter, "-m", "ironpickle", "--cmake-dir", text=True).strip()
-    built = build_with_cmake(tmp_path / "examples", tmp_path / "built", f"-Dironpickle_DIR={package}")
-    sent = output_of([built / "courier", "send-model", built / "liblayers.so", tmp_path / "message"])
+    built = build_with_cmake(
+        tmp_path / "examples", tmp_path / "built", f"-Dironpickle_DIR={package}"
+    )
+    sent = output_of(
+        [built / "courier", "send-model", built / "liblayers.so", tmp_path / "message"]
+    )
     digest, output = sent.decode().split("\n", 1)
     (built / "liblayers.so").unlink()
-    assert output_of([built / "courier", "run-model", tmp_path / "message", digest]).decode() == output
+    assert (
+        output_of([built / "courier", "run-model", tmp_path / "message", digest]).decode() == output
+    )
 
 
 @pytest.mark.parametrize("commit", COMMITS)
@@ -60,7 +72,10 @@ def test_an_install_from_git_runs_the_demo_and_its_pickles_load_today(commit, tm
         send(pickle.dumps([dumps((model, x, model(x))) for dumps in (ip.dumps, cloudpickle.dumps)]))
         """
     )
-    data = output_of([interpreter, *sender[1:]], check("git", "-C", ROOT, "show", f"{commit}:examples/layers/layers.cpp"))
+    data = output_of(
+        [interpreter, *sender[1:]],
+        check("git", "-C", ROOT, "show", f"{commit}:examples/layers/layers.cpp"),
+    )
     python(
         """
         for model, x, y in map(pickle.loads, pickle.loads(data)):

@@ -10,7 +10,9 @@ from toolchain import ROOT
 def test_its_plugin_and_its_messages_load_today(commit, tmp_path):
     source, prefix = export(commit, tmp_path / "source"), tmp_path / "prefix"
     check("cmake", "--install", build_with_cmake(source, tmp_path / "library"), "--prefix", prefix)
-    old = build_with_cmake(source / "examples", tmp_path / "examples", f"-DCMAKE_PREFIX_PATH={prefix}")
+    old = build_with_cmake(
+        source / "examples", tmp_path / "examples", f"-DCMAKE_PREFIX_PATH={prefix}"
+    )
     today = ROOT / "build/release/examples/courier"
 
     for what in ("model", "class"):

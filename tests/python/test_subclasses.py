@@ -15,11 +15,23 @@ class Route:
     library: object
 
     def fill(self, code):
-        words = ("area(self)", "super().area()") if self.bound else ("forward(self, x)", "super().forward(x)")
-        return code.replace("OVERRIDE", words[0]).replace("INHERITED", words[1]).replace("DUMPS", f"{self.sender}.dumps")
+        words = (
+            ("area(self)", "super().area()")
+            if self.bound
+            else ("forward(self, x)", "super().forward(x)")
+        )
+        return (
+            code.replace("OVERRIDE", words[0])
+            .replace("INHERITED", words[1])
+            .replace("DUMPS", f"{self.sender}.dumps")
+        )
 
     def notebook(self, code, data=b""):
-        load = "import shapes as lib; ip.register_pickle_by_value(lib)" if self.bound else "lib = ip.load_plugin('libkit.so')"
+        load = (
+            "import shapes as lib; ip.register_pickle_by_value(lib)"
+            if self.bound
+            else "lib = ip.load_plugin('libkit.so')"
+        )
         return python(load, self.fill(code), data=data, files=[self.library])
 
     def worker(self, data, code):
@@ -181,8 +193,12 @@ def test_dropping_the_container_frees_both_halves(route, points_back):
         gc.collect()
         assert half() is None and witness.parent is None
     """
-    data = route.notebook(TWICE + "        group = lib.Group([Twice(3)]); send(DUMPS(group))" + check)
-    route.worker(data, "        group, got = got, None; lib = sys.modules[type(group).__module__]" + check)
+    data = route.notebook(
+        TWICE + "        group = lib.Group([Twice(3)]); send(DUMPS(group))" + check
+    )
+    route.worker(
+        data, "        group, got = got, None; lib = sys.modules[type(group).__module__]" + check
+    )
 
 
 @pytest.mark.parametrize("root", ["first", "second", "holder", "child"])

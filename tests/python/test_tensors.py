@@ -20,7 +20,10 @@ LAYOUTS = {
     "big-endian": BASE.astype(">f4"),
     "misaligned": np.frombuffer(bytearray(b"\0" + BASE.tobytes()), "float32", offset=1),
     "read-only": np.frombuffer(BASE.tobytes(), "float32"),
-    **{str(np.dtype(kind)): BASE.astype(kind) for kind in [bool, "int8", "uint64", "float16", "complex64"]},
+    **{
+        str(np.dtype(kind)): BASE.astype(kind)
+        for kind in [bool, "int8", "uint64", "float16", "complex64"]
+    },
     **{kind.__name__: BASE.astype(kind) for kind in [ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn]},
 }
 
@@ -71,7 +74,10 @@ def test_a_field_an_attribute_and_a_view_are_one_storage(kit):
     layer.alias, layer.flipped = layer.weight, layer.weight.T
     data = ip.dumps(layer)
     assert len(data) < size + 1000
-    python("got = ip.loads(data); got.flipped[1, 2] = 7; assert got.weight[2, 1] == got.alias[2, 1] == 7", data=data)
+    python(
+        "got = ip.loads(data); got.flipped[1, 2] = 7; assert got.weight[2, 1] == got.alias[2, 1] == 7",
+        data=data,
+    )
 
 
 def test_tied_fields_stay_tied_under_cloudpickle(kit):

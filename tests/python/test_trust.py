@@ -11,7 +11,9 @@ def marker(tmp_path):
 
 
 def sent(builds, folder, *words):
-    return output_of([builds.host, "send", *(words or ["libbase.so", "base.Adder"])], files=[folder])
+    return output_of(
+        [builds.host, "send", *(words or ["libbase.so", "base.Adder"])], files=[folder]
+    )
 
 
 def test_only_the_right_digest_lets_the_code_run(builds, marker):
@@ -26,11 +28,15 @@ def test_only_the_right_digest_lets_the_code_run(builds, marker):
     assert marker["MARKER"].exists()
 
 
-@pytest.mark.parametrize("text", ["the initialiser ran", "deep_offset"], ids=["plugin", "private library"])
+@pytest.mark.parametrize(
+    "text", ["the initialiser ran", "deep_offset"], ids=["plugin", "private library"]
+)
 def test_a_changed_byte_with_recomputed_checksums_runs_nothing(builds, marker, text):
     message = sent(builds, builds.first)
     forged = output_of([builds.host, "tamper", text], message)
-    assert "does not match its digest" in error_of([builds.host, "read", *digests_in(message)], forged, env=marker)
+    assert "does not match its digest" in error_of(
+        [builds.host, "read", *digests_in(message)], forged, env=marker
+    )
     assert not marker["MARKER"].exists()
 
 

@@ -41,7 +41,9 @@ PLAIN = {
 
 @pytest.mark.parametrize("dumps", [ip.dumps, cloudpickle.dumps])
 def test_every_kind_reads_back_and_travels(kit, dumps):
-    values = kit.Values(**PLAIN, colour="green", points=[kit.Point(1, 2)], owned=kit.Square(3), type=kit.Square)
+    values = kit.Values(
+        **PLAIN, colour="green", points=[kit.Point(1, 2)], owned=kit.Square(3), type=kit.Square
+    )
     values.segment.end.x = 9
     values.share()
     values.scale_by(3)
@@ -99,7 +101,10 @@ def test_a_value_that_does_not_fit_raises_and_changes_nothing(kit, name, value, 
 def test_enums_are_python_enums(kit):
     assert kit.Values().colour is kit.Colour.red
     assert kit.Values(colour=3).colour == 3
-    python("assert repr(pickle.loads(data)) == '<Colour.green: 5>'", data=cloudpickle.dumps(kit.Colour.green))
+    python(
+        "assert repr(pickle.loads(data)) == '<Colour.green: 5>'",
+        data=cloudpickle.dumps(kit.Colour.green),
+    )
 
 
 def test_changing_a_container_field_in_place_reaches_it(kit):
@@ -113,7 +118,12 @@ def test_changing_a_container_field_in_place_reaches_it(kit):
     values.map.setdefault("c", [5])
     values.map.pop("a")
     values.set.discard(())
-    assert (values.list, values.array, values.map, values.set) == ([1, 2, 3, 9], [2, 1.5], {"b": [], "c": [5]}, {(1, 2)})
+    assert (values.list, values.array, values.map, values.set) == (
+        [1, 2, 3, 9],
+        [2, 1.5],
+        {"b": [], "c": [5]},
+        {(1, 2)},
+    )
     assert type(pickle.loads(pickle.dumps(values.map))["c"]) is list
 
 
@@ -171,4 +181,7 @@ def test_a_const_field_cannot_be_assigned(kit):
 @pytest.mark.parametrize("dumps", [ip.dumps, cloudpickle.dumps])
 def test_a_function_field_takes_a_python_callable(kit, dumps):
     values = kit.Values(function=lambda x: x + 0.5)
-    python("got = pickle.loads(data); assert got.apply(1) == got.function(1) == 1.5", data=dumps(values))
+    python(
+        "got = pickle.loads(data); assert got.apply(1) == got.function(1) == 1.5",
+        data=dumps(values),
+    )

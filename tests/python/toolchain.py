@@ -28,18 +28,35 @@ class Toolchain:
 
     def run(self, output, source, *flags):
         output.parent.mkdir(parents=True, exist_ok=True)
-        command = [self.compiler, "-std=c++20", "-fPIC", f"-fvisibility={self.visibility}", "-Wall", "-Wextra", "-Werror"]
-        result = subprocess.run([*command, "-o", output, SOURCES / source, *flags], capture_output=True, text=True)
+        command = [
+            self.compiler,
+            "-std=c++20",
+            "-fPIC",
+            f"-fvisibility={self.visibility}",
+            "-Wall",
+            "-Wextra",
+            "-Werror",
+        ]
+        result = subprocess.run(
+            [*command, "-o", output, SOURCES / source, *flags], capture_output=True, text=True
+        )
         assert result.returncode == 0, result.stderr
         return output
 
     def library(self, output, source, *flags):
         """It finds the libraries that it links in its own folder."""
-        return self.run(output, source, "-shared", f"-L{output.parent}", "-Wl,-rpath,$ORIGIN", *flags)
+        return self.run(
+            output, source, "-shared", f"-L{output.parent}", "-Wl,-rpath,$ORIGIN", *flags
+        )
 
     def private_libraries(self, folder, build):
         self.library(folder / "libdeep.so", "deep.cpp", f"-DBUILD={build}")
-        self.library(folder / "libhelper.so", "helper.cpp", "-ldeep", "-Wl,-soname,libhelper.so,--default-symver")
+        self.library(
+            folder / "libhelper.so",
+            "helper.cpp",
+            "-ldeep",
+            "-Wl,-soname,libhelper.so,--default-symver",
+        )
 
     def base_plugin(self, folder, build):
         self.private_libraries(folder, build)
@@ -48,10 +65,22 @@ class Toolchain:
 
     def host(self, output, build):
         exports = ["-rdynamic"] if self.visibility == "default" else []
-        return self.run(output, "host.cpp", f"-DBUILD={build}", f"-I{ROOT}", f"-Wl,-rpath,{PREFIX}/lib", *exports, *IRONPICKLE)
+        return self.run(
+            output,
+            "host.cpp",
+            f"-DBUILD={build}",
+            f"-I{ROOT}",
+            f"-Wl,-rpath,{PREFIX}/lib",
+            *exports,
+            *IRONPICKLE,
+        )
 
 
-TOOLCHAINS = [Toolchain(compiler, visibility) for compiler in ("g++", "clang++") for visibility in ("hidden", "default")]
+TOOLCHAINS = [
+    Toolchain(compiler, visibility)
+    for compiler in ("g++", "clang++")
+    for visibility in ("hidden", "default")
+]
 
 
 def in_parallel(*jobs):

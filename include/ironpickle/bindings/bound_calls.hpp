@@ -1,4 +1,5 @@
-// How ironpickle reaches the instances of a class that another module's pybind11 has made. This is ABI.
+// How ironpickle reaches the instances of a class that another module's pybind11 has made. This is
+// ABI.
 #pragma once
 
 #include "ironpickle/reflect/record.hpp"
@@ -11,7 +12,8 @@ struct BoundCalls {
   RecordOf type = nullptr;
   /// False until `__init__` has run. `owner` stays empty if the instance does not own its object.
   bool (*get)(void* instance, std::shared_ptr<void>& owner, Pointee& pointee) = nullptr;
-  /// A new reference to a new instance of the class, or of a Python subclass, that holds the object.
+  /// A new reference to a new instance of the class, or of a Python subclass, that holds the
+  /// object.
   void* (*make)(void* cls, const std::shared_ptr<void>& object) = nullptr;
   const std::type_info* trampoline = nullptr;
   std::shared_ptr<void> (*make_trampoline)() = nullptr;

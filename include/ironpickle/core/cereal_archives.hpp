@@ -106,9 +106,10 @@ template <class T>
 concept CerealConstructed = cereal::traits::has_load_and_construct<T, InputArchive>::value;
 
 template <class T>
-concept CerealType = std::is_class_v<T> && cereal::traits::is_output_serializable<T, OutputArchive>::value &&
-                     (CerealConstructed<T> || cereal::traits::is_input_serializable<T, InputArchive>::value ||
-                      std::is_abstract_v<T>);
+concept CerealType =
+    std::is_class_v<T> && cereal::traits::is_output_serializable<T, OutputArchive>::value &&
+    (CerealConstructed<T> || cereal::traits::is_input_serializable<T, InputArchive>::value ||
+     std::is_abstract_v<T>);
 
 template <class T>
 concept CerealBlank = !std::is_abstract_v<T> && !CerealConstructed<T> &&

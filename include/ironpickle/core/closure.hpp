@@ -19,12 +19,21 @@ template <class Code, class Bound, class R, class... Args>
 struct Closure final : abi::Callable {
   explicit Closure(Bound values) : bound(std::move(values)) {}
 
-  const abi::TypeRecord* function_type() const override { return &record_of<Function<R(Args...)>>(); }
+  const abi::TypeRecord* function_type() const override {
+    return &record_of<Function<R(Args...)>>();
+  }
 
-  void call(const abi::TypeRecord& /*function*/, void* const* arguments, void* result_memory) const override {
-    call_with<Args...>([&](Args&&... args) -> R {
-      return std::apply([&](const auto&... values) -> R { return Code{}(values..., std::forward<Args>(args)...); }, bound);
-    }, arguments, result_memory);
+  void call(const abi::TypeRecord& /*function*/, void* const* arguments,
+            void* result_memory) const override {
+    call_with<Args...>(
+        [&](Args&&... args) -> R {
+          return std::apply(
+              [&](const auto&... values) -> R {
+                return Code{}(values..., std::forward<Args>(args)...);
+              },
+              bound);
+        },
+        arguments, result_memory);
   }
 
   Bound bound;
@@ -35,16 +44,21 @@ struct Description<Closure<Code, Bound, R, Args...>> : Vocabulary {
   using Self = Closure<Code, Bound, R, Args...>;
 
   static constexpr const char* type_name = "closure";
-  static constexpr auto items() { return std::make_tuple(field("bound", &Self::bound), construct_from("bound")); }
-  static inline const bool registered = abi::register_type(record_of<Self>(), abi::Naming::closure, nullptr);
+  static constexpr auto items() {
+    return std::make_tuple(field("bound", &Self::bound), construct_from("bound"));
+  }
+  static inline const bool registered =
+      abi::register_type(record_of<Self>(), abi::Naming::closure, nullptr);
 };
 
 template <class Code, class R, class... Parameter, class... Value>
 auto make_closure(Signature<R, Parameter...> /*code*/, Value&&... values) {
   constexpr std::size_t bound_count = sizeof...(Value);
-  static_assert(bound_count <= sizeof...(Parameter), "ironpickle: more bound arguments than parameters");
+  static_assert(bound_count <= sizeof...(Parameter),
+                "ironpickle: more bound arguments than parameters");
   using All = std::tuple<Parameter...>;
-  return [&]<std::size_t... B, std::size_t... A>(std::index_sequence<B...>, std::index_sequence<A...>) {
+  return [&]<std::size_t... B, std::size_t... A>(std::index_sequence<B...>,
+                                                 std::index_sequence<A...>) {
     using Bound = std::tuple<std::remove_cvref_t<std::tuple_element_t<B, All>>...>;
     static_assert(storable<Bound>(), "ironpickle cannot save the type of a bound argument");
     using Result = std::remove_cvref_t<R>;
@@ -52,7 +66,8 @@ auto make_closure(Signature<R, Parameter...> /*code*/, Value&&... values) {
     static_cast<void>(Description<Made>::registered);
     return Function<Result(std::tuple_element_t<bound_count + A, All>...)>(
         std::make_shared<Made>(Bound(std::forward<Value>(values)...)));
-  }(std::make_index_sequence<bound_count>{}, std::make_index_sequence<sizeof...(Parameter) - bound_count>{});
+  }(std::make_index_sequence<bound_count>{},
+         std::make_index_sequence<sizeof...(Parameter) - bound_count>{});
 }
 
 }  // namespace ironpickle::detail
@@ -67,13 +82,16 @@ namespace ironpickle {
 template <class Lambda, class... Value>
 IRONPICKLE_LOCAL auto closure(Lambda /*code*/, Value&&... values) {
   if constexpr (!std::is_class_v<Lambda>) {
-    static_assert(std::is_class_v<Lambda>, "ironpickle: for a function, write closure<&function>(arguments...)");
+    static_assert(std::is_class_v<Lambda>,
+                  "ironpickle: for a function, write closure<&function>(arguments...)");
   } else if constexpr (!std::is_empty_v<Lambda> || !std::is_default_constructible_v<Lambda>) {
-    static_assert(!std::is_class_v<Lambda>,
-                  "ironpickle cannot save a capture. Make it the lambda's first parameter, and bind it: "
-                  "closure([](float k, float x) { return k * x; }, k)");
+    static_assert(
+        !std::is_class_v<Lambda>,
+        "ironpickle cannot save a capture. Make it the lambda's first parameter, and bind it: "
+        "closure([](float k, float x) { return k * x; }, k)");
   } else if constexpr (!requires { &Lambda::operator(); }) {
-    static_assert(!std::is_class_v<Lambda>, "ironpickle: give the lambda's parameters types other than auto");
+    static_assert(!std::is_class_v<Lambda>,
+                  "ironpickle: give the lambda's parameters types other than auto");
   } else {
     return detail::make_closure<Lambda>(decltype(detail::signature_of(&Lambda::operator())){},
                                         std::forward<Value>(values)...);
@@ -83,8 +101,8 @@ IRONPICKLE_LOCAL auto closure(Lambda /*code*/, Value&&... values) {
 /// The same for a function: `closure<&scale>(2.0f)`.
 template <auto Code, class... Value>
 IRONPICKLE_LOCAL auto closure(Value&&... values) {
-  return detail::make_closure<detail::FunctionConstant<Code>>(decltype(detail::signature_of(Code)){},
-                                                              std::forward<Value>(values)...);
+  return detail::make_closure<detail::FunctionConstant<Code>>(
+      decltype(detail::signature_of(Code)){}, std::forward<Value>(values)...);
 }
 
 }  // namespace ironpickle

@@ -22,10 +22,12 @@ concept VirtualBase = !requires(Base* base) { static_cast<Derived*>(base); };
 template <class T>
 constexpr bool fields_compile() {
   using All = Items<T>;
-  return !All::template has<Role::construct_from> && []<std::size_t... B>(std::index_sequence<B...>) {
-    return ((!VirtualBase<T, typename All::template At<B>::Base> &&
-             fields_compile<typename All::template At<B>::Base>()) && ...);
-  }(typename All::template With<Role::base>{});
+  return !All::template has<Role::construct_from> &&
+         []<std::size_t... B>(std::index_sequence<B...>) {
+           return ((!VirtualBase<T, typename All::template At<B>::Base> &&
+                    fields_compile<typename All::template At<B>::Base>()) &&
+                   ...);
+         }(typename All::template With<Role::base>{});
 }
 
 template <class T>
@@ -33,7 +35,8 @@ constexpr bool save_compiles() {
   if constexpr (KindIs<T, Kind::structure>) {
     return fields_compile<T>();
   } else {
-    return !KindIs<T, Kind::none, Kind::weak, Kind::unique, Kind::function, Kind::cereal, Kind::tensor, Kind::type>;
+    return !KindIs<T, Kind::none, Kind::weak, Kind::unique, Kind::function, Kind::cereal,
+                   Kind::tensor, Kind::type>;
   }
 }
 
@@ -72,9 +75,10 @@ template <bool PointerFree, class T, class Visitor>
 
 template <class T>
 constexpr bool has_after_load() {
-  return Items<T>::template has<Role::after_load> || []<std::size_t... B>(std::index_sequence<B...>) {
-    return (has_after_load<typename Items<T>::template At<B>::Base>() || ...);
-  }(typename Items<T>::template With<Role::base>{});
+  return Items<T>::template has<Role::after_load> ||
+         []<std::size_t... B>(std::index_sequence<B...>) {
+           return (has_after_load<typename Items<T>::template At<B>::Base>() || ...);
+         }(typename Items<T>::template With<Role::base>{});
 }
 
 /// Runs `work`, which handles the elements of a C. Only through a class can that recurse.
@@ -93,12 +97,14 @@ concept VerbatimBlock = verbatim<typename C::value_type>() && requires(C block) 
 template <class C>
 void save_elements(abi::Writer& out, const C& container) {
   if constexpr (VerbatimBlock<C>) {
-    write_counted(out, container.size(), container.data(), container.size() * sizeof(typename C::value_type));
+    write_counted(out, container.size(), container.data(),
+                  container.size() * sizeof(typename C::value_type));
   } else {
     if constexpr (requires { container.size(); }) {
       write_varint(out, container.size());
     } else {
-      write_varint(out, static_cast<std::size_t>(std::distance(container.begin(), container.end())));
+      write_varint(out,
+                   static_cast<std::size_t>(std::distance(container.begin(), container.end())));
     }
     over_elements<C>(out, [&] {
       for (const typename C::value_type& element : container) save_value(out, element);
@@ -145,8 +151,10 @@ void load_keyed(abi::Reader& in, C& container) {
       PartOf<C> key{};
       load_value(in, key);
       if constexpr (KindIs<C, Kind::map>) {
-        load_value(in, container.emplace_hint(container.end(), std::piecewise_construct,
-                                              std::forward_as_tuple(std::move(key)), std::tuple<>())->second);
+        load_value(in, container
+                           .emplace_hint(container.end(), std::piecewise_construct,
+                                         std::forward_as_tuple(std::move(key)), std::tuple<>())
+                           ->second);
       } else {
         container.emplace_hint(container.end(), std::move(key));
       }
@@ -218,7 +226,8 @@ void save_value(abi::Writer& out, const T& value) {
     write_raw(out, value.has_value());
     if (value) save_value(out, stored(*value));
   } else if constexpr (KindIs<T, Kind::variant>) {
-    if (value.valueless_by_exception()) return out.calls->value(out, record_of<T>(), std::addressof(value));
+    if (value.valueless_by_exception())
+      return out.calls->value(out, record_of<T>(), std::addressof(value));
     write_varint(out, value.index());
     std::visit([&](const auto& alternative) { save_value(out, alternative); }, value);
   } else if constexpr (KindIs<T, Kind::shared>) {
@@ -228,7 +237,8 @@ void save_value(abi::Writer& out, const T& value) {
     write_raw(out, std::uint8_t{0});
   } else {
     if constexpr (KindIs<T, Kind::structure>) {
-      // A graph's save waits mostly for its objects, so fetch the later ones while it writes the first.
+      // A graph's save waits mostly for its objects, so fetch the later ones while it writes the
+      // first.
       visit_fields<false>(stored(value), []<class Part>(const Part& part) {
         if constexpr (KindIs<Part, Kind::shared>) __builtin_prefetch(part.get());
       });

@@ -126,7 +126,8 @@ inline std::size_t remaining(const abi::Reader& in) {
 
 /// Consumes `count` bytes, and returns where they are.
 inline const std::byte* take(abi::Reader& in, std::size_t count) {
-  if (remaining(in) < count) [[unlikely]] fail(in, abi::Fault::truncated);
+  if (remaining(in) < count) [[unlikely]]
+    fail(in, abi::Fault::truncated);
   const std::byte* from = in.position;
   in.position = from + count;
   return from;
@@ -156,7 +157,8 @@ inline std::uint64_t read_varint(abi::Reader& in) {
 
 inline bool read_bool(abi::Reader& in) {
   const auto byte = read_raw<std::uint8_t>(in);
-  if (byte > 1) [[unlikely]] fail(in, abi::Fault::bad_value);
+  if (byte > 1) [[unlikely]]
+    fail(in, abi::Fault::bad_value);
   return byte != 0;
 }
 
@@ -172,14 +174,16 @@ inline void charge(abi::Reader& in, std::uint64_t count, std::size_t each) {
 /// Reads a count of elements that each take at least `stored_size` bytes of the input.
 inline std::size_t read_count(abi::Reader& in, std::size_t stored_size = 1) {
   const std::uint64_t count = read_varint(in);
-  if (count > remaining(in) / stored_size) [[unlikely]] fail(in, abi::Fault::truncated);
+  if (count > remaining(in) / stored_size) [[unlikely]]
+    fail(in, abi::Fault::truncated);
   return count;
 }
 
 /// Runs one more level of a recursion, on a new stack segment if this one is nearly full.
 template <class Cursor, class Work>
 [[gnu::always_inline]] inline void with_stack(Cursor& cursor, Work work) {
-  if (reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) < cursor.stack_limit) [[unlikely]] {
+  if (reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) < cursor.stack_limit)
+      [[unlikely]] {
     cursor.calls->on_new_stack(cursor, abi::Callback<>::to(work));
   } else {
     work();
@@ -193,7 +197,8 @@ template <class Work>
 
 template <class Work>
 [[gnu::always_inline]] inline void nested(abi::Reader& in, Work work) {
-  if (in.depth_left == 0) [[unlikely]] fail(in, abi::Fault::too_deep);
+  if (in.depth_left == 0) [[unlikely]]
+    fail(in, abi::Fault::too_deep);
   --in.depth_left;
   with_stack(in, work);
   ++in.depth_left;

@@ -13,10 +13,12 @@ namespace ironpickle::detail {
 /// The compiler's note on this error shows the field, as `Field`.
 template <auto Field, bool Storable, bool Writable>
 struct CheckField {
-  static_assert(Storable,
-                "ironpickle cannot save the type of this Field. Declare that type with IRONPICKLE_TYPE, "
-                "give it a cereal serialize function, or leave the field out");
-  static_assert(Writable, "ironpickle cannot load this const Field. Name it in construct_from(...)");
+  static_assert(
+      Storable,
+      "ironpickle cannot save the type of this Field. Declare that type with IRONPICKLE_TYPE, "
+      "give it a cereal serialize function, or leave the field out");
+  static_assert(Writable,
+                "ironpickle cannot load this const Field. Name it in construct_from(...)");
 };
 
 template <class T>
@@ -27,13 +29,15 @@ struct DeclarationOf {
   static constexpr typename All::template At<I> item = std::get<I>(All::all);
 
   template <Role R>
-  static constexpr typename All::template At<All::template positions<R>[0]> only = item<All::template positions<R>[0]>;
+  static constexpr typename All::template At<All::template positions<R>[0]> only =
+      item<All::template positions<R>[0]>;
 
   /// The position of the field that has this name. A constant expression fails if there is none.
   static constexpr std::size_t field_named(std::string_view name) {
     return [&]<std::size_t... F>(std::index_sequence<F...>) {
       const std::array<std::string_view, sizeof...(F)> names{item<F>.name...};
-      return All::template positions<Role::field>.at(std::find(names.begin(), names.end(), name) - names.begin());
+      return All::template positions<Role::field>.at(std::find(names.begin(), names.end(), name) -
+                                                     names.begin());
     }(typename All::template With<Role::field>{});
   }
 
@@ -49,21 +53,25 @@ struct DeclarationOf {
   template <std::size_t I>
   static constexpr abi::FieldRecord field() {
     constexpr bool is_const = std::is_const_v<typename All::template At<I>::Member>;
-    static_assert(sizeof(CheckField<item<I>.member, storable<MemberAt<T, I>>(),
-                                    !is_const || is_constructor_field(item<I>.name)>));
+    static_assert(sizeof(CheckField < item<I>.member, storable<MemberAt<T, I>>(),
+                         !is_const || is_constructor_field(item<I>.name) >));
     return {item<I>.name, list_of(item<I>.earlier_names), record_or_none<MemberAt<T, I>>(),
-            [](void* object) -> void* { return std::addressof(stored(static_cast<T*>(object)->*item<I>.member)); },
+            [](void* object) -> void* {
+              return std::addressof(stored(static_cast<T*>(object)->*item<I>.member));
+            },
             is_const};
   }
 
   template <class B>
   static constexpr abi::BaseRecord base() {
-    return {record_of<B>, [](void* object) -> void* { return static_cast<B*>(static_cast<T*>(object)); },
+    return {record_of<B>,
+            [](void* object) -> void* { return static_cast<B*>(static_cast<T*>(object)); },
             VirtualBase<T, B>};
   }
 
   template <std::size_t I, class... Args>
-  static constexpr std::array<abi::Parameter, sizeof...(Args)> parameters = parameters_of(Pack<Args...>{}, item<I>.names);
+  static constexpr std::array<abi::Parameter, sizeof...(Args)> parameters =
+      parameters_of(Pack<Args...>{}, item<I>.names);
 
   template <std::size_t I, class... Args>
   static constexpr abi::ConstructorRecord constructor(InitItem<Args...> /*types*/) {
@@ -74,15 +82,19 @@ struct DeclarationOf {
 
   template <std::size_t I, class R, class... Args>
   static constexpr abi::MethodRecord method(Signature<R, Args...> /*types*/) {
-    static_assert(!std::is_reference_v<R> || !std::is_polymorphic_v<std::remove_cvref_t<R>>,
-                  "ironpickle: a method's result is copied, so return a shared_ptr, not a reference");
-    return {item<I>.name, list_of(parameters<I, Args...>), record_or_none<std::remove_cvref_t<R>>(),
-            [](void* object, void* const* arguments, void* result) {
-              call_with<Args...>([&](Args&&... args) -> R {
+    static_assert(
+        !std::is_reference_v<R> || !std::is_polymorphic_v<std::remove_cvref_t<R>>,
+        "ironpickle: a method's result is copied, so return a shared_ptr, not a reference");
+    return {
+        item<I>.name, list_of(parameters<I, Args...>), record_or_none<std::remove_cvref_t<R>>(),
+        [](void* object, void* const* arguments, void* result) {
+          call_with<Args...>(
+              [&](Args&&... args) -> R {
                 return (static_cast<T*>(object)->*item<I>.function)(std::forward<Args>(args)...);
-              }, arguments, result);
-            },
-            std::is_invocable_v<decltype(item<I>.function), const T&, Args...>};
+              },
+              arguments, result);
+        },
+        std::is_invocable_v<decltype(item<I>.function), const T&, Args...>};
   }
 
   static constexpr abi::ConstructorRecord make_rebuild() {
@@ -109,11 +121,13 @@ struct DeclarationOf {
       collect<const char*, Role::earlier_name>([](auto i) { return item<i()>.name; });
   static constexpr auto bases = collect<abi::BaseRecord, Role::base>(
       [](auto i) { return base<typename All::template At<i()>::Base>(); });
-  static constexpr auto fields = collect<abi::FieldRecord, Role::field>([](auto i) { return field<i()>(); });
-  static constexpr auto enumerators = collect<abi::Enumerator, Role::enumerator>(
-      [](auto i) { return abi::Enumerator{item<i()>.name, static_cast<std::uint64_t>(item<i()>.value)}; });
-  static constexpr auto constructors =
-      collect<abi::ConstructorRecord, Role::init>([](auto i) { return constructor<i()>(item<i()>); });
+  static constexpr auto fields =
+      collect<abi::FieldRecord, Role::field>([](auto i) { return field<i()>(); });
+  static constexpr auto enumerators = collect<abi::Enumerator, Role::enumerator>([](auto i) {
+    return abi::Enumerator{item<i()>.name, static_cast<std::uint64_t>(item<i()>.value)};
+  });
+  static constexpr auto constructors = collect<abi::ConstructorRecord, Role::init>(
+      [](auto i) { return constructor<i()>(item<i()>); });
   static constexpr auto methods = collect<abi::MethodRecord, Role::method>(
       [](auto i) { return method<i()>(decltype(signature_of(item<i()>.function)){}); });
   static constexpr abi::ConstructorRecord rebuild = make_rebuild();
@@ -134,11 +148,14 @@ struct DeclarationOf {
                           .enumerators = list_of(enumerators),
                           .constructors = list_of(constructors),
                           .methods = list_of(methods)};
-    if constexpr (std::is_class_v<T> && (All::template has<Role::construct_from> || Constructible<T> || extensible_with<T>())) {
+    if constexpr (std::is_class_v<T> && (All::template has<Role::construct_from> ||
+                                         Constructible<T> || extensible_with<T>())) {
       made.rebuild = &rebuild;
     }
     if constexpr (All::template has<Role::after_load>) {
-      made.after_load = [](void* object) { std::invoke(only<Role::after_load>.value, *static_cast<T*>(object)); };
+      made.after_load = [](void* object) {
+        std::invoke(only<Role::after_load>.value, *static_cast<T*>(object));
+      };
     }
     if constexpr (All::template has<Role::migrate>) {
       made.migrate = [](void* object, StoredFields& old) {

@@ -22,11 +22,13 @@ struct Extended final : T {
 
 template <class T>
 constexpr bool extensible() {
-  if constexpr (!std::is_base_of_v<Layer, T> || std::is_final_v<T> || Items<T>::template has<Role::sealed>) {
+  if constexpr (!std::is_base_of_v<Layer, T> || std::is_final_v<T> ||
+                Items<T>::template has<Role::sealed>) {
     return false;
   } else {
     return !std::is_abstract_v<Extended<T>> &&
-           (std::is_abstract_v<T> || requires(T& layer, const Tensor& x) { Access::own_forward(layer, x); });
+           (std::is_abstract_v<T> ||
+            requires(T& layer, const Tensor& x) { Access::own_forward(layer, x); });
   }
 }
 
@@ -52,7 +54,8 @@ void construct_with(void* memory, void* const* arguments, bool extended) {
   const auto construct = [&](Args&&... args) {
     if constexpr (extensible_with<T, Args...>()) {
       static_assert(sizeof(Extended<T>) == sizeof(T));
-      if (extended) return void(::new (memory) Extended<T>(std::in_place, std::forward<Args>(args)...));
+      if (extended)
+        return void(::new (memory) Extended<T>(std::in_place, std::forward<Args>(args)...));
     }
     if constexpr (Constructible<T, Args...>) {
       if (!extended) return void(Access::construct<T>(memory, std::forward<Args>(args)...));

@@ -23,7 +23,8 @@ class IRONPICKLE_API Callable {
   /// The record of the Function that it was made for, or null if it suits any.
   virtual const TypeRecord* function_type() const = 0;
   /// Constructs the result in `result_memory`. `function` is the record of the calling Function.
-  virtual void call(const TypeRecord& function, void* const* arguments, void* result_memory) const = 0;
+  virtual void call(const TypeRecord& function, void* const* arguments,
+                    void* result_memory) const = 0;
 };
 
 [[noreturn]] IRONPICKLE_API void throw_empty_function();
@@ -46,7 +47,8 @@ class Function<R(Args...)> {
 
   /// Throws Error if the function is empty.
   IRONPICKLE_LOCAL R operator()(Args... args) const {
-    const std::shared_ptr<abi::Callable> callable = callable_;  // The call may replace this function.
+    const std::shared_ptr<abi::Callable> callable =
+        callable_;  // The call may replace this function.
     if (!callable) abi::throw_empty_function();
     const std::array<void*, sizeof...(Args)> arguments{
         const_cast<void*>(static_cast<const void*>(std::addressof(args)))...};
@@ -57,7 +59,8 @@ class Function<R(Args...)> {
       alignas(R) std::array<std::byte, sizeof(R)> memory;
       callable->call(record, arguments.data(), memory.data());
       const auto destroy = [](R* result) { std::destroy_at(result); };
-      const std::unique_ptr<R, decltype(destroy)> result(std::launder(reinterpret_cast<R*>(memory.data())));
+      const std::unique_ptr<R, decltype(destroy)> result(
+          std::launder(reinterpret_cast<R*>(memory.data())));
       return std::move(*result);
     }
   }

@@ -173,7 +173,8 @@ constexpr bool pointer_free() {
     return false;
   } else {
     using All = Items<T>;
-    return []<std::size_t... B, std::size_t... F>(std::index_sequence<B...>, std::index_sequence<F...>) {
+    return []<std::size_t... B, std::size_t... F>(std::index_sequence<B...>,
+                                                  std::index_sequence<F...>) {
       return (pointer_free<typename All::template At<B>::Base, Depth>() && ...) &&
              (pointer_free<Stored<typename All::template At<F>::Member>, Depth - 1>() && ...);
     }(typename All::template With<Role::base>{}, typename All::template With<Role::field>{});
@@ -185,7 +186,8 @@ template <class T>
 constexpr bool verbatim() {
   if constexpr (KindIs<T, Kind::signed_integer, Kind::unsigned_integer, Kind::floating>) {
     return sizeof(T) <= 8;
-  } else if constexpr (KindIs<T, Kind::complex, Kind::enumeration, Kind::duration, Kind::time_point>) {
+  } else if constexpr (KindIs<T, Kind::complex, Kind::enumeration, Kind::duration,
+                              Kind::time_point>) {
     return verbatim<PartOf<T>>();
   } else if constexpr (KindIs<T, Kind::array>) {
     return std::tuple_size_v<T> != 0 && verbatim<PartOf<T>>();

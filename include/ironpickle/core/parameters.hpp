@@ -30,7 +30,7 @@ constexpr auto parameters_of(Pack<Args...> /*types*/, const Names<N>& names = {}
   static_assert(N <= sizeof...(Args), "ironpickle: there are more names than parameters");
   std::array<abi::Parameter, sizeof...(Args)> parameters{abi::Parameter{
       nullptr, record_or_none<std::remove_cvref_t<Args>>(),
-      !std::is_lvalue_reference_v<Args>                  ? abi::Passing::value
+      !std::is_lvalue_reference_v<Args>                ? abi::Passing::value
       : std::is_const_v<std::remove_reference_t<Args>> ? abi::Passing::const_reference
                                                        : abi::Passing::reference}...};
   for (std::size_t i = 0; i != N; ++i) parameters[i].name = names[i];
@@ -39,13 +39,15 @@ constexpr auto parameters_of(Pack<Args...> /*types*/, const Names<N>& names = {}
 
 /// Calls `function` with the arguments, and constructs its result, if any, in `memory`.
 template <class... Args, class F>
-void call_with(F function, [[maybe_unused]] void* const* arguments, [[maybe_unused]] void* memory = nullptr) {
+void call_with(F function, [[maybe_unused]] void* const* arguments,
+               [[maybe_unused]] void* memory = nullptr) {
   [&]<std::size_t... I>(std::index_sequence<I...>) {
     using Result = std::remove_cvref_t<std::invoke_result_t<F, Args...>>;
     if constexpr (std::is_void_v<Result>) {
       function(static_cast<Args&&>(*static_cast<std::remove_cvref_t<Args>*>(arguments[I]))...);
     } else {
-      ::new (memory) Result(function(static_cast<Args&&>(*static_cast<std::remove_cvref_t<Args>*>(arguments[I]))...));
+      ::new (memory) Result(
+          function(static_cast<Args&&>(*static_cast<std::remove_cvref_t<Args>*>(arguments[I]))...));
     }
   }(std::index_sequence_for<Args...>{});
 }

@@ -1,4 +1,5 @@
-// Builds the record of a C++ type. Records are constants, so they exist before any initialiser runs.
+// Builds the record of a C++ type. Records are constants, so they exist before any initialiser
+// runs.
 #pragma once
 
 #include "ironpickle/core/cereal_codec.hpp"
@@ -18,7 +19,8 @@ template <class F>
 struct FunctionRecords;
 template <class R, class... Args>
 struct FunctionRecords<Function<R(Args...)>> {
-  static constexpr std::array<abi::RecordOf, 2> parts{record_of<abi::Callable>, record_or_none<R>()};
+  static constexpr std::array<abi::RecordOf, 2> parts{record_of<abi::Callable>,
+                                                      record_or_none<R>()};
   static constexpr auto parameters = parameters_of(Pack<Args...>{});
 };
 
@@ -34,7 +36,8 @@ constexpr std::uint16_t flags_of() {
   if constexpr (KindIs<T, Kind::structure>) {
     if (Items<T>::template has<Role::sealed>) flags |= abi::flag::sealed;
   } else if constexpr (KindIs<T, Kind::time_point>) {
-    if (std::is_same_v<typename T::clock, std::chrono::system_clock>) flags |= abi::flag::system_clock;
+    if (std::is_same_v<typename T::clock, std::chrono::system_clock>)
+      flags |= abi::flag::system_clock;
   } else if constexpr (KindIs<T, Kind::set, Kind::map>) {
     if (!requires { typename T::insert_return_type; }) flags |= abi::flag::repeats;
   }
@@ -51,7 +54,8 @@ constexpr void add_lifetime(abi::TypeRecord& record) {
   // A class with a destructor and a vector<unique_ptr> claims to be movable, by a copy constructor
   // that does not compile. So a class is moved only if that is a true move, or the only way.
   if constexpr (std::is_nothrow_move_constructible_v<T> ||
-                (std::is_move_constructible_v<T> && !(KindIs<T, Kind::structure, Kind::cereal> && has_blank<T>()))) {
+                (std::is_move_constructible_v<T> &&
+                 !(KindIs<T, Kind::structure, Kind::cereal> && has_blank<T>()))) {
     record.move_into = move_into<T>;
   }
 }
@@ -59,14 +63,17 @@ constexpr void add_lifetime(abi::TypeRecord& record) {
 template <class T>
 constexpr void add_codec(abi::TypeRecord& record) {
   if constexpr (save_compiles<T>()) {
-    record.save = [](abi::Writer& out, const void* value) { save_value(out, *static_cast<const T*>(value)); };
+    record.save = [](abi::Writer& out, const void* value) {
+      save_value(out, *static_cast<const T*>(value));
+    };
   }
   if constexpr (load_compiles<T>()) {
     record.load = [](abi::Reader& in, void* value) { load_value(in, *static_cast<T*>(value)); };
   }
   if constexpr (KindIs<T, Kind::cereal>) {
     record.save = save_cereal<T>;
-    if constexpr (cereal::traits::is_input_serializable<T, InputArchive>::value) record.load = load_cereal<T>;
+    if constexpr (cereal::traits::is_input_serializable<T, InputArchive>::value)
+      record.load = load_cereal<T>;
     if constexpr (CerealConstructed<T>) record.load_new = load_new_cereal<T>;
   }
 }
@@ -74,9 +81,12 @@ constexpr void add_codec(abi::TypeRecord& record) {
 template <class T>
 constexpr void add_parts(abi::TypeRecord& record) {
   record.parts = list_of(PartRecords<PartsOf<T>>::list);
-  if constexpr (KindIs<T, Kind::string, Kind::path, Kind::sequence, Kind::set, Kind::map, Kind::optional, Kind::variant>) {
+  if constexpr (KindIs<T, Kind::string, Kind::path, Kind::sequence, Kind::set, Kind::map,
+                       Kind::optional, Kind::variant>) {
     record.visit = visit_parts<T>;
-    if constexpr ([]<class... P>(Pack<P...>) { return (std::is_move_constructible_v<P> && ...); }(PartsOf<T>{})) {
+    if constexpr ([]<class... P>(Pack<P...>) {
+                    return (std::is_move_constructible_v<P> && ...);
+                  }(PartsOf<T>{})) {
       record.fill = fill_parts<T>;
     }
   }
@@ -131,9 +141,10 @@ const abi::TypeRecord& record_of() {
 /// The record of a value that a user passes to one of our functions.
 template <class T>
 const abi::TypeRecord& checked_record() {
-  static_assert(storable<T>(),
-                "ironpickle cannot save this type. Declare it with IRONPICKLE_TYPE, or give it a cereal "
-                "serialize function");
+  static_assert(
+      storable<T>(),
+      "ironpickle cannot save this type. Declare it with IRONPICKLE_TYPE, or give it a cereal "
+      "serialize function");
   return record_or_none<T>()();
 }
 

@@ -25,7 +25,8 @@ namespace detail {
 
 template <class T, class Produce>
 IRONPICKLE_LOCAL T receive(Produce produce) {
-  static_assert(std::is_move_constructible_v<T>, "ironpickle: this type cannot be moved, so ask for a shared_ptr to it");
+  static_assert(std::is_move_constructible_v<T>,
+                "ironpickle: this type cannot be moved, so ask for a shared_ptr to it");
   std::optional<T> result;
   auto keep = [&](void* value) { result.emplace(moved<T>(value)); };
   produce(abi::Receiver::to(keep));
@@ -43,15 +44,17 @@ IRONPICKLE_LOCAL Bytes dumps(const T& value) {
 /// Rebuilds a value from a message, and keeps no reference to the message. Throws LoadError.
 template <class T>
 IRONPICKLE_LOCAL T loads(std::span<const std::byte> message, const LoadOptions& options = {}) {
-  return detail::receive<T>(
-      [&](abi::Receiver receiver) { abi::load_value(detail::checked_record<T>(), message, options, receiver); });
+  return detail::receive<T>([&](abi::Receiver receiver) {
+    abi::load_value(detail::checked_record<T>(), message, options, receiver);
+  });
 }
 
 /// A deep copy, with the sharing and cycles of the original: what `loads(dumps(value))` would give.
 template <class T>
 IRONPICKLE_LOCAL T clone(const T& value) {
-  return detail::receive<T>(
-      [&](abi::Receiver receiver) { abi::clone_value(detail::checked_record<T>(), std::addressof(value), receiver); });
+  return detail::receive<T>([&](abi::Receiver receiver) {
+    abi::clone_value(detail::checked_record<T>(), std::addressof(value), receiver);
+  });
 }
 
 }  // namespace ironpickle

@@ -27,7 +27,8 @@ class IRONPICKLE_API StoredFields {
   /// Loads a stored field as a T, or throws SchemaError.
   template <class T>
   IRONPICKLE_LOCAL T get(std::string_view name) {
-    return detail::receive<T>([&](abi::Receiver receiver) { load_as(name, detail::checked_record<T>(), receiver); });
+    return detail::receive<T>(
+        [&](abi::Receiver receiver) { load_as(name, detail::checked_record<T>(), receiver); });
   }
 
  private:

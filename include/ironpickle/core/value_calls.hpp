@@ -36,7 +36,9 @@ void move_into(void* existing, void* source) {
 template <class T>
 void visit_parts(const void* address, abi::Callback<std::size_t, void*> visitor) {
   const T& value = *static_cast<const T*>(address);
-  const auto report = [&](std::size_t index, const auto& part) { visitor(index, std::addressof(stored(part))); };
+  const auto report = [&](std::size_t index, const auto& part) {
+    visitor(index, std::addressof(stored(part)));
+  };
   if constexpr (KindIs<T, Kind::string>) {
     report(value.size(), *value.c_str());
   } else if constexpr (KindIs<T, Kind::path>) {
@@ -76,7 +78,8 @@ bool fill_parts(void* address, std::size_t count, void* const* parts) {
     value.clear();
     for (std::size_t i = 0; i != count; ++i) {
       if constexpr (KindIs<T, Kind::map>) {
-        value.emplace_hint(value.end(), moved<PartOf<T>>(parts[2 * i]), moved<PartOf<T, 1>>(parts[(2 * i) + 1]));
+        value.emplace_hint(value.end(), moved<PartOf<T>>(parts[2 * i]),
+                           moved<PartOf<T, 1>>(parts[(2 * i) + 1]));
       } else {
         value.emplace_hint(value.end(), moved<PartOf<T>>(parts[i]));
       }
@@ -102,7 +105,9 @@ template <class T>
 void assemble_parts(void* memory, std::size_t count, void* const* parts) {
   if constexpr (KindIs<T, Kind::variant>) {
     [&]<std::size_t... I>(std::index_sequence<I...>) {
-      ((count == I ? void(::new (memory) T(std::in_place_index<I>, moved<PartOf<T, I>>(parts[0]))) : void()), ...);
+      ((count == I ? void(::new (memory) T(std::in_place_index<I>, moved<PartOf<T, I>>(parts[0])))
+                   : void()),
+       ...);
     }(std::make_index_sequence<std::variant_size_v<T>>{});
   } else {
     [&]<std::size_t... I>(std::index_sequence<I...>) {
@@ -123,7 +128,8 @@ bool reorder_keys(void* address) {
 /// Registers an undeclared pointee, so that it can be named when it travels on its own.
 template <class T>
 struct Unlisted {
-  static inline const bool registered = abi::register_type(record_of<T>(), abi::Naming::unlisted, nullptr);
+  static inline const bool registered =
+      abi::register_type(record_of<T>(), abi::Naming::unlisted, nullptr);
 };
 
 template <class T>
@@ -131,7 +137,8 @@ struct PointerCallsOf {
   using Target = PartOf<T>;
 
   static abi::Pointee get(const void* address, std::shared_ptr<void>* owner) {
-    if constexpr (!KindIs<Target, Kind::structure, Kind::none>) static_cast<void>(Unlisted<Target>::registered);
+    if constexpr (!KindIs<Target, Kind::structure, Kind::none>)
+      static_cast<void>(Unlisted<Target>::registered);
     const T& pointer = *static_cast<const T*>(address);
     const auto report = [&](const auto& shared) {
       const abi::Pointee pointee = pointee_of(shared.get());
@@ -191,7 +198,9 @@ struct HeapCallsOf {
   static constexpr abi::HeapCalls make() {
     abi::HeapCalls made{.allocate = allocate, .deallocate = deallocate};
     if constexpr (requires(T& object) { object.weak_from_this(); }) {
-      made.share = [](void* object) -> std::shared_ptr<void> { return {static_cast<T*>(object), release}; };
+      made.share = [](void* object) -> std::shared_ptr<void> {
+        return {static_cast<T*>(object), release};
+      };
     }
     if constexpr (has_blank<T>() && std::is_default_constructible_v<T>) {
       made.make_shared = []() -> std::shared_ptr<void> { return std::make_shared<T>(); };

@@ -11,7 +11,7 @@
 /// Names a plugin. It stands once in the library, at global scope.
 ///
 /// The manifest is an ELF note, so it survives stripping, and is read without running any code.
-#define IRONPICKLE_PLUGIN(name)                                                             \
+#define IRONPICKLE_PLUGIN(name) \
   asm(".pushsection .note.ironpickle, \"a\", %note\n"                                       \
       ".balign 4\n"                                                                         \
       ".long 11, 2f - 1f, 1\n"                                                              \
@@ -87,6 +87,7 @@ struct PluginOptions {
 /// Loads a plugin from a private copy of the file, which may then change or go.
 ///
 /// Loading an identical build again gives the same plugin. Throws LoadError.
-IRONPICKLE_API Plugin load_plugin(const std::filesystem::path& path, const PluginOptions& options = {});
+IRONPICKLE_API Plugin load_plugin(const std::filesystem::path& path,
+                                  const PluginOptions& options = {});
 
 }  // namespace ironpickle

@@ -110,12 +110,15 @@ struct Vocabulary {
 
   /// A member function for Python, with the names of its first parameters.
   template <class F, class... Name>
-  static constexpr MethodItem<F, sizeof...(Name)> method(const char* name, F function, Name... names) {
+  static constexpr MethodItem<F, sizeof...(Name)> method(const char* name, F function,
+                                                         Name... names) {
     return {name, function, {names...}};
   }
 
   /// A name that the type had in data that must still load.
-  static constexpr ValueItem<Role::earlier_name, bool> was(const char* name) { return {name, true}; }
+  static constexpr ValueItem<Role::earlier_name, bool> was(const char* name) {
+    return {name, true};
+  }
 
   /// Called with the object, once the whole graph has loaded, after the hooks of what it holds.
   template <class F>

@@ -236,7 +236,8 @@ enum class Naming : std::uint8_t {
 };
 
 /// Called by static initialisers. A conflict is reported when the name is used.
-IRONPICKLE_API bool register_type(const TypeRecord& record, Naming naming, const char* name) noexcept;
+IRONPICKLE_API bool register_type(const TypeRecord& record, Naming naming,
+                                  const char* name) noexcept;
 
 }  // namespace ironpickle::abi
 

@@ -54,9 +54,12 @@ class IRONPICKLE_API Type {
 
  private:
   template <class T>
-  using Passed = std::conditional_t<std::is_convertible_v<T, std::string_view> && !std::is_null_pointer_v<T>, std::string, T>;
+  using Passed =
+      std::conditional_t<std::is_convertible_v<T, std::string_view> && !std::is_null_pointer_v<T>,
+                         std::string, T>;
 
-  std::shared_ptr<void> create_as(const abi::TypeRecord& base, abi::List<abi::Argument> arguments) const;
+  std::shared_ptr<void> create_as(const abi::TypeRecord& base,
+                                  abi::List<abi::Argument> arguments) const;
 
   const internal::TypeEntry* entry_ = nullptr;
 };

@@ -7,6 +7,7 @@
 // builds of one plugin would share the records that describe their types.
 #define IRONPICKLE_LOCAL __attribute__((visibility("hidden")))
 // GCC does not hide generic lambdas, and then warns that they capture hidden ones.
-#define IRONPICKLE_BEGIN_LOCAL \
-  _Pragma("GCC visibility push(hidden)") _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wattributes\"")
+#define IRONPICKLE_BEGIN_LOCAL                                          \
+  _Pragma("GCC visibility push(hidden)") _Pragma("GCC diagnostic push") \
+      _Pragma("GCC diagnostic ignored \"-Wattributes\"")
 #define IRONPICKLE_END_LOCAL _Pragma("GCC diagnostic pop") _Pragma("GCC visibility pop")

@@ -17,7 +17,9 @@ inline int& count() {
 
 struct Counter {
   int bump() const { return ++count(); }
-  void use_closure() { step = ip::closure([](int x) { return x + BUILD; }); }
+  void use_closure() {
+    step = ip::closure([](int x) { return x + BUILD; });
+  }
   int build() const { return BUILD; }
 
   std::conditional_t<BUILD == 1, std::int16_t, std::int64_t> start = 0;
@@ -25,8 +27,10 @@ struct Counter {
   ip::Function<int(int)> step;
 };
 
-IRONPICKLE_TYPE(Counter, "base.Counter", field("start", &Counter::start), field("adder", &Counter::adder), field("step", &Counter::step),
-                method("bump", &Counter::bump), method("build", &Counter::build), method("use_closure", &Counter::use_closure));
+IRONPICKLE_TYPE(Counter, "base.Counter", field("start", &Counter::start),
+                field("adder", &Counter::adder), field("step", &Counter::step),
+                method("bump", &Counter::bump), method("build", &Counter::build),
+                method("use_closure", &Counter::use_closure));
 IRONPICKLE_PLUGIN("base");
 
 namespace {

@@ -15,5 +15,6 @@ struct Factory {
 };
 
 IRONPICKLE_TYPE(Doubler, "derived.Doubler", base<Adder>());
-IRONPICKLE_TYPE(Factory, "derived.Factory", field("made", &Factory::made), method("make_secret", &Factory::make_secret));
+IRONPICKLE_TYPE(Factory, "derived.Factory", field("made", &Factory::made),
+                method("make_secret", &Factory::make_secret));
 IRONPICKLE_PLUGIN("derived");

@@ -23,7 +23,8 @@ void output(const ip::Bytes& bytes) { std::cout << ip::internal::as_text(bytes);
 
 void run(const std::string& command, const std::vector<std::string>& words) {
   if (command == "send") {
-    output(ip::dumps(ip::load_plugin(words.at(0), {.by_value = words.size() == 2}).create<Meter>(words.at(1))));
+    output(ip::dumps(
+        ip::load_plugin(words.at(0), {.by_value = words.size() == 2}).create<Meter>(words.at(1))));
   } else if (command == "read") {
     // A second load shows that what arrived in the first has gained no trust.
     const ip::Bytes message = input();
@@ -35,7 +36,8 @@ void run(const std::string& command, const std::vector<std::string>& words) {
     }
   } else if (command == "tamper") {
     ip::Bytes message = input();
-    std::span(message).subspan(ip::internal::as_text(message).find(words.at(0))).front() ^= std::byte{1};
+    std::span(message).subspan(ip::internal::as_text(message).find(words.at(0))).front() ^=
+        std::byte{1};
     forge::reseal(message);
     output(message);
   } else if (command == "send-closure") {

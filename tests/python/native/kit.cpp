@@ -20,7 +20,9 @@ struct Shape : ip::Layer {
 struct Square : Shape {
   Square() = default;
   explicit Square(double side) : side(side) {}
-  ip::Tensor forward(const ip::Tensor& x) override { return scalar(side * side * x.values<double>()[0]); }
+  ip::Tensor forward(const ip::Tensor& x) override {
+    return scalar(side * side * x.values<double>()[0]);
+  }
   void reset() { side = 1; }
 
   double side = 1;
@@ -104,7 +106,9 @@ struct Values {
 
   void share() { also_shared = shared; }
   bool is_shared() const { return also_shared == shared; }
-  void scale_by(double k) { function = ip::closure([](double by, double x) { return by * x; }, k); }
+  void scale_by(double k) {
+    function = ip::closure([](double by, double x) { return by * x; }, k);
+  }
   double apply(double x) const { return function(x); }
   void disown() { owned.reset(); }
   void set_legacy(int value) { legacy.value = value; }
@@ -116,7 +120,8 @@ struct Host {
   double on_threads(const LayerPointer& layer, int count) const {
     std::vector<std::future<double>> results;
     results.reserve(static_cast<std::size_t>(count));
-    for (int i = 0; i != count; ++i) results.push_back(std::async(std::launch::async, [=] { return run(*layer); }));
+    for (int i = 0; i != count; ++i)
+      results.push_back(std::async(std::launch::async, [=] { return run(*layer); }));
     double sum = 0;
     for (auto& result : results) sum += result.get();
     return sum;
@@ -125,14 +130,17 @@ struct Host {
   void run_for_ever(const LayerPointer& layer) const {
     std::thread([=] {
       try {
-        while (run(*layer) >= 0) {}
+        while (run(*layer) >= 0) {
+        }
       } catch (const ip::Error& error) {
         std::fputs(error.what(), stderr);
       }
     }).detach();
   }
 
-  LayerPointer create(const std::string& name, double argument) const { return ip::create<ip::Layer>(name, argument); }
+  LayerPointer create(const std::string& name, double argument) const {
+    return ip::create<ip::Layer>(name, argument);
+  }
   std::size_t dumps(const LayerPointer& layer) const { return ip::dumps(layer).size(); }
   void keep(LayerPointer layer) const { kept() = std::move(layer); }
   double run_kept() const { return run(*kept()); }
@@ -153,23 +161,33 @@ using kit::Segment;
 using kit::Values;
 
 IRONPICKLE_TYPE(kit::Shape, "kit.Shape", base<ip::Layer>(), field("parent", &kit::Shape::parent));
-IRONPICKLE_TYPE(kit::Square, "kit.Square", base<kit::Shape>(), init<double>("side"), field("side", &kit::Square::side),
-                field("weight", &kit::Square::weight), method("reset", &kit::Square::reset));
-IRONPICKLE_TYPE(kit::Group, "kit.Group", field("members", &kit::Group::members), method("total", &kit::Group::total));
+IRONPICKLE_TYPE(kit::Square, "kit.Square", base<kit::Shape>(), init<double>("side"),
+                field("side", &kit::Square::side), field("weight", &kit::Square::weight),
+                method("reset", &kit::Square::reset));
+IRONPICKLE_TYPE(kit::Group, "kit.Group", field("members", &kit::Group::members),
+                method("total", &kit::Group::total));
 IRONPICKLE_TYPE(kit::Final, "kit.Final", base<kit::Shape>());
-IRONPICKLE_TYPE(kit::Sized, "kit.Sized", base<ip::Layer>(), field("size", &kit::Sized::size), construct_from("size"),
+IRONPICKLE_TYPE(kit::Sized, "kit.Sized", base<ip::Layer>(), field("size", &kit::Sized::size),
+                construct_from("size"),
                 after_load([](kit::Sized& sized) { sized.cached = 10.0 * sized.size; }));
-IRONPICKLE_TYPE(Point, "kit.Point", field("x", &Point::x), field("y", &Point::y), method("shift", &Point::shift, "by"), method("sum", &Point::sum));
+IRONPICKLE_TYPE(Point, "kit.Point", field("x", &Point::x), field("y", &Point::y),
+                method("shift", &Point::shift, "by"), method("sum", &Point::sum));
 IRONPICKLE_TYPE(Segment, "kit.Segment", field("start", &Segment::from), field("end", &Segment::to));
-IRONPICKLE_TYPE(kit::Colour, "kit.Colour", value("red", kit::Colour::red), value("green", kit::Colour::green));
+IRONPICKLE_TYPE(kit::Colour, "kit.Colour", value("red", kit::Colour::red),
+                value("green", kit::Colour::green));
 IRONPICKLE_TYPE(Values, "kit.Values",
-                IRONPICKLE_DETAIL_SCAN(IRONPICKLE_DETAIL_FIELDS(Values, flag, letter, small, large, single, extended, complex, colour, text, wide, path,
-                    timeout, moment, date, list, array, set, map, multimap, optional, variant, tuple, segment, points, owned, shared,
-                    also_shared, function, type, legacy)),
-                method("share", &Values::share), method("is_shared", &Values::is_shared), method("scale_by", &Values::scale_by),
-                method("apply", &Values::apply), method("disown", &Values::disown), method("set_legacy", &Values::set_legacy),
+                IRONPICKLE_DETAIL_SCAN(IRONPICKLE_DETAIL_FIELDS(
+                    Values, flag, letter, small, large, single, extended, complex, colour, text,
+                    wide, path, timeout, moment, date, list, array, set, map, multimap, optional,
+                    variant, tuple, segment, points, owned, shared, also_shared, function, type,
+                    legacy)),
+                method("share", &Values::share), method("is_shared", &Values::is_shared),
+                method("scale_by", &Values::scale_by), method("apply", &Values::apply),
+                method("disown", &Values::disown), method("set_legacy", &Values::set_legacy),
                 method("get_legacy", &Values::get_legacy));
-IRONPICKLE_TYPE(Host, "kit.Host", method("on_threads", &Host::on_threads), method("run_for_ever", &Host::run_for_ever),
-                method("create", &Host::create), method("dumps", &Host::dumps), method("keep", &Host::keep),
-                method("run_kept", &Host::run_kept), method("move", &Host::move), method("append", &Host::append));
+IRONPICKLE_TYPE(Host, "kit.Host", method("on_threads", &Host::on_threads),
+                method("run_for_ever", &Host::run_for_ever), method("create", &Host::create),
+                method("dumps", &Host::dumps), method("keep", &Host::keep),
+                method("run_kept", &Host::run_kept), method("move", &Host::move),
+                method("append", &Host::append));
 IRONPICKLE_PLUGIN("kit");

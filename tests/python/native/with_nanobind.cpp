@@ -15,5 +15,7 @@ NB_MODULE(with_nanobind, module) {
       .def(nb::init<int>())
       .def("read", [](const Tally& tally) { return tally.value + helper_offset(); })
       .def("__getstate__", [](const Tally& tally) { return nb::make_tuple(tally.value); })
-      .def("__setstate__", [](Tally& tally, const nb::tuple& state) { new (&tally) Tally{nb::cast<int>(state[0])}; });
+      .def("__setstate__", [](Tally& tally, const nb::tuple& state) {
+        new (&tally) Tally{nb::cast<int>(state[0])};
+      });
 }
