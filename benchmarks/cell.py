@@ -44,7 +44,8 @@ struct Scale {
 };
 PYBIND11_MODULE(cell, module) {
   py::class_<Scale>(module, "Scale").def(py::init<>()).def(py::init<float>())
-      .def("forward", &Scale::forward).def("reset", &Scale::reset).def_readwrite("factor", &Scale::factor);
+      .def("forward", &Scale::forward).def("reset", &Scale::reset)
+      .def_readwrite("factor", &Scale::factor);
 }
 """
 

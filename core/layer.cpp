@@ -24,7 +24,7 @@ std::uint64_t change_hooks(std::shared_ptr<const abi::LayerState>& state, Change
 }
 
 template <class Hook>
-const Hook& required(const Hook& hook) {
+Hook required(Hook hook) {
   if (!hook) throw Error("cannot register an empty hook. Pass a closure.");
   return hook;
 }
@@ -63,12 +63,12 @@ Tensor Layer::operator()(const Tensor& x) {
 
 std::uint64_t Layer::register_forward_pre_hook(PreHook hook) {
   return change_hooks(state_,
-                      [&](Hooks& hooks) { hooks.before.emplace(++hooks.last_id, required(hook)); });
+                      [&](Hooks& hooks) { hooks.before.emplace(++hooks.last_id, required(std::move(hook))); });
 }
 
 std::uint64_t Layer::register_forward_hook(Hook hook) {
   return change_hooks(state_,
-                      [&](Hooks& hooks) { hooks.after.emplace(++hooks.last_id, required(hook)); });
+                      [&](Hooks& hooks) { hooks.after.emplace(++hooks.last_id, required(std::move(hook))); });
 }
 
 void Layer::remove_hook(std::uint64_t id) {

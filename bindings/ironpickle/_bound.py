@@ -30,7 +30,7 @@ def _get_state(self: object) -> object:
 
 
 def _importable_metaclass(cls: type) -> type:
-    """cloudpickle cannot import pybind11's own, so it copies it, and the copy conflicts with the base.
+    """cloudpickle cannot import pybind11's own, and the copy that it makes conflicts with it.
 
     This one is found through the module of the first bound class.
     """

@@ -80,7 +80,8 @@ def _find_compiler() -> list[str]:
     found = shutil.which(program)
     if found is None:
         raise Error(
-            f"the C++ compiler {program!r} was not found. Install one (sudo apt-get install g++), or set CXX."
+            f"the C++ compiler {program!r} was not found. "
+            "Install one (sudo apt-get install g++), or set CXX."
         )
     return [found, *arguments]
 
@@ -108,8 +109,9 @@ def _compile(
     (scratch / _SOURCE_FILE).write_text(source, encoding="utf-8", errors="surrogateescape")
     built, rule = scratch / "plugin.so", scratch / "inputs.d"
     command = [
-        *compiler, *_COMPILE, "-Wno-attributes", "-iquote", ".", "-include", str(prelude), f"-ffile-prefix-map={scratch}/=",
-        "-MMD", "-MF", str(rule), str(scratch / _SOURCE_FILE), "-o", str(built), *_LINK, *flags,
+        *compiler, *_COMPILE, "-Wno-attributes", "-iquote", ".", "-include", str(prelude),
+        f"-ffile-prefix-map={scratch}/=", "-MMD", "-MF", str(rule),
+        str(scratch / _SOURCE_FILE), "-o", str(built), *_LINK, *flags,
     ]  # fmt: skip
     result = subprocess.run(command, capture_output=True, text=True, errors="replace")
     messages = result.stderr.replace(f"{scratch}/", "").strip()
@@ -125,12 +127,9 @@ def _compile(
     linked = [
         f"{folder}/lib{flag[2:]}.a" for flag in flags if flag.startswith("-l") for folder in folders
     ]
-    inputs = [Path(word).absolute() for word in [*headers, *flags, *linked]]
-    return built, [
-        path
-        for path in inputs
-        if os.path.isfile(path) and path.parent not in (scratch, prelude.parent)
-    ]  # noqa: PTH113
+    files = [word for word in [*headers, *flags, *linked] if not word.startswith("-")]
+    inputs = [Path(word).absolute() for word in files if Path(word).is_file()]
+    return built, [path for path in inputs if path.parent not in (scratch, prelude.parent)]
 
 
 def _prelude(compiler: list[str], header: Path, flags: list[str], scratch: Path) -> Path:

@@ -19,7 +19,7 @@ class _Guarded:
         self._field = owner, name
 
     def _change(self, change: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
-        """Applies a change to the field as it is now, which C++ may have changed since it was read."""
+        """Applies a change to the field as it is now, since C++ may have changed it too."""
         if self._field is None:
             raise TypeError(
                 "this container is a copy of one inside a C++ field, so a change to it would be "
@@ -42,7 +42,7 @@ class _Guarded:
         return len(self._plain)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._plain)
+        yield from self._plain
 
     def __contains__(self, value: object) -> bool:
         return value in self._plain

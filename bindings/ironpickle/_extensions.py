@@ -186,7 +186,7 @@ def _build_of(module: types.ModuleType) -> _Package:
         path = Path(str(module.__file__)).resolve()
         if f" {path} (deleted)\n" in Path("/proc/self/maps").read_text(errors="surrogateescape"):
             raise SaveError(
-                f"the file of {module.__name__!r} has been rebuilt or deleted since it was imported, "
+                f"the file of {module.__name__!r} has been rebuilt or deleted since its import, "
                 "so the running build cannot be read. Start Python again."
             )
         _builds[module.__name__] = _Package(*_native.pack_extension(path))

@@ -55,7 +55,7 @@ class Layer(_classes.Object):
     def register_forward_hook(
         self, hook: Callable[[Any, Array, Array], Array | None]
     ) -> "HookHandle":
-        """Calls `hook(layer, x, y)` after `forward`. A result other than None replaces the output."""
+        """Calls `hook(layer, x, y)` after `forward`. A result other than None replaces `y`."""
         return HookHandle(self, _native.add_hook(self, hook))
 
 
@@ -76,7 +76,7 @@ class HookHandle:
 
 
 def python_members(layer: Layer) -> list[tuple[str, Array | Layer]]:
-    """The arrays and layers in a layer's attributes and slots, and in lists, tuples and dicts there."""
+    """The arrays and layers in a layer's attributes and slots, also in lists, tuples and dicts."""
     state = object.__getstate__(layer)
     parts = state if isinstance(state, tuple) else (state,)
     return [member for part in parts for member in _members_in("", part, ())]

@@ -31,7 +31,7 @@ def reduce_storage(storage: _native.Storage, protocol: int) -> Any:
     return _rebuild.storage, (pickle.PickleBuffer(storage) if protocol >= 5 else bytes(storage),)
 
 
-def has_own_reducer(cls: type) -> bool:
+def has_own_reducer(cls: Any) -> bool:
     return cls.__reduce_ex__ is not reduce_ex or cls.__reduce__ is not reduce
 
 
@@ -53,10 +53,10 @@ def set_attribute(self: object, name: str, value: object) -> None:
 
 def restore_attributes(self: object, state: object) -> None:
     """What pickle does for a class that has no `__setstate__`."""
-    parts = state if isinstance(state, tuple) and len(state) == 2 else (state, None)
+    parts: Any = state if isinstance(state, tuple) and len(state) == 2 else (state, None)
     if not all(part is None or isinstance(part, dict) for part in parts):
         raise TypeError(
-            f"the state of a {type(self).__name__} must be a dict, and is a {type(state).__name__}. "
+            f"the state of a {type(self).__name__} must be a dict, not a {type(state).__name__}. "
             "Give the class a __setstate__ that matches its __getstate__."
         )
     attributes, slots = parts
@@ -81,10 +81,10 @@ def _reconstruct(original: T, memo: dict[int, Any] | None) -> T:
     def copied(value: Any) -> Any:
         return value if memo is None else copy.deepcopy(value, memo)
 
-    reduced = original.__reduce_ex__(4)
+    reduced: Any = original.__reduce_ex__(4)
     if isinstance(reduced, str):
         return original
-    make, args, state, items, pairs, set_state = (*reduced, None, None, None, None)[:6]
+    make, args, state, items, pairs, set_state = (reduced + (None,) * 4)[:6]
     result: Any = make(*copied(args))
     if memo is not None:
         memo[id(original)] = result

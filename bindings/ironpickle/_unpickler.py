@@ -1,4 +1,4 @@
-"""`loads`: code first, then tensors and the native graph, then the pickle, then after-load hooks."""
+"""`loads`: tensors and code first, then the native graph, the pickle and the after-load hooks."""
 
 import functools
 import io

@@ -58,7 +58,7 @@ def error_of(command, data=b"", files=(), env=None):
 
 
 def script(*parts):
-    """A command that runs the parts as `__main__`, with no source file. It has `data` and `send`."""
+    """A command that runs the parts as `__main__`, with no source file."""
     return [
         sys.executable,
         "-X",

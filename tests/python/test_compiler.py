@@ -102,7 +102,8 @@ def test_cells_in_a_real_kernel():
         "old = Scale()",
         "%%cpp -DFACTOR=3\n" + SCALE,
         "import ironpickle as ip\n"
-        "print([float(one(1.0)) for one in ip.loads(ip.dumps([old, Scale()]))], isinstance(old, Scale))",
+        "both = ip.loads(ip.dumps([old, Scale()]))\n"
+        "print([float(one(1.0)) for one in both], isinstance(old, Scale))",
         "%%cpp\nint fine = 1;\nint broken = missing_name;",
     ]
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])

@@ -59,7 +59,10 @@ def sent(name, folder):
     )
 
 
-CHECK = "tally, offset, make = got = ip.loads(data); assert (tally.read(), offset(), make()) == (1005, 1000, 1001)"
+CHECK = """
+    tally, offset, make = got = ip.loads(data)
+    assert (tally.read(), offset(), make()) == (1005, 1000, 1001)
+"""
 
 
 @pytest.mark.parametrize("name", NAMES)

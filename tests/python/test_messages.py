@@ -47,7 +47,10 @@ def test_a_plugin_travels_once_however_it_is_reached(kit):
     data = ip.dumps([make, kit.Point, kit.Square(), kit])
     assert len(data) < len(ip.dumps(kit.Point)) + 3000
     python(
-        "make, Point, square, kit = ip.loads(data); assert type(make()) is type(square) is kit.Square",
+        """
+        make, Point, square, kit = ip.loads(data)
+        assert type(make()) is type(square) is kit.Square
+        """,
         data=data,
     )
 

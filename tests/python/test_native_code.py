@@ -141,7 +141,8 @@ def test_stored_data_loads_into_a_newer_local_build_on_request(builds, tmp_path)
         """
         import io
         base = ip.load_plugin("libbase.so")
-        for got in (ip.loads(data, prefer_local_plugins=True), ip.load(io.BytesIO(data), prefer_local_plugins=True)):
+        for load, source in [(ip.loads, data), (ip.load, io.BytesIO(data))]:
+            got = load(source, prefer_local_plugins=True)
             assert (type(got), got.start, got.adder.read()) == (base.Counter, 7, 1001)
         """,
         data=data,

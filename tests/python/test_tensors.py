@@ -75,7 +75,11 @@ def test_a_field_an_attribute_and_a_view_are_one_storage(kit):
     data = ip.dumps(layer)
     assert len(data) < size + 1000
     python(
-        "got = ip.loads(data); got.flipped[1, 2] = 7; assert got.weight[2, 1] == got.alias[2, 1] == 7",
+        """
+        got = ip.loads(data)
+        got.flipped[1, 2] = 7
+        assert got.weight[2, 1] == got.alias[2, 1] == 7
+        """,
         data=data,
     )
 
@@ -118,7 +122,8 @@ def test_out_of_band_buffers_alias_the_weights_and_load_however_they_arrive(kit,
         misaligned = memoryview(bytearray(b"x" + raw))[1:]
         for buffer in (raw, bytearray(raw), misaligned):
             weight = pickle.loads(data, buffers=[buffer]).weight
-            assert weight.tobytes() == raw and weight.flags.writeable and weight.ctypes.data % 16 == 0
+            assert weight.tobytes() == raw
+            assert weight.flags.writeable and weight.ctypes.data % 16 == 0
         with raises(ip.CorruptError):
             pickle.loads(data, buffers=[raw[:-4]])
         """,
