@@ -23,6 +23,7 @@ pybind11_add_module(_native NO_EXTRAS
   module.cpp
   node.cpp
   registry.cpp
+  scalars.cpp
   to_python.cpp
 )
 target_include_directories(_native SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})

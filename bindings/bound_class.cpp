@@ -80,6 +80,7 @@ PyObject* allocate(PyTypeObject* cls, Py_ssize_t items) {
 
 /// Python subclasses inherit this slot, but not `allocate`.
 PyObject* create(PyTypeObject* cls, PyObject* args, PyObject* keywords) {
+  free_unused_halves();
   PyObject* self = nearest_bound(cls)->create(cls, args, keywords);
   if (self != nullptr && cls->tp_alloc != allocate) track(self).pin();
   return self;

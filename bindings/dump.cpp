@@ -15,7 +15,7 @@ class Dump final : public ObjectObserver {
  public:
   Dump() { message_.graph.observer = this; }
 
-  /// The object's number, and the Python halves found under it for the first time, children first.
+  /// The object's number, and the Python objects found under it for the first time, children first.
   py::tuple add_object(py::handle object) {
     Half& half = *half_of(object);
     const Object native = native_of(half);
@@ -25,9 +25,10 @@ class Dump final : public ObjectObserver {
     return py::make_tuple(id, halves_);
   }
 
-  std::optional<std::uint64_t> add_array(py::handle array) {
+  std::optional<std::uint64_t> add_array(py::handle array, bool needs_writing) {
     const std::optional<Tensor> tensor = view_of_array(array);
-    return tensor ? std::optional(message_.graph.tensors.add(*tensor, false)) : std::nullopt;
+    return tensor ? std::optional(message_.graph.tensors.add(*tensor, needs_writing))
+                  : std::nullopt;
   }
 
   void add_plugin(const Plugin& plugin) { message_.require(plugin.module()); }
@@ -64,7 +65,7 @@ class Dump final : public ObjectObserver {
  private:
   void written(std::uint64_t id, const Object& object) override {
     const Half* half = find_half(object.owner.get(), object.type);
-    if (half != nullptr && half->pinned) halves_.append(py::make_tuple(id, py::handle(half->self)));
+    if (half != nullptr) halves_.append(py::make_tuple(id, py::handle(half->self)));
   }
 
   MessageWriter message_;

@@ -21,7 +21,7 @@ void translate_errors() {
     try {
       std::rethrow_exception(std::move(thrown));
     } catch (const Error& error) {
-      const std::string_view text = error.what();
+      const std::string text = error.what();
       const auto message = py::reinterpret_steal<py::object>(
           PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
       PyErr_SetObject(from_package("_errors", class_name_of(error)).ptr(), message.ptr());

@@ -37,6 +37,17 @@ void leave() {
   --calls;
 }
 
+void begin_shutdown() {
+  using namespace std::chrono_literals;
+  runs_shutdown = true;
+  shutting_down = true;
+  without_gil([] {
+    const auto deadline = std::chrono::steady_clock::now() + 5s;
+    while (calls > own_calls && std::chrono::steady_clock::now() < deadline)
+      std::this_thread::sleep_for(1ms);
+  });
+}
+
 }  // namespace
 
 WithGil::WithGil() {
@@ -69,15 +80,14 @@ std::shared_ptr<void> keep_alive(py::object object) {
           }};
 }
 
-void begin_shutdown() {
-  using namespace std::chrono_literals;
-  runs_shutdown = true;
-  shutting_down = true;
-  without_gil([] {
-    const auto deadline = std::chrono::steady_clock::now() + 5s;
-    while (calls > own_calls && std::chrono::steady_clock::now() < deadline)
-      std::this_thread::sleep_for(1ms);
+void watch_for_shutdown() {
+  // `atexit` drops its arguments after the last handler, which may still have needed other threads.
+  static bool exiting = false;
+  const py::capsule last([] {
+    if (exiting) begin_shutdown();
   });
+  py::module_::import("atexit").attr("register")(
+      py::cpp_function([](py::handle /*last*/) { exiting = true; }), last);
 }
 
 }  // namespace ironpickle::python

@@ -51,7 +51,7 @@ inline constexpr std::size_t worth_releasing_gil = std::size_t{1} << 20U;
 /// An owner of a Python object that any thread may drop.
 std::shared_ptr<void> keep_alive(py::object object);
 
-/// Called by `atexit`. It lets calls from other threads end, and refuses new ones.
-void begin_shutdown();
+/// Once every `atexit` handler has run, lets calls from other threads end, and refuses new ones.
+void watch_for_shutdown();
 
 }  // namespace ironpickle::python

@@ -123,9 +123,7 @@ class PythonGuest final : public Guest {
       const py::object member = pair[py::int_(1)];
       if (Half* half = half_of(member)) {
         visitor(name, native_of(*half));
-      } else if (const std::optional<Tensor> tensor =
-                     member.attr("flags").attr("writeable").cast<bool>() ? view_of_array(member)
-                                                                         : std::nullopt) {
+      } else if (const std::optional<Tensor> tensor = view_of_array(member)) {
         visitor(name, *tensor);
       }
     }

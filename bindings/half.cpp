@@ -18,6 +18,11 @@ std::unordered_multimap<const void*, Half*>& halves() {
   return table;
 }
 
+std::vector<Half*>& pinned_halves() {
+  static auto& list = *new std::vector<Half*>;
+  return list;
+}
+
 void forget(Half& half) {
   const auto [first, last] = halves().equal_range(half.object.owner.get());
   const auto own =
@@ -53,7 +58,20 @@ void Half::attach(Object native) {
 }
 
 void Half::pin() {
-  if (!std::exchange(pinned, true)) Py_INCREF(self);
+  if (pinned) return;
+  pin_index = pinned_halves().size();
+  pinned_halves().push_back(this);
+  pinned = true;
+  Py_INCREF(self);
+}
+
+void Half::unpin() {
+  forget(*this);  // Its attributes are going, so a racing call must not find it.
+  std::vector<Half*>& all = pinned_halves();
+  (all[pin_index] = all.back())->pin_index = pin_index;
+  all.pop_back();
+  pinned = false;
+  Py_DECREF(self);
 }
 
 int Half::traverse(visitproc visit, void* arg) const {
@@ -65,16 +83,38 @@ int Half::traverse(visitproc visit, void* arg) const {
 
 void Half::clear() {
   Py_CLEAR(stand_in);
-  if (std::exchange(pinned, false)) {
-    forget(*this);  // Its attributes are going, so a racing call must not find it.
-    Py_DECREF(self);
-  }
+  if (pinned) unpin();
 }
 
 void Half::release() {
   Py_CLEAR(stand_in);
   if (parent) std::erase(half_of(parent)->views, this);
   if (object.owner) forget(*this);
+}
+
+void free_unused_halves(std::size_t effort) {
+  constexpr std::size_t newest = 16;
+  constexpr int most_rounds = 32;
+  static std::size_t cursor = 0;
+  adopt_bound_instances();
+  const std::vector<Half*>& all = pinned_halves();
+  // A finaliser must be able to use the object, so one that has any is left to the collector.
+  const auto free_if_unused = [](Half& half) {
+    const bool unused = Py_REFCNT(half.self) == 1 &&
+                        half.object.owner.use_count() == half.own_count &&
+                        Py_TYPE(half.self)->tp_finalize == nullptr;
+    if (unused) half.unpin();
+    return unused;
+  };
+  // Freeing a parent leaves its children unused, and may run code that changes the list.
+  bool freed = true;
+  for (int round = 0; freed && round != most_rounds; ++round) {
+    freed = false;
+    for (std::size_t i = 0; i < std::min(newest, all.size()); ++i)
+      freed |= free_if_unused(*all[all.size() - 1 - i]);
+    for (std::size_t i = 0; i < std::min(effort, all.size()); ++i)
+      freed |= free_if_unused(*all[cursor++ % all.size()]);
+  }
 }
 
 Half* half_of(py::handle object) {
@@ -112,8 +152,8 @@ Object mutable_native_of(Half& half) {
        level = level->parent ? half_of(level->parent) : nullptr) {
     if (!level->frozen) continue;
     throw py::type_error("this " + type_name(half.self) +
-                         " is a copy of an element of a C++ container, so a change to it would be "
-                         "lost. Change a copy.copy() of it, and store that in the container.");
+                         " is a copy of something inside a C++ object, so a change to it "
+                         "would be lost. Change a copy.copy() of it, and assign that.");
   }
   return native_of(half);
 }

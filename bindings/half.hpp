@@ -21,6 +21,10 @@ struct Half {
   /// How many of the native object's owners belong to `self`.
   long own_count = 1;
   bool pinned = false;
+  /// Its place in the list of pinned halves.
+  std::size_t pin_index = 0;
+  /// Whether a constructor call made it, so that it may get a default native half.
+  bool was_called = false;
   /// A copy of something inside a container. A change to it would be lost, so it refuses them.
   bool frozen = false;
   /// What stands for the native object during a full collection: see collector.hpp.
@@ -33,6 +37,7 @@ struct Half {
 
   void attach(Object native);
   void pin();
+  void unpin();
   /// For the type's slots.
   int traverse(visitproc visit, void* arg) const;
   void clear();
@@ -41,6 +46,10 @@ struct Half {
 
 /// Null unless it is an instance of a generated or a bound class.
 Half* half_of(py::handle object);
+
+/// Frees pinned objects that nothing else holds, looking at about `effort` of them. The collector
+/// counts objects and not bytes, so without this a loop could pile up hundreds of dropped models.
+void free_unused_halves(std::size_t effort = 64);
 
 /// The Python half of a native object, if it has one.
 Half* find_half(const void* address, const TypeEntry* type = nullptr);

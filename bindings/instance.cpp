@@ -21,6 +21,7 @@ struct Instance {
 };
 
 PyTypeObject* instance_type = nullptr;
+thread_local const PyObject* being_called = nullptr;
 
 Instance& instance(PyObject* self) { return *reinterpret_cast<Instance*>(self); }
 Half& half_in(PyObject* self) {
@@ -63,10 +64,11 @@ void initialise_fields(Half& half, const py::tuple& args, const py::dict& keywor
 
 void initialise(Half& half, const py::tuple& args, const py::dict& keywords) {
   if (half.object.type != nullptr) {
-    throw py::type_error(
-        "this " + type_name(half.self) +
-        " is built already. Call super().__init__() once, before using its C++ fields or methods.");
+    throw py::type_error("this " + type_name(half.self) +
+                         " is built already, by a load or by an earlier use. Call "
+                         "super().__init__() once, before using its C++ fields or methods.");
   }
+  half.was_called = true;
   const py::handle cls = py::type::handle_of(half.self);
   const TypeEntry& type = type_of_class(cls);
   const std::vector<const abi::ConstructorRecord*> constructors = constructors_of(type);
@@ -92,7 +94,11 @@ PyObject* create(PyTypeObject* type, PyObject* /*args*/, PyObject* /*keywords*/)
       throw py::type_error(std::string("cannot instantiate the abstract class ") + type->tp_name +
                            ". Override " + std::string(py::str(names)) + ".");
     }
-    return allocate(type).release().ptr();
+    const bool was_called = std::exchange(being_called, nullptr) == cls.ptr();
+    free_unused_halves();
+    py::object self = allocate(type);
+    half_in(self.ptr()).was_called = was_called;
+    return self.release().ptr();
   });
 }
 
@@ -208,9 +214,21 @@ Object blank_for(py::handle cls) {
              : Object{};
 }
 
+py::object instantiate(py::handle cls, py::handle call, const py::args& args,
+                       const py::kwargs& keywords) {
+  being_called = cls.ptr();
+  py::object self = call(*args, **keywords);
+  if (Half* half = generated_half(self)) native_of(*half);
+  return self;
+}
+
 void build_by_default(Half& half) {
-  Object object =
-      generated_half(half.self) != nullptr ? blank_for(py::type::handle_of(half.self)) : Object{};
+  if (!half.was_called) {
+    throw py::type_error("this " + type_name(half.self) +
+                         " has no C++ half, because its __init__ has not run. Call the class, "
+                         "or start from copy.copy(), and not from __new__.");
+  }
+  Object object = blank_for(py::type::handle_of(half.self));
   if (!object.owner) {
     throw py::type_error(
         "this " + type_name(half.self) +

@@ -14,6 +14,10 @@ py::object make_generated(py::handle cls, const Object& object);
 /// The live view of a class-typed field. There is one at a time for each field.
 py::object view_of(Half& parent, const Field& field, const TypeEntry& type);
 
+/// Runs `call`, which makes an instance of `cls`, and sees that the instance has its native half.
+py::object instantiate(py::handle cls, py::handle call, const py::args& args,
+                       const py::kwargs& keywords);
+
 /// For an instance whose `__init__` built nothing. Raises TypeError if it has no default
 /// constructor.
 void build_by_default(Half& half);

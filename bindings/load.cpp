@@ -19,7 +19,9 @@ py::memoryview pickle_in(const ContainerReader& container) {
 
 class Load {
  public:
-  explicit Load(py::handle container) : bytes_(storage_of_buffer(container)) {}
+  explicit Load(py::handle container) : bytes_(storage_of_buffer(container)) {
+    free_unused_halves(4096);
+  }
   Load(const Load&) = delete;
   Load& operator=(const Load&) = delete;
   ~Load() { close(); }

@@ -81,15 +81,18 @@ void detach_views(Half& half, const Field& field) {
   }
 }
 
-py::object call_native(const abi::TypeRecord& result_type, const std::function<void(void*)>& call) {
+py::object call_native(const abi::TypeRecord& result_type, Copies copies,
+                       const std::function<void(void*)>& call) {
   if (result_type.kind == Kind::none && result_type.size != 0)
     return to_python(result_type, nullptr);
   Value result = result_type.size != 0 ? Value(result_type) : Value();
   without_gil([&] { call(result.get()); });
   if (result.get() == nullptr) return py::none();
   result.mark_constructed();
-  return is_class(result_type) ? wrap({std::move(result).share(), &entry_of(result_type)})
-                               : to_python(result_type, result.get());
+  if (!is_class(result_type)) return to_python(result_type, result.get(), copies);
+  py::object object = wrap({std::move(result).share(), &entry_of(result_type)});
+  half_of(object)->frozen = copies == Copies::frozen;
+  return object;
 }
 
 struct Method {
@@ -104,9 +107,9 @@ struct Method {
     const Arguments arguments(name, parameters, args, keywords);
     const abi::MethodRecord& method = *overloads[arguments.overload];
     const std::shared_ptr<void> object = receiver(self, *owner, !method.is_const);
-    return call_native(method.result(), [&](void* result) {
-      method.call(object.get(), arguments.addresses.data(), result);
-    });
+    return call_native(
+        method.result(), method.returns_reference ? Copies::frozen : Copies::plain,
+        [&](void* result) { method.call(object.get(), arguments.addresses.data(), result); });
   }
 };
 
@@ -117,7 +120,7 @@ py::object call_closure(py::handle self, const py::args& args) {
   const auto* closure = static_cast<const abi::Callable*>(object.owner.get());
   const abi::TypeRecord& function = *closure->function_type();
   const Arguments arguments("closure", {&function.parameters, 1}, args, py::dict());
-  return call_native(function.parts[1](), [&](void* result) {
+  return call_native(function.parts[1](), Copies::plain, [&](void* result) {
     closure->call(function, arguments.addresses.data(), result);
   });
 }
@@ -217,8 +220,13 @@ void bind_members(py::module_& module) {
     const Half* half = half_of(self);
     return half != nullptr && (half->object.owner || generated_half(self) != nullptr);
   });
-  module.def("has_python_half", [](py::handle self) { return required_half(self).pinned; });
-  module.def("require_built", [](py::handle self) { native_of(required_half(self)); });
+  module.def("has_python_half", [](py::handle self) {
+    // Attributes can arrive without passing our __setattr__.
+    PyObject* const* attributes = _PyObject_GetDictPtr(self.ptr());
+    return required_half(self).pinned ||
+           (attributes != nullptr && *attributes != nullptr && PyDict_Size(*attributes) != 0);
+  });
+  module.def("instantiate", instantiate);
   module.def("keep_python_half", [](py::handle self) {
     Half& half = required_half(self);
     if (half.parent || half.frozen) {

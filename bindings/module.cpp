@@ -24,5 +24,5 @@ PYBIND11_MODULE(_native, module) {
 
   become_guest();
   py::module_::import("gc").attr("callbacks").attr("append")(py::cpp_function(on_collection));
-  py::module_::import("atexit").attr("register")(py::cpp_function(begin_shutdown));
+  watch_for_shutdown();
 }

@@ -100,6 +100,7 @@ bool has_blank(py::handle cls) {
 }
 
 py::object allocate(py::handle cls) {
+  free_unused_halves();
   if (!has_blank(cls))
     throw SchemaError("cannot construct " + type_of_class(cls).label() +
                       ", which had a default constructor when it was saved.");

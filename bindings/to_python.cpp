@@ -87,7 +87,7 @@ py::object container_to_python(const abi::TypeRecord& record, const void* value,
   if (keyed)
     plain = record.kind == Kind::map ? py::object(py::dict(items)) : py::object(py::set(items));
   if (py::len(plain) != items.size())
-    plain = items;  // Python takes some keys as equal that C++ does not.
+    plain = std::move(items);  // Python takes some keys as equal that C++ does not.
   return copies == Copies::frozen ? from_package("_containers", "guard")(plain) : plain;
 }
 

@@ -43,6 +43,13 @@ void load_enumeration(GraphReader& in, const SchemaNode& stored, const abi::Type
   }
   if (lost != nullptr)
     throw Mismatch("the stored enumerator " + quote(*lost) + " is not declared any more");
+  // A value with no name, such as several flags, means the same only if no name has moved.
+  for (const SchemaEnumerator& now : local) {
+    for (const SchemaEnumerator& old : stored.enumerators) {
+      if (old.name == now.name && old.value != now.value)
+        throw Mismatch("the stored value has no name, and the enum has been renumbered");
+    }
+  }
   store_exactly(number, record.parts[0](), value);
 }
 

@@ -28,11 +28,11 @@ bool convertible(const SchemaNode& stored, const abi::TypeRecord& record);
 /// The reason to give when `convertible` is false.
 Mismatch mismatch_of(const SchemaNode& stored, const abi::TypeRecord& record);
 
-void load_into(GraphReader& in, const SchemaNode& stored, const abi::TypeRecord& record,
+void load_into(GraphReader& in, const SchemaNode& wrapped, const abi::TypeRecord& record,
                void* existing);
 
 /// Constructs the value in raw memory, calls `constructed`, and then loads the rest of it.
-void build(GraphReader& in, const SchemaNode& stored, const abi::TypeRecord& record, void* memory,
+void build(GraphReader& in, const SchemaNode& wrapped, const abi::TypeRecord& record, void* memory,
            abi::Callback<> constructed, bool extended);
 
 Value load_new(GraphReader& in, const SchemaNode& stored, const abi::TypeRecord& record);

@@ -44,8 +44,8 @@ Value copy(const abi::TypeRecord& record, const void* value, bool deep, void* ex
 
 }  // namespace
 
-Value deep_copy(const abi::TypeRecord& record, const void* value) {
-  return copy(record, value, true, nullptr);
+Value deep_copy(const abi::TypeRecord& record, const void* value, void* existing) {
+  return copy(record, value, true, existing);
 }
 
 Value shallow_copy(const abi::TypeRecord& record, const void* value) {

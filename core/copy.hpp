@@ -5,8 +5,9 @@
 
 namespace ironpickle::internal {
 
-/// Copies all that the value points to, and its tensors' memory.
-Value deep_copy(const abi::TypeRecord& record, const void* value);
+/// Copies all that the value points to, and its tensors' memory. The result is empty if the
+/// copy went into `existing`.
+Value deep_copy(const abi::TypeRecord& record, const void* value, void* existing);
 
 /// Shares the shared objects and the tensors, as a C++ copy constructor would.
 Value shallow_copy(const abi::TypeRecord& record, const void* value);

@@ -43,7 +43,7 @@ std::string_view name_of(DType dtype) {
 
 std::span<const DType> internal::all_dtypes() {
   static constexpr auto dtypes = [] {
-    std::array<DType, named_dtypes.size()> list{};
+    std::array<DType, named_dtypes.size()> list;
     for (std::size_t i = 0; i != list.size(); ++i) list[i] = named_dtypes[i].first;
     return list;
   }();

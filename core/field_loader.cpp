@@ -46,19 +46,10 @@ class FieldMatcher {
           old.owner == owner.name ||
           std::count(owner.earlier_names.begin(), owner.earlier_names.end(), old.owner) != 0;
       if (steps[i].field != nullptr || old.name != name || (shared_name && !same_owner)) continue;
-      steps[i] = {&field, convertible(*old.type, field.type()), parameter_of(field)};
+      steps[i] = {&field, convertible(*old.type, field.type()), local_->parameter_of(field)};
       return true;
     }
     return false;
-  }
-
-  int parameter_of(const Field& field) const {
-    const abi::ConstructorRecord* rebuild = local_->record->declaration->rebuild;
-    if (rebuild == nullptr || !field.owner->path.empty()) return -1;
-    for (std::size_t i = 0; i != rebuild->parameters.size; ++i) {
-      if (std::string_view(rebuild->parameters[i].name) == field.name()) return static_cast<int>(i);
-    }
-    return -1;
   }
 
   const SchemaNode* stored_;
@@ -181,19 +172,20 @@ const SchemaNode* FieldLoader::stored_type(std::string_view name) const {
   return index != stored_->fields.size() ? stored_->fields[index].type : nullptr;
 }
 
-Value FieldLoader::load_again(std::string_view name, const abi::TypeRecord& record) {
+void FieldLoader::load_again(std::string_view name, const abi::TypeRecord& record,
+                             abi::Receiver receiver) {
   const std::size_t index = index_of(name);
   if (index == stored_->fields.size()) {
     throw SchemaError("the migrate hook of " + entry_of(*record_).label() + " asked for " +
                       quote(name) + ", which was not stored. Test for it with has() first.");
   }
-  Value value;
-  as_field(name, [&] {
-    in_->read_at(marks_[index],
-                 [&] { value = load_new(*in_, *stored_->fields[index].type, record); });
-  });
+  const SchemaNode& stored = *stored_->fields[index].type;
+  const auto load = [&] {
+    if (receiver.blank != nullptr) return internal::load_into(*in_, stored, record, receiver.blank);
+    receiver.take(load_new(*in_, stored, record).get());
+  };
+  as_field(name, [&] { in_->read_at(marks_[index], load); });
   read_by_hook_[index] = true;
-  return value;
 }
 
 }  // namespace ironpickle::internal
@@ -211,7 +203,7 @@ bool StoredFields::holds_as(std::string_view name, const abi::TypeRecord& record
 
 void StoredFields::load_as(std::string_view name, const abi::TypeRecord& record,
                            abi::Receiver receiver) {
-  receiver(loader_->load_again(name, record).get());
+  loader_->load_again(name, record, receiver);
 }
 
 }  // namespace ironpickle

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/graph_reader.hpp"
+#include "ironpickle/core/serialize.hpp"
 
 namespace ironpickle::internal {
 
@@ -32,7 +33,7 @@ class FieldLoader {
 
   // For StoredFields.
   const SchemaNode* stored_type(std::string_view name) const;
-  Value load_again(std::string_view name, const abi::TypeRecord& record);
+  void load_again(std::string_view name, const abi::TypeRecord& record, abi::Receiver receiver);
 
  private:
   /// Loads the stored fields from `first` on, and then migrates.

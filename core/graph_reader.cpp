@@ -59,6 +59,10 @@ GraphReader::~GraphReader() {
                       });
       }
     }
+    if (!finished_ && owns_root && root_.get() == nullptr && root_record_ != nullptr &&
+        root_record_->move_into != nullptr) {
+      root_record_->move_into(root_address_, Value::blank(*root_record_).get());
+    }
     root_ = Value();
     objects_.clear();
   };
@@ -79,6 +83,12 @@ void GraphReader::fail(abi::Fault fault) const {
     throw over("nests more deeply", "max_depth", options_.max_depth);
   if (fault == abi::Fault::too_large)
     throw over("needs more memory", "max_memory", options_.max_memory);
+  if (fault == abi::Fault::equal_pointees) {
+    throw LoadError(
+        "two keys of a set or a map are equal while the objects that they point to are still "
+        "loading. "
+        "Declare the field that orders them before the container, or make it hold no pointer.");
+  }
   if (fault == abi::Fault::equal_keys) throw_corrupt("a set or a map has two equal keys");
   throw_corrupt(
       std::string(fault == abi::Fault::truncated ? "a value runs past its end"

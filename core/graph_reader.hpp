@@ -53,6 +53,9 @@ class GraphReader : public abi::Reader {
   std::span<const Object> externals;
   /// Whether the caller will attach the Python halves of objects that need them.
   bool accepts_guests = false;
+  /// Whether a failed load should empty an existing root. It may hold a chain too long for the
+  /// stack.
+  bool owns_root = false;
 
   /// Roots, as GraphWriter wrote them. A new value stays the reader's until `take_root`.
   void read_root(const abi::TypeRecord& record, bool extended = false);
@@ -66,7 +69,7 @@ class GraphReader : public abi::Reader {
 
   /// By the numbers that the writer gave them. A bad one is a CorruptError.
   Object object(std::uint64_t id);
-  const TypeEntry& class_in_row(std::uint64_t row);
+  const TypeEntry& class_in_row(std::uint64_t index);
 
   // For conversion.hpp.
 

@@ -218,7 +218,7 @@ GraphWriter::Resolved GraphWriter::resolve(const abi::TypeRecord& record, abi::P
   if (!is_a(*found.type->record, target)) {
     throw Refusal(pointee.address, "a " + found.type->label(),
                   explain_not_a(*found.type->record, target) +
-                      ". Check the base<...>() items of its declaration.");
+                      ". Declare that base with IRONPICKLE_TYPE, and name it in base<...>().");
   }
   const bool written_here = externals == nullptr || record.kind == Kind::unique;
   const Resolved resolved{

@@ -1,6 +1,7 @@
 // Calling a layer, and its hooks. layer_members.cpp has its parameters and children.
 #include "ironpickle/core/layer.hpp"
 
+#include "core/stack.hpp"
 #include "ironpickle/core/record_of.hpp"
 #include "ironpickle/reflect/error.hpp"
 
@@ -32,8 +33,9 @@ Hook required(Hook hook) {
 }  // namespace
 }  // namespace ironpickle
 
-IRONPICKLE_TYPE(ironpickle::Hooks, "ironpickle._Hooks", field("before", &Hooks::before),
-                field("after", &Hooks::after), field("last_id", &Hooks::last_id));
+IRONPICKLE_TYPE(ironpickle::Hooks, "ironpickle._Hooks", field("before", &ironpickle::Hooks::before),
+                field("after", &ironpickle::Hooks::after),
+                field("last_id", &ironpickle::Hooks::last_id));
 
 namespace ironpickle {
 namespace {
@@ -48,6 +50,11 @@ abi::LayerState::~LayerState() = default;
 Layer::~Layer() = default;
 
 Tensor Layer::operator()(const Tensor& x) {
+  if (internal::stack_is_nearly_full()) {
+    throw Error(
+        "layers call each other too deeply for this thread's stack. Check that none contains "
+        "itself.");
+  }
   if (!state_) return forward(x);
   const auto hooks = std::static_pointer_cast<const Hooks>(state_);
   Tensor input = x;
@@ -62,13 +69,15 @@ Tensor Layer::operator()(const Tensor& x) {
 }
 
 std::uint64_t Layer::register_forward_pre_hook(PreHook hook) {
-  return change_hooks(state_,
-                      [&](Hooks& hooks) { hooks.before.emplace(++hooks.last_id, required(std::move(hook))); });
+  return change_hooks(state_, [&](Hooks& hooks) {
+    hooks.before.emplace(++hooks.last_id, required(std::move(hook)));
+  });
 }
 
 std::uint64_t Layer::register_forward_hook(Hook hook) {
-  return change_hooks(state_,
-                      [&](Hooks& hooks) { hooks.after.emplace(++hooks.last_id, required(std::move(hook))); });
+  return change_hooks(state_, [&](Hooks& hooks) {
+    hooks.after.emplace(++hooks.last_id, required(std::move(hook)));
+  });
 }
 
 void Layer::remove_hook(std::uint64_t id) {

@@ -180,6 +180,8 @@ void Layer::load_state_dict(
     } else if (given->second.describe() != tensor.describe()) {
       problems += "\n  " + name + " is " + tensor.describe() + ", and was given as " +
                   given->second.describe();
+    } else if (!tensor.view().storage->writable) {
+      problems += "\n  read-only: " + name;
     }
   }
   for (const auto& [name, tensor] : state) {

@@ -21,13 +21,16 @@ void load_value(const TypeRecord& record, std::span<const std::byte> message,
         "the data holds a Python pickle. Load it with Python's ironpickle.loads.");
   }
   internal::MessageReader reader(container, options);
-  reader.graph.read_root(record);
+  reader.graph.owns_root = true;
+  receiver.blank != nullptr ? reader.graph.read_root_into(record, receiver.blank)
+                            : reader.graph.read_root(record);
   reader.graph.finish();
-  receiver(reader.graph.take_root().get());
+  if (receiver.blank == nullptr) receiver.take(reader.graph.take_root().get());
 }
 
 void clone_value(const TypeRecord& record, const void* value, Receiver receiver) {
-  receiver(internal::deep_copy(record, value).get());
+  const internal::Value copy = internal::deep_copy(record, value, receiver.blank);
+  if (receiver.blank == nullptr) receiver.take(copy.get());
 }
 
 }  // namespace ironpickle::abi

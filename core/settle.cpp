@@ -46,7 +46,8 @@ void Settler::visit(const abi::TypeRecord& record, void* value) {
       visit(*object.type->record, object.owner.get());
     }
   });
-  if (pass_ == Pass::reorder && record.reorder != nullptr && !record.reorder(value)) {
+  // In both passes: hooks may search a set, and may also change what its keys are ordered by.
+  if (record.reorder != nullptr && !record.reorder(value)) {
     throw LoadError(
         "two keys of a set or a map are equal now that the objects they point to have loaded. "
         "Order the container by fields that are saved.");

@@ -69,6 +69,13 @@ std::uintptr_t stack_limit() {
   return here > current.low && here < current.high ? current.low + headroom : here + headroom;
 }
 
+bool stack_is_nearly_full() {
+  if (current.high == 0) current = bounds_of_thread();
+  const auto here = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+  return here > current.low &&
+         here - current.low < std::min(headroom, (current.high - current.low) / 4);
+}
+
 void on_new_stack(abi::Callback<> work, std::size_t size) {
   Mapping segment = spare.size() == size ? std::move(spare) : Mapping::stack(size);
   const auto low = reinterpret_cast<std::uintptr_t>(segment.data());

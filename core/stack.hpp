@@ -13,6 +13,9 @@ inline constexpr std::size_t stack_segment_size = std::size_t{1} << 20U;
 /// A recursion on the current stack must move to a new one when its frames are below this address.
 std::uintptr_t stack_limit();
 
+/// False on a stack whose size is unknown.
+bool stack_is_nearly_full();
+
 /// Exceptions pass through. Only the pages that the work touches take memory.
 void on_new_stack(abi::Callback<> work, std::size_t size = stack_segment_size);
 

@@ -14,7 +14,7 @@ struct Storage {
   std::byte* data = nullptr;
   std::size_t size = 0;
   std::shared_ptr<void> owner;
-  /// Only a bare NumPy array's storage may be read-only, never one that C++ code can reach.
+  /// Only the storage of an array that Python holds may be read-only, never a C++ field's.
   bool writable = true;
 };
 

@@ -63,9 +63,11 @@ std::string Part::name() const {
     key->record->visit(key->value, PartCallback::to(copy));
     return text;
   }
-  if (key != nullptr &&
-      (key->record->kind == Kind::signed_integer || key->record->kind == Kind::unsigned_integer)) {
-    const Number number = read_number(key->record->kind, key->record->size, key->value);
+  const abi::TypeRecord* integer = key != nullptr ? key->record : nullptr;
+  if (integer != nullptr && integer->kind == Kind::enumeration) integer = &integer->parts[0]();
+  if (integer != nullptr && integer->kind >= Kind::boolean &&
+      integer->kind <= Kind::unsigned_integer) {
+    const Number number = read_number(integer->kind, integer->size, key->value);
     return number < 0 ? std::to_string(static_cast<std::int64_t>(number))
                       : std::to_string(enumerator_bits(number));
   }

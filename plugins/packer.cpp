@@ -34,8 +34,7 @@ bool is_linked_by_host(std::string_view name) {
   dlinfo(dlopen(nullptr, RTLD_LAZY), RTLD_DI_LINKMAP, static_cast<void*>(&executable));
   const char* strings = nullptr;
   for (const Elf64_Dyn* entry = executable->l_ld; entry->d_tag != DT_NULL; ++entry) {
-    if (entry->d_tag == DT_STRTAB)
-      strings = reinterpret_cast<const char*>(entry->d_un.d_ptr);  // NOLINT(*-int-to-ptr)
+    if (entry->d_tag == DT_STRTAB) strings = reinterpret_cast<const char*>(entry->d_un.d_ptr);
   }
   for (const Elf64_Dyn* entry = executable->l_ld; entry->d_tag != DT_NULL; ++entry) {
     if (entry->d_tag == DT_NEEDED && name == strings + entry->d_un.d_val) return true;
@@ -85,10 +84,8 @@ class Packer {
     }
     outer_.push_back(main);
     files_.push_back({"", source_->path, read_file(source_->path), {}});
-    for (std::size_t next = 0; next != files_.size();
-         ++next) {  // NOLINT(modernize-loop-convert): it grows.
-      follow_links(files_[next]);
-    }
+    std::size_t next = 0;
+    while (next != files_.size()) follow_links(files_[next++]);  // That adds more.
 
     Package package;
     for (const auto& [name, digest] : dependencies_) package.dependencies.push_back({name, digest});

@@ -28,6 +28,8 @@ bool find_base(const abi::TypeRecord& derived, void*& object, const abi::TypeRec
     if (found != nullptr && object != nullptr) object = found->locate(object);
     return found != nullptr;
   }
+  // A declaration that leaves out a base with cereal functions would lose its members.
+  if (derived.kind == Kind::structure && base.kind == Kind::cereal) return false;
   // No declaration gives the relation, so ask the C++ runtime, as a `catch` clause would.
   return derived.has(abi::flag::polymorphic) && base.has(abi::flag::polymorphic) &&
          (*derived.cpp_type != *base.cpp_type || base.kind == Kind::none) &&

@@ -23,8 +23,7 @@ struct Image {
   std::span<const Elf64_Phdr> segments{};
 
   std::string_view contents(const Elf64_Phdr& segment) const {
-    return {reinterpret_cast<const char*>(base + segment.p_vaddr),
-            segment.p_filesz};  // NOLINT(*-int-to-ptr)
+    return {reinterpret_cast<const char*>(base + segment.p_vaddr), segment.p_filesz};
   }
 };
 

@@ -209,7 +209,7 @@ void require_unambiguous(const TypeEntry& entry) {
 
 bool ironpickle::abi::register_type(const TypeRecord& record, Naming naming,
                                     const char* name) noexcept {
-  using namespace internal;
+  using namespace internal;  // NOLINT(google-build-using-namespace)
   if (registering == nullptr) keep_loaded(&record);
   std::string registered = registered_name(record, naming, name);
   TypeEntry& entry = make_entry(record);

@@ -5,20 +5,6 @@
 #include <string_view>
 
 namespace ironpickle::internal {
-namespace {
-
-/// A field's place in the stored order.
-std::size_t rank(const Field& field, const abi::TypeRecord& record) {
-  const abi::ConstructorRecord* rebuild = record.declaration->rebuild;
-  if (rebuild != nullptr && field.owner->path.empty()) {
-    for (const abi::Parameter& parameter : rebuild->parameters) {
-      if (std::string_view(parameter.name) == field.name()) return 0;
-    }
-  }
-  return field.type().has(abi::flag::pointer_free) ? 1 : 2;
-}
-
-}  // namespace
 
 TypeEntry::TypeEntry(const abi::TypeRecord& record) : record(&record) {
   if (record.declaration != nullptr) name = record.declaration->name;
@@ -32,10 +18,26 @@ TypeEntry::TypeEntry(const abi::TypeRecord& record) : record(&record) {
       fields.push_back({&field, &ancestor});
     }
   }
-  for (std::size_t place = 0; place != 3; ++place) {
+  const auto rank = [&](const Field& field) {
+    if (parameter_of(field) >= 0) return 0;
+    return field.type().has(abi::flag::pointer_free) ? 1 : 2;
+  };
+  for (int place = 0; place != 3; ++place) {
     std::copy_if(fields.begin(), fields.end(), std::back_inserter(stored_order),
-                 [&](const Field& field) { return rank(field, record) == place; });
+                 [&](const Field& field) { return rank(field) == place; });
   }
+}
+
+int TypeEntry::parameter_of(const Field& field) const {
+  const abi::ConstructorRecord* rebuild = record->declaration->rebuild;
+  for (std::size_t i = 0; rebuild != nullptr && i != rebuild->parameters.size; ++i) {
+    // Of several fields with the name, the class's own is the last.
+    const std::string_view wanted = rebuild->parameters[i].name;
+    const auto named = std::find_if(fields.rbegin(), fields.rend(),
+                                    [&](const Field& one) { return one.name() == wanted; });
+    if (named->record == field.record && named->owner == field.owner) return static_cast<int>(i);
+  }
+  return -1;
 }
 
 void TypeEntry::add_ancestors(const abi::TypeRecord& type,

@@ -56,6 +56,9 @@ class TypeEntry {
   /// The constructor's fields, then the pointer-free ones, then the rest.
   std::vector<Field> stored_order;
 
+  /// The field's position among the parameters of the constructor that a load calls, or -1.
+  int parameter_of(const Field& field) const;
+
   /// The type as its stored bytes describe it.
   const std::string& schema_bytes() const;
   const SchemaNode& schema() const;

@@ -15,6 +15,7 @@ import pybind11
 
 INCLUDES = [sysconfig.get_path("include"), pybind11.get_include(), nanobind.include_dir()]
 FLAGS = [
+    "-Wno-deprecated-declarations",  # libstdc++ 12 trips it in its own stable_sort.
     *("-std=c++20", "-Wall", "-Wextra", "-I.", "-Iinclude", "-DBOOST_DLL_USE_STD_FS"),
     *(
         f'-D{name}=""'

@@ -24,6 +24,8 @@ def prepare(cls: Any, native: _native.Type) -> type:
 
 def _get_state(self: object) -> object:
     """`object.__getstate__`, which in Python 3.11 misses the dictionary of `py::dynamic_attr`."""
+    if mixin := _reduction.hidden_by(_get_state, type(self), "__getstate__"):
+        return mixin(self)
     default = object.__getstate__(self)
     attributes = getattr(self, "__dict__", None) or None
     return (attributes, default[1]) if isinstance(default, tuple) else attributes

@@ -33,10 +33,7 @@ class NativeMeta(abc.ABCMeta):
             _subclasses.record(cls, defined_here=True)
 
     def __call__(cls, /, *args: Any, **keywords: Any) -> Any:
-        instance = super().__call__(*args, **keywords)
-        if isinstance(instance, _native.Instance):
-            _native.require_built(instance)
-        return instance
+        return _native.instantiate(cls, super().__call__, *args, **keywords)
 
 
 class NativeEnumMeta(enum.EnumType):
@@ -114,7 +111,8 @@ def _generate(native: _native.Type, home: _namespaces.Namespace) -> type:
         return _generate_enum(native, name, home)
 
     fields, methods = _native.members_of(native)
-    methods.pop("forward", None)
+    if "layer" in traits:
+        methods.pop("forward", None)
     namespace: dict[str, Any] = {
         "__module__": home.__name__,
         "__slots__": (),

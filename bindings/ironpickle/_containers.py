@@ -22,7 +22,7 @@ class _Guarded:
         """Applies a change to the field as it is now, since C++ may have changed it too."""
         if self._field is None:
             raise TypeError(
-                "this container is a copy of one inside a C++ field, so a change to it would be "
+                "this container is a copy of one inside a C++ object, so a change to it would be "
                 "lost. Assign a new value to the field, or to the element that holds it."
             )
         current = getattr(*self._field)
@@ -82,6 +82,9 @@ class FieldList(_Guarded, MutableSequence[Any]):
     def __add__(self, other: Any) -> list[Any]:
         return [*self, *other]
 
+    def __mul__(self, times: int) -> Any:
+        return self._plain * times
+
     def __radd__(self, other: Any) -> list[Any]:
         return [*other, *self]
 
@@ -102,6 +105,9 @@ class FieldDict(_Guarded, MutableMapping[Any, Any]):
 
     def __or__(self, other: Any) -> dict[Any, Any]:
         return {**self, **other}
+
+    def __ror__(self, other: Any) -> dict[Any, Any]:
+        return {**other, **self}
 
     def __ior__(self, other: Any) -> Self:
         self.update(other)

@@ -4,7 +4,7 @@ import io
 import pickle
 import types
 from collections.abc import Callable
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import cloudpickle
 import numpy
@@ -17,6 +17,17 @@ from ironpickle._namespaces import Namespace
 BufferCallback = Callable[[pickle.PickleBuffer], Any]
 
 
+# Below more levels than this, objects are pickled from the leaves up, which needs no recursion.
+_MOST_LEVELS = 50
+
+
+class _Node(NamedTuple):
+    obj: object
+    number: int
+    children: list[object]
+    levels: int
+
+
 class _InnerPickler(cloudpickle.Pickler):  # type: ignore[misc]
     """Writes the pickle that goes inside a container, with numbers for what the container holds."""
 
@@ -27,8 +38,8 @@ class _InnerPickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.native = _native.Dump()
         self.extensions = _extensions.Needs()
         self.has_bytecode = False
-        # The Python halves whose states are already on their way, with their objects' numbers.
-        self._announced: dict[int, tuple[int, object]] = {}
+        # By id: each Python object that the graph holds, its number, and those directly under it.
+        self._nodes: dict[int, _Node] = {}
 
     def reducer_override(self, obj: Any) -> Any:
         cls = type(obj)
@@ -45,41 +56,48 @@ class _InnerPickler(cloudpickle.Pickler):  # type: ignore[misc]
         return self.extensions.reduce(obj) or super().reducer_override(obj)
 
     def _reduce_array(self, array: Any) -> Any:
-        index = self.native.add_array(array)
+        # An array beside a model must stay trainable, even if its buffer arrives read-only.
+        index = self.native.add_array(array, array.flags.writeable and bool(self._nodes))
         if index is None:
             return NotImplemented
-        return _rebuild.array, (index, array.flags.writeable or self.proto < 5)
+        # Before protocol 5 every array loads writable, but there a broadcast one is a full copy.
+        writeable = array.flags.writeable or (self.proto < 5 and all(array.strides))
+        return _rebuild.array, (index, writeable)
 
     def _reduce_native(self, obj: object) -> Any:
-        if id(obj) in self._announced:
-            return _rebuild.shell, (self._announced[id(obj)][0], type(obj))
-        if _reduction.has_own_reducer(type(obj)) or type(obj) in self.dispatch_table:
-            return NotImplemented
-        _reduction.require_native(obj)
-        number, found = self.native.add_object(obj)
-        if not found:
-            return _rebuild.shell, (number, type(obj))
+        """As for any Python object: it exists, then its children load, and then its state is set.
 
-        halves = [half for _, half in found]
-        self._announced.update({id(half): (its_number, half) for its_number, half in found})
-        # Every half exists before any gets its state, and a class's own __setstate__ runs last,
-        # children first, so that it can call the layers that it holds.
-        in_order = sorted(halves, key=_has_own_setstate)
-        states = [Call(_rebuild.set_state, half, _state_of(half)) for half in in_order]
-        return _rebuild.shell, (number, type(obj)), (halves, states), None, None, _rebuild.discard
+        If its class refers to it, the pickler asks twice and may use either answer.
+        """
+        if id(obj) not in self._nodes:
+            if _reduction.has_own_reducer(type(obj)) or type(obj) in self.dispatch_table:
+                return NotImplemented
+            self._add_to_graph(obj)
+        node = self._nodes[id(obj)]
+        state = node.children, *_reduction.python_half(obj)
+        return _rebuild.shell, (node.number, type(obj)), state, None, None, _rebuild.attach
 
-
-def _has_own_setstate(half: Any) -> bool:
-    return type(half).__setstate__ is not _reduction.restore_attributes
-
-
-def _state_of(half: object) -> object:
-    if _reduction.has_own_reducer(type(half)):
-        raise SaveError(
-            f"cannot save a {type(half).__name__} that a C++ field holds, because it has a "
-            "__reduce__ of its own. Use __getstate__ and __setstate__ instead."
-        )
-    return half.__getstate__()
+    def _add_to_graph(self, root: object) -> None:
+        _reduction.require_native(root)
+        root_number, found = self.native.add_object(root)
+        inside = [(number, obj) for number, obj in found if obj is not root]
+        # Objects are numbered as they begin and listed as they end, which gives their nesting.
+        ended: list[_Node] = []
+        for number, obj in [*inside, (root_number, root)]:
+            if _reduction.has_own_reducer(type(obj)):
+                raise SaveError(
+                    f"cannot save a {type(obj).__name__} that a C++ field holds, because it has a "
+                    "__reduce__ of its own. Use __getstate__ and __setstate__ instead."
+                )
+            below = []
+            while ended and ended[-1].number > number:
+                below.append(ended.pop())
+            levels = 1 + max((child.levels for child in below), default=0)
+            children = [child.obj for child in reversed(below)]
+            if obj is root and levels > _MOST_LEVELS:
+                children = [descendant for _, descendant in inside]
+            ended.append(_Node(obj, number, children, levels))
+            self._nodes[id(obj)] = ended[-1]
 
 
 def dumps(

@@ -74,17 +74,10 @@ def array(index: int, writeable: bool) -> Any:
     return shell(index, None)
 
 
-def set_state(obj: Any, state: object) -> None:
-    """Gives a native object its Python half."""
-    if not _native.owns_native(obj):
-        raise CorruptError(f"the state of a native object was given to a {type(obj).__name__}.")
-    _native.keep_python_half(obj)
-    if state is not None:
-        obj.__setstate__(state)
-
-
-def discard(obj: object, state: object) -> None:
-    """A state setter for a state whose loading was all that it was for."""
+def attach(obj: object, state: tuple[object, ...]) -> None:
+    """`state` has the objects that had to load first, and then the Python half if there is one."""
+    if len(state) == 2:
+        _set_python_half(obj, state[1])
 
 
 # Objects, under any other pickler.
@@ -105,8 +98,16 @@ def fill(obj: object, state: Any) -> None:
     if state[0] is not None:
         _native.fill_node(obj, state[0])
     if len(state) == 2:
-        set_state(obj, state[1])
+        _set_python_half(obj, state[1])
 
 
 def storage(buffer: Any) -> Any:
     return _native.import_storage(buffer)
+
+
+def _set_python_half(obj: Any, state: object) -> None:
+    if not _native.owns_native(obj):
+        raise CorruptError(f"the state of a native object was given to a {type(obj).__name__}.")
+    _native.keep_python_half(obj)
+    if state is not None:
+        obj.__setstate__(state)

@@ -21,10 +21,22 @@ def reduce(self: object) -> Any:
     """
     require_native(self)
     node = _native.export_node(self)
-    python_half = (self.__getstate__(),) if _native.has_python_half(self) else ()
+    half = python_half(self)
     if _native.has_blank(type(self)):
-        return _rebuild.allocate, (type(self),), (node, *python_half), None, None, _rebuild.fill
-    return _rebuild.construct, (type(self), node), (None, *python_half), None, None, _rebuild.fill
+        return _rebuild.allocate, (type(self),), (node, *half), None, None, _rebuild.fill
+    return _rebuild.construct, (type(self), node), (None, *half), None, None, _rebuild.fill
+
+
+def python_half(obj: object) -> tuple[object, ...]:
+    """The object's Python state, if it has any."""
+    return (obj.__getstate__(),) if _native.has_python_half(obj) else ()
+
+
+def hidden_by(ours: object, cls: type, name: str) -> Any:
+    """The method of a mixin that comes after the native class, and that ours would hide."""
+    methods = [vars(base)[name] for base in cls.__mro__[:-1] if name in vars(base)]
+    after = methods[methods.index(ours) :] if ours in methods else []
+    return next((method for method in after if method is not ours), None)
 
 
 def reduce_storage(storage: _native.Storage, protocol: int) -> Any:
@@ -46,13 +58,28 @@ def require_native(obj: object) -> None:
 
 def set_attribute(self: object, name: str, value: object) -> None:
     """An object with attributes must live for as long as its C++ half does."""
-    if not hasattr(getattr(type(self), name, None), "__set__"):
+    cls = type(self)
+    if name == "__class__" or (name == "forward" and is_native_layer(cls)):
+        raise TypeError(
+            f"C++ would not see a new {name} on this {cls.__name__}. "
+            "Make an instance of a subclass, or register a forward hook."
+        )
+    if not hasattr(getattr(cls, name, None), "__set__"):
         _native.keep_python_half(self)
-    object.__setattr__(self, name, value)
+    (hidden_by(set_attribute, cls, "__setattr__") or object.__setattr__)(self, name, value)
+
+
+def is_native_layer(cls: type) -> bool:
+    """Whether it is a layer's own class, and not a Python subclass."""
+    native = vars(cls).get("__native_type__")
+    return native is not None and "layer" in _native.traits_of(native)
 
 
 def restore_attributes(self: object, state: object) -> None:
     """What pickle does for a class that has no `__setstate__`."""
+    if mixin := hidden_by(restore_attributes, type(self), "__setstate__"):
+        mixin(self, state)
+        return
     parts: Any = state if isinstance(state, tuple) and len(state) == 2 else (state, None)
     if not all(part is None or isinstance(part, dict) for part in parts):
         raise TypeError(

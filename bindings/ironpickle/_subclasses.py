@@ -2,7 +2,7 @@
 
 import weakref
 
-from ironpickle import _native
+from ironpickle import _native, _reduction
 
 by_name: weakref.WeakValueDictionary[str, type] = weakref.WeakValueDictionary()
 
@@ -45,6 +45,10 @@ def check(cls: type) -> None:
 
 
 def check_attribute(cls: type, name: str) -> None:
+    if name == "forward" and _reduction.is_native_layer(cls):
+        raise TypeError(
+            f"C++ would not see a new {cls.__name__}.forward. Override it in a subclass."
+        )
     for base in cls.__mro__:
         if name in vars(base).get("__native_members__", ()):
             is_field = isinstance(vars(base)[name], _native.Field)

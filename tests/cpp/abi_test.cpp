@@ -91,13 +91,15 @@ TEST(Abi, FixedRecordsKeepTheirLayouts) {
               ElementsAre(0, 8, 16));
   EXPECT_THAT(offsets(&Parameter::name, &Parameter::type, &Parameter::passing),
               ElementsAre(0, 8, 16));
-  EXPECT_THAT(offsets(&MethodRecord::name, &MethodRecord::parameters, &MethodRecord::result,
-                      &MethodRecord::call, &MethodRecord::is_const),
-              ElementsAre(0, 8, 24, 32, 40));
-  EXPECT_THAT((std::vector{sizeof(FieldRecord), sizeof(BaseRecord), sizeof(Enumerator),
-                           sizeof(Parameter), sizeof(ConstructorRecord), sizeof(MethodRecord),
-                           sizeof(Pointee), sizeof(Argument), sizeof(Callback<>)}),
-              ElementsAre(48, 24, 16, 24, 24, 48, 16, 16, 16));
+  EXPECT_THAT(
+      offsets(&MethodRecord::name, &MethodRecord::parameters, &MethodRecord::result,
+              &MethodRecord::call, &MethodRecord::is_const, &MethodRecord::returns_reference),
+      ElementsAre(0, 8, 24, 32, 40, 41));
+  EXPECT_THAT(
+      (std::vector{sizeof(FieldRecord), sizeof(BaseRecord), sizeof(Enumerator), sizeof(Parameter),
+                   sizeof(ConstructorRecord), sizeof(MethodRecord), sizeof(Pointee),
+                   sizeof(Argument), sizeof(Callback<>), sizeof(Receiver)}),
+      ElementsAre(48, 24, 16, 24, 24, 48, 16, 16, 16, 24));
 }
 
 TEST(Abi, LayersOwnSchemaNeverChanges) {

@@ -124,10 +124,25 @@ struct Mixed {
   }
 };
 
+struct Deferring {
+  std::shared_ptr<Shape> now;
+  std::shared_ptr<Shape> later;
+  std::vector<int> never_flushed;
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(cereal::defer(later), now);
+    archive.serializeDeferments();
+    archive(cereal::defer(never_flushed));
+  }
+};
+
+struct HalfMoved : Named {};
+
 }  // namespace legacy
 
 CEREAL_CLASS_VERSION(legacy::Versioned<1>, 1)
 CEREAL_CLASS_VERSION(legacy::Versioned<2>, 2)
+IRONPICKLE_TYPE(legacy::HalfMoved, "legacy.HalfMoved");
 CEREAL_REGISTER_TYPE(legacy::Square)
 CEREAL_REGISTER_POLYMORPHIC_RELATION(legacy::Shape, legacy::Square)
 IRONPICKLE_TYPE(legacy::Declared, "legacy.Declared", field("shape", &legacy::Declared::shape),
@@ -197,6 +212,19 @@ TEST(Cereal, DeclaredTypesTensorsAndSharingWorkInsideACerealType) {
   EXPECT_EQ(mixed.declared.shape, mixed.shape);
   EXPECT_EQ(mixed.declared.loads, 1);
   EXPECT_THAT(floats(mixed.tensor), testing::ElementsAre(8));
+}
+
+TEST(Cereal, DeferredValuesKeepTheirSharingAndAreNeverDropped) {
+  const auto square = std::make_shared<Square>(2);
+  const Deferring loaded = round_trip(Deferring{square, square, {1}});
+  EXPECT_EQ(loaded.now, loaded.later);
+  EXPECT_THAT(loaded.never_flushed, testing::ElementsAre(1));
+}
+
+TEST(Cereal, ADeclarationThatLeavesOutACerealBaseIsRefused) {
+  expect_error<ip::SaveError>(
+      [] { ip::dumps(std::shared_ptr<Named>(std::make_shared<HalfMoved>())); },
+      {"Declare that base"});
 }
 
 }  // namespace

@@ -97,6 +97,60 @@ IRONPICKLE_TYPE(classes::Total, "classes.Total", field("parts", &classes::Total:
                 field("whole", &classes::Total::whole), field("own", &classes::Total::own),
                 after_load(&classes::Total::add_up));
 
+// These are also the names of things inside ironpickle.
+enum class Kind : std::uint8_t { none, string, boolean };
+struct Role {
+  Kind kind = Kind::none;
+};
+IRONPICKLE_TYPE(Kind, "Kind", value("string", Kind::string), value("boolean", Kind::boolean));
+IRONPICKLE_FIELDS(Role, kind);
+
+namespace classes {
+
+enum class Renumbered : std::uint8_t { boolean = 1, string = 2 };
+
+struct Entity {
+  explicit Entity(int id) : id(id) {}
+  virtual ~Entity() = default;
+  virtual int size() const = 0;
+  const int id;
+};
+struct Crate : Entity {
+  Crate(int id, std::string label) : Entity(id), label(std::move(label)) {}
+  ~Crate() override = default;
+  int size() const override { return static_cast<int>(owners.size()); }
+  std::string label;
+  std::map<std::string, Owner> owners;
+  std::vector<std::unique_ptr<int>> owned;
+};
+
+struct Linked {
+  int value = 0;
+  const int* pointer = nullptr;
+  std::string name;
+};
+
+struct Key {
+  int value = 0;
+  int rank = 0;
+  bool operator<(const Key& other) const {
+    return std::tie(rank, value) < std::tie(other.rank, other.value);
+  }
+};
+
+}  // namespace classes
+
+IRONPICKLE_TYPE(classes::Renumbered, "Renumbered", value("boolean", classes::Renumbered::boolean),
+                value("string", classes::Renumbered::string));
+IRONPICKLE_FIELDS(classes::Entity, id);
+IRONPICKLE_TYPE(classes::Crate, "classes.Crate", base<classes::Entity>(),
+                field("label", &classes::Crate::label), field("owners", &classes::Crate::owners),
+                field("owned", &classes::Crate::owned), construct_from("id", "label"));
+IRONPICKLE_TYPE(classes::Linked, "classes.Linked", field("value", &classes::Linked::value),
+                after_load([](classes::Linked& linked) { linked.pointer = &linked.value; }));
+IRONPICKLE_TYPE(classes::Key, "classes.Key", field("value", &classes::Key::value),
+                after_load([](classes::Key& key) { key.rank = -key.value; }));
+
 namespace classes {
 namespace {
 
@@ -183,6 +237,29 @@ TEST(AfterLoad, AlsoRunsForValuesInsideContainersAndForClones) {
   const std::map<int, std::vector<Total>> totals{{1, {Total{.parts = {}, .whole = {}, .own = 5}}}};
   EXPECT_EQ(round_trip(totals).at(1).at(0).sum, 5);
   EXPECT_EQ(ip::clone(totals).at(1).at(0).hook_calls, 1);
+}
+
+TEST(AfterLoad, SeesTheRootWhereTheCallerWillHaveIt) {
+  const auto loaded = ip::loads<Linked>(ip::dumps(Linked{}));
+  EXPECT_EQ(loaded.pointer, &loaded.value);
+}
+
+TEST(AfterLoad, KeysAreSortedAgainAfterTheirHooks) {
+  EXPECT_EQ(round_trip(std::set<Key>{{1, -1}, {2, -2}, {3, -3}}).begin()->value, 3);
+}
+
+TEST(Classes, ADeclarationMeansTheUsersNamesAndNeverOurs) {
+  EXPECT_EQ(round_trip(Role{Kind::string}).kind, Kind::string);
+  EXPECT_EQ(reload_as<Renumbered>(Kind::string), Renumbered::string);
+  expect_error<ip::SchemaError>([] { reload_as<Renumbered>(static_cast<Kind>(3)); },
+                                {"renumbered"});
+}
+
+TEST(Classes, AConstructorMayTakeABasesField) {
+  const auto crate = std::make_shared<Crate>(7, "seven");
+  crate->owners["one"].owned.push_back(std::make_unique<int>(1));
+  const auto loaded = round_trip(std::shared_ptr<Entity>(crate));
+  EXPECT_EQ(std::pair(loaded->id, loaded->size()), std::pair(7, 1));
 }
 
 }  // namespace

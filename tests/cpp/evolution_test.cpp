@@ -71,7 +71,7 @@ struct Strict {
 };
 
 enum class Before : std::uint8_t { red, green, blue };
-enum class After : std::int32_t { black, green, red };
+enum class After : std::int32_t { black, green, red };  // NOLINT(performance-enum-size)
 
 }  // namespace evolution
 
@@ -159,6 +159,7 @@ TEST(Evolution, ADroppedFieldMayHoldAnObjectThatAnotherStillShares) {
                   {inner, deeper, link(6), outer, hidden}};
   const auto kept = reload_as<Trimmed>(full).kept;
   std::vector<int> values;
+  values.reserve(kept.size());
   for (const auto& one : kept) values.push_back(one->value);
   EXPECT_THAT(values, ElementsAre(2, 5, 6, 1, 4));
   EXPECT_EQ(kept[3]->next, kept[0]);
@@ -199,6 +200,10 @@ TEST(Evolution, VariantAlternativesMatchByType) {
   EXPECT_EQ(reload_as<Narrow>(Wide("text")), Narrow("text"));
   EXPECT_EQ(reload_as<Narrow>(7), Narrow(7));
   EXPECT_THROW(reload_as<Narrow>(Wide(0.5)), ip::SchemaError);
+}
+
+TEST(Evolution, APriorityQueueIsAHeapWhateverOrderWasStored) {
+  EXPECT_EQ(reload_as<std::priority_queue<int>>(std::vector{1, 5, 3}).top(), 5);
 }
 
 }  // namespace

@@ -176,5 +176,13 @@ TEST(Clone, CopiesDeeplyAndKeepsSharing) {
   EXPECT_EQ(copy->children[0]->parent.lock(), copy);
 }
 
+TEST(Graph, ASetOfObserversMayHoldSeveralThatHaveExpired) {
+  const Link alive = node("alive");
+  const std::set<std::weak_ptr<Node>, std::owner_less<>> observers{alive, node("gone"),
+                                                                   node("gone too")};
+  const auto [kept, loaded] = round_trip(std::pair(alive, observers));
+  EXPECT_TRUE(loaded.contains(kept));
+}
+
 }  // namespace
 }  // namespace graph

@@ -144,7 +144,7 @@ TEST(Limits, EachIsAdjustableAndNamesItself) {
                               {"max_objects"});
   expect_error<ip::LoadError>([&] { ip::loads<Numbers>(message, {.max_memory = 40}); },
                               {"max_memory"});
-  EXPECT_EQ(*ip::loads<Numbers>(message, {.max_depth = 2, .max_objects = 2, .max_memory = 200})[1],
+  EXPECT_EQ(*ip::loads<Numbers>(message, {.max_depth = 3, .max_objects = 2, .max_memory = 200})[1],
             2);
 }
 

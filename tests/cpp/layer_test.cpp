@@ -107,5 +107,14 @@ TEST(Layer, HooksRunInOrderTravelAndCanBeRemoved) {
   EXPECT_THAT(floats((*loaded)(scalar(2))), ElementsAre(5));
 }
 
+TEST(Layer, CallingALayerThatContainsItselfIsAnError) {
+  const auto net = model();
+  net->blocks = {net, nullptr};
+  net->register_forward_hook(
+      ip::closure([](ip::Layer&, const ip::Tensor&, const ip::Tensor& y) { return y; }));
+  expect_error<ip::Error>([&] { (*net)(scalar(0)); }, {"contains itself"});
+  net->blocks.clear();
+}
+
 }  // namespace
 }  // namespace net

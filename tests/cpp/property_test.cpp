@@ -49,7 +49,7 @@ constexpr auto stored_fields() {
 }  // namespace property
 
 template <unsigned Version>
-struct ironpickle::detail::Description<property::Node<Version>> : Vocabulary {
+struct IronpickleDescription<property::Node<Version>> : ip::detail::IronpickleWords {
   using Node = property::Node<Version>;
   static constexpr const char* type_name = "property.Node";
   static constexpr auto items() {

@@ -23,7 +23,7 @@ struct Late : Base {
 IRONPICKLE_FIELDS(threads::Base, children, tensor);
 
 template <int N>
-struct ironpickle::detail::Description<threads::Late<N>> : Vocabulary {
+struct IronpickleDescription<threads::Late<N>> : ip::detail::IronpickleWords {
   static constexpr std::array<char, 6> text{'L', 'a', 't', 'e', '0' + N};
   static constexpr const char* type_name = text.data();
   static constexpr auto items() {

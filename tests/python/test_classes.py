@@ -4,6 +4,7 @@ import abc
 import dataclasses
 import gc
 import pickle
+import sys
 import weakref
 
 import cloudpickle
@@ -69,6 +70,13 @@ def test_only_forward_can_be_overridden(kit):
         type("Shadow", (type("Mixin", (), {"side": 3}), kit.Square), {})
     with pytest.raises(TypeError, match="cannot replace"):
         type("Later", (kit.Square,), {}).reset = None
+    for target, name in [
+        (kit.Square, "forward"),
+        (kit.Square(), "forward"),
+        (kit.Square(), "__class__"),
+    ]:
+        with pytest.raises(TypeError, match="would not see"):
+            setattr(target, name, kit.Shape)
     with pytest.raises(TypeError, match="final"):
         type("Child", (kit.Final,), {})
     with pytest.raises(TypeError, match="one C\\+\\+ half"):
@@ -84,7 +92,9 @@ def test_no_object_is_handed_out_without_its_native_half(kit):
         def __init__(self):
             pass
 
-    assert Bias(2).side == kit.Square.__new__(kit.Square).side == 1
+    assert Bias(2).side == 1
+    with pytest.raises(TypeError, match="__init__ has not run"):
+        kit.Square.__new__(kit.Square).reset()
     with pytest.raises(TypeError, match=r"super\(\).__init__"):
         Forgetful()
     with pytest.raises(TypeError, match="built already"):
@@ -184,3 +194,18 @@ def test_a_subclass_may_have_its_own_reducer_unless_cpp_holds_it(kit):
     assert pickle.loads(ip.dumps(Replayed(1))).side == 2
     with pytest.raises(ip.SaveError, match="__getstate__"):
         ip.dumps(kit.Group([Replayed(1)]))
+
+
+def test_an_exit_handler_can_wait_for_a_thread_that_calls_cpp(kit_file):
+    code = """
+import atexit, threading
+go = threading.Event()
+def work():
+    go.wait()
+    print(ironpickle.load_plugin("libkit.so").Square(2)(1.0))
+thread = threading.Thread(target=work, daemon=True)
+atexit.register(lambda: (go.set(), thread.join()))
+import ironpickle
+thread.start()
+"""
+    assert run([sys.executable, "-c", code], files=[kit_file]).stdout == b"4.0\n"

@@ -131,3 +131,14 @@ def test_a_long_chain_of_python_layers_travels(layers):
         """,
         data=ip.dumps(head),
     )
+
+
+def test_array_attributes_stay_parameters_when_their_buffers_are_read_only(model):
+    buffers = []
+    data = ip.dumps(model, buffer_callback=buffers.append)
+    loaded = ip.loads(data, buffers=[bytes(buffer) for buffer in buffers])
+    loaded.load_state_dict(model.state_dict())
+    loaded.layers[1].gate = np.frombuffer(bytes(16), "float32")
+    assert loaded.state_dict().keys() == model.state_dict().keys()
+    with pytest.raises(ip.SchemaError, match=r"read-only: layers\.1\.gate"):
+        loaded.load_state_dict(model.state_dict())

@@ -280,3 +280,68 @@ def test_rubbish_state_raises_and_leaves_the_object_usable(route):
         assert lib.Group([twice]).total() == 18
         """
     )
+
+
+def test_a_class_that_refers_to_the_root_loses_no_state(route):
+    data = route.notebook(
+        """
+        class Scaled(lib.Square):
+            scale = 1
+            def OVERRIDE:
+                return root.scale * self.child.scale * INHERITED
+        root = Scaled(1)
+        root.scale, root.child = 10, Scaled(1)
+        root.child.scale = 2
+        send(DUMPS((root, lib.Group)))
+        """
+    )
+    route.worker(data, "root, Group = got; assert Group([root]).total() == 20")
+
+
+def test_a_sibling_is_whole_before_another_object_uses_it(route):
+    data = route.notebook(
+        """
+        class Named(lib.Square):
+            name = "unset"
+            def __hash__(self):
+                return hash(self.name)
+        first, second = Named(1), Named(2)
+        second.name = "second"
+        first.rates = {second: 0.1}
+        send(DUMPS(lib.Group([first, second])))
+        """
+    )
+    route.worker(data, "first, second = got.members; assert first.rates[second] == 0.1")
+
+
+def test_a_later_mixins_state_hooks_and_unusual_attributes_are_kept(route):
+    data = route.notebook(
+        """
+        import threading
+        class Locked:
+            def __getstate__(self):
+                return {"count": self.count}
+            def __setstate__(self, state):
+                vars(self).update(state, lock=threading.Lock())
+        class Guarded(lib.Square, Locked):
+            pass
+        guarded, plain = Guarded(1), lib.Square(1)
+        guarded.count, guarded.lock = 3, threading.Lock()
+        object.__setattr__(plain, "tag", 4)
+        send(DUMPS((guarded, plain)))
+        """
+    )
+    route.worker(data, "assert (got[0].count, got[0].lock.locked(), got[1].tag) == (3, False, 4)")
+
+
+def test_dropped_models_do_not_wait_for_the_collector(route):
+    route.notebook(
+        TWICE
+        + """
+        gc.disable()
+        data, halves = DUMPS(lib.Group([Twice(1)])), []
+        for _ in range(50):
+            halves += [weakref.ref(Twice(1)), weakref.ref(pickle.loads(data).members[0])]
+        assert sum(half() is not None for half in halves) < 5
+        """
+    )

@@ -137,3 +137,7 @@ def test_a_bare_array_follows_numpys_rule_for_a_read_only_buffer():
     arrived = [bytes(buffer) for buffer in buffers]
     loaded, own = ip.loads(data, buffers=arrived)
     assert (loaded.tolist(), loaded.flags.writeable, bytes(own)) == (BASE.tolist(), False, b"own")
+
+
+def test_a_broadcast_array_never_loads_writable():
+    assert not ip.loads(ip.dumps(LAYOUTS["broadcast"], protocol=4)).flags.writeable

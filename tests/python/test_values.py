@@ -67,6 +67,11 @@ def test_a_variant_takes_the_alternative_that_is_exact(kit, value):
     assert (got, type(got)) == (value, type(value))
 
 
+def test_a_variant_does_not_round_what_another_alternative_can_hold(kit):
+    assert kit.Values(variant=2**40 + 1).variant == 2**40 + 1
+    assert kit.Values(variant=np.True_).variant is True
+
+
 @pytest.mark.parametrize(
     ("name", "value", "error"),
     [
@@ -138,6 +143,7 @@ def test_a_change_that_would_be_lost_raises(kit):
         lambda: values.points[0].shift(1),
         lambda: kit.Host().move(values.points[0]),
         lambda: kit.Host().append([]),
+        lambda: kit.Point().forward().shift(1),
     ]:
         with pytest.raises(TypeError):
             change()

@@ -19,11 +19,27 @@ void route_save(Archive& archive, const T& value);
 template <class T, class Archive>
 void route_load(Archive& archive, T& value);
 
-class OutputArchive : public cereal::OutputArchive<OutputArchive, cereal::AllowEmptyClassElision> {
+/// cereal's own queue of deferred values would pass our codecs by.
+class Deferments {
+ public:
+  void defer(std::function<void()> work) { queue_.push_back(std::move(work)); }
+  void serializeDeferments() {  // NOLINT(readability-identifier-naming): cereal's name.
+    while (!queue_.empty()) {
+      for (const std::function<void()>& work : std::exchange(queue_, {})) work();
+    }
+  }
+
+ private:
+  std::vector<std::function<void()>> queue_;
+};
+
+class OutputArchive : public cereal::OutputArchive<OutputArchive, cereal::AllowEmptyClassElision>,
+                      public Deferments {
   using Base = cereal::OutputArchive<OutputArchive, cereal::AllowEmptyClassElision>;
 
  public:
   explicit OutputArchive(abi::Writer& cursor) : Base(this), cursor_(&cursor) {}
+  using Deferments::serializeDeferments;
 
   template <class... T>
   OutputArchive& operator()(T&&... values) {
@@ -49,11 +65,13 @@ class OutputArchive : public cereal::OutputArchive<OutputArchive, cereal::AllowE
   abi::Writer* cursor_;
 };
 
-class InputArchive : public cereal::InputArchive<InputArchive, cereal::AllowEmptyClassElision> {
+class InputArchive : public cereal::InputArchive<InputArchive, cereal::AllowEmptyClassElision>,
+                     public Deferments {
   using Base = cereal::InputArchive<InputArchive, cereal::AllowEmptyClassElision>;
 
  public:
   explicit InputArchive(abi::Reader& cursor) : Base(this), cursor_(&cursor) {}
+  using Deferments::serializeDeferments;
 
   template <class... T>
   InputArchive& operator()(T&&... values) {
@@ -79,10 +97,12 @@ class InputArchive : public cereal::InputArchive<InputArchive, cereal::AllowEmpt
   template <class Element>
   void expect_elements() {
     element_size_ = sizeof(Element);
-    elements_are_empty_ = std::is_empty_v<Element>;
+    // A class may write no bytes, so the input does not quite bound their number.
+    unbacked_ = std::is_empty_v<Element> ? UINT32_MAX : std::is_class_v<Element> ? UINT16_MAX : 0;
   }
   std::uint64_t read_size() {
-    const std::uint64_t count = elements_are_empty_ ? read_varint(*cursor_) : read_count(*cursor_);
+    const std::uint64_t count = read_varint(*cursor_);
+    if (count > remaining(*cursor_) + unbacked_) fail(*cursor_, abi::Fault::truncated);
     charge(*cursor_, count, element_size_);
     expect_elements<void*>();
     return count;
@@ -91,7 +111,7 @@ class InputArchive : public cereal::InputArchive<InputArchive, cereal::AllowEmpt
  private:
   abi::Reader* cursor_;
   std::size_t element_size_ = sizeof(void*);
-  bool elements_are_empty_ = false;
+  std::size_t unbacked_ = 0;
 };
 
 }  // namespace ironpickle::detail

@@ -13,7 +13,7 @@ struct LoadAndConstructLoadWrapper;
 }
 namespace detail {
 template <class T>
-struct binding_name;
+struct binding_name;  // NOLINT(readability-identifier-naming)
 template <class Archive, class T>
 struct OutputBindingCreator;
 
@@ -104,6 +104,8 @@ void route_save(Archive& archive, const T& value) {
     out.calls->tagged(out, record_of<T>(), std::addressof(value));
   } else if constexpr (DeclaredBase<T>) {
     route_save(archive, *value.base_ptr);
+  } else if constexpr (std::is_base_of_v<cereal::detail::DeferredDataCore, T>) {
+    archive.defer([&archive, value] { archive(value.value); });
   } else {
     nested(out, [&] { archive.through_cereal(value); });
   }
@@ -118,6 +120,8 @@ void route_load(Archive& archive, T& value) {
     in.calls->tagged(in, record_of<T>(), std::addressof(value));
   } else if constexpr (DeclaredBase<T>) {
     route_load(archive, *value.base_ptr);
+  } else if constexpr (std::is_base_of_v<cereal::detail::DeferredDataCore, T>) {
+    archive.defer([&archive, value] { archive(value.value); });
   } else {
     if constexpr (requires { sizeof(typename T::value_type); }) {
       archive.template expect_elements<typename T::value_type>();
@@ -131,6 +135,7 @@ void save_cereal(abi::Writer& out, const void* address) {
   const T& value = *static_cast<const T*>(address);
   OutputArchive archive(out);
   archive.through_cereal(value);
+  archive.serializeDeferments();
   if constexpr (std::is_base_of_v<Layer, T>) save_value<Layer>(out, value);
 }
 
@@ -139,6 +144,7 @@ void load_cereal(abi::Reader& in, void* address) {
   T& value = *static_cast<T*>(address);
   InputArchive archive(in);
   archive.through_cereal(value);
+  archive.serializeDeferments();
   if constexpr (std::is_base_of_v<Layer, T>) load_value<Layer>(in, value);
 }
 
@@ -152,6 +158,7 @@ void load_new_cereal(abi::Reader& in, void* memory, abi::Callback<> constructed)
         constructed();
       });
   archive.through_cereal(wrapper);
+  archive.serializeDeferments();
   if (value == nullptr) fail(in, abi::Fault::bad_value);
   if constexpr (std::is_base_of_v<Layer, T>) load_value<Layer>(in, *value);
 }

@@ -17,6 +17,7 @@ struct FunctionConstant {
 /// The code is part of the type, so only the bound arguments are saved.
 template <class Code, class Bound, class R, class... Args>
 struct Closure final : abi::Callable {
+  Closure() = default;
   explicit Closure(Bound values) : bound(std::move(values)) {}
 
   const abi::TypeRecord* function_type() const override {
@@ -39,17 +40,27 @@ struct Closure final : abi::Callable {
   Bound bound;
 };
 
+}  // namespace ironpickle::detail
+
 template <class Code, class Bound, class R, class... Args>
-struct Description<Closure<Code, Bound, R, Args...>> : Vocabulary {
-  using Self = Closure<Code, Bound, R, Args...>;
+struct IronpickleDescription<ironpickle::detail::Closure<Code, Bound, R, Args...>>
+    : ironpickle::detail::IronpickleWords {
+  using Self = ironpickle::detail::Closure<Code, Bound, R, Args...>;
 
   static constexpr const char* type_name = "closure";
   static constexpr auto items() {
-    return std::make_tuple(field("bound", &Self::bound), construct_from("bound"));
+    // A closure that exists before its arguments do can be part of a cycle.
+    if constexpr (ironpickle::detail::has_blank<Bound>()) {
+      return std::make_tuple(field("bound", &Self::bound));
+    } else {
+      return std::make_tuple(field("bound", &Self::bound), construct_from("bound"));
+    }
   }
-  static inline const bool registered =
-      abi::register_type(record_of<Self>(), abi::Naming::closure, nullptr);
+  static inline const bool registered = ironpickle::abi::register_type(
+      ironpickle::detail::record_of<Self>(), ironpickle::abi::Naming::closure, nullptr);
 };
+
+namespace ironpickle::detail {
 
 template <class Code, class R, class... Parameter, class... Value>
 auto make_closure(Signature<R, Parameter...> /*code*/, Value&&... values) {

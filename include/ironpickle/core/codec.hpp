@@ -158,7 +158,10 @@ void load_keyed(abi::Reader& in, C& container) {
       } else {
         container.emplace_hint(container.end(), std::move(key));
       }
-      if (container.size() != loaded) fail(in, abi::Fault::equal_keys);
+      // Expired weak pointers all load as one empty key.
+      if (container.size() != loaded && !KindIs<PartOf<C>, Kind::weak>) {
+        fail(in, pointer_free<PartOf<C>>() ? abi::Fault::equal_keys : abi::Fault::equal_pointees);
+      }
     }
   });
   if constexpr (!pointer_free<PartOf<C>>()) in.unsettled |= count != 0;
@@ -257,6 +260,8 @@ void load_value(abi::Reader& in, T& value) {
     in.calls->value(in, record_of<T>(), std::addressof(value));
   } else if constexpr (KindIs<T, Kind::string, Kind::sequence>) {
     load_sequence(in, elements_of(value));
+    if constexpr (Heap<T> && pointer_free<T>()) restore_heap(value);
+    if constexpr (Heap<T> && !pointer_free<T>()) in.unsettled = true;
   } else if constexpr (KindIs<T, Kind::set, Kind::map>) {
     load_keyed(in, value);
   } else if constexpr (KindIs<T, Kind::path>) {

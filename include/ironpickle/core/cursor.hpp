@@ -31,7 +31,14 @@ struct Writer {
   std::uintptr_t stack_limit;
 };
 
-enum class Fault : std::uint8_t { truncated, bad_value, equal_keys, too_deep, too_large };
+enum class Fault : std::uint8_t {
+  truncated,
+  bad_value,
+  equal_keys,
+  too_deep,
+  too_large,
+  equal_pointees
+};
 
 struct ReaderCalls {
   std::uint32_t record_size;

@@ -10,6 +10,13 @@
 IRONPICKLE_BEGIN_LOCAL
 namespace ironpickle::detail {
 
+/// The later of two search results that is not empty.
+template <class... A, class... B>
+constexpr std::conditional_t<sizeof...(B) != 0, Pack<B...>, Pack<A...>> operator|(
+    Pack<A...> /*earlier*/, Pack<B...> /*later*/) {
+  return {};
+}
+
 /// The compiler's note on this error shows the field, as `Field`.
 template <auto Field, bool Storable, bool Writable>
 struct CheckField {
@@ -32,13 +39,25 @@ struct DeclarationOf {
   static constexpr typename All::template At<All::template positions<R>[0]> only =
       item<All::template positions<R>[0]>;
 
-  /// The position of the field that has this name. A constant expression fails if there is none.
-  static constexpr std::size_t field_named(std::string_view name) {
-    return [&]<std::size_t... F>(std::index_sequence<F...>) {
-      const std::array<std::string_view, sizeof...(F)> names{item<F>.name...};
-      return All::template positions<Role::field>.at(std::find(names.begin(), names.end(), name) -
-                                                     names.begin());
-    }(typename All::template With<Role::field>{});
+  /// The type of the field that construct_from's Nth name means in `Class`, as a Pack of it or of
+  /// none.
+  template <std::size_t N, class Class>
+  static constexpr auto find_member() {
+    using Its = Items<Class>;
+    return []<std::size_t... B, std::size_t... F>(std::index_sequence<B...>,
+                                                  std::index_sequence<F...>) {
+      return ((Pack<>{} | ... | find_member<N, typename Its::template At<B>::Base>()) | ... |
+              std::conditional_t<std::string_view(std::get<F>(Its::all).name) ==
+                                     only<Role::construct_from>.names[N],
+                                 Pack<MemberAt<Class, F>>, Pack<>>{});
+    }(typename Its::template With<Role::base>{}, typename Its::template With<Role::field>{});
+  }
+
+  template <class... Member>
+  static auto sole_member(Pack<Member...> /*found*/) {
+    static_assert(sizeof...(Member) == 1,
+                  "ironpickle: construct_from names a field that is not declared");
+    return static_cast<std::tuple_element_t<0, std::tuple<Member..., int>>*>(nullptr);
   }
 
   static constexpr bool is_constructor_field(std::string_view name) {
@@ -53,8 +72,10 @@ struct DeclarationOf {
   template <std::size_t I>
   static constexpr abi::FieldRecord field() {
     constexpr bool is_const = std::is_const_v<typename All::template At<I>::Member>;
-    static_assert(sizeof(CheckField < item<I>.member, storable<MemberAt<T, I>>(),
-                         !is_const || is_constructor_field(item<I>.name) >));
+    constexpr bool writable =
+        !is_const || std::is_abstract_v<T> || is_constructor_field(item<I>.name);
+    using Check = CheckField<(item<I>.member), storable<MemberAt<T, I>>(), writable>;
+    static_assert(sizeof(Check) != 0);
     return {item<I>.name, list_of(item<I>.earlier_names), record_or_none<MemberAt<T, I>>(),
             [](void* object) -> void* {
               return std::addressof(stored(static_cast<T*>(object)->*item<I>.member));
@@ -86,7 +107,9 @@ struct DeclarationOf {
         !std::is_reference_v<R> || !std::is_polymorphic_v<std::remove_cvref_t<R>>,
         "ironpickle: a method's result is copied, so return a shared_ptr, not a reference");
     return {
-        item<I>.name, list_of(parameters<I, Args...>), record_or_none<std::remove_cvref_t<R>>(),
+        item<I>.name,
+        list_of(parameters<I, Args...>),
+        record_or_none<std::remove_cvref_t<R>>(),
         [](void* object, void* const* arguments, void* result) {
           call_with<Args...>(
               [&](Args&&... args) -> R {
@@ -94,14 +117,15 @@ struct DeclarationOf {
               },
               arguments, result);
         },
-        std::is_invocable_v<decltype(item<I>.function), const T&, Args...>};
+        std::is_invocable_v<decltype(item<I>.function), const T&, Args...>,
+        std::is_reference_v<R>};
   }
 
   static constexpr abi::ConstructorRecord make_rebuild() {
     if constexpr (All::template has<Role::construct_from>) {
       return []<std::size_t... N>(std::index_sequence<N...>) {
         return constructor<All::template positions<Role::construct_from>[0]>(
-            InitItem<MemberAt<T, field_named(only<Role::construct_from>.names[N])>...>{});
+            InitItem<std::remove_pointer_t<decltype(sole_member(find_member<N, T>()))>...>{});
       }(std::make_index_sequence<only<Role::construct_from>.names.size()>{});
     } else if constexpr (std::is_class_v<T> && (Constructible<T> || extensible_with<T>())) {
       return {{}, construct_with<T>};

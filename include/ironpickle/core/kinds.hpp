@@ -1,6 +1,7 @@
 // Sorts C++ types into kinds, and answers questions about them at compile time.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <complex>
@@ -162,22 +163,48 @@ constexpr bool has_blank() {
   }
 }
 
-/// Whether loading a T never reaches a pointer. Gives up on classes nested more deeply than this.
-template <class T, int Depth = 3>
-constexpr bool pointer_free() {
-  if constexpr (Pointer<T> || KindIs<T, Kind::cereal>) {
+/// Whether a T holds one of these kinds by value. Assumes so for classes nested more than `Depth`
+/// deep.
+template <class T, int Depth, Kind... K>
+constexpr bool holds_kind() {
+  if constexpr (KindIs<T, K...>) {
+    return true;
+  } else if constexpr (Pointer<T>) {
     return false;
   } else if constexpr (!KindIs<T, Kind::structure>) {
-    return []<class... P>(Pack<P...>) { return (pointer_free<P, Depth>() && ...); }(PartsOf<T>{});
+    return
+        []<class... P>(Pack<P...>) { return (holds_kind<P, Depth, K...>() || ...); }(PartsOf<T>{});
   } else if constexpr (Depth == 0) {
-    return false;
+    return true;
   } else {
-    using All = Items<T>;
     return []<std::size_t... B, std::size_t... F>(std::index_sequence<B...>,
                                                   std::index_sequence<F...>) {
-      return (pointer_free<typename All::template At<B>::Base, Depth>() && ...) &&
-             (pointer_free<Stored<typename All::template At<F>::Member>, Depth - 1>() && ...);
-    }(typename All::template With<Role::base>{}, typename All::template With<Role::field>{});
+      return (holds_kind<typename Items<T>::template At<B>::Base, Depth, K...>() || ...) ||
+             (holds_kind<Stored<typename Items<T>::template At<F>::Member>, Depth - 1, K...>() ||
+              ...);
+    }(typename Items<T>::template With<Role::base>{},
+           typename Items<T>::template With<Role::field>{});
+  }
+}
+
+/// Whether loading a T never reaches a pointer.
+template <class T>
+constexpr bool pointer_free() {
+  return !holds_kind<T, 3, Kind::shared, Kind::weak, Kind::unique, Kind::function, Kind::cereal>();
+}
+
+/// A class with a destructor and a vector<unique_ptr> claims to be movable, by a copy constructor
+/// that does not compile. So only a true move counts for a class that may hold such a thing.
+template <class T>
+constexpr bool movable() {
+  if constexpr (std::is_nothrow_move_constructible_v<T> || !std::is_move_constructible_v<T>) {
+    return std::is_move_constructible_v<T>;
+  } else if constexpr (KindIs<T, Kind::structure>) {
+    return !holds_kind<T, 5, Kind::unique>();
+  } else if constexpr (KindIs<T, Kind::array, Kind::tuple, Kind::optional, Kind::variant>) {
+    return []<class... P>(Pack<P...>) { return (movable<P>() && ...); }(PartsOf<T>{});
+  } else {
+    return !std::is_polymorphic_v<T>;
   }
 }
 
@@ -206,6 +233,21 @@ auto& elements_of(C& container) {
     return Open::inside(container);
   } else {
     return container;
+  }
+}
+
+template <class C>
+concept Heap = KindIs<C, Kind::sequence> && requires { typename C::value_compare; };
+
+/// The stored order of a priority queue need not be a heap under today's comparator.
+template <Heap C>
+void restore_heap(C& queue) {
+  struct Open : C {
+    static auto& order(C& adaptor) { return adaptor.*&Open::comp; }
+  };
+  auto& elements = elements_of(queue);
+  if (!std::is_heap(elements.begin(), elements.end(), Open::order(queue))) {
+    std::make_heap(elements.begin(), elements.end(), Open::order(queue));
   }
 }
 

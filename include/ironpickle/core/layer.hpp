@@ -83,11 +83,14 @@ IRONPICKLE_API Tensor call_override(Layer& layer, const Tensor& x);
 
 }  // namespace abi
 
+}  // namespace ironpickle
+
 /// Written out, because the library registers Layer once for the whole process.
 template <>
-struct IRONPICKLE_LOCAL detail::Description<Layer> : detail::Vocabulary {
+struct IRONPICKLE_LOCAL
+IronpickleDescription<ironpickle::Layer> : ironpickle::detail::IronpickleWords {
   static constexpr const char* type_name = "ironpickle.Layer";
-  static constexpr auto items() { return std::make_tuple(field("__hooks__", &Layer::state_)); }
+  static constexpr auto items() {
+    return std::make_tuple(field("__hooks__", &ironpickle::Layer::state_));
+  }
 };
-
-}  // namespace ironpickle

@@ -51,11 +51,10 @@ constexpr void add_lifetime(abi::TypeRecord& record) {
     record.destroy = [](void* value) { std::destroy_at(static_cast<T*>(value)); };
     if constexpr (KindIs<T, Kind::structure, Kind::cereal>) record.heap = &HeapCallsOf<T>::calls;
   }
-  // A class with a destructor and a vector<unique_ptr> claims to be movable, by a copy constructor
-  // that does not compile. So a class is moved only if that is a true move, or the only way.
+  // Members that are not declared may not be copyable either, so a class is copied only if it must
+  // be.
   if constexpr (std::is_nothrow_move_constructible_v<T> ||
-                (std::is_move_constructible_v<T> &&
-                 !(KindIs<T, Kind::structure, Kind::cereal> && has_blank<T>()))) {
+                (movable<T>() && !(KindIs<T, Kind::structure, Kind::cereal> && has_blank<T>()))) {
     record.move_into = move_into<T>;
   }
 }
@@ -84,18 +83,18 @@ constexpr void add_parts(abi::TypeRecord& record) {
   if constexpr (KindIs<T, Kind::string, Kind::path, Kind::sequence, Kind::set, Kind::map,
                        Kind::optional, Kind::variant>) {
     record.visit = visit_parts<T>;
-    if constexpr ([]<class... P>(Pack<P...>) {
-                    return (std::is_move_constructible_v<P> && ...);
-                  }(PartsOf<T>{})) {
+    if constexpr ([]<class... P>(Pack<P...>) { return (movable<P>() && ...); }(PartsOf<T>{})) {
       record.fill = fill_parts<T>;
     }
   }
   if constexpr (KindIs<T, Kind::array, Kind::tuple>) record.visit = visit_parts<T>;
-  if constexpr (KindIs<T, Kind::array, Kind::tuple, Kind::variant> && !has_blank<T>()) {
+  if constexpr (KindIs<T, Kind::array, Kind::tuple, Kind::variant> && !has_blank<T>() &&
+                movable<T>()) {
     record.assemble = assemble_parts<T>;
   }
-  if constexpr (KindIs<T, Kind::set, Kind::map>) {
-    if constexpr (!pointer_free<PartOf<T>>()) record.reorder = reorder_keys<T>;
+  if constexpr (KindIs<T, Kind::set, Kind::map> || Heap<T>) {
+    if constexpr (!pointer_free<PartOf<T>>() || holds_kind<PartOf<T>, 1, Kind::structure>())
+      record.reorder = reorder_keys<T>;
   }
   if constexpr (KindIs<T, Kind::string, Kind::path>) record.extent = sizeof(typename T::value_type);
   if constexpr (KindIs<T, Kind::array>) record.extent = std::tuple_size_v<T>;

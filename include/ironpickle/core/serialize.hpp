@@ -11,8 +11,11 @@ namespace ironpickle {
 
 namespace abi {
 
-/// Takes the value that the library has built, by moving from it.
-using Receiver = Callback<void*>;
+/// Where a loaded value goes: into a blank one, or else to a function that moves from it.
+struct Receiver {
+  void* blank;
+  Callback<void*> take;
+};
 
 IRONPICKLE_API Bytes dump_value(const TypeRecord& record, const void* value);
 IRONPICKLE_API void load_value(const TypeRecord& record, std::span<const std::byte> message,
@@ -23,13 +26,22 @@ IRONPICKLE_API void clone_value(const TypeRecord& record, const void* value, Rec
 
 namespace detail {
 
+/// In the caller's own variable, so that what an after-load hook points at does not move.
+template <class T, class Produce>
+  requires(has_blank<T>() && std::is_default_constructible_v<T>)
+IRONPICKLE_LOCAL T receive(Produce produce) {
+  T result = T();
+  produce(abi::Receiver{std::addressof(result), {}});
+  return result;
+}
+
 template <class T, class Produce>
 IRONPICKLE_LOCAL T receive(Produce produce) {
   static_assert(std::is_move_constructible_v<T>,
                 "ironpickle: this type cannot be moved, so ask for a shared_ptr to it");
   std::optional<T> result;
   auto keep = [&](void* value) { result.emplace(moved<T>(value)); };
-  produce(abi::Receiver::to(keep));
+  produce(abi::Receiver{nullptr, abi::Callback<void*>::to(keep)});
   return std::move(*result);  // NOLINT(bugprone-unchecked-optional-access): or `produce` threw.
 }
 

@@ -84,7 +84,7 @@ bool fill_parts(void* address, std::size_t count, void* const* parts) {
         value.emplace_hint(value.end(), moved<PartOf<T>>(parts[i]));
       }
     }
-    return value.size() == count;
+    return value.size() == count || KindIs<PartOf<T>, Kind::weak>;
   } else {
     auto& elements = elements_of(value);
     elements.clear();
@@ -119,10 +119,15 @@ void assemble_parts(void* memory, std::size_t count, void* const* parts) {
 template <class T>
 bool reorder_keys(void* address) {
   T& container = *static_cast<T*>(address);
-  std::vector<typename T::node_type> nodes;
-  while (!container.empty()) nodes.push_back(container.extract(container.begin()));
-  for (auto& node : nodes) container.insert(container.end(), std::move(node));
-  return container.size() == nodes.size();
+  if constexpr (Heap<T>) {
+    restore_heap(container);
+    return true;
+  } else {
+    std::vector<typename T::node_type> nodes;
+    while (!container.empty()) nodes.push_back(container.extract(container.begin()));
+    for (auto& node : nodes) container.insert(container.end(), std::move(node));
+    return container.size() == nodes.size();
+  }
 }
 
 /// Registers an undeclared pointee, so that it can be named when it travels on its own.

@@ -9,13 +9,13 @@
 ///
 /// It stands at global scope, after the type and after the declarations of its bases. Put it in
 /// the header that defines the type, if there is one.
-#define IRONPICKLE_TYPE(Type, name, ...)                                                           \
-  template <>                                                                                      \
-  struct IRONPICKLE_LOCAL ironpickle::detail::Description<Type> : ironpickle::detail::Vocabulary { \
-    static constexpr const char* type_name = name;                                                 \
-    static constexpr auto items() { return std::make_tuple(__VA_ARGS__); }                         \
-    static inline const bool registered = ::ironpickle::abi::register_type(                        \
-        ::ironpickle::detail::record_of<Type>(), ::ironpickle::abi::Naming::declared, name);       \
+#define IRONPICKLE_TYPE(Type, name, ...)                                                      \
+  template <>                                                                                 \
+  struct IRONPICKLE_LOCAL IronpickleDescription<Type> : ironpickle::detail::IronpickleWords { \
+    static constexpr const char* type_name = name;                                            \
+    static constexpr auto items() { return std::make_tuple(__VA_ARGS__); }                    \
+    static inline const bool registered = ::ironpickle::abi::register_type(                   \
+        ::ironpickle::detail::record_of<Type>(), ::ironpickle::abi::Naming::declared, name);  \
   }
 
 /// The short form for a plain struct: the type and up to 64 fields keep their C++ names.
@@ -23,9 +23,9 @@
   IRONPICKLE_TYPE(Type, #Type, IRONPICKLE_DETAIL_SCAN(IRONPICKLE_DETAIL_FIELDS(Type, __VA_ARGS__)))
 
 /// Inside a class: lets its declaration name private members and use private constructors.
-#define IRONPICKLE_FRIEND                          \
-  template <class>                                 \
-  friend struct ::ironpickle::detail::Description; \
+#define IRONPICKLE_FRIEND                \
+  template <class>                       \
+  friend struct ::IronpickleDescription; \
   friend struct ::ironpickle::detail::Access
 
 // Each rescan of the list expands one more field.

@@ -8,6 +8,12 @@
 #include "ironpickle/reflect/visibility.hpp"
 
 IRONPICKLE_BEGIN_LOCAL
+
+/// IRONPICKLE_TYPE specialises this with `type_name` and `items()`. It is global so that the names
+/// in a declaration mean what they do where it stands, and never one of ours.
+template <class T>
+struct IronpickleDescription {};
+
 namespace ironpickle::detail {
 
 enum class Role : unsigned char {
@@ -77,7 +83,7 @@ struct ValueItem {
   V value;
 };
 
-struct Vocabulary {
+struct IronpickleWords {
   template <class B>
   static constexpr BaseItem<B> base() {
     return {};
@@ -136,9 +142,8 @@ struct Vocabulary {
   static constexpr ValueItem<Role::sealed, bool> sealed() { return {nullptr, true}; }
 };
 
-/// IRONPICKLE_TYPE specialises this with `type_name` and `items()`.
 template <class T>
-struct Description {};
+using Description = ::IronpickleDescription<T>;
 
 template <class T>
 concept Declared = requires { Description<T>::items(); };

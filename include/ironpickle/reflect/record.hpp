@@ -131,6 +131,8 @@ struct MethodRecord {
   RecordOf result;
   void (*call)(void* object, void* const* arguments, void* result_memory);
   bool is_const;
+  /// The result is then a copy of what it refers to.
+  bool returns_reference;
 };
 
 /// What IRONPICKLE_TYPE said about a class or an enum.

@@ -55,6 +55,7 @@ struct Point {
   double y = 0;
   void shift(int by) { x += by; }
   double sum() const { return x + y; }
+  Point& forward() { return *this; }
 };
 
 struct Segment {
@@ -171,7 +172,8 @@ IRONPICKLE_TYPE(kit::Sized, "kit.Sized", base<ip::Layer>(), field("size", &kit::
                 construct_from("size"),
                 after_load([](kit::Sized& sized) { sized.cached = 10.0 * sized.size; }));
 IRONPICKLE_TYPE(Point, "kit.Point", field("x", &Point::x), field("y", &Point::y),
-                method("shift", &Point::shift, "by"), method("sum", &Point::sum));
+                method("shift", &Point::shift, "by"), method("sum", &Point::sum),
+                method("forward", &Point::forward));
 IRONPICKLE_TYPE(Segment, "kit.Segment", field("start", &Segment::from), field("end", &Segment::to));
 IRONPICKLE_TYPE(kit::Colour, "kit.Colour", value("red", kit::Colour::red),
                 value("green", kit::Colour::green));
