@@ -4,7 +4,7 @@
 #include "bindings/bound_class.hpp"
 #include "bindings/convert.hpp"
 #include "bindings/half.hpp"
-#include "bindings/sessions.hpp"
+#include "bindings/messages.hpp"
 #include "core/message.hpp"
 #include "ironpickle/plugins/plugin.hpp"
 

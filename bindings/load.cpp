@@ -1,6 +1,6 @@
 #include "bindings/arrays.hpp"
 #include "bindings/half.hpp"
-#include "bindings/sessions.hpp"
+#include "bindings/messages.hpp"
 #include "core/message.hpp"
 
 namespace ironpickle::python {
@@ -36,7 +36,8 @@ class Load {
   void load_native(const py::tuple& buffers, bool prefer_local_plugins) {
     std::vector<std::shared_ptr<Storage>> external;
     for (const py::handle buffer : buffers) external.push_back(storage_of_buffer(buffer));
-    const LoadOptions options{.trust = Trust::all(), .prefer_local_plugins = prefer_local_plugins};
+    LoadOptions options = fully_trusted();
+    options.prefer_local_plugins = prefer_local_plugins;
     without_gil([&] { message_.emplace(container_.value(), options, external); },
                 bytes_->size >= worth_releasing_gil);
     GraphReader& reader = graph();

@@ -5,9 +5,9 @@
 #include "bindings/instance.hpp"
 #include "bindings/layer.hpp"
 #include "bindings/members.hpp"
+#include "bindings/messages.hpp"
 #include "bindings/node.hpp"
 #include "bindings/registry.hpp"
-#include "bindings/sessions.hpp"
 
 PYBIND11_MODULE(_native, module) {
   using namespace ironpickle::python;  // NOLINT(google-build-using-namespace)

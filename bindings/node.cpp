@@ -65,10 +65,9 @@ class NodeReader {
     const auto [needs, fields, objects, tensors] =
         node.cast<std::tuple<py::list, py::bytes, py::list, py::list>>();
     bytes_ = fields;
-    GraphReader& graph = message_
-                             .emplace(ContainerReader(as_bytes(std::string_view(bytes_))),
-                                      LoadOptions{.trust = Trust::all()})
-                             .graph;
+    GraphReader& graph =
+        message_.emplace(ContainerReader(as_bytes(std::string_view(bytes_))), fully_trusted())
+            .graph;
     for (const py::handle object : objects) {
       Half* half = half_of(object);
       if (half == nullptr || half->parent) throw py::cast_error();

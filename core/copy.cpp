@@ -29,8 +29,7 @@ Value copy(const abi::TypeRecord& record, const void* value, bool deep, void* ex
   if (existing == nullptr) require_buildable(record);
   out.write_root(record, value);
 
-  GraphReader in({out.data(), out.size()},
-                 {.max_depth = UINT64_MAX, .max_objects = UINT64_MAX, .max_memory = UINT64_MAX}, 0);
+  GraphReader in({out.data(), out.size()}, fully_trusted(), 0);
   for (const UsedType& used : out.types) {
     in.types.push_back(
         {.name = used.type->name, .schema_bytes = used.type->schema_bytes(), .named = used.type});

@@ -39,6 +39,14 @@ struct StoredType {
   bool fast = false;
 };
 
+/// For input that could do anything anyway: a pickle's, or this process's own.
+inline LoadOptions fully_trusted() {
+  return {.trust = Trust::all(),
+          .max_depth = UINT64_MAX,
+          .max_objects = UINT64_MAX,
+          .max_memory = UINT64_MAX};
+}
+
 class GraphReader : public abi::Reader {
  public:
   /// `message_size` sets the default memory limit.

@@ -80,16 +80,16 @@ int unlink(Pointer head) {
 }
 
 template <class Pointer>
-void expect_chain_returns(int length) {
+void expect_chain_returns(int length, const ip::LoadOptions& options = roomy) {
   on_small_stack([&] {
     auto head = chain<Pointer>(length);
-    EXPECT_EQ(unlink(ip::loads<Pointer>(ip::dumps(head), roomy)), length);
+    EXPECT_EQ(unlink(ip::loads<Pointer>(ip::dumps(head), options)), length);
     unlink(std::move(head));
   });
 }
 
 TEST(Depth, AMillionSharedNodesReturnOnASmallStack) {
-  expect_chain_returns<std::shared_ptr<Shared>>(1'000'000);
+  expect_chain_returns<std::shared_ptr<Shared>>(1'000'000, {});
 }
 
 TEST(Depth, ChainsOfUniquePointersAndOfCerealTypesReturn) {
