@@ -30,7 +30,7 @@ namespace detail {
 template <class T, class Produce>
   requires(has_blank<T>() && std::is_default_constructible_v<T>)
 IRONPICKLE_LOCAL T receive(Produce produce) {
-  T result = T();
+  T result = T();  // NOLINT(bugprone-invalid-enum-default-initialization): the load sets it.
   produce(abi::Receiver{std::addressof(result), {}});
   return result;
 }
