@@ -202,16 +202,18 @@ py::object view_of(Half& parent, const Field& field, const TypeEntry& type) {
   return self;
 }
 
+bool has_blank(py::handle cls) {
+  const TypeEntry& type = type_of_class(cls);
+  if (!needs_extension(cls)) return type.record->construct != nullptr;
+  const abi::ConstructorRecord* rebuild = type.record->declaration->rebuild;
+  return is_bound(type) || (rebuild != nullptr && rebuild->parameters.size == 0);
+}
+
 Object blank_for(py::handle cls) {
   const TypeEntry& type = type_of_class(cls);
-  const abi::TypeRecord& record = *type.record;
-  if (!needs_extension(cls))
-    return record.construct != nullptr ? Object{Value::blank(record).share(), &type} : Object{};
+  if (!needs_extension(cls)) return {Value::blank(*type.record).share(), &type};
   if (is_bound(type)) return {type.make_trampoline.load()(), &type, true};
-  const abi::ConstructorRecord* rebuild = record.declaration->rebuild;
-  return rebuild != nullptr && rebuild->parameters.size == 0
-             ? construct(type, *rebuild, nullptr, true)
-             : Object{};
+  return construct(type, *type.record->declaration->rebuild, nullptr, true);
 }
 
 py::object instantiate(py::handle cls, py::handle call, const py::args& args,
@@ -228,14 +230,14 @@ void build_by_default(Half& half) {
                          " has no C++ half, because its __init__ has not run. Call the class, "
                          "or start from copy.copy(), and not from __new__.");
   }
-  Object object = blank_for(py::type::handle_of(half.self));
-  if (!object.owner) {
+  const py::handle cls = py::type::handle_of(half.self);
+  if (!has_blank(cls)) {
     throw py::type_error(
         "this " + type_name(half.self) +
         " has no C++ half, and its C++ class is abstract or has no default constructor. "
         "Call super().__init__(...) in its __init__.");
   }
-  attach_built(half, std::move(object));
+  attach_built(half, blank_for(cls));
 }
 
 }  // namespace ironpickle::python

@@ -22,7 +22,9 @@ py::object instantiate(py::handle cls, py::handle call, const py::args& args,
 /// constructor.
 void build_by_default(Half& half);
 
-/// A default-constructed native object that suits the class, or an empty one if it cannot have one.
+/// Whether an instance can exist before its fields do, which a cycle through it needs.
+bool has_blank(py::handle cls);
+/// A default-constructed native object that suits the class, which must have one.
 Object blank_for(py::handle cls);
 
 }  // namespace ironpickle::python

@@ -48,7 +48,7 @@ class Load {
 
   py::object shell(std::uint64_t id, py::handle cls) {
     const Object object = graph().object(id);
-    if (cls.is_none() || find_half(object.owner.get(), object.type) != nullptr) return wrap(object);
+    if (find_half(object.owner.get(), object.type) != nullptr) return wrap(object);
     return wrap_as(cls, object);
   }
 

@@ -2,8 +2,6 @@
 
 #include <pybind11/stl.h>
 
-#include <map>
-
 #include "bindings/arrays.hpp"
 #include "bindings/bound_class.hpp"
 #include "bindings/errors.hpp"
@@ -88,15 +86,6 @@ class NodeReader {
   std::vector<Object> pointees_;
   std::optional<MessageReader> message_;
 };
-
-/// Whether an instance can exist before its fields do, which a cycle through it needs.
-bool has_blank(py::handle cls) {
-  const TypeEntry& type = type_of_class(cls);
-  const abi::TypeRecord& record = *type.record;
-  if (!needs_extension(cls)) return record.construct != nullptr;
-  return is_bound(type) || (record.declaration->rebuild != nullptr &&
-                            record.declaration->rebuild->parameters.size == 0);
-}
 
 py::object allocate(py::handle cls) {
   free_unused_halves();

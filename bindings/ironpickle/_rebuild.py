@@ -7,6 +7,7 @@ from ironpickle import _native
 from ironpickle._errors import CorruptError
 
 _CLASSES = {"NativeMeta": "_classes", "HookHandle": "_layer"}
+_OUTSIDE_CONTAINER = "this pickle belongs inside an ironpickle container. Load the whole message."
 
 
 def __getattr__(name: str) -> Any:
@@ -64,14 +65,12 @@ def attribute(module: str, qualname: str = "") -> Any:
 # Objects, inside a container. Its unpickler binds `shell` and `array` to its tables.
 
 
-def shell(number: int, cls: type | None) -> Any:
-    raise CorruptError(
-        "this pickle belongs inside an ironpickle container. Load the whole message."
-    )
+def shell(number: int, cls: type) -> Any:
+    raise CorruptError(_OUTSIDE_CONTAINER)
 
 
 def array(index: int, writeable: bool) -> Any:
-    return shell(index, None)
+    raise CorruptError(_OUTSIDE_CONTAINER)
 
 
 def attach(obj: object, state: tuple[object, ...]) -> None:
