@@ -1,0 +1,262 @@
+"""What must work on every engine. Each test is a notebook that drives a real cluster."""
+
+import functools
+import os
+import sys
+import textwrap
+import types
+
+import pytest
+from network import Machine, without
+from processes import script
+from toolchain import IRONPICKLE, PYTHON, ROOT, Toolchain, in_parallel
+
+# With `weight` 3 and 5, and the first build, the model is 2 * (5 * (3 * x + 1) + 1) + 7.
+_DEFINITIONS = """
+import functools, shutil, signal, threading
+
+shutil.copy("first.so", "libengine.so")
+engine = ip.load_plugin("libengine.so")
+X = np.array([1, 2], "float32")
+EXPECTED = [49, 79]
+
+class Twice(engine.Affine):
+    def forward(self, x):
+        return 2 * super().forward(x) + self.shift
+
+def build_model(size=1):
+    inner = Twice(weight=np.full(size, 5, "float32"))
+    inner.shift = np.full(1, 7, "float32")
+    return engine.Affine(weight=np.full(size, 3, "float32"), next=inner)
+
+class Actor:
+    def __init__(self, model):
+        self.model = model
+
+    def predict(self, x):
+        return self.model(x).tolist()
+
+    def replace(self, model):
+        self.model = model
+
+    def give_back(self):
+        return self.model
+
+    def apply(self, function):
+        return function(self.model)
+
+    def pid(self):
+        return os.getpid()
+
+def readable(paths):
+    return [path for path in paths if os.access(path, os.R_OK)]
+
+def plugin_files():
+    mapped = {line.split()[-1] for line in open("/proc/self/maps")}
+    return [path for path in mapped if "/ironpickle/" in path and "site-packages" not in path]
+"""
+
+
+@functools.cache
+def build_files(folder):
+    """`sender` has two builds of a plugin, and `site` has a third party's module for everyone."""
+    sender, site, tools = folder / "sender", folder / "site", Toolchain()
+
+    def third_party():
+        tools.private_libraries(site, 1)
+        tools.library(site / "with_pybind11.so", "with_pybind11.cpp", "-lhelper", *PYTHON)
+
+    in_parallel(
+        third_party,
+        lambda: tools.library(sender / "first.so", "engine_plugin.cpp", "-DBUILD=1", *IRONPICKLE),
+        lambda: tools.library(sender / "second.so", "engine_plugin.cpp", "-DBUILD=2", *IRONPICKLE),
+    )
+    return types.SimpleNamespace(sender=sender, site=site)
+
+
+def output_of_example(command, home):
+    with Machine(home, XDG_CACHE_HOME=os.environ["XDG_CACHE_HOME"]) as machine:
+        return machine.run(command).splitlines()
+
+
+class Scenarios:
+    """A subclass has a `machine` fixture with a cluster on it, and a cell that connects to that.
+
+    The cell defines `start(cls, *arguments)`, `call(actor, method, *arguments)`, and
+    `restarted(actor, cls, *arguments)`, which gives the actor that replaces a killed one.
+    """
+
+    python = sys.executable
+    connect = ""
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def files(cls, tmp_path_factory):
+        return build_files(tmp_path_factory.getbasetemp() / "engines")
+
+    @staticmethod
+    def blind(files, *command):
+        """The command, where it can read neither the notebook's folder nor its source."""
+        return without([files.sender, ROOT / "tests", ROOT / "examples"], *command)
+
+    @pytest.fixture
+    def notebook(self, machine, files):
+        def run(*cells):
+            source = "\n".join(map(textwrap.dedent, [self.connect, _DEFINITIONS, *cells]))
+            command = script("exec(compile(data, '<cell>', 'exec'))")[1:]
+            machine.run([self.python, *command], source, home=files.sender)
+
+        return run
+
+    def test_an_actor_that_cannot_read_the_senders_files_runs_its_model(self, notebook):
+        notebook(f"""
+            secrets = [os.path.abspath("libengine.so"), *plugin_files(), {__file__!r}]
+            assert len(secrets) > 2 and readable(secrets) == secrets
+
+            actor = start(Actor, build_model())
+            assert call(actor, "pid") != os.getpid()
+            assert call(actor, "apply", lambda model: readable(secrets)) == []
+            assert call(actor, "predict", X) == EXPECTED
+        """)
+
+    def test_models_are_arguments_state_and_results_with_no_set_up(self, notebook):
+        notebook("""
+            actor = start(Actor, None)
+            model = build_model()
+            model.next.parent = model
+            call(actor, "replace", model)
+
+            def train(model):
+                model.weight += 1
+                model.next.shift = model.next.shift + 1
+
+            call(actor, "apply", train)
+            trained = call(actor, "give_back")
+            assert (type(trained), type(trained.next)) == (engine.Affine, Twice)
+            assert trained.next.parent is trained
+            assert trained(X).tolist() == call(actor, "predict", X) == [60, 100]
+            assert model(X).tolist() == EXPECTED
+
+            made_there = call(actor, "apply", lambda model: build_model())
+            assert type(made_there.next) is Twice and made_there(X).tolist() == EXPECTED
+        """)
+
+    def test_a_model_of_only_cpp_classes_needs_no_set_up(self, notebook):
+        notebook("""
+            actor = start(Actor, engine.Affine(weight=np.full(1, 3, "float32")))
+            assert call(actor, "predict", X) == [4, 7]
+            assert call(actor, "give_back")(X).tolist() == [4, 7]
+        """)
+
+    def test_the_actor_class_may_derive_from_a_cpp_class(self, notebook):
+        notebook("""
+            class Served(engine.Affine):
+                def __init__(self, next):
+                    super().__init__(weight=np.full(1, 3, "float32"), next=next)
+
+                def predict(self, x):
+                    return self(x).tolist()
+
+            assert call(start(Served, build_model().next), "predict", X) == EXPECTED
+        """)
+
+    def test_an_actor_that_is_killed_and_restarted_gets_its_model_again(self, notebook):
+        notebook("""
+            model = build_model()
+            actor = start(Actor, model)
+            killed = call(actor, "pid")
+            unpacked = call(actor, "apply", lambda model: plugin_files())
+            call(actor, "replace", None)
+            assert unpacked
+            for path in unpacked:
+                os.remove(path)
+            os.kill(killed, signal.SIGKILL)
+
+            actor = restarted(actor, Actor, model)
+            assert call(actor, "predict", X) == EXPECTED
+            assert call(actor, "pid") != killed
+        """)
+
+    def test_a_long_lived_actor_runs_an_edited_class_and_a_rebuilt_plugin(self, notebook):
+        notebook("""
+            old = build_model()
+            actor = start(Actor, old)
+            pid = call(actor, "pid")
+            assert call(actor, "predict", X) == EXPECTED
+
+            def output_of(model):
+                call(actor, "replace", model)
+                return call(actor, "predict", X)
+
+            class Twice(engine.Affine):
+                def forward(self, x):
+                    return -super().forward(x)
+
+            assert output_of(build_model()) == [-21, -36]
+
+            Twice.forward = lambda self, x: 100 + engine.Affine.forward(self, x)
+            assert output_of(build_model()) == [121, 136]
+
+            shutil.copy("second.so", "libengine.so")
+            engine = ip.load_plugin("libengine.so")
+
+            class Twice(engine.Affine):
+                pass
+
+            assert output_of(build_model()) == [27, 42]
+            assert output_of(old) == EXPECTED
+            assert call(actor, "pid") == pid
+        """)
+
+    def test_locks_and_caches_travel_both_ways_after_install_in_the_driver(self, notebook):
+        notebook("""
+            class Guarded(ip.Layer):
+                def __init__(self, inner):
+                    self.inner = inner
+                    self.lock = threading.RLock()
+                    self.square = functools.lru_cache(maxsize=3)(lambda n: n * n)
+
+                def forward(self, x):
+                    with self.lock:
+                        return self.inner(x) + self.square(10)
+
+            model = Guarded(build_model())
+            with raises(TypeError, "RLock"):
+                cloudpickle.dumps(model)
+
+            ip.install()
+            with model.lock:
+                actor = start(Actor, model)
+                assert call(actor, "predict", X) == [149, 179]
+            returned = call(actor, "give_back")
+            assert type(returned) is Guarded and returned(X).tolist() == [149, 179]
+            assert returned.square.cache_info().maxsize == 3
+        """)
+
+    def test_a_subclass_of_a_third_partys_class_travels_after_install(self, notebook):
+        notebook("""
+            import with_pybind11
+            ip.install()
+
+            class Counted(with_pybind11.Tally):
+                def __call__(self, x):
+                    return self.inner(x) + self.read()
+
+            model = Counted(5)
+            model.inner = build_model()
+            actor = start(Actor, model)
+            assert call(actor, "predict", X) == model(X).tolist()
+            returned = call(actor, "give_back")
+            assert type(returned) is Counted and returned(X).tolist() == model(X).tolist()
+        """)
+
+    def test_the_actors_install_follows_the_drivers_even_if_only_results_need_it(self, notebook):
+        notebook("""
+            ip.install()
+
+            class Maker:
+                def make(self):
+                    return {"lock": threading.RLock()}
+
+            assert call(start(Maker), "make")["lock"].acquire(blocking=False)
+        """)

@@ -1,0 +1,106 @@
+"""Dask. The workers are in a second network, and each test has its own, since `install` lasts."""
+
+import sys
+
+import pytest
+from engine_scenarios import Scenarios, output_of_example
+from network import FAR, NEAR, Machine, far_away
+from toolchain import ROOT
+
+pytestmark = pytest.mark.slow
+
+SCHEDULER = f"tcp://{NEAR}:8786"
+
+
+class TestDask(Scenarios):
+    connect = f"""
+        import distributed, time
+
+        client = distributed.Client({SCHEDULER!r})
+
+        def start(cls, *arguments):
+            return client.submit(cls, *arguments, actor=True, pure=False).result()
+
+        def call(actor, method, *arguments):
+            return getattr(actor, method)(*arguments).result()
+
+        def restarted(actor, cls, *arguments):
+            wait_for_a_worker_other_than(actor._address)
+            return start(cls, *arguments)
+
+        def wait_for_a_worker_other_than(address):
+            while list(client.nthreads()) in ([], [address]):
+                time.sleep(0.05)
+    """
+
+    @pytest.fixture
+    def machine(self, files, tmp_path):
+        dask = [sys.executable, "-m", "dask"]
+        quiet = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        with Machine(tmp_path, PYTHONPATH=files.site) as machine:
+            machine.add_second_network()
+            machine.start(self.blind(files, *dask, "scheduler", "--host", SCHEDULER, *quiet))
+            worker = [*dask, "worker", SCHEDULER, "--host", FAR, "--nthreads", "1", *quiet]
+            machine.start(far_away(*self.blind(files, *worker)))
+            machine.wait_for("Registered to:")
+            yield machine
+
+    def test_the_worker_is_in_another_network(self, notebook):
+        notebook(f"""
+            def network():
+                return os.readlink("/proc/self/ns/net")
+
+            [(address, theirs)] = client.run(network).items()
+            assert address.startswith("tcp://{FAR}:") and theirs != network()
+        """)
+
+    def test_a_model_is_a_task_a_result_and_scattered_data(self, notebook):
+        notebook("""
+            model = build_model(1 << 18)
+            assert client.submit(model, X).result().tolist() == EXPECTED
+            for there in client.submit(build_model), client.scatter(model):
+                assert client.submit(lambda model: model(X), there).result().tolist() == EXPECTED
+                assert type(there.result().next) is Twice
+        """)
+
+    def test_a_task_is_not_mistaken_for_one_with_other_weights_or_code(self, notebook):
+        notebook("""
+            def submit(model):
+                return client.submit(lambda model: model(X).tolist(), model)
+
+            three, four = np.full(1, 3, "float32"), np.full(1, 4, "float32")
+            futures = [
+                submit(engine.Affine(weight=three)),
+                submit(engine.Affine(weight=four)),
+                submit(ip.load_plugin("second.so").Affine(weight=three)),
+            ]
+            assert client.gather(futures) == [[4, 7], [5, 9], [5, 8]]
+        """)
+
+    def test_the_scheduler_sends_a_model_again_to_a_restarted_worker(self, notebook):
+        notebook("""
+            future = client.submit(lambda model: (os.getpid(), model(X).tolist()), build_model())
+            distributed.wait(future)
+            [(address, killed)] = client.run(os.getpid).items()
+            os.kill(killed, signal.SIGKILL)
+            wait_for_a_worker_other_than(address)
+            pid, output = future.result()
+            assert pid != killed and output == EXPECTED
+        """)
+
+
+def test_the_example_runs(tmp_path):
+    command = [sys.executable, ROOT / "examples/dask/on_dask.py"]
+    assert output_of_example(command, tmp_path) == ["[ 6. 12.] [ 60. 120.]", "[ 6. 12.]"]
+
+
+def test_a_machine_notices_an_attempt_to_leave_it(tmp_path):
+    def reach_over_an_unplugged_cable():
+        with Machine(tmp_path) as machine:
+            machine.add_second_network()
+            machine.run(["ip", "link", "set", "near", "down"])
+            attempt = f"import socket; socket.socket().connect_ex(({FAR!r}, 1))"
+            machine.run([sys.executable, "-c", attempt])
+
+    with pytest.raises(AssertionError, match="tried to reach"):
+        reach_over_an_unplugged_cable()

@@ -1,0 +1,79 @@
+"""PARL, in its own environment. The tests share a cluster, where each actor is a new process."""
+
+import shutil
+
+import pytest
+from engine_scenarios import Scenarios, output_of_example
+from network import Machine
+from toolchain import ROOT
+
+pytestmark = pytest.mark.slow
+
+
+class TestParl(Scenarios):
+    python = ROOT / ".venv/parl/bin/python"
+    connect = """
+        import parl
+
+        parl.connect("127.0.0.1:8010")
+
+        def start(cls, *arguments):
+            return parl.remote_class(cls)(*arguments)
+
+        def call(actor, method, *arguments):
+            return getattr(actor, method)(*arguments)
+
+        def restarted(actor, cls, *arguments):
+            return start(cls, *arguments)
+    """
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def machine(cls, files, tmp_path_factory):
+        assert cls.python.exists(), "run `make engines` first"
+        home = tmp_path_factory.mktemp("parl")
+        shutil.copy(ROOT / "examples/parl/sitecustomize.py", home)
+        start = cls.blind(files, cls.python, "-u", "-m", "parl.remote.start", "--name")
+        with Machine(home, PYTHONPATH=f"{home}:{files.site}") as machine:
+            machine.start([*start, "master", "--port", "8010"])
+            machine.run(["sh", "-c", "until ss -ltn | grep -q :8010; do sleep 0.1; done"])
+            machine.start(
+                [
+                    *start,
+                    "worker",
+                    "--address",
+                    "127.0.0.1:8010",
+                    "--cpu_num",
+                    "2",
+                    "--log_server_port",
+                    "8011",
+                ]
+            )
+            machine.wait_for("the cluster has 2 CPUs")
+            yield machine
+
+    def test_a_model_is_an_attribute_of_the_proxy_and_the_value_of_a_future(self, notebook):
+        notebook("""
+            actor = start(Actor, None)
+            actor.model = build_model()
+            assert type(actor.model.next) is Twice and actor.predict(X) == EXPECTED
+            del actor
+
+            actor = parl.remote_class(wait=False)(Actor)(build_model())
+            assert actor.give_back().get()(X).tolist() == EXPECTED
+            actor.destroy()
+        """)
+
+    def test_the_driver_answers_the_heartbeats_that_keep_an_actor_alive(self, notebook):
+        notebook("""
+            import time
+            actor = start(Actor, build_model())
+            while parl.remote.client.get_global_client().actor_num.value != 1:
+                time.sleep(0.1)
+            assert actor.predict(X) == EXPECTED
+        """)
+
+
+def test_the_example_runs(tmp_path):
+    command = [ROOT / "examples/parl/run.sh", TestParl.python]
+    assert output_of_example(command, tmp_path)[-1] == "[ 6. 12.]"

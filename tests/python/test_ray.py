@@ -1,0 +1,128 @@
+"""Ray. The tests share a cluster, which starts new workers for each notebook."""
+
+import sys
+
+import pytest
+from engine_scenarios import Scenarios, output_of_example
+from network import Machine
+from toolchain import ROOT
+
+pytestmark = pytest.mark.slow
+
+# As in the example: these, the file in HOME and the arguments of `init` turn Ray's probes off.
+OFFLINE = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+CLUSTER = """
+import pathlib, signal, ray
+
+pathlib.Path.home().joinpath("ray_bootstrap_config.yaml").write_text("{}")
+context = ray.init(
+    address="local", include_dashboard=False, resources={"TPU": 0},
+    num_cpus=1, object_store_memory=200 << 20,
+)
+pathlib.Path("/run/address").write_text(context.address_info["gcs_address"])
+print("the cluster is up", flush=True)
+signal.pause()
+"""
+# For each weight: whether it lies in the object store, and whether it is writable.
+PLACES = """
+def in_object_store(array):
+    for line in open("/proc/self/maps"):
+        begin, end = (int(address, 16) for address in line.split()[0].split("-"))
+        if begin <= array.ctypes.data < end:
+            return "/plasma" in line
+
+def places(model):
+    weights = [model.weight, model.next.weight, model.next.shift]
+    return [(in_object_store(weight), weight.flags.writeable) for weight in weights]
+
+OWN, SHARED = (False, True), (True, False)
+"""
+
+
+class TestRay(Scenarios):
+    connect = """
+        import ray
+
+        ray.init(address=open("/run/address").read())
+
+        def start(cls, *arguments):
+            return ray.remote(max_restarts=1, max_task_retries=-1)(cls).remote(*arguments)
+
+        def call(actor, method, *arguments):
+            return ray.get(getattr(actor, method).remote(*arguments))
+
+        def restarted(actor, cls, *arguments):
+            return actor
+    """
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def machine(cls, files, tmp_path_factory):
+        with Machine(tmp_path_factory.mktemp("ray"), PYTHONPATH=files.site, **OFFLINE) as machine:
+            machine.start(cls.blind(files, sys.executable, "-c", CLUSTER))
+            machine.wait_for("the cluster is up")
+            yield machine
+
+    def test_tasks_pass_a_model_to_each_other(self, notebook):
+        notebook("""
+            built = ray.remote(build_model).remote()
+            assert ray.get(ray.remote(lambda model: model(X)).remote(built)).tolist() == EXPECTED
+            assert type(ray.get(built).next) is Twice
+        """)
+
+    def test_with_no_set_up_cpp_weights_are_writable_copies(self, notebook):
+        notebook(
+            PLACES,
+            """
+            actor = start(Actor, ray.put(build_model(1 << 18)))
+            assert call(actor, "apply", places)[:2] == [OWN, OWN]
+        """,
+        )
+
+    def test_after_install_all_weights_are_writable_copies(self, notebook):
+        notebook(
+            PLACES,
+            """
+            ip.install()
+            stored = ray.put(build_model(1 << 18))
+            assert call(start(Actor, stored), "apply", places) == [OWN, OWN, OWN]
+            assert places(ray.get(stored)) == [OWN, OWN, OWN]
+        """,
+        )
+
+    def test_install_with_zero_copy_reads_weights_in_the_object_store(self, notebook):
+        notebook(
+            PLACES,
+            """
+            ip.install(zero_copy=True)
+            stored = ray.put(build_model(1 << 18))
+            actor = start(Actor, stored)
+            assert places(ray.get(stored)) == [SHARED, SHARED, SHARED]
+            assert places(ray.get(actor.give_back.remote())) == [SHARED, SHARED, SHARED]
+
+            del stored
+            for _ in range(30):  # More than the store holds, so that it reuses what is free.
+                ray.put(np.zeros(1 << 20))
+            assert call(actor, "apply", places) == [SHARED, SHARED, SHARED]
+            assert call(actor, "predict", X) == EXPECTED
+        """,
+        )
+
+    def test_references_and_actor_handles_in_a_model_work_after_install(self, notebook):
+        notebook("""
+            ip.install()
+            model = build_model()
+            model.next.table = ray.put(np.arange(1 << 18))
+            model.next.peer = start(Actor, build_model())
+            actor = start(Actor, model)
+            del model
+            gc.collect()
+            assert call(actor, "apply", lambda model: ray.get(model.next.table)[7]) == 7
+            peers = call(actor, "apply", lambda model: call(model.next.peer, "predict", X))
+            assert peers == EXPECTED
+        """)
+
+
+def test_the_example_runs(tmp_path):
+    command = [sys.executable, ROOT / "examples/ray/on_ray.py"]
+    assert output_of_example(command, tmp_path) == ["[ 6. 12.]"]
