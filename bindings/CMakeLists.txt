@@ -12,11 +12,13 @@ pybind11_add_module(_native NO_EXTRAS
   collector.cpp
   dump.cpp
   errors.cpp
+  fingerprint.cpp
   from_python.cpp
   gil.cpp
   guest.cpp
   half.cpp
   instance.cpp
+  introspection.cpp
   layer.cpp
   load.cpp
   members.cpp

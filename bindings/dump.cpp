@@ -25,13 +25,26 @@ class Dump final : public ObjectObserver {
     return py::make_tuple(id, halves_);
   }
 
-  std::optional<std::uint64_t> add_array(py::handle array, bool needs_writing) {
+  /// A weight must arrive writable. So must any writable array that travels beside a native model.
+  std::optional<std::uint64_t> add_array(py::handle array, bool is_weight) {
     const std::optional<Tensor> tensor = view_of_array(array);
-    return tensor ? std::optional(message_.graph.tensors.add(*tensor, needs_writing))
-                  : std::nullopt;
+    if (!tensor) return std::nullopt;
+    const std::uint64_t index = message_.graph.tensors.add(*tensor, is_weight);
+    if (tensor->view().storage->writable) writable_arrays_.push_back(index);
+    return index;
   }
 
   void add_plugin(const Plugin& plugin) { message_.require(plugin.module()); }
+
+  std::vector<Plugin> plugins() {
+    std::vector<Plugin> all;
+    for (const Module* module : message_.modules()) all.emplace_back(*module);
+    return all;
+  }
+
+  void leave_out(const std::vector<Plugin>& plugins) {
+    for (const Plugin& plugin : plugins) message_.received.push_back(&plugin.module());
+  }
 
   bool is_empty() {
     return message_.graph.types.empty() && message_.graph.tensors.empty() &&
@@ -41,10 +54,14 @@ class Dump final : public ObjectObserver {
   py::list bound_classes() const { return bound_classes_in(message_.graph.types); }
 
   /// The container between `prefix`, its size and `suffix`; and the storages, if they go beside it.
-  py::tuple finish(const py::bytes& pickle, bool out_of_band, std::string_view prefix,
-                   std::string_view suffix) {
+  py::tuple finish(const std::vector<std::string_view>& section, bool out_of_band,
+                   std::string_view prefix, std::string_view suffix) {
+    if (!message_.graph.types.empty()) {
+      for (const std::uint64_t index : writable_arrays_)
+        message_.graph.tensors.require_writing(index);
+    }
     const MessageWriter::Sealed sealed =
-        message_.seal(std::string_view(pickle), out_of_band ? Carry::beside : Carry::inside);
+        message_.seal({.python = section, .storages = out_of_band ? Carry::beside : Carry::inside});
     const std::uint64_t size = sealed.size;
     const std::size_t before = prefix.empty() ? 0 : prefix.size() + sizeof(size);
     const py::bytes bytes(nullptr, before + size + suffix.size());
@@ -70,6 +87,7 @@ class Dump final : public ObjectObserver {
 
   MessageWriter message_;
   py::list halves_;
+  std::vector<std::uint64_t> writable_arrays_;
 };
 
 }  // namespace
@@ -78,7 +96,9 @@ void bind_dump(py::module_& module) {
   py::class_<Dump>(module, "Dump", py::module_local())
       .def(py::init<>())
       .def("add_object", &Dump::add_object)
-      .def("add_array", &Dump::add_array)
+      .def("add_array", &Dump::add_array, py::arg("array"), py::arg("is_weight"))
+      .def("plugins", &Dump::plugins)
+      .def("leave_out", &Dump::leave_out)
       .def("add_plugin", &Dump::add_plugin)
       .def("is_empty", &Dump::is_empty)
       .def("bound_classes", &Dump::bound_classes)

@@ -27,19 +27,23 @@ class Load {
   ~Load() { close(); }
 
   /// Returns the Python section, which is valid while this exists.
-  py::memoryview verify() {
+  py::memoryview python_section() {
     without_gil([&] { container_.emplace(ByteSpan(bytes_->data, bytes_->size)); },
                 bytes_->size >= worth_releasing_gil);
     return pickle_in(container_.value());
   }
 
-  void load_native(const py::tuple& buffers, bool prefer_local_plugins) {
+  void load_native(const py::tuple& buffers, bool prefer_local_plugins, bool zero_copy) {
     std::vector<std::shared_ptr<Storage>> external;
     for (const py::handle buffer : buffers) external.push_back(storage_of_buffer(buffer));
     LoadOptions options = fully_trusted();
     options.prefer_local_plugins = prefer_local_plugins;
-    without_gil([&] { message_.emplace(container_.value(), options, external); },
-                bytes_->size >= worth_releasing_gil);
+    without_gil(
+        [&] {
+          message_.emplace(container_.value(), options,
+                           container_.value().load_storages(external, zero_copy));
+        },
+        bytes_->size >= worth_releasing_gil);
     GraphReader& reader = graph();
     reader.accepts_guests = true;
     while (!reader.at_end()) reader.read_object_root();
@@ -52,10 +56,12 @@ class Load {
     return wrap_as(cls, object);
   }
 
-  py::object array(std::size_t index) {
+  py::object array(std::size_t index, bool writeable) {
     if (index >= graph().tensors.size())
       throw_corrupt("the pickle names a tensor that is not there");
-    return to_array(graph().tensors[index]);
+    py::object array = to_array(graph().tensors[index]);
+    if (!writeable) array.attr("setflags")(false);
+    return array;
   }
 
   void finish() {
@@ -84,7 +90,7 @@ void finish_open_loads() {
 void bind_load(py::module_& module) {
   py::class_<Load>(module, "Load", py::module_local())
       .def(py::init<py::handle>())
-      .def("verify", &Load::verify)
+      .def("python_section", &Load::python_section)
       .def("load_native", &Load::load_native)
       .def("shell", &Load::shell)
       .def("array", &Load::array)

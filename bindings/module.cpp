@@ -2,7 +2,9 @@
 #include "bindings/bound_class.hpp"
 #include "bindings/collector.hpp"
 #include "bindings/errors.hpp"
+#include "bindings/fingerprint.hpp"
 #include "bindings/instance.hpp"
+#include "bindings/introspection.hpp"
 #include "bindings/layer.hpp"
 #include "bindings/members.hpp"
 #include "bindings/messages.hpp"
@@ -18,6 +20,8 @@ PYBIND11_MODULE(_native, module) {
   bind_members(module);
   bind_layer(module);
   bind_nodes(module);
+  bind_introspection(module);
+  bind_fingerprint(module);
   bind_dump(module);
   bind_load(module);
   bind_bound_classes(module);

@@ -125,6 +125,16 @@ StorageObject import_storage(py::handle buffer, bool copy) {
   return {own};
 }
 
+/// An array's whole storage, which frameworks take only if it claims to be writable, and its
+/// offset.
+py::tuple storage_under(py::handle array) {
+  const std::optional<Tensor> tensor = view_of_array(array);
+  if (!tensor) throw py::type_error("expected an array of numbers.");
+  const TensorView& view = tensor->view();
+  const Storage whole{view.storage->data, view.storage->size, view.storage};
+  return py::make_tuple(StorageObject{std::make_shared<Storage>(whole)}, view.data - whole.data);
+}
+
 }  // namespace
 
 void bind_nodes(py::module_& module) {
@@ -134,6 +144,11 @@ void bind_nodes(py::module_& module) {
                                static_cast<py::ssize_t>(self.storage->size),
                                !self.storage->writable);
       })
+      .def_property_readonly("address",
+                             [](const StorageObject& self) {
+                               return reinterpret_cast<std::uintptr_t>(self.storage->data);
+                             })
+      .def_property_readonly("size", [](const StorageObject& self) { return self.storage->size; })
       .def("__reduce_ex__",
            [](py::handle self, int protocol) {
              return from_package("_reduction", "reduce_storage")(self, protocol);
@@ -141,6 +156,8 @@ void bind_nodes(py::module_& module) {
       .def("__deepcopy__",
            [](py::handle self, py::handle /*memo*/) { return import_storage(self, true); });
   module.def("import_storage", [](py::handle buffer) { return import_storage(buffer, false); });
+  module.def("as_array", [](py::handle tensor) { return to_array(to_tensor(tensor)); });
+  module.def("storage_of", storage_under);
   module.def("export_node", export_node);
   module.def("has_blank", has_blank);
   module.def("allocate", allocate);

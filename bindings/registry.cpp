@@ -112,6 +112,7 @@ void bind_types(py::module_& module) {
 void bind_plugins(py::module_& module) {
   py::class_<Plugin>(module, "Plugin", py::module_local())
       .def_property_readonly("name", &Plugin::name)
+      .def(py::self == py::self)  // NOLINT(misc-redundant-expression)
       .def_property_readonly("digest", &Plugin::digest)
       .def_property_readonly("libraries", &Plugin::libraries)
       .def_property_readonly("types", &Plugin::types)

@@ -148,7 +148,7 @@ ContainerReader::ContainerReader(ByteSpan container) : container_(container) {
 }
 
 std::vector<std::shared_ptr<Storage>> ContainerReader::load_storages(
-    std::span<const std::shared_ptr<Storage>> external) const {
+    std::span<const std::shared_ptr<Storage>> external, bool zero_copy) const {
   std::vector<std::shared_ptr<Storage>> storages;
   std::vector<std::size_t> copied_sizes;
   std::vector<Transfer> transfers;
@@ -167,7 +167,7 @@ std::vector<std::shared_ptr<Storage>> ContainerReader::load_storages(
       }
       const std::shared_ptr<Storage>& given = external[externals_used++];
       if (reinterpret_cast<std::uintptr_t>(given->data) % external_alignment == 0 &&
-          (given->writable || (flags & needs_writing) == 0)) {
+          (given->writable || zero_copy || (flags & needs_writing) == 0)) {
         storages.push_back(given);
         continue;
       }

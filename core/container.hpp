@@ -68,9 +68,9 @@ class ContainerReader {
   ByteSpan section(Section which) const { return sections_[static_cast<std::size_t>(which)]; }
 
   /// Verified copies of the inline storages. An external one is used in place if it is aligned, and
-  /// writable where that is needed.
-  std::vector<std::shared_ptr<Storage>> load_storages(
-      std::span<const std::shared_ptr<Storage>> external) const;
+  /// writable where that is needed, or `zero_copy` is set.
+  Storages load_storages(std::span<const std::shared_ptr<Storage>> external = {},
+                         bool zero_copy = false) const;
 
  private:
   ByteSpan container_;

@@ -90,7 +90,7 @@ const SchemaNode& unwrap(GraphReader& in, const SchemaNode& stored, const abi::T
 }
 
 /// The arguments of a record's `fill` or `assemble`.
-struct Contents {
+struct Elements {
   std::size_t count = 0;
   std::vector<Value> values;
 };
@@ -109,8 +109,8 @@ std::size_t read_length(GraphReader& in, const SchemaNode& stored, const abi::Ty
   return count;
 }
 
-Contents read_contents(GraphReader& in, const SchemaNode& stored, const abi::TypeRecord& record) {
-  Contents contents;
+Elements read_contents(GraphReader& in, const SchemaNode& stored, const abi::TypeRecord& record) {
+  Elements contents;
   const auto add = [&](const SchemaNode& from, std::size_t part) {
     contents.values.push_back(load_new(in, from, record.parts[part]()));
   };
@@ -145,7 +145,7 @@ void load_container(GraphReader& in, const SchemaNode& stored, const abi::TypeRe
     });
   }
   if (record.fill == nullptr) throw Mismatch("its elements have changed, and they cannot be moved");
-  const Contents contents = read_contents(in, stored, record);
+  const Elements contents = read_contents(in, stored, record);
   if (!record.fill(value, contents.count, addresses_of(contents.values).data())) {
     throw Mismatch("two of the stored keys are equal");
   }
@@ -230,7 +230,7 @@ void build(GraphReader& in, const SchemaNode& wrapped, const abi::TypeRecord& re
     auto load = [&] { record.load_new(in, memory, constructed); };
     in.read_cereal(record, abi::Callback<>::to(load));
   } else if (record.assemble != nullptr && !extended) {
-    const Contents contents = read_contents(in, stored, record);
+    const Elements contents = read_contents(in, stored, record);
     record.assemble(memory, contents.count, addresses_of(contents.values).data());
     constructed();
   } else {

@@ -45,20 +45,22 @@ void MessageWriter::write_tables(Carry code) {
   for (const Module* module : needed) {
     graph.counted(module->name);
     graph.counted(module->digest);
-    graph.counted(code == Carry::inside ? package_of(*module) : "");
+    const bool is_there = code == Carry::beside || std::ranges::count(received, module) != 0;
+    graph.counted(is_there ? "" : package_of(*module));
   }
   container.end_section(Section::code);
 }
 
-MessageWriter::Sealed MessageWriter::seal(std::string_view pickle, Carry storages) {
+MessageWriter::Sealed MessageWriter::seal(const Contents& contents) {
   write_tables(Carry::inside);
   TensorTable::Layout layout;
   if (!graph.tensors.empty()) layout = graph.tensors.lay_out();
   graph.append(as_bytes(layout.views));
   container.end_section(Section::tensors);
-  graph.append(as_bytes(pickle));
+  for (const std::string_view part : contents.python) graph.append(as_bytes(part));
   container.end_section(Section::pickle);
-  return {container.seal(layout.storages, storages == Carry::beside), std::move(layout.storages)};
+  return {container.seal(layout.storages, contents.storages == Carry::beside),
+          std::move(layout.storages)};
 }
 
 void MessageWriter::seal_bare() {
@@ -67,10 +69,9 @@ void MessageWriter::seal_bare() {
 }
 
 MessageReader::MessageReader(const ContainerReader& container, const LoadOptions& options,
-                             std::span<const std::shared_ptr<Storage>> external)
+                             const Storages& storages)
     : graph(container.section(Section::graph), options, container.size()) {
-  graph.tensors =
-      read_views(as_text(container.section(Section::tensors)), container.load_storages(external));
+  graph.tensors = read_views(as_text(container.section(Section::tensors)), storages);
   const std::vector<const Module*> modules =
       load_code(as_text(container.section(Section::code)), options);
   for (Parser in(as_text(container.section(Section::types)), "the type table"); !in.done();) {

@@ -14,6 +14,13 @@ enum class Carry : std::uint8_t {
   beside,
 };
 
+/// What a message holds beside its graph.
+struct Contents {
+  /// The parts of the Python section.
+  std::span<const std::string_view> python{};
+  Carry storages = Carry::inside;
+};
+
 class MessageWriter {
  public:
   GraphWriter graph;
@@ -23,7 +30,7 @@ class MessageWriter {
     std::vector<StoragePart> storages;
   };
   /// Ends the graph and adds the other sections. Then `container` gives the bytes.
-  Sealed seal(std::string_view pickle = {}, Carry storages = Carry::inside);
+  Sealed seal(const Contents& contents = {});
   /// The same, without the plugins' bytes or the tensors: the caller sends both beside it.
   void seal_bare();
 
@@ -31,6 +38,9 @@ class MessageWriter {
   void require(const Module& module);
   /// The plugins that the message needs, each after its dependencies.
   const std::vector<const Module*>& modules();
+
+  /// The plugins that the receiver has, whose bytes are left out.
+  std::vector<const Module*> received;
 
   ContainerWriter container{graph};
 
@@ -43,8 +53,10 @@ class MessageWriter {
 class MessageReader {
  public:
   /// Loads the message's tensors, and then its code. The container's bytes must outlive it.
+  MessageReader(const ContainerReader& container, const LoadOptions& options)
+      : MessageReader(container, options, container.load_storages()) {}
   MessageReader(const ContainerReader& container, const LoadOptions& options,
-                std::span<const std::shared_ptr<Storage>> external = {});
+                const Storages& storages);
 
   GraphReader graph;
 };

@@ -21,6 +21,8 @@ class TensorTable {
   /// Keeps the tensor alive, so that no other can take its address. Returns its index.
   std::uint64_t add(const Tensor& tensor, bool needs_writing);
 
+  void require_writing(std::uint64_t index) { uses_[index].needs_writing = true; }
+
   bool empty() const { return uses_.empty(); }
   std::vector<Tensor> tensors() const;
 

@@ -14,9 +14,10 @@ struct Storage {
   std::byte* data = nullptr;
   std::size_t size = 0;
   std::shared_ptr<void> owner;
-  /// Only the storage of an array that Python holds may be read-only, never a C++ field's.
+  /// A C++ field's storage is read-only only if the user has asked for zero-copy loads.
   bool writable = true;
 };
+using Storages = std::vector<std::shared_ptr<Storage>>;
 
 inline constexpr std::size_t storage_alignment = 64;
 inline constexpr std::size_t max_dimensions = 64;

@@ -1,6 +1,8 @@
 """cloudpickle for C++: native classes, their Python subclasses and their code, in any process."""
 
 from ironpickle._compiler import compile_plugin
+from ironpickle._connection import Decoder, Encoder
+from ironpickle._dispatch import register
 from ironpickle._errors import (
     CorruptError,
     Error,
@@ -10,30 +12,48 @@ from ironpickle._errors import (
     SchemaError,
     TrustError,
 )
-from ironpickle._extensions import register_pickle_by_value, unregister_pickle_by_value
+from ironpickle._extensions import (
+    list_registry_pickle_by_value,
+    register_pickle_by_value,
+    unregister_pickle_by_value,
+)
+from ironpickle._install import install, uninstall
 from ironpickle._layer import Layer
 from ironpickle._magic import load_ipython_extension as load_ipython_extension
 from ironpickle._namespaces import load_plugin
 from ironpickle._native import types
-from ironpickle._pickler import dump, dumps
+from ironpickle._pickler import DEFAULT_PROTOCOL, Pickler, dump, dumps, wrap
 from ironpickle._unpickler import load, loads
 
+__version__ = "0.1.0"
+CloudPickler = Pickler
+
 __all__ = [
+    "DEFAULT_PROTOCOL",
+    "CloudPickler",
     "CorruptError",
+    "Decoder",
+    "Encoder",
     "Error",
     "IncompatibleError",
     "Layer",
     "LoadError",
+    "Pickler",
     "SaveError",
     "SchemaError",
     "TrustError",
     "compile_plugin",
     "dump",
     "dumps",
+    "install",
+    "list_registry_pickle_by_value",
     "load",
     "load_plugin",
     "loads",
+    "register",
     "register_pickle_by_value",
     "types",
+    "uninstall",
     "unregister_pickle_by_value",
+    "wrap",
 ]

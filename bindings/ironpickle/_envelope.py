@@ -25,6 +25,7 @@ def _text(word: bytes) -> bytes:
 # `_rebuild.load(container)`, by hand: pickling a finished container would copy it again.
 _CALL = _text(b"ironpickle._rebuild") + _text(b"load") + pickle.STACK_GLOBAL + pickle.BINBYTES8
 SUFFIX = pickle.TUPLE1 + pickle.REDUCE + pickle.STOP
+CONNECTION_MAGIC = b"\x89IPC"
 _SIZE_AT = 2 + len(_CALL)
 _CONTAINER_AT = _SIZE_AT + 8
 
@@ -36,6 +37,8 @@ def prefix(protocol: int) -> bytes:
 
 def container_in(data: Any) -> memoryview | None:
     """The container, if the data has the form above."""
+    if type(data) is bytes and not data.startswith(_CALL, 2):
+        return None
     view = memoryview(data)
     if not view.c_contiguous or view.nbytes < _SIZE_AT:
         return None
@@ -48,6 +51,17 @@ def container_in(data: Any) -> memoryview | None:
             "the data is damaged or cut short. Get it again from where it was saved."
         )
     return view[_CONTAINER_AT:end]
+
+
+def refuse_other_kinds(data: Any) -> None:
+    """For data that is no pickle."""
+    start = bytes(memoryview(data)[:4])
+    if start == CONNECTION_MAGIC:
+        raise IncompatibleError("an Encoder wrote this message. Load it with a Decoder.")
+    if start == b"\x89IPK":
+        raise IncompatibleError(
+            "this is an archive, or a message from C++. Save it as a file, and use restore."
+        )
 
 
 def version_stamp(has_bytecode: bool) -> bytes:

@@ -1,6 +1,8 @@
 """The exceptions, under the names that they have in C++."""
 
+import functools
 import pickle
+from typing import TypeVar
 
 
 class Error(Exception):
@@ -43,3 +45,18 @@ class IncompatibleError(LoadError):
     """The data or the code was made for another platform, ABI, Python or format version."""
 
     __module__ = "ironpickle"
+
+
+E = TypeVar("E", bound=Error)
+
+
+@functools.cache
+def also(ours: type[E], builtin: type[Exception]) -> type[E]:
+    """A subclass of both, for code that catches what Python itself raises in that case."""
+
+    def reduce(error: Exception) -> tuple[object, ...]:
+        from ironpickle import _rebuild
+
+        return _rebuild.make, ("error", ours, builtin, *error.args)
+
+    return type(ours.__name__, (ours, builtin), {"__module__": "ironpickle", "__reduce__": reduce})

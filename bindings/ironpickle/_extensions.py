@@ -61,6 +61,11 @@ def unregister_pickle_by_value(module: types.ModuleType) -> None:
     _by_value.difference_update(_within.pop(module.__name__, [module.__name__]))
 
 
+def list_registry_pickle_by_value() -> set[str]:
+    """The names of the modules that travel by value."""
+    return {*cloudpickle.list_registry_pickle_by_value(), *_by_value}
+
+
 def owner_of(module: object) -> str | None:
     """The travelling extension that is this module, or that made it as a submodule."""
     while _by_value and isinstance(module, str) and module:
@@ -79,7 +84,10 @@ class Needs:
     """The travelling extensions that one dump refers to."""
 
     def __init__(self) -> None:
-        self._names: dict[str, None] = {}
+        self.names: set[str] = set()
+
+    def is_empty(self) -> bool:
+        return not self.names
 
     def reduce(self, obj: object) -> Any:
         """Refers by name to a travelling extension, or to its class or function. Otherwise None."""
@@ -106,13 +114,14 @@ class Needs:
         except (AttributeError, ImportError):
             return None
 
-    def prelude(self, bound_classes: list[type]) -> list[Call]:
-        """The calls that must come before the native graph loads."""
+    def prelude(self, bound_classes: list[type], sent: set[str] | None) -> list[Call]:
+        """The calls that must come before the native graph loads. Those `sent` are there."""
         modules = dict.fromkeys(cls.__module__ for cls in bound_classes)
         for module in modules:
             self._need(module)
+        new = self.names - (sent or set())
         # In the order of their import here, since one may import another.
-        names = [name for name in list(sys.modules) if name in self._names] if self._names else []
+        names = [name for name in list(sys.modules) if name in new] if new else []
         carried = [
             Call(_rebuild.extension, name, _builds[name].digest, _builds[name].contents)
             for name in names
@@ -121,7 +130,7 @@ class Needs:
 
     def _need(self, module: object) -> bool:
         if owner := owner_of(module):
-            self._names[owner] = None
+            self.names.add(owner)
         return owner is not None
 
 

@@ -1,10 +1,11 @@
 """Every name that our pickles call. These names and their arguments are file format."""
 
+import functools
 import importlib
 from typing import Any
 
 from ironpickle import _native
-from ironpickle._errors import CorruptError
+from ironpickle._errors import CorruptError, IncompatibleError
 
 _CLASSES = {"NativeMeta": "_classes", "HookHandle": "_layer"}
 _OUTSIDE_CONTAINER = "this pickle belongs inside an ironpickle container. Load the whole message."
@@ -16,15 +17,47 @@ def __getattr__(name: str) -> Any:
     return getattr(importlib.import_module(f"ironpickle.{_CLASSES[name]}"), name)
 
 
-def load(
-    container: bytes, own_buffers: int = 0, *buffers: Any, prefer_local_plugins: bool = False
-) -> Any:
-    """The one call in a pickle from `dumps`. The first buffers are its inner pickle's own."""
-    from ironpickle._unpickler import load_container
+def load(*message: Any, prefer_local_plugins: bool = False) -> Any:
+    """The one call in a pickle from `dumps`."""
+    return load_with((), *message, prefer_local_plugins=prefer_local_plugins)
 
+
+def load_with(
+    persistent: Any,
+    container: bytes,
+    own_buffers: int = 0,
+    *buffers: Any,
+    prefer_local_plugins: bool = False,
+) -> Any:
+    """The same, with what the persistent ids gave. The first buffers are the inner pickle's own."""
+    from ironpickle._unpickler import Options, load_container
+
+    options = Options(prefer_local_plugins, persistent=persistent)
     return load_container(
-        container, buffers[:own_buffers], buffers[own_buffers:], prefer_local_plugins
+        _native.Load(container), options, buffers[:own_buffers], buffers[own_buffers:]
     )
+
+
+# The kinds of object in `_kinds` and `_adapters`, by the names of their rebuilders.
+
+
+def make(name: str, *args: Any) -> Any:
+    return _rebuilder(name)(*args)
+
+
+def finish(obj: object, state: tuple[Any, ...]) -> None:
+    _rebuilder(state[0])(obj, *state[1:])
+
+
+@functools.cache
+def _rebuilder(name: str) -> Any:
+    from ironpickle import _adapters, _kinds
+
+    if (framework := name.partition(".")[0]) in _adapters.NAMES:
+        _adapters.load(framework)
+    if name not in _kinds.rebuilders:
+        raise IncompatibleError(f"the data holds a {name!r}, which is new. Upgrade ironpickle.")
+    return _kinds.rebuilders[name]
 
 
 # Code.
@@ -62,7 +95,7 @@ def attribute(module: str, qualname: str = "") -> Any:
     return find(module, qualname)
 
 
-# Objects, inside a container. Its unpickler binds `shell` and `array` to its tables.
+# Objects, inside a container. Its unpickler binds the first three to its tables.
 
 
 def shell(number: int, cls: type) -> Any:
@@ -70,6 +103,10 @@ def shell(number: int, cls: type) -> Any:
 
 
 def array(index: int, writeable: bool) -> Any:
+    raise CorruptError(_OUTSIDE_CONTAINER)
+
+
+def known(number: int) -> Any:
     raise CorruptError(_OUTSIDE_CONTAINER)
 
 

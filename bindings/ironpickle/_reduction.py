@@ -4,7 +4,7 @@ import copy
 import pickle
 from typing import Any, SupportsIndex, TypeVar
 
-from ironpickle import _native, _rebuild
+from ironpickle import _kinds, _native, _rebuild
 from ironpickle._errors import SaveError
 
 T = TypeVar("T")
@@ -86,12 +86,8 @@ def restore_attributes(self: object, state: object) -> None:
             f"the state of a {type(self).__name__} must be a dict, not a {type(state).__name__}. "
             "Give the class a __setstate__ that matches its __getstate__."
         )
-    attributes, slots = parts
     _native.keep_python_half(self)
-    if attributes:
-        vars(self).update(attributes)
-    for name, value in (slots or {}).items():
-        object.__setattr__(self, name, value)
+    _kinds.set_attributes(self, parts)
 
 
 def shallow_copy(self: T) -> T:

@@ -1,77 +1,142 @@
 """`loads`: tensors and code first, then the native graph, the pickle and the after-load hooks."""
 
+import contextlib
 import functools
 import io
 import pickle
-from collections.abc import Iterable
-from typing import IO, Any
+import types
+from collections.abc import Iterable, Iterator, Sequence
+from typing import IO, Any, NamedTuple
 
-from ironpickle import _envelope, _extensions, _native, _rebuild
+from ironpickle import _adapters, _cloudpickle, _envelope, _extensions, _native, _rebuild
+from ironpickle._errors import LoadError, also
+
+settings = types.SimpleNamespace(zero_copy=False)
+
+
+class Options(NamedTuple):
+    prefer_local_plugins: bool = False
+    device: str | None = None
+    # What the outer pickle's persistent ids gave, and the definitions of a connection.
+    persistent: Sequence[object] = ()
+    known: Sequence[object] = ()
 
 
 class _Unpickler(pickle.Unpickler):
     """Binds the names of `_rebuild` to one load. This costs less than `persistent_load` would."""
 
-    prefer_local_plugins = False
+    options = Options()
     native: _native.Load | None = None
 
     def find_class(self, module: str, name: str, /) -> Any:
         if module == _rebuild.__name__:
+            if name == "known":
+                return self.options.known.__getitem__
             if name == "shell" and self.native:
                 return self.native.shell
             if name == "array" and self.native:
-                return functools.partial(_array, self.native)
-            if name in ("load", "plugin") and self.prefer_local_plugins:
+                return self.native.array
+            if name in ("load", "load_with", "plugin") and self.options.prefer_local_plugins:
                 return functools.partial(getattr(_rebuild, name), prefer_local_plugins=True)
+        if module == "cloudpickle.cloudpickle" and name in _cloudpickle.STORED_NAMES:
+            return _cloudpickle.STORED_NAMES[name]
         if _extensions.owner_of(module):
             return _extensions.find(module, name)
         return super().find_class(module, name)
 
+    def run(self) -> Any:
+        try:
+            if self.options.device is None:
+                return self.load()
+            with on_device(self.options.device):
+                return self.load()
+        except ModuleNotFoundError as error:
+            raise _missing_module(error) from error
 
-def _array(native: _native.Load, index: int, writeable: bool) -> Any:
-    array = native.array(index)
-    if not writeable:
-        array.setflags(write=False)
-    return array
+
+class _InnerUnpickler(_Unpickler):
+    def persistent_load(self, number: str, /) -> object:
+        return self.options.persistent[int(number)]
+
+
+@contextlib.contextmanager
+def on_device(device: str | None) -> Iterator[None]:
+    token = _adapters.chosen_device.set(device or _adapters.chosen_device.get())
+    try:
+        yield
+    finally:
+        _adapters.chosen_device.reset(token)
+
+
+def _missing_module(error: ModuleNotFoundError) -> Exception:
+    if isinstance(error, LoadError):
+        return error
+    missing: Any = also(LoadError, ModuleNotFoundError)(
+        f"the data needs the module {error.name!r}, which this process cannot import. Install it "
+        f"here, or call ironpickle.register_pickle_by_value({error.name}) before saving."
+    )
+    missing.name = error.name
+    return missing  # type: ignore[no-any-return]
 
 
 def load_container(
-    container: Any,
-    own_buffers: Iterable[Any],
-    storages: tuple[Any, ...],
-    prefer_local_plugins: bool,
+    native: _native.Load,
+    options: Options,
+    own_buffers: Iterable[Any] = (),
+    storages: Iterable[Any] = (),
 ) -> Any:
-    native = _native.Load(container)
     try:
-        section = io.BytesIO(native.verify())
+        section = io.BytesIO(native.python_section())
         _envelope.check_version_stamp(section.read(2))
-        pickle.load(section)  # The prelude imports the modules that declare the graph's types.
-        native.load_native(storages, prefer_local_plugins)
-        unpickler = _Unpickler(section, buffers=own_buffers)
-        unpickler.native = native
-        unpickler.prefer_local_plugins = prefer_local_plugins
-        result = unpickler.load()
+        _Unpickler(section).run()  # The prelude imports the modules that declare the graph's types.
+        native.load_native(tuple(storages), options.prefer_local_plugins, settings.zero_copy)
+        unpickler = _InnerUnpickler(section, buffers=own_buffers)
+        unpickler.native, unpickler.options = native, options
+        result = unpickler.run()
         native.finish()
         return result
     finally:
         native.close()
 
 
-def loads(data: Any, /, *, prefer_local_plugins: bool = False, **options: Any) -> Any:
+def load_message(data: Any, options: Options, **pickle_options: Any) -> Any:
+    if (container := _envelope.container_in(data)) is not None:
+        return load_container(_native.Load(container), options)
+    unpickler = _Unpickler(io.BytesIO(data), **pickle_options)
+    unpickler.options = options
+    return unpickler.run()
+
+
+def loads(
+    data: Any, /, *, prefer_local_plugins: bool = False, device: str | None = None, **options: Any
+) -> Any:
     """Like `pickle.loads`, with the same options, and with one copy fewer. It runs carried code.
 
     With `prefer_local_plugins`, objects load into the build of their plugin that `load_plugin`
-    last loaded, if there is one, and the carried build does not run.
+    last loaded, if there is one, and the carried build does not run. `device`, such as "cpu", takes
+    every framework's tensors there.
     """
+    if prefer_local_plugins or device is not None:
+        return load_message(data, Options(prefer_local_plugins, device), **options)
     if (container := _envelope.container_in(data)) is not None:
-        return load_container(container, (), (), prefer_local_plugins)
-    if prefer_local_plugins:
-        return load(io.BytesIO(data), prefer_local_plugins=True, **options)
-    return pickle.loads(data, **options)
+        return load_container(_native.Load(container), Options())
+    try:
+        return pickle.loads(data, **options)
+    except ModuleNotFoundError as error:
+        raise _missing_module(error) from error
+    except (pickle.UnpicklingError, ValueError):
+        _envelope.refuse_other_kinds(data)
+        raise
 
 
-def load(file: IO[bytes], *, prefer_local_plugins: bool = False, **options: Any) -> Any:
+def load(
+    file: IO[bytes],
+    *,
+    prefer_local_plugins: bool = False,
+    device: str | None = None,
+    **options: Any,
+) -> Any:
     """Like `pickle.load`, with the same options, and with those of `loads`."""
     unpickler = _Unpickler(file, **options)
-    unpickler.prefer_local_plugins = prefer_local_plugins
-    return unpickler.load()
+    unpickler.options = Options(prefer_local_plugins, device)
+    return unpickler.run()

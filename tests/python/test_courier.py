@@ -2,9 +2,7 @@
 
 import pytest
 from processes import error_of, output_of
-from toolchain import ROOT
-
-EXAMPLES = ROOT / "build/release/examples"
+from toolchain import EXAMPLES
 
 
 @pytest.mark.parametrize("what", ["model", "class"])

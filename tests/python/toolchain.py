@@ -12,6 +12,8 @@ import pybind11
 import ironpickle
 
 ROOT = Path(__file__).parents[2]
+EXAMPLES = ROOT / "build/release/examples"
+LAYERS = EXAMPLES / "liblayers.so"
 SOURCES = Path(__file__).parent / "native"
 PREFIX = Path(ironpickle.__file__).parent
 IRONPICKLE = [f"-isystem{PREFIX}/include", PREFIX / "lib/libironpickle.so.1"]

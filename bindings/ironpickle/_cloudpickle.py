@@ -1,0 +1,75 @@
+"""Every use of cloudpickle's private names. pyproject.toml pins the versions that have them."""
+
+import types
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from cloudpickle import cloudpickle as _stock
+
+# The names that stored pickles may call, and what each means today. If a release of cloudpickle
+# renames or changes one, its entry here must go on doing what it did.
+STORED_NAMES: dict[str, Any] = {
+    name: getattr(_stock, name)
+    for name in [
+        "_builtin_type",
+        "_empty_cell_value",
+        "_file_reconstructor",
+        "_function_setstate",
+        "_get_dataclass_field_type_sentinel",
+        "_make_cell",
+        "_make_dict_items",
+        "_make_dict_keys",
+        "_make_dict_values",
+        "_make_empty_cell",
+        "_make_function",
+        "_make_typevar",
+        "dynamic_subimport",
+        "subimport",
+    ]
+}
+
+reducers: dict[type, Callable[[Any], Any]] = _stock.Pickler._dispatch_table
+
+goes_by_reference: Callable[[Any], bool] = _stock._should_pickle_by_reference
+global_names: Callable[[types.CodeType], Iterable[str]] = _stock._extract_code_globals
+
+# A class that goes by value has one id in every process, under stock cloudpickle too.
+id_of: Callable[[type], str] = _stock._get_or_create_tracker_id
+track: Callable[[str, type], type] = _stock._lookup_class_or_track
+
+
+def has_id(cls: type) -> bool:
+    return cls in _stock._DYNAMIC_CLASS_TRACKER_BY_CLASS
+
+
+def class_with(class_id: str) -> type | None:
+    found: type | None = _stock._DYNAMIC_CLASS_TRACKER_BY_ID.get(class_id)
+    return found
+
+
+def reduce_builtin_class(cls: type) -> Any:
+    """For a class such as `NoneType`, which no module holds. None for any other."""
+    if cls in _stock._BUILTIN_TYPE_NAMES:
+        return _stock._class_reduce(cls)
+    return None
+
+
+class Functions:
+    """Reduces functions by value. Those that share their globals here share them there."""
+
+    def __init__(self) -> None:
+        self.globals_ref: dict[int, dict[str, Any]] = {}
+
+    _function_getnewargs = _stock.Pickler._function_getnewargs
+    reduce = _stock.Pickler._dynamic_function_reduce
+
+
+def is_stock(reducer: object) -> bool:
+    """Whether it is cloudpickle's own, in any project's copy."""
+    return "cloudpickle" in str(getattr(reducer, "__module__", "")).split(".")
+
+
+def share_registry(copy: types.ModuleType) -> None:
+    """Makes `register_pickle_by_value` in another project's copy of cloudpickle count for us."""
+    _stock._PICKLE_BY_VALUE_MODULES.update(copy._PICKLE_BY_VALUE_MODULES)
+    vars(copy)["_PICKLE_BY_VALUE_MODULES"] = _stock._PICKLE_BY_VALUE_MODULES

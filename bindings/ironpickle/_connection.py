@@ -1,0 +1,138 @@
+"""`Encoder` and `Decoder`: over one connection, each class, code object and plugin crosses once.
+
+Both ends keep a list of definitions. A message names the connection, and how many messages have
+added to the list before it, so the decoder knows whether the two lists agree.
+"""
+
+import dataclasses
+import os
+import struct
+import threading
+from typing import Any
+
+from ironpickle import _envelope, _message, _native, _rebuild, _unpickler
+from ironpickle._errors import CorruptError, LoadError
+from ironpickle._session import Session
+
+_HEADER = struct.Struct("<4s8sI?")
+# With more than these, the encoder starts again, and the decoder follows.
+_MOST_DEFINITIONS = 4096
+
+
+@dataclasses.dataclass
+class Ledger:
+    """What the other end has. A message changes it only once that message is whole."""
+
+    identity: bytes = dataclasses.field(default_factory=lambda: os.urandom(8))
+    generation: int = 0
+    count: int = 0
+    # By id: the definition, its digest when it was sent, and its number.
+    sent: dict[int, tuple[object, int, int]] = dataclasses.field(default_factory=dict)
+    plugins: list[_native.Plugin] = dataclasses.field(default_factory=list)
+    extensions: set[str] = dataclasses.field(default_factory=set)
+    # What the message under way adds.
+    added: list[object] = dataclasses.field(default_factory=list)
+    digests: list[int] = dataclasses.field(default_factory=list)
+
+    def refer_to(self, definition: object, digest: int) -> Any:
+        """A reduction, if the other end has the definition as it is now. Otherwise it gets it."""
+        known = self.sent.get(id(definition))
+        if known is not None and known[1] == digest:
+            return _rebuild.known, (known[2],)
+        self.added.append(definition)
+        self.digests.append(digest)
+        return None
+
+    def commit(self, session: Session) -> bool:
+        """Returns whether the message has added anything."""
+        plugins = [one for one in session.native.plugins() if one not in self.plugins]
+        extensions = session.needs.names - self.extensions
+        for definition, digest in zip(self.added, self.digests, strict=True):
+            self.sent[id(definition)] = definition, digest, self.count
+            self.count += 1
+        self.plugins += plugins
+        self.extensions |= extensions
+        return bool(self.added or plugins or extensions)
+
+
+class Encoder:
+    """The sending end of one connection. A definition that has changed is sent again."""
+
+    __module__ = "ironpickle"
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._ledger = Ledger()
+
+    def dumps(self, obj: object) -> bytes:
+        """Like `ironpickle.dumps`. Only the connection's `Decoder` can load the result."""
+        with self._lock:
+            if self._ledger.count > _MOST_DEFINITIONS:
+                self._ledger = Ledger()
+            ledger = self._ledger
+
+            def prepare(session: Session) -> object:
+                session.connection = ledger
+                ledger.added, ledger.digests = [], []
+                return obj, ledger.added  # The list is full by the time that it is written.
+
+            session = _message.write(obj, 5, False, prepare)
+            if not (ledger.added or _message.needs_container(session)):
+                return self._header(False) + session.file.getvalue()
+            session.native.leave_out(ledger.plugins)
+            section = _message.python_section(session)
+            adds = bool(ledger.added) or not (
+                session.needs.names <= ledger.extensions
+                and all(one in ledger.plugins for one in session.native.plugins())
+            )
+            prefix = self._header(adds) + _envelope.prefix(5)
+            data = session.native.finish(section, False, prefix, _envelope.SUFFIX)[0]
+            ledger.generation += ledger.commit(session)
+            return data
+
+    def reset(self) -> None:
+        """Starts again: the next message needs none before it, and any decoder follows."""
+        with self._lock:
+            self._ledger = Ledger()
+
+    def _header(self, adds: bool) -> bytes:
+        ledger = self._ledger
+        return _HEADER.pack(_envelope.CONNECTION_MAGIC, ledger.identity, ledger.generation, adds)
+
+
+class Decoder:
+    """The receiving end of one connection. Like `loads`, it runs carried code."""
+
+    __module__ = "ironpickle"
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._position = b"", 0
+        self._known: list[object] = []
+
+    def loads(self, data: Any, /, *, device: str | None = None) -> Any:
+        """Raises LoadError if a message that this one needs has not been loaded."""
+        view = memoryview(data).cast("B")
+        if view[:4] != _envelope.CONNECTION_MAGIC:
+            return _unpickler.loads(data, device=device)
+        if len(view) <= _HEADER.size:
+            raise CorruptError("the message is cut short. Send it again.")
+        _, identity, generation, adds = _HEADER.unpack_from(view)
+        with self._lock:
+            if generation != 0 and (identity, generation) != self._position:
+                raise LoadError(
+                    "this message needs definitions that this Decoder lacks or has replaced: one "
+                    "before it was lost, repeated or reordered, or the receiver has restarted. "
+                    "Call reset() on the Encoder, and send the value again."
+                )
+            known = self._known if generation != 0 else []
+            options = _unpickler.Options(device=device, known=known)
+            try:
+                obj, added = _unpickler.load_message(view[_HEADER.size :], options)
+            except BaseException:
+                if adds:  # It may have changed a class that an earlier message's number stands for.
+                    self._position = b"", 0
+                raise
+            if adds:
+                self._position, self._known = (identity, generation + 1), known + added
+            return obj

@@ -1,0 +1,168 @@
+"""Makes other libraries' picklers write what `dumps` would."""
+
+import ast
+import contextlib
+import dataclasses
+import functools
+import importlib.abc
+import importlib.machinery
+import importlib.util
+import multiprocessing.process
+import pickle
+import sys
+import types
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from ironpickle import _cloudpickle, _kinds, _rebuild, _unpickler
+from ironpickle._envelope import Call
+from ironpickle._hosted import Hosted
+
+_MULTIPROCESSING = "multiprocessing.reduction"
+# Each module, and its pickler. loky's and joblib's own derive from these.
+_PICKLERS = {
+    _MULTIPROCESSING: "ForkingPickler",
+    "cloudpickle.cloudpickle": "Pickler",
+    "joblib.externals.cloudpickle.cloudpickle": "Pickler",
+    "ray.cloudpickle.cloudpickle": "Pickler",
+}
+
+
+@dataclasses.dataclass
+class _State:
+    installed: bool = False
+    # Whether this process has called install or uninstall. If not, it follows its senders.
+    has_chosen: bool = False
+    undo: contextlib.ExitStack = dataclasses.field(default_factory=contextlib.ExitStack)
+
+
+_state = _State()
+
+
+def install(*, zero_copy: bool = False) -> None:
+    """Teaches multiprocessing, loky, joblib, cloudpickle and Ray all that `dumps` knows.
+
+    Workers follow by themselves. With `zero_copy`, weights that arrive in read-only buffers, as
+    from Ray's object store, are used in place and must not be written to.
+    """
+    _state.has_chosen = True
+    _install(zero_copy)
+
+
+def uninstall() -> None:
+    """Undoes `install` in this process."""
+    _state.has_chosen, _state.installed = True, False
+    _unpickler.settings.zero_copy = False
+    _state.undo.close()
+
+
+@_kinds.rebuilder("install")
+def _follow(zero_copy: bool) -> None:
+    if not _state.has_chosen:
+        _install(zero_copy)
+
+
+def _install(zero_copy: bool) -> None:
+    _unpickler.settings.zero_copy = zero_copy
+    if _state.installed:
+        return
+    _state.installed = True
+    for name in _PICKLERS:
+        if name in sys.modules:
+            _patch(sys.modules[name])
+    watcher = _ImportWatcher()
+    sys.meta_path.insert(0, watcher)
+    _state.undo.callback(sys.meta_path.remove, watcher)
+
+
+class _ImportWatcher(importlib.abc.MetaPathFinder):
+    """Patches the libraries that are imported later."""
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: types.ModuleType | None = None
+    ) -> importlib.machinery.ModuleSpec | None:
+        if name not in _PICKLERS:
+            return None
+        others = [finder for finder in sys.meta_path if finder is not self]
+        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
+        if spec is not None and isinstance(spec.loader, importlib.machinery.SourceFileLoader):
+            spec.loader = _PatchingLoader(name, spec.loader.path)
+        return spec
+
+
+class _PatchingLoader(importlib.machinery.SourceFileLoader):
+    def exec_module(self, module: types.ModuleType) -> None:
+        super().exec_module(module)
+        if _state.installed:
+            _patch(module)
+
+
+def _patch(module: types.ModuleType) -> None:
+    """The class is changed in place, because its users bound it when they were imported."""
+    cls = getattr(module, _PICKLERS[module.__name__], None)
+    if cls is None:
+        return
+    is_multiprocessing = module.__name__ == _MULTIPROCESSING
+    if not is_multiprocessing:
+        _cloudpickle.share_registry(module)
+    stock_init, stock_dump = cls.__init__, cls.dump
+    stock_override = getattr(cls, "reducer_override", lambda self, obj: NotImplemented)
+
+    def __init__(
+        self: Any, file: Any, protocol: int | None = None, *args: Any, **keywords: Any
+    ) -> None:
+        stock_init(self, file, protocol, *args, **keywords)
+        if protocol is None:
+            protocol = pickle.DEFAULT_PROTOCOL if is_multiprocessing else pickle.HIGHEST_PROTOCOL
+        callback = keywords.get("buffer_callback", args[-1] if args else None)
+        self._ironpickle = Hosted(
+            file, protocol, callback if callable(callback) else None, reducer_override
+        )
+
+    def dump(self: Any, obj: object) -> None:
+        if not hasattr(self, "_ironpickle"):
+            stock_dump(self, obj)
+            return
+        self._ironpickle.dump(
+            self,
+            obj,
+            first=[Call(_rebuild.make, "install", _unpickler.settings.zero_copy)],
+            needs_first=isinstance(obj, multiprocessing.process.BaseProcess),
+            shared_main=_names_that_children_have() if is_multiprocessing else frozenset(),
+        )
+
+    def reducer_override(self: Any, obj: object) -> Any:
+        hosted = getattr(self, "_ironpickle", None)
+        if hosted is None or hosted.session is None:
+            return stock_override(self, obj)
+        return hosted.reduce(obj)
+
+    methods: list[Callable[..., Any]] = [__init__, dump, reducer_override]
+    for method in methods:
+        name = method.__name__
+        if name in vars(cls):
+            _state.undo.callback(setattr, cls, name, vars(cls)[name])
+        else:
+            _state.undo.callback(delattr, cls, name)
+        setattr(cls, name, method)
+
+
+def _names_that_children_have() -> frozenset[str]:
+    """A child runs a script again, and its own copies must be the ones that share its globals."""
+    main = sys.modules["__main__"]
+    name = getattr(getattr(main, "__spec__", None), "name", "")
+    path = getattr(main, "__file__", None)
+    if path is None or name.endswith("__main__") or hasattr(main, "get_ipython"):
+        return frozenset()
+    return _top_level_definitions(path)
+
+
+@functools.cache
+def _top_level_definitions(path: str) -> frozenset[str]:
+    try:
+        tree = ast.parse(Path(path).read_bytes())
+    except (OSError, SyntaxError, ValueError):
+        return frozenset()
+    definitions = ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef
+    return frozenset(node.name for node in tree.body if isinstance(node, definitions))

@@ -1,0 +1,120 @@
+"""Functions and their code. The source goes along, for `inspect` and for tracebacks."""
+
+import contextlib
+import hashlib
+import inspect
+import linecache
+import marshal
+import re
+import tokenize
+import types
+import weakref
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ironpickle import _adapters, _cloudpickle, _native, _rebuild
+from ironpickle._kinds import made, rebuilder, reducer
+
+if TYPE_CHECKING:
+    from ironpickle._session import Session
+
+# The last version whose bytes do not depend on reference counts.
+_MARSHAL_VERSION = 2
+
+_received: weakref.WeakValueDictionary[bytes, types.CodeType] = weakref.WeakValueDictionary()
+_source_users: dict[str, set[weakref.ref[types.CodeType]]] = {}
+
+
+class Notes(NamedTuple):
+    """What is worked out once for a code object. fingerprint.cpp reads the first two."""
+
+    digest: int
+    global_names: tuple[str, ...]
+    marshalled: bytes | None
+    source: str
+
+
+@reducer(types.FunctionType)
+def _reduce_function(function: types.FunctionType, session: "Session") -> Any:
+    if function.__module__ == _rebuild.__name__ or session.goes_by_reference(function):
+        return session.needs.reduce(function) or NotImplemented
+    return _adapters.reduce_function(function, session) or session.functions.reduce(function)
+
+
+@reducer(types.CodeType)
+def _reduce_code(code: types.CodeType, session: "Session") -> Any:
+    notes = _native.notes_of(code)
+    if session.connection and (known := session.connection.refer_to(code, notes.digest)):
+        return known
+    session.has_bytecode = True
+    if notes.marshalled is None:
+        return _cloudpickle.reducers[types.CodeType](code)
+    return made("code", notes.marshalled, notes.source)
+
+
+@rebuilder("code")
+def _rebuild_code(marshalled: bytes, source: str) -> types.CodeType:
+    if (code := _received.get(marshalled)) is None:
+        code = _received[marshalled] = marshal.loads(marshalled)
+    if source and code.co_filename not in linecache.cache:
+        lines = ["\n"] * (code.co_firstlineno - 1) + re.findall(r".*\n|.+", source)
+        linecache.cache[code.co_filename] = len(source), None, lines, code.co_filename
+    if source:
+        _keep_source_for(code)
+    return code
+
+
+def _keep_source_for(code: types.CodeType) -> None:
+    """Until it has been freed, and so has all the code inside it."""
+    name = code.co_filename
+    users = _source_users.setdefault(name, set())
+
+    def release(user: weakref.ref[types.CodeType]) -> None:
+        users.discard(user)
+        if not users:
+            _source_users.pop(name, None)
+            linecache.cache.pop(name, None)
+
+    users.update(weakref.ref(part, release) for part in _code_in(code))
+
+
+def take_notes(code: types.CodeType) -> Notes:
+    source = _source_of(code)
+    # Two builds of one file, or two notebooks' cells, must not show each other's lines.
+    label = re.sub(r"^<|( #\w{12})?>$", "", code.co_filename.rpartition("/")[2])
+    if source:
+        place = f"{code.co_firstlineno} {source}".encode(errors="surrogatepass")
+        label += f" #{hashlib.blake2b(place, digest_size=6).hexdigest()}"
+    names = tuple(_cloudpickle.global_names(code))
+    try:
+        marshalled = marshal.dumps(_renamed(code, f"<{label}>"), _MARSHAL_VERSION)
+    except ValueError:  # A tool has put other objects among its constants.
+        return Notes(id(code), names, None, source)
+    digest = hashlib.blake2b(marshalled, digest_size=7).digest()
+    return Notes(int.from_bytes(digest), names, marshalled, source)
+
+
+def _source_of(code: types.CodeType) -> str:
+    lines = linecache.getlines(code.co_filename)[max(code.co_firstlineno - 1, 0) :]
+    last = max(
+        (end or 0 for part in _code_in(code) for _, end, _, _ in part.co_positions()), default=0
+    )
+    count = last - code.co_firstlineno + 1
+    with contextlib.suppress(tokenize.TokenError, SyntaxError):
+        count = max(count, len(inspect.getblock(lines)))
+    return "".join(lines[:count])
+
+
+def _code_in(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _code_in(constant)
+
+
+def _renamed(code: types.CodeType, filename: str) -> types.CodeType:
+    constants = tuple(
+        _renamed(one, filename) if isinstance(one, types.CodeType) else one
+        for one in code.co_consts
+    )
+    return code.replace(co_filename=filename, co_consts=constants)

@@ -1,0 +1,86 @@
+"""`Pickler`, its subclasses, and `wrap`."""
+
+import io
+import pickle
+import threading
+
+import cloudpickle
+import numpy as np
+import pytest
+from processes import python
+
+import ironpickle as ip
+
+
+class Secret:
+    pass
+
+
+def test_cloudpickles_public_names_are_all_here():
+    assert all(hasattr(ip, name) for name in cloudpickle.__all__)
+
+
+@pytest.mark.parametrize("protocol", range(6))
+def test_one_unpickler_reads_every_dump_of_one_pickler(protocol):
+    file, shared = io.BytesIO(), [1]
+    pickler = ip.Pickler(file, protocol)
+    for value in (["a", "a"], [shared, shared], (np.arange(3), lambda: 5), ["b", "b"]):
+        pickler.dump(value)
+    unpickler = pickle.Unpickler(io.BytesIO(file.getvalue()))
+    first, second, (array, function), last = (unpickler.load() for _ in range(4))
+    assert (first, second, last) == (["a", "a"], [[1], [1]], ["b", "b"])
+    assert second[0] is second[1]
+    assert (array.tolist(), function()) == ([0, 1, 2], 5)
+
+
+@pytest.mark.parametrize("protocol", range(6))
+def test_a_subclass_keeps_all_three_ways_to_customise(protocol):
+    class Mine(ip.Pickler):
+        dispatch_table = {**ip.Pickler.dispatch_table, complex: lambda z: (str, (z.real,))}  # noqa: RUF012
+
+        def persistent_id(self, obj):
+            return "the secret" if isinstance(obj, Secret) else None
+
+        def reducer_override(self, obj):
+            return (str, ("range",)) if isinstance(obj, range) else super().reducer_override(obj)
+
+    class Reader(pickle.Unpickler):
+        def persistent_load(self, identifier):
+            return identifier.upper()
+
+    file, held = io.BytesIO(), [Secret(), 2j, range(3), threading.Lock(), np.ones(1)]
+    Mine(file, protocol).dump(lambda: held)
+    *values, lock, array = Reader(io.BytesIO(file.getvalue())).load()()
+    assert values == ["THE SECRET", "0.0", "range"]
+    assert lock.acquire(False)
+    assert array.tolist() == [1]
+
+
+def test_a_wrapped_value_arrives_as_itself_through_any_pickler():
+    sent = python("""
+        import threading
+        class Model:
+            def __init__(self): self.lock, self.weight = threading.RLock(), np.arange(3)
+        wrapped = ip.wrap(Model())
+        messages = [pickle.dumps(wrapped, protocol) for protocol in range(6)]
+        send(pickle.dumps([*messages, cloudpickle.dumps(wrapped), ip.dumps(wrapped)]))
+        """)
+    python(
+        """
+        models = [pickle.loads(message) for message in pickle.loads(data)]
+        assert len({type(model) for model in models}) == 1
+        assert all(model.lock.acquire() and model.weight.sum() == 3 for model in models)
+        """,
+        data=sent,
+    )
+
+
+def test_an_array_beside_a_model_is_writable_in_either_order():
+    class Leaf(ip.Layer):
+        def forward(self, x):
+            return x
+
+    for value, place in (([np.ones(4), Leaf()], 0), ([Leaf(), np.ones(4)], 1)):
+        buffers = []
+        message = ip.dumps(value, buffer_callback=buffers.append)
+        assert ip.loads(message, buffers=map(bytes, buffers))[place].flags.writeable
