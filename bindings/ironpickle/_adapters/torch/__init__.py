@@ -1,0 +1,36 @@
+"""PyTorch: which reducer serves which of its classes, and what a module calls its members."""
+
+from collections.abc import Mapping
+from types import FunctionType
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from ironpickle._adapters.torch import closures, compiled, modules, scopes, scripted, tensors
+from ironpickle._kinds import Reducer
+
+if TYPE_CHECKING:
+    from ironpickle._session import Session
+
+scopes.teach_compiler()
+
+
+def reducer_for(cls: type) -> Reducer | None:
+    return (
+        tensors.reducer_for(cls)
+        or scripted.reducer_for(cls)
+        or compiled.reducer_for(cls)
+        or modules.reducer_for(cls)
+    )
+
+
+def reduce_function(function: FunctionType, session: "Session") -> Any:
+    return compiled.reduce_function(function) or closures.reduce_function(function)
+
+
+def members(obj: Any) -> Mapping[str, object] | None:
+    if not isinstance(obj, torch.nn.Module):
+        return None
+    held = [*obj._parameters.items(), *obj._buffers.items(), *obj._modules.items()]
+    unlisted = obj._non_persistent_buffers_set
+    return {name: one for name, one in held if one is not None and name not in unlisted}

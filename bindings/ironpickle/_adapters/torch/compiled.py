@@ -1,0 +1,121 @@
+"""What `torch.compile` has wrapped. The options travel, and the receiver compiles at the first call.
+
+Importing `torch._dynamo` takes seconds, so that is left to the objects that come from it.
+"""
+
+import copyreg
+import functools
+import types
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from ironpickle._adapters.torch import hooks
+from ironpickle._errors import SaveError
+from ironpickle._kinds import Reducer, made, rebuilder, then
+
+if TYPE_CHECKING:
+    from ironpickle._session import Session
+
+_HOME = "torch._dynamo.eval_frame"
+# What torch sets on each wrapper that it makes.
+_DERIVED = (
+    "_torchdynamo_",
+    "_isolate_recompiles_id",
+    "__wrapped__",
+    "aot_compile",
+    "get_compiler_config",
+)
+
+
+def reducer_for(cls: type) -> Reducer | None:
+    if cls.__module__ != _HOME:
+        return None
+    reducers: dict[str, Reducer] = {
+        "OptimizedModule": _reduce_module,
+        "OptimizeContext": _reduce_options,
+        "DisableContext": _reduce_exemption,
+    }
+    return reducers.get(cls.__name__)
+
+
+def reduce_function(function: types.FunctionType) -> Any:
+    if function.__globals__["__name__"] != _HOME:
+        return None
+    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+    if function.__code__.co_name not in ("compile_wrapper", "_fn"):
+        return None
+    wrapped = made("torch.compiled", cells["self"].cell_contents, cells["fn"].cell_contents)
+    names = {name: getattr(function, name) for name in ("__module__", "__name__", "__qualname__")}
+    return *wrapped, (_own_attributes(function), names)
+
+
+@rebuilder("torch.compiled")
+def _wrap(context: Any, function: Any) -> Any:
+    return context(function)
+
+
+def _own_attributes(wrapper: object) -> dict[str, Any]:
+    return {name: one for name, one in vars(wrapper).items() if not name.startswith(_DERIVED)}
+
+
+def _reduce_module(module: Any, session: "Session") -> Any:
+    state = _own_attributes(module)
+    forward = state.pop("_forward", None) or state["forward"]
+    del state["forward"]
+    if getattr(forward, "__globals__", {}).get("__name__") != _HOME:
+        raise SaveError(
+            "cannot save a compiled module whose forward was replaced or compiled ahead of time. "
+            "Send its _orig_mod, and compile that on the receiver."
+        )
+    blank = copyreg.__newobj__, (type(module),)  # type: ignore[attr-defined]
+    return then(blank, "torch.compiled.module", state, hooks.next_id(state))
+
+
+@rebuilder("torch.compiled.module")
+def _set_module_state(module: Any, state: dict[str, Any], next_id: int) -> None:
+    module.__setstate__(state)
+    context = module.dynamo_ctx
+    module._torchdynamo_orig_callable = module._orig_mod.forward
+    module._torchdynamo_wrapper_id = id(module)
+    module.get_compiler_config = functools.partial(getattr, context, "compiler_config")
+    hooks.reserve(next_id)
+
+
+def _reduce_options(context: Any, session: "Session") -> Any:
+    """torch's own reducer pickles the compiler's insides, and loses `fullgraph` and `dynamic`."""
+    if context.export or context._hooks is None:
+        raise SaveError(
+            "cannot save a function that torch._dynamo is exporting. Send the original function."
+        )
+    *frames, backend = _chain(context.callback)
+    limits = [getattr(one, "_recompile_limit", None) for one in frames]
+    options = {
+        "nopython": context.fullgraph,
+        "error_on_graph_break": context.error_on_graph_break,
+        "dynamic": context._dynamic,
+        "recompile_limit": next((one for one in limits if one is not None), None),
+        "isolate_recompiles": context._isolate_recompiles_id >= 0,
+        "shapes_spec": context._shapes_spec,
+        "guard_export_fn": context._hooks.guard_export_fn,
+        "guard_fail_fn": context._hooks.guard_fail_fn,
+        "guard_filter_fn": context._hooks.guard_filter_fn,
+    }
+    return made("torch.compiler", backend, options)
+
+
+def _chain(callback: Any) -> Iterator[Any]:
+    """Each of dynamo's callbacks wraps the next, and the last wraps the backend."""
+    while callback is not None:
+        yield callback
+        callback = getattr(callback, "_torchdynamo_orig_backend", None)
+
+
+@rebuilder("torch.compiler")
+def _rebuild_options(backend: Any, options: dict[str, Any]) -> Any:
+    return torch._dynamo.optimize(backend, **options)
+
+
+def _reduce_exemption(context: Any, session: "Session") -> Any:
+    return type(context), (context.msg, context.wrapping)

@@ -1,0 +1,106 @@
+"""A dense tensor as an array on the same memory, and back; and the copies to and from a device."""
+
+import functools
+import types
+import weakref
+from typing import TYPE_CHECKING, Any
+
+import ml_dtypes
+import numpy
+import torch
+from numpy.typing import NDArray
+
+from ironpickle import _native
+from ironpickle._errors import IncompatibleError
+
+if TYPE_CHECKING:
+    from ironpickle._session import Session
+
+DTYPES = {
+    str(one).removeprefix("torch."): one
+    for one in vars(torch).values()
+    if isinstance(one, torch.dtype) and not str(one).startswith("torch.q")
+}
+_IN_NUMPY = {
+    dtype: numpy.dtype(name)
+    for name, dtype in DTYPES.items()
+    if name in numpy.sctypeDict and not hasattr(ml_dtypes, name)
+}
+_IN_ML_DTYPES = {
+    dtype: numpy.dtype(getattr(ml_dtypes, name))
+    for name, dtype in DTYPES.items()
+    if name.startswith(("bfloat", "float8"))
+}
+_OF_ARRAY = {theirs: ours for ours, theirs in (_IN_NUMPY | _IN_ML_DTYPES).items()}
+_INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+
+# By the address of one of our storages, so that its views are views of one of torch's.
+_storages: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+_device_copies: dict[tuple[int, torch.device], Any] = {}
+
+
+def to_array(tensor: torch.Tensor, details: dict[str, Any]) -> NDArray[Any]:
+    """A dtype that no array has goes as integers of its size, with its name in the details."""
+    dtype = tensor.dtype
+    if dtype in _IN_NUMPY:
+        # `numpy()` would forbid the sender to resize the tensor, and `__dlpack__` is slow.
+        export = functools.partial(torch._C._to_dlpack, tensor)
+        return _native.as_array(types.SimpleNamespace(__dlpack__=export))
+    bits = to_array(tensor.view(_INTEGERS[dtype.itemsize]), details)
+    if dtype in _IN_ML_DTYPES:
+        return bits.view(_IN_ML_DTYPES[dtype])
+    details["dtype"] = str(dtype).removeprefix("torch.")
+    return bits
+
+
+def from_array(array: NDArray[Any], details: dict[str, Any], device: str) -> torch.Tensor:
+    """On the same memory, also if that is read-only, which the user has then asked for."""
+    dtype = DTYPES[details["dtype"]] if "dtype" in details else _OF_ARRAY[array.dtype]
+    item = dtype.itemsize
+    if item != array.itemsize:
+        raise ValueError(f"an array of {array.dtype} does not hold {dtype}")
+    strides = [stride // item for stride in array.strides]
+    if array.size == 0:
+        return torch.empty(array.shape, dtype=dtype, device=device_named(device))
+    storage, offset = _native.storage_of(array)
+    whole = _storages.get(storage.address)
+    if whole is None or whole.nbytes() != storage.size:
+        whole = torch.frombuffer(storage, dtype=torch.uint8).untyped_storage()
+        _storages[storage.address] = whole
+    if device != "cpu":
+        whole = _copy_on(device_named(device), whole, array)
+    return _view(whole, dtype, offset // item, array.shape, strides)
+
+
+def to_host(tensor: torch.Tensor, session: "Session") -> torch.Tensor:
+    """Views of one storage on a device become views of one copy."""
+    whole = session.once(torch.UntypedStorage.cpu, tensor.untyped_storage())
+    return _view(whole, tensor.dtype, tensor.storage_offset(), tensor.shape, tensor.stride())
+
+
+def _view(whole: Any, dtype: torch.dtype, *layout: Any) -> torch.Tensor:
+    return torch.empty(0, dtype=dtype, device=whole.device).set_(whole, *layout)
+
+
+def _copy_on(device: torch.device, whole: Any, array: NDArray[Any]) -> Any:
+    """One copy for a load's views of a storage. The array lives for as long as that load runs."""
+    key = whole.data_ptr(), device
+    if key not in _device_copies:
+        _device_copies[key] = _view(whole, torch.uint8).to(device).untyped_storage()
+        weakref.finalize(array, _device_copies.pop, key, None)
+    return _device_copies[key]
+
+
+def device_named(name: str) -> torch.device:
+    try:
+        device = torch.device(name)
+        if device.type in ("cpu", "meta"):
+            return device
+        if (device.index or 0) < torch.get_device_module(device).device_count():
+            return device
+    except RuntimeError:
+        pass
+    raise IncompatibleError(
+        f"a tensor belongs on the device {name!r}, which this process lacks. Load with "
+        "device='cpu', or set IRONPICKLE_DEVICE=cpu."
+    )

@@ -1,0 +1,109 @@
+"""Modules and optimizers, with what torch's own `__getstate__` drops or refuses."""
+
+import copyreg
+from collections import OrderedDict
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch.nn.utils import parametrize
+
+from ironpickle._adapters.torch import hooks
+from ironpickle._kinds import Reducer, made, pickles_itself, rebuilder, set_attributes, then
+
+if TYPE_CHECKING:
+    from ironpickle._session import Session
+
+_HOOK_TABLES = [name for name in vars(torch.nn.Module()) if "_hooks" in name]
+_RARELY_USED = frozenset([*_HOOK_TABLES, "_compiled_call_impl"])
+
+
+def reducer_for(cls: Any) -> Reducer | None:
+    if cls.__reduce_ex__ is not object.__reduce_ex__ or cls.__reduce__ is not object.__reduce__:
+        return None
+    if issubclass(cls, torch.optim.Optimizer):
+        return _reduce_optimizer
+    if not issubclass(cls, torch.nn.Module):
+        return None
+    if hasattr(cls, "__getnewargs__") or hasattr(cls, "__getnewargs_ex__"):
+        return None
+    if cls.__getstate__.__module__ == parametrize.__name__:
+        return _reduce_parametrized
+    is_plain = (
+        cls.__getstate__ is torch.nn.Module.__getstate__
+        and cls.__setstate__.__module__.startswith("torch.nn.")
+        and not _slots_of(cls)
+    )
+    return _reduce_plain_module if is_plain else _reduce_module
+
+
+def _reduce_plain_module(module: Any, session: "Session") -> Any:
+    """Its empty tables of hooks stay behind: pickling them would cost more than its tensors do."""
+    state = {name: one for name, one in module.__dict__.items() if name not in _RARELY_USED or one}
+    if _RARELY_USED.isdisjoint(state):
+        return *made("torch.module", type(module)), state
+    return _reduce_module(module, session)
+
+
+@rebuilder("torch.module")
+def _blank_module(cls: Any) -> Any:
+    module = cls.__new__(cls)
+    attributes = module.__dict__
+    for name in _HOOK_TABLES:
+        attributes[name] = OrderedDict()
+    return module
+
+
+def _reduce_module(module: Any, session: "Session") -> Any:
+    cls = type(module)
+    return then(made("torch.module", cls), "torch.state", *_state_of(module, cls))
+
+
+def _state_of(module: Any, cls: Any) -> tuple[object, dict[str, Any], int]:
+    """What its class says, what torch leaves out of that, and the next id of a hook."""
+    names = _slots_of(cls) if cls.__getstate__ is torch.nn.Module.__getstate__ else []
+    dropped = {name: getattr(module, name) for name in names if hasattr(module, name)}
+    if module._compiled_call_impl is not None:
+        dropped["_compiled_call_impl"] = module._compiled_call_impl
+    return cls.__getstate__(module), dropped, hooks.next_id(vars(module))
+
+
+def _slots_of(cls: type) -> list[str]:
+    names: list[str] = copyreg._slotnames(cls)  # type: ignore[attr-defined]
+    return names
+
+
+@rebuilder("torch.state")
+def _set_state(obj: Any, state: object, dropped: dict[str, Any], next_id: int) -> None:
+    if state is not None:
+        obj.__setstate__(state)
+    set_attributes(obj, (None, dropped))
+    hooks.reserve(next_id)
+
+
+def _reduce_parametrized(module: Any, session: "Session") -> Any:
+    """torch has made a class for this one module, and makes another on the receiver."""
+    cls, names = type(module).__bases__[0], list(module.parametrizations)
+    return then(made("torch.module", cls), "torch.parametrized", names, *_state_of(module, cls))
+
+
+@rebuilder("torch.parametrized")
+def _set_parametrized_state(module: Any, names: list[str], *state: Any) -> None:
+    parametrize._inject_new_class(module)
+    for name in names:
+        parametrize._inject_property(module, name)
+    _set_state(module, *state)
+
+
+def _reduce_optimizer(optimizer: Any, session: "Session") -> Any:
+    """torch would drop its hooks, a subclass's attributes, and what a scheduler has set on it."""
+    cls, attributes = type(optimizer), vars(optimizer)
+    state = optimizer.__getstate__() if pickles_itself(cls, torch.optim.Optimizer) else attributes
+    return then(made("torch.optimizer", cls), "torch.state", state, {}, hooks.next_id(attributes))
+
+
+@rebuilder("torch.optimizer")
+def _blank_optimizer(cls: Any) -> Any:
+    """A scheduler's wrapper, which loads next, must find the `step` that runs the hooks."""
+    optimizer = cls.__new__(cls)
+    optimizer._patch_step_function()
+    return optimizer

@@ -1,0 +1,98 @@
+"""TorchScript. The code goes as torch's own archive, and the tensors go beside it like any others."""
+
+import copy
+import operator
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch.jit._recursive import wrap_cpp_module
+from torch.utils import _pytree
+
+from ironpickle import _adapters
+from ironpickle._adapters.torch import memory
+from ironpickle._errors import SaveError
+from ironpickle._kinds import Reducer, made, rebuilder, then
+
+if TYPE_CHECKING:
+    from ironpickle._session import Session
+
+
+def reducer_for(cls: type) -> Reducer | None:
+    if issubclass(cls, torch.jit.ScriptModule):
+        return _reduce_module
+    if cls is torch.jit.ScriptFunction:
+        return lambda function, session: made("torch.script", _archive_of(function))
+    if cls is torch.ScriptMethod:
+        return lambda method, session: (getattr, (wrap_cpp_module(method.owner), method.name))
+    return None
+
+
+def _reduce_module(module: Any, session: "Session") -> Any:
+    attributes: list[tuple[str, str, Any]] = []
+    shell = _without_tensors(module._c, "", attributes)
+    for path, part in module.named_modules():
+        attributes += [(path, name, value) for name, value in _python_attributes(part).items()]
+    return then(made("torch.script", _archive_of(shell)), "torch.script.state", attributes)
+
+
+def _without_tensors(module: Any, path: str, taken: list[tuple[str, str, Any]]) -> Any:
+    """A shallow copy, so the sender's module is not touched."""
+    if module._has_method("__getstate__"):
+        return module
+    shell = copy.copy(module)
+    for name in torch._C.ConcreteModuleType.from_jit_type(module._type()).get_attributes():
+        value = module.getattr(name)
+        if _pytree.tree_any(torch.is_tensor, value):
+            taken.append((path, name, value))
+            shell.setattr(name, _pytree.tree_map_only(torch.Tensor, _stand_in, value))
+    for name, child in torch._C.ModuleDict(module).items():
+        shell.setattr(name, _without_tensors(child, f"{path}.{name}".lstrip("."), taken))
+    return shell
+
+
+def _stand_in(tensor: torch.Tensor) -> torch.Tensor:
+    return torch.empty(0, device="cpu")
+
+
+def _python_attributes(module: Any) -> dict[str, Any]:
+    """What the user has set on the wrapper."""
+    own = vars(module)
+    for name, table in own.items():
+        if name.endswith("_hooks") and any(
+            not isinstance(hook, torch.jit.ScriptFunction) for hook in table.values()
+        ):
+            raise SaveError(
+                "cannot save a TorchScript module that has a Python hook. Put the module in a "
+                "torch.nn.Sequential, and register the hook on that."
+            )
+    own = own | vars(own.get("_actual_script_module", module))
+    return {
+        name: value
+        for name, value in own.items()
+        if not name.startswith("_") and not isinstance(value, torch.ScriptMethod)
+    }
+
+
+def _archive_of(script: Any) -> bytes:
+    try:
+        archive: bytes = script.save_to_buffer()
+    except RuntimeError as error:
+        reason = str(error).strip().partition("\n")[0].rstrip(".")
+        raise SaveError(
+            f"cannot save this TorchScript code: {reason}. Send the module that it was made from."
+        ) from error
+    return archive
+
+
+@rebuilder("torch.script")
+def _rebuild_script(archive: bytes) -> Any:
+    """As `torch.jit.load` does, without its warning, which the receiver can do nothing about."""
+    name = _adapters.device_override()
+    device, unit = name and memory.device_named(name), torch._C.CompilationUnit()
+    return wrap_cpp_module(torch._C.import_ir_module_from_buffer(unit, archive, device, {}, False))
+
+
+@rebuilder("torch.script.state")
+def _set_attributes(module: Any, attributes: list[tuple[str, str, Any]]) -> None:
+    for path, name, value in attributes:
+        setattr(operator.attrgetter(path)(module) if path else module, name, value)

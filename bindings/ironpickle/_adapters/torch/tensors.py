@@ -1,0 +1,162 @@
+"""Tensors and parameters: their flags, gradients, sparse layouts, attributes and hooks."""
+
+from typing import TYPE_CHECKING, Any
+
+import torch
+from numpy.typing import NDArray
+
+from ironpickle import _adapters
+from ironpickle._adapters.torch import hooks, memory
+from ironpickle._errors import CorruptError, Error, SaveError
+from ironpickle._kinds import Reducer, made, pickles_itself, rebuilder, set_attributes, then
+from ironpickle._kinds.native import Weight
+
+if TYPE_CHECKING:
+    from ironpickle._session import Session
+
+_INDICES = {
+    "sparse_coo": ["_indices"],
+    "sparse_csr": ["crow_indices", "col_indices"],
+    "sparse_bsr": ["crow_indices", "col_indices"],
+    "sparse_csc": ["ccol_indices", "row_indices"],
+    "sparse_bsc": ["ccol_indices", "row_indices"],
+}
+
+
+def reducer_for(cls: Any) -> Reducer | None:
+    if not issubclass(cls, torch.Tensor):
+        return None
+    base = torch.nn.Parameter if issubclass(cls, torch.nn.Parameter) else torch.Tensor
+    if cls is base:
+        return _reduce_tensor
+    wraps_others = cls.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+    return None if wraps_others or pickles_itself(cls, base) else _reduce_subclass
+
+
+def _reduce_tensor(tensor: torch.Tensor, session: "Session") -> Any:
+    if tensor.is_quantized or tensor.is_nested:
+        return NotImplemented
+    reduced = made("torch.tensor", *_take_apart(tensor, session))
+    if tensor.__dict__ or tensor._backward_hooks or tensor._post_accumulate_grad_hooks:
+        return _with_extras(reduced, tensor)
+    return reduced
+
+
+def _reduce_subclass(tensor: torch.Tensor, session: "Session") -> Any:
+    with torch._C.DisableTorchFunctionSubclass():
+        if tensor.is_quantized or tensor.is_nested:
+            return NotImplemented
+        reduced = made("torch.subclass", type(tensor), *_take_apart(tensor, session))
+        return _with_extras(reduced, tensor)
+
+
+def _take_apart(tensor: torch.Tensor, session: "Session") -> tuple[Weight, dict[str, Any]]:
+    """The details name only what differs from a dense tensor on the CPU."""
+    details: dict[str, Any] = {}
+    if type(tensor) is torch.nn.Parameter:
+        details["parameter"] = True
+    if tensor.requires_grad:
+        details["requires_grad"] = True
+    if tensor.is_leaf and tensor.grad_dtype is not tensor.dtype:
+        details["grad_dtype"] = tensor.grad_dtype and str(tensor.grad_dtype).removeprefix("torch.")
+    if (tensor.is_leaf or tensor.retains_grad) and tensor.grad is not None:
+        details["grad"] = tensor.grad
+
+    values = tensor.data
+    if values.layout is not torch.strided:
+        values = _split_sparse(values, details)
+    if values.is_conj():
+        values, details["conjugate"] = values.conj(), True
+    if values.is_neg():
+        values, details["negative"] = values._neg_view(), True
+    if values.is_meta:
+        details["meta"] = [list(values.shape), list(values.stride())]
+        values = torch.empty(0, dtype=values.dtype, device="cpu")
+    elif not values.is_cpu:
+        values, details["device"] = memory.to_host(values, session), str(values.device)
+    return Weight(memory.to_array(values, details)), details
+
+
+@rebuilder("torch.tensor")
+def _rebuild_tensor(array: NDArray[Any], details: dict[str, Any]) -> torch.Tensor:
+    """Files call this without trust."""
+    try:
+        cls = torch.nn.Parameter if "parameter" in details else torch.Tensor
+        return _put_together(cls, array, details)
+    except (Error, MemoryError, torch.OutOfMemoryError):
+        raise
+    except Exception as error:
+        reason = str(error).partition("\n")[0]
+        raise CorruptError(
+            f"what was stored is no torch tensor ({type(error).__name__}: {reason}). Save it again."
+        ) from error
+
+
+@rebuilder("torch.subclass")
+def _rebuild_subclass(cls: type, array: NDArray[Any], details: dict[str, Any]) -> torch.Tensor:
+    with torch._C.DisableTorchFunctionSubclass():
+        return _put_together(cls, array, details)
+
+
+def _put_together(cls: type, array: NDArray[Any], details: dict[str, Any]) -> torch.Tensor:
+    device = _adapters.device_override() or details.get("device", "cpu")
+    values = memory.from_array(array, details, device)
+    if "meta" in details:
+        values = torch.empty_strided(*details["meta"], dtype=values.dtype, device="meta")
+    if "negative" in details:
+        values = values._neg_view()
+    if "conjugate" in details:
+        values = values.conj()
+    if "layout" in details:
+        values = _join_sparse(values, details)
+
+    tensor = torch.Tensor._make_subclass(cls, values, "requires_grad" in details)
+    if "grad_dtype" in details:
+        tensor.grad_dtype = details["grad_dtype"] and memory.DTYPES[details["grad_dtype"]]
+    if "grad" in details:
+        tensor.grad = details["grad"]
+    return tensor
+
+
+def _split_sparse(tensor: torch.Tensor, details: dict[str, Any]) -> torch.Tensor:
+    layout = str(tensor.layout).removeprefix("torch.")
+    if layout not in _INDICES:
+        raise SaveError(f"cannot save a tensor of the layout {layout}. Send its to_dense().")
+    indices = [getattr(tensor, name)().contiguous() for name in _INDICES[layout]]
+    details.update(layout=layout, size=list(tensor.shape), indices=indices)
+    if not tensor.is_sparse:
+        return tensor.values()
+    details["coalesced"] = tensor.is_coalesced()
+    return tensor._values()
+
+
+def _join_sparse(values: torch.Tensor, details: dict[str, Any]) -> torch.Tensor:
+    """Kernels trust the indices, so those are checked, in a copy that nothing else can write to."""
+    layout, size, stored = details["layout"], details["size"], details["indices"]
+    if len(stored) != len(_INDICES[layout]) or not all(
+        one.is_contiguous() and one.device == values.device for one in stored
+    ):
+        raise ValueError("the indices do not suit the values")
+    parts = *(one.clone() for one in stored), values, size
+    options = {"device": values.device, "check_invariants": not values.is_meta}
+    if layout == "sparse_coo":
+        return torch.sparse_coo_tensor(*parts, is_coalesced=details["coalesced"], **options)
+    return torch.sparse_compressed_tensor(*parts, layout=getattr(torch, layout), **options)
+
+
+def _with_extras(reduced: tuple[Any, ...], tensor: torch.Tensor) -> Any:
+    tables = {
+        name: table
+        for name in ("_backward_hooks", "_post_accumulate_grad_hooks")
+        if (table := getattr(tensor, name))
+    }
+    state = object.__getstate__(tensor)
+    return then(reduced, "torch.tensor.state", state, tables, hooks.next_id(tables))
+
+
+@rebuilder("torch.tensor.state")
+def _set_extras(tensor: torch.Tensor, state: Any, tables: dict[str, Any], next_id: int) -> None:
+    set_attributes(tensor, state)
+    for name, table in tables.items():
+        setattr(tensor, name, table)
+    hooks.reserve(next_id)

@@ -1,0 +1,237 @@
+"""Claims about PyTorch tensors. The sender's cell sets `message`, and the worker's checks it."""
+
+CHECKS: dict[str, tuple[str, str]] = {}
+
+CHECKS["every dtype keeps its bits"] = (
+    """
+    dtypes = {one for one in vars(torch).values() if isinstance(one, torch.dtype)}
+    raw = torch.arange(64, dtype=torch.uint8)
+    tensors = [raw.view(one) for one in dtypes if "torch.q" not in str(one)]
+    assert len(tensors) > 35
+    message, expected = ip.dumps(tensors), [str(one.dtype) for one in tensors]
+    """,
+    """
+    tensors = ip.loads(message)
+    assert [str(one.dtype) for one in tensors] == expected
+    assert all(one.view(torch.uint8).tolist() == list(range(64)) for one in tensors)
+    """,
+)
+
+CHECKS["shapes, strides and flags are kept"] = (
+    """
+    z = torch.randn(3, dtype=torch.complex64)
+    tensors = [
+        torch.tensor(2.5), torch.empty(0, 3), torch.empty(2, 0, dtype=torch.bfloat16),
+        torch.randn(3, 4).t(), torch.randn(3).expand(5, 3), z.conj(), z.conj().imag,
+        torch.randn(2, 3, 4, 5).to(memory_format=torch.channels_last),
+        torch.randn(2, 3, 1, 1).to(memory_format=torch.channels_last),
+        torch.randn(2, requires_grad=True), nn.Parameter(torch.randn(2)),
+        nn.Parameter(torch.arange(2), requires_grad=False), nn.Buffer(torch.ones(1)),
+    ]
+    def describe(one):
+        flags = one.requires_grad, one.is_conj(), one.is_neg(), isinstance(one, nn.Buffer)
+        return type(one).__name__, one.stride(), flags, bits(one)
+    message, expected = ip.dumps((tensors, describe)), [describe(one) for one in tensors]
+    """,
+    """
+    tensors, describe = ip.loads(message)
+    for one, wanted in zip(tensors, expected, strict=True):
+        assert describe(one) == wanted, (describe(one), wanted)
+    """,
+)
+
+CHECKS["views share one storage, which is written once"] = (
+    """
+    whole = torch.zeros(500, 500)
+    message = ip.dumps([whole[3], whole, whole, whole.t(), whole.view(torch.int32), whole.numpy()])
+    assert len(message) < 1.01 * whole.nbytes
+    """,
+    """
+    row, whole, same, transposed, integers, array = ip.loads(message)
+    row[7] = 1
+    assert whole is same and whole[3, 7] == transposed[7, 3] == array[3, 7] == 1
+    assert integers[3, 7] == 0x3F800000 and row.storage_offset() == 1500
+    assert row.untyped_storage() is whole.untyped_storage() is transposed.untyped_storage()
+    """,
+)
+
+CHECKS["a lone slice does not carry its parent"] = (
+    """
+    whole = torch.arange(250_000).reshape(500, 500)
+    message = ip.dumps(whole[2, :3]), ip.dumps(whole[:3, 2])
+    assert max(map(len, message)) < 1000
+    """,
+    "assert [ip.loads(one).tolist() for one in message] == [[1000, 1001, 1002], [2, 502, 1002]]",
+)
+
+CHECKS["out of band nothing is copied, and read-only buffers give writable tensors"] = (
+    """
+    layer, buffers = nn.Linear(300, 300).bfloat16(), []
+    head = ip.dumps(layer, buffer_callback=buffers.append)
+    assert len(head) < 2000
+    assert ip.loads(head, buffers=buffers).weight.data_ptr() == layer.weight.data_ptr()
+    message, expected = (head, [bytes(one) for one in buffers]), bits(layer.weight)
+    """,
+    """
+    head, buffers = message
+    ip.loads(head, buffers=buffers).weight.detach().zero_()
+    assert bits(ip.loads(head, buffers=buffers).weight) == expected
+    """,
+)
+
+CHECKS["every protocol works"] = (
+    "message = [ip.dumps(nn.Parameter(torch.ones(2).bfloat16()), one) for one in range(6)]",
+    "assert [pickle.loads(one).detach().add_(1).tolist() for one in message] == [[2, 2]] * 6",
+)
+
+CHECKS["saving leaves the sender's tensors as they were"] = (
+    """
+    plain, weight = torch.ones(4), nn.Parameter(torch.ones(4))
+    loss = (weight * weight).sum()
+    before = plain.data_ptr(), plain._version, weight._version
+    ip.dumps([plain, weight, loss])
+    assert before == (plain.data_ptr(), plain._version, weight._version) and not vars(plain)
+    loss.backward()
+    assert plain.resize_(1000).shape == (1000,)
+    """,
+    "",
+)
+
+CHECKS["gradients travel, and a computed tensor becomes a leaf"] = (
+    """
+    table = nn.Embedding(5, 2, sparse=True)
+    computed = table(torch.tensor([1, 1])) * 2
+    computed.retain_grad()
+    computed.sum().backward()
+    half = nn.Parameter(torch.ones(2).bfloat16())
+    half.grad_dtype = torch.float32
+    half.grad = torch.full((2,), 1.001)
+    message = ip.dumps([table.weight, table.weight.grad, computed, half])
+    expected = bits(table.weight.grad), bits(half.grad)
+    """,
+    """
+    weight, grad, computed, half = ip.loads(message)
+    assert weight.grad is grad and grad.is_sparse and (bits(grad), bits(half.grad)) == expected
+    assert computed.is_leaf and computed.requires_grad and computed.grad.tolist() == [[1, 1]] * 2
+    """,
+)
+
+CHECKS["sparse tensors of every layout round-trip"] = (
+    """
+    dense = torch.randn(4, 4).relu()
+    tensors = [
+        dense.to_sparse(), dense.to_sparse(1), dense.bfloat16().to_sparse(),
+        torch.sparse_coo_tensor([[1, 1]], [2.0, 3.0], [4]), torch.zeros(3).to_sparse(),
+        dense.to_sparse_csr(), dense.to_sparse_csc(), torch.zeros(2, 2).to_sparse_csr(),
+        dense.to_sparse_bsr((2, 2)), dense.to_sparse_bsc((2, 2)), nn.Parameter(dense.to_sparse()),
+    ]
+    def describe(one):
+        flags = one.requires_grad, one.is_sparse and one.is_coalesced()
+        return type(one).__name__, str(one.layout), one._nnz(), flags, bits(one)
+    message, expected = ip.dumps((tensors, describe)), [describe(one) for one in tensors]
+    """,
+    """
+    tensors, describe = ip.loads(message)
+    assert [describe(one) for one in tensors] == expected
+    """,
+)
+
+CHECKS["quantized, nested, meta and lazy tensors round-trip"] = (
+    """
+    quantized = torch.quantize_per_tensor(torch.tensor([1.0, 2.0]), 0.5, 0, torch.qint8)
+    rows = [torch.ones(1), torch.zeros(2)]
+    nested = [torch.nested.nested_tensor(rows, layout=one) for one in (torch.strided, torch.jagged)]
+    message = ip.dumps([quantized, nested, nn.Linear(2, 3, device="meta"), nn.LazyLinear(3)])
+    """,
+    """
+    quantized, nested, meta, lazy = ip.loads(message, device="cpu")
+    assert quantized.int_repr().tolist() == [2, 4] and quantized.q_scale() == 0.5
+    assert [[row.tolist() for row in one.unbind()] for one in nested] == [[[1], [0, 0]]] * 2
+    assert meta.weight.is_meta and meta.weight.shape == (3, 2)
+    assert lazy(torch.ones(5)).shape == (3,) and type(lazy) is nn.Linear
+    """,
+)
+
+CHECKS["an MKL-DNN tensor is refused with its path and the remedy"] = (
+    """
+    value = {"packed": torch.ones(2).to_mkldnn()}
+    with raises(ip.SaveError, '["packed"]', "to_dense"):
+        ip.dumps(value)
+    """,
+    "",
+)
+
+CHECKS["subclasses keep their class, slots and attributes, which may refer back"] = (
+    """
+    class Tagged(nn.Parameter):
+        __slots__ = ("tag",)
+    class Guarded(torch.Tensor):
+        @classmethod
+        def __torch_function__(cls, *args, **keywords):
+            raise ZeroDivisionError
+    tagged, plain = Tagged(torch.ones(2)), torch.ones(1)
+    tagged.tag, tagged.grad, plain.me = "t", torch.zeros(2), plain
+    message = ip.dumps([tagged, plain, torch.full((1,), 7).as_subclass(Guarded)])
+    """,
+    """
+    tagged, plain, guarded = ip.loads(message)
+    assert type(tagged).__name__ == "Tagged" and tagged.tag == "t" and plain.me is plain
+    assert tagged.requires_grad and tagged.grad.tolist() == [0, 0]
+    with raises(ZeroDivisionError):
+        guarded + 1
+    with torch._C.DisableTorchFunctionSubclass():
+        assert guarded.tolist() == [7]
+    """,
+)
+
+CHECKS["a tensor's hooks run, and their handles remove them"] = (
+    """
+    weight = nn.Parameter(torch.ones(1))
+    torch.utils.hooks.RemovableHandle.next_id = expected = 10_000
+    handle = weight.register_hook(lambda grad: 3 * grad)
+    weight.register_post_accumulate_grad_hook(lambda one: setattr(one, "seen", one.grad.item()))
+    message = ip.dumps((weight, handle))
+    """,
+    """
+    weight, handle = ip.loads(message)
+    assert torch.utils.hooks.RemovableHandle.next_id == expected + 2
+    weight.sum().backward()
+    assert weight.seen == 3
+    handle.remove()
+    weight.sum().backward()
+    assert weight.seen == 4
+    """,
+)
+
+CHECKS["a missing device is named, and the receiver can choose the CPU"] = (
+    """
+    from ironpickle._kinds import made
+    from ironpickle._kinds.native import Weight
+    class AsFromAGpu:
+        def __reduce__(self):
+            return made("torch.tensor", Weight(np.ones(2, "float32")), {"device": "cuda:99"})
+    message = ip.dumps(AsFromAGpu())
+    """,
+    """
+    with raises(ip.IncompatibleError, "cuda:99", "device='cpu'", "IRONPICKLE_DEVICE=cpu"):
+        ip.loads(message)
+    assert ip.loads(message, device="cpu").tolist() == [1, 1]
+    os.environ["IRONPICKLE_DEVICE"] = "cpu"
+    try:
+        assert pickle.loads(message).tolist() == [1, 1]
+    finally:
+        del os.environ["IRONPICKLE_DEVICE"]
+    """,
+)
+
+CHECKS["views stay views on another device, and the default device does not count"] = (
+    "whole = torch.ones(4, 4); message = ip.dumps([whole, whole[1]])",
+    """
+    whole, row = ip.loads(message, device="meta")
+    assert whole.is_meta and row.untyped_storage() is whole.untyped_storage()
+    assert row.storage_offset() == 4
+    assert ip.loads(message, device="meta")[0].untyped_storage() is not whole.untyped_storage()
+    with torch.device("meta"):
+        assert ip.loads(message)[1].tolist() == [1] * 4
+    """,
+)
