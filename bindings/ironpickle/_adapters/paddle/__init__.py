@@ -1,0 +1,45 @@
+"""Paddle: tensors, layers, optimizers, `to_static` functions and saved programs."""
+
+from types import FunctionType
+from typing import TYPE_CHECKING
+
+import paddle
+from paddle.jit.dy2static.program_translator import StaticFunction
+from paddle.jit.pir_translated_layer import _PirProgramHolder
+from paddle.nn.layer.layers import HookRemoveHelper
+
+from ironpickle._adapters.paddle import layers, places, programs, tensors, to_static
+from ironpickle._kinds import Reducer, pickles_itself
+
+if TYPE_CHECKING:
+    from ironpickle._session import Session
+
+_REDUCERS: dict[type, Reducer] = {
+    paddle.Tensor: tensors.reduce_tensor,
+    paddle.base.core.Place: places.reduce_place,
+    paddle.nn.Layer: layers.reduce_layer,
+    paddle.optimizer.Optimizer: layers.reduce_optimizer,
+    HookRemoveHelper: layers.reduce_hook_handle,
+    StaticFunction: to_static.reduce_static_function,
+    paddle.static.BuildStrategy: to_static.reduce_build_strategy,
+    _PirProgramHolder: programs.reduce_holder,
+    paddle.pir.Program: programs.reduce_program,
+    paddle.pir.Value: programs.reduce_value,
+    paddle.base.framework.Program: programs.refuse_legacy,
+    paddle.jit.TranslatedLayer: programs.refuse_legacy,
+}
+
+
+def reducer_for(cls: type) -> Reducer | None:
+    base = next((base for base in cls.__mro__ if base in _REDUCERS), None)
+    if base is None or (base is paddle.Tensor and pickles_itself(cls, base)):
+        return None
+    return _REDUCERS[base]
+
+
+def reduce_function(function: FunctionType, session: "Session") -> None:
+    """Paddle's wrappers are objects, or functions that need nothing special."""
+
+
+def members(obj: object) -> dict[str, object] | None:
+    return layers.members(obj) if isinstance(obj, paddle.nn.Layer) else None

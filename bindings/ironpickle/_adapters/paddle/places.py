@@ -1,0 +1,43 @@
+"""Devices, by the names that `paddle.set_device` takes."""
+
+from typing import TYPE_CHECKING, Any
+
+import paddle
+
+from ironpickle import _adapters
+from ironpickle._errors import IncompatibleError
+from ironpickle._kinds import made, rebuilder
+
+if TYPE_CHECKING:
+    from ironpickle._session import Session
+
+_PINNED = {"gpu_pinned": "CUDAPinnedPlace", "xpu_pinned": "XPUPinnedPlace"}
+
+
+def name_of(place: Any) -> str:
+    return str(place).removeprefix("Place(").removesuffix(")")
+
+
+def find(saved_on: str) -> Any:
+    """The place for what was on that device, which the user may have overridden."""
+    name = (_adapters.device_override() or saved_on).replace("cuda", "gpu")
+    if name == "cpu":
+        return paddle.CPUPlace()
+    # Paddle ends the process if it is asked for a place that does not exist.
+    present = [*paddle.device.get_available_device(), *paddle.device.get_available_custom_device()]
+    if name in _PINNED and name.replace("_pinned", ":0") in present:
+        return getattr(paddle, _PINNED[name])()
+    if name in present or f"{name}:0" in present:
+        return paddle.device._convert_to_place(name)
+    raise IncompatibleError(
+        f"the data belongs on {name}, which Paddle lacks in this process. Load with device='cpu', "
+        "or set IRONPICKLE_DEVICE=cpu."
+    )
+
+
+def reduce_place(place: Any, session: "Session") -> Any:
+    name = name_of(place)
+    return (type(place), ()) if name.startswith("undefined") else made("paddle.place", name)
+
+
+rebuilder("paddle.place")(find)

@@ -1,0 +1,104 @@
+"""Programs, in Paddle's own format: those of `load_inference_model`, and of `paddle.jit.load`."""
+
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import paddle
+from paddle.base import core
+from paddle.jit.pir_translated_layer import _PirProgramHolder
+from paddle.static.pir_io import get_pir_parameters
+
+from ironpickle._errors import SaveError
+from ironpickle._kinds import made, rebuilder, then
+
+if TYPE_CHECKING:
+    from ironpickle._session import Session
+
+# An operation's place in the program's outermost block, and the number of one of its results.
+_Position = tuple[int, int]
+_VALUE_LISTS = "_input_vars", "_output_vars", "_parameter_vars"
+
+
+def reduce_program(program: paddle.pir.Program, session: "Session") -> Any:
+    """Its parameters are not in it, but in the current scope, by name."""
+    parameters = {}
+    for name in (value.name for values in get_pir_parameters(program) for value in values):
+        variable = paddle.static.global_scope().find_var(name)
+        if variable is None or not variable.get_tensor()._is_initialized():
+            raise SaveError(
+                f"cannot save a Paddle program, because its parameter {name} is not in the current "
+                "scope. Save it under the scope_guard that loaded it, run its startup program "
+                "first, or send the layer that it came from."
+            )
+        parameters[name] = paddle.Tensor(
+            variable.get_tensor(), variable.get_tensor()._place(), name
+        )
+    reduced = made("paddle.program", _text_of(program), parameters)
+    return then(reduced, "attributes", vars(program))
+
+
+@rebuilder("paddle.program")
+def _rebuild_program(text: bytes, parameters: dict[str, paddle.Tensor]) -> paddle.pir.Program:
+    program = paddle.pir.Program()
+    with tempfile.NamedTemporaryFile(suffix=".json") as file:
+        Path(file.name).write_bytes(text)
+        core.deserialize_pir_program(file.name, program)
+    for name, tensor in parameters.items():
+        paddle.static.global_scope().var(name).get_tensor()._share_data_with(tensor.get_tensor())
+    return program
+
+
+def _text_of(program: paddle.pir.Program) -> bytes:
+    with tempfile.NamedTemporaryFile(suffix=".json") as file:
+        core.serialize_pir_program(program, file.name)
+        return Path(file.name).read_bytes()
+
+
+def reduce_value(value: paddle.pir.Value, session: "Session") -> Any:
+    """Such as a fetch target."""
+    program = value.block.program
+    return made("paddle.value", program, _position_of(value, program))
+
+
+def _position_of(value: paddle.pir.Value, program: paddle.pir.Program) -> _Position:
+    for index, operation in enumerate(program.global_block().ops):
+        for number, result in enumerate(operation.results()):
+            if result.is_same(value):
+                return index, number
+    raise SaveError(
+        "cannot save a Paddle value from inside a branch or a loop. Send that operation's result."
+    )
+
+
+@rebuilder("paddle.value")
+def _value_at(program: paddle.pir.Program, position: _Position) -> paddle.pir.Value:
+    return program.global_block().ops[position[0]].result(position[1])
+
+
+def reduce_holder(holder: _PirProgramHolder, session: "Session") -> Any:
+    """One method of a `TranslatedLayer`. The layer has the parameters."""
+    state = vars(holder).copy()
+    program = state.pop("_infer_program")
+    positions = {
+        name: [_position_of(value, program) for value in state.pop(name)] for name in _VALUE_LISTS
+    }
+    return made("paddle.holder", _text_of(program), positions, state)
+
+
+@rebuilder("paddle.holder")
+def _rebuild_holder(
+    text: bytes, positions: dict[str, list[_Position]], state: dict[str, Any]
+) -> _PirProgramHolder:
+    holder = object.__new__(_PirProgramHolder)
+    program = _rebuild_program(text, {})
+    values = {name: [_value_at(program, at) for at in each] for name, each in positions.items()}
+    vars(holder).update(state, _infer_program=program, **values)
+    return holder
+
+
+def refuse_legacy(obj: object, session: "Session") -> Any:
+    raise SaveError(
+        f"cannot save a {type(obj).__name__} in the format of Paddle 2. Send the files that it was "
+        "loaded from, or export the model again with Paddle 3."
+    )

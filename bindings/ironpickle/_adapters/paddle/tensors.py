@@ -1,0 +1,137 @@
+"""Tensors and parameters: their values, and all that Paddle keeps beside those."""
+
+import contextlib
+from typing import TYPE_CHECKING, Any
+
+import paddle
+from numpy.typing import NDArray
+from paddle.base.framework import EagerParamBase, convert_to_proto_type
+from paddle.regularizer import L1Decay, L2Decay
+
+from ironpickle._adapters.paddle import dense, places, sparse
+from ironpickle._errors import CorruptError, SaveError
+from ironpickle._kinds import made, rebuilder, then
+from ironpickle._kinds.native import Weight
+
+if TYPE_CHECKING:
+    from ironpickle._session import Session
+
+# What a `ParamAttr` sets. These are plain data, so that a state dict needs no trust.
+_OPTIONS = "optimize_attr", "do_model_average", "need_clip", "is_distributed", "_is_param"
+_DECAYS = {"L1Decay": L1Decay, "L2Decay": L2Decay}
+_NONE_AT_FIRST = "regularizer", "_init_func", "_init_op_creator"
+PROBES = "_ironpickle_probes"
+# Numbers that mean something in this process only. The first is `to_static`'s.
+_LOCAL = "__tensor_id__", PROBES
+
+
+def reduce_tensor(tensor: paddle.Tensor, session: "Session") -> Any:
+    with _dynamic_mode():
+        array, details = _split(tensor)
+    attributes = {
+        name: value
+        for name, value in vars(tensor).items()
+        if name not in _LOCAL and not (value is None and name in _NONE_AT_FIRST)
+    }
+    if isinstance(tensor, EagerParamBase):
+        details["parameter"] = _take_options(attributes)
+    if type(tensor) in (paddle.Tensor, EagerParamBase):
+        reduced = made("paddle.tensor", Weight(array), details)
+    else:
+        reduced = made("paddle.subclass", type(tensor), Weight(array), details)
+    return then(reduced, "attributes", attributes) if attributes else reduced
+
+
+def _split(tensor: paddle.Tensor) -> tuple[NDArray[Any], dict[str, Any]]:
+    details: dict[str, Any] = {"name": tensor.name}
+    if not tensor.stop_gradient:
+        details["requires_grad"] = True
+    if tensor.persistable:
+        details["persistable"] = True
+    if (grad := tensor._grad_ivar()) is not None:
+        grad.name = f"{tensor.name}@GRAD"  # Or Paddle makes up a new one each time.
+        details["grad"] = grad
+
+    values = tensor
+    if tensor.is_sparse() or tensor.is_selected_rows():
+        values, details["sparse"] = sparse.split(tensor)
+    elif tensor.is_dist() or not tensor.is_dense():
+        raise SaveError(
+            "cannot save a Paddle tensor that is distributed or has been cleared. Send an ordinary "
+            "one, such as paddle.distributed.unshard_dtensor gives."
+        )
+    if not values._is_dense_tensor_hold_allocation():
+        return dense.no_values(values, [0]), details | {"unallocated": list(values.shape)}
+    if not values.place.is_cpu_place():
+        details["device"] = places.name_of(values.place)
+    return dense.as_array(values), details
+
+
+def _take_options(attributes: dict[str, Any]) -> dict[str, Any]:
+    options = {name: attributes.pop(name) for name in _OPTIONS if name in attributes}
+    if type(attributes.get("regularizer")) in _DECAYS.values():
+        decay = attributes.pop("regularizer")
+        options["regularizer"] = [type(decay).__name__, decay._coeff]
+    return options
+
+
+@rebuilder("paddle.tensor")
+def _rebuild_tensor(array: NDArray[Any], details: dict[str, Any]) -> paddle.Tensor:
+    return _rebuild_as(None, array, details)
+
+
+@rebuilder("paddle.subclass")
+def _rebuild_as(cls: Any, array: NDArray[Any], details: dict[str, Any]) -> paddle.Tensor:
+    try:
+        with _dynamic_mode():
+            tensor = _holding(_values(array, details), cls, details.get("parameter"))
+            if "grad" in details:
+                _set_grad(tensor, details["grad"])
+        tensor.name = str(details["name"])
+        tensor.stop_gradient = not details.get("requires_grad")
+        tensor.persistable = bool(details.get("persistable"))
+    except (AttributeError, LookupError, OverflowError, RuntimeError, TypeError, ValueError) as e:
+        raise CorruptError(
+            f"a Paddle tensor cannot be built from what was stored: {e!r}. Save it again."
+        ) from e
+    return tensor
+
+
+def _values(array: NDArray[Any], details: dict[str, Any]) -> paddle.Tensor:
+    if "unallocated" in details:  # An LSTM's dropout state, or a parameter under `LazyGuard`.
+        dtype = convert_to_proto_type(dense.paddle_dtype(array))
+        shape = [int(size) for size in details["unallocated"]]
+        return paddle.Tensor(dtype, shape, "", paddle.base.core.VarDesc.VarType.DENSE_TENSOR, False)
+    values = dense.from_array(array, places.find(details.get("device", "cpu")))
+    return sparse.join(values, details["sparse"]) if "sparse" in details else values
+
+
+def _holding(values: paddle.Tensor, cls: Any, options: dict[str, Any] | None) -> paddle.Tensor:
+    """A new leaf on these values. No `__init__` of a subclass runs."""
+    base = paddle.Tensor if options is None else EagerParamBase
+    tensor = base.__new__(cls or base)
+    if options is None:
+        base.__init__(tensor)
+    else:
+        base.__init__(tensor, [], "float32")
+        vars(tensor).update({name: options[name] for name in _OPTIONS if name in options})
+        if "regularizer" in options:
+            decay, coefficient = options["regularizer"]
+            tensor.regularizer = _DECAYS[decay](coefficient)
+    tensor._set_impl(values)
+    return tensor
+
+
+def _set_grad(tensor: paddle.Tensor, grad: paddle.Tensor) -> None:
+    shape = grad.shape
+    if grad.is_selected_rows():
+        shape = [grad.get_selected_rows().height(), *shape[1:]]
+    if shape != tensor.shape:
+        raise ValueError("its gradient has another shape")
+    tensor.stop_gradient = False
+    tensor.grad = grad
+
+
+def _dynamic_mode() -> Any:
+    """Tensors can travel after `paddle.enable_static` too."""
+    return contextlib.nullcontext() if paddle.in_dynamic_mode() else paddle.base.dygraph.guard()
