@@ -79,6 +79,18 @@ CHECKS["out of band nothing is copied, and read-only buffers give writable tenso
     """,
 )
 
+CHECKS["a tensor that has moved to shared memory is not mistaken for a later one"] = (
+    "message = ip.dumps(torch.ones(4), buffer_callback=[].append)",
+    """
+    buffer = ip.loads(ip.dumps(np.ones(4, "float32")))
+    moved = ip.loads(message, buffers=[buffer])
+    assert moved.data_ptr() == buffer.ctypes.data
+    moved.share_memory_()
+    buffer[:] = 2
+    assert ip.loads(message, buffers=[buffer]).tolist() == [2] * 4 and moved.tolist() == [1] * 4
+    """,
+)
+
 CHECKS["every protocol works"] = (
     "message = [ip.dumps(nn.Parameter(torch.ones(2).bfloat16()), one) for one in range(6)]",
     "assert [pickle.loads(one).detach().add_(1).tolist() for one in message] == [[2, 2]] * 6",

@@ -1,4 +1,4 @@
-"""What `torch.compile` has wrapped. The options travel, and the receiver compiles at the first call.
+"""What `torch.compile` has wrapped. Its options travel, and the receiver compiles it again.
 
 Importing `torch._dynamo` takes seconds, so that is left to the objects that come from it.
 """

@@ -35,7 +35,7 @@ _OF_ARRAY = {theirs: ours for ours, theirs in (_IN_NUMPY | _IN_ML_DTYPES).items(
 _INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 # By the address of one of our storages, so that its views are views of one of torch's.
-_storages: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+_storages: dict[int, weakref.ref[Any]] = {}
 _device_copies: dict[tuple[int, torch.device], Any] = {}
 
 
@@ -56,20 +56,33 @@ def to_array(tensor: torch.Tensor, details: dict[str, Any]) -> NDArray[Any]:
 def from_array(array: NDArray[Any], details: dict[str, Any], device: str) -> torch.Tensor:
     """On the same memory, also if that is read-only, which the user has then asked for."""
     dtype = DTYPES[details["dtype"]] if "dtype" in details else _OF_ARRAY[array.dtype]
-    item = dtype.itemsize
-    if item != array.itemsize:
+    item = array.itemsize
+    if item != dtype.itemsize:
         raise ValueError(f"an array of {array.dtype} does not hold {dtype}")
-    strides = [stride // item for stride in array.strides]
     if array.size == 0:
         return torch.empty(array.shape, dtype=dtype, device=device_named(device))
+
     storage, offset = _native.storage_of(array)
-    whole = _storages.get(storage.address)
-    if whole is None or whole.nbytes() != storage.size:
-        whole = torch.frombuffer(storage, dtype=torch.uint8).untyped_storage()
-        _storages[storage.address] = whole
+    address, size = storage.address, storage.size
+    known = _storages.get(address)
+    whole = known() if known else None
+    # `share_memory_` moves a storage, and its old address may then be given to another.
+    if whole is None or whole.data_ptr() != address or whole.nbytes() != size:
+        is_ordinary = device == "cpu" and dtype in _IN_NUMPY and "dtype" not in details
+        if is_ordinary and array.nbytes == size and array.flags.carray:
+            tensor = torch.from_numpy(array)  # A third of the time that `_view` takes.
+            _remember(address, tensor)
+            return tensor
+        whole = _remember(address, torch.frombuffer(storage, dtype=torch.uint8))
     if device != "cpu":
         whole = _copy_on(device_named(device), whole, array)
-    return _view(whole, dtype, offset // item, array.shape, strides)
+    return _view(whole, dtype, offset // item, array.shape, [one // item for one in array.strides])
+
+
+def _remember(address: int, tensor: torch.Tensor) -> Any:
+    whole = tensor.untyped_storage()
+    _storages[address] = weakref.ref(whole, functools.partial(_storages.pop, address))
+    return whole
 
 
 def to_host(tensor: torch.Tensor, session: "Session") -> torch.Tensor:

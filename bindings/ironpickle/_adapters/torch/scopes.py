@@ -1,7 +1,7 @@
 """Lets `torch.compile` trace through functions that arrived by value.
 
 It looks for the globals of an inlined function in the module that the function names. Those of a
-function that has arrived are not there, and the receiver's `__main__` may have others by their names.
+function that has arrived are not there, and the receiver's `__main__` may have namesakes.
 """
 
 import importlib.abc

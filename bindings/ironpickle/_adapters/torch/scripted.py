@@ -1,4 +1,4 @@
-"""TorchScript. The code goes as torch's own archive, and the tensors go beside it like any others."""
+"""TorchScript. The code goes as torch's own archive, and the tensors beside it."""
 
 import copy
 import operator

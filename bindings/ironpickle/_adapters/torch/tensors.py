@@ -81,8 +81,10 @@ def _take_apart(tensor: torch.Tensor, session: "Session") -> tuple[Weight, dict[
 def _rebuild_tensor(array: NDArray[Any], details: dict[str, Any]) -> torch.Tensor:
     """Files call this without trust."""
     try:
-        cls = torch.nn.Parameter if "parameter" in details else torch.Tensor
-        return _put_together(cls, array, details)
+        tensor = _values_of(array, details)
+        if "parameter" in details:
+            tensor.__class__ = torch.nn.Parameter  # As a lazy module does. It is the fastest way.
+        return _with_gradient(tensor, details)
     except (Error, MemoryError, torch.OutOfMemoryError):
         raise
     except Exception as error:
@@ -94,23 +96,26 @@ def _rebuild_tensor(array: NDArray[Any], details: dict[str, Any]) -> torch.Tenso
 
 @rebuilder("torch.subclass")
 def _rebuild_subclass(cls: type, array: NDArray[Any], details: dict[str, Any]) -> torch.Tensor:
+    tensor = torch.Tensor._make_subclass(cls, _values_of(array, details))
     with torch._C.DisableTorchFunctionSubclass():
-        return _put_together(cls, array, details)
+        return _with_gradient(tensor, details)
 
 
-def _put_together(cls: type, array: NDArray[Any], details: dict[str, Any]) -> torch.Tensor:
+def _values_of(array: NDArray[Any], details: dict[str, Any]) -> torch.Tensor:
     device = _adapters.device_override() or details.get("device", "cpu")
     values = memory.from_array(array, details, device)
     if "meta" in details:
         values = torch.empty_strided(*details["meta"], dtype=values.dtype, device="meta")
     if "negative" in details:
-        values = values._neg_view()
+        values = values._neg_view().detach()
     if "conjugate" in details:
-        values = values.conj()
-    if "layout" in details:
-        values = _join_sparse(values, details)
+        values = values.conj().detach()
+    return _join_sparse(values, details) if "layout" in details else values
 
-    tensor = torch.Tensor._make_subclass(cls, values, "requires_grad" in details)
+
+def _with_gradient(tensor: torch.Tensor, details: dict[str, Any]) -> torch.Tensor:
+    if "requires_grad" in details:
+        tensor.requires_grad = True
     if "grad_dtype" in details:
         tensor.grad_dtype = details["grad_dtype"] and memory.DTYPES[details["grad_dtype"]]
     if "grad" in details:
