@@ -20,13 +20,16 @@ from ironpickle._envelope import Call
 from ironpickle._hosted import Hosted
 
 _MULTIPROCESSING = "multiprocessing.reduction"
+_RAY = "ray.cloudpickle.cloudpickle"
 # Each module, and its pickler. loky's and joblib's own derive from these.
 _PICKLERS = {
     _MULTIPROCESSING: "ForkingPickler",
     "cloudpickle.cloudpickle": "Pickler",
     "joblib.externals.cloudpickle.cloudpickle": "Pickler",
-    "ray.cloudpickle.cloudpickle": "Pickler",
+    _RAY: "Pickler",
 }
+_DASK = "distributed.protocol.pickle"
+_WATCHED = [*_PICKLERS, _DASK]
 
 
 @dataclasses.dataclass
@@ -41,7 +44,7 @@ _state = _State()
 
 
 def install(*, zero_copy: bool = False) -> None:
-    """Teaches multiprocessing, loky, joblib, cloudpickle and Ray all that `dumps` knows.
+    """Teaches multiprocessing, loky, joblib, cloudpickle, Ray and Dask all that `dumps` knows.
 
     Workers follow by themselves. With `zero_copy`, weights that arrive in read-only buffers, as
     from Ray's object store, are used in place and must not be written to.
@@ -68,7 +71,7 @@ def _install(zero_copy: bool) -> None:
     if _state.installed:
         return
     _state.installed = True
-    for name in _PICKLERS:
+    for name in _WATCHED:
         if name in sys.modules:
             _patch(sys.modules[name])
     watcher = _ImportWatcher()
@@ -82,7 +85,7 @@ class _ImportWatcher(importlib.abc.MetaPathFinder):
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: types.ModuleType | None = None
     ) -> importlib.machinery.ModuleSpec | None:
-        if name not in _PICKLERS:
+        if name not in _WATCHED:
             return None
         others = [finder for finder in sys.meta_path if finder is not self]
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
@@ -99,6 +102,29 @@ class _PatchingLoader(importlib.machinery.SourceFileLoader):
 
 
 def _patch(module: types.ModuleType) -> None:
+    (_patch_dask if module.__name__ == _DASK else _patch_pickler)(module)
+
+
+def _patch_dask(module: Any) -> None:
+    """Dask asks cloudpickle last. Plain pickle and its serializers for models would lose ties."""
+    if not {"cloudpickle", "dask_serialize", "pickle"} <= vars(module).keys():
+        return
+    registry = module.dask_serialize
+    stock_dispatch = registry.dispatch
+
+    def dispatch(cls: type) -> Any:
+        packages = {str(base.__module__).partition(".")[0] for base in cls.__mro__}
+        if packages & {"keras", "torch"}:
+            raise TypeError(f"No dispatch for {cls}")
+        return stock_dispatch(cls)
+
+    _state.undo.callback(delattr, registry, "dispatch")
+    registry.dispatch = dispatch
+    _state.undo.callback(setattr, module, "pickle", module.pickle)
+    module.pickle = types.SimpleNamespace(**vars(pickle) | {"dumps": module.cloudpickle.dumps})
+
+
+def _patch_pickler(module: types.ModuleType) -> None:
     """The class is changed in place, because its users bound it when they were imported."""
     cls = getattr(module, _PICKLERS[module.__name__], None)
     if cls is None:
@@ -128,7 +154,7 @@ def _patch(module: types.ModuleType) -> None:
             self,
             obj,
             first=[Call(_rebuild.make, "install", _unpickler.settings.zero_copy)],
-            needs_first=isinstance(obj, multiprocessing.process.BaseProcess),
+            needs_first=_starts_work(obj, module.__name__),
             shared_main=_names_that_children_have() if is_multiprocessing else frozenset(),
         )
 
@@ -146,6 +172,14 @@ def _patch(module: types.ModuleType) -> None:
         else:
             _state.undo.callback(delattr, cls, name)
         setattr(cls, name, method)
+
+
+def _starts_work(obj: object, pickler: str) -> bool:
+    """A process or a task may be plain data, and still have results that need us."""
+    if pickler == _RAY:
+        return isinstance(obj, types.FunctionType)
+    is_from_dask = str(type(obj).__module__).startswith("dask.")
+    return is_from_dask or isinstance(obj, multiprocessing.process.BaseProcess)
 
 
 def _names_that_children_have() -> frozenset[str]:

@@ -38,14 +38,14 @@ def main() -> None:
 
     # Without these addresses, Dask listens on every interface, and looks for its own address by
     # asking for a route to a public DNS server.
-    cluster = LocalCluster(  # type: ignore[no-untyped-call]
+    cluster = LocalCluster(
         host="127.0.0.1",
         protocol="tcp://",
         dashboard_address="127.0.0.1:0",
         processes=True,
         n_workers=2,
     )
-    with cluster, Client(cluster) as client:  # type: ignore[no-untyped-call]
+    with cluster, Client(cluster) as client:
         print(*client.gather(client.map(model, [x, 10 * x])))
         server = client.submit(Server, model, actor=True).result()
         print(server.predict(x).result())

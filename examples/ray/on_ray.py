@@ -46,6 +46,6 @@ with tempfile.TemporaryDirectory() as home:
     Path(home, "ray_bootstrap_config.yaml").write_text("{}")
     with ray.init(address="local", include_dashboard=False, resources={"TPU": 0}, num_cpus=1):
         ip.install(zero_copy=True)  # Without this line, each actor has weights of its own.
-        model = ray.put(Twice(weight=np.full(1, 3, "float32")))
+        model = ray.put(Twice(weight=np.full(1, 3, "float32")))  # Keep it, for a restart.
         server: Any = ray.remote(Server).options(max_restarts=1).remote(model)
         print(ray.get(server.predict.remote(np.array([1, 2], "float32"))))

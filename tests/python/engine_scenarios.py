@@ -56,6 +56,8 @@ def plugin_files():
     return [path for path in mapped if "/ironpickle/" in path and "site-packages" not in path]
 """
 
+either_way = pytest.mark.parametrize("set_up", ["", "ip.install()"], ids=["stock", "installed"])
+
 
 @functools.cache
 def build_files(folder):
@@ -82,8 +84,9 @@ def output_of_example(command, home):
 class Scenarios:
     """A subclass has a `machine` fixture with a cluster on it, and a cell that connects to that.
 
-    The cell defines `start(cls, *arguments)`, `call(actor, method, *arguments)`, and
-    `restarted(actor, cls, *arguments)`, which gives the actor that replaces a killed one.
+    The cell defines `start(cls, *arguments)`, `call(actor, method, *arguments)`,
+    `kept_for_restarts(model)`, and `restarted(actor, cls, *arguments)`, which gives the actor that
+    replaces a killed one.
     """
 
     python = sys.executable
@@ -160,9 +163,12 @@ class Scenarios:
             assert call(start(Served, build_model().next), "predict", X) == EXPECTED
         """)
 
-    def test_an_actor_that_is_killed_and_restarted_gets_its_model_again(self, notebook):
-        notebook("""
-            model = build_model()
+    @either_way
+    def test_an_actor_that_is_killed_and_restarted_gets_its_model_again(self, notebook, set_up):
+        notebook(
+            set_up,
+            """
+            model = kept_for_restarts(build_model())
             actor = start(Actor, model)
             killed = call(actor, "pid")
             unpacked = call(actor, "apply", lambda model: plugin_files())
@@ -175,10 +181,14 @@ class Scenarios:
             actor = restarted(actor, Actor, model)
             assert call(actor, "predict", X) == EXPECTED
             assert call(actor, "pid") != killed
-        """)
+        """,
+        )
 
-    def test_a_long_lived_actor_runs_an_edited_class_and_a_rebuilt_plugin(self, notebook):
-        notebook("""
+    @either_way
+    def test_a_long_lived_actor_runs_an_edited_class_and_a_rebuilt_plugin(self, notebook, set_up):
+        notebook(
+            set_up,
+            """
             old = build_model()
             actor = start(Actor, old)
             pid = call(actor, "pid")
@@ -206,7 +216,8 @@ class Scenarios:
             assert output_of(build_model()) == [27, 42]
             assert output_of(old) == EXPECTED
             assert call(actor, "pid") == pid
-        """)
+        """,
+        )
 
     def test_locks_and_caches_travel_both_ways_after_install_in_the_driver(self, notebook):
         notebook("""
@@ -248,6 +259,18 @@ class Scenarios:
             assert call(actor, "predict", X) == model(X).tolist()
             returned = call(actor, "give_back")
             assert type(returned) is Counted and returned(X).tolist() == model(X).tolist()
+        """)
+
+    def test_install_keeps_a_cpp_field_tied_to_a_python_attribute(self, notebook):
+        notebook("""
+            ip.install()
+            model = engine.Affine(weight=np.full(4, 3, "float32"))
+            model.view = model.weight[:2]
+            actor = start(Actor, None)
+            call(actor, "replace", model)
+            returned = call(actor, "give_back")
+            returned.view += 1
+            assert returned(X).tolist() == [5, 9]
         """)
 
     def test_the_actors_install_follows_the_drivers_even_if_only_results_need_it(self, notebook):

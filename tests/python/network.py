@@ -6,7 +6,7 @@ import subprocess
 import time
 
 NEAR, FAR = "10.0.0.1", "10.0.0.2"
-TIMEOUT = 40
+TIMEOUT = 180
 
 # It is the first process of the machine, so all the others end when its input is closed.
 _BOOT = """

@@ -3,8 +3,10 @@
 import sys
 
 import pytest
+from engine_frameworks import CELLS, TRAINING
 from engine_scenarios import Scenarios, output_of_example
 from network import FAR, NEAR, Machine, far_away
+from processes import python
 from toolchain import ROOT
 
 pytestmark = pytest.mark.slow
@@ -23,6 +25,9 @@ class TestDask(Scenarios):
 
         def call(actor, method, *arguments):
             return getattr(actor, method)(*arguments).result()
+
+        def kept_for_restarts(model):
+            return model
 
         def restarted(actor, cls, *arguments):
             wait_for_a_worker_other_than(actor._address)
@@ -77,6 +82,23 @@ class TestDask(Scenarios):
             assert client.gather(futures) == [[4, 7], [5, 9], [5, 8]]
         """)
 
+    def test_a_worker_follows_install_even_if_the_task_is_a_library_function(self, notebook):
+        notebook("""
+            ip.install()
+            assert client.submit(threading.RLock).result().acquire(blocking=False)
+        """)
+
+    def test_dasks_own_collections_work_after_install(self, notebook):
+        notebook("""
+            import dask.array
+            ip.install()
+            rows = dask.array.from_array(np.tile(X, (4, 1)), chunks=(1, 2))
+            outputs = rows.map_blocks(build_model(), dtype="float32")
+            assert outputs.sum(axis=0).compute().tolist() == [4 * value for value in EXPECTED]
+            for array in np.zeros(3, "i4,f8"), np.array([{1}, None]), np.ma.masked_equal(X, 1):
+                assert client.scatter(array).result().tolist() == array.tolist()
+        """)
+
     def test_the_scheduler_sends_a_model_again_to_a_restarted_worker(self, notebook):
         notebook("""
             future = client.submit(lambda model: (os.getpid(), model(X).tolist()), build_model())
@@ -88,10 +110,31 @@ class TestDask(Scenarios):
             assert pid != killed and output == EXPECTED
         """)
 
+    @pytest.mark.parametrize("framework", CELLS)
+    def test_after_install_an_actor_trains_a_model_as_the_driver_does(self, notebook, framework):
+        notebook("ip.install(); actor = start(Actor, None)", CELLS[framework], TRAINING)
+
 
 def test_the_example_runs(tmp_path):
     command = [sys.executable, ROOT / "examples/dask/on_dask.py"]
     assert output_of_example(command, tmp_path) == ["[ 6. 12.] [ 60. 120.]", "[ 6. 12.]"]
+
+
+def test_install_reaches_a_dask_that_is_imported_later_until_uninstall():
+    python("""
+        import types
+        ip.install()
+        from distributed.protocol import deserialize, serialize
+
+        def keeps_views():
+            whole = np.arange(4)
+            copy = deserialize(*serialize(types.SimpleNamespace(whole=whole, part=whole[::2])))
+            return np.shares_memory(copy.whole, copy.part)
+
+        assert keeps_views()
+        ip.uninstall()
+        assert not keeps_views()
+    """)
 
 
 def test_a_machine_notices_an_attempt_to_leave_it(tmp_path):

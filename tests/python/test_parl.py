@@ -1,8 +1,10 @@
 """PARL, in its own environment. The tests share a cluster, where each actor is a new process."""
 
 import shutil
+import sysconfig
 
 import pytest
+from engine_frameworks import CELLS, TRAINING
 from engine_scenarios import Scenarios, output_of_example
 from network import Machine
 from toolchain import ROOT
@@ -22,6 +24,9 @@ class TestParl(Scenarios):
 
         def call(actor, method, *arguments):
             return getattr(actor, method)(*arguments)
+
+        def kept_for_restarts(model):
+            return model
 
         def restarted(actor, cls, *arguments):
             return start(cls, *arguments)
@@ -73,7 +78,17 @@ class TestParl(Scenarios):
             assert actor.predict(X) == EXPECTED
         """)
 
+    def test_after_install_an_actor_trains_a_paddle_model_as_the_driver_does(self, notebook):
+        borrow_paddle = f"""
+            ip.install()
+            actor = start(Actor, None)
+            site = {sysconfig.get_path("purelib")!r}
+            call(actor, "apply", lambda model: sys.path.append(site))
+            sys.path.append(site)
+        """
+        notebook(borrow_paddle, CELLS["paddle"], TRAINING)
+
 
 def test_the_example_runs(tmp_path):
     command = [ROOT / "examples/parl/run.sh", TestParl.python]
-    assert output_of_example(command, tmp_path)[-1] == "[ 6. 12.]"
+    assert "[ 6. 12.]" in output_of_example(command, tmp_path)

@@ -3,6 +3,7 @@
 import sys
 
 import pytest
+from engine_frameworks import CELLS, TRAINING
 from engine_scenarios import Scenarios, output_of_example
 from network import Machine
 from toolchain import ROOT
@@ -51,6 +52,8 @@ class TestRay(Scenarios):
         def call(actor, method, *arguments):
             return ray.get(getattr(actor, method).remote(*arguments))
 
+        kept_for_restarts = ray.put
+
         def restarted(actor, cls, *arguments):
             return actor
     """
@@ -68,6 +71,12 @@ class TestRay(Scenarios):
             built = ray.remote(build_model).remote()
             assert ray.get(ray.remote(lambda model: model(X)).remote(built)).tolist() == EXPECTED
             assert type(ray.get(built).next) is Twice
+        """)
+
+    def test_a_worker_follows_install_even_if_the_task_is_a_library_function(self, notebook):
+        notebook("""
+            ip.install()
+            assert ray.get(ray.remote(threading.RLock).remote()).acquire(blocking=False)
         """)
 
     def test_with_no_set_up_cpp_weights_are_writable_copies(self, notebook):
@@ -108,6 +117,23 @@ class TestRay(Scenarios):
         """,
         )
 
+    def test_install_with_zero_copy_serves_torch_from_the_object_store(self, notebook):
+        notebook(
+            PLACES,
+            CELLS["torch"],
+            """
+            ip.install(zero_copy=True)
+            model.layer = torch.nn.Linear(2, 1 << 16)
+            actor = start(Actor, ray.put(model))
+
+            def serve(model):
+                weight = model.layer.weight.detach().numpy()
+                return in_object_store(weight), model.layer(torch.ones(2)).tolist()
+
+            assert call(actor, "apply", serve) == (True, serve(model)[1])
+        """,
+        )
+
     def test_references_and_actor_handles_in_a_model_work_after_install(self, notebook):
         notebook("""
             ip.install()
@@ -121,6 +147,10 @@ class TestRay(Scenarios):
             peers = call(actor, "apply", lambda model: call(model.next.peer, "predict", X))
             assert peers == EXPECTED
         """)
+
+    @pytest.mark.parametrize("framework", CELLS)
+    def test_after_install_an_actor_trains_a_model_as_the_driver_does(self, notebook, framework):
+        notebook("ip.install(); actor = start(Actor, None)", CELLS[framework], TRAINING)
 
 
 def test_the_example_runs(tmp_path):
