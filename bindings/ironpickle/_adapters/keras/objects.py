@@ -1,0 +1,183 @@
+"""Layers, models, losses, metrics and optimizers. What Keras keys by identity is keyed anew."""
+
+import collections
+import gc
+from typing import TYPE_CHECKING, Any
+
+import keras
+from keras.src.utils.module_utils import tensorflow as tf
+
+from ironpickle._errors import IncompatibleError
+from ironpickle._kinds import made, rebuilder, set_attributes, then
+
+if TYPE_CHECKING:
+    from ironpickle._session import Session
+
+_RELEASE = ".".join(keras.__version__.split(".")[:2])
+# The nodes that travel enter themselves there, so that one layer does not bring its whole model.
+_NODE_LISTS = "_inbound_nodes", "_outbound_nodes"
+_STEP_FUNCTIONS = "train_function", "test_function", "predict_function"
+_CONTAINERS = list, set, collections.OrderedDict, dict
+
+
+def blank(obj: object) -> tuple[Any, Any]:
+    return made("keras.blank", type(obj), _RELEASE)
+
+
+@rebuilder("keras.blank")
+def _rebuild_blank(cls: Any, release: str) -> Any:
+    require_tensorflow_backend()
+    if release != _RELEASE:
+        raise IncompatibleError(
+            f"this {cls.__name__} was saved with Keras {release}, and this process has "
+            f"{_RELEASE}. Install the same release, or send only the weights."
+        )
+    obj = _container_of(cls).__new__(cls)
+    if issubclass(cls, keras.Operation):
+        vars(obj).update({name: [] for name in _NODE_LISTS})
+    return obj
+
+
+def _container_of(cls: type) -> Any:
+    return next((base for base in _CONTAINERS if issubclass(cls, base)), object)
+
+
+def require_tensorflow_backend() -> None:
+    if (backend := keras.backend.backend()) != "tensorflow":
+        raise IncompatibleError(
+            f"the data holds Keras objects of the tensorflow backend, and this process uses "
+            f"{backend}. Set KERAS_BACKEND=tensorflow."
+        )
+
+
+def reduce_object(obj: object, session: "Session") -> Any:
+    return then(blank(obj), "keras.state", state_of(obj))
+
+
+def state_of(obj: Any) -> Any:
+    """A copy of what `__getstate__` gives, with the attributes fit for another process."""
+    state = obj.__getstate__()
+    if type(state) is tuple and len(state) == 2 and isinstance(state[0], dict):
+        return _portable(obj, state[0]), state[1]
+    return _portable(obj, state) if isinstance(state, dict) else state
+
+
+def attributes_in(state: Any) -> dict[str, Any]:
+    first = state[0] if type(state) is tuple and state else state
+    return first if isinstance(first, dict) else {}
+
+
+def _portable(obj: object, attributes: dict[str, Any]) -> dict[str, Any]:
+    kept = {name: value for name, value in attributes.items() if name not in _NODE_LISTS}
+    if not isinstance(obj, keras.Layer):
+        return kept
+    for name in _STEP_FUNCTIONS:
+        if str(getattr(kept.get(name), "__module__", "")).startswith("keras."):
+            kept[name] = None  # Keras traces it again when it is next needed.
+    # These belong to a `fit` or a trace, and the next one replaces them.
+    kept.pop("_eval_epoch_iterator", None)
+    for name in kept.keys() & {"_losses", "_losses_override"}:
+        kept[name] = [loss for loss in kept[name] if not tf.is_symbolic_tensor(loss)]
+    if "_loss_ids" in kept:
+        kept["_loss_ids"] = set()
+    return kept
+
+
+@rebuilder("keras.state")
+def set_state(obj: object, state: Any) -> None:
+    nodes = dict(vars(obj))
+    getattr(type(obj), "__setstate__", set_attributes)(obj, state)
+    vars(obj).update({name: nodes[name] for name in _NODE_LISTS if name in nodes})
+
+
+# What holds a layer's variables and sublayers.
+
+
+def reduce_tracker(tracker: Any, session: "Session") -> Any:
+    stored = {
+        name: [one for one in store if tracker.is_in_store(name, one)]
+        for name, (_, store) in tracker.config.items()
+    }
+    return then(blank(tracker), "keras.tracker", vars(tracker) | {"stored_ids": None}, stored)
+
+
+@rebuilder("keras.tracker")
+def _set_tracker(tracker: Any, attributes: dict[str, Any], stored: dict[str, list[Any]]) -> None:
+    ids = {name: set(map(id, store)) for name, store in stored.items()}
+    vars(tracker).update(attributes, stored_ids=ids)
+
+
+def reduce_tracked(container: Any, session: "Session") -> Any:
+    items = list(container.items() if isinstance(container, dict) else container)
+    return then(blank(container), "keras.tracked", vars(container), items)
+
+
+@rebuilder("keras.tracked")
+def _fill_tracked(container: Any, attributes: dict[str, Any], items: list[Any]) -> None:
+    """The tracker has these items already, and may not have loaded yet."""
+    container.tracker = None
+    (container.extend if isinstance(container, list) else container.update)(
+        dict(items) if isinstance(container, dict) else items
+    )
+    vars(container).update(attributes)
+
+
+def reduce_dict_wrapper(wrapper: Any, session: "Session") -> Any:
+    """Its own reduction gives a plain dict, which a checkpoint cannot follow."""
+    return made("keras.dict_wrapper", wrapper.__wrapped__)
+
+
+@rebuilder("keras.dict_wrapper")
+def _rebuild_dict_wrapper(mapping: dict[Any, Any]) -> Any:
+    from tensorflow.python.trackable.data_structures import _DictWrapper
+
+    return _DictWrapper(mapping)
+
+
+# Optimizers. They know a variable by a key that only this process gives it.
+
+
+class _Key:
+    """Arrives as the variable's key there."""
+
+    def __init__(self, variable: Any) -> None:
+        self.variable = variable._value if isinstance(variable, keras.Variable) else variable
+
+    def __reduce__(self) -> Any:
+        return getattr, (self.variable, "_unique_id")
+
+
+def reduce_optimizer(optimizer: Any, session: "Session") -> Any:
+    variables = [*getattr(optimizer, "_trainable_variables", ())]
+    if getattr(optimizer, "_exclude_from_weight_decay", None) and not optimizer.built:
+        # It has these keys, and no reference to their variables yet.
+        variables += [one for one in gc.get_objects() if _is_variable(type(one))]
+    keys = {getattr(key.variable, "_unique_id", None): key for key in map(_Key, variables)}
+    keys.pop(None, None)
+
+    state = state_of(optimizer)
+    tables = [
+        (table, [(key, keys.get(key, key)) for key in table])
+        for table in attributes_in(state).values()
+        if isinstance(table, dict | set) and any(key in keys for key in table)
+    ]
+    return then(blank(optimizer), "keras.optimizer", state, tables)
+
+
+def _is_variable(cls: type) -> bool:
+    """What `assign` returns is another object with the same key."""
+    return issubclass(cls, tf.Variable) and cls.__name__ != "_UnreadVariable"
+
+
+@rebuilder("keras.optimizer")
+def _set_optimizer(optimizer: Any, state: Any, tables: list[tuple[Any, list[Any]]]) -> None:
+    for table, keys in tables:
+        if isinstance(table, set):
+            table.clear()
+            table.update(new for _, new in keys)
+            continue
+        renamed = {new: table[old] for old, new in keys}
+        for old, _ in keys:
+            del table[old]  # After `clear`, TensorFlow's wrapper refuses to be checkpointed.
+        table.update(renamed)
+    set_state(optimizer, state)

@@ -1,0 +1,211 @@
+"""Tensors and variables. Their values go in the storage table, and are not copied on the CPU."""
+
+import types
+from typing import TYPE_CHECKING, Any
+
+import keras
+import numpy
+from keras.src.utils.module_utils import tensorflow as tf
+from numpy.typing import NDArray
+
+from ironpickle import _adapters
+from ironpickle._adapters.keras import objects
+from ironpickle._errors import CorruptError, IncompatibleError, SaveError
+from ironpickle._kinds import made, rebuilder, then
+from ironpickle._kinds.native import Weight
+
+if TYPE_CHECKING:
+    from ironpickle._session import Session
+
+_CPU = "CPU:0"
+# TensorFlow's kernels abort the process on memory that is aligned less.
+_ALIGNMENT = 64
+_NARROW = {"int2", "uint2", "int4", "uint4", "float4_e2m1fn"}
+_OPTIONS = "name", "trainable", "autocast", "aggregation", "synchronization"
+_REBUILT = {f"_{name}" for name in (*_OPTIONS, "path", "overwrite_with_gradient")} | {
+    "_value",
+    "_shape",
+    "_ndim",
+    "_dtype",
+}
+_UNSET = {"_initializer", "_regularizer", "_constraint", "_layout"}
+
+
+def reduce_tensor(tensor: Any, session: "Session") -> Any:
+    mask = getattr(tensor, "_keras_mask", None)
+    return made("keras.tensor", *(_split(tensor) if mask is None else _split(tensor, mask=mask)))
+
+
+def reduce_sparse(tensor: Any, session: "Session") -> Any:
+    if not _is_eager(tensor.values):
+        return NotImplemented
+    return made("keras.tensor", *_split(tensor.values, sparse=[tensor.indices, tensor.dense_shape]))
+
+
+def reduce_ragged(tensor: Any, session: "Session") -> Any:
+    is_uniform = any(rows.is_uniform() for rows in tensor._nested_row_partitions)
+    if is_uniform or not _is_eager(tensor.flat_values):
+        return NotImplemented
+    return made("keras.tensor", *_split(tensor.flat_values, ragged=list(tensor.nested_row_splits)))
+
+
+def reduce_tf_variable(variable: Any, session: "Session") -> Any:
+    if not type(variable).__module__.startswith("tensorflow."):
+        raise SaveError(
+            f"cannot save a {type(variable).__name__}: it is a subclass of tf.Variable. Give it a "
+            "__reduce__, or a reducer with ironpickle.register."
+        )
+    options = {
+        "name": variable.name.removesuffix(":0"),
+        "trainable": variable.trainable,
+        "shape": None if variable.shape.rank is None else variable.shape.as_list(),
+        "aggregation": variable.aggregation.name,
+        "synchronization": variable.synchronization.name,
+    }
+    [weight, details] = session.once(_read, variable)
+    reduced = made("keras.tensor", weight, details | {"variable": options})
+    extras = {name: one for name, one in vars(variable).items() if not name.startswith("_")}
+    if variable.constraint is not None:
+        extras["_constraint"] = variable.constraint
+    return then(reduced, "attributes", extras) if extras else reduced
+
+
+def reduce_variable(variable: Any, session: "Session") -> Any:
+    """A Keras variable wraps one of TensorFlow's, which others may hold too."""
+    if type(variable) is not keras.Variable or variable._value is None:
+        return objects.reduce_object(variable, session)
+    details = {
+        "wraps": variable._value,
+        "options": {name: getattr(variable, f"_{name}") for name in _OPTIONS},
+        "path": variable.path,
+        "overwrite_with_gradient": variable.overwrite_with_gradient,
+    }
+    reduced = made("keras.tensor", session.once(_read, variable._value)[0], details)
+    extras = {
+        name: one
+        for name, one in vars(variable).items()
+        if not (name in _REBUILT or name.startswith("_self_") or (name in _UNSET and one is None))
+    }
+    return then(reduced, "attributes", extras) if extras else reduced
+
+
+def _is_eager(tensor: Any) -> bool:
+    return isinstance(tensor, tf.__internal__.EagerTensor)
+
+
+def _read(variable: Any) -> list[Any]:
+    with tf.init_scope(), tf.device(variable.device):
+        return list(_split(variable.value()))
+
+
+def _split(tensor: Any, **details: Any) -> tuple[Weight, dict[str, Any]]:
+    """The array is on the tensor's memory. A variable leaves that alone while the array lives."""
+    if not tensor.dtype.is_numpy_compatible:
+        raise SaveError(
+            f"cannot save a {tensor.dtype.name} tensor: it is a handle to something in this "
+            "process, such as a dataset or an iterator. Send what that was made from."
+        )
+    place = tf.DeviceSpec.from_string(tensor.device)
+    if (device := f"{place.device_type}:{place.device_index}") != _CPU:
+        details["device"] = device
+    array = numpy.asarray(tensor._numpy(), object if tensor.dtype == tf.string else None)
+    if tensor.dtype == tf.string:
+        details["text"] = b"".join(array.flat)
+        array = numpy.array([len(one) for one in array.flat], "int64").reshape(array.shape)
+    elif tensor.dtype.name in _NARROW:
+        array = array.view("uint8")
+    if tensor.dtype.name != array.dtype.name:
+        details["dtype"] = tensor.dtype.name
+    return Weight(array), details
+
+
+@rebuilder("keras.tensor")
+def _rebuild(array: NDArray[Any], details: dict[str, Any]) -> Any:
+    try:
+        with tf.init_scope(), tf.name_scope(""):
+            if "wraps" in details:
+                return _wrapped(details)
+            device = _device_for(details.get("device", _CPU))
+            with tf.device(_CPU):
+                tensor = _from_array(array, details)
+            with tf.device(device):
+                return _joined(tensor if device == _CPU else tf.identity(tensor), details)
+    except (AttributeError, LookupError, TypeError, ValueError, tf.errors.OpError) as error:
+        raise CorruptError(
+            f"a TensorFlow tensor cannot be built from what was stored: {error}. Save it again."
+        ) from error
+
+
+def _device_for(saved_on: str) -> str:
+    wanted = _adapters.device_override() or saved_on
+    kind, _, index = wanted.upper().replace("CUDA", "GPU").partition(":")
+    device = f"{kind}:{index or 0}"
+    if not any(one.name == f"/device:{device}" for one in tf.config.list_logical_devices()):
+        raise IncompatibleError(
+            f"a tensor belongs on {wanted}, which this process lacks. Load with device='cpu', or "
+            "set IRONPICKLE_DEVICE=cpu."
+        )
+    return device
+
+
+def _from_array(array: NDArray[Any], details: dict[str, Any]) -> Any:
+    dtype = tf.as_dtype(details.get("dtype", array.dtype.name))
+    if dtype == tf.string:
+        return _strings(array, details["text"])
+    values = array.view(dtype.as_numpy_dtype)
+    if values.shape != array.shape or not array.dtype.isnative:
+        raise ValueError(f"{array.dtype} values are not {dtype.name}")
+    is_usable = array.size and array.flags.c_contiguous and array.ctypes.data % _ALIGNMENT == 0
+    if is_usable and dtype == tf.bfloat16:  # NumPy's DLPack lacks it.
+        return tf.bitcast(_borrowed(array.view("uint16")), dtype)
+    if is_usable and values.dtype.isbuiltin == 1:
+        return _borrowed(values)
+    return tf.constant(values, dtype)
+
+
+def _borrowed(array: NDArray[Any]) -> Any:
+    """DLPack wants writable memory, but TensorFlow copies what it has borrowed before it writes."""
+    interface = array.__array_interface__ | {"data": (array.ctypes.data, False)}
+    holder = types.SimpleNamespace(__array_interface__=interface, owner=array)
+    return tf.experimental.dlpack.from_dlpack(numpy.asarray(holder).__dlpack__())
+
+
+def _strings(lengths: NDArray[Any], text: bytes) -> Any:
+    sizes = lengths.ravel().tolist()
+    if min(sizes, default=0) < 0 or sum(sizes) != len(text):
+        raise ValueError("the strings' lengths do not add up")
+    ends = numpy.cumsum(sizes).tolist()
+    strings = [text[end - size : end] for size, end in zip(sizes, ends, strict=True)]
+    return tf.constant(strings, tf.string, lengths.shape)
+
+
+def _joined(tensor: Any, details: dict[str, Any]) -> Any:
+    if "sparse" in details:
+        indices, shape = details["sparse"]
+        return tf.SparseTensor(indices, tensor, shape)
+    if "ragged" in details:
+        return tf.RaggedTensor.from_nested_row_splits(tensor, details["ragged"], validate=True)
+    if "variable" in details:
+        options = details["variable"]
+        return tf.Variable(
+            tensor,
+            name=options["name"],
+            trainable=bool(options["trainable"]),
+            shape=tf.TensorShape(options["shape"]),
+            aggregation=tf.VariableAggregation[options["aggregation"]],
+            synchronization=tf.VariableSynchronization[options["synchronization"]],
+        )
+    if "mask" in details:
+        tensor._keras_mask = details["mask"]
+    return tensor
+
+
+def _wrapped(details: dict[str, Any]) -> Any:
+    objects.require_tensorflow_backend()
+    inner = details["wraps"]
+    if not isinstance(inner, tf.Variable):
+        raise TypeError("a Keras variable must wrap a tf.Variable")
+    variable = keras.Variable(inner, **{name: details["options"][name] for name in _OPTIONS})
+    variable._path = str(details["path"])
+    variable.overwrite_with_gradient = details["overwrite_with_gradient"]
+    return variable
