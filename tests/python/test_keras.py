@@ -169,7 +169,7 @@ CHECKS = {
         """
         class Counter(tf.Module):
             def __init__(self):
-                self.counts = {"calls": [tf.Variable(1)]}
+                self.counts = {"calls": (tf.Variable(1), [])}
             @tf.function
             def add(self, n):
                 return self.counts["calls"][0].assign_add(n)

@@ -22,7 +22,8 @@ _TENSORFLOW: dict[str, Reducer] = {
     "MutableHashTable": runtime.reduce_table,
     "KerasLazyLoader": runtime.reduce_lazy_module,
     "_DefaultDistributionStrategy": runtime.reduce_default_strategy,
-    "_DictWrapper": objects.reduce_dict_wrapper,
+    "_DictWrapper": objects.reduce_wrapper,
+    "_TupleWrapper": objects.reduce_wrapper,
     **dict.fromkeys(runtime.REMEDIES, runtime.refuse),
 }
 _KERAS: dict[str, Reducer] = {

@@ -122,16 +122,9 @@ def _fill_tracked(container: Any, attributes: dict[str, Any], items: list[Any]) 
     vars(container).update(attributes)
 
 
-def reduce_dict_wrapper(wrapper: Any, session: "Session") -> Any:
-    """Its own reduction gives a plain dict, which a checkpoint cannot follow."""
-    return made("keras.dict_wrapper", wrapper.__wrapped__)
-
-
-@rebuilder("keras.dict_wrapper")
-def _rebuild_dict_wrapper(mapping: dict[Any, Any]) -> Any:
-    from tensorflow.python.trackable.data_structures import _DictWrapper
-
-    return _DictWrapper(mapping)
+def reduce_wrapper(wrapper: Any, session: "Session") -> Any:
+    """Its own reduction gives a plain dict or tuple, which a checkpoint cannot follow."""
+    return type(wrapper), (wrapper.__wrapped__,)
 
 
 # Optimizers. They know a variable by a key that only this process gives it.
