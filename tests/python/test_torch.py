@@ -28,7 +28,8 @@ def bits(tensor):
 def output(model, x):
     import torch
     torch.manual_seed(1)
-    return model(x)
+    y = model(x)
+    return getattr(y, "last_hidden_state", y)
 
 def train(model, x, optimizer, scheduler, steps):
     import hashlib

@@ -1,7 +1,8 @@
 """Notebook cells, each of which defines a PyTorch `model` and its input `x`.
 
 One that trains in a way of its own also defines `optimizer` and `scheduler`. The native layers are
-in liblayers.so, in the current folder.
+in liblayers.so, in the current folder. Each model returns a tensor, but for DistilBERT, whose
+result has it as `last_hidden_state`.
 """
 
 _START = """
@@ -100,7 +101,6 @@ class Round(torch.autograd.Function):
         return x.round()
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx, grad):
         return grad * ctx.saved_tensors[0].cos()
 
@@ -123,7 +123,12 @@ class Swish(nn.Linear):
 
 model = Swish(8, 8)
 """,
-    "fx graph": _NET + "model = torch.fx.symbolic_trace(Net())",
+    "fx graph": _NET
+    + """
+model = torch.fx.symbolic_trace(Net())
+model.register_forward_hook(lambda module, inputs, output: output + 1)
+model.compile(backend="eager")
+""",
     "compiled": _NET
     + 'model = torch.compile(nn.Sequential(Net()), backend="aot_eager", fullgraph=True)',
     "compiled in place": _NET
@@ -191,7 +196,6 @@ model = Hybrid()
 import transformers
 
 model = transformers.AutoModel.from_pretrained("distilbert/distilbert-base-uncased")
-model.register_forward_hook(lambda module, inputs, output: output.last_hidden_state)
 model.requires_grad_(False).transformer.layer[-1].requires_grad_(True)
 x = torch.tensor([[101, 7592, 2088, 102]])
 """,

@@ -65,6 +65,41 @@ CHECKS["what cannot travel is refused with its path"] = (
     "",
 )
 
+CHECKS["operators and constants arrive as the worker's own"] = (
+    """
+    add = torch.ops.aten.add
+    message = ip.dumps([add.Tensor, add, torch.ops.aten, torch.channels_last, torch.finfo()])
+    """,
+    """
+    add = torch.ops.aten.add
+    own = [add.Tensor, add, torch.ops.aten, torch.channels_last, torch.finfo()]
+    assert ip.loads(message) == own
+    """,
+)
+
+CHECKS["a custom operator that the worker lacks is named"] = (
+    """
+    @torch.library.custom_op("notebook::shift", mutates_args=())
+    def shift(x: torch.Tensor) -> torch.Tensor:
+        return x + 1
+    with raises(ip.SaveError, "CustomOpDef", "torch.ops"):
+        ip.dumps(shift)
+    message = ip.dumps(torch.ops.notebook.shift)
+    """,
+    """
+    with raises(ip.LoadError, "torch.ops.notebook.shift", "Import"):
+        ip.loads(message)
+    """,
+)
+
+CHECKS["an exported program is refused"] = (
+    """
+    with raises(ip.SaveError, "ExportedProgram", "torch.export.save"):
+        ip.dumps(torch.export.export(nn.ReLU(), (torch.ones(1),)))
+    """,
+    "",
+)
+
 CHECKS["a parametrization can be cached and removed on the worker"] = (
     "message = ip.dumps(nn.utils.parametrizations.orthogonal(nn.Linear(3, 3)))",
     """

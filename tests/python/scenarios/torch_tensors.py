@@ -43,15 +43,17 @@ CHECKS["shapes, strides and flags are kept"] = (
 CHECKS["views share one storage, which is written once"] = (
     """
     whole = torch.zeros(500, 500)
-    message = ip.dumps([whole[3], whole, whole, whole.t(), whole.view(torch.int32), whole.numpy()])
+    views = [whole[3], whole, whole, whole.t(), whole.view(torch.int32), whole.numpy()]
+    message = ip.dumps([*views, whole.untyped_storage()])
     assert len(message) < 1.01 * whole.nbytes
     """,
     """
-    row, whole, same, transposed, integers, array = ip.loads(message)
+    row, whole, same, transposed, integers, array, storage = ip.loads(message)
     row[7] = 1
     assert whole is same and whole[3, 7] == transposed[7, 3] == array[3, 7] == 1
     assert integers[3, 7] == 0x3F800000 and row.storage_offset() == 1500
     assert row.untyped_storage() is whole.untyped_storage() is transposed.untyped_storage()
+    assert storage is whole.untyped_storage()
     """,
 )
 
@@ -88,6 +90,19 @@ CHECKS["a tensor that has moved to shared memory is not mistaken for a later one
     moved.share_memory_()
     buffer[:] = 2
     assert ip.loads(message, buffers=[buffer]).tolist() == [2] * 4 and moved.tolist() == [1] * 4
+    """,
+)
+
+CHECKS["a read-only buffer is used in place if zero-copy was asked for"] = (
+    "message = ip.dumps(torch.ones(4), buffer_callback=[].append)",
+    """
+    buffer = ip.loads(ip.dumps(np.ones(4, "float32")))
+    ip.install(zero_copy=True)
+    try:
+        tensor = ip.loads(message, buffers=[memoryview(buffer).toreadonly()])
+    finally:
+        ip.uninstall()
+    assert tensor.data_ptr() == buffer.ctypes.data
     """,
 )
 
@@ -169,6 +184,18 @@ CHECKS["an MKL-DNN tensor is refused with its path and the remedy"] = (
     value = {"packed": torch.ones(2).to_mkldnn()}
     with raises(ip.SaveError, '["packed"]', "to_dense"):
         ip.dumps(value)
+    """,
+    "",
+)
+
+CHECKS["a tensor whose storage was freed or cut short is refused"] = (
+    """
+    for size in (0, 4):
+        for start in (0, 5):
+            tensor = torch.ones(10**6)[start:]
+            tensor.untyped_storage().resize_(size)
+            with raises(ip.SaveError, "storage does not hold"):
+                ip.dumps(tensor)
     """,
     "",
 )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from ironpickle._adapters.torch import closures, compiled, modules, scopes, scripted, tensors
+from ironpickle._adapters.torch import closures, compiled, modules, names, scopes, scripted, tensors
 from ironpickle._kinds import Reducer
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ def reducer_for(cls: type) -> Reducer | None:
         or scripted.reducer_for(cls)
         or compiled.reducer_for(cls)
         or modules.reducer_for(cls)
+        or names.reducer_for(cls)
     )
 
 

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 
 from ironpickle import _native
-from ironpickle._errors import IncompatibleError
+from ironpickle._errors import IncompatibleError, SaveError
 
 if TYPE_CHECKING:
     from ironpickle._session import Session
@@ -43,14 +43,27 @@ def to_array(tensor: torch.Tensor, details: dict[str, Any]) -> NDArray[Any]:
     """A dtype that no array has goes as integers of its size, with its name in the details."""
     dtype = tensor.dtype
     if dtype in _IN_NUMPY:
-        # `numpy()` would forbid the sender to resize the tensor, and `__dlpack__` is slow.
-        export = functools.partial(torch._C._to_dlpack, tensor)
-        return _native.as_array(types.SimpleNamespace(__dlpack__=export))
-    bits = to_array(tensor.view(_INTEGERS[dtype.itemsize]), details)
+        return _export(tensor)
+    bits = _export(tensor.view(_INTEGERS[dtype.itemsize]))
     if dtype in _IN_ML_DTYPES:
-        return bits.view(_IN_ML_DTYPES[dtype])
-    details["dtype"] = str(dtype).removeprefix("torch.")
+        bits = bits.view(_IN_ML_DTYPES[dtype])
+    else:
+        details["dtype"] = str(dtype).removeprefix("torch.")
     return bits
+
+
+def _export(tensor: torch.Tensor) -> NDArray[Any]:
+    """`numpy()` would forbid the sender to resize the tensor, and `__dlpack__` is slow."""
+    capsule = functools.partial(torch._C._to_dlpack, tensor)
+    array = _native.as_array(types.SimpleNamespace(__dlpack__=capsule))
+    extent: Any = array.base
+    room = tensor.untyped_storage().nbytes() - tensor.storage_offset() * array.itemsize
+    if array.size and (extent is None or extent.size > room):
+        raise SaveError(
+            "cannot save a tensor: its storage does not hold its values, as when FSDP has freed "
+            "it. Gather the values first, or leave it out in __getstate__."
+        )
+    return array
 
 
 def from_array(array: NDArray[Any], details: dict[str, Any], device: str) -> torch.Tensor:
@@ -89,6 +102,10 @@ def to_host(tensor: torch.Tensor, session: "Session") -> torch.Tensor:
     """Views of one storage on a device become views of one copy."""
     whole = session.once(torch.UntypedStorage.cpu, tensor.untyped_storage())
     return _view(whole, tensor.dtype, tensor.storage_offset(), tensor.shape, tensor.stride())
+
+
+def reduce_storage(whole: Any, session: "Session") -> Any:
+    return torch.Tensor.untyped_storage, (_view(whole, torch.uint8),)
 
 
 def _view(whole: Any, dtype: torch.dtype, *layout: Any) -> torch.Tensor:

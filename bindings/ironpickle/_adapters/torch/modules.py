@@ -18,6 +18,8 @@ _RARELY_USED = frozenset([*_HOOK_TABLES, "_compiled_call_impl"])
 
 
 def reducer_for(cls: Any) -> Reducer | None:
+    if cls.__reduce__ is torch.fx.GraphModule.__reduce__:
+        return _reduce_graph_module
     if cls.__reduce_ex__ is not object.__reduce_ex__ or cls.__reduce__ is not object.__reduce__:
         return None
     if issubclass(cls, torch.optim.Optimizer):
@@ -92,6 +94,14 @@ def _set_parametrized_state(module: Any, names: list[str], *state: Any) -> None:
     for name in names:
         parametrize._inject_property(module, name)
     _set_state(module, *state)
+
+
+def _reduce_graph_module(module: Any, session: "Session") -> Any:
+    """torch traces its code again, and would lose the hooks or trace through them."""
+    rebuild, (body, imports) = module.__reduce__()
+    later = {name: body[name] for name in body if name in _RARELY_USED}
+    body |= {name: OrderedDict() for name in _HOOK_TABLES} | {"_compiled_call_impl": None}
+    return then((rebuild, (body, imports)), "torch.state", None, later, hooks.next_id(later))
 
 
 def _reduce_optimizer(optimizer: Any, session: "Session") -> Any:

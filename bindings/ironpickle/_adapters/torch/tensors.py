@@ -24,6 +24,8 @@ _INDICES = {
 
 
 def reducer_for(cls: Any) -> Reducer | None:
+    if cls is torch.UntypedStorage:
+        return memory.reduce_storage
     if not issubclass(cls, torch.Tensor):
         return None
     base = torch.nn.Parameter if issubclass(cls, torch.nn.Parameter) else torch.Tensor
