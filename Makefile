@@ -3,7 +3,7 @@
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= elf message package schema
+FUZZ_TARGETS ?= archive elf message package schema
 
 BIN := $(CURDIR)/.venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
@@ -12,6 +12,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 BUILD_PACKAGES := g++ cmake ninja-build python3-dev python3-venv libboost-dev libboost-context-dev \
   libcereal-dev libdlpack-dev libsodium-dev libxxhash-dev libgtest-dev libgmock-dev
 TEST_PACKAGES := clang git mount util-linux
+BENCH_PACKAGES := libboost-serialization-dev libmsgpack-cxx-dev
 CPP_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.hpp')
 
 .PHONY: demo test test-full bench lint format sanitize fuzz install system clean
@@ -21,20 +22,25 @@ demo: install .venv/has-demo
 
 test: install .venv/has-test
 	@scripts/system-packages.sh $(TEST_PACKAGES)
-	cmake --build build/release --target unit_tests thread_tests courier
+	cmake --build build/release --target unit_tests thread_tests courier predictor
 	ctest --test-dir build/release --parallel $(JOBS) --output-on-failure --progress
 	$(BIN)/pytest -m "not slow"
 
-# What takes minutes: installs into new environments, and builds of the released commits.
-test-full: install .venv/has-test
+# What takes minutes: the frameworks, the engines, huge files, and installs into new environments.
+test-full: install .venv/has-test .venv/has-frameworks engines
 	@scripts/system-packages.sh $(TEST_PACKAGES)
+	cmake --build build/release --target layers
 	$(BIN)/pytest -m slow
 
-bench: install
-	cmake --build build/release --target native_benchmark layers
-	$(BIN)/python benchmarks/run.py build/release
+include engines.mk
+
+bench: install .venv/has-test .venv/has-frameworks
+	@scripts/system-packages.sh $(BENCH_PACKAGES)
+	cmake --build build/release --target native_benchmark graph_plugin layers
+	$(BIN)/python benchmarks/run.py build/release $(BENCH_FLAGS)
 
 lint: install .venv/has-lint .venv/has-test
+	@scripts/system-packages.sh $(BENCH_PACKAGES) libopenmpi-dev
 	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check

@@ -1,2 +1,4 @@
-add_executable(native_benchmark native.cpp)
-target_link_libraries(native_benchmark PRIVATE ironpickle::ironpickle)
+add_executable(native_benchmark EXCLUDE_FROM_ALL native.cpp)
+target_link_libraries(native_benchmark PRIVATE ironpickle::ironpickle boost_serialization)
+
+ironpickle_add_plugin(graph_plugin graph_plugin.cpp)

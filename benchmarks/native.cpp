@@ -1,42 +1,16 @@
-// Times one C++ workload beside cereal's binary archive, and prints one line of JSON.
+// Times one C++ workload beside its peers, and prints one line of JSON.
 //
 //   native_benchmark records|graph|message COUNT
 #include <malloc.h>
 
 #include <chrono>
-#include <fstream>
 #include <iostream>
-#include <sstream>
 
-#include "workloads.hpp"
+#include "peers.hpp"
 
 namespace {
 
-namespace ip = ironpickle;
 using Clock = std::chrono::steady_clock;
-
-/// Lets cereal read a message in place, as ironpickle does.
-struct InputBuffer : std::streambuf {
-  explicit InputBuffer(std::string& bytes) {
-    setg(bytes.data(), bytes.data(), bytes.data() + bytes.size());
-  }
-};
-
-template <class T>
-std::string cereal_dumps(const T& value) {
-  std::ostringstream stream;
-  cereal::BinaryOutputArchive{stream}(value);
-  return std::move(stream).str();
-}
-
-template <class T>
-T cereal_loads(std::string& bytes) {
-  InputBuffer buffer(bytes);
-  std::istream stream(&buffer);
-  T value;
-  cereal::BinaryInputArchive{stream}(value);
-  return value;
-}
 
 class Timer {
  public:
@@ -60,15 +34,6 @@ class Timer {
   std::vector<double> samples_;
 };
 
-std::size_t status_bytes(const std::string& field) {
-  std::ifstream status("/proc/self/status");
-  std::size_t kilobytes = 0;
-  for (std::string word; status >> word && word != field;) {
-  }
-  status >> kilobytes;
-  return kilobytes * 1024;
-}
-
 /// Empties the processor's caches and malloc's, which a small workload fits in and a large one does
 /// not.
 void chill() {
@@ -77,47 +42,62 @@ void chill() {
   for (char& byte : ballast) ++byte;
 }
 
-/// How far the resident memory rises during one save and one load.
 template <class T>
-std::size_t peak_memory(const T& value) {
-  malloc_trim(0);
-  std::ofstream("/proc/self/clear_refs") << "5";
-  const std::size_t before = status_bytes("VmRSS:");
-  const T loaded = ip::loads<T>(ip::dumps(value));
-  return status_bytes("VmHWM:") - before;
-}
+class Race {
+ public:
+  Race(T value, std::size_t calls) : value_(std::move(value)), calls_(calls) {}
+
+  const T& value() const { return value_; }
+
+  template <class Contender>
+  void turn(const std::string& name, Contender&& contender, void (*prepare)() = [] {}) {
+    auto& [save, load] = timers_[name];
+    prepare();
+    auto bytes = save.run(calls_, [&] { return contender.save(value_); });
+    prepare();
+    if (bench::fingerprint(load.run(calls_, [&] { return contender.load(bytes); })) != expected_)
+      throw std::runtime_error(name + " gave a wrong value");
+  }
+
+  void print() {
+    char separator = '{';
+    for (auto& [name, timers] : timers_) {
+      std::cout << std::exchange(separator, ',') << '"' << name << R"(": {"save": )"
+                << timers.first.median() << R"(, "load": )" << timers.second.median() << '}';
+    }
+    std::cout << "}\n";
+  }
+
+ private:
+  T value_;
+  std::size_t calls_;
+  double expected_ = bench::fingerprint(value_);
+  std::map<std::string, std::pair<Timer, Timer>> timers_;
+};
 
 template <class T>
-void compare(const T& value, std::size_t calls) {
-  const std::size_t memory = peak_memory(value);
-  const auto check = [expected = bench::fingerprint(value)](const T& loaded) {
-    if (bench::fingerprint(loaded) != expected)
-      throw std::runtime_error("a load gave a wrong value");
-  };
-  Timer cold_save;
-  Timer cold_load;
-  Timer save;
-  Timer load;
-  Timer peer_save;
-  Timer peer_load;
+void race_large(T value) {
+  Race<T> race(std::move(value), 1);
+  for (int round = 0; round != 15; ++round) {
+    race.turn("ironpickle", bench::Ours<T>());
+    race.turn("cereal", bench::Cereal<T>());
+    if (round % 3 != 0) continue;
+    race.turn("Boost", bench::Boost<T>());
+    if constexpr (!std::is_same_v<T, bench::Link>) race.turn("msgpack", bench::Msgpack<T>());
+  }
+  for (int round = 0; round != 7; ++round) race.turn("cold", bench::Ours<T>(), chill);
+  race.print();
+}
+
+void race_message(std::size_t calls) {
+  Race race(bench::make_request(), calls);
+  bench::Connected connected(race.value());
   for (int round = 0; round != 21; ++round) {
-    {
-      const ip::Bytes bytes = save.run(calls, [&] { return ip::dumps(value); });
-      check(load.run(calls, [&] { return ip::loads<T>(bytes); }));
-    }
-    std::string bytes = peer_save.run(calls, [&] { return cereal_dumps(value); });
-    check(peer_load.run(calls, [&] { return cereal_loads<T>(bytes); }));
+    race.turn("ironpickle", bench::Ours<bench::Link>());
+    race.turn("Encoder", connected);
+    race.turn("cereal", bench::Cereal<bench::Link>());
   }
-  for (int round = 0; round != 11; ++round) {
-    chill();
-    const ip::Bytes bytes = cold_save.run(1, [&] { return ip::dumps(value); });
-    chill();
-    check(cold_load.run(1, [&] { return ip::loads<T>(bytes); }));
-  }
-  std::cout << R"({"save": )" << save.median() << R"(, "load": )" << load.median()
-            << R"(, "peer_save": )" << peer_save.median() << R"(, "peer_load": )"
-            << peer_load.median() << R"(, "cold_save": )" << cold_save.median()
-            << R"(, "cold_load": )" << cold_load.median() << R"(, "memory": )" << memory << "}\n";
+  race.print();
 }
 
 }  // namespace
@@ -126,11 +106,11 @@ int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
   const std::size_t count = std::stoul(words.at(1));
   if (words[0] == "records") {
-    compare(bench::make_records(count), 1);
+    race_large(bench::make_records(count));
   } else if (words[0] == "graph") {
-    compare(bench::make_graph(count), 1);
+    race_large(bench::make_graph(count));
   } else {
-    compare(bench::make_request(), count);
+    race_message(count);
   }
 } catch (const std::exception& error) {
   std::cerr << error.what() << "\nusage: native_benchmark records|graph|message COUNT\n";

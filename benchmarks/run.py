@@ -1,108 +1,105 @@
-"""Measures each workload beside its peer in one run, and prints the ratios.
+"""Measures each workload beside its peers in one run, and prints the ratios.
 
-Usage: run.py BUILD_FOLDER. The figures also go to BUILD_FOLDER/benchmarks.json.
+The figures also go to BUILD/benchmarks.json. docs/performance.md describes each workload.
 """
 
+import argparse
+import functools
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import cell
-import model
+import objects
+import report
+from racing import Results
 
-COUNT = 100_000
-
-
-def native(build: Path, workload: str, count: int) -> dict[str, float]:
-    command = [str(build / "benchmarks/native_benchmark"), workload, str(count)]
-    figures: dict[str, float] = json.loads(
-        subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
-    )
-    return figures
+DOCS = Path(__file__).resolve().parents[1] / "docs"
 
 
-def duration(seconds: float) -> str:
-    return f"{seconds * 1e6:.3g} µs" if seconds < 1e-3 else f"{seconds * 1e3:.3g} ms"
+def native(build: Path, workload: str, count: int, scale: float) -> Results:
+    command = [str(build / "benchmarks/native_benchmark"), workload, str(int(count * scale))]
+    results: Results = json.loads(subprocess.check_output(command))
+    return results
 
 
-def table(header: list[str], rows: list[list[str]]) -> None:
-    widths = [max(len(row[column]) for row in [header, *rows]) for column in range(len(header))]
-    for row in [header, ["-" * width for width in widths], *rows]:
-        print(
-            "| "
-            + " | ".join(text.ljust(width) for text, width in zip(row, widths, strict=True))
-            + " |"
-        )
-    print(flush=True)
+def with_torch(name: str, *args: Any) -> Any:
+    """Torch is imported late, since its objects would slow the collector in the other workloads."""
+    import models
+
+    return getattr(models, name)(*args)
 
 
-def speed_row(name: str, peer: str, figures: dict[str, float]) -> list[str]:
-    cells = [
-        f"{figures['peer_' + way] / figures[way]:.1f}x ({duration(figures[way])})"
-        for way in ("save", "load")
-    ]
-    return [name, peer, *cells]
+def workloads(build: Path, scratch: Path) -> dict[str, tuple[Callable[[float], Results], float]]:
+    """Each at a scale; and the other scale to measure it at, ten times as large or as small."""
 
+    def to_bytes(model: str, out_of_band: bool, scale: float) -> Any:
+        return with_torch("to_bytes", with_torch(model, scale), out_of_band)
 
-def main(build: Path) -> None:
-    results = {
-        "records": native(build, "records", COUNT),
-        "graph": native(build, "graph", COUNT),
-        "message": native(build, "message", 10_000),
-        **model.measure(build / "examples/liblayers.so"),
+    partial = functools.partial
+    return {
+        "Records": (partial(native, build, "records", 100_000), 10),
+        "Graph": (partial(native, build, "graph", 100_000), 10),
+        "Message": (partial(native, build, "message", 10_000), 1),
+        "Graph from Python": (partial(objects.graph, build), 10),
+        "Class through an Encoder": (objects.notebook_class, 0.1),
+        "Plain values": (objects.plain_values, 0.1),
+        "Tiny dict": (lambda scale: objects.tiny_dict(), 1),
+        "Instances": (objects.instances, 0.1),
+        "Transformer to bytes": (partial(to_bytes, "transformer", False), 0.1),
+        "300 tensors to bytes": (partial(to_bytes, "many_tensors", False), 0.1),
+        "Transformer out of band": (partial(to_bytes, "transformer", True), 0.1),
+        "300 tensors out of band": (partial(to_bytes, "many_tensors", True), 0.1),
+        "Transformer to a file": (
+            lambda scale: with_torch("to_file", with_torch("transformer", scale), scratch),
+            0.1,
+        ),
+        "Array to a process": (partial(with_torch, "to_process"), 0.1),
     }
-    table(
-        ["Workload", "Beside", "Save", "Load"],
-        [
-            speed_row(name, "cloudpickle" if name.startswith("model") else "cereal binary", one)
-            for name, one in results.items()
-        ],
-    )
-    table(
-        ["Peak extra memory of a save", "ironpickle", "cloudpickle"],
-        [
-            [name, f"{one['memory']:.2%}", f"{one['peer_memory']:.2%}"]
-            for name, one in results.items()
-            if name.startswith("model")
-        ],
-    )
 
-    keys = ["cold_save", "cold_load", "memory", "save", "load", "peer_save", "peer_load"]
-    rows = []
-    for name in ("records", "graph"):
-        large = results[f"{name} x10"] = native(build, name, 10 * COUNT)
-        rows.append([name, *(f"{large[key] / results[name][key]:.1f}x" for key in keys)])
-    table(
-        [
-            "Ten times the objects",
-            "Cold save",
-            "Cold load",
-            "Memory",
-            "Warm save",
-            "Warm load",
-            "cereal save",
-            "cereal load",
-        ],
-        rows,
-    )
 
-    one = results["cell"] = cell.measure()
-    times = [
-        f"{one['compile']:.2f} s",
-        f"{one['peer_compile']:.2f} s",
-        f"{one['compile'] / one['peer_compile']:.2f}",
-    ]
-    table(
-        ["A small cell", "pybind11", "Ratio", "Unchanged", "In a message"],
-        [[*times, duration(one["unchanged"]), f"{one['size'] / 1000:.0f} KB"]],
-    )
-    (build / "benchmarks.json").write_text(json.dumps(results, indent=2))
+def measure(build: Path, scratch: Path) -> dict[str, Any]:
+    figures: dict[str, Any] = {"workloads": {}, "tenfold": {}}
+    for name, (run, other) in workloads(build, scratch).items():
+        print(f"{name}…", file=sys.stderr)
+        results = figures["workloads"][name] = run(1)
+        if other != 1:
+            figures["tenfold"][name] = (results, run(other))[:: 1 if other > 1 else -1]
+    figures["bandwidth"] = with_torch("bandwidth")
+    return figures | {"cold start": objects.cold_start(build, scratch), "cell": cell.measure()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path)
+    parser.add_argument("--only", help="print the raw figures of the workloads that match")
+    parser.add_argument("--write", action="store_true", help="also put the figures in the docs")
+    arguments = parser.parse_args()
+    build = arguments.build.resolve()
+    with tempfile.TemporaryDirectory(dir=build) as scratch, tempfile.TemporaryDirectory() as cache:
+        os.environ["XDG_CACHE_HOME"] = cache
+        if arguments.only:
+            for name, (run, _) in workloads(build, Path(scratch)).items():
+                if re.search(arguments.only, name):
+                    print(name, run(1), flush=True)
+            return
+        figures = measure(build, Path(scratch))
+    (build / "benchmarks.json").write_text(json.dumps(figures, indent=2))
+    print(tables := report.as_markdown(figures))
+    if arguments.write:
+        page = DOCS / "performance.md"
+        before, _, after = re.split(
+            r"(?s)(?<=<!-- bench -->\n)(.*)(?=<!-- /bench -->)", page.read_text()
+        )
+        page.write_text(before + tables + after)
+        (DOCS / "performance.svg").write_text(report.as_svg(figures))
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as cache:
-        os.environ["XDG_CACHE_HOME"] = cache
-        main(Path(sys.argv[1]))
+    main()

@@ -6,10 +6,12 @@ endif()
 ironpickle_require_header(DLPACK_INCLUDE_DIR dlpack/dlpack.h libdlpack-dev)
 
 pybind11_add_module(_native NO_EXTRAS
+  archive.cpp
   arguments.cpp
   arrays.cpp
   bound_class.cpp
   collector.cpp
+  cpp_root.cpp
   dump.cpp
   errors.cpp
   fingerprint.cpp
@@ -24,6 +26,7 @@ pybind11_add_module(_native NO_EXTRAS
   members.cpp
   module.cpp
   node.cpp
+  plain.cpp
   registry.cpp
   scalars.cpp
   to_python.cpp

@@ -165,6 +165,26 @@ Tensor to_tensor(py::handle object) {
   return std::move(*tensor);
 }
 
+Tensor view_or_copy_of(py::handle object) {
+  const bool is_plain = py::isinstance<py::array>(object) && !py::hasattr(object, "mask");
+  const std::optional<Tensor> view = is_plain ? view_of_array(object) : std::nullopt;
+  return view ? *view : to_tensor(object);
+}
+
+Tensor view_of(py::handle object) {
+  std::optional<Tensor> view;
+  if (py::isinstance<py::array>(object)) {
+    view = view_of_array(object);
+  } else if (py::hasattr(object, "__dlpack__")) {
+    view = from_dlpack(object);
+  }
+  if (!view) {
+    throw py::type_error("cannot write into this " + type_name(object) +
+                         ". Use read_parameters, and assign the values yourself.");
+  }
+  return std::move(*view);
+}
+
 std::shared_ptr<Storage> storage_of_buffer(py::handle object) {
   const py::memoryview view(py::reinterpret_borrow<py::object>(object));
   const Py_buffer& buffer = *PyMemoryView_GET_BUFFER(view.ptr());

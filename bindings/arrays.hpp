@@ -22,6 +22,11 @@ std::optional<Tensor> view_of_array(py::handle array);
 /// Shares the memory, unless it is read-only, misaligned or big-endian. Raises TypeError.
 Tensor to_tensor(py::handle object);
 
+/// The same, and a read-only array is shared too, for one who only reads it.
+Tensor view_or_copy_of(py::handle object);
+/// Never a copy. Raises TypeError.
+Tensor view_of(py::handle object);
+
 /// The memory of a contiguous buffer.
 std::shared_ptr<Storage> storage_of_buffer(py::handle object);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bindings/gil.hpp"
+#include "core/compose.hpp"
 #include "reflect/value.hpp"
 
 namespace ironpickle::python {
@@ -26,8 +27,12 @@ Value from_python(const abi::TypeRecord& record, py::handle object, bool exact =
 /// Whether the exception being handled says that a value did not convert.
 bool is_conversion_error();
 
-/// Gives an existing value the contents of another, which it may move from.
-void assign(const abi::TypeRecord& record, void* existing, void* source);
+// For values that have no record.
+py::object number_to_python(abi::Kind kind, std::size_t size, const void* value);
+py::object text_to_python(abi::Kind kind, std::size_t width, const void* characters, std::size_t count);
+inline py::object to_text(std::string_view text) { return text_to_python(abi::Kind::string, 1, text.data(), text.size()); }
+/// A class is the object itself, and any other type its value.
+py::object object_to_python(const Object& object, Copies copies);
 
 /// An object of its own that holds a copy of a class.
 Object copy_of(const TypeEntry& type, const void* value);

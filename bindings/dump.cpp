@@ -1,15 +1,21 @@
+#include <fcntl.h>
 #include <pybind11/stl.h>
+#include <pybind11/stl/filesystem.h>
 
+#include "bindings/archive.hpp"
 #include "bindings/arrays.hpp"
 #include "bindings/bound_class.hpp"
 #include "bindings/convert.hpp"
 #include "bindings/half.hpp"
 #include "bindings/messages.hpp"
-#include "core/message.hpp"
+#include "bindings/plain.hpp"
+#include "core/file_writer.hpp"
 #include "ironpickle/plugins/plugin.hpp"
 
 namespace ironpickle::python {
 namespace {
+
+using Parts = std::vector<std::string_view>;
 
 class Dump final : public ObjectObserver {
  public:
@@ -51,18 +57,37 @@ class Dump final : public ObjectObserver {
            message_.modules().empty();
   }
 
+  bool has_tensors() const { return !message_.graph.tensors.empty(); }
+
   py::list bound_classes() const { return bound_classes_in(message_.graph.types); }
 
+  // Names come once everything has been added.
+
+  void name_array(const std::string& name, py::handle array) {
+    if (const std::optional<Tensor> tensor = view_of_array(array)) namer().add(name, *tensor);
+  }
+
+  /// Returns the Python objects under the object's C++ fields, with their names.
+  py::list name_fields(const std::string& name, py::handle object) {
+    py::list found;
+    namer().on_object = [&](const std::string& inner, const Object& pointee) {
+      if (const Half* half = find_half(pointee.owner.get(), pointee.type))
+        found.append(py::make_tuple(py::bytes(inner), py::handle(half->self)));
+    };
+    const Object native = native_of(*half_of(object));
+    namer().search(name, *native.type->record, native.owner.get());
+    return found;
+  }
+
+  // One of these ends the work.
+
   /// The container between `prefix`, its size and `suffix`; and the storages, if they go beside it.
-  py::tuple finish(const std::vector<std::string_view>& section, bool out_of_band,
-                   std::string_view prefix, std::string_view suffix) {
+  py::tuple finish(const Parts& section, bool out_of_band, std::string_view prefix, std::string_view suffix) {
     if (!message_.graph.types.empty()) {
-      for (const std::uint64_t index : writable_arrays_)
-        message_.graph.tensors.require_writing(index);
+      for (const std::uint64_t index : writable_arrays_) message_.graph.tensors.require_writing(index);
     }
-    const MessageWriter::Sealed sealed =
-        message_.seal({.python = section, .storages = out_of_band ? Carry::beside : Carry::inside});
-    const std::uint64_t size = sealed.size;
+    message_.seal({.python = section, .storages = out_of_band ? Carry::beside : Carry::inside});
+    const std::uint64_t size = message_.container.size();
     const std::size_t before = prefix.empty() ? 0 : prefix.size() + sizeof(size);
     const py::bytes bytes(nullptr, before + size + suffix.size());
     char* start = PyBytes_AS_STRING(bytes.ptr());
@@ -73,10 +98,34 @@ class Dump final : public ObjectObserver {
     std::copy(suffix.begin(), suffix.end(), start + before + size);
 
     py::list buffers;
-    for (const StoragePart& part : sealed.storages) {
+    for (const StoragePart& part : message_.container.storages()) {
       if (out_of_band) buffers.append(StorageObject{part.storage});
     }
     return py::make_tuple(bytes, buffers);
+  }
+
+  void write_file(const Parts& section, std::string_view plain,
+                  const std::vector<std::pair<std::string, std::string>>& notes,
+                  const std::filesystem::path& path, const SaveOptions& options, py::handle report) {
+    std::string encoded;
+    for (const auto& [key, value] : notes) {
+      append_counted(encoded, key);
+      append_counted(encoded, value);
+    }
+    const std::string names = namer().section();
+    message_.seal({.python = section, .plain = plain, .names = names, .notes = encoded, .is_signed = !options.sign.empty()});
+    without_gil([&] { internal::write_file(message_.container, path, options, progress_to(report)); });
+  }
+
+  void write_to_memory(const Parts& section, int descriptor, std::size_t available) {
+    message_.seal({.python = section});
+    if (message_.container.size() > available) {
+      errno = ENOMEM;
+      fail_on<SaveError>("put " + std::to_string(message_.container.size()) + " bytes in", "shared memory",
+                         "Free some memory, or save a file, which the receivers can map.");
+    }
+    const Descriptor file(fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
+    without_gil([&] { internal::write_to_memory(message_.container, file); });
   }
 
  private:
@@ -85,9 +134,12 @@ class Dump final : public ObjectObserver {
     if (half != nullptr) halves_.append(py::make_tuple(id, py::handle(half->self)));
   }
 
+  TensorNamer& namer() { return namer_ ? *namer_ : namer_.emplace(message_.graph.tensors); }
+
   MessageWriter message_;
   py::list halves_;
   std::vector<std::uint64_t> writable_arrays_;
+  std::optional<TensorNamer> namer_;
 };
 
 }  // namespace
@@ -97,12 +149,18 @@ void bind_dump(py::module_& module) {
       .def(py::init<>())
       .def("add_object", &Dump::add_object)
       .def("add_array", &Dump::add_array, py::arg("array"), py::arg("is_weight"))
+      .def("add_plugin", &Dump::add_plugin)
       .def("plugins", &Dump::plugins)
       .def("leave_out", &Dump::leave_out)
-      .def("add_plugin", &Dump::add_plugin)
       .def("is_empty", &Dump::is_empty)
+      .def("has_tensors", &Dump::has_tensors)
       .def("bound_classes", &Dump::bound_classes)
-      .def("finish", &Dump::finish);
+      .def("name_array", &Dump::name_array)
+      .def("name_fields", &Dump::name_fields)
+      .def("finish", &Dump::finish)
+      .def("write_file", &Dump::write_file)
+      .def("write_to_memory", &Dump::write_to_memory);
+  module.def("encode_plain", encode_plain);
 }
 
 }  // namespace ironpickle::python

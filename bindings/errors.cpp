@@ -1,6 +1,6 @@
 #include "bindings/errors.hpp"
 
-#include "ironpickle/reflect/error.hpp"
+#include "core/file.hpp"
 
 namespace ironpickle::python {
 namespace {
@@ -24,9 +24,20 @@ void translate_errors() {
       const std::string text = error.what();
       const auto message = py::reinterpret_steal<py::object>(
           PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
-      PyErr_SetObject(from_package("_errors", class_name_of(error)).ptr(), message.ptr());
+      const py::object kind = from_package("_errors", class_name_of(error));
+      const auto* cause = dynamic_cast<const SystemCause*>(&error);
+      const py::object made = cause != nullptr ? from_package("_errors", "from_system")(kind, cause->code, message) : kind(message);
+      PyErr_SetObject(py::type::handle_of(made).ptr(), made.ptr());
     }
   });
+}
+
+void throw_as_load_error(const py::error_already_set& error) {
+  const auto is = [&](const char* name) { return error.matches(from_package("_errors", name)); };
+  if (is("CorruptError")) throw CorruptError(error.what());
+  if (is("SchemaError")) throw SchemaError(error.what());
+  if (is("IncompatibleError")) throw IncompatibleError(error.what());
+  throw LoadError(error.what());
 }
 
 py::object from_package(const char* module, const char* name) {

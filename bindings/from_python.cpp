@@ -2,6 +2,7 @@
 #include "bindings/errors.hpp"
 #include "bindings/half.hpp"
 #include "bindings/scalars.hpp"
+#include "core/conversion.hpp"
 #include "core/copy.hpp"
 #include "core/guest.hpp"
 #include "reflect/cast.hpp"
@@ -73,28 +74,11 @@ void load_pointer(const abi::TypeRecord& record, py::handle object, void* pointe
   }
 }
 
-Value compose(const abi::TypeRecord& record, std::size_t count, const std::vector<Value>& parts) {
-  const std::vector<void*> addresses = addresses_of(parts);
-  if (record.assemble != nullptr) {
-    Value value(record);
-    record.assemble(value.get(), count, addresses.data());
-    value.mark_constructed();
-    return value;
-  }
-  Value value = Value::blank(record);
-  if (record.kind == Kind::array || record.kind == Kind::tuple) {
-    std::size_t next = 0;
-    auto place = [&](std::size_t part, void* member) {
-      assign(record.parts[part](), member, addresses[next++]);
-    };
-    record.visit(value.get(), abi::Callback<std::size_t, void*>::to(place));
-  } else if (record.fill == nullptr) {
-    throw py::type_error("Python cannot make a " + describe(record) +
-                         ", because its elements cannot be moved.");
-  } else if (!record.fill(value.get(), count, addresses.data())) {
-    throw py::value_error("two of the keys are equal as " + describe(record.parts[0]()) + ".");
-  }
-  return value;
+Value composed(const abi::TypeRecord& record, std::size_t count, const std::vector<Value>& parts) try {
+  return compose(record, count, parts);
+} catch (const Mismatch& mismatch) {
+  if (record.fill == nullptr) throw py::type_error(std::string(mismatch.what()) + ".");
+  throw py::value_error(std::string(mismatch.what()) + ".");
 }
 
 Value variant_from(const abi::TypeRecord& record, py::handle object, bool only_exact) {
@@ -114,7 +98,7 @@ Value variant_from(const abi::TypeRecord& record, py::handle object, bool only_e
         if (!is_conversion_error()) throw;
         continue;
       }
-      return compose(record, index, alternative);
+      return composed(record, index, alternative);
     }
   }
   throw_wrong_type(record, object);
@@ -124,7 +108,7 @@ Value container_from(const abi::TypeRecord& record, py::handle object, bool exac
   std::vector<Value> parts;
   if (record.kind == Kind::optional) {
     if (!object.is_none()) parts.push_back(from_python(record.parts[0](), object, exact));
-    return compose(record, parts.size(), parts);
+    return composed(record, parts.size(), parts);
   }
   if (record.parts.size == 0) {
     if (!object.is_none()) throw_wrong_type(record, object, " Pass None.");
@@ -155,15 +139,10 @@ Value container_from(const abi::TypeRecord& record, py::handle object, bool exac
     parts.push_back(from_python(record.parts[0](), pair[0], exact));
     parts.push_back(from_python(record.parts[1](), pair[1], exact));
   }
-  return compose(record, items.size(), parts);
+  return composed(record, items.size(), parts);
 }
 
 }  // namespace
-
-void assign(const abi::TypeRecord& record, void* existing, void* source) {
-  record.move_into != nullptr ? record.move_into(existing, source)
-                              : shallow_copy_into(record, existing, source);
-}
 
 Value from_python(const abi::TypeRecord& record, py::handle object, bool exact) {
   if (record.kind == Kind::none) {

@@ -8,6 +8,7 @@
 #include "bindings/errors.hpp"
 #include "bindings/half.hpp"
 #include "bindings/layer.hpp"
+#include "bindings/messages.hpp"
 #include "core/copy.hpp"
 #include "ironpickle/reflect/error.hpp"
 #include "ironpickle/reflect/type.hpp"
@@ -111,6 +112,18 @@ class PythonGuest final : public Guest {
     const py::object self = python_half(object);
     if (half_of(self)->object.type == &guest_callable_type()) return "Python callable";
     return from_package("_subclasses", "name_of")(py::type::handle_of(self)).cast<std::string>();
+  }
+
+  Object load(const std::shared_ptr<const ArchiveFile>& file, std::string_view key, const LoadOptions& options) override {
+    const WithGil gil;
+    try {
+      py::object value = from_package("_archive", "finish_load")(begin_load(file, options), options.prefer_local_plugins);
+      if (!key.empty()) value = value[py::str(key)];
+      if (Half* half = half_of(value)) return native_of(*half);
+      throw SchemaError("the file holds a " + type_name(value) + ", which has no C++ half. Load an entry that has one.");
+    } catch (const py::error_already_set& error) {
+      throw_as_load_error(error);
+    }
   }
 
   void visit_members(const void* object, const MemberVisitor& visitor) override {

@@ -1,6 +1,11 @@
+#include <pybind11/stl.h>
+
+#include "bindings/archive.hpp"
 #include "bindings/arrays.hpp"
+#include "bindings/errors.hpp"
 #include "bindings/half.hpp"
 #include "bindings/messages.hpp"
+#include "bindings/plain.hpp"
 #include "core/message.hpp"
 
 namespace ironpickle::python {
@@ -9,45 +14,57 @@ namespace {
 class Load;
 thread_local std::vector<Load*> unfinished;
 
-py::memoryview pickle_in(const ContainerReader& container) {
-  const ByteSpan pickle = container.section(Section::pickle);
-  if (pickle.empty())
-    throw IncompatibleError(
-        "the data was written by ironpickle's C++ dumps. Load it with its C++ loads.");
-  return py::memoryview::from_memory(static_cast<const void*>(pickle.data()), std::ssize(pickle));
-}
-
 class Load {
  public:
-  explicit Load(py::handle container) : bytes_(storage_of_buffer(container)) {
+  /// A message, which is a pickle's to trust.
+  explicit Load(py::handle message) : bytes_(storage_of_buffer(message)) {
+    free_unused_halves(4096);
+    without_gil([&] { container_ = &own_container_.emplace(ByteSpan(bytes_->data, bytes_->size)); },
+                bytes_->size >= worth_releasing_gil);
+  }
+
+  Load(std::shared_ptr<const ArchiveFile> file, ArchiveFile::Admitted admitted)
+      : file_(std::move(file)), container_(&file_->container()), options_(std::move(admitted.options)),
+        storages_(std::move(admitted.storages)) {
     free_unused_halves(4096);
   }
+
   Load(const Load&) = delete;
   Load& operator=(const Load&) = delete;
   ~Load() { close(); }
 
-  /// Returns the Python section, which is valid while this exists.
-  py::memoryview python_section() {
-    without_gil([&] { container_.emplace(ByteSpan(bytes_->data, bytes_->size)); },
-                bytes_->size >= worth_releasing_gil);
-    return pickle_in(container_.value());
+  bool has_pickle() const { return !container_->section(Section::pickle).empty(); }
+
+  /// It is valid while this exists.
+  py::memoryview python_section() const {
+    if (!has_pickle())
+      throw IncompatibleError("the data was written by C++. Save it as a file, and use restore.");
+    const ByteSpan pickle = container_->section(Section::pickle);
+    return py::memoryview::from_memory(static_cast<const void*>(pickle.data()), std::ssize(pickle));
   }
 
   void load_native(const py::tuple& buffers, bool prefer_local_plugins, bool zero_copy) {
-    std::vector<std::shared_ptr<Storage>> external;
+    Storages external;
     for (const py::handle buffer : buffers) external.push_back(storage_of_buffer(buffer));
     LoadOptions options = fully_trusted();
     options.prefer_local_plugins = prefer_local_plugins;
-    without_gil(
-        [&] {
-          message_.emplace(container_.value(), options,
-                           container_.value().load_storages(external, zero_copy));
-        },
-        bytes_->size >= worth_releasing_gil);
-    GraphReader& reader = graph();
-    reader.accepts_guests = true;
-    while (!reader.at_end()) reader.read_object_root();
+    without_gil([&] {
+          if (!file_) storages_ = container_->load_storages(external, zero_copy);
+          message_.emplace(*container_, options, storages_);
+        }, container_->size() >= worth_releasing_gil);
+    graph().accepts_guests = true;
+    while (!graph().at_end()) graph().read_object_root();
     unfinished.push_back(this);
+  }
+
+  /// The whole value of a file that has no pickle.
+  py::object value(py::handle join) {
+    message_.emplace(*container_, options_, storages_);
+    const ByteSpan plain = container_->section(Section::plain);
+    if (plain.empty()) return decode_cpp_root(graph());
+    while (!graph().at_end()) graph().read_object_root();
+    graph().finish();
+    return decode_plain(graph(), as_text(plain), join);
   }
 
   py::object shell(std::uint64_t id, py::handle cls) {
@@ -57,9 +74,7 @@ class Load {
   }
 
   py::object array(std::size_t index, bool writeable) {
-    if (index >= graph().tensors.size())
-      throw_corrupt("the pickle names a tensor that is not there");
-    py::object array = to_array(graph().tensors[index]);
+    py::object array = to_array(graph().tensor(index));
     if (!writeable) array.attr("setflags")(false);
     return array;
   }
@@ -71,17 +86,28 @@ class Load {
   void close() {
     std::erase(unfinished, this);
     message_.reset();
+    storages_.clear();
   }
 
  private:
   GraphReader& graph() { return message_.value().graph; }
 
   std::shared_ptr<Storage> bytes_;
-  std::optional<ContainerReader> container_;
+  std::shared_ptr<const ArchiveFile> file_;
+  std::optional<ContainerReader> own_container_;
+  const ContainerReader* container_ = nullptr;
+  LoadOptions options_;
+  Storages storages_;
   std::optional<MessageReader> message_;
 };
 
 }  // namespace
+
+py::object begin_load(const std::shared_ptr<const ArchiveFile>& file, const LoadOptions& options) {
+  ArchiveFile::Admitted admitted;
+  without_gil([&] { admitted = file->admit(options, progress_to(Py_None)); });
+  return py::cast(std::make_unique<Load>(file, std::move(admitted)));
+}
 
 void finish_open_loads() {
   while (!unfinished.empty()) unfinished.back()->finish();
@@ -90,8 +116,19 @@ void finish_open_loads() {
 void bind_load(py::module_& module) {
   py::class_<Load>(module, "Load", py::module_local())
       .def(py::init<py::handle>())
+      .def_static("from_file", [](const OpenArchive& archive, const std::optional<std::vector<std::string>>& trusted, bool prefer_local_plugins) {
+        LoadOptions options = trusted ? LoadOptions{.trust = Trust(*trusted)} : fully_trusted();
+        options.prefer_local_plugins = prefer_local_plugins;
+        return begin_load(archive.file, options);
+      })
+      // Sealed memory cannot change after it was written, so its tensors need no second look.
+      .def_static("from_sealed_memory", [](const OpenArchive& archive) {
+        return std::make_unique<Load>(archive.file, ArchiveFile::Admitted{archive.file->map_storages(), fully_trusted()});
+      })
+      .def("has_pickle", &Load::has_pickle)
       .def("python_section", &Load::python_section)
       .def("load_native", &Load::load_native)
+      .def("value", &Load::value)
       .def("shell", &Load::shell)
       .def("array", &Load::array)
       .def("finish", &Load::finish)

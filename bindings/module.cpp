@@ -1,4 +1,5 @@
 // ironpickle._native. `_native.pyi` describes it.
+#include "bindings/archive.hpp"
 #include "bindings/bound_class.hpp"
 #include "bindings/collector.hpp"
 #include "bindings/errors.hpp"
@@ -22,6 +23,7 @@ PYBIND11_MODULE(_native, module) {
   bind_nodes(module);
   bind_introspection(module);
   bind_fingerprint(module);
+  bind_archive(module);
   bind_dump(module);
   bind_load(module);
   bind_bound_classes(module);

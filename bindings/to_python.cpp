@@ -17,43 +17,19 @@ namespace {
 
 using abi::Kind;
 
-py::object checked(PyObject* made) {
-  if (made == nullptr) throw py::error_already_set();
-  return py::reinterpret_steal<py::object>(made);
-}
-
 /// Python's own numbers have too few digits for a long double.
 py::object numpy_scalar(const char* dtype, const void* value, std::size_t size) {
   return py::module_::import("numpy").attr("frombuffer")(
       py::bytes(static_cast<const char*>(value), size), dtype)[py::int_(0)];
 }
 
-py::object integer_to_python(const abi::TypeRecord& record, const void* value) {
-  const Number number = read_number(record.kind, record.size, value);
-  return number < 0 ? py::int_(static_cast<std::int64_t>(number))
-                    : py::int_(static_cast<std::uint64_t>(number));
-}
-
-py::object number_to_python(const abi::TypeRecord& record, const void* value) {
-  if (record.has(abi::flag::character))
-    return checked(PyUnicode_DecodeLatin1(static_cast<const char*>(value), 1, nullptr));
-  if (record.size > sizeof(double)) return numpy_scalar("longdouble", value, record.size);
-  if (record.kind != Kind::floating) return integer_to_python(record, value);
-  return py::float_(static_cast<double>(read_number(record.kind, record.size, value)));
-}
-
-py::object text_to_python(const abi::TypeRecord& record, const void* value) {
+py::object string_to_python(const abi::TypeRecord& record, const void* value) {
   py::object text;
   auto decode = [&](std::size_t count, void* characters) {
-    const char* encoding = record.extent == 1   ? "utf-8"
-                           : record.extent == 2 ? "utf-16-le"
-                                                : "utf-32-le";
-    text = checked(PyUnicode_Decode(static_cast<const char*>(characters),
-                                    static_cast<Py_ssize_t>(count * record.extent), encoding,
-                                    record.extent == 1 ? "surrogateescape" : "surrogatepass"));
+    text = text_to_python(record.kind, record.extent, characters, count);
   };
   record.visit(value, abi::Callback<std::size_t, void*>::to(decode));
-  return record.kind == Kind::path ? py::module_::import("pathlib").attr("Path")(text) : text;
+  return text;
 }
 
 py::object time_to_python(const abi::TypeRecord& record, const void* value) {
@@ -104,15 +80,36 @@ py::object pointer_to_python(const abi::TypeRecord& record, const void* pointer,
     throw py::type_error("this " + describe(record) +
                          " is of a class that is not declared. Declare it with IRONPICKLE_TYPE.");
   }
-  if (object.type == &guest_callable_type()) return wrap(object).attr("function");
-  const abi::TypeRecord& target = *object.type->record;
-  if (target.kind != Kind::structure && target.kind != Kind::cereal)
-    return to_python(target, object.owner.get(), copies);
-  return record.kind == Kind::unique ? copy_to_python(*object.type, object.owner.get(), copies)
-                                     : wrap(object);
+  const Kind kind = object.type->record->kind;
+  if (record.kind == Kind::unique && (kind == Kind::structure || kind == Kind::cereal))
+    return copy_to_python(*object.type, object.owner.get(), copies);
+  return object_to_python(object, copies);
 }
 
 }  // namespace
+
+py::object number_to_python(Kind kind, std::size_t size, const void* value) {
+  if (size > sizeof(double)) return numpy_scalar("longdouble", value, size);
+  const Number number = read_number(kind, size, value);
+  if (kind == Kind::floating) return py::float_(static_cast<double>(number));
+  return number < 0 ? py::int_(static_cast<std::int64_t>(number))
+                    : py::int_(static_cast<std::uint64_t>(number));
+}
+
+py::object text_to_python(Kind kind, std::size_t width, const void* characters, std::size_t count) {
+  const char* encoding = width == 1 ? "utf-8" : width == 2 ? "utf-16-le" : "utf-32-le";
+  const py::object text = checked(PyUnicode_Decode(static_cast<const char*>(characters),
+                                    static_cast<Py_ssize_t>(count * width), encoding,
+                                    width == 1 ? "surrogateescape" : "surrogatepass"));
+  return kind == Kind::path ? py::module_::import("pathlib").attr("Path")(text) : text;
+}
+
+py::object object_to_python(const Object& object, Copies copies) {
+  if (object.type == &guest_callable_type()) return wrap(object).attr("function");
+  const abi::TypeRecord& target = *object.type->record;
+  if (target.kind == Kind::structure || target.kind == Kind::cereal) return wrap(object);
+  return to_python(target, object.owner.get(), copies);
+}
 
 Object copy_of(const TypeEntry& type, const void* value) {
   return {shallow_copy(*type.record, value).share(), &type};
@@ -130,7 +127,9 @@ py::object to_python(const abi::TypeRecord& record, const void* value, Copies co
     case Kind::signed_integer:
     case Kind::unsigned_integer:
     case Kind::floating:
-      return number_to_python(record, value);
+      if (record.has(abi::flag::character))
+        return checked(PyUnicode_DecodeLatin1(static_cast<const char*>(value), 1, nullptr));
+      return number_to_python(record.kind, record.size, value);
     case Kind::complex:
       if (record.size == sizeof(std::complex<float>))
         return py::cast(*static_cast<const std::complex<float>*>(value));
@@ -139,9 +138,9 @@ py::object to_python(const abi::TypeRecord& record, const void* value, Copies co
       return numpy_scalar("clongdouble", value, record.size);
     case Kind::string:
     case Kind::path:
-      return text_to_python(record, value);
+      return string_to_python(record, value);
     case Kind::enumeration: {
-      const py::object number = integer_to_python(record.parts[0](), value);
+      const py::object number = number_to_python(record.parts[0]().kind, record.size, value);
       return record.declaration != nullptr
                  ? from_package("_classes", "member_of")(class_of(entry_of(record)), number)
                  : number;

@@ -1,7 +1,13 @@
 target_sources(ironpickle PRIVATE
+  archive.cpp
+  archive_file.cpp
+  atomic_file.cpp
   block_copy.cpp
   bytes.cpp
+  checkpoint.cpp
   checksum.cpp
+  compose.cpp
+  connection.cpp
   container.cpp
   conversion.cpp
   convertible.cpp
@@ -9,6 +15,10 @@ target_sources(ironpickle PRIVATE
   dtype.cpp
   extended.cpp
   field_loader.cpp
+  file.cpp
+  file_writer.cpp
+  float_cast.cpp
+  foreign_file.cpp
   function.cpp
   graph_reader.cpp
   graph_skipper.cpp
@@ -19,11 +29,17 @@ target_sources(ironpickle PRIVATE
   layer_members.cpp
   memory.cpp
   message.cpp
+  parallel.cpp
+  plain.cpp
+  plain_to_value.cpp
   pointer_reader.cpp
   serialize.cpp
   settle.cpp
+  signature.cpp
   stack.cpp
+  state_dict.cpp
   tensor.cpp
+  tensor_names.cpp
   tensor_table.cpp
   tensor_view.cpp
   trust.cpp

@@ -20,8 +20,7 @@ struct Transfer {
   std::size_t size;
 };
 
-/// Returns the checksums of the copies, block by block. A large copy uses several threads, which
-/// end before it returns, so that a `fork` never meets them.
+/// Returns the checksums of the copies, block by block. A large copy uses several threads.
 std::vector<std::uint64_t> copy_blocks(std::span<const Transfer> transfers);
 
 }  // namespace ironpickle::internal

@@ -20,8 +20,11 @@ struct CarriedCode {
 /// What a receiver needs in order to load the module. It stays valid for the life of the process.
 std::string_view package_of(const Module& module);
 
+/// One line for each entry that may not run. Empty if all may.
+std::string untrusted_among(std::span<const CarriedCode> code, const LoadOptions& options);
+
 /// The module for each entry, loading those that are new. Entries follow those that they need.
 /// Runs nothing until all of them have been found trusted, whole and compatible.
-std::vector<const Module*> admit(std::span<const CarriedCode> code, const LoadOptions& options);
+std::vector<const Module*> admit(std::span<const CarriedCode> carried, const LoadOptions& options);
 
 }  // namespace ironpickle::internal

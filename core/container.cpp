@@ -24,23 +24,43 @@ std::uint64_t word_at(const std::byte* place) {
   return word;
 }
 
-ContainerHeader read_header(ByteSpan container) {
+template <class Visitor>
+void for_each_bit(unsigned mask, Visitor visitor) {
+  for (; mask != 0; mask &= mask - 1) visitor(static_cast<std::size_t>(std::countr_zero(mask)));
+}
+
+/// Puts storages one after another.
+struct Placer {
+  std::size_t end;
+  std::size_t blocks = 0;
+
+  Place add(std::size_t size, bool writable) {
+    const std::size_t offset = round_up(end, storage_alignment);
+    const Place place{offset, size, offset - end, blocks, writable};
+    end = offset + size;
+    blocks += blocks_in(size);
+    return place;
+  }
+};
+
+ContainerHeader read_header(ByteSpan start, std::size_t size) {
   ContainerHeader header{};
-  if (container.empty()) throw_corrupt("it is empty");
-  std::memcpy(&header, container.data(), std::min(sizeof(header), container.size()));
-  if (container.size() >= header.magic.size() && header.magic != container_magic) {
+  if (start.empty()) throw_corrupt("it is empty");
+  start.size() >= sizeof(header) ? std::memcpy(&header, start.data(), sizeof(header))
+                                 : std::memcpy(&header, start.data(), start.size());
+  if (start.size() >= header.magic.size() && header.magic != container_magic) {
     throw CorruptError(
         "this is not ironpickle data: it does not begin with the format's signature. "
         "Pass the bytes that dumps gave, in the language that wrote them.");
   }
-  if (container.size() < sizeof(header) || header.total_size != container.size()) {
-    throw_corrupt("it has " + std::to_string(container.size()) + " bytes, and " +
-                  (container.size() < sizeof(header)
+  if (start.size() < sizeof(header) || header.total_size != size) {
+    throw_corrupt("it has " + std::to_string(size) + " bytes, and " +
+                  (start.size() < sizeof(header)
                        ? "its header alone needs more"
                        : "its header says " + std::to_string(header.total_size)));
   }
-  if (header.head_size < sizeof(header) || header.head_size > container.size() ||
-      head_checksum(container.first(header.head_size)) != header.checksum) {
+  if (header.head_size < sizeof(header) || header.head_size > start.size() ||
+      head_checksum(start.first(header.head_size)) != header.checksum) {
     throw_corrupt("its checksum does not match");
   }
   if (header.version != format_version || header.sections >> section_count != 0) {
@@ -58,17 +78,14 @@ std::uint64_t head_checksum(ByteSpan head) {
   return checksum(head.subspan(offsetof(ContainerHeader, head_size))) ^ word_at(head.data());
 }
 
-ContainerWriter::ContainerWriter(Output& out)
-    : out_(&out), section_start_(sizeof(ContainerHeader)) {
-  out.extend(sizeof(ContainerHeader));
+void ContainerWriter::restart() {
+  out_->clear();
+  out_->extend(sizeof(ContainerHeader));
+  section_start_ = sizeof(ContainerHeader);
+  present_ = 0;
 }
 
-void ContainerWriter::end_section(Section section) {
-  sizes_[static_cast<std::size_t>(section)] = out_->size() - section_start_;
-  section_start_ = out_->size();
-}
-
-std::size_t ContainerWriter::seal(std::vector<StoragePart> storages, bool external) {
+void ContainerWriter::seal(std::vector<StoragePart> storages, bool external, bool is_signed) {
   std::size_t blocks = 0;
   for (const StoragePart& part : storages) {
     out_->varint(part.storage->size);
@@ -76,18 +93,27 @@ std::size_t ContainerWriter::seal(std::vector<StoragePart> storages, bool extern
     blocks += external ? 0 : blocks_in(part.storage->size);
   }
   end_section(Section::storages);
-  checksums_start_ = out_->size();
   out_->extend(blocks * sizeof(std::uint64_t));
   end_section(Section::checksums);
-  for (const std::uint64_t size : sizes_) {
-    if (size != 0) detail::write_raw(*out_, size);
-  }
+  out_->extend(is_signed ? signature_section_size : 0);
+  end_section(Section::signature);
+  for_each_bit(present_, [&](std::size_t i) { detail::write_raw(*out_, sizes_[i]); });
 
-  if (!external) inline_storages_ = std::move(storages);
-  total_size_ = head_size_ = out_->size();
-  for (const StoragePart& part : inline_storages_)
-    total_size_ = round_up(total_size_, storage_alignment) + part.storage->size;
-  return total_size_;
+  head_size_ = out_->size();
+  Placer placer{head_size_};
+  places_.clear();
+  for (const StoragePart& part : storages) {
+    if (!external) places_.push_back(placer.add(part.storage->size, part.needs_writing));
+  }
+  total_size_ = placer.end;
+  storages_ = std::move(storages);
+}
+
+std::span<std::byte> ContainerWriter::section(Section which) {
+  const auto index = static_cast<std::size_t>(which);
+  std::size_t offset = sizeof(ContainerHeader);
+  for_each_bit(present_ & ((1U << index) - 1), [&](std::size_t i) { offset += sizes_[i]; });
+  return {out_->data() + offset, (present_ & (1U << index)) != 0 ? sizes_[index] : 0};
 }
 
 void ContainerWriter::write_to(std::byte* target) {
@@ -99,113 +125,123 @@ void ContainerWriter::write_to(std::byte* target) {
 Bytes ContainerWriter::take() {
   out_->extend(total_size_ - head_size_);
   fill(out_->data());
+  storages_.clear();
   return out_->take();
 }
 
+ByteSpan ContainerWriter::finished_head() {
+  stamp(out_->data());
+  return {out_->data(), head_size_};
+}
+
 void ContainerWriter::fill(std::byte* container) {
-  if (!inline_storages_.empty()) {
+  if (!places_.empty()) {
     std::vector<Transfer> transfers;
-    std::size_t offset = head_size_;
-    for (const StoragePart& part : inline_storages_) {
-      const std::size_t start = round_up(offset, storage_alignment);
-      std::fill(container + offset, container + start, std::byte{0});
-      transfers.push_back({container + start, part.storage->data, part.storage->size});
-      offset = start + part.storage->size;
+    for (std::size_t i = 0; i != places_.size(); ++i) {
+      const Place& place = places_[i];
+      std::fill_n(container + place.offset - place.padding, place.padding, std::byte{0});
+      transfers.push_back({container + place.offset, storages_[i].storage->data, place.size});
     }
     const std::vector<std::uint64_t> checksums = copy_blocks(transfers);
-    const ByteSpan bytes = std::as_bytes(std::span(checksums));
-    std::copy(bytes.begin(), bytes.end(), container + checksums_start_);
+    std::ranges::copy(std::as_bytes(std::span(checksums)),
+                      container + (section(Section::checksums).data() - out_->data()));
   }
-
-  ContainerHeader header{container_magic, format_version, 0, 0, head_size_, total_size_};
-  for (std::size_t i = 0; i != section_count; ++i) {
-    if (sizes_[i] != 0) header.sections |= static_cast<std::uint16_t>(1U << i);
-  }
-  std::memcpy(container, &header, sizeof(header));
-  header.checksum = head_checksum({container, head_size_});
-  std::memcpy(container, &header, sizeof(header));
+  stamp(container);
 }
 
-ContainerReader::ContainerReader(ByteSpan container) : container_(container) {
-  const ContainerHeader header = read_header(container);
+void ContainerWriter::stamp(std::byte* head) const {
+  const ContainerHeader header{container_magic, format_version, present_, 0, head_size_, total_size_};
+  std::memcpy(head, &header, sizeof(header));
+  const std::uint64_t sum = head_checksum({head, head_size_});
+  std::memcpy(head + offsetof(ContainerHeader, checksum), &sum, sizeof(sum));
+}
+
+ContainerReader::ContainerReader(ByteSpan start, std::size_t size) : start_(start), size_(size) {
+  const ContainerHeader header = read_header(start, size);
   head_size_ = header.head_size;
-  ByteSpan rest = container.first(head_size_).subspan(sizeof(header));
-  const std::size_t index_size =
-      sizeof(std::uint64_t) * static_cast<std::size_t>(std::popcount(header.sections));
-  if (index_size > rest.size()) throw_corrupt("its index is cut short");
-  const std::byte* index = rest.last(index_size).data();
-  rest = rest.first(rest.size() - index_size);
+  present_ = header.sections;
+  std::size_t index_size = 0;
+  for_each_bit(present_, [&](std::size_t /*section*/) { index_size += sizeof(std::uint64_t); });
+  if (index_size > head_size_ - sizeof(header)) throw_corrupt("its index is cut short");
 
-  for (std::size_t i = 0; i != section_count; ++i) {
-    if ((header.sections & (1U << i)) == 0) continue;
-    const std::uint64_t size = word_at(index);
-    if (size > rest.size()) throw_corrupt("a section is larger than the message");
-    sections_[i] = rest.first(size);
-    rest = rest.subspan(size);
-    index += sizeof(size);
-  }
-  if (!rest.empty()) throw_corrupt("its index leaves bytes out");
+  const std::size_t end = head_size_ - index_size;
+  const std::byte* index = start.data() + end;
+  std::size_t offset = sizeof(header);
+  for_each_bit(present_, [&](std::size_t i) {
+    const std::uint64_t length = word_at(index);
+    if (length > end - offset) throw_corrupt("a section is larger than the message");
+    bounds_[i] = {offset, length};
+    offset += length;
+    index += sizeof(length);
+  });
+  if (offset != end) throw_corrupt("its index leaves bytes out");
 }
 
-std::vector<std::shared_ptr<Storage>> ContainerReader::load_storages(
-    std::span<const std::shared_ptr<Storage>> external, bool zero_copy) const {
-  std::vector<std::shared_ptr<Storage>> storages;
-  std::vector<std::size_t> copied_sizes;
-  std::vector<Transfer> transfers;
-  std::size_t offset = head_size_;
-  std::size_t externals_used = 0;
+ContainerReader::Table ContainerReader::storage_table() const {
+  Table table;
+  Placer placer{head_size_};
   for (Parser in(as_text(section(Section::storages)), "the storage table"); !in.done();) {
     const std::uint64_t size = in.varint();
     const std::uint64_t flags = in.varint();
-    in.require(flags <= (is_external | needs_writing));
-    const std::byte* source = nullptr;
-    if ((flags & is_external) != 0) {
-      if (externals_used == external.size() || external[externals_used]->size != size) {
-        throw CorruptError(
-            "an out-of-band buffer is missing or has the wrong size. Pass the buffers that "
-            "buffer_callback got, in their order.");
-      }
-      const std::shared_ptr<Storage>& given = external[externals_used++];
-      if (reinterpret_cast<std::uintptr_t>(given->data) % external_alignment == 0 &&
-          (given->writable || zero_copy || (flags & needs_writing) == 0)) {
-        storages.push_back(given);
-        continue;
-      }
-      source = given->data;
-    } else {
-      const std::size_t start = round_up(offset, storage_alignment);
-      in.require(start <= container_.size() && size <= container_.size() - start);
-      source = container_.data() + start;
-      if (std::any_of(container_.data() + offset, source,
-                      [](std::byte padding) { return padding != std::byte{0}; })) {
-        throw_corrupt("the padding before a tensor is not zero");
-      }
-      offset = start + size;
-    }
-    // A container's storages are all inline or all external.
-    in.require(externals_used == 0 || offset == head_size_);
-    storages.emplace_back();
-    copied_sizes.push_back(size);
-    transfers.push_back({nullptr, source, size});
+    if (table.places.empty()) table.external = (flags & is_external) != 0;
+    in.require(flags <= (is_external | needs_writing) &&
+               table.external == ((flags & is_external) != 0) && (table.external || size <= size_));
+    const bool writable = (flags & needs_writing) != 0;
+    table.places.push_back(table.external ? Place{0, size, 0, 0, writable}
+                                          : placer.add(size, writable));
+    in.require(placer.end <= size_);
   }
-  if (offset != container_.size()) throw_corrupt("there are bytes after the last tensor");
-  if (externals_used != external.size())
-    throw_corrupt("it came with more out-of-band buffers than it uses");
-  if (transfers.empty()) return storages;
+  if (placer.end != size_) throw_corrupt("there are bytes after the last tensor");
+  if (section(Section::checksums).size() != placer.blocks * sizeof(std::uint64_t))
+    throw_corrupt("it lacks a tensor's checksum");
+  return table;
+}
 
-  const std::vector<std::shared_ptr<Storage>> copies = allocate_storages(copied_sizes);
-  std::size_t next = 0;
-  for (std::shared_ptr<Storage>& storage : storages) {
-    if (storage) continue;
-    transfers[next].target = copies[next]->data;
-    storage = copies[next++];
+Storages ContainerReader::load_storages(std::span<const std::shared_ptr<Storage>> external,
+                                        bool zero_copy) const {
+  if (section(Section::storages).empty() && head_size_ == size_ && external.empty()) return {};
+  const auto [places, are_external] = storage_table();
+  const auto has_size = [](const Place& place, const auto& given) { return place.size == given->size; };
+  if (are_external ? !std::ranges::equal(places, external, has_size) : !external.empty()) {
+    throw CorruptError(
+        "an out-of-band buffer is missing, is left over or has the wrong size. Pass the buffers "
+        "that buffer_callback got, in their order.");
+  }
+
+  Storages storages(external.begin(), external.end());
+  storages.resize(places.size());
+  std::vector<std::size_t> copied;
+  std::vector<std::size_t> sizes;
+  for (std::size_t i = 0; i != places.size(); ++i) {
+    const Storage* given = storages[i].get();
+    if (given != nullptr && reinterpret_cast<std::uintptr_t>(given->data) % external_alignment == 0 &&
+        (given->writable || zero_copy || !places[i].needs_writing))
+      continue;
+    check_padding(start_.data(), places[i]);
+    copied.push_back(i);
+    sizes.push_back(places[i].size);
+  }
+
+  const Storages copies = allocate_storages(sizes);
+  std::vector<Transfer> transfers;
+  for (std::size_t n = 0; n != copied.size(); ++n) {
+    const std::size_t i = copied[n];
+    const std::byte* source = are_external ? external[i]->data : start_.data() + places[i].offset;
+    transfers.push_back({copies[n]->data, source, sizes[n]});
+    storages[i] = copies[n];
   }
   const std::vector<std::uint64_t> checksums = copy_blocks(transfers);
-  if (externals_used == 0 &&
+  if (!are_external &&
       as_text(std::as_bytes(std::span(checksums))) != as_text(section(Section::checksums))) {
     throw_corrupt("a tensor's checksum does not match");
   }
   return storages;
+}
+
+void check_padding(const std::byte* container, const Place& place) {
+  const ByteSpan padding(container + place.offset - place.padding, place.padding);
+  if (std::ranges::any_of(padding, [](std::byte one) { return one != std::byte{0}; }))
+    throw_corrupt("the padding before a tensor is not zero");
 }
 
 }  // namespace ironpickle::internal

@@ -19,14 +19,6 @@ Number read_stored_number(GraphReader& in, const SchemaNode& stored) {
   return read_number(stored.kind, stored.extent, detail::take(in, stored.extent));
 }
 
-void store_exactly(Number number, const abi::TypeRecord& record, void* value) {
-  if (write_number_exactly(record, value, number)) return;
-  std::ostringstream text;
-  text.precision(std::numeric_limits<Number>::digits10 + 2);
-  text << "the stored value " << number << " does not fit " << describe(record);
-  throw Mismatch(text.str());
-}
-
 void load_enumeration(GraphReader& in, const SchemaNode& stored, const abi::TypeRecord& record,
                       void* value) {
   Number number = read_stored_number(in, *stored.parts[0]);
@@ -166,8 +158,7 @@ void load_leaf(GraphReader& in, const SchemaNode& stored, const abi::TypeRecord&
     load_enumeration(in, stored, record, value);
   } else if (record.kind == Kind::tensor) {
     const std::uint64_t index = detail::read_varint(in);
-    if (index > in.tensors.size()) detail::fail(in, abi::Fault::bad_value);
-    *static_cast<Tensor*>(value) = index != 0 ? in.tensors[index - 1] : Tensor();
+    *static_cast<Tensor*>(value) = index != 0 ? in.tensor(index - 1) : Tensor();
   } else if (record.kind == Kind::type) {
     const std::uint64_t row = detail::read_varint(in);
     *static_cast<Type*>(value) = row != 0 ? Type(&in.class_in_row(row - 1)) : Type();
@@ -189,6 +180,14 @@ bool is_constructed_from_input(const abi::TypeRecord& record) {
 }
 
 }  // namespace
+
+void store_exactly(Number number, const abi::TypeRecord& record, void* value) {
+  if (write_number_exactly(record, value, number)) return;
+  std::ostringstream text;
+  text.precision(std::numeric_limits<Number>::digits10 + 2);
+  text << "the stored value " << number << " does not fit " << describe(record);
+  throw Mismatch(text.str());
+}
 
 void load_into(GraphReader& in, const SchemaNode& wrapped, const abi::TypeRecord& record,
                void* existing) {

@@ -3,6 +3,7 @@
 
 #include "core/graph_reader.hpp"
 #include "reflect/factory.hpp"
+#include "reflect/number.hpp"
 
 namespace ironpickle::internal {
 
@@ -24,6 +25,12 @@ void explain_mismatch(const abi::TypeRecord& root, Work work) {
 
 /// Whether some stored values fit the type. Each number is checked again when it loads.
 bool convertible(const SchemaNode& stored, const abi::TypeRecord& record);
+
+/// False for a long double from another processor.
+bool is_readable(const SchemaNode& stored);
+
+/// Throws Mismatch if the number would change.
+void store_exactly(Number number, const abi::TypeRecord& record, void* value);
 
 /// The reason to give when `convertible` is false.
 Mismatch mismatch_of(const SchemaNode& stored, const abi::TypeRecord& record);

@@ -24,13 +24,12 @@ bool has_name(const abi::Declaration& declaration, const std::string& name) {
          std::count(declaration.earlier_names.begin(), declaration.earlier_names.end(), name) != 0;
 }
 
-/// A long double from another processor cannot be read here.
+}  // namespace
+
 bool is_readable(const SchemaNode& stored) {
   return stored.kind != Kind::floating || stored.extent <= sizeof(double) ||
          stored.detail == std::numeric_limits<long double>::digits;
 }
-
-}  // namespace
 
 bool convertible(const SchemaNode& stored, const abi::TypeRecord& record) {
   if (stored.kind == Kind::optional) {

@@ -59,7 +59,7 @@ GraphReader::~GraphReader() {
                       });
       }
     }
-    if (!finished_ && owns_root && root_.get() == nullptr && root_record_ != nullptr &&
+    if (!finished_ && owns_root_ && root_.get() == nullptr && root_record_ != nullptr &&
         root_record_->move_into != nullptr) {
       root_record_->move_into(root_address_, Value::blank(*root_record_).get());
     }
@@ -155,6 +155,18 @@ void GraphReader::read_root_into(const abi::TypeRecord& record, void* existing) 
   root_record_ = &record;
   root_address_ = existing;
   explain_mismatch(record, [&] { read_tagged(record, existing); });
+}
+
+void GraphReader::read_whole(const abi::TypeRecord& record, abi::Receiver receiver) {
+  owns_root_ = true;
+  receiver.blank != nullptr ? read_root_into(record, receiver.blank) : read_root(record);
+  finish();
+  if (receiver.blank == nullptr) receiver.take(take_root().get());
+}
+
+const Tensor& GraphReader::tensor(std::uint64_t index) const {
+  if (index >= tensors.size()) throw_corrupt("a reference names a tensor that is not there");
+  return tensors[index];
 }
 
 void GraphReader::read_object_root() {

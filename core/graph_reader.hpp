@@ -13,7 +13,7 @@
 #include "core/pointer_tag.hpp"
 #include "ironpickle/core/cursor.hpp"
 #include "ironpickle/core/load_options.hpp"
-#include "ironpickle/core/tensor.hpp"
+#include "ironpickle/core/serialize.hpp"
 #include "reflect/byte_string.hpp"
 #include "reflect/registry.hpp"
 #include "reflect/value.hpp"
@@ -39,6 +39,8 @@ struct StoredType {
   bool fast = false;
 };
 
+using TypeTable = boost::container::small_vector<StoredType, 4>;
+
 /// For input that could do anything anyway: a pickle's, or this process's own.
 inline LoadOptions fully_trusted() {
   return {.trust = Trust::all(),
@@ -56,14 +58,14 @@ class GraphReader : public abi::Reader {
   /// Unless the load finished, breaks the cycles among the objects, so that they are freed.
   ~GraphReader();
 
-  boost::container::small_vector<StoredType, 4> types;
+  TypeTable types;
   std::vector<Tensor> tensors;
   std::span<const Object> externals;
   /// Whether the caller will attach the Python halves of objects that need them.
   bool accepts_guests = false;
-  /// Whether a failed load should empty an existing root. It may hold a chain too long for the
-  /// stack.
-  bool owns_root = false;
+
+  /// Reads a graph of one root, finishes, and hands the value over.
+  void read_whole(const abi::TypeRecord& record, abi::Receiver receiver);
 
   /// Roots, as GraphWriter wrote them. A new value stays the reader's until `take_root`.
   void read_root(const abi::TypeRecord& record, bool extended = false);
@@ -77,9 +79,10 @@ class GraphReader : public abi::Reader {
 
   /// By the numbers that the writer gave them. A bad one is a CorruptError.
   Object object(std::uint64_t id);
+  const Tensor& tensor(std::uint64_t index) const;
   const TypeEntry& class_in_row(std::uint64_t index);
 
-  // For conversion.hpp.
+  // For readers that go by the stored schema.
 
   /// A place in the input that can be read again.
   struct Mark {
@@ -97,6 +100,9 @@ class GraphReader : public abi::Reader {
     jump(resume);
   }
 
+  StoredType& row(std::uint64_t index);
+  const SchemaNode& schema_of(StoredType& stored, const TypeEntry* local);
+  std::uint64_t read_object(PointerTag tag, abi::RecordOf target);
   void read_pointer(const abi::TypeRecord& record, void* pointer);
   /// Frames `load`, which runs the type's own cereal functions.
   void read_cereal(const abi::TypeRecord& record, abi::Callback<> load);
@@ -126,15 +132,12 @@ class GraphReader : public abi::Reader {
     next_id_ = place.next_id;
   }
   [[noreturn]] void fail(abi::Fault fault) const;
-  StoredType& row(std::uint64_t index);
-  const SchemaNode& schema_of(StoredType& stored, const TypeEntry* local);
   const TypeEntry& type_for(StoredType& stored, const abi::TypeRecord* target);
 
   void read_tagged(const abi::TypeRecord& record, void* value);
   void read_shared(const abi::TypeRecord& record, void* pointer);
   void read_shared_slowly(const abi::TypeRecord& record, void* pointer, PointerTag tag);
   void read_unique(const abi::TypeRecord& record, void* pointer);
-  std::uint64_t read_object(PointerTag tag, abi::RecordOf target);
   void build_object(std::uint64_t id, abi::RecordOf target_of);
   void count_object(const abi::TypeRecord& record);
   /// No walk can find a value again inside a cereal type, so there it settles as soon as it loads.
@@ -159,6 +162,9 @@ class GraphReader : public abi::Reader {
   bool inside_cereal_ = false;
   bool cyclic_ = false;
   bool finished_ = false;
+  /// Whether a failed load should empty an existing root. It may hold a chain too long for the
+  /// stack.
+  bool owns_root_ = false;
 };
 
 }  // namespace ironpickle::internal

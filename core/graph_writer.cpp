@@ -62,6 +62,22 @@ void GraphWriter::write_root(const abi::TypeRecord& record, const void* value) {
   as_root(record, value, [&] { write_tagged(record, value); });
 }
 
+void GraphWriter::write_named_root(const abi::TypeRecord& record, const void* value) {
+  if (record.kind != Kind::structure) return write_root(record, value);
+  as_root(record, value, [&] {
+    varint(row_of(entry_of(record), true));
+    write(record, value);
+  });
+}
+
+void GraphWriter::forget_objects() {
+  identities_.clear();
+  tensors.clear();
+  kept_.clear();
+  islands_.clear();
+  keeping_ = inside_cereal_ = false;
+}
+
 std::uint64_t GraphWriter::write_root(const Object& object) {
   std::uint64_t id = 0;
   as_root(*object.type->record, object.owner.get(), [&] {

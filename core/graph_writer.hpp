@@ -45,11 +45,16 @@ class GraphWriter : public Output {
 
   /// A graph is a sequence of roots, and the reader must ask for each in the same way.
   void write_root(const abi::TypeRecord& record, const void* value);
+  /// The same, and a class is named, and brings its plugin, for a reader that cannot ask for it.
+  void write_named_root(const abi::TypeRecord& record, const void* value);
   /// Writes an object of any type, and returns its number.
   std::uint64_t write_root(const Object& object);
 
   /// The row of a class that is used as a value.
   std::uint64_t add_class(const TypeEntry& type);
+
+  /// Keeps the type table, for another graph.
+  void forget_objects();
 
  private:
   /// What is known about one dynamic type behind one kind of pointer.

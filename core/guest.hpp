@@ -6,9 +6,12 @@
 #include <variant>
 
 #include "ironpickle/core/layer.hpp"
+#include "ironpickle/core/load_options.hpp"
 #include "reflect/guest_types.hpp"
 
 namespace ironpickle::internal {
+
+class ArchiveFile;
 
 /// Gets a parameter or a child, with its dotted name inside the layer.
 using MemberVisitor = std::function<void(const std::string&, const std::variant<Tensor, Object>&)>;
@@ -20,6 +23,8 @@ class Guest : public GuestTypes {
   virtual void call(const void* object, const abi::TypeRecord& function, void* const* arguments,
                     void* result_memory) = 0;
   virtual std::string class_name(const void* object) = 0;
+  /// The object in a file that holds a pickle, or in one entry of its dict.
+  virtual Object load(const std::shared_ptr<const ArchiveFile>& file, std::string_view key, const LoadOptions& options) = 0;
   /// Reports the parameters and children that only the guest's half of a layer holds.
   virtual void visit_members(const void* object, const MemberVisitor& visitor) = 0;
 };

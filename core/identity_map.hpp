@@ -35,6 +35,11 @@ class IdentityMap {
     return {keys_.size() - 1, true};
   }
 
+  void clear() {
+    keys_.clear();
+    index_.reset();
+  }
+
  private:
   struct Key {
     std::uintptr_t address;

@@ -4,7 +4,8 @@
 
 #include "core/guest.hpp"
 #include "core/stack.hpp"
-#include "core/tensor_view.hpp"
+#include "core/state_dict.hpp"
+#include "core/tensor_names.hpp"
 #include "core/walk.hpp"
 #include "ironpickle/core/record_of.hpp"
 #include "reflect/byte_string.hpp"
@@ -18,10 +19,6 @@ using abi::Kind;
 using internal::MemberVisitor;
 using internal::Object;
 using Parameters = std::vector<std::pair<std::string, Tensor>>;
-
-std::string join(const std::string& outer, const std::string& inner) {
-  return outer.empty() || inner.empty() ? outer + inner : outer + "." + inner;
-}
 
 bool is_layer(const abi::TypeRecord& record) {
   return internal::is_a(record, detail::record_of<Layer>());
@@ -62,8 +59,8 @@ class MemberFinder {
     internal::for_each_part(record, value, [&](const internal::Part& part) {
       const bool hooks =
           part.field != nullptr && part.field->owner->record->has(abi::flag::builtin);
-      if (!hooks && may_hold_members(*part.record))
-        search_value(join(name, part.name()), *part.record, part.value);
+      if (!hooks && internal::may_hold_tensors(*part.record))
+        search_value(internal::join_names(name, part.name()), *part.record, part.value);
     });
   }
 
@@ -94,14 +91,6 @@ class MemberFinder {
     open_.erase(object.owner.get());
   }
 
-  static bool may_hold_members(const abi::TypeRecord& record) {
-    if (record.kind == Kind::weak || record.kind == Kind::function) return false;
-    return record.kind == Kind::tensor || record.kind == Kind::structure ||
-           record.kind == Kind::cereal || record.pointer != nullptr ||
-           std::any_of(record.parts.begin(), record.parts.end(),
-                       [](abi::RecordOf part) { return may_hold_members(part()); });
-  }
-
   const MemberVisitor* visitor_;
   std::unordered_set<void*> open_;
 };
@@ -114,9 +103,9 @@ void collect(const Object& layer, const std::string& prefix, bool every_name,
   const MemberVisitor visitor = [&](const std::string& name,
                                     const std::variant<Tensor, Object>& member) {
     if (const auto* tensor = std::get_if<Tensor>(&member)) {
-      found.emplace_back(join(prefix, name), *tensor);
+      found.emplace_back(internal::join_names(prefix, name), *tensor);
     } else {
-      collect(std::get<Object>(member), join(prefix, name), every_name, entered, found);
+      collect(std::get<Object>(member), internal::join_names(prefix, name), every_name, entered, found);
     }
   };
   MemberFinder(visitor).search(layer);
@@ -134,11 +123,8 @@ Parameters collect(const Layer& layer, bool every_name) {
 
 Parameters Layer::named_parameters() const {
   Parameters found = collect(*this, false);
-  std::set<std::tuple<void*, DType, Tensor::Shape, Tensor::Shape>> seen;
-  std::erase_if(found, [&](const auto& parameter) {
-    const Tensor& tensor = parameter.second;
-    return !seen.emplace(tensor.data(), tensor.dtype(), tensor.shape(), tensor.strides()).second;
-  });
+  std::set<internal::ViewKey> seen;
+  std::erase_if(found, [&](const auto& one) { return !seen.insert(internal::key_of(one.second)).second; });
   return found;
 }
 
@@ -171,35 +157,7 @@ StateDict Layer::state_dict() const {
 
 void Layer::load_state_dict(
     const StateDict& state) {  // NOLINT(readability-make-member-function-const)
-  StateDict own = state_dict();
-  std::string problems;
-  for (const auto& [name, tensor] : own) {
-    const auto given = state.find(name);
-    if (given == state.end()) {
-      problems += "\n  missing: " + name;
-    } else if (given->second.describe() != tensor.describe()) {
-      problems += "\n  " + name + " is " + tensor.describe() + ", and was given as " +
-                  given->second.describe();
-    } else if (!tensor.view().storage->writable) {
-      problems += "\n  read-only: " + name;
-    }
-  }
-  for (const auto& [name, tensor] : state) {
-    if (!own.contains(name)) problems += "\n  unexpected: " + name;
-  }
-  if (!problems.empty()) {
-    throw SchemaError("cannot load the state dict, and nothing was changed. Correct these names:" +
-                      problems);
-  }
-
-  // A value may be one of the layer's own parameters, which an earlier copy would overwrite.
-  std::unordered_set<const void*> own_memory;
-  for (const auto& [name, tensor] : own) own_memory.insert(tensor.view().storage->data);
-  StateDict values = state;
-  for (auto& [name, value] : values) {
-    if (own_memory.contains(value.view().storage->data)) value = value.clone();
-  }
-  for (auto& [name, tensor] : own) tensor.copy_from(values.at(name));
+  internal::assign_parameters(state_dict(), state);
 }
 
 }  // namespace ironpickle

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstdint>
 #include <new>
 
@@ -38,6 +39,26 @@ Mapping Mapping::stack(std::size_t size) {
   if (mprotect(mapping.base_, page_size(), PROT_NONE) != 0) throw std::bad_alloc();
   mapping.data_ += page_size();
   return mapping;
+}
+
+std::optional<Mapping> Mapping::of_file(int descriptor, std::size_t offset, std::size_t size) {
+  const std::size_t lead = offset % page_size();
+  void* base = mmap(nullptr, lead + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, descriptor,
+                    static_cast<off_t>(offset - lead));
+  if (base == MAP_FAILED) return std::nullopt;
+  Mapping mapping;
+  mapping.base_ = static_cast<std::byte*>(base);
+  mapping.mapped_ = lead + size;
+  mapping.data_ = mapping.base_ + lead;
+  mapping.size_ = size;
+  return mapping;
+}
+
+bool page_in(std::span<const std::byte> bytes) {
+  constexpr int populate_read = 22;  // MADV_POPULATE_READ, which kernels before 5.14 ignore.
+  const std::size_t lead = reinterpret_cast<std::uintptr_t>(bytes.data()) % page_size();
+  return madvise(const_cast<std::byte*>(bytes.data()) - lead, lead + bytes.size(), populate_read) == 0 ||
+         errno != EFAULT;
 }
 
 void prefer_huge_pages(void* data, std::size_t size) {

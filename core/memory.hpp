@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
+#include <span>
 #include <utility>
 
 namespace ironpickle::internal {
@@ -15,7 +17,7 @@ constexpr std::size_t round_up(std::size_t size, std::size_t unit) {
 
 std::size_t page_size();
 
-/// Zeroed, private pages. The factories throw std::bad_alloc.
+/// Private pages. The factories of zeroed ones throw std::bad_alloc.
 class Mapping {
  public:
   Mapping() = default;
@@ -32,6 +34,8 @@ class Mapping {
   static Mapping huge(std::size_t size);
   /// With a guard page below it.
   static Mapping stack(std::size_t size);
+  /// Part of a file, whose pages are copied when they are written. Nothing, with errno set, on failure.
+  static std::optional<Mapping> of_file(int descriptor, std::size_t offset, std::size_t size);
 
   std::byte* data() const { return data_; }
   std::size_t size() const { return size_; }
@@ -47,6 +51,9 @@ class Mapping {
 
 /// For a large allocation that is about to be filled. Does nothing to a small one.
 void prefer_huge_pages(void* data, std::size_t size);
+
+/// Reads a mapped file ahead of its use. False, with errno set, where that use would be a SIGBUS.
+bool page_in(std::span<const std::byte> bytes);
 
 /// Gives whole pages of a Mapping back to the kernel.
 void discard_pages(void* data, std::size_t size);

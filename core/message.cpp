@@ -2,19 +2,7 @@
 
 #include <algorithm>
 
-#include "core/carried_code.hpp"
-
 namespace ironpickle::internal {
-namespace {
-
-std::vector<const Module*> load_code(std::string_view section, const LoadOptions& options) {
-  std::vector<CarriedCode> code;
-  for (Parser in(section, "the code table"); !in.done();)
-    code.push_back({in.counted(), in.counted(), in.counted()});
-  return code.empty() ? std::vector<const Module*>() : admit(code, options);
-}
-
-}  // namespace
 
 void MessageWriter::require(const Module& module) {
   if (std::find(modules_.begin(), modules_.end(), &module) != modules_.end()) return;
@@ -23,7 +11,8 @@ void MessageWriter::require(const Module& module) {
 }
 
 const std::vector<const Module*>& MessageWriter::modules() {
-  for (const UsedType& used : graph.types) {
+  for (std::size_t row = rows_sent_; row != graph.types.size(); ++row) {
+    const UsedType& used = graph.types[row];
     if (used.named && used.type->module != nullptr) require(*used.type->module);
   }
   return modules_;
@@ -32,7 +21,8 @@ const std::vector<const Module*>& MessageWriter::modules() {
 void MessageWriter::write_tables(Carry code) {
   container.end_section(Section::graph);
   const std::vector<const Module*>& needed = modules();
-  for (const UsedType& used : graph.types) {
+  for (std::size_t row = rows_sent_; row != graph.types.size(); ++row) {
+    const UsedType& used = graph.types[row];
     const auto module =
         used.named ? std::find(needed.begin(), needed.end(), used.type->module) : needed.end();
     graph.varint(module != needed.end() ? static_cast<std::uint64_t>(module - needed.begin()) + 1
@@ -42,7 +32,7 @@ void MessageWriter::write_tables(Carry code) {
     graph.counted(used.type->schema_bytes());
   }
   container.end_section(Section::types);
-  for (const Module* module : needed) {
+  for (const Module* module : std::span(needed).subspan(modules_sent_)) {
     graph.counted(module->name);
     graph.counted(module->digest);
     const bool is_there = code == Carry::beside || std::ranges::count(received, module) != 0;
@@ -51,35 +41,63 @@ void MessageWriter::write_tables(Carry code) {
   container.end_section(Section::code);
 }
 
-MessageWriter::Sealed MessageWriter::seal(const Contents& contents) {
+void MessageWriter::seal(const Contents& contents) {
   write_tables(Carry::inside);
-  TensorTable::Layout layout;
-  if (!graph.tensors.empty()) layout = graph.tensors.lay_out();
-  graph.append(as_bytes(layout.views));
-  container.end_section(Section::tensors);
+  std::vector<StoragePart> storages;
+  if (!graph.tensors.empty()) {
+    TensorTable::Layout layout = graph.tensors.lay_out();
+    container.add_section(Section::tensors, layout.views);
+    storages = std::move(layout.storages);
+  }
   for (const std::string_view part : contents.python) graph.append(as_bytes(part));
   container.end_section(Section::pickle);
-  return {container.seal(layout.storages, contents.storages == Carry::beside),
-          std::move(layout.storages)};
+  container.add_section(Section::plain, contents.plain);
+  container.add_section(Section::names, contents.names);
+  container.add_section(Section::notes, contents.notes);
+  if (contents.connection != nullptr) {
+    detail::write_raw(graph, *contents.connection);
+    graph.varint(rows_sent_);
+    graph.varint(modules_sent_);
+    container.end_section(Section::connection);
+  }
+  container.seal(std::move(storages), contents.storages == Carry::beside, contents.is_signed);
 }
 
 void MessageWriter::seal_bare() {
   write_tables(Carry::beside);
-  container.seal({}, false);
+  container.seal({});
+}
+
+std::vector<CarriedCode> code_in(const ContainerReader& container) {
+  std::vector<CarriedCode> code;
+  for (Parser in(as_text(container.section(Section::code)), "the code table"); !in.done();)
+    code.push_back({in.counted(), in.counted(), in.counted()});
+  return code;
+}
+
+void read_types(std::string_view rows, std::span<const Module* const> modules, TypeTable& types) {
+  for (Parser in(rows, "the type table"); !in.done();) {
+    const std::uint64_t module = in.varint();
+    in.require(module <= modules.size() && types.size() != UINT32_MAX);
+    types.push_back(
+        {in.counted(), in.counted(), in.counted(), module != 0 ? modules[module - 1] : nullptr});
+  }
+}
+
+void read_tensors(const ContainerReader& container, const Storages& storages, GraphReader& graph) {
+  const ByteSpan views = container.section(Section::tensors);
+  if (!views.empty()) graph.tensors = read_views(as_text(views), storages);
 }
 
 MessageReader::MessageReader(const ContainerReader& container, const LoadOptions& options,
                              const Storages& storages)
     : graph(container.section(Section::graph), options, container.size()) {
-  graph.tensors = read_views(as_text(container.section(Section::tensors)), storages);
-  const std::vector<const Module*> modules =
-      load_code(as_text(container.section(Section::code)), options);
-  for (Parser in(as_text(container.section(Section::types)), "the type table"); !in.done();) {
-    const std::uint64_t module = in.varint();
-    in.require(module <= modules.size() && graph.types.size() != UINT32_MAX);
-    graph.types.push_back(
-        {in.counted(), in.counted(), in.counted(), module != 0 ? modules[module - 1] : nullptr});
-  }
+  if (!container.section(Section::connection).empty())
+    throw IncompatibleError("an Encoder wrote this message. Load it with a Decoder.");
+  read_tensors(container, storages, graph);
+  std::vector<const Module*> modules;
+  if (!container.section(Section::code).empty()) modules = admit(code_in(container), options);
+  read_types(as_text(container.section(Section::types)), modules, graph.types);
 }
 
 }  // namespace ironpickle::internal

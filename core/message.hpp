@@ -1,6 +1,7 @@
 // One message: a graph with its type table, its code and its tensors, in a container.
 #pragma once
 
+#include "core/carried_code.hpp"
 #include "core/container.hpp"
 #include "core/graph_reader.hpp"
 #include "core/graph_writer.hpp"
@@ -14,23 +15,24 @@ enum class Carry : std::uint8_t {
   beside,
 };
 
-/// What a message holds beside its graph.
+/// What a message holds beside its graph. docs/format.md describes each section.
 struct Contents {
   /// The parts of the Python section.
   std::span<const std::string_view> python{};
+  std::string_view plain{};
+  std::string_view names{};
+  std::string_view notes{};
+  const std::uint64_t* connection = nullptr;
   Carry storages = Carry::inside;
+  bool is_signed = false;
 };
 
 class MessageWriter {
  public:
   GraphWriter graph;
 
-  struct Sealed {
-    std::size_t size;
-    std::vector<StoragePart> storages;
-  };
   /// Ends the graph and adds the other sections. Then `container` gives the bytes.
-  Sealed seal(const Contents& contents = {});
+  void seal(const Contents& contents = {});
   /// The same, without the plugins' bytes or the tensors: the caller sends both beside it.
   void seal_bare();
 
@@ -38,9 +40,14 @@ class MessageWriter {
   void require(const Module& module);
   /// The plugins that the message needs, each after its dependencies.
   const std::vector<const Module*>& modules();
-
   /// The plugins that the receiver has, whose bytes are left out.
   std::vector<const Module*> received;
+
+  /// On a connection, later messages hold only the rows that are new.
+  void mark_tables_sent() {
+    rows_sent_ = graph.types.size();
+    modules_sent_ = modules_.size();
+  }
 
   ContainerWriter container{graph};
 
@@ -48,6 +55,8 @@ class MessageWriter {
   void write_tables(Carry code);
 
   std::vector<const Module*> modules_;
+  std::size_t rows_sent_ = 0;
+  std::size_t modules_sent_ = 0;
 };
 
 class MessageReader {
@@ -60,5 +69,12 @@ class MessageReader {
 
   GraphReader graph;
 };
+
+// The tables, one by one. None of these runs code.
+
+std::vector<CarriedCode> code_in(const ContainerReader& container);
+/// `modules` has one entry, which may be null, for each row of the code table.
+void read_types(std::string_view rows, std::span<const Module* const> modules, TypeTable& types);
+void read_tensors(const ContainerReader& container, const Storages& storages, GraphReader& graph);
 
 }  // namespace ironpickle::internal

@@ -19,6 +19,8 @@ class Output : public abi::Writer {
   std::size_t size() const { return static_cast<std::size_t>(position - bytes_.data()); }
   std::byte* data() { return bytes_.data(); }
 
+  void clear() { position = bytes_.data(); }
+
   void varint(std::uint64_t value) { detail::write_varint(*this, value); }
   void counted(std::string_view text) {
     detail::write_counted(*this, text.size(), text.data(), text.size());

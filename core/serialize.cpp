@@ -16,16 +16,11 @@ Bytes dump_value(const TypeRecord& record, const void* value) {
 void load_value(const TypeRecord& record, std::span<const std::byte> message,
                 const LoadOptions& options, Receiver receiver) {
   const internal::ContainerReader container(message);
-  if (!container.section(internal::Section::pickle).empty()) {
+  if (!container.section(internal::Section::pickle).empty() || !container.section(internal::Section::plain).empty()) {
     throw IncompatibleError(
-        "the data holds a Python pickle. Load it with Python's ironpickle.loads.");
+        "the data was written by Python. Load it with Python's ironpickle.loads, or open it as a file.");
   }
-  internal::MessageReader reader(container, options);
-  reader.graph.owns_root = true;
-  receiver.blank != nullptr ? reader.graph.read_root_into(record, receiver.blank)
-                            : reader.graph.read_root(record);
-  reader.graph.finish();
-  if (receiver.blank == nullptr) receiver.take(reader.graph.take_root().get());
+  internal::MessageReader(container, options).graph.read_whole(record, receiver);
 }
 
 void clone_value(const TypeRecord& record, const void* value, Receiver receiver) {

@@ -11,6 +11,7 @@ namespace ironpickle {
 namespace {
 
 using internal::TensorView;
+using internal::uninitialised;
 
 std::string describe_list(const Tensor::Shape& numbers) {
   std::string text = "[";
@@ -50,12 +51,6 @@ Tensor checked_view(std::shared_ptr<internal::Storage> storage, std::int64_t byt
               "64 dimensions.");
 }
 
-Tensor uninitialised(const Tensor::Shape& shape, DType dtype) {
-  const DenseLayout layout = dense_layout(shape, dtype);
-  return checked_view(internal::allocate_storages(std::array{layout.bytes})[0], 0, dtype, shape,
-                      layout.strides);
-}
-
 void copy_axis(const TensorView& to, std::byte* target, const TensorView& from,
                const std::byte* source, std::size_t axis) {
   const auto item = static_cast<std::int64_t>(size_of(to.dtype));
@@ -90,6 +85,12 @@ void require_axis(const Tensor& tensor, std::size_t axis) {
 }
 
 }  // namespace
+
+Tensor internal::uninitialised(const Tensor::Shape& shape, DType dtype) {
+  const DenseLayout layout = dense_layout(shape, dtype);
+  return checked_view(internal::allocate_storages(std::array{layout.bytes})[0], 0, dtype, shape,
+                      layout.strides);
+}
 
 Tensor Tensor::zeros(const Shape& shape, DType dtype) {
   Tensor tensor = uninitialised(shape, dtype);

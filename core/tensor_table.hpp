@@ -23,6 +23,7 @@ class TensorTable {
 
   void require_writing(std::uint64_t index) { uses_[index].needs_writing = true; }
 
+  void clear() { uses_.clear(); }
   bool empty() const { return uses_.empty(); }
   std::vector<Tensor> tensors() const;
 

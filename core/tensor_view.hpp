@@ -42,6 +42,15 @@ struct TensorView {
 std::optional<Tensor> make_view(std::shared_ptr<Storage> storage, std::int64_t byte_offset,
                                 DType dtype, Tensor::Shape shape, Tensor::Shape strides);
 
+/// A contiguous tensor whose elements have no value yet.
+Tensor uninitialised(const Tensor::Shape& shape, DType dtype);
+
+/// Equal for tensors that are the same view of the same memory.
+using ViewKey = std::tuple<void*, DType, Tensor::Shape, Tensor::Shape>;
+inline ViewKey key_of(const Tensor& tensor) {
+  return {tensor.data(), tensor.dtype(), tensor.shape(), tensor.strides()};
+}
+
 std::span<const DType> all_dtypes();
 std::size_t alignment_of(DType dtype);
 

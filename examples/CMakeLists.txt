@@ -11,3 +11,13 @@ ironpickle_add_plugin(layers layers/layers.cpp)
 
 add_executable(courier courier/courier.cpp)
 target_link_libraries(courier PRIVATE ironpickle::ironpickle)
+
+add_executable(predictor predictor/predictor.cpp)
+target_link_libraries(predictor PRIVATE ironpickle::ironpickle)
+
+find_package(Python QUIET COMPONENTS Interpreter Development.Embed)
+find_package(pybind11 CONFIG QUIET)
+if(TARGET Python::Python AND TARGET pybind11::headers)
+  add_executable(embedding predictor/embedding.cpp)
+  target_link_libraries(embedding PRIVATE ironpickle::ironpickle pybind11::headers Python::Python)
+endif()

@@ -3,7 +3,6 @@ target_sources(ironpickle PRIVATE
   carrier.cpp
   elf_file.cpp
   elf_rewrite.cpp
-  file.cpp
   loader.cpp
   manifest.cpp
   package.cpp

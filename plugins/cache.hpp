@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "plugins/file.hpp"
+#include "core/file.hpp"
 
 namespace ironpickle::internal {
 

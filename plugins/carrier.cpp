@@ -1,5 +1,6 @@
 // Decides which build serves each plugin that a message names, and whether it may run.
 #include <cstdlib>
+#include <deque>
 
 #include "core/carried_code.hpp"
 #include "plugins/loader.hpp"
@@ -19,6 +20,11 @@ const Module* latest_local(std::string_view name) {
       latest = module;
   }
   return latest;
+}
+
+const Module* loaded_build(const CarriedCode& code, const LoadOptions& options) {
+  const Module* module = options.prefer_local_plugins ? latest_local(code.name) : nullptr;
+  return module != nullptr ? module : find_loaded(code.digest);
 }
 
 /// The receiver's own copy of a plugin that was sent by reference.
@@ -62,21 +68,28 @@ std::string_view package_of(const Module& module) {
   return reference != nullptr ? *reference : package.bytes;
 }
 
-std::vector<const Module*> admit(std::span<const CarriedCode> code, const LoadOptions& options) {
-  std::vector<const Module*> modules;
-  // The message may lie in memory that another process can change, so its digests are copied first.
-  std::vector<std::string> digests;
+std::string untrusted_among(std::span<const CarriedCode> code, const LoadOptions& options) {
   std::string untrusted;
   for (const CarriedCode& one : code) {
-    const std::string& digest = digests.emplace_back(one.digest);
-    const Module* module = options.prefer_local_plugins ? latest_local(one.name) : nullptr;
-    if (module == nullptr) module = find_loaded(digest);
-    modules.push_back(module);
-    if ((module == nullptr || module->loaded_locally == 0) && !options.trust.allows(digest) &&
+    const Module* module = loaded_build(one, options);
+    if ((module == nullptr || module->loaded_locally == 0) && !options.trust.allows(one.digest) &&
         untrusted.size() < 4096) {
-      untrusted += "\n  the plugin " + quote(one.name) + ", digest " + quote(digest);
+      untrusted += "\n  the plugin " + quote(one.name) + ", digest " + quote(one.digest);
     }
   }
+  return untrusted;
+}
+
+std::vector<const Module*> admit(std::span<const CarriedCode> carried, const LoadOptions& options) {
+  // The message may lie in memory that another process can change, so its labels are copied first.
+  std::deque<std::string> labels;
+  std::vector<CarriedCode> code;
+  std::vector<const Module*> modules;
+  for (const CarriedCode& one : carried) {
+    code.push_back({labels.emplace_back(one.name), labels.emplace_back(one.digest), one.package});
+    modules.push_back(loaded_build(code.back(), options));
+  }
+  const std::string untrusted = untrusted_among(code, options);
   if (!untrusted.empty()) {
     throw TrustError("loading would run code that is not trusted:" + untrusted +
                      "\nIf you trust it, pass its digest, or Trust::all(), in LoadOptions::trust.");
@@ -90,12 +103,12 @@ std::vector<const Module*> admit(std::span<const CarriedCode> code, const LoadOp
   std::vector<Checked> checked;
   for (std::size_t i = 0; i != code.size(); ++i) {
     if (modules[i] != nullptr) continue;
-    std::string bytes = verified_package({code[i].name, digests[i], code[i].package});
+    std::string bytes = verified_package(code[i]);
     std::string name = check_package(bytes, "the plugin " + quote(code[i].name));
     checked.push_back({i, std::move(bytes), std::move(name)});
   }
   for (Checked& one : checked)
-    modules[one.index] = &load_package(std::move(one.bytes), digests[one.index], one.name);
+    modules[one.index] = &load_package(std::move(one.bytes), std::string(code[one.index].digest), one.name);
   return modules;
 }
 

@@ -7,7 +7,7 @@
 #include <array>
 
 #include "ironpickle/plugins/plugin.hpp"
-#include "plugins/file.hpp"
+#include "core/file.hpp"
 #include "reflect/byte_string.hpp"
 
 namespace ironpickle::internal {

@@ -1,9 +1,6 @@
 #include "plugins/package.hpp"
 
-#include <sodium.h>
-
-#include <array>
-
+#include "core/signature.hpp"
 #include "reflect/byte_string.hpp"
 
 namespace ironpickle::internal {
@@ -62,14 +59,7 @@ std::string PackageReference::encode() const {
 }
 
 std::string digest_of(std::string_view bytes) {
-  static const bool ready = sodium_init() >= 0;
-  if (!ready) throw Error("libsodium could not start, so no plugin can be verified.");
-  std::array<unsigned char, 32> hash{};
-  crypto_generichash_blake2b(hash.data(), hash.size(),
-                             reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(),
-                             nullptr, 0);
-  std::array<char, (2 * hash.size()) + 1> hex{};
-  return std::string("blake2b:") + sodium_bin2hex(hex.data(), hex.size(), hash.data(), hash.size());
+  return digest_text(hash_of(as_bytes(bytes)));
 }
 
 }  // namespace ironpickle::internal

@@ -9,7 +9,7 @@
 #include <set>
 
 #include "ironpickle/reflect/error.hpp"
-#include "plugins/file.hpp"
+#include "core/file.hpp"
 #include "plugins/manifest.hpp"
 
 namespace ironpickle::internal {

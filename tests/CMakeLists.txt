@@ -17,9 +17,11 @@ add_gtest(thread_tests cpp/threads_test.cpp)
 if(NOT IRONPICKLE_SANITIZE STREQUAL "thread")
   add_gtest(unit_tests
     cpp/abi_test.cpp
+    cpp/archive_test.cpp
     cpp/cereal_test.cpp
     cpp/classes_test.cpp
     cpp/closure_test.cpp
+    cpp/connection_test.cpp
     cpp/corruption_test.cpp
     cpp/depth_test.cpp
     cpp/evolution_test.cpp

@@ -2,7 +2,7 @@
 
 import functools
 import pickle
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 
 class Error(Exception):
@@ -60,3 +60,10 @@ def also(ours: type[E], builtin: type[Exception]) -> type[E]:
         return _rebuild.make, ("error", ours, builtin, *error.args)
 
     return type(ours.__name__, (ours, builtin), {"__module__": "ironpickle", "__reduce__": reduce})
+
+
+def from_system(ours: type[E], code: int, message: str) -> E:
+    """An error that is also the OSError for that `errno`."""
+    error: Any = also(ours, type(OSError(code, "")))(message)
+    error.errno = code
+    return cast(E, error)

@@ -1,6 +1,7 @@
 """The base class of a model's parts."""
 
 import abc
+import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeAlias
@@ -8,7 +9,8 @@ from typing import Any, TypeAlias
 import numpy
 from numpy.typing import ArrayLike, NDArray
 
-from ironpickle import _classes, _native
+from ironpickle import _classes, _display, _native
+from ironpickle._errors import Error
 
 Array: TypeAlias = NDArray[Any]
 
@@ -31,6 +33,18 @@ class Layer(_classes.Object):
 
     def __call__(self, x: ArrayLike) -> Array:
         return _native.call(self, x)
+
+    def __repr__(self) -> str:
+        return _display.as_text(self.__tree())
+
+    def _repr_html_(self) -> str:
+        return _display.as_html(self.__tree())
+
+    def __tree(self) -> _display.Tree:
+        with contextlib.suppress(Error, TypeError):  # A cereal type hides its fields.
+            if _native.is_built(self):
+                return _display.layer_tree(self)
+        return _display.Tree(object.__repr__(self))
 
     def named_parameters(self) -> list[tuple[str, Array]]:
         """Each array here and in the descendants, in C++ fields and Python attributes, once."""

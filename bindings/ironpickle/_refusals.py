@@ -121,9 +121,9 @@ def _names_in(obj: Any) -> Iterator[tuple[str, object]]:
         yield from [(".__defaults__", obj.__defaults__), (".__kwdefaults__", obj.__kwdefaults__)]
     elif isinstance(obj, types.MethodType):
         yield from [(".__self__", obj.__self__), (".__func__", obj.__func__)]
-    elif isinstance(obj, dict):
+    elif issubclass(type(obj), dict):
         yield from ((f"[{_key(key)}]", value) for key, value in dict.items(obj))
-    elif isinstance(obj, list | tuple | collections.deque):
+    elif issubclass(type(obj), list | tuple | collections.deque):
         yield from ((f"[{index}]", item) for index, item in enumerate(obj))
     for base in type(obj).__mro__:
         for name, slot in vars(base).items():

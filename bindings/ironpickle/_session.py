@@ -29,6 +29,8 @@ class Session(pickle.Pickler):
     has_bytecode = False
     connection: "Ledger | None" = None
     table: Mapping[type, Any] | None = None
+    # Gets each object that one of our reducers has seen, and the result.
+    observer: Callable[[Any, Any], None] | None = None
     # The names in `__main__` that the receiver has too.
     shared_main: Set[str] = frozenset()
     # The pass before this one, if that met a weak reference before it knew about the target.
@@ -55,7 +57,10 @@ class Session(pickle.Pickler):
             self._ordinary.add(type(obj))
             return NotImplemented
         self._reducers[type(obj)] = reducer
-        return reducer(obj, self)
+        reduced = reducer(obj, self)
+        if self.observer is not None:
+            self.observer(obj, reduced)
+        return reduced
 
     def reduction_of(self, obj: Any) -> Any:
         """What the pickler would go on with, whoever gives it. A name stands for a reference."""

@@ -1,7 +1,10 @@
 // Everything that a plugin or a host needs. Include this header, not the ones that it includes.
 #pragma once
 
+#include "ironpickle/core/archive.hpp"
+#include "ironpickle/core/checkpoint.hpp"
 #include "ironpickle/core/closure.hpp"
+#include "ironpickle/core/connection.hpp"
 #include "ironpickle/core/layer.hpp"
 #include "ironpickle/core/record_of.hpp"
 #include "ironpickle/core/serialize.hpp"

@@ -2,7 +2,7 @@
 #include <fstream>
 
 #include "expect.hpp"
-#include "plugins/file.hpp"
+#include "core/file.hpp"
 
 namespace {
 

@@ -22,7 +22,7 @@ ironpickle::Bytes assemble(std::string_view input) {
     message.graph.append(internal::as_bytes(part));
     message.container.end_section(section);
   }
-  message.container.seal({{ironpickle::Tensor::zeros({4}).view().storage}}, false);
+  message.container.seal({{ironpickle::Tensor::zeros({4}).view().storage}});
   return message.container.take();
 }
 

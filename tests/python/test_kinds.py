@@ -169,7 +169,7 @@ def test_the_names_that_stored_pickles_call_stay():
         assert set(ip._kinds.rebuilders) >= set('''
             attributes cache class class.state code condition context_variable dead_proxy
             dead_reference enum error install lock method native native.checked native.constructed
-            native.half rlock simple_queue weak_method weak_set'''.split())
+            native.half rlock shared simple_queue weak_method weak_set'''.split())
 
         import dataclasses, io, types, typing
         @dataclasses.dataclass

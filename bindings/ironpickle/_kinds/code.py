@@ -69,11 +69,12 @@ def _keep_source_for(code: types.CodeType) -> None:
     name = code.co_filename
     users = _source_users.setdefault(name, set())
 
+    tables = _source_users, linecache.cache  # At exit, globals go before the code does.
+
     def release(user: weakref.ref[types.CodeType]) -> None:
         users.discard(user)
-        if not users:
-            _source_users.pop(name, None)
-            linecache.cache.pop(name, None)
+        for table in () if users else tables:
+            table.pop(name, None)
 
     users.update(weakref.ref(part, release) for part in _code_in(code))
 

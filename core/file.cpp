@@ -1,4 +1,4 @@
-#include "plugins/file.hpp"
+#include "core/file.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -26,6 +26,25 @@ bool Descriptor::write_all(std::string_view bytes) const {
   return true;
 }
 
+bool Descriptor::write_all_at(std::size_t offset, std::string_view bytes) const {
+  for (std::size_t done = 0; done != bytes.size();) {
+    const ssize_t moved = pwrite(number_, &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
+    if (moved < 0 && errno != EINTR) return false;
+    if (moved > 0) done += static_cast<std::size_t>(moved);
+  }
+  return true;
+}
+
+bool Descriptor::read_all_at(std::size_t offset, std::span<std::byte> bytes) const {
+  for (std::size_t done = 0; done != bytes.size();) {
+    const ssize_t moved = pread(number_, &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
+    if (moved == 0) errno = ENODATA;
+    if (moved <= 0 && errno != EINTR) return false;
+    if (moved > 0) done += static_cast<std::size_t>(moved);
+  }
+  return true;
+}
+
 std::optional<std::string> try_read_file(const std::filesystem::path& path) {
   const Descriptor file(
       open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));  // A FIFO must not block.
@@ -47,9 +66,7 @@ std::optional<std::string> try_read_file(const std::filesystem::path& path) {
 
 std::string read_file(const std::filesystem::path& path) {
   if (std::optional<std::string> bytes = try_read_file(path)) return std::move(*bytes);
-  const std::string reason = std::generic_category().message(errno);
-  throw LoadError("cannot read " + path.string() + ": " + reason +
-                  ". Pass the path of a plugin's .so file.");
+  fail_on<LoadError>("read", path, "Pass the path of a plugin's .so file.");
 }
 
 }  // namespace ironpickle::internal

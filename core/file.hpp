@@ -1,11 +1,16 @@
-// Whole files in and out of memory.
+// Descriptors, and errors that say what the system said.
 #pragma once
 
+#include <cerrno>
 #include <filesystem>
+#include <span>
+#include <system_error>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
+
+#include "reflect/byte_string.hpp"
 
 namespace ironpickle::internal {
 
@@ -25,12 +30,32 @@ class Descriptor {
   /// A path that opens the same file, in this process.
   std::string path() const { return "/proc/self/fd/" + std::to_string(number_); }
 
-  /// False, with errno set, if not everything was written.
+  /// False, with errno set, if not every byte was moved.
   bool write_all(std::string_view bytes) const;
+  bool write_all_at(std::size_t offset, std::string_view bytes) const;
+  bool read_all_at(std::size_t offset, std::span<std::byte> bytes) const;
 
  private:
   int number_;
 };
+
+/// Lets the bindings raise the OSError that Python code expects.
+struct IRONPICKLE_API SystemCause {
+  int code;
+};
+
+template <class Kind>
+struct SystemFailure : Kind, SystemCause {
+  SystemFailure(const std::string& message, int code) : Kind(message), SystemCause{code} {}
+};
+
+/// Throws for the cause in errno.
+template <class Kind>
+[[noreturn]] void fail_on(std::string_view action, const std::filesystem::path& path, std::string_view remedy) {
+  const int code = errno;
+  throw SystemFailure<Kind>("cannot " + std::string(action) + " " + quote(path.string()) + ": " +
+                                std::generic_category().message(code) + ". " + std::string(remedy), code);
+}
 
 /// Nothing, with errno set, unless it is a regular file that can be read.
 std::optional<std::string> try_read_file(const std::filesystem::path& path);

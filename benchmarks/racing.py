@@ -1,0 +1,64 @@
+"""Contenders take turns on the same data, and every result is checked."""
+
+import ctypes
+import gc
+import re
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias
+
+# What saves, and what loads the result of that.
+Contender: TypeAlias = tuple[Callable[[], Any], Callable[[Any], Any]]
+# By contender: "save" and "load" in seconds, and other figures.
+Results: TypeAlias = dict[str, dict[str, float]]
+
+
+def timed(work: Callable[..., Any], *args: Any, calls: int = 1) -> tuple[Any, float]:
+    """Freeing the last result is not timed, so a large one never is."""
+    start = time.perf_counter()
+    for _ in range(calls - 1):
+        work(*args)
+    result = work(*args)
+    return result, (time.perf_counter() - start) / calls
+
+
+def race(
+    contenders: dict[str, Contender],
+    is_right: Callable[[Any], bool],
+    rounds: int = 7,
+    calls: int = 1,
+) -> Results:
+    samples: dict[str, list[tuple[float, float]]] = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name, (save, load) in contenders.items():
+            gc.collect()
+            saved, saving = timed(save, calls=calls)
+            loaded, loading = timed(load, saved, calls=calls)
+            if not is_right(loaded):
+                raise RuntimeError(f"{name} gave a wrong value")
+            samples[name].append((saving, loading))
+            del saved, loaded
+    return {
+        name: dict(
+            zip(("save", "load"), map(statistics.median, zip(*pairs, strict=True)), strict=True)
+        )
+        for name, pairs in samples.items()
+    }
+
+
+def peak_memory(work: Callable[[], object]) -> int:
+    """How far the resident memory rises, so it counts what C++ allocates too."""
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    before = _status_bytes("VmRSS")
+    result = work()
+    peak = _status_bytes("VmHWM")
+    del result
+    return peak - before
+
+
+def _status_bytes(field: str) -> int:
+    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])

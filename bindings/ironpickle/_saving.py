@@ -1,0 +1,83 @@
+"""`save`: as plain data if the value allows that, and otherwise as a pickle."""
+
+import contextlib
+import functools
+import io
+import os
+import pickle
+import types
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ironpickle import _message, _native, _plain, _rebuild
+from ironpickle._errors import SaveError
+from ironpickle._kinds.native import Weight
+from ironpickle._session import Session
+from ironpickle._tensor_names import TensorNames
+
+StrPath = str | os.PathLike[str]
+Report = Callable[[float], None]
+
+_MACHINERY = {"_operator", "builtins", "cloudpickle", "copyreg", "ironpickle"}
+
+
+class _Inventory:
+    """What a pass over the value has met."""
+
+    def __init__(self) -> None:
+        self.tensors: dict[int, tuple[Any, ...]] = {}
+        self.definitions: dict[str, None] = {}
+
+    def note(self, obj: Any, reduced: Any) -> None:
+        if issubclass(type(obj), type | types.FunctionType):
+            module = str(obj.__module__)
+            is_ours = module.partition(".")[0] in _MACHINERY or module.startswith(
+                "ironpickle_plugin_"
+            )
+            if not is_ours and (isinstance(obj, type) or "." not in obj.__qualname__):
+                self.definitions[f"{module}.{obj.__qualname__}"] = None
+        elif isinstance(reduced, tuple) and reduced[0] is _rebuild.make:
+            if any(type(part) is Weight for part in reduced[1]):
+                self.tensors[id(obj)] = obj, *reduced[1]
+
+
+def save(
+    obj: object, path: StrPath, *, sign: StrPath | None = None, overwrite: bool = True
+) -> None:
+    """Writes an archive, and then puts it in place in one step. Parent folders are made.
+
+    `sign` is the file of a secret key. After an error or a crash, the earlier file is whole.
+    """
+    save_with(obj, path, _native.SaveOptions(sign, overwrite))
+
+
+def save_with(
+    obj: object,
+    path: StrPath,
+    options: _native.SaveOptions,
+    notes: Sequence[tuple[str, str]] = (),
+    report: Report | None = None,
+) -> None:
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"save takes the value and then a path, and got a {type(path).__name__}.")
+    inventory = _Inventory()
+    session = Session(io.BytesIO())
+    session.begin()
+    session.observer = inventory.note
+    section, plain = [], None
+    with contextlib.suppress(SaveError):  # The pickler refuses it too, and finds the path to it.
+        plain = _native.encode_plain(obj, functools.partial(_plain.split, session))
+    session.needs.prelude(session.native.bound_classes(), None)
+    if plain is None or not session.needs.is_empty():
+        plain = b""
+
+        def prepare(session: Session) -> object:
+            session.observer = inventory.note
+            return obj
+
+        session = _message.write(obj, pickle.HIGHEST_PROTOCOL, False, prepare)
+        section = _message.python_section(session)
+        notes = [*notes, *(("python", name) for name in inventory.definitions)]
+    if session.native.has_tensors():
+        TensorNames(session.native, inventory.tensors).search(b"", obj)
+    session.native.write_file(section, plain, notes, path, options, report)

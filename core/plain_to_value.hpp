@@ -1,0 +1,14 @@
+// Reads Python's plain data as C++ values. Both functions throw Mismatch.
+#pragma once
+
+#include "core/graph_reader.hpp"
+#include "core/plain.hpp"
+
+namespace ironpickle::internal {
+
+/// A dict also gives a class, by the names of its fields. The graph must have been read.
+Value to_value(GraphReader& graph, const Plain& stored, const abi::TypeRecord& record);
+
+const Plain& entry_of(const Plain& dict, std::string_view key);
+
+}  // namespace ironpickle::internal

@@ -1,0 +1,38 @@
+// Parameters by name, without the model's classes.
+#pragma once
+
+#include <optional>
+
+#include "ironpickle/core/archive.hpp"
+#include "ironpickle/core/layer.hpp"
+
+namespace ironpickle {
+
+struct ParameterOptions {
+  /// Tells the library which options the caller was compiled with. Leave it as it is.
+  std::uint32_t record_size = sizeof(ParameterOptions);
+
+  /// The parameters to take, or the layers that hold them, such as "blocks.0". Empty for all.
+  std::vector<std::string> only{};
+  /// What comes before their names in the file, such as "model". Other tensors there are ignored.
+  std::string prefix{};
+  /// Floating tensors are rounded to this, to the nearest and ties to even. Others stay as they are.
+  std::optional<DType> dtype{};
+  /// For a save: the path is a folder, which gets one file for each parameter.
+  bool separate = false;
+};
+
+IRONPICKLE_API void save_parameters(const StateDict& parameters, const std::filesystem::path& path,
+                                    const ParameterOptions& options = {},
+                                    const SaveOptions& file = {});
+
+/// From any archive, or from a folder of them. It runs no code.
+IRONPICKLE_API StateDict read_parameters(const std::filesystem::path& path,
+                                         const ParameterOptions& options = {});
+
+/// Copies stored values into live ones, such as a layer's `state_dict()`, widening floats if they
+/// need it. Missing, unexpected and mismatched names are one SchemaError, before anything changes.
+IRONPICKLE_API void load_parameters(const StateDict& parameters, const std::filesystem::path& path,
+                                    const ParameterOptions& options = {});
+
+}  // namespace ironpickle

@@ -1,0 +1,58 @@
+// The two ends of one connection, over which each schema and each plugin crosses once.
+#pragma once
+
+#include <memory>
+
+#include "ironpickle/core/serialize.hpp"
+
+namespace ironpickle {
+
+/// One thread at a time may use it.
+class IRONPICKLE_API Encoder {
+ public:
+  Encoder();
+  Encoder(Encoder&& other) noexcept;
+  Encoder& operator=(Encoder&& other) noexcept;
+  ~Encoder();
+
+  /// Like `ironpickle::dumps`. Only the connection's Decoder can load the result.
+  template <class T>
+  IRONPICKLE_LOCAL Bytes dumps(const T& value) {
+    return dump_value(detail::checked_record<T>(), std::addressof(value));
+  }
+
+  /// Starts again: the next message needs none before it, and any Decoder follows.
+  void reset();
+
+ private:
+  struct State;
+  Bytes dump_value(const abi::TypeRecord& record, const void* value);
+
+  std::unique_ptr<State> state_;
+};
+
+/// One thread at a time may use it. It also takes the messages of `ironpickle::dumps`.
+class IRONPICKLE_API Decoder {
+ public:
+  explicit Decoder(const LoadOptions& options = {});
+  Decoder(Decoder&& other) noexcept;
+  Decoder& operator=(Decoder&& other) noexcept;
+  ~Decoder();
+
+  /// Throws LoadError if a message that this one needs has not arrived. Call `Encoder::reset` then.
+  template <class T>
+  IRONPICKLE_LOCAL T loads(std::span<const std::byte> message) {
+    return detail::receive<T>([&](abi::Receiver receiver) {
+      load_value(detail::checked_record<T>(), message, receiver);
+    });
+  }
+
+ private:
+  struct State;
+  void load_value(const abi::TypeRecord& record, std::span<const std::byte> message,
+                  abi::Receiver receiver);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace ironpickle

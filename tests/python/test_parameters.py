@@ -1,0 +1,104 @@
+"""Parameters by name, and casts."""
+
+from fractions import Fraction
+
+import ml_dtypes
+import numpy as np
+import pytest
+from toolchain import LAYERS
+
+import ironpickle as ip
+
+SMALL = {"float16": np.float16, "bfloat16": ml_dtypes.bfloat16}
+
+
+def network(seed):
+    demo = ip.load_plugin(LAYERS)
+    return demo.Sequential([demo.Linear(2, 2, seed + i) for i in range(11)])
+
+
+def values(model):
+    return {name: array.tolist() for name, array in model.state_dict().items()}
+
+
+@pytest.mark.parametrize("separate", [False, True])
+def test_a_subset_loads_into_a_live_model(tmp_path, separate):
+    saved, live = network(0), network(100)
+    ip.save_parameters(saved, tmp_path / "p", only=["layers.1", "layers.2.bias"], separate=separate)
+    chosen = ["layers.1.bias", "layers.1.weight", "layers.2.bias"]
+    assert list(ip.read_parameters(tmp_path / "p")) == chosen
+    expected = values(live) | {name: values(saved)[name] for name in chosen}
+    ip.load_parameters(live, tmp_path / "p", only=chosen)
+    assert values(live) == expected
+
+
+def test_parameters_load_from_beside_an_optimizer_and_code_with_no_trust(tmp_path):
+    saved, live = network(0), network(100)
+    ip.save({"model": saved, "optimizer": {"m": np.ones(2)}, "f": lambda: 0}, tmp_path / "all.ipk")
+    ip.load_parameters(live, tmp_path / "all.ipk", prefix="model")
+    assert values(live) == values(saved)
+    assert list(ip.read_parameters(tmp_path / "all.ipk", prefix="optimizer")) == ["m"]
+
+
+def test_every_wrong_name_is_reported_before_anything_changes(tmp_path):
+    ip.save_parameters(
+        {"good": np.ones(1), "shape": np.ones(2), "wide": np.ones(1), "extra": np.ones(1)},
+        tmp_path / "p",
+    )
+    live = {
+        "good": np.zeros(1),
+        "shape": np.zeros(3),
+        "wide": np.zeros(1, "f2"),
+        "lost": np.zeros(1),
+    }
+    with pytest.raises(
+        ip.SchemaError, match=r"(?s)missing: lost.*shape is.*wide is.*unexpected: extra"
+    ):
+        ip.load_parameters(live, tmp_path / "p")
+    assert live["good"] == 0
+    ip.load_parameters(live, tmp_path / "p", only="wide", dtype="fp16")
+    assert live["wide"] == 1
+
+
+def test_names_cannot_leave_the_folder(tmp_path):
+    state = {name: np.ones(1) for name in ("../up", "/root", ".", "a%2F", "a/")}
+    ip.save_parameters(state, tmp_path / "in/p", separate=True)
+    assert len(list(tmp_path.rglob("*.ipk"))) == len(list((tmp_path / "in/p").iterdir())) == 5
+    assert ip.read_parameters(tmp_path / "in/p").keys() == state.keys()
+
+
+def cast(tmp_path, array, dtype):
+    ip.save_parameters({"a": array, "tied": array, "i": np.arange(3)}, tmp_path / "c", dtype=dtype)
+    state = ip.restore(tmp_path / "c")
+    assert state["i"].dtype == np.int64
+    assert np.shares_memory(state["a"], state["tied"])
+    return state["a"]
+
+
+def assert_same(actual, expected):
+    assert actual.dtype == expected.dtype
+    nans = np.isnan(expected)
+    assert (np.isnan(actual) == nans).all()
+    assert actual[~nans].tobytes() == expected[~nans].tobytes()
+
+
+@pytest.mark.parametrize("name", SMALL)
+def test_float32_rounds_as_numpy_does_around_every_tie(tmp_path, name):
+    high = np.arange(1 << 20, dtype="u4") << 12
+    floats = (high[:, None] + np.array([0, 1, 0xFFF], "u4")).view("f4")
+    with np.errstate(all="ignore"):
+        assert_same(cast(tmp_path, floats, name), floats.astype(SMALL[name]))
+
+
+@pytest.mark.parametrize("name", SMALL)
+def test_float64_rounds_once_and_every_small_float_widens_exactly(tmp_path, name):
+    every = np.arange(1 << 16, dtype="u2").view(SMALL[name])
+    with np.errstate(all="ignore"):
+        for wide in ("float32", "float64"):
+            assert_same(cast(tmp_path, every, wide), every.astype(wide))
+        finite = every[: 1 << 15][np.isfinite(every[: 1 << 15])]
+    low, high = finite[:-1].astype("f8"), finite[1:].astype("f8")
+    ties = (low + high) / 2
+    assert Fraction(ties[-1]) * 2 == Fraction(low[-1]) + Fraction(high[-1])
+    assert_same(cast(tmp_path, np.nextafter(ties, np.inf), name), finite[1:])
+    assert_same(cast(tmp_path, -np.nextafter(ties, 0), name), -finite[:-1])
