@@ -51,7 +51,7 @@ ROWS = {
         "PyTorch: a module that holds a C++ layer ¹": "native layer",
         "PyTorch: parametrizations": "parametrization",
         "PyTorch: `torch.jit.script`": "scripted",
-        "PyTorch: `torch.compile(module)`": "compiled",
+        "PyTorch: `torch.compile` of nested notebook modules": "compiled",
         "PyTorch: `module.compile()` ²": "compiled in place",
     },
     "paddle": {
