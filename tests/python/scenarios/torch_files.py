@@ -46,7 +46,7 @@ CHECKS["a file has a module's tensors under the names of its state dict"] = (
         for value in (module, state):
             ip.save(value, "named.ipk")
             stored = ip.open("named.ipk").tensors
-            assert set(state) <= set(stored), (list(state), list(stored))
+            assert [name for name in stored if not name.startswith("#")] == list(state)
             assert all(stored[name].tobytes() == bits(state[name])[2] for name in state)
     """,
     "",
@@ -97,19 +97,23 @@ CHECKS["a shared module is mapped by another process"] = (
     "",
 )
 
-CHECKS["details that describe no tensor are refused"] = (
+CHECKS["a file whose details describe no tensor is refused"] = (
     """
     from ironpickle._kinds import made
     from ironpickle._kinds.native import Weight
-    class Stored:
-        def __init__(self, array, details):
-            self.parts = Weight(array) if isinstance(array, np.ndarray) else array, details
-        def __reduce__(self):
-            return made("torch.tensor", *self.parts)
+    from pathlib import Path
+    class Forged(torch.Tensor):
+        pass
+    def file_with(array, details):
+        values = Weight(array) if isinstance(array, np.ndarray) else array
+        ip.register(Forged, lambda obj: made("torch.tensor", values, details))
+        ip.save(Forged(), "forged.ipk")
+        return Path("forged.ipk").read_bytes()
     two = np.ones(2, "float32")
     coo = {"layout": "sparse_coo", "size": [4], "coalesced": False}
     csr = {"layout": "sparse_csr", "size": [2, 2]}
-    assert ip.loads(ip.dumps(Stored(two, coo | {"indices": [torch.tensor([[0, 3]])]}))).sum() == 2
+    file_with(two, coo | {"indices": [torch.tensor([[0, 3]])]})
+    assert ip.restore("forged.ipk").to_dense().tolist() == [1, 0, 0, 1]
     wrong = [
         (None, {}), ([1.0], {}), (two, None), (two, 7), (two[::-1], {}),
         (two, {"dtype": "float64"}), (two, {"dtype": "qint32"}), (two, {"dtype": "load"}),
@@ -128,12 +132,14 @@ CHECKS["details that describe no tensor are refused"] = (
         (two, csr | {"indices": [torch.tensor([0, 1, 2]), torch.tensor([0, 2])]}),
         (two, csr | {"indices": [torch.tensor([0, 2]), torch.tensor([0, 1])]}),
     ]
-    message = [ip.dumps(Stored(*one)) for one in wrong]
+    message = [file_with(*one) for one in wrong]
     """,
     """
     for number, one in enumerate(message):
+        with open(f"{number}.ipk", "wb") as file:
+            file.write(one)
         try:
-            ip.loads(one)
+            ip.restore(f"{number}.ipk")
         except ip.CorruptError as error:
             assert "no torch tensor" in str(error), error
         else:
