@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import sys
 from pathlib import Path
 
 import pytest
-from processes import python
+from processes import output_of, python
 from scenarios.paddle_models import SCENARIOS
+from toolchain import ROOT
 
 pytestmark = pytest.mark.slow
 
@@ -20,8 +22,11 @@ COMMON = """
         report.attempt(f"{name} output", output, model, x)
         report.attempt(f"{name} training", three_steps, model, x, optimizer)
         report.attempt(f"{name} export", exported_output, model, x)
+        report.attempt(f"{name} hop", lambda: output(onward(model), x))
     """
 SENDER = """
+    onward = lambda model: model
+
     def send_one(name):
         (post / name).write_bytes(ip.dumps((model, x, optimizer)))
 
@@ -33,8 +38,13 @@ SENDER = """
     report.write(post / "home.json")
     """
 WORKER = """
+    onward = lambda model: ip.loads(ip.dumps(model))
+
+    def receive(name):
+        exercise(name, *pickle.loads((post / name).read_bytes()))
+
     for name in json.loads(data):
-        report.attempt(f"{name} message", lambda: exercise(name, *pickle.loads((post / name).read_bytes())))
+        report.attempt(f"{name} message", receive, name)
     report.write(post / "worker.json")
     """
 
@@ -73,3 +83,17 @@ def test_three_more_steps_on_a_worker_equal_three_at_home(results, name):
 def test_a_worker_exports_what_it_received_with_jit_save(results, name):
     home, worker = results(name, "export")
     assert worker == home
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_a_model_travels_on_after_it_was_trained_and_exported(results, name):
+    home, worker = results(name, "hop")
+    assert worker == home
+
+
+def test_the_example_runs():
+    printed = output_of([sys.executable, "notebook.py"], files=[ROOT / "examples/paddle"])
+    assert printed.splitlines() == [
+        b"the worker's loss is ours: True",
+        b"its model is a Line: True",
+    ]

@@ -1,12 +1,13 @@
 """Dense tensors as NumPy arrays on the same memory, and back."""
 
+import contextlib
 from typing import Any
 
 import ml_dtypes
 import numpy
 import paddle
-from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
+from paddle.base import core, framework
 
 from ironpickle import _native
 
@@ -17,10 +18,22 @@ _DTYPES = {
 }
 
 
+def dynamic_mode() -> Any:
+    """After `paddle.enable_static`, making a tensor would crash the process."""
+    return contextlib.nullcontext() if paddle.in_dynamic_mode() else paddle.base.dygraph.guard()
+
+
 def paddle_dtype(array: NDArray[Any]) -> Any:
     if not array.dtype.isnative:
         raise ValueError("the bytes are in a foreign order")
     return _DTYPES[array.dtype.name]
+
+
+def unallocated(dtype: Any, shape: list[int], name: str = "") -> paddle.Tensor:
+    if min(shape, default=0) < -1:
+        raise ValueError("its shape is negative")
+    kind = core.VarDesc.VarType.DENSE_TENSOR
+    return paddle.Tensor(framework.convert_to_proto_type(dtype), shape, name, kind, False)
 
 
 def no_values(tensor: paddle.Tensor, shape: list[int]) -> NDArray[Any]:
@@ -38,15 +51,12 @@ def as_array(tensor: paddle.Tensor) -> NDArray[Any]:
 def from_array(array: NDArray[Any], place: Any) -> paddle.Tensor:
     """On the CPU it shares even read-only memory, which the user has then asked for."""
     dtype = paddle_dtype(array)
+    if any(stride < 0 or stride % array.itemsize for stride in array.strides):
+        array = array.copy()
     if array.size == 0:
         tensor = paddle._C_ops.empty(array.shape, dtype, paddle.CPUPlace())
+    elif hasattr(ml_dtypes, array.dtype.name):  # NumPy does not export these.
+        tensor = paddle.from_dlpack(array.view(f"i{array.itemsize}")).view(dtype)
     else:
-        if any(stride < 0 or stride % array.itemsize for stride in array.strides):
-            array = array.copy()
-        strides = [stride // array.itemsize for stride in array.strides]
-        last = sum((size - 1) * stride for size, stride in zip(array.shape, strides, strict=True))
-        # NumPy exports neither bfloat16 nor float8, so every dtype crosses as bytes.
-        first = array[(*[slice(1)] * array.ndim, ...)].reshape(1).view("uint8")
-        extent = paddle.from_dlpack(as_strided(first, [(last + 1) * array.itemsize], [1]))
-        tensor = extent.view(dtype).as_strided(list(array.shape), strides)
+        tensor = paddle.from_dlpack(array)
     return tensor if place.is_cpu_place() else tensor.contiguous()._copy_to(place, True)

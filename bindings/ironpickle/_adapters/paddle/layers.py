@@ -1,7 +1,6 @@
-"""Layers and optimizers. They are plain Python, but use names and numbers that Paddle counts out."""
+"""Layers and optimizers. They are plain Python, with names and numbers that Paddle counts out."""
 
 import re
-import warnings
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -10,14 +9,15 @@ from paddle.base import unique_name
 from paddle.jit.pir_translated_layer import PirTranslatedLayer
 from paddle.nn.layer.layers import HookRemoveHelper
 
-from ironpickle._adapters.paddle import to_static
-from ironpickle._adapters.paddle.tensors import PROBES
+from ironpickle._adapters.paddle import gradient_hooks, to_static
 from ironpickle._kinds import rebuilder, set_attributes, then
 
 if TYPE_CHECKING:
     from ironpickle._session import Session
 
 _HOOK_TABLES = "_forward_pre_hooks", "_forward_post_hooks", "_state_dict_hooks"
+# These come from counters that we cannot advance, and `to_static` mixes up tensors of one name.
+_TEMPORARY = re.compile(r"(eager_tmp|eager_in_tmp|generated_tensor|received_buffer)_\d+")
 
 
 def members(layer: paddle.nn.Layer) -> dict[str, object]:
@@ -30,7 +30,7 @@ def reduce_layer(layer: paddle.nn.Layer, session: "Session") -> Any:
     own = vars(layer)
     parameters = [one for one in own.get("_parameters", {}).values() if _is_tensor(one)]
     for parameter in parameters:
-        _warn_of_gradient_hooks(parameter)
+        gradient_hooks.warn_if_any(parameter)
     names = [own.get("_full_name", ""), *(parameter.name for parameter in parameters)]
     hooks = [number for table in _HOOK_TABLES for number in own.get(table, ())]
     return _reduce(layer, names, hooks, "_partial_program_layers")
@@ -65,6 +65,9 @@ def _set_state(obj: Any, state: object, names: list[str], last_hook: int) -> Non
     HookRemoveHelper.next_hook_id = max(HookRemoveHelper.next_hook_id, last_hook + 1)
     if state is not None:
         getattr(type(obj), "__setstate__", set_attributes)(obj, state)
+    for buffer in filter(_is_tensor, vars(obj).get("_buffers", {}).values()):
+        if buffer.stop_gradient and _TEMPORARY.fullmatch(buffer.name):
+            buffer.name = unique_name.generate("received_buffer")
     if isinstance(obj, PirTranslatedLayer):
         # As `paddle.jit.load` does. Each method looks up its program in the instance.
         for name, holder in obj._program_holder_dict.items():
@@ -86,20 +89,3 @@ def _reserve(names: Iterable[str]) -> None:
 
 def _is_tensor(value: object) -> bool:
     return type(value) is not paddle.pir.Value and isinstance(value, paddle.Tensor)
-
-
-def _warn_of_gradient_hooks(parameter: paddle.Tensor) -> None:
-    """Paddle cannot list them. But it numbers them, so a new one shows if there have been any."""
-    if parameter.stop_gradient:
-        return
-    number = parameter._register_grad_hook(id)
-    parameter._remove_grad_hook(number)
-    probes = vars(parameter).get(PROBES, 0)
-    vars(parameter)[PROBES] = probes + 1
-    if number > probes:
-        warnings.warn(
-            f"register_hook has been called on the parameter {parameter.name}, and Paddle cannot "
-            "export such a hook. If it is still needed, register it again after loading.",
-            RuntimeWarning,
-            stacklevel=1,
-        )

@@ -1,6 +1,7 @@
 """Programs, in Paddle's own format: those of `load_inference_model`, and of `paddle.jit.load`."""
 
 import tempfile
+import weakref
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ from paddle.base import core
 from paddle.jit.pir_translated_layer import _PirProgramHolder
 from paddle.static.pir_io import get_pir_parameters
 
+from ironpickle._adapters.paddle import dense
 from ironpickle._errors import SaveError
 from ironpickle._kinds import made, rebuilder, then
 
@@ -31,9 +33,9 @@ def reduce_program(program: paddle.pir.Program, session: "Session") -> Any:
                 "scope. Save it under the scope_guard that loaded it, run its startup program "
                 "first, or send the layer that it came from."
             )
-        parameters[name] = paddle.Tensor(
-            variable.get_tensor(), variable.get_tensor()._place(), name
-        )
+        with dense.dynamic_mode():
+            parameters[name] = dense.unallocated(paddle.float32, [], name)
+        parameters[name].get_tensor()._share_data_with(variable.get_tensor())
     reduced = made("paddle.program", _text_of(program), parameters)
     return then(reduced, "attributes", vars(program))
 
@@ -73,7 +75,9 @@ def _position_of(value: paddle.pir.Value, program: paddle.pir.Program) -> _Posit
 
 @rebuilder("paddle.value")
 def _value_at(program: paddle.pir.Program, position: _Position) -> paddle.pir.Value:
-    return program.global_block().ops[position[0]].result(position[1])
+    value = program.global_block().ops[position[0]].result(position[1])
+    weakref.finalize(value, id, program)  # A value is a bare pointer into its program.
+    return value
 
 
 def reduce_holder(holder: _PirProgramHolder, session: "Session") -> Any:

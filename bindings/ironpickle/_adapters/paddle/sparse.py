@@ -36,7 +36,10 @@ def _join_coo(values: paddle.Tensor, shape: list[int], details: dict[str, Any]) 
     _require(0 < axes <= len(shape) and values.shape == [count, *shape[axes:]])
     _require(all(map(_lie_below, indices, shape)))
     tensor = paddle._C_ops.sparse_sparse_coo_tensor(values, details["indices"], shape)
-    return tensor.coalesce() if details["sorted"] and count else tensor
+    # Only this sets the flag. Paddle sets it on some gradients that it would change, though.
+    if details["sorted"] and count and numpy.array_equal(numpy.unique(indices, axis=1), indices):
+        return tensor.coalesce()
+    return tensor
 
 
 def _join_csr(values: paddle.Tensor, shape: list[int], details: dict[str, Any]) -> paddle.Tensor:
@@ -45,7 +48,8 @@ def _join_csr(values: paddle.Tensor, shape: list[int], details: dict[str, Any]) 
     starts = crows.reshape(math.prod(shape[:-2]), shape[-2] + 1)
     _require(not starts[:, 0].any() and (starts[:, 1:] >= starts[:, :-1]).all())
     _require(values.shape == [len(cols)] == [sum(starts[:, -1].tolist())])
-    return core.eager.sparse_csr_tensor(details["crows"], details["cols"], values, shape, True)
+    make: Any = core.eager.sparse_csr_tensor  # The public one moves it to the default device.
+    return make(details["crows"], details["cols"], values, shape, True)
 
 
 def _join_rows(values: paddle.Tensor, shape: list[int], details: dict[str, Any]) -> paddle.Tensor:

@@ -1,15 +1,14 @@
 """Tensors and parameters: their values, and all that Paddle keeps beside those."""
 
-import contextlib
 from typing import TYPE_CHECKING, Any
 
 import paddle
 from numpy.typing import NDArray
-from paddle.base.framework import EagerParamBase, convert_to_proto_type
+from paddle.base.framework import EagerParamBase
 from paddle.regularizer import L1Decay, L2Decay
 
-from ironpickle._adapters.paddle import dense, places, sparse
-from ironpickle._errors import CorruptError, SaveError
+from ironpickle._adapters.paddle import dense, gradient_hooks, places, sparse
+from ironpickle._errors import CorruptError, IncompatibleError, SaveError
 from ironpickle._kinds import made, rebuilder, then
 from ironpickle._kinds.native import Weight
 
@@ -20,13 +19,12 @@ if TYPE_CHECKING:
 _OPTIONS = "optimize_attr", "do_model_average", "need_clip", "is_distributed", "_is_param"
 _DECAYS = {"L1Decay": L1Decay, "L2Decay": L2Decay}
 _NONE_AT_FIRST = "regularizer", "_init_func", "_init_op_creator"
-PROBES = "_ironpickle_probes"
 # Numbers that mean something in this process only. The first is `to_static`'s.
-_LOCAL = "__tensor_id__", PROBES
+_LOCAL = "__tensor_id__", gradient_hooks.PROBES
 
 
 def reduce_tensor(tensor: paddle.Tensor, session: "Session") -> Any:
-    with _dynamic_mode():
+    with dense.dynamic_mode():
         array, details = _split(tensor)
     attributes = {
         name: value
@@ -57,8 +55,8 @@ def _split(tensor: paddle.Tensor) -> tuple[NDArray[Any], dict[str, Any]]:
         values, details["sparse"] = sparse.split(tensor)
     elif tensor.is_dist() or not tensor.is_dense():
         raise SaveError(
-            "cannot save a Paddle tensor that is distributed or has been cleared. Send an ordinary "
-            "one, such as paddle.distributed.unshard_dtensor gives."
+            "cannot save a Paddle tensor, because it is distributed or has been cleared. Send an "
+            "ordinary one, such as paddle.distributed.unshard_dtensor gives."
         )
     if not values._is_dense_tensor_hold_allocation():
         return dense.no_values(values, [0]), details | {"unallocated": list(values.shape)}
@@ -83,25 +81,25 @@ def _rebuild_tensor(array: NDArray[Any], details: dict[str, Any]) -> paddle.Tens
 @rebuilder("paddle.subclass")
 def _rebuild_as(cls: Any, array: NDArray[Any], details: dict[str, Any]) -> paddle.Tensor:
     try:
-        with _dynamic_mode():
+        with dense.dynamic_mode():
             tensor = _holding(_values(array, details), cls, details.get("parameter"))
             if "grad" in details:
                 _set_grad(tensor, details["grad"])
         tensor.name = str(details["name"])
         tensor.stop_gradient = not details.get("requires_grad")
         tensor.persistable = bool(details.get("persistable"))
-    except (AttributeError, LookupError, OverflowError, RuntimeError, TypeError, ValueError) as e:
+    except (IncompatibleError, MemoryError):
+        raise
+    except Exception as error:  # Paddle's own checks raise many kinds.
         raise CorruptError(
-            f"a Paddle tensor cannot be built from what was stored: {e!r}. Save it again."
-        ) from e
+            f"a Paddle tensor cannot be built from what was stored: {error!r}. Save it again."
+        ) from error
     return tensor
 
 
 def _values(array: NDArray[Any], details: dict[str, Any]) -> paddle.Tensor:
     if "unallocated" in details:  # An LSTM's dropout state, or a parameter under `LazyGuard`.
-        dtype = convert_to_proto_type(dense.paddle_dtype(array))
-        shape = [int(size) for size in details["unallocated"]]
-        return paddle.Tensor(dtype, shape, "", paddle.base.core.VarDesc.VarType.DENSE_TENSOR, False)
+        return dense.unallocated(dense.paddle_dtype(array), list(details["unallocated"]))
     values = dense.from_array(array, places.find(details.get("device", "cpu")))
     return sparse.join(values, details["sparse"]) if "sparse" in details else values
 
@@ -126,12 +124,8 @@ def _set_grad(tensor: paddle.Tensor, grad: paddle.Tensor) -> None:
     shape = grad.shape
     if grad.is_selected_rows():
         shape = [grad.get_selected_rows().height(), *shape[1:]]
-    if shape != tensor.shape:
-        raise ValueError("its gradient has another shape")
+    # Mixed precision can keep a gradient in a wider type.
+    if shape != tensor.shape or grad.dtype not in (tensor.dtype, paddle.float32):
+        raise ValueError("its gradient has another shape or dtype")
     tensor.stop_gradient = False
     tensor.grad = grad
-
-
-def _dynamic_mode() -> Any:
-    """Tensors can travel after `paddle.enable_static` too."""
-    return contextlib.nullcontext() if paddle.in_dynamic_mode() else paddle.base.dygraph.guard()
