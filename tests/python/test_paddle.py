@@ -92,7 +92,7 @@ def test_a_model_travels_on_after_it_was_trained_and_exported(results, name):
 
 
 def test_the_example_runs():
-    printed = output_of([sys.executable, "notebook.py"], files=[ROOT / "examples/paddle"])
+    printed = output_of([sys.executable, "send_paddle.py"], files=[ROOT / "examples/paddle"])
     assert printed.splitlines() == [
         b"the worker's loss is ours: True",
         b"its model is a Line: True",

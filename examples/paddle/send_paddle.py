@@ -34,7 +34,7 @@ optimizer = paddle.optimizer.Adam(0.1, parameters=model.parameters())
 train(model, optimizer, steps=10)
 
 job = ip.dumps((train, model, optimizer))
-worker = [sys.executable, str(Path(__file__).with_name("worker.py"))]
+worker = [sys.executable, str(Path(__file__).with_name("paddle_worker.py"))]
 answer = subprocess.run(worker, input=job, stdout=subprocess.PIPE, check=True).stdout
 loss, trained = ip.loads(answer)
 
