@@ -124,6 +124,6 @@ def test_that(failures, claim):
 
 
 def test_the_example_runs():
-    printed = output_of([sys.executable, "resume_training.py"], files=[ROOT / "examples/torch"])
+    printed = output_of([sys.executable, "train_elsewhere.py"], files=[ROOT / "examples/torch"])
     here, there = printed.decode().splitlines()
     assert here.removeprefix("here: ") == there.removeprefix("there:")
