@@ -154,7 +154,10 @@ for dtype in "float32", "bfloat16":
         open("model.ipk", "wb").write(value[0])
         tensors = ip.open("model.ipk").tensors
         assert same(tensors["dense.kernel"], expected[1])
-        assert {"dense.bias", "dropout.seed_generator.state", "optimizer.iteration"} < set(tensors)
+        dense = [name for name in tensors if name.startswith("dense")]
+        assert dense == ["dense.kernel", "dense.bias"]
+        assert {"blocks.1.gamma", "dropout.seed_generator.state", "loss.total"} < set(tensors)
+        assert tensors["optimizer.iteration"] == 2
         with raises(ip.TrustError):
             ip.restore("model.ipk")
         assert same(ip.restore("model.ipk", trust=True)(value[1]), expected[0])
@@ -192,11 +195,12 @@ expected = [one.numpy() for one in [*model.weights, *model.optimizer.variables]]
             {"dtype": "float64"},
             {"dtype": "resource"},
             {"dtype": "nothing"},
-            {"dtype": "string", "text": b"abc"},
-            {"sparse": [[[0]], [4]]},
-            {"ragged": [[0, 9]]},
+            {"dtype": "string", "lengths": [3], "shape": [1]},
+            {"dtype": "string", "lengths": [16], "shape": [2**40]},
+            {"indices": [[0]], "dense_shape": [4]},
+            {"row_splits": [[0, 9]]},
             {"variable": {}},
-            {"wraps": "ones"},
+            {"": "ones"},
             {"device": 1},
             None,
         ]:

@@ -6,19 +6,22 @@ from typing import Any
 
 import keras
 
+_COMPILED = "optimizer", "_loss_tracker", "_compile_metrics"
+
 
 def members(obj: Any) -> Mapping[str, object] | None:
     """Each by the public attribute that holds it, or else by its own name."""
     if isinstance(obj, keras.Layer):
         held = [*obj._trainable_variables, *obj._non_trainable_variables, *obj._layers]
-        held += [*obj._seed_generators, *obj._metrics, getattr(obj, "optimizer", None)]
+        held += [*obj._seed_generators, *obj._metrics]
+        held += [getattr(obj, name, None) for name in _COMPILED]
     elif isinstance(obj, keras.Optimizer | keras.Metric):
         held = list(obj.variables)
     elif isinstance(obj, keras.random.SeedGenerator):
         held = [obj.state]
     else:
         return None
-    attributes = {id(one): name for name, one in vars(obj).items() if not name.startswith("_")}
+    attributes = {} if isinstance(obj, keras.Optimizer) else _attribute_names(obj)
     named: dict[str, object] = {}
     for one in held:
         if one is not None:
@@ -26,3 +29,14 @@ def members(obj: Any) -> Mapping[str, object] | None:
             choices = itertools.chain([name], (f"{name}_{n}" for n in itertools.count(1)))
             named[next(choice for choice in choices if choice not in named)] = one
     return named
+
+
+def _attribute_names(obj: object) -> dict[int, str]:
+    """By the identity of what they hold, directly or in a list or a dict."""
+    public = {name: value for name, value in vars(obj).items() if not name.startswith("_")}
+    names: dict[int, str] = {}
+    for name, value in public.items():
+        if isinstance(value, list | tuple | dict):
+            items = value.items() if isinstance(value, dict) else enumerate(value)
+            names |= {id(item): f"{name}.{key}" for key, item in items}
+    return names | {id(value): name for name, value in public.items()}

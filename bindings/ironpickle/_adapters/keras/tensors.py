@@ -1,5 +1,7 @@
 """Tensors and variables. Their values go in the storage table, and are not copied on the CPU."""
 
+import itertools
+import math
 import types
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +23,8 @@ _CPU = "CPU:0"
 # TensorFlow's kernels abort the process on memory that is aligned less.
 _ALIGNMENT = 64
 _NARROW = {"int2", "uint2", "int4", "uint4", "float4_e2m1fn"}
+# The tf.Variable in a Keras variable. This key adds nothing to its name in a file.
+_INNER = ""
 _OPTIONS = "name", "trainable", "autocast", "aggregation", "synchronization"
 _REBUILT = {f"_{name}" for name in (*_OPTIONS, "path", "overwrite_with_gradient")} | {
     "_value",
@@ -39,14 +43,16 @@ def reduce_tensor(tensor: Any, session: "Session") -> Any:
 def reduce_sparse(tensor: Any, session: "Session") -> Any:
     if not _is_eager(tensor.values):
         return NotImplemented
-    return made("keras.tensor", *_split(tensor.values, sparse=[tensor.indices, tensor.dense_shape]))
+    parts = {"indices": tensor.indices, "dense_shape": tensor.dense_shape}
+    return made("keras.tensor", *_split(tensor.values, **parts))
 
 
 def reduce_ragged(tensor: Any, session: "Session") -> Any:
     is_uniform = any(rows.is_uniform() for rows in tensor._nested_row_partitions)
     if is_uniform or not _is_eager(tensor.flat_values):
         return NotImplemented
-    return made("keras.tensor", *_split(tensor.flat_values, ragged=list(tensor.nested_row_splits)))
+    splits = list(tensor.nested_row_splits)
+    return made("keras.tensor", *_split(tensor.flat_values, row_splits=splits))
 
 
 def reduce_tf_variable(variable: Any, session: "Session") -> Any:
@@ -75,7 +81,7 @@ def reduce_variable(variable: Any, session: "Session") -> Any:
     if type(variable) is not keras.Variable or variable._value is None:
         return objects.reduce_object(variable, session)
     details = {
-        "wraps": variable._value,
+        _INNER: variable._value,
         "options": {name: getattr(variable, f"_{name}") for name in _OPTIONS},
         "path": variable.path,
         "overwrite_with_gradient": variable.overwrite_with_gradient,
@@ -110,8 +116,8 @@ def _split(tensor: Any, **details: Any) -> tuple[Weight, dict[str, Any]]:
         details["device"] = device
     array = numpy.asarray(tensor._numpy(), object if tensor.dtype == tf.string else None)
     if tensor.dtype == tf.string:
-        details["text"] = b"".join(array.flat)
-        array = numpy.array([len(one) for one in array.flat], "int64").reshape(array.shape)
+        details |= {"lengths": [len(one) for one in array.flat], "shape": list(array.shape)}
+        array = numpy.frombuffer(b"".join(array.flat), "uint8")
     elif tensor.dtype.name in _NARROW:
         array = array.view("uint8")
     if tensor.dtype.name != array.dtype.name:
@@ -123,7 +129,7 @@ def _split(tensor: Any, **details: Any) -> tuple[Weight, dict[str, Any]]:
 def _rebuild(array: NDArray[Any], details: dict[str, Any]) -> Any:
     try:
         with tf.init_scope(), tf.name_scope(""):
-            if "wraps" in details:
+            if _INNER in details:
                 return _wrapped(details)
             device = _device_for(details.get("device", _CPU))
             with tf.device(_CPU):
@@ -151,7 +157,7 @@ def _device_for(saved_on: str) -> str:
 def _from_array(array: NDArray[Any], details: dict[str, Any]) -> Any:
     dtype = tf.as_dtype(details.get("dtype", array.dtype.name))
     if dtype == tf.string:
-        return _strings(array, details["text"])
+        return _strings(array.tobytes(), details["lengths"], details["shape"])
     values = array.view(dtype.as_numpy_dtype)
     if values.shape != array.shape or not array.dtype.isnative:
         raise ValueError(f"{array.dtype} values are not {dtype.name}")
@@ -170,21 +176,19 @@ def _borrowed(array: NDArray[Any]) -> Any:
     return tf.experimental.dlpack.from_dlpack(numpy.asarray(holder).__dlpack__())
 
 
-def _strings(lengths: NDArray[Any], text: bytes) -> Any:
-    sizes = lengths.ravel().tolist()
-    if min(sizes, default=0) < 0 or sum(sizes) != len(text):
+def _strings(text: bytes, lengths: list[int], shape: list[int]) -> Any:
+    if min(lengths, default=0) < 0 or sum(lengths) != len(text) or len(lengths) != math.prod(shape):
         raise ValueError("the strings' lengths do not add up")
-    ends = numpy.cumsum(sizes).tolist()
-    strings = [text[end - size : end] for size, end in zip(sizes, ends, strict=True)]
-    return tf.constant(strings, tf.string, lengths.shape)
+    ends = itertools.accumulate(lengths)
+    strings = [text[end - length : end] for length, end in zip(lengths, ends, strict=True)]
+    return tf.constant(strings, tf.string, shape)
 
 
 def _joined(tensor: Any, details: dict[str, Any]) -> Any:
-    if "sparse" in details:
-        indices, shape = details["sparse"]
-        return tf.SparseTensor(indices, tensor, shape)
-    if "ragged" in details:
-        return tf.RaggedTensor.from_nested_row_splits(tensor, details["ragged"], validate=True)
+    if "indices" in details:
+        return tf.SparseTensor(details["indices"], tensor, details["dense_shape"])
+    if "row_splits" in details:
+        return tf.RaggedTensor.from_nested_row_splits(tensor, details["row_splits"], validate=True)
     if "variable" in details:
         options = details["variable"]
         return tf.Variable(
@@ -202,7 +206,7 @@ def _joined(tensor: Any, details: dict[str, Any]) -> Any:
 
 def _wrapped(details: dict[str, Any]) -> Any:
     objects.require_tensorflow_backend()
-    inner = details["wraps"]
+    inner = details[_INNER]
     if not isinstance(inner, tf.Variable):
         raise TypeError("a Keras variable must wrap a tf.Variable")
     variable = keras.Variable(inner, **{name: details["options"][name] for name in _OPTIONS})
