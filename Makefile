@@ -15,7 +15,7 @@ TEST_PACKAGES := clang git mount util-linux
 BENCH_PACKAGES := libboost-serialization-dev libmsgpack-cxx-dev
 CPP_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.hpp')
 
-.PHONY: demo test test-full bench lint format sanitize fuzz install system clean
+.PHONY: demo test test-full bench compare lint format sanitize fuzz install system clean
 
 demo: install .venv/has-demo
 	$(BIN)/python examples/notebook/demo.py
@@ -38,6 +38,10 @@ bench: install .venv/has-test .venv/has-frameworks
 	@scripts/system-packages.sh $(BENCH_PACKAGES)
 	cmake --build build/release --target native_benchmark graph_plugin layers
 	$(BIN)/python benchmarks/run.py build/release $(BENCH_FLAGS)
+
+compare: install .venv/has-test .venv/has-frameworks
+	cmake --build build/release --target layers
+	$(BIN)/python scripts/compare.py --write
 
 lint: install .venv/has-lint .venv/has-test
 	@scripts/system-packages.sh $(BENCH_PACKAGES) libopenmpi-dev

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import cloudpickle
-from racing import Results, race, timed
+from racing import Contender, Results, race, timed
 
 import ironpickle as ip
 
@@ -32,7 +32,7 @@ class Point:
 
 
 def beside_cloudpickle(value: object, calls: int = 1) -> Results:
-    contenders = {
+    contenders: dict[str, Contender] = {
         "ironpickle": (functools.partial(ip.dumps, value), ip.loads),
         "cloudpickle": (functools.partial(cloudpickle.dumps, value), cloudpickle.loads),
     }
@@ -55,7 +55,7 @@ def instances(scale: float) -> Results:
 def graph(build: Path, scale: float) -> Results:
     harness = ip.load_plugin(build / "benchmarks/libgraph_plugin.so").Harness()
     root = harness.make(int(1e5 * scale))
-    contenders = {
+    contenders: dict[str, Contender] = {
         "ironpickle": (functools.partial(ip.dumps, root), ip.loads),
         "our C++": (harness.save, lambda _: harness.load()),
     }

@@ -90,7 +90,8 @@ def _tensor_paths(figures: Any) -> str:
             f"{one['memory']:.1%}" if "memory" in one else "" for one in list(results.values())[:2]
         ]
         rows.append([name, *shares, *memory])
-    lead = f"A copy runs at {rates['copy'] / 1e9:.1f} GB/s, and XXH3 at {rates['hash'] / 1e9:.1f} GB/s.\n\n"
+    copy, hashing = (f"{rates[one] / 1e9:.1f} GB/s" for one in ("copy", "hash"))
+    lead = f"A copy runs at {copy}, and XXH3 at {hashing}.\n\n"
     return lead + _table(["Path", "Save", "Load", "Extra memory", "The peer's"], rows)
 
 
@@ -110,60 +111,50 @@ def _scaling(figures: Any) -> str:
     return _table(["Ten times the work", "Save / load", "With cold caches", "The peer's"], rows)
 
 
-def as_markdown(figures: Any) -> str:
-    start, cell = figures["cold start"], figures["cell"]
-    sizes = figures["workloads"]["Class through an Encoder"]
-    others = [
-        [
-            "A worker's cold start",
-            ", ".join(f"{step} {duration(one)}" for step, one in start.items()),
-        ],
-        [
-            "The class through an Encoder",
-            f"{sizes['cloudpickle']['bytes'] / sizes['ironpickle']['bytes']:.0f}x fewer bytes than cloudpickle (target 40x)",
-        ],
-        [
-            "An edited `%%cpp` cell",
-            f"{duration(cell['compile'])}, and {duration(cell['peer_compile'])} as a pybind11 module",
-        ],
-        [
-            "An unchanged cell",
-            f"{duration(cell['unchanged'])}; its plugin adds {cell['size'] / 1000:.0f} kB to a message",
-        ],
-    ]
-    return "\n".join(
-        [
-            _speed(figures),
-            _tensor_paths(figures),
-            _scaling(figures),
-            _table(["Also", "Figure"], others),
-        ]
+def _others(figures: Any) -> str:
+    steps = [f"{step} {duration(one)}" for step, one in figures["cold start"].items()]
+    fewer = _ratio(figures, Row("Class through an Encoder", "cloudpickle"), "bytes")
+    ours, theirs, unchanged = (
+        duration(figures["cell"][key]) for key in ("compile", "peer_compile", "unchanged")
     )
+    rows = [
+        ["A worker's cold start", ", ".join(steps)],
+        ["The class through an Encoder", f"{fewer:.0f}x fewer bytes than cloudpickle (target 40x)"],
+        ["An edited `%%cpp` cell", f"{ours}, and {theirs} as a pybind11 module"],
+        ["An unchanged cell", unchanged],
+        ["That cell's plugin in a message", f"{figures['cell']['size'] / 1000:.0f} kB"],
+    ]
+    return _table(["Also", "Figure"], rows)
+
+
+def as_markdown(figures: Any) -> str:
+    return "\n".join(part(figures) for part in (_speed, _tensor_paths, _scaling, _others))
 
 
 def as_svg(figures: Any) -> str:
     """Bars on a logarithmic scale, from a line at the peer's speed."""
     rows, left, decade, pitch = [row for row in ROWS if any(row.targets)], 380, 190, 30
-    height = pitch * len(rows) + 50
+    height, colours = pitch * len(rows) + 50, {"save": "#1f5fa8", "load": "#c2570c"}
+    legend = ", ".join(f'<tspan fill="{colours[way]}">{way}</tspan>' for way in WAYS)
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 860 {height}" font-family="sans-serif" font-size="12">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 860 {height}"',
+        ' font-family="sans-serif" font-size="12">',
         f'<rect width="860" height="{height}" fill="white"/>',
-        f'<text x="{left}" y="16">Times as fast as the peer: <tspan fill="#1f5fa8">save</tspan>, <tspan fill="#c2570c">load</tspan></text>',
+        f'<text x="{left}" y="16">Times as fast as the peer: {legend}</text>',
     ]
     for power in range(3):
         x = left + decade * power
-        parts.append(
-            f'<path d="M{x} 24V{height - 20}" stroke="#bbb"/><text x="{x}" y="{height - 6}" text-anchor="middle">{10**power}x</text>'
-        )
+        parts.append(f'<path d="M{x} 24V{height - 20}" stroke="#bbb"/>')
+        parts.append(f'<text x="{x}" y="{height - 6}" text-anchor="middle">{10**power}x</text>')
     for index, row in enumerate(rows):
         top = 30 + pitch * index
         label = html.escape(f"{row.label or row.workload}, beside {row.peer}")
-        parts.append(f'<text x="{left - 75}" y="{top + 14}" text-anchor="end">{label}</text>')
-        for way, colour, y in zip(WAYS, ("#1f5fa8", "#c2570c"), (top + 5, top + 16), strict=True):
+        parts.append(f'<text x="{left - 50}" y="{top + 14}" text-anchor="end">{label}</text>')
+        for way, y in zip(WAYS, (top + 5, top + 16), strict=True):
             if ratio := _ratio(figures, row, way):
-                end = left + decade * math.log10(ratio)
-                parts.append(
-                    f'<path d="M{left} {y}H{end:.0f}" stroke="{colour}" stroke-width="10"/>'
-                    f'<text x="{max(end, left) + 4:.0f}" y="{y + 4}" font-size="10">{ratio:.3g}</text>'
-                )
+                end = round(left + decade * math.log10(ratio))
+                parts += [
+                    f'<path d="M{left} {y}H{end}" stroke="{colours[way]}" stroke-width="10"/>',
+                    f'<text x="{max(end, left) + 4}" y="{y + 4}" font-size="10">{ratio:.3g}</text>',
+                ]
     return "\n".join([*parts, "</svg>\n"])

@@ -29,8 +29,11 @@ bool is_conversion_error();
 
 // For values that have no record.
 py::object number_to_python(abi::Kind kind, std::size_t size, const void* value);
-py::object text_to_python(abi::Kind kind, std::size_t width, const void* characters, std::size_t count);
-inline py::object to_text(std::string_view text) { return text_to_python(abi::Kind::string, 1, text.data(), text.size()); }
+py::object text_to_python(abi::Kind kind, std::size_t width, const void* characters,
+                          std::size_t count);
+inline py::object to_text(std::string_view text) {
+  return text_to_python(abi::Kind::string, 1, text.data(), text.size());
+}
 /// A class is the object itself, and any other type its value.
 py::object object_to_python(const Object& object, Copies copies);
 

@@ -82,9 +82,11 @@ class Dump final : public ObjectObserver {
   // One of these ends the work.
 
   /// The container between `prefix`, its size and `suffix`; and the storages, if they go beside it.
-  py::tuple finish(const Parts& section, bool out_of_band, std::string_view prefix, std::string_view suffix) {
+  py::tuple finish(const Parts& section, bool out_of_band, std::string_view prefix,
+                   std::string_view suffix) {
     if (!message_.graph.types.empty()) {
-      for (const std::uint64_t index : writable_arrays_) message_.graph.tensors.require_writing(index);
+      for (const std::uint64_t index : writable_arrays_)
+        message_.graph.tensors.require_writing(index);
     }
     message_.seal({.python = section, .storages = out_of_band ? Carry::beside : Carry::inside});
     const std::uint64_t size = message_.container.size();
@@ -106,22 +108,29 @@ class Dump final : public ObjectObserver {
 
   void write_file(const Parts& section, std::string_view plain,
                   const std::vector<std::pair<std::string, std::string>>& notes,
-                  const std::filesystem::path& path, const SaveOptions& options, py::handle report) {
+                  const std::filesystem::path& path, const SaveOptions& options,
+                  py::handle report) {
     std::string encoded;
     for (const auto& [key, value] : notes) {
       append_counted(encoded, key);
       append_counted(encoded, value);
     }
     const std::string names = namer().section();
-    message_.seal({.python = section, .plain = plain, .names = names, .notes = encoded, .is_signed = !options.sign.empty()});
-    without_gil([&] { internal::write_file(message_.container, path, options, progress_to(report)); });
+    message_.seal({.python = section,
+                   .plain = plain,
+                   .names = names,
+                   .notes = encoded,
+                   .is_signed = !options.sign.empty()});
+    without_gil(
+        [&] { internal::write_file(message_.container, path, options, progress_to(report)); });
   }
 
   void write_to_memory(const Parts& section, int descriptor, std::size_t available) {
     message_.seal({.python = section});
     if (message_.container.size() > available) {
       errno = ENOMEM;
-      fail_on<SaveError>("put " + std::to_string(message_.container.size()) + " bytes in", "shared memory",
+      fail_on<SaveError>("put " + std::to_string(message_.container.size()) + " bytes in",
+                         "shared memory",
                          "Free some memory, or save a file, which the receivers can map.");
     }
     const Descriptor file(fcntl(descriptor, F_DUPFD_CLOEXEC, 0));

@@ -26,7 +26,9 @@ void translate_errors() {
           PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
       const py::object kind = from_package("_errors", class_name_of(error));
       const auto* cause = dynamic_cast<const SystemCause*>(&error);
-      const py::object made = cause != nullptr ? from_package("_errors", "from_system")(kind, cause->code, message) : kind(message);
+      const py::object made =
+          cause != nullptr ? from_package("_errors", "from_system")(kind, cause->code, message)
+                           : kind(message);
       PyErr_SetObject(py::type::handle_of(made).ptr(), made.ptr());
     }
   });

@@ -74,7 +74,8 @@ void load_pointer(const abi::TypeRecord& record, py::handle object, void* pointe
   }
 }
 
-Value composed(const abi::TypeRecord& record, std::size_t count, const std::vector<Value>& parts) try {
+Value composed(const abi::TypeRecord& record, std::size_t count,
+               const std::vector<Value>& parts) try {
   return compose(record, count, parts);
 } catch (const Mismatch& mismatch) {
   if (record.fill == nullptr) throw py::type_error(std::string(mismatch.what()) + ".");

@@ -114,13 +114,16 @@ class PythonGuest final : public Guest {
     return from_package("_subclasses", "name_of")(py::type::handle_of(self)).cast<std::string>();
   }
 
-  Object load(const std::shared_ptr<const ArchiveFile>& file, std::string_view key, const LoadOptions& options) override {
+  Object load(const std::shared_ptr<const ArchiveFile>& file, std::string_view key,
+              const LoadOptions& options) override {
     const WithGil gil;
     try {
-      py::object value = from_package("_archive", "finish_load")(begin_load(file, options), options.prefer_local_plugins);
+      py::object value = from_package("_archive", "finish_load")(begin_load(file, options),
+                                                                 options.prefer_local_plugins);
       if (!key.empty()) value = value[py::str(key)];
       if (Half* half = half_of(value)) return native_of(*half);
-      throw SchemaError("the file holds a " + type_name(value) + ", which has no C++ half. Load an entry that has one.");
+      throw SchemaError("the file holds a " + type_name(value) +
+                        ", which has no C++ half. Load an entry that has one.");
     } catch (const py::error_already_set& error) {
       throw_as_load_error(error);
     }

@@ -24,7 +24,9 @@ class Load {
   }
 
   Load(std::shared_ptr<const ArchiveFile> file, ArchiveFile::Admitted admitted)
-      : file_(std::move(file)), container_(&file_->container()), options_(std::move(admitted.options)),
+      : file_(std::move(file)),
+        container_(&file_->container()),
+        options_(std::move(admitted.options)),
         storages_(std::move(admitted.storages)) {
     free_unused_halves(4096);
   }
@@ -48,10 +50,12 @@ class Load {
     for (const py::handle buffer : buffers) external.push_back(storage_of_buffer(buffer));
     LoadOptions options = fully_trusted();
     options.prefer_local_plugins = prefer_local_plugins;
-    without_gil([&] {
+    without_gil(
+        [&] {
           if (!file_) storages_ = container_->load_storages(external, zero_copy);
           message_.emplace(*container_, options, storages_);
-        }, container_->size() >= worth_releasing_gil);
+        },
+        container_->size() >= worth_releasing_gil);
     graph().accepts_guests = true;
     while (!graph().at_end()) graph().read_object_root();
     unfinished.push_back(this);
@@ -116,15 +120,21 @@ void finish_open_loads() {
 void bind_load(py::module_& module) {
   py::class_<Load>(module, "Load", py::module_local())
       .def(py::init<py::handle>())
-      .def_static("from_file", [](const OpenArchive& archive, const std::optional<std::vector<std::string>>& trusted, bool prefer_local_plugins) {
-        LoadOptions options = trusted ? LoadOptions{.trust = Trust(*trusted)} : fully_trusted();
-        options.prefer_local_plugins = prefer_local_plugins;
-        return begin_load(archive.file, options);
-      })
+      .def_static(
+          "from_file",
+          [](const OpenArchive& archive, const std::optional<std::vector<std::string>>& trusted,
+             bool prefer_local_plugins) {
+            LoadOptions options = trusted ? LoadOptions{.trust = Trust(*trusted)} : fully_trusted();
+            options.prefer_local_plugins = prefer_local_plugins;
+            return begin_load(archive.file, options);
+          })
       // Sealed memory cannot change after it was written, so its tensors need no second look.
-      .def_static("from_sealed_memory", [](const OpenArchive& archive) {
-        return std::make_unique<Load>(archive.file, ArchiveFile::Admitted{archive.file->map_storages(), fully_trusted()});
-      })
+      .def_static("from_sealed_memory",
+                  [](const OpenArchive& archive) {
+                    return std::make_unique<Load>(
+                        archive.file,
+                        ArchiveFile::Admitted{archive.file->map_storages(), fully_trusted()});
+                  })
       .def("has_pickle", &Load::has_pickle)
       .def("python_section", &Load::python_section)
       .def("load_native", &Load::load_native)

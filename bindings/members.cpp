@@ -220,7 +220,8 @@ void bind_members(py::module_& module) {
     const Half* half = half_of(self);
     return half != nullptr && (half->object.owner || generated_half(self) != nullptr);
   });
-  module.def("is_built", [](py::handle self) { return required_half(self).object.type != nullptr; });
+  module.def("is_built",
+             [](py::handle self) { return required_half(self).object.type != nullptr; });
   module.def("has_python_half", [](py::handle self) {
     // Attributes can arrive without passing our __setattr__.
     PyObject* const* attributes = _PyObject_GetDictPtr(self.ptr());

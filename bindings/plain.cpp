@@ -23,7 +23,8 @@ class PlainWriter {
     if (depth == PlainTree::deepest) return false;
     if (write_scalar(value.ptr())) return true;
     constexpr std::size_t unfinished = SIZE_MAX;
-    const auto [entry, is_new] = seen_.try_emplace(value.ptr(), unfinished, py::reinterpret_borrow<py::object>(value));
+    const auto [entry, is_new] =
+        seen_.try_emplace(value.ptr(), unfinished, py::reinterpret_borrow<py::object>(value));
     std::size_t& index = entry->second.first;
     if (!is_new) return index != unfinished && begin(Tag::again, index);
     if (!write_compound(value, depth)) return false;
@@ -50,7 +51,8 @@ class PlainWriter {
       return true;
     }
     if (PyBool_Check(value)) return begin(Tag::boolean, value == Py_True ? 1 : 0);
-    if (PyBytes_CheckExact(value)) return counted(Tag::bytes, py::handle(value).cast<std::string_view>());
+    if (PyBytes_CheckExact(value))
+      return counted(Tag::bytes, py::handle(value).cast<std::string_view>());
     if (PyUnicode_CheckExact(value)) {
       const py::bytes text = checked(PyUnicode_AsEncodedString(value, "utf-8", "surrogatepass"));
       return counted(Tag::text, std::string_view(text));
@@ -116,19 +118,28 @@ class PlainReader {
  private:
   static py::object read_scalar(const Plain& plain) {
     switch (plain.tag) {
-      case Tag::boolean: return py::bool_(plain.number != 0);
-      case Tag::natural: return py::int_(plain.number);
-      case Tag::negative: return py::int_(static_cast<std::int64_t>(~plain.number));
-      case Tag::real: return py::float_(std::bit_cast<double>(plain.number));
-      case Tag::text: return checked(PyUnicode_DecodeUTF8(plain.text.data(), std::ssize(plain.text), "surrogatepass"));
-      case Tag::bytes: return py::bytes(plain.text);
-      default: return py::none();
+      case Tag::boolean:
+        return py::bool_(plain.number != 0);
+      case Tag::natural:
+        return py::int_(plain.number);
+      case Tag::negative:
+        return py::int_(static_cast<std::int64_t>(~plain.number));
+      case Tag::real:
+        return py::float_(std::bit_cast<double>(plain.number));
+      case Tag::text:
+        return checked(
+            PyUnicode_DecodeUTF8(plain.text.data(), std::ssize(plain.text), "surrogatepass"));
+      case Tag::bytes:
+        return py::bytes(plain.text);
+      default:
+        return py::none();
     }
   }
 
   py::object read_compound(const Plain& plain) {
     if (plain.tag == Tag::tensor) return to_array(graph_->tensor(plain.number));
-    if (plain.tag == Tag::object) return object_to_python(graph_->object(plain.number), Copies::plain);
+    if (plain.tag == Tag::object)
+      return object_to_python(graph_->object(plain.number), Copies::plain);
     py::list items;
     for (const Plain* item : plain.items) items.append(read(*item));
     if (plain.tag == Tag::list) return items;

@@ -6,9 +6,9 @@
 
 namespace ironpickle::python {
 
-/// None if the value has a cycle, or is too deep or too much shared. `split` takes apart each object
-/// that is not built in: it returns a tensor's row or an object's number after that word, a type's
-/// name and its items, or None.
+/// None if the value has a cycle, or is too deep or too much shared. `split` takes apart each
+/// object that is not built in: it returns a tensor's row or an object's number after that word, a
+/// type's name and its items, or None.
 py::object encode_plain(py::handle value, py::handle split);
 
 /// `join` gets each typed value's name and items.

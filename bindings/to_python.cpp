@@ -98,9 +98,9 @@ py::object number_to_python(Kind kind, std::size_t size, const void* value) {
 
 py::object text_to_python(Kind kind, std::size_t width, const void* characters, std::size_t count) {
   const char* encoding = width == 1 ? "utf-8" : width == 2 ? "utf-16-le" : "utf-32-le";
-  const py::object text = checked(PyUnicode_Decode(static_cast<const char*>(characters),
-                                    static_cast<Py_ssize_t>(count * width), encoding,
-                                    width == 1 ? "surrogateescape" : "surrogatepass"));
+  const py::object text = checked(
+      PyUnicode_Decode(static_cast<const char*>(characters), static_cast<Py_ssize_t>(count * width),
+                       encoding, width == 1 ? "surrogateescape" : "surrogatepass"));
   return kind == Kind::path ? py::module_::import("pathlib").attr("Path")(text) : text;
 }
 

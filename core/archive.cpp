@@ -75,7 +75,9 @@ void abi::save_file(const TypeRecord& record, const void* value, const std::file
   write_file(message.container, path, options);
 }
 
-Archive open(const std::filesystem::path& path) { return Archive(std::make_shared<ArchiveFile>(path)); }
+Archive open(const std::filesystem::path& path) {
+  return Archive(std::make_shared<ArchiveFile>(path));
+}
 
 std::vector<TensorInfo> Archive::tensors() const {
   std::vector<TensorInfo> all;
@@ -98,9 +100,11 @@ std::vector<TypeInfo> Archive::types() const {
     const internal::Schema schema(row.schema_bytes);
     TypeInfo& info = all.emplace_back(
         TypeInfo{row.name.empty() ? describe(schema.root()) : std::string(row.name),
-                 std::string(row.guest_class), {}});
+                 std::string(row.guest_class),
+                 {}});
     for (const internal::SchemaField& field : schema.root().fields) {
-      if (field.owner != "ironpickle.Layer") info.fields.emplace_back(field.name, describe(*field.type));
+      if (field.owner != "ironpickle.Layer")
+        info.fields.emplace_back(field.name, describe(*field.type));
     }
   }
   return all;
@@ -112,7 +116,8 @@ std::vector<CodeInfo> Archive::code() const {
     all.push_back({"plugin", std::string(one.name), std::string(one.digest), one.package.size()});
   if (const std::size_t size = file_->container().section(Section::pickle).size(); size != 0) {
     std::string names;
-    for (const std::string_view name : file_->notes("python")) names.append(names.empty() ? "" : ", ").append(name);
+    for (const std::string_view name : file_->notes("python"))
+      names.append(names.empty() ? "" : ", ").append(name);
     all.push_back({"python", names, "", size});
   }
   return all;
@@ -129,7 +134,8 @@ void Archive::load_value(const abi::TypeRecord& record, std::string_view key,
   internal::explain_mismatch(record, [&] {
     if (!container.section(Section::pickle).empty())
       return hand_over(record, load_through_python(file_, record, key, options), receiver);
-    if (plain.empty() && !key.empty()) throw internal::Mismatch("only a dict from Python has entries");
+    if (plain.empty() && !key.empty())
+      throw internal::Mismatch("only a dict from Python has entries");
     const ArchiveFile::Admitted admitted = file_->admit(options);
     internal::MessageReader reader(container, admitted.options, admitted.storages);
     if (plain.empty()) return reader.graph.read_whole(record, receiver);

@@ -15,7 +15,8 @@ namespace fs = std::filesystem;
 constexpr const char* remedy_for_path = "Pass the path of a file that save wrote.";
 
 Descriptor open_to_read(const fs::path& path) {
-  Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));  // A FIFO must not block.
+  Descriptor file(
+      ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));  // A FIFO must not block.
   if (!file) fail_on<LoadError>("open", path, remedy_for_path);
   return file;
 }
@@ -82,7 +83,8 @@ std::vector<std::string_view> ArchiveFile::notes(std::string_view key) const {
 }
 
 std::shared_ptr<Mapping> ArchiveFile::map(std::size_t offset, std::size_t size) const {
-  if (size_of_file(file_, name_) < size_) throw_corrupt("it has been cut short since it was opened");
+  if (size_of_file(file_, name_) < size_)
+    throw_corrupt("it has been cut short since it was opened");
   std::optional<Mapping> mapping = Mapping::of_file(file_.get(), offset, size);
   if (!mapping) fail_on<LoadError>("map", name_, "Copy it to a local disk, or free some memory.");
   return std::make_shared<Mapping>(std::move(*mapping));
@@ -92,7 +94,8 @@ Storages ArchiveFile::storages_in(const std::shared_ptr<Mapping>& mapping) const
   Storages storages;
   storages.reserve(places_.size());
   for (const Place& place : places_)
-    storages.push_back(std::make_shared<Storage>(Storage{mapping->data() + place.offset, place.size, mapping}));
+    storages.push_back(
+        std::make_shared<Storage>(Storage{mapping->data() + place.offset, place.size, mapping}));
   return storages;
 }
 
@@ -115,7 +118,8 @@ Tensor ArchiveFile::read(const Tensor& layout) const {
   const auto storage = static_cast<std::size_t>(after - places_.begin()) - 1;
   const auto low = static_cast<std::size_t>(view.extent.data() - view.storage->data);
   const std::size_t begin = low / block_size * block_size;
-  const std::size_t end = std::min(round_up(low + view.extent.size(), block_size), view.storage->size);
+  const std::size_t end =
+      std::min(round_up(low + view.extent.size(), block_size), view.storage->size);
 
   // A process may have only so many mappings, and a small copy costs less than one.
   std::shared_ptr<Storage> part;
@@ -132,7 +136,8 @@ Tensor ArchiveFile::read(const Tensor& layout) const {
     verify_chunk(chunks[i], part->data + (chunks[i].start - begin));
   });
   const std::ptrdiff_t offset = view.data - (view.storage->data + begin);
-  return make_view(part, offset, view.dtype, view.shape, view.strides).value();  // NOLINT(bugprone-unchecked-optional-access)
+  return make_view(part, offset, view.dtype, view.shape, view.strides)
+      .value();  // NOLINT(bugprone-unchecked-optional-access)
 }
 
 void ArchiveFile::verify_chunk(const Chunk& chunk, const std::byte* bytes) const {
@@ -147,7 +152,8 @@ void ArchiveFile::verify_chunk(const Chunk& chunk, const std::byte* bytes) const
       const std::span<std::byte> extent = layouts_[one.row].view().extent;
       return extent.data() < place + block.size() && place < extent.data() + extent.size();
     });
-    throw_corrupt("the checksum of " + (hit != names_.end() ? "the tensor " + quote(hit->name) : "a tensor") +
+    throw_corrupt("the checksum of " +
+                  (hit != names_.end() ? "the tensor " + quote(hit->name) : "a tensor") +
                   " does not match");
   });
 }
@@ -194,7 +200,8 @@ void ArchiveFile::copy_to(const fs::path& path, const SaveOptions& options,
   }
   std::vector<StoragePart> parts;
   parts.reserve(storages.size());
-  for (std::size_t i = 0; i != storages.size(); ++i) parts.push_back({storages[i], places_[i].needs_writing});
+  for (std::size_t i = 0; i != storages.size(); ++i)
+    parts.push_back({storages[i], places_[i].needs_writing});
   message.container.seal(std::move(parts), false, !options.sign.empty());
   write_file(message.container, path, options, progress);
 }
@@ -210,10 +217,12 @@ std::string ArchiveFile::untrusted_code(const LoadOptions& options) const {
   return list + (used.size() > most_names ? " and more" : "");
 }
 
-ArchiveFile::Admitted ArchiveFile::admit(const LoadOptions& options, const Progress& progress) const {
+ArchiveFile::Admitted ArchiveFile::admit(const LoadOptions& options,
+                                         const Progress& progress) const {
   Admitted admitted{map_storages(), options};
   const std::string untrusted = untrusted_code(options);
-  const bool by_key = !signer().empty() && !options.trust.allows("") && options.trust.allows(signer());
+  const bool by_key =
+      !signer().empty() && !options.trust.allows("") && options.trust.allows(signer());
   if (!untrusted.empty() && !by_key &&
       (options.trust.empty() || !options.trust.allows(digest(admitted.storages, progress)))) {
     throw TrustError(

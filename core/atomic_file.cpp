@@ -49,7 +49,9 @@ AtomicFile::AtomicFile(const fs::path& path, bool overwrite, mode_t mode)
   const bool exists = stat(target_.c_str(), &old) == 0;
   if (!exists && errno != ENOENT) fail();
   if (!target_.has_filename() || (exists && (!overwrite || !S_ISREG(old.st_mode)))) {
-    errno = exists && S_ISREG(old.st_mode) ? EEXIST : exists && !S_ISDIR(old.st_mode) ? EINVAL : EISDIR;
+    errno = exists && S_ISREG(old.st_mode)    ? EEXIST
+            : exists && !S_ISDIR(old.st_mode) ? EINVAL
+                                              : EISDIR;
     fail();
   }
 
@@ -70,7 +72,8 @@ AtomicFile::~AtomicFile() {
 void AtomicFile::make_parents() {
   std::vector<fs::path> missing;
   for (fs::path folder = target_.parent_path();
-       folder.has_relative_path() && access(folder.c_str(), F_OK) != 0; folder = folder.parent_path())
+       folder.has_relative_path() && access(folder.c_str(), F_OK) != 0;
+       folder = folder.parent_path())
     missing.push_back(folder);
   for (const fs::path& folder : std::vector(missing.rbegin(), missing.rend())) {
     if (mkdir(folder.c_str(), ACCESSPERMS) == 0) {
@@ -128,9 +131,10 @@ void AtomicFile::commit() {
 }
 
 void AtomicFile::fail() const {
-  const char* remedy = errno == EEXIST                      ? "Choose another name, or allow overwrite."
-                       : errno == EISDIR || errno == EINVAL ? "Pass the path of a regular file."
-                                                            : "Any earlier file is unchanged. Save to another place.";
+  const char* remedy = errno == EEXIST ? "Choose another name, or allow overwrite."
+                       : errno == EISDIR || errno == EINVAL
+                           ? "Pass the path of a regular file."
+                           : "Any earlier file is unchanged. Save to another place.";
   fail_on<SaveError>("write", target_, remedy);
 }
 

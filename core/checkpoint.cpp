@@ -18,8 +18,9 @@ bool is_within(std::string_view name, std::string_view group) {
 }
 
 bool is_chosen(const std::string& name, const ParameterOptions& options) {
-  return options.only.empty() ||
-         std::ranges::any_of(options.only, [&](const std::string& one) { return is_within(name, one); });
+  return options.only.empty() || std::ranges::any_of(options.only, [&](const std::string& one) {
+           return is_within(name, one);
+         });
 }
 
 template <class Failure>
@@ -57,7 +58,8 @@ std::string file_name_for(const std::string& name) {
   std::string text;
   for (const char one : name) {
     const auto byte = static_cast<unsigned char>(one);
-    const bool safe = (byte < 0x80 && std::isalnum(byte) != 0) || one == '_' || one == '-' || (one == '.' && !text.empty());
+    const bool safe = (byte < 0x80 && std::isalnum(byte) != 0) || one == '_' || one == '-' ||
+                      (one == '.' && !text.empty());
     text += safe ? std::string{one} : std::string{'%', digits[byte >> 4U], digits[byte & 15U]};
   }
   return text + ".ipk";
@@ -82,7 +84,8 @@ StateDict read_chosen(const fs::path& path, const ParameterOptions& options) {
     const internal::ArchiveFile file(one);
     std::map<internal::ViewKey, Tensor> read;
     for (const internal::TensorName& stored : file.names()) {
-      if (!stored.name.starts_with(lead) || !is_chosen(stored.name.substr(lead.size()), options)) continue;
+      if (!stored.name.starts_with(lead) || !is_chosen(stored.name.substr(lead.size()), options))
+        continue;
       const Tensor& layout = file.layout_of(stored.name);
       Tensor& tensor = read[internal::key_of(layout)];
       if (!tensor) tensor = file.read(layout);
@@ -108,10 +111,12 @@ void save_parameters(const StateDict& parameters, const fs::path& path,
   for (const auto& [name, tensor] : named) {
     std::error_code ignored;
     errno = EEXIST;
-    if (const fs::path one = path / file_name_for(name); !file.overwrite && fs::exists(one, ignored))
+    if (const fs::path one = path / file_name_for(name);
+        !file.overwrite && fs::exists(one, ignored))
       internal::fail_on<SaveError>("write", one, "Choose another folder, or allow overwrite.");
   }
-  for (const auto& entry : named) save(cast({entry}, options.dtype), path / file_name_for(entry.first), file);
+  for (const auto& entry : named)
+    save(cast({entry}, options.dtype), path / file_name_for(entry.first), file);
 }
 
 StateDict read_parameters(const fs::path& path, const ParameterOptions& options) {
@@ -123,7 +128,8 @@ StateDict read_parameters(const fs::path& path, const ParameterOptions& options)
   return found;
 }
 
-void load_parameters(const StateDict& parameters, const fs::path& path, const ParameterOptions& options) {
+void load_parameters(const StateDict& parameters, const fs::path& path,
+                     const ParameterOptions& options) {
   StateDict own = chosen<SchemaError>(parameters, options);
   StateDict values = read_chosen(path, options);
   for (auto& [name, value] : values) {

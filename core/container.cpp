@@ -150,7 +150,8 @@ void ContainerWriter::fill(std::byte* container) {
 }
 
 void ContainerWriter::stamp(std::byte* head) const {
-  const ContainerHeader header{container_magic, format_version, present_, 0, head_size_, total_size_};
+  const ContainerHeader header{container_magic, format_version, present_, 0,
+                               head_size_,      total_size_};
   std::memcpy(head, &header, sizeof(header));
   const std::uint64_t sum = head_checksum({head, head_size_});
   std::memcpy(head + offsetof(ContainerHeader, checksum), &sum, sizeof(sum));
@@ -201,7 +202,9 @@ Storages ContainerReader::load_storages(std::span<const std::shared_ptr<Storage>
                                         bool zero_copy) const {
   if (section(Section::storages).empty() && head_size_ == size_ && external.empty()) return {};
   const auto [places, are_external] = storage_table();
-  const auto has_size = [](const Place& place, const auto& given) { return place.size == given->size; };
+  const auto has_size = [](const Place& place, const auto& given) {
+    return place.size == given->size;
+  };
   if (are_external ? !std::ranges::equal(places, external, has_size) : !external.empty()) {
     throw CorruptError(
         "an out-of-band buffer is missing, is left over or has the wrong size. Pass the buffers "
@@ -214,7 +217,8 @@ Storages ContainerReader::load_storages(std::span<const std::shared_ptr<Storage>
   std::vector<std::size_t> sizes;
   for (std::size_t i = 0; i != places.size(); ++i) {
     const Storage* given = storages[i].get();
-    if (given != nullptr && reinterpret_cast<std::uintptr_t>(given->data) % external_alignment == 0 &&
+    if (given != nullptr &&
+        reinterpret_cast<std::uintptr_t>(given->data) % external_alignment == 0 &&
         (given->writable || zero_copy || !places[i].needs_writing))
       continue;
     check_padding(start_.data(), places[i]);

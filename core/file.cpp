@@ -28,7 +28,8 @@ bool Descriptor::write_all(std::string_view bytes) const {
 
 bool Descriptor::write_all_at(std::size_t offset, std::string_view bytes) const {
   for (std::size_t done = 0; done != bytes.size();) {
-    const ssize_t moved = pwrite(number_, &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
+    const ssize_t moved =
+        pwrite(number_, &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
     if (moved < 0 && errno != EINTR) return false;
     if (moved > 0) done += static_cast<std::size_t>(moved);
   }
@@ -37,7 +38,8 @@ bool Descriptor::write_all_at(std::size_t offset, std::string_view bytes) const 
 
 bool Descriptor::read_all_at(std::size_t offset, std::span<std::byte> bytes) const {
   for (std::size_t done = 0; done != bytes.size();) {
-    const ssize_t moved = pread(number_, &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
+    const ssize_t moved =
+        pread(number_, &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
     if (moved == 0) errno = ENODATA;
     if (moved <= 0 && errno != EINTR) return false;
     if (moved > 0) done += static_cast<std::size_t>(moved);

@@ -3,11 +3,11 @@
 
 #include <cerrno>
 #include <filesystem>
-#include <span>
-#include <system_error>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <utility>
 
 #include "reflect/byte_string.hpp"
@@ -51,10 +51,12 @@ struct SystemFailure : Kind, SystemCause {
 
 /// Throws for the cause in errno.
 template <class Kind>
-[[noreturn]] void fail_on(std::string_view action, const std::filesystem::path& path, std::string_view remedy) {
+[[noreturn]] void fail_on(std::string_view action, const std::filesystem::path& path,
+                          std::string_view remedy) {
   const int code = errno;
   throw SystemFailure<Kind>("cannot " + std::string(action) + " " + quote(path.string()) + ": " +
-                                std::generic_category().message(code) + ". " + std::string(remedy), code);
+                                std::generic_category().message(code) + ". " + std::string(remedy),
+                            code);
 }
 
 /// Nothing, with errno set, unless it is a regular file that can be read.

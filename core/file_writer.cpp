@@ -24,7 +24,8 @@ struct Target {
   void reserve(std::size_t size) const {
     const auto length = static_cast<off_t>(size);
     if (fallocate(file->get(), 0, 0, length) == 0) return;
-    if (errno == ENOSPC || errno == EDQUOT || errno == ENOMEM || ftruncate(file->get(), length) != 0)
+    if (errno == ENOSPC || errno == EDQUOT || errno == ENOMEM ||
+        ftruncate(file->get(), length) != 0)
       fail();
   }
 
@@ -41,7 +42,8 @@ void write_container(ContainerWriter& container, const Target& target, const Sec
   std::vector<Hash> hashes(key != nullptr ? chunks.size() : 0);
   const auto write_chunk = [&](std::size_t i) {
     const Chunk& chunk = chunks[i];
-    // Another thread may be training. The bytes that are checksummed must be those that are written.
+    // Another thread may be training. The bytes that are checksummed must be those that are
+    // written.
     const Bytes copy({container.storages()[chunk.storage].storage->data + chunk.start, chunk.size});
     for_each_block(chunk, copy.data(), [&](std::size_t entry, ByteSpan block) {
       const std::uint64_t sum = checksum(block);

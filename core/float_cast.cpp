@@ -51,10 +51,13 @@ struct Brain {
   [[gnu::always_inline]] static Brain from(float value) {
     const Bits all = bit_cast<Bits>(value);
     const Bits rounded = all + 0x7FFFU + ((all >> 16U) & 1U);
-    return {static_cast<std::uint16_t>(select((all & 0x7FFFFFFFU) > infinity, all | 0x400000U, rounded) >> 16U)};
+    return {static_cast<std::uint16_t>(
+        select((all & 0x7FFFFFFFU) > infinity, all | 0x400000U, rounded) >> 16U)};
   }
 
-  [[gnu::always_inline]] explicit operator float() const { return bit_cast<float>(Bits{bits} << 16U); }
+  [[gnu::always_inline]] explicit operator float() const {
+    return bit_cast<float>(Bits{bits} << 16U);
+  }
 };
 
 /// Rounds to odd, which a second rounding to fewer bits cannot get wrong.
@@ -62,14 +65,17 @@ struct Brain {
   const auto nearest = static_cast<float>(value);
   const bool too_far = std::fabs(static_cast<double>(nearest)) > std::fabs(value);
   const bool inexact = static_cast<double>(nearest) != value;
-  return bit_cast<float>((bit_cast<Bits>(nearest) - static_cast<Bits>(too_far)) | static_cast<Bits>(inexact));
+  return bit_cast<float>((bit_cast<Bits>(nearest) - static_cast<Bits>(too_far)) |
+                         static_cast<Bits>(inexact));
 }
 
 template <class To, class From>
-[[gnu::always_inline]] inline void convert(To* __restrict to, const From* __restrict from, std::size_t count) {
+[[gnu::always_inline]] inline void convert(To* __restrict to, const From* __restrict from,
+                                           std::size_t count) {
   for (std::size_t i = 0; i != count; ++i) {
     if constexpr (std::is_floating_point_v<To>) {
-      to[i] = static_cast<To>(static_cast<std::conditional_t<std::is_class_v<From>, float, From>>(from[i]));
+      to[i] = static_cast<To>(
+          static_cast<std::conditional_t<std::is_class_v<From>, float, From>>(from[i]));
     } else if constexpr (std::is_same_v<From, double>) {
       to[i].bits = To::from(narrow(from[i])).bits;
     } else {
@@ -91,7 +97,8 @@ void convert_all(To* to, const From* from, std::size_t count) {
   in_parallel((count + step - 1) / step, count * sizeof(From), [&](std::size_t i) {
     const std::size_t size = std::min(step, count - (i * step));
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2")) return convert_with_avx2(to + (i * step), from + (i * step), size);
+    if (__builtin_cpu_supports("avx2"))
+      return convert_with_avx2(to + (i * step), from + (i * step), size);
 #endif
     convert(to + (i * step), from + (i * step), size);
   });
@@ -100,17 +107,22 @@ void convert_all(To* to, const From* from, std::size_t count) {
 template <class Use>
 void with_elements(const Tensor& tensor, Use use) {
   switch (tensor.dtype()) {
-    case DType::float16: return use(static_cast<Half*>(tensor.data()));
-    case DType::bfloat16: return use(static_cast<Brain*>(tensor.data()));
-    case DType::float32: return use(static_cast<float*>(tensor.data()));
-    default: return use(static_cast<double*>(tensor.data()));
+    case DType::float16:
+      return use(static_cast<Half*>(tensor.data()));
+    case DType::bfloat16:
+      return use(static_cast<Brain*>(tensor.data()));
+    case DType::float32:
+      return use(static_cast<float*>(tensor.data()));
+    default:
+      return use(static_cast<double*>(tensor.data()));
   }
 }
 
 }  // namespace
 
 bool is_castable(DType dtype) {
-  return dtype == DType::float16 || dtype == DType::bfloat16 || dtype == DType::float32 || dtype == DType::float64;
+  return dtype == DType::float16 || dtype == DType::bfloat16 || dtype == DType::float32 ||
+         dtype == DType::float64;
 }
 
 bool is_widening(DType from, DType to) {

@@ -24,7 +24,8 @@ class Guest : public GuestTypes {
                     void* result_memory) = 0;
   virtual std::string class_name(const void* object) = 0;
   /// The object in a file that holds a pickle, or in one entry of its dict.
-  virtual Object load(const std::shared_ptr<const ArchiveFile>& file, std::string_view key, const LoadOptions& options) = 0;
+  virtual Object load(const std::shared_ptr<const ArchiveFile>& file, std::string_view key,
+                      const LoadOptions& options) = 0;
   /// Reports the parameters and children that only the guest's half of a layer holds.
   virtual void visit_members(const void* object, const MemberVisitor& visitor) = 0;
 };

@@ -105,7 +105,8 @@ void collect(const Object& layer, const std::string& prefix, bool every_name,
     if (const auto* tensor = std::get_if<Tensor>(&member)) {
       found.emplace_back(internal::join_names(prefix, name), *tensor);
     } else {
-      collect(std::get<Object>(member), internal::join_names(prefix, name), every_name, entered, found);
+      collect(std::get<Object>(member), internal::join_names(prefix, name), every_name, entered,
+              found);
     }
   };
   MemberFinder(visitor).search(layer);
@@ -124,7 +125,8 @@ Parameters collect(const Layer& layer, bool every_name) {
 Parameters Layer::named_parameters() const {
   Parameters found = collect(*this, false);
   std::set<internal::ViewKey> seen;
-  std::erase_if(found, [&](const auto& one) { return !seen.insert(internal::key_of(one.second)).second; });
+  std::erase_if(found,
+                [&](const auto& one) { return !seen.insert(internal::key_of(one.second)).second; });
   return found;
 }
 

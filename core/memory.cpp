@@ -43,8 +43,8 @@ Mapping Mapping::stack(std::size_t size) {
 
 std::optional<Mapping> Mapping::of_file(int descriptor, std::size_t offset, std::size_t size) {
   const std::size_t lead = offset % page_size();
-  void* base = mmap(nullptr, lead + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, descriptor,
-                    static_cast<off_t>(offset - lead));
+  void* base = mmap(nullptr, lead + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
+                    descriptor, static_cast<off_t>(offset - lead));
   if (base == MAP_FAILED) return std::nullopt;
   Mapping mapping;
   mapping.base_ = static_cast<std::byte*>(base);
@@ -57,7 +57,8 @@ std::optional<Mapping> Mapping::of_file(int descriptor, std::size_t offset, std:
 bool page_in(std::span<const std::byte> bytes) {
   constexpr int populate_read = 22;  // MADV_POPULATE_READ, which kernels before 5.14 ignore.
   const std::size_t lead = reinterpret_cast<std::uintptr_t>(bytes.data()) % page_size();
-  return madvise(const_cast<std::byte*>(bytes.data()) - lead, lead + bytes.size(), populate_read) == 0 ||
+  return madvise(const_cast<std::byte*>(bytes.data()) - lead, lead + bytes.size(), populate_read) ==
+             0 ||
          errno != EFAULT;
 }
 

@@ -34,7 +34,8 @@ class Mapping {
   static Mapping huge(std::size_t size);
   /// With a guard page below it.
   static Mapping stack(std::size_t size);
-  /// Part of a file, whose pages are copied when they are written. Nothing, with errno set, on failure.
+  /// Part of a file, whose pages are copied when they are written. Nothing, with errno set, on
+  /// failure.
   static std::optional<Mapping> of_file(int descriptor, std::size_t offset, std::size_t size);
 
   std::byte* data() const { return data_; }

@@ -18,8 +18,10 @@ constexpr std::size_t most_threads = 4;
 
 std::size_t threads_for(std::size_t bytes) {
   cpu_set_t allowed;
-  if (bytes < 2 * bytes_per_thread || sched_getaffinity(0, sizeof(allowed), &allowed) != 0) return 1;
-  return std::min({static_cast<std::size_t>(CPU_COUNT(&allowed)), most_threads, bytes / bytes_per_thread});
+  if (bytes < 2 * bytes_per_thread || sched_getaffinity(0, sizeof(allowed), &allowed) != 0)
+    return 1;
+  return std::min(
+      {static_cast<std::size_t>(CPU_COUNT(&allowed)), most_threads, bytes / bytes_per_thread});
 }
 
 }  // namespace

@@ -9,7 +9,8 @@ namespace ironpickle::internal {
 
 using Tag = Plain::Tag;
 
-PlainTree::PlainTree(std::string_view bytes) : heaviest_((std::uint64_t{1} << 22U) + (16 * bytes.size())) {
+PlainTree::PlainTree(std::string_view bytes)
+    : heaviest_((std::uint64_t{1} << 22U) + (16 * bytes.size())) {
   Parser in(bytes, "the plain data");
   root_ = parse(in, 0);
   in.require(in.done());
@@ -38,7 +39,8 @@ const Plain* PlainTree::parse(Parser& in, int depth) {
     in.require(tag != Tag::typed || !node.items.empty());
   } else if (tag != Tag::none && tag != Tag::text && tag != Tag::bytes) {
     node.number = in.varint();
-    in.require((tag != Tag::boolean || node.number <= 1) && (tag != Tag::negative || node.number <= INT64_MAX));
+    in.require((tag != Tag::boolean || node.number <= 1) &&
+               (tag != Tag::negative || node.number <= INT64_MAX));
   }
   if (tag >= Tag::list) shareable_.push_back(&node);
   return &node;

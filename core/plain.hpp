@@ -33,7 +33,8 @@ struct Plain {
   std::string_view text{};
   /// For a dict, keys and values in turn. A typed value has at least one.
   std::vector<const Plain*> items{};
-  /// How many values it stands for, and how deep they nest, with each shared one counted every time.
+  /// How many values it stands for, and how deep they nest, with each shared one counted every
+  /// time.
   std::uint64_t weight = 1;
   int height = 1;
 

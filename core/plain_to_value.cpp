@@ -16,10 +16,10 @@ using abi::Kind;
 using Tag = Plain::Tag;
 
 [[noreturn]] void refuse(const Plain& plain, const abi::TypeRecord& record) {
-  constexpr std::array names{"None", "a bool", "an int", "an int",   "a float",  "a str",
+  constexpr std::array names{"None",  "a bool", "an int", "an int",   "a float",  "a str",
                              "bytes", "a list", "a dict", "a tensor", "an object"};
-  throw Mismatch(std::string(names.at(static_cast<std::size_t>(plain.tag))) +
-                 " was stored where " + describe(record) + " is wanted");
+  throw Mismatch(std::string(names.at(static_cast<std::size_t>(plain.tag))) + " was stored where " +
+                 describe(record) + " is wanted");
 }
 
 const Plain* find(const Plain& dict, std::string_view key) {
@@ -34,14 +34,17 @@ void set_number(const Plain& plain, const abi::TypeRecord& record, void* value) 
       (plain.tag == Tag::boolean) != (record.kind == Kind::boolean))
     refuse(plain, record);
   const auto whole = static_cast<Number>(plain.number);
-  store_exactly(plain.tag == Tag::real ? std::bit_cast<double>(plain.number)
-                : plain.tag == Tag::negative ? -whole - 1 : whole, record, value);
+  store_exactly(plain.tag == Tag::real       ? std::bit_cast<double>(plain.number)
+                : plain.tag == Tag::negative ? -whole - 1
+                                             : whole,
+                record, value);
 }
 
 void set_fields(GraphReader& graph, const Plain& dict, const abi::TypeRecord& record, void* value) {
   for (const Field& field : entry_of(record).fields) {
     const Plain* item = find(dict, field.name());
-    for (const char* earlier : field.record->earlier_names) item = item != nullptr ? item : find(dict, earlier);
+    for (const char* earlier : field.record->earlier_names)
+      item = item != nullptr ? item : find(dict, earlier);
     if (item == nullptr) continue;
     try {
       assign(field.type(), field.locate(value), to_value(graph, *item, field.type()).get());
@@ -62,7 +65,8 @@ void set_leaf(GraphReader& graph, const Plain& stored, const abi::TypeRecord& re
     set_number(plain, record.parts[0](), value);
   } else if (record.kind == Kind::complex && plain.tag == Tag::list && plain.items.size() == 2) {
     set_number(plain.items[0]->untyped(), record.parts[0](), value);
-    set_number(plain.items[1]->untyped(), record.parts[0](), static_cast<std::byte*>(value) + (record.size / 2));
+    set_number(plain.items[1]->untyped(), record.parts[0](),
+               static_cast<std::byte*>(value) + (record.size / 2));
   } else if (is_text && record.extent == 1 && (plain.tag == Tag::text || plain.tag == Tag::bytes)) {
     detail::charge(graph, plain.text.size(), 1);
     void* characters = const_cast<char*>(plain.text.data());
@@ -71,7 +75,8 @@ void set_leaf(GraphReader& graph, const Plain& stored, const abi::TypeRecord& re
     *static_cast<Tensor*>(value) = graph.tensor(plain.number);
   } else if (is_link && plain.tag == Tag::object) {
     const Object object = graph.object(plain.number);
-    if (!point_at(record, value, object)) throw Mismatch(explain_not_a(*object.type->record, record.parts[0]()));
+    if (!point_at(record, value, object))
+      throw Mismatch(explain_not_a(*object.type->record, record.parts[0]()));
   } else if (record.kind == Kind::structure && plain.tag == Tag::dict) {
     set_fields(graph, plain, record, value);
   } else {
@@ -84,7 +89,8 @@ Value to_variant(GraphReader& graph, const Plain& stored, const abi::TypeRecord&
   for (const bool same_kind : {true, false}) {
     for (std::size_t index = 0; index != record.parts.size; ++index) {
       const abi::TypeRecord& part = record.parts[index]();
-      if (same_kind != ((part.kind == Kind::floating) == (stored.untyped().tag == Tag::real))) continue;
+      if (same_kind != ((part.kind == Kind::floating) == (stored.untyped().tag == Tag::real)))
+        continue;
       std::vector<Value> alternative;
       try {
         alternative.push_back(to_value(graph, stored, part));
@@ -126,7 +132,8 @@ Value to_value(GraphReader& graph, const Plain& stored, const abi::TypeRecord& r
       value = to_variant(graph, stored, record);
     } else if (record.kind >= Kind::sequence && record.kind <= Kind::optional) {
       value = to_container(graph, stored, record);
-    } else if (plain.tag == Tag::object && same_type(*graph.object(plain.number).type->record, record)) {
+    } else if (plain.tag == Tag::object &&
+               same_type(*graph.object(plain.number).type->record, record)) {
       value = shallow_copy(record, graph.object(plain.number).owner.get());
     } else {
       if (record.construct == nullptr) refuse(plain, record);

@@ -82,8 +82,8 @@ SecretKey::SecretKey(const std::filesystem::path& path) {
 SecretKey::~SecretKey() { sodium_memzero(secret_.data(), secret_.size()); }
 
 void SecretKey::sign(ContainerWriter& container, const Hash& storages) const {
-  const Hash contents =
-      hash_of_contents([&](Section which) -> ByteSpan { return container.section(which); }, storages);
+  const Hash contents = hash_of_contents(
+      [&](Section which) -> ByteSpan { return container.section(which); }, storages);
   SignatureSection made{public_, storages, {}};
   crypto_sign_ed25519_detached(made.signature.data(), nullptr, contents.data(), contents.size(),
                                secret_.data());
@@ -122,7 +122,8 @@ std::string ironpickle::generate_key(const std::filesystem::path& path) {
   crypto_sign_ed25519_seed_keypair(key.data(), secret.data(), seed.data());
 
   internal::AtomicFile file(path, false, S_IRUSR | S_IWUSR);
-  if (!file.descriptor().write_all(std::string(internal::secret_prefix) + internal::hex(seed) + "\n"))
+  if (!file.descriptor().write_all(std::string(internal::secret_prefix) + internal::hex(seed) +
+                                   "\n"))
     internal::fail_on<SaveError>("write", path, "Choose another place for the key.");
   file.commit();
   return "ed25519:" + internal::hex(key);

@@ -47,7 +47,8 @@ void TensorNamer::search(const std::string& name, const abi::TypeRecord& record,
   if (is_root) open_.erase(value);
 }
 
-void TensorNamer::search(const std::string& name, const abi::TypeRecord& record, void* value, int depth) {
+void TensorNamer::search(const std::string& name, const abi::TypeRecord& record, void* value,
+                         int depth) {
   if (depth == deepest || !may_hold_tensors(record)) return;
   with_enough_stack([&] {
     if (record.kind == abi::Kind::tensor) {
@@ -82,7 +83,8 @@ std::vector<TensorName> read_names(std::string_view section, std::size_t rows) {
     names.push_back({std::string(in.counted()), in.varint()});
     in.require(names.back().row < rows);
   }
-  for (std::size_t row = 0; section.empty() && row != rows; ++row) names.push_back({numbered(row), row});
+  for (std::size_t row = 0; section.empty() && row != rows; ++row)
+    names.push_back({numbered(row), row});
   return names;
 }
 

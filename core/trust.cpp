@@ -8,10 +8,14 @@ namespace ironpickle {
 Trust::Trust(std::vector<std::string> digests) : digests_(std::move(digests)) {
   constexpr std::size_t prefix_size = 8;
   for (const std::string& digest : digests_) {
-    if (!(digest.starts_with("blake2b:") || digest.starts_with("ed25519:")) || digest.size() != prefix_size + 64 ||
+    if (!(digest.starts_with("blake2b:") || digest.starts_with("ed25519:")) ||
+        digest.size() != prefix_size + 64 ||
         digest.find_first_not_of("0123456789abcdef", prefix_size) != std::string::npos) {
-      throw Error("cannot trust " + (digest.starts_with("ed25519-secret:") ? "a secret key" : internal::quote(digest)) +
-                  ": a digest is \"blake2b:\" and a public key \"ed25519:\", with 64 lower-case hex digits.");
+      throw Error(
+          "cannot trust " +
+          (digest.starts_with("ed25519-secret:") ? "a secret key" : internal::quote(digest)) +
+          ": a digest is \"blake2b:\" and a public key \"ed25519:\", with 64 lower-case hex "
+          "digits.");
     }
   }
 }

@@ -108,7 +108,8 @@ std::vector<const Module*> admit(std::span<const CarriedCode> carried, const Loa
     checked.push_back({i, std::move(bytes), std::move(name)});
   }
   for (Checked& one : checked)
-    modules[one.index] = &load_package(std::move(one.bytes), std::string(code[one.index].digest), one.name);
+    modules[one.index] =
+        &load_package(std::move(one.bytes), std::string(code[one.index].digest), one.name);
   return modules;
 }
 

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <array>
 
-#include "ironpickle/plugins/plugin.hpp"
 #include "core/file.hpp"
+#include "ironpickle/plugins/plugin.hpp"
 #include "reflect/byte_string.hpp"
 
 namespace ironpickle::internal {

@@ -58,8 +58,6 @@ std::string PackageReference::encode() const {
   return bytes;
 }
 
-std::string digest_of(std::string_view bytes) {
-  return digest_text(hash_of(as_bytes(bytes)));
-}
+std::string digest_of(std::string_view bytes) { return digest_text(hash_of(as_bytes(bytes))); }
 
 }  // namespace ironpickle::internal

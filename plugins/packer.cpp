@@ -8,8 +8,8 @@
 #include <deque>
 #include <set>
 
-#include "ironpickle/reflect/error.hpp"
 #include "core/file.hpp"
+#include "ironpickle/reflect/error.hpp"
 #include "plugins/manifest.hpp"
 
 namespace ironpickle::internal {

@@ -13,10 +13,14 @@ from pathlib import Path
 import nanobind
 import pybind11
 
-INCLUDES = [sysconfig.get_path("include"), pybind11.get_include(), nanobind.include_dir()]
+INCLUDES = [
+    *(sysconfig.get_path("include"), pybind11.get_include(), nanobind.include_dir()),
+    *subprocess.check_output(["mpicxx", "--showme:incdirs"], text=True).split(),
+]
 FLAGS = [
     "-Wno-deprecated-declarations",  # libstdc++ 12 trips it in its own stable_sort.
     *("-std=c++20", "-Wall", "-Wextra", "-I.", "-Iinclude", "-DBOOST_DLL_USE_STD_FS"),
+    "-DOMPI_SKIP_MPICXX",
     *(
         f'-D{name}=""'
         for name in ["IRONPICKLE_LIBRARY_ARCHITECTURE", "LAYERS_PLUGIN", "SEED_PLUGIN"]

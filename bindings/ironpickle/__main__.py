@@ -58,15 +58,14 @@ def _inspect(arguments: argparse.Namespace) -> None:
 
 def _verify(arguments: argparse.Namespace) -> None:
     file = _native.Archive(arguments.file)
+    signature = f"signed by {file.signer()}" if file.signer() else "not signed"
     if arguments.key and file.signer() not in arguments.key:
-        raise TrustError(
-            f"the file is {'signed by ' + file.signer() if file.signer() else 'not signed'}. Get it from the key's owner."
-        )
+        raise TrustError(f"the file is {signature}. Get it from the key's owner.")
     with _progress("verifying") as report:
         file.verify(report)
     with _progress("hashing") as report:
         digest = file.digest(report)
-    print(f"whole, {'signed by ' + file.signer() if file.signer() else 'not signed'}\n{digest}")
+    print(f"whole, {signature}\n{digest}")
 
 
 def _convert_file(arguments: argparse.Namespace) -> None:

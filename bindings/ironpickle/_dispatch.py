@@ -48,7 +48,7 @@ def reducer_for(obj: object, table: Mapping[type, Any] | None) -> Reducer | None
         return None
     if found := _ours(obj):
         return found
-    return stock and (lambda obj, session: stock(obj))
+    return None if stock is None else lambda obj, session: stock(obj)
 
 
 def _ours(obj: object) -> Reducer | None:

@@ -80,7 +80,7 @@ def archive_tree(archive: "Archive", name: str, size: int) -> Tree:
 def tensor_tree(label: str, infos: Mapping[str, "TensorInfo"], depth: int = 0) -> Tree:
     groups: dict[str, dict[str, TensorInfo]] = {}
     for name, info in infos.items():
-        first, _, rest = name.partition(".") if depth < _DEEPEST else (name, "", "")
+        first = name.partition(".")[0] if depth < _DEEPEST else name
         groups.setdefault(first, {})[name[len(first) :]] = info
     children = []
     for first, group in groups.items():

@@ -1,6 +1,5 @@
 """The exceptions, under the names that they have in C++."""
 
-import functools
 import pickle
 from typing import Any, TypeVar, cast
 
@@ -50,7 +49,9 @@ class IncompatibleError(LoadError):
 E = TypeVar("E", bound=Error)
 
 
-@functools.cache
+_mixed: dict[tuple[type, type], Any] = {}
+
+
 def also(ours: type[E], builtin: type[Exception]) -> type[E]:
     """A subclass of both, for code that catches what Python itself raises in that case."""
 
@@ -59,7 +60,10 @@ def also(ours: type[E], builtin: type[Exception]) -> type[E]:
 
         return _rebuild.make, ("error", ours, builtin, *error.args)
 
-    return type(ours.__name__, (ours, builtin), {"__module__": "ironpickle", "__reduce__": reduce})
+    if (ours, builtin) not in _mixed:
+        body = {"__module__": "ironpickle", "__reduce__": reduce}
+        _mixed.setdefault((ours, builtin), type(ours.__name__, (ours, builtin), body))
+    return cast(type[E], _mixed[ours, builtin])
 
 
 def from_system(ours: type[E], code: int, message: str) -> E:

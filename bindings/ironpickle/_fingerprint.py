@@ -45,7 +45,7 @@ def _describe(enters_classes: bool, obj: Any) -> object:
         return obj if enters_classes else _cloudpickle.id_of(obj)
     if cls is numpy.ndarray and not obj.dtype.hasobject:
         values = numpy.ascontiguousarray(obj).reshape(-1).view("uint8")
-        return str(obj.dtype), obj.shape, memoryview(values)
+        return str(obj.dtype), obj.shape, values.data
     if cls is _native.Storage:
         return memoryview(obj)
     try:

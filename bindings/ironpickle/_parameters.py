@@ -59,7 +59,7 @@ def _tensors_of(model: Any) -> dict[str, object]:
     state = model.state_dict() if hasattr(model, "state_dict") else model
     if not isinstance(state, Mapping):
         raise TypeError(
-            f"expected a model with state_dict(), or a dict of tensors, and got {type(model).__name__}."
+            f"expected a dict of tensors or a state_dict(), and got {type(model).__name__}."
         )
     for name, value in state.items():
         if not isinstance(name, str) or not (hasattr(value, "shape") and hasattr(value, "dtype")):

@@ -21,7 +21,7 @@ def dumps(
     """Like `cloudpickle.dumps`, and native objects travel too, with their plugins.
 
     The result is an ordinary pickle, so loading it runs code. With `buffer_callback`, tensors are
-    given to it as buffers that alias their memory. Raises SaveError with the path to what it refuses.
+    given to it as buffers that alias their memory. A SaveError has the path to its cause.
     """
     if protocol is None or protocol < 0:
         protocol = DEFAULT_PROTOCOL

@@ -103,7 +103,7 @@ def read(load: _native.Load) -> Any:
         return load.value(join)
     except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
         raise CorruptError(
-            f"the file's plain data makes no sense: {error!r}. Get it again from where it was saved."
+            f"the file's plain data is invalid: {error!r}. Get it again from where it was saved."
         ) from error
     finally:
         load.close()

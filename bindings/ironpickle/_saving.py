@@ -36,9 +36,8 @@ class _Inventory:
             )
             if not is_ours and (isinstance(obj, type) or "." not in obj.__qualname__):
                 self.definitions[f"{module}.{obj.__qualname__}"] = None
-        elif isinstance(reduced, tuple) and reduced[0] is _rebuild.make:
-            if any(type(part) is Weight for part in reduced[1]):
-                self.tensors[id(obj)] = obj, *reduced[1]
+        elif isinstance(reduced, tuple) and Weight in map(type, reduced[1]):
+            self.tensors[id(obj)] = obj, *reduced[1]
 
 
 def save(

@@ -69,8 +69,8 @@ def _arrive(address: _loans.Address, loan: _loans.Loan) -> Shared[Any]:
         return Shared(
             None,
             f"the shared memory cannot be reached ({error.strerror}). Its sender must be running, "
-            "on this machine and as this user, and must keep its handle until this one has arrived. "
-            "Otherwise send the value itself.",
+            "on this machine and as this user, and must keep its handle until this one has "
+            "arrived. Otherwise send the value itself.",
         )
     finally:
         _loans.give_back(loan)

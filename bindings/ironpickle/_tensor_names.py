@@ -25,7 +25,7 @@ class TensorNames:
 
     def search(self, name: bytes, obj: Any, in_fields: bool = True) -> None:
         if type(obj) is numpy.ndarray or type(obj) is Weight:
-            self._dump.name_array(name, getattr(obj, "array", obj))
+            self._dump.name_array(name, obj.array if isinstance(obj, Weight) else obj)
             return
         if id(obj) in self._open or len(self._open) == _DEEPEST:
             return

@@ -2,7 +2,8 @@
 //
 //   predictor MODEL.ipk TRUSTED-DIGEST-OR-KEY NUMBER...
 //
-// If the model needs Python, it says which class does, and lists the tensors that it can still read.
+// If the model needs Python, it says which class does, and lists the tensors that it can still
+// read.
 #include <iostream>
 
 #include "predict.hpp"

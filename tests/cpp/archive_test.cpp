@@ -25,7 +25,9 @@ std::vector<std::string> names_in(const ip::Archive& archive) {
   return names;
 }
 
-void overwrite(const fs::path& path, std::string_view bytes) { std::ofstream(path, std::ios::binary) << bytes; }
+void overwrite(const fs::path& path, std::string_view bytes) {
+  std::ofstream(path, std::ios::binary) << bytes;
+}
 
 TEST_F(Archives, ListWhatTheyHoldAndLoadIt) {
   const LayerPointer model = make_model();
@@ -34,8 +36,10 @@ TEST_F(Archives, ListWhatTheyHoldAndLoadIt) {
   EXPECT_THAT(names_in(archive), ElementsAre("model.layers.0.weight", "model.layers.0.bias",
                                              "model.layers.1.weight", "model.layers.1.bias"));
   EXPECT_EQ(archive.code().at(0).digest, ip::load_plugin(LAYERS_PLUGIN).digest());
-  EXPECT_EQ(archive.types().back().fields.at(0), (std::pair<std::string, std::string>("weight", "Tensor")));
-  EXPECT_EQ(floats(archive.tensor("model.layers.1.bias")), floats(model->state_dict()["layers.0.bias"]));
+  EXPECT_EQ(archive.types().back().fields.at(0),
+            (std::pair<std::string, std::string>("weight", "Tensor")));
+  EXPECT_EQ(floats(archive.tensor("model.layers.1.bias")),
+            floats(model->state_dict()["layers.0.bias"]));
   expect_error<ip::SchemaError>([&] { archive.tensor("weight"); }, {"no tensor 'weight'"});
 
   const ip::Tensor x = ip::Tensor::of<float>({3}, {1, 2, 3});
@@ -52,7 +56,8 @@ TEST_F(Archives, AreNotChangedByWritesToTheirTensorsAndCanBeSavedOver) {
   ip::open(path).verify();
   ip::save(mapped, path);
   EXPECT_EQ(floats(ip::restore<ip::Tensor>(path)), floats(mapped));
-  expect_error<ip::SaveError>([&] { ip::save(1, path, {.overwrite = false}); }, {"exists", "overwrite"});
+  expect_error<ip::SaveError>([&] { ip::save(1, path, {.overwrite = false}); },
+                              {"exists", "overwrite"});
 }
 
 TEST_F(Archives, VerifyOnlyTheBlocksThatARowNeeds) {
@@ -73,7 +78,8 @@ TEST_F(Archives, VerifyOnlyTheBlocksThatARowNeeds) {
 
 TEST_F(Archives, NoticeEveryFlippedByteAndEveryCut) {
   const fs::path path = folder / "small.ipk";
-  ip::save(std::vector{ip::Tensor::zeros({3}), ip::Tensor::zeros({0}), ip::Tensor::zeros({5})}, path);
+  ip::save(std::vector{ip::Tensor::zeros({3}), ip::Tensor::zeros({0}), ip::Tensor::zeros({5})},
+           path);
   const std::string whole = ip::internal::read_file(path);
   for (std::size_t i = 0; i != whole.size(); ++i) {
     std::string flipped = whole;
@@ -114,17 +120,25 @@ TEST_F(Archives, HoldParametersTogetherOrApart) {
   const ip::StateDict state = model->state_dict();
   for (const bool separate : {false, true}) {
     const fs::path path = folder / (separate ? "apart" : "together.ipk");
-    ip::save_parameters(state, path, {.only = {"layers.1"}, .prefix = "model", .dtype = ip::DType::bfloat16, .separate = separate});
+    ip::save_parameters(state, path,
+                        {.only = {"layers.1"},
+                         .prefix = "model",
+                         .dtype = ip::DType::bfloat16,
+                         .separate = separate});
     EXPECT_EQ(ip::read_parameters(path).at("model.layers.1.bias").describe(), "bfloat16[3]");
 
-    ip::StateDict live{{"layers.1.bias", ip::Tensor::zeros({3})}, {"layers.1.weight", ip::Tensor::zeros({2})}, {"other", ip::Tensor::zeros({1})}};
+    ip::StateDict live{{"layers.1.bias", ip::Tensor::zeros({3})},
+                       {"layers.1.weight", ip::Tensor::zeros({2})},
+                       {"other", ip::Tensor::zeros({1})}};
     expect_error<ip::SchemaError>([&] { ip::load_parameters(live, path, {.prefix = "model"}); },
                                   {"missing: other", "layers.1.weight is float32[2]"});
     EXPECT_THAT(floats(live["layers.1.bias"]), ElementsAre(0, 0, 0));
     ip::load_parameters(live, path, {.only = {"layers.1.bias"}, .prefix = "model"});
-    EXPECT_THAT(floats(live["layers.1.bias"]), testing::Pointwise(testing::FloatNear(0.004F), floats(state.at("layers.1.bias"))));
+    EXPECT_THAT(floats(live["layers.1.bias"]),
+                testing::Pointwise(testing::FloatNear(0.004F), floats(state.at("layers.1.bias"))));
   }
-  expect_error<ip::SaveError>([&] { ip::save_parameters(state, folder / "x", {.only = {"layer"}}); }, {"'layer'"});
+  expect_error<ip::SaveError>(
+      [&] { ip::save_parameters(state, folder / "x", {.only = {"layer"}}); }, {"'layer'"});
 }
 
 }  // namespace

@@ -13,7 +13,8 @@ struct Undeclared : ip::Layer {
 };
 
 TEST(Connection, SendsAPluginOnceAndKeepsSharingWithinEachMessage) {
-  const LayerPointer linear = ip::load_plugin(LAYERS_PLUGIN).create<ip::Layer>("layers.Linear", 2, 2);
+  const LayerPointer linear =
+      ip::load_plugin(LAYERS_PLUGIN).create<ip::Layer>("layers.Linear", 2, 2);
   ip::Encoder encoder;
   ip::Decoder decoder;
   for (int i = 0; i != 3; ++i) {
@@ -27,10 +28,12 @@ TEST(Connection, SendsAPluginOnceAndKeepsSharingWithinEachMessage) {
 }
 
 TEST(Connection, IsRightInAnyOrderOrSaysHowToStartAgain) {
-  const std::array layers{make("layers.Linear"), make("layers.Activation"), make("layers.Linear"), make("layers.Residual")};
+  const std::array layers{make("layers.Linear"), make("layers.Activation"), make("layers.Linear"),
+                          make("layers.Residual")};
   ip::Encoder encoder;
   std::vector<ip::Bytes> messages;
-  for (const LayerPointer& layer : layers) messages.push_back(encoder.dumps(layer));  // NOLINT(performance-inefficient-vector-operation)
+  for (const LayerPointer& layer : layers)
+    messages.push_back(encoder.dumps(layer));  // NOLINT(performance-inefficient-vector-operation)
   encoder.reset();
   const ip::Bytes fresh = encoder.dumps(layers[3]);
 
@@ -58,7 +61,9 @@ TEST(Connection, IsRightInAnyOrderOrSaysHowToStartAgain) {
 TEST(Connection, GoesOnAfterARefusedValue) {
   ip::Encoder encoder;
   ip::Decoder decoder;
-  EXPECT_THROW(encoder.dumps(std::vector<LayerPointer>{make("layers.Linear"), std::make_shared<Undeclared>()}), ip::SaveError);
+  EXPECT_THROW(encoder.dumps(std::vector<LayerPointer>{make("layers.Linear"),
+                                                       std::make_shared<Undeclared>()}),
+               ip::SaveError);
   const ip::Bytes message = encoder.dumps(make("layers.Linear"));
   EXPECT_THROW(decoder.loads<int>(message), ip::SchemaError);
   EXPECT_NE(decoder.loads<LayerPointer>(encoder.dumps(make("layers.Linear"))), nullptr);

@@ -1,8 +1,8 @@
 // What one process can show. The Python tests send plugins between processes.
 #include <fstream>
 
-#include "expect.hpp"
 #include "core/file.hpp"
+#include "expect.hpp"
 
 namespace {
 

@@ -22,9 +22,10 @@ std::vector<std::string> seeds() {
   ip::internal::MessageWriter message;
   message.graph.tensors.add(ip::Tensor::zeros({2, 2}), false);
   // {"a": (5, -1), "b": {"w": tensor}, "c": [{"a": the same tuple}]}
-  message.seal({.plain = "\10\3\5\1a\13\5tuple\1\7\2\2\5\3\0\5\1b\10\1\5\1w\11\0\5\1c\7\1\10\1\5\1a\14\1"sv,
-                .names = "\3b.w\0"sv,
-                .notes = "\6python\1X"});
+  message.seal(
+      {.plain = "\10\3\5\1a\13\5tuple\1\7\2\2\5\3\0\5\1b\10\1\5\1w\11\0\5\1c\7\1\10\1\5\1a\14\1"sv,
+       .names = "\3b.w\0"sv,
+       .notes = "\6python\1X"});
   return {std::string(ip::internal::as_text(message.container.take()))};
 }
 

@@ -1,6 +1,6 @@
 // All that is done to a library before the dynamic loader sees it. Nothing is run.
-#include "plugins/elf_rewrite.hpp"
 #include "core/file.hpp"
+#include "plugins/elf_rewrite.hpp"
 #include "plugins/manifest.hpp"
 #include "tests/fuzz/target.hpp"
 

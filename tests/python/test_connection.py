@@ -31,7 +31,7 @@ def test_a_definition_crosses_once_and_is_never_stale():
         ]:
             exec(change)
             note(Job()), note(Job())
-        assert all(len(again) < 150 < len(first) for first, again in zip(messages[::2], messages[1::2]))
+        assert max(map(len, messages[1::2])) < 150 < min(map(len, messages[::2]))
         send(pickle.dumps(messages))
         """,
     )
@@ -74,7 +74,7 @@ def test_a_plugin_crosses_once_and_a_rebuild_again(build):
         for folder in [{str(build.first)!r}, {str(build.second)!r}]:
             plugin = ip.load_plugin(folder + "/libbase.so")
             note(plugin.Counter()), note(plugin.Counter())
-        assert all(len(again) < 1000 < len(first) for first, again in zip(messages[::2], messages[1::2]))
+        assert max(map(len, messages[1::2])) < 1000 < min(map(len, messages[::2]))
         send(pickle.dumps(messages))
         """,
     )

@@ -143,7 +143,8 @@ def test_a_forked_worker_takes_changes_to_a_class_that_it_inherited():
         ip.dumps(Job)
         worker = multiprocessing.get_context("fork").Pool(1)
         Job.run = lambda self: 2
-        assert worker.apply(eval, ("__import__('pickle').loads(d).run()", {"d": ip.dumps(Job())})) == 2
+        run = "__import__('pickle').loads(data).run()"
+        assert worker.apply(eval, (run, {"data": ip.dumps(Job())})) == 2
         """)
 
 
@@ -201,7 +202,8 @@ def factory():
     return lambda x: x + 1
 ''')
     sent = python(
-        "exec(compile(open('cell.py').read(), 'cell.py', 'exec')); send(ip.dumps((Model, factory)))",
+        "exec(compile(open('cell.py').read(), 'cell.py', 'exec'))",
+        "send(ip.dumps((Model, factory)))",
         files=[tmp_path],
     )
     python(

@@ -43,7 +43,8 @@ def test_a_hundred_kills_each_leave_a_whole_file(tmp_path):
             os.kill(child, signal.SIGKILL)
             assert parent.stdout.readline() == b"ended\n"
             # Only a kill between two system calls leaves a second name, which the next save takes.
-            assert len(files := list(tmp_path.iterdir())) <= 2
+            files = list(tmp_path.iterdir())
+            assert len(files) <= 2
             for values in map(ip.restore, files):
                 assert (values == values[0]).all()
                 versions.add(values[0])

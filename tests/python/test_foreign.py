@@ -129,7 +129,7 @@ def test_a_base_without_state_is_refused_with_the_call_that_mends_it(run):
                 self.label = "seven"
         things = {"a": [Labelled()]}
         for protocol in (1, 5):
-            with raises(ip.SaveError, 'things["a"][0]', "ironpickle.register(vendor.Opaque, lambda"):
+            with raises(ip.SaveError, 'things["a"][0]', "register(vendor.Opaque, lambda"):
                 ip.dumps(things, protocol)
         ip.register(vendor.Opaque, lambda obj: (vendor.Opaque, (obj.secret,)))
         send(ip.dumps([Labelled(), vendor.Opaque(8)]))

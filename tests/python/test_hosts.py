@@ -69,7 +69,8 @@ def test_a_host_that_embeds_python_runs_it_whole_but_only_with_trust(tmp_path):
 def test_cpp_reads_pythons_plain_data_and_python_reads_cpps(tmp_path):
     program = Toolchain().run(tmp_path / "exchange", "exchange.cpp", *IRONPICKLE, RPATH)
     checkpoint = """
-        group = {"lr": 0.1, "betas": (0.9, np.float32(0.5)), "fused": None, "params": [-1], "mode": 2}
+        group = {"lr": 0.1, "betas": (0.9, np.float32(0.5)), "params": [-1], "mode": 2}
+        group["fused"] = None
         optimizer = {"state": {0: {"m": np.arange(2.0)}}, "param_groups": [group]}
         """
     output = python(

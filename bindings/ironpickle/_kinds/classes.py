@@ -135,7 +135,7 @@ def virtual_subclasses(cls: type) -> list[type]:
 
 
 def _attributes_of(cls: type) -> dict[str, Any]:
-    """Those that the skeleton lacks. Names are copied, so that interning cannot change the bytes."""
+    """Those that the skeleton lacks. Names are copied, or interning would change the bytes."""
     skipped = _AUTOMATIC
     if issubclass(cls, enum.Enum):
         skipped = skipped | _ENUM_TABLES | cls.__members__.keys()

@@ -75,7 +75,8 @@ def reduce_hidden_class(cls: type, session: "Session") -> Any:
 
 
 def _classes_made_by(metaclass: type, base: type) -> Iterator[type]:
-    for cls in type.__subclasses__(base):
+    subclasses: list[type] = type.__subclasses__(base)
+    for cls in subclasses:
         if type(cls) is metaclass and _cloudpickle.goes_by_reference(cls):
             yield cls
         yield from _classes_made_by(metaclass, cls)
@@ -221,7 +222,7 @@ def _reduce_function(function: Any, session: "Session") -> Any:
     """Its qualified name does not tell where it is, so its module is searched."""
     function = _unwrapped(function)
     module = sys.modules.get(function.__module__)
-    holders = [module] if module else []
+    holders: list[Any] = [module] if module else []
     for holder in holders:
         if _unwrapped(getattr(holder, function.__name__, None)) is function:
             return getattr, (holder, function.__name__)

@@ -91,8 +91,8 @@ def _reduce_local(local: threading.local, session: "Session") -> Any:
     held = gc.get_referents(local)
     place = next((i for i, one in enumerate(held) if type(one) is tuple), len(held))
     args, after = [*held[place : place + 2], (), ()][:2]
-    is_keywords = isinstance(after, dict) and all(isinstance(key, str) for key in after)
-    return functools.partial(type(local), **(after if is_keywords else {})), args
+    keywords = after if isinstance(after, dict) and all(type(key) is str for key in after) else {}
+    return functools.partial(type(local), **keywords), args
 
 
 @reducer(contextvars.ContextVar)
@@ -136,6 +136,6 @@ def _refuse_thread(thread: threading.Thread, session: "Session") -> Any:
 def _reduce_future(future: concurrent.futures.Future[Any], session: "Session") -> Any:
     if not future.done():
         raise SaveError(
-            "cannot save a Future: it has not finished, and its copy never would. Send its result()."
+            "cannot save a Future: it is not done, and its copy never would be. Send its result()."
         )
     return _with_attributes(future, _waiters=[], _done_callbacks=[])

@@ -16,7 +16,8 @@ struct ParameterOptions {
   std::vector<std::string> only{};
   /// What comes before their names in the file, such as "model". Other tensors there are ignored.
   std::string prefix{};
-  /// Floating tensors are rounded to this, to the nearest and ties to even. Others stay as they are.
+  /// Floating tensors are rounded to this, to the nearest and ties to even. Others stay as they
+  /// are.
   std::optional<DType> dtype{};
   /// For a save: the path is a folder, which gets one file for each parameter.
   bool separate = false;

@@ -18,8 +18,9 @@ class IRONPICKLE_API Trust {
  public:
   /// Trusts nothing.
   Trust() = default;
-  /// Trusts the plugins and files that have these digests, and the files that these keys have signed.
-  /// Each is "blake2b:" or "ed25519:", and 64 hex digits. Throws Error for any other string.
+  /// Trusts the plugins and files that have these digests, and the files that these keys have
+  /// signed. Each is "blake2b:" or "ed25519:", and 64 hex digits. Throws Error for any other
+  /// string.
   explicit Trust(std::vector<std::string> digests);
   Trust(std::initializer_list<std::string> digests) : Trust(std::vector(digests)) {}
 
