@@ -1,6 +1,7 @@
 """Torch models to bytes and to files, and an array to another process."""
 
 import functools
+import mmap
 import multiprocessing
 import os
 import pickle
@@ -98,8 +99,14 @@ def to_file(model: Any, folder: Path) -> Results:
     return results
 
 
-def bandwidth() -> dict[str, float]:
-    """In bytes a second, on every core: a copy into fresh huge pages, and XXH3."""
+def _write_past_the_cache(memory: mmap.mmap, path: Path) -> None:
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_DIRECT)
+    os.write(descriptor, memory)
+    os.close(descriptor)
+
+
+def bandwidth(folder: Path) -> dict[str, float]:
+    """In bytes a second: on every core a copy into fresh huge pages, and XXH3; and the disk."""
     source, cores = numpy.ones(400_000_000, "u1"), min(len(os.sched_getaffinity(0)), 4)
     parts = numpy.array_split(source, cores)
     with ThreadPoolExecutor(cores) as pool:
@@ -107,7 +114,11 @@ def bandwidth() -> dict[str, float]:
         for name, work in (("copy", numpy.copy), ("hash", xxhash.xxh3_64_intdigest)):
             seconds = [timed(lambda work=work: list(pool.map(work, parts)))[1] for _ in range(7)]
             rates[name] = source.size / statistics.median(seconds)
-    return rates
+    aligned = mmap.mmap(-1, 384 << 20)
+    aligned.write(os.urandom(len(aligned)))
+    write = functools.partial(_write_past_the_cache, aligned)
+    seconds = [timed(_synced, write, folder / "raw")[1] for _ in range(7)]
+    return rates | {"disk": len(aligned) / statistics.median(seconds)}
 
 
 _RECEIVER = """

@@ -52,6 +52,11 @@ class Race {
   template <class Contender>
   void turn(const std::string& name, Contender&& contender, void (*prepare)() = [] {}) {
     auto& [save, load] = timers_[name];
+    {
+      // Nobody pays for the state in which the contender before has left the heap.
+      auto bytes = contender.save(value_);
+      contender.load(bytes);
+    }
     prepare();
     auto bytes = save.run(calls_, [&] { return contender.save(value_); });
     prepare();

@@ -66,15 +66,16 @@ def _receive(pipe: Connection) -> None:
     while messages := pipe.recv():
         loads = ip.Decoder().loads if pipe.recv() == "ironpickle" else pickle.loads
         loaded, seconds = timed(list, map(loads, messages))
-        pipe.send((all(one().method_3([0]) == 4 for one in loaded), seconds))
+        models = [one() if isinstance(one, type) else one for one in loaded]
+        pipe.send((all(one.method_3([0]) == 4 for one in models), seconds))
 
 
-def notebook_class(scale: float) -> Results:
+def notebook_class(as_instance: bool, scale: float) -> Results:
     """The receiver is another process, as it must be for a class to be built."""
     source = "import math\nOFFSET = 1\nclass Model:" + "".join(map(METHOD.format, range(20)))
     notebook: dict[str, Any] = {"__name__": "__main__"}
     exec(source, notebook)
-    sends = [notebook["Model"]] * int(1000 * scale)
+    sends = [notebook["Model"]() if as_instance else notebook["Model"]] * int(1000 * scale)
     near, far = multiprocessing.Pipe()
     receiver = multiprocessing.get_context("spawn").Process(target=_receive, args=[far])
     receiver.start()

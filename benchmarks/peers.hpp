@@ -45,7 +45,7 @@ struct msgpack::adaptor::pack<bench::Record> {
 
 template <>
 struct msgpack::adaptor::convert<bench::Record> {
-  const object& operator()(const object& in, bench::Record& r) const {
+  const msgpack::object& operator()(const msgpack::object& in, bench::Record& r) const {
     type::make_define_array(r.id, r.score, r.count, r.name, r.samples).msgpack_unpack(in);
     return in;  // NOLINT(bugprone-return-const-ref-from-parameter): msgpack's interface.
   }

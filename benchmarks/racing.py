@@ -34,6 +34,7 @@ def race(
     for _ in range(rounds):
         for name, (save, load) in contenders.items():
             gc.collect()
+            load(save())  # Nobody pays for memory that the contender before has given back.
             saved, saving = timed(save, calls=calls)
             loaded, loading = timed(load, saved, calls=calls)
             if not is_right(loaded):

@@ -30,6 +30,7 @@ ROWS = [
     Row("Transformer to a file", "torch", (2, 4)),
     Row("Transformer to a file", "safetensors", (1, 1)),
     Row("Class through an Encoder", "cloudpickle", (40, 40)),
+    Row("Its instance through an Encoder", "cloudpickle"),
     Row("Array to a process", "Queue", (10, 0)),
     Row("Plain values", "cloudpickle", (0.95, 0.95)),
     Row("Tiny dict", "cloudpickle", (0.95, 0.95)),
@@ -77,9 +78,8 @@ def _tensor_paths(figures: Any) -> str:
         ours = results["ironpickle"]
         if "size" not in ours:
             continue
-        limits = (
-            {} if "band" in name else {"save": "copy", "load": "hash" if "file" in name else "copy"}
-        )
+        by_kind = {"bytes": ("copy", "copy"), "file": ("disk", "hash"), "process": ("copy", "")}
+        limits = dict(zip(WAYS, by_kind.get(name.split()[-1], ()), strict=False))
         shares = [
             f"{ours['size'] / ours[way] / rates[limits[way]]:.0%} of {limits[way]}"
             if way in ours and way in limits
@@ -90,8 +90,10 @@ def _tensor_paths(figures: Any) -> str:
             f"{one['memory']:.1%}" if "memory" in one else "" for one in list(results.values())[:2]
         ]
         rows.append([name, *shares, *memory])
-    copy, hashing = (f"{rates[one] / 1e9:.1f} GB/s" for one in ("copy", "hash"))
-    lead = f"A copy runs at {copy}, and XXH3 at {hashing}.\n\n"
+    copy, hashing, disk = (f"{rates[one] / 1e9:.2f} GB/s" for one in ("copy", "hash", "disk"))
+    lead = (
+        f"A copy runs at {copy}, XXH3 at {hashing}, and a direct write to the disk at {disk}.\n\n"
+    )
     return lead + _table(["Path", "Save", "Load", "Extra memory", "The peer's"], rows)
 
 

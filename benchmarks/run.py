@@ -48,7 +48,8 @@ def workloads(build: Path, scratch: Path) -> dict[str, tuple[Callable[[float], R
         "Graph": (partial(native, build, "graph", 100_000), 10),
         "Message": (partial(native, build, "message", 10_000), 1),
         "Graph from Python": (partial(objects.graph, build), 10),
-        "Class through an Encoder": (objects.notebook_class, 0.1),
+        "Class through an Encoder": (partial(objects.notebook_class, False), 0.1),
+        "Its instance through an Encoder": (partial(objects.notebook_class, True), 1),
         "Plain values": (objects.plain_values, 0.1),
         "Tiny dict": (lambda scale: objects.tiny_dict(), 1),
         "Instances": (objects.instances, 0.1),
@@ -71,7 +72,7 @@ def measure(build: Path, scratch: Path) -> dict[str, Any]:
         results = figures["workloads"][name] = run(1)
         if other != 1:
             figures["tenfold"][name] = (results, run(other))[:: 1 if other > 1 else -1]
-    figures["bandwidth"] = with_torch("bandwidth")
+    figures["bandwidth"] = with_torch("bandwidth", scratch)
     return figures | {"cold start": objects.cold_start(build, scratch), "cell": cell.measure()}
 
 

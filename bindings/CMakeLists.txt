@@ -14,6 +14,7 @@ pybind11_add_module(_native NO_EXTRAS
   cpp_root.cpp
   dump.cpp
   errors.cpp
+  fast_calls.cpp
   fingerprint.cpp
   from_python.cpp
   gil.cpp

@@ -6,19 +6,6 @@
 namespace ironpickle::python {
 namespace {
 
-/// A `reducer_override` that calls `self.reduce` unless the object's class is in `self.ordinary`.
-PyObject* route(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
-  static PyObject* const ordinary_name = PyUnicode_InternFromString("ordinary");
-  static PyObject* const reduce_name = PyUnicode_InternFromString("reduce");
-  if (count != 2) return PyErr_Format(PyExc_TypeError, "reducer_override takes one object.");
-  const auto ordinary =
-      py::reinterpret_steal<py::object>(PyObject_GetAttr(arguments[0], ordinary_name));
-  if (!ordinary) return nullptr;
-  const int found = PySet_Contains(ordinary.ptr(), py::type::handle_of(arguments[1]).ptr());
-  if (found != 0) return found > 0 ? Py_NewRef(Py_NotImplemented) : nullptr;
-  return PyObject_CallMethodOneArg(arguments[0], reduce_name, arguments[1]);
-}
-
 bool is_compiled(const py::type& cls) {
   // Every class that a `class` statement or a call of `type` makes has this slot.
   static const traverseproc of_python_classes =
@@ -44,11 +31,6 @@ std::string native_path(py::handle from, py::handle to) {
 }  // namespace
 
 void bind_introspection(py::module_& module) {
-  static PyMethodDef definition{"route",
-                                reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(route)),
-                                METH_FASTCALL, nullptr};
-  const auto function = py::reinterpret_steal<py::object>(PyCFunction_New(&definition, nullptr));
-  module.attr("route") = py::reinterpret_steal<py::object>(PyInstanceMethod_New(function.ptr()));
   module.def("is_compiled", is_compiled);
   module.def("referent", referent);
   module.def("native_path", native_path);

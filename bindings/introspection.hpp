@@ -1,4 +1,4 @@
-// What the pickler must know about an object, and Python code cannot find out, or not fast enough.
+// What the pickler must know about an object, and Python code cannot find out.
 #pragma once
 
 #include "bindings/gil.hpp"

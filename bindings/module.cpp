@@ -3,6 +3,7 @@
 #include "bindings/bound_class.hpp"
 #include "bindings/collector.hpp"
 #include "bindings/errors.hpp"
+#include "bindings/fast_calls.hpp"
 #include "bindings/fingerprint.hpp"
 #include "bindings/instance.hpp"
 #include "bindings/introspection.hpp"
@@ -21,6 +22,7 @@ PYBIND11_MODULE(_native, module) {
   bind_members(module);
   bind_layer(module);
   bind_nodes(module);
+  bind_fast_calls(module);
   bind_introspection(module);
   bind_fingerprint(module);
   bind_archive(module);

@@ -33,6 +33,7 @@ target_sources(ironpickle PRIVATE
   plain.cpp
   plain_to_value.cpp
   pointer_reader.cpp
+  recent_types.cpp
   serialize.cpp
   settle.cpp
   signature.cpp

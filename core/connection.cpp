@@ -22,14 +22,6 @@ std::uint64_t new_identity() {
   return (std::uint64_t{source()} << 32U) | source();
 }
 
-template <class Work>
-struct AtExit {
-  Work work;
-  ~AtExit() { work(); }
-};
-template <class Work>
-AtExit(Work) -> AtExit<Work>;
-
 }  // namespace
 
 struct Encoder::State {
@@ -48,7 +40,8 @@ Bytes Encoder::dump_value(const abi::TypeRecord& record, const void* value) {
   internal::require_buildable(record);
   if (!state_ || state_->message.graph.types.size() > most_rows) state_ = std::make_unique<State>();
   internal::MessageWriter& message = state_->message;
-  const AtExit release{[&] { message.graph.forget_objects(); }};
+  const auto forget = [](internal::GraphWriter* graph) { graph->forget_objects(); };
+  const std::unique_ptr<internal::GraphWriter, decltype(forget)> at_the_end(&message.graph);
   message.container.restart();
   message.graph.write_root(record, value);
   message.seal({.connection = &state_->identity});
@@ -72,10 +65,7 @@ struct Decoder::State {
     std::memcpy(&theirs, in.take(sizeof(theirs)).data(), sizeof(theirs));
     const std::uint64_t first_row = in.varint();
     const std::uint64_t first_module = in.varint();
-    if (theirs != identity && first_row == 0 && first_module == 0) {
-      *this = {options, theirs};
-      types.reserve(2 * types.capacity());  // On the heap, it moves to each reader at no cost.
-    }
+    if (theirs != identity && first_row == 0 && first_module == 0) *this = {options, theirs};
     if (theirs != identity || first_row > types.size() || first_module > modules.size()) {
       throw LoadError(
           "this message needs types that this Decoder lacks: one before it was lost or is late, or "
@@ -90,7 +80,7 @@ struct Decoder::State {
     if (!rows.empty()) add_rows(rows, types.size() - first_row);
   }
 
-  void add_rows(std::string_view rows, std::size_t known) {
+  [[gnu::noinline]] void add_rows(std::string_view rows, std::size_t known) {
     internal::TypeTable added;
     internal::read_types(rows, modules, added);
     if (added.size() <= known) return;
@@ -115,11 +105,7 @@ void Decoder::load_value(const abi::TypeRecord& record, std::span<const std::byt
     return abi::load_value(record, message, state_->options, receiver);
 
   state_->extend_tables(container);
-  internal::GraphReader graph(container.section(Section::graph), state_->options, container.size());
-  internal::read_tensors(container, container.load_storages(), graph);
-  graph.types = std::move(state_->types);
-  const AtExit keep{[&] { state_->types = std::move(graph.types); }};
-  graph.read_whole(record, receiver);
+  read_value(container, state_->types, state_->options, record, receiver);
 }
 
 }  // namespace ironpickle

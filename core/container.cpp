@@ -150,11 +150,14 @@ void ContainerWriter::fill(std::byte* container) {
 }
 
 void ContainerWriter::stamp(std::byte* head) const {
-  const ContainerHeader header{container_magic, format_version, present_, 0,
-                               head_size_,      total_size_};
-  std::memcpy(head, &header, sizeof(header));
-  const std::uint64_t sum = head_checksum({head, head_size_});
-  std::memcpy(head + offsetof(ContainerHeader, checksum), &sum, sizeof(sum));
+  const auto put = [&](std::size_t offset, std::uint64_t word) {
+    std::memcpy(head + offset, &word, sizeof(word));
+  };
+  put(0, std::bit_cast<std::uint32_t>(container_magic) | (std::uint64_t{format_version} << 32U) |
+             (std::uint64_t{present_} << 48U));
+  put(offsetof(ContainerHeader, head_size), head_size_);
+  put(offsetof(ContainerHeader, total_size), total_size_);
+  put(offsetof(ContainerHeader, checksum), head_checksum({head, head_size_}));
 }
 
 ContainerReader::ContainerReader(ByteSpan start, std::size_t size) : start_(start), size_(size) {
@@ -200,7 +203,7 @@ ContainerReader::Table ContainerReader::storage_table() const {
 
 Storages ContainerReader::load_storages(std::span<const std::shared_ptr<Storage>> external,
                                         bool zero_copy) const {
-  if (section(Section::storages).empty() && head_size_ == size_ && external.empty()) return {};
+  if (!has_tensors() && external.empty()) return {};
   const auto [places, are_external] = storage_table();
   const auto has_size = [](const Place& place, const auto& given) {
     return place.size == given->size;

@@ -121,6 +121,11 @@ class ContainerReader {
                                            : ByteSpan();
   }
 
+  bool has_tensors() const {
+    return head_size_ != size_ || !section(Section::tensors).empty() ||
+           !section(Section::storages).empty();
+  }
+
   struct Table {
     std::vector<Place> places;
     bool external = false;

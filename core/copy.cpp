@@ -29,9 +29,10 @@ Value copy(const abi::TypeRecord& record, const void* value, bool deep, void* ex
   if (existing == nullptr) require_buildable(record);
   out.write_root(record, value);
 
-  GraphReader in({out.data(), out.size()}, fully_trusted(), 0);
+  TypeTable types;
+  GraphReader in({out.data(), out.size()}, types, fully_trusted(), 0);
   for (const UsedType& used : out.types) {
-    in.types.push_back(
+    types.push_back(
         {.name = used.type->name, .schema_bytes = used.type->schema_bytes(), .named = used.type});
   }
   in.tensors = deep ? copy_tensors(out.tensors) : out.tensors.tensors();

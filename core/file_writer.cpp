@@ -6,13 +6,14 @@
 #include "core/atomic_file.hpp"
 #include "core/checksum.hpp"
 #include "core/chunks.hpp"
+#include "core/memory.hpp"
 #include "core/signature.hpp"
 
 namespace ironpickle::internal {
 namespace {
 
-/// The disk begins on each stretch of this size at once, so that the last sync has little left.
-constexpr std::size_t writeback_size = std::size_t{8} << 20U;
+/// One thread writes the chunks that begin in each stretch of this size.
+constexpr std::size_t batch_size = std::size_t{32} << 20U;
 
 struct Target {
   const Descriptor* file;
@@ -21,43 +22,73 @@ struct Target {
 
   [[noreturn]] void fail() const { fail_on<SaveError>("write", name, remedy); }
 
-  void reserve(std::size_t size) const {
-    const auto length = static_cast<off_t>(size);
-    if (fallocate(file->get(), 0, 0, length) == 0) return;
-    if (errno == ENOSPC || errno == EDQUOT || errno == ENOMEM ||
-        ftruncate(file->get(), length) != 0)
-      fail();
-  }
-
   void write_at(std::size_t offset, ByteSpan bytes) const {
     if (!file->write_all_at(offset, as_text(bytes))) fail();
   }
 };
 
+/// Gathers chunks into whole huge pages of the file, which the kernel then caches and maps as such.
+///
+/// Another thread may be training, so the bytes that are checksummed must be this copy of them.
+class Stage {
+ public:
+  Stage(const Target& target, std::size_t offset) : target_(&target), offset_(offset) {
+    bytes_.resize(huge_page_size + chunk_size + storage_alignment);
+  }
+
+  /// The copy is valid until the next call.
+  ByteSpan add(const Chunk& chunk, const std::byte* source) {
+    const std::size_t page_left = huge_page_size - (offset_ % huge_page_size);
+    if (used_ >= page_left) flush(page_left);
+    std::byte* place = bytes_.data() + (chunk.offset - offset_);
+    std::fill(bytes_.data() + used_, place, std::byte{0});
+    std::memcpy(place, source, chunk.size);
+    used_ = chunk.offset - offset_ + chunk.size;
+    return {place, chunk.size};
+  }
+
+  void finish() { flush(used_); }
+
+ private:
+  /// The disk begins on it at once, so that the last sync has little left.
+  void flush(std::size_t size) {
+    target_->write_at(offset_, {bytes_.data(), size});
+    sync_file_range(target_->file->get(), static_cast<off_t>(offset_), static_cast<off_t>(size),
+                    SYNC_FILE_RANGE_WRITE);
+    std::memmove(bytes_.data(), bytes_.data() + size, used_ - size);
+    offset_ += size;
+    used_ -= size;
+  }
+
+  const Target* target_;
+  Bytes bytes_;
+  std::size_t offset_;
+  std::size_t used_ = 0;
+};
+
 void write_container(ContainerWriter& container, const Target& target, const SecretKey* key,
                      const Progress& progress) {
-  target.reserve(container.size());
   const std::vector<Chunk> chunks = chunks_of(container.places());
   std::byte* checksums = container.section(Section::checksums).data();
   std::vector<Hash> hashes(key != nullptr ? chunks.size() : 0);
-  const auto write_chunk = [&](std::size_t i) {
-    const Chunk& chunk = chunks[i];
-    // Another thread may be training. The bytes that are checksummed must be those that are
-    // written.
-    const Bytes copy({container.storages()[chunk.storage].storage->data + chunk.start, chunk.size});
-    for_each_block(chunk, copy.data(), [&](std::size_t entry, ByteSpan block) {
-      const std::uint64_t sum = checksum(block);
-      std::memcpy(checksums + entry, &sum, sizeof(sum));
-    });
-    if (key != nullptr) hashes[i] = hash_of(copy);
-    target.write_at(chunk.offset, copy);
-    const std::size_t stretch = chunk.offset / writeback_size;
-    if ((chunk.offset + chunk.size) / writeback_size != stretch) {
-      sync_file_range(target.file->get(), static_cast<off_t>(stretch * writeback_size),
-                      writeback_size, SYNC_FILE_RANGE_WRITE);
+  const auto write_batch = [&](std::size_t batch) {
+    const auto first = std::ranges::lower_bound(chunks, batch * batch_size, {}, &Chunk::offset);
+    const auto last =
+        std::ranges::lower_bound(chunks, (batch + 1) * batch_size, {}, &Chunk::offset);
+    if (first == last) return;
+    Stage stage(target, first->offset);
+    for (auto chunk = first; chunk != last; ++chunk) {
+      const ByteSpan copy =
+          stage.add(*chunk, container.storages()[chunk->storage].storage->data + chunk->start);
+      for_each_block(*chunk, copy.data(), [&](std::size_t entry, ByteSpan block) {
+        const std::uint64_t sum = checksum(block);
+        std::memcpy(checksums + entry, &sum, sizeof(sum));
+      });
+      if (key != nullptr) hashes[static_cast<std::size_t>(chunk - chunks.begin())] = hash_of(copy);
     }
+    stage.finish();
   };
-  in_parallel(chunks.size(), container.size(), write_chunk, progress);
+  in_parallel((container.size() / batch_size) + 1, container.size(), write_batch, progress);
   if (key != nullptr) key->sign(container, hash_of(std::as_bytes(std::span(hashes))));
   target.write_at(0, container.finished_head());
 }
@@ -70,13 +101,22 @@ void write_file(ContainerWriter& container, const std::filesystem::path& path,
   AtomicFile file(path, options.overwrite);
   const Target target{&file.descriptor(), path,
                       "Any earlier file is unchanged. Free some space, or save to another place."};
+  const int descriptor = file.descriptor().get();
+  const auto size = static_cast<off_t>(container.size());
+  // A full disk is better found before the work. Not every file system can reserve space.
+  if (fallocate(descriptor, 0, 0, size) != 0 &&
+      (errno == ENOSPC || errno == EDQUOT || ftruncate(descriptor, size) != 0))
+    target.fail();
   write_container(container, target, key.get(), progress);
   file.commit();
 }
 
 void write_to_memory(ContainerWriter& container, const Descriptor& file) {
-  write_container(container, {&file, "shared memory", "Free some memory, or share less at once."},
-                  nullptr, {});
+  const Target target{&file, "shared memory", "Free some memory, or share less at once."};
+  if (ftruncate(file.get(), static_cast<off_t>(container.size())) != 0) target.fail();
+  in_parallel(container.size() / huge_page_size, container.size(),
+              [&](std::size_t page) { back_with_huge_page(file.get(), page * huge_page_size); });
+  write_container(container, target, nullptr, {});
 }
 
 }  // namespace ironpickle::internal

@@ -38,17 +38,20 @@ const abi::ReaderCalls GraphReader::table{
                  void* pointer) { self(in).read_shared(record, pointer); },
 };
 
-GraphReader::GraphReader(ByteSpan graph, const LoadOptions& options, std::size_t message_size)
+GraphReader::GraphReader(ByteSpan graph, TypeTable& types, const LoadOptions& options,
+                         std::size_t message_size)
     : abi::Reader{
           graph.data(),      graph.data() + graph.size(),         &table, internal::stack_limit(),
           options.max_depth, memory_limit(options, message_size), false},
-      options_{.max_depth = options.max_depth,
-               .max_objects = options.max_objects,
-               .max_memory = memory_left},
+      types(types),
+      limits_{options.max_depth, options.max_objects, memory_left},
+      graph_begin_(position),
       graph_end_(end),
       objects_left_(options.max_objects) {}
 
 GraphReader::~GraphReader() {
+  constexpr std::size_t too_few_to_overflow = 16;
+  if (finished_ && limits_.max_objects - objects_left_ < too_few_to_overflow) return;
   const auto release = [&] {
     if (!finished_ && cyclic_) {
       for (const Slot& slot : objects_) {
@@ -67,7 +70,7 @@ GraphReader::~GraphReader() {
     objects_.clear();
   };
   try {
-    with_enough_stack(release, (options_.max_objects - objects_left_) * destructor_frame);
+    with_enough_stack(release, (limits_.max_objects - objects_left_) * destructor_frame);
   } catch (const std::bad_alloc&) {
     release();
   }
@@ -80,9 +83,9 @@ void GraphReader::fail(abi::Fault fault) const {
                      ".");
   };
   if (fault == abi::Fault::too_deep)
-    throw over("nests more deeply", "max_depth", options_.max_depth);
+    throw over("nests more deeply", "max_depth", limits_.max_depth);
   if (fault == abi::Fault::too_large)
-    throw over("needs more memory", "max_memory", options_.max_memory);
+    throw over("needs more memory", "max_memory", limits_.max_memory);
   if (fault == abi::Fault::equal_pointees) {
     throw LoadError(
         "two keys of a set or a map are equal while the objects that they point to are still "

@@ -8,7 +8,6 @@
 #include <boost/container/small_vector.hpp>
 #include <map>
 #include <span>
-#include <unordered_map>
 
 #include "core/pointer_tag.hpp"
 #include "ironpickle/core/cursor.hpp"
@@ -51,14 +50,15 @@ inline LoadOptions fully_trusted() {
 
 class GraphReader : public abi::Reader {
  public:
-  /// `message_size` sets the default memory limit.
-  GraphReader(ByteSpan graph, const LoadOptions& options, std::size_t message_size);
+  /// `message_size` sets the default memory limit. The type table may serve many readers in turn.
+  GraphReader(ByteSpan graph, TypeTable& types, const LoadOptions& options,
+              std::size_t message_size);
   GraphReader(const GraphReader&) = delete;
   GraphReader& operator=(const GraphReader&) = delete;
   /// Unless the load finished, breaks the cycles among the objects, so that they are freed.
   ~GraphReader();
 
-  TypeTable types;
+  TypeTable& types;  // NOLINT(*-avoid-const-or-ref-data-members)
   std::vector<Tensor> tensors;
   std::span<const Object> externals;
   /// Whether the caller will attach the Python halves of objects that need them.
@@ -114,6 +114,9 @@ class GraphReader : public abi::Reader {
  private:
   enum class State : std::uint8_t { skipped, constructing, loading, whole };
   struct Slot {
+    Slot(std::shared_ptr<void> owner, const TypeEntry* type, std::uint32_t row, State state)
+        : owner(std::move(owner)), type(type), row(row), state(state) {}
+
     std::shared_ptr<void> owner;
     const TypeEntry* type;
     std::uint32_t row;
@@ -143,18 +146,25 @@ class GraphReader : public abi::Reader {
   /// No walk can find a value again inside a cereal type, so there it settles as soon as it loads.
   template <class Work>
   void read_hidden(const abi::TypeRecord& record, void* value, Work work);
+  void reserve_slots();
   std::uint64_t claim_id(std::uint64_t row_index);
 
   void skip_pointer(bool shared);
   void skip_body(std::uint64_t id, std::uint64_t row_index);
   void skip_cereal();
 
-  const LoadOptions options_;
+  struct Limits {
+    std::uint64_t max_depth;
+    std::uint64_t max_objects;
+    std::uint64_t max_memory;
+  };
+  Limits limits_;
+  const std::byte* graph_begin_;
   const std::byte* graph_end_;
   boost::container::small_vector<Slot, 4> objects_;
   std::uint64_t next_id_ = 0;
   std::uint64_t objects_left_;
-  std::unordered_map<std::uint64_t, Extent> extents_;
+  std::map<std::uint64_t, Extent> extents_;
 
   Value root_;
   const abi::TypeRecord* root_record_ = nullptr;

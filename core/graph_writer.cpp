@@ -16,6 +16,17 @@ using Form = PointerTag::Form;
 
 GraphWriter& self(abi::Writer& cursor) { return static_cast<GraphWriter&>(cursor); }
 
+/// A save waits mostly for its objects. Those that were made one after another lie together, and
+/// are usually reached in about that order.
+void prefetch_neighbours(const void* object) {
+  constexpr std::size_t ahead = 1536;
+  constexpr std::size_t line = 64;
+  const std::uintptr_t start = reinterpret_cast<std::uintptr_t>(object) + ahead;
+  for (std::size_t offset = 0; offset != 3 * line; offset += line)
+    __builtin_prefetch(
+        reinterpret_cast<const void*>(start + offset));  // NOLINT(performance-no-int-to-ptr)
+}
+
 }  // namespace
 
 /// An object that cannot be saved. Its root looks for the path to it, so success pays nothing.
@@ -73,7 +84,7 @@ void GraphWriter::write_named_root(const abi::TypeRecord& record, const void* va
 void GraphWriter::forget_objects() {
   identities_.clear();
   tensors.clear();
-  kept_.clear();
+  if (!kept_.empty()) kept_.clear();
   islands_.clear();
   keeping_ = inside_cereal_ = false;
 }
@@ -163,7 +174,8 @@ void GraphWriter::write_shared(const abi::TypeRecord& record, const void* pointe
                                abi::Pointee pointee, bool sole) {
   const Resolved& resolved = cached(record, pointee);
   // Only the weak pointers here keep an object that another thread may drop during the save.
-  if (resolved.type == nullptr || keeping_ || record.kind == Kind::weak) [[unlikely]] {
+  const bool is_bare = !keeping_ || (sole && externals == nullptr && !inside_cereal_);
+  if (resolved.type == nullptr || !is_bare || record.kind == Kind::weak) [[unlikely]] {
     [&]() __attribute__((noinline)) {
       const Resolved found = resolve(record, pointee);
       Object object{nullptr, found.type, found.extended};
@@ -174,6 +186,8 @@ void GraphWriter::write_shared(const abi::TypeRecord& record, const void* pointe
   }
   const auto [id, is_new] = identities_.intern(pointee.address, resolved.type, sole);
   if (!is_new) return varint(PointerTag{Form::reference, id}.encode());
+  if (keeping_) record.pointer->get(pointer, &kept_.emplace_back());
+  prefetch_neighbours(pointee.address);
   varint(PointerTag{Form::definition, resolved.row}.encode());
   const abi::TypeRecord& type = *resolved.type->record;
   detail::nested(*this, [&] {

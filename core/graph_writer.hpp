@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <boost/container/small_vector.hpp>
 #include <map>
 #include <string>
 #include <vector>
@@ -94,7 +95,7 @@ class GraphWriter : public Output {
   /// Users' code can free an object during the save, and another could then take its address.
   /// Once any may run, every object is kept until the end.
   bool keeping_ = false;
-  std::vector<std::shared_ptr<void>> kept_;
+  Blocks<std::shared_ptr<void>> kept_;
 
   /// Where the objects inside the open cereal values begin, so that a reader can skip those values.
   std::vector<std::uint64_t> islands_;

@@ -22,32 +22,41 @@ void IdentityMap::Index::insert(std::uintptr_t address, std::uint64_t id) {
 }
 
 IdentityMap::Found IdentityMap::find_or_add(Key key) {
-  const auto matches = [&](std::uint64_t id) {
-    return keys_[id].type == key.type || same_type(*keys_[id].type->record, *key.type->record);
+  const auto matches = [&](const Key& known) {
+    return known.type == key.type || same_type(*known.type->record, *key.type->record);
   };
-  const auto index_all = [&] {
-    for (std::uint64_t& id = index_->complete_below; id != keys_.size(); ++id) {
-      index_->mark(keys_[id].address);
-      index_->insert(keys_[id].address, id);
-    }
-  };
-
   if (index_) {
-    const Index::Slot* slot = index_->find(key.address, matches);
+    const auto find = [&] {
+      return index_->find(key.address, [&](std::uint64_t id) { return matches(index_->keys[id]); });
+    };
+    const Index::Slot* slot = find();
     if (slot == nullptr) {
       index_all();
-      slot = index_->find(key.address, matches);
+      slot = find();
     }
     if (slot != nullptr) return {slot->id, false};
   } else {
-    for (std::uint64_t id = 0; id != keys_.size(); ++id) {
-      if (keys_[id].address == key.address && matches(id)) return {id, false};
+    for (std::uint64_t id = 0; id != count_; ++id) {
+      if (first_keys_[id].address == key.address && matches(first_keys_[id])) return {id, false};
     }
-    if (keys_.size() == few) index_ = std::make_unique<Index>();
+    if (count_ != few) {
+      first_keys_[count_] = key;
+      return {count_++, true};
+    }
+    index_ = std::make_unique<Index>();
+    index_->keys.assign(first_keys_.begin(), first_keys_.end());
   }
-  keys_.push_back(key);
-  if (index_) index_all();
-  return {keys_.size() - 1, true};
+  index_->keys.push_back(key);
+  ++count_;
+  index_all();
+  return {count_ - 1, true};
+}
+
+void IdentityMap::index_all() {
+  for (std::uint64_t& id = index_->complete_below; id != count_; ++id) {
+    index_->mark(index_->keys[id].address);
+    index_->insert(index_->keys[id].address, id);
+  }
 }
 
 }  // namespace ironpickle::internal

@@ -7,7 +7,8 @@
 #pragma once
 
 #include <array>
-#include <boost/container/small_vector.hpp>
+#include <boost/container/deque.hpp>
+#include <boost/container/options.hpp>
 #include <cstdint>
 #include <memory>
 #include <unordered_map>
@@ -17,6 +18,12 @@
 #include "reflect/type_entry.hpp"
 
 namespace ironpickle::internal {
+
+/// A list that copies nothing as it grows, and allocates nothing while it is empty.
+template <class T>
+using Blocks =
+    boost::container::deque<T, void,
+                            boost::container::deque_options_t<boost::container::block_size<1024>>>;
 
 class IdentityMap {
  public:
@@ -28,20 +35,27 @@ class IdentityMap {
   /// Objects at one address are distinct if their types are, like a struct and its first member.
   Found intern(const void* address, const TypeEntry* type, bool sole) {
     const Key key{reinterpret_cast<std::uintptr_t>(address), type};
+    if (count_ == 0) {
+      first_keys_[0] = key;
+      return {count_++, true};
+    }
     if (!index_ || index_->mark(key.address)) [[unlikely]]
       return find_or_add(key);
-    keys_.push_back(key);
-    if (!sole) index_->insert(key.address, keys_.size() - 1);
-    return {keys_.size() - 1, true};
+    index_->keys.emplace_back(key.address, type);
+    if (!sole) index_->insert(key.address, count_);
+    return {count_++, true};
   }
 
   void clear() {
-    keys_.clear();
+    count_ = 0;
     index_.reset();
   }
 
  private:
   struct Key {
+    Key() = default;
+    Key(std::uintptr_t address, const TypeEntry* type) : address(address), type(type) {}
+
     std::uintptr_t address;
     const TypeEntry* type;
   };
@@ -77,6 +91,7 @@ class IdentityMap {
       return nullptr;
     }
 
+    Blocks<Key> keys;
     /// Every object below this number is in the table.
     std::uint64_t complete_below = 0;
 
@@ -102,11 +117,13 @@ class IdentityMap {
   };
 
   Found find_or_add(Key key);
+  void index_all();
 
   /// A message with no more objects than this is searched in order, and allocates nothing.
   static constexpr std::size_t few = 16;
 
-  boost::container::small_vector<Key, few> keys_;
+  std::array<Key, few> first_keys_;
+  std::uint64_t count_ = 0;
   std::unique_ptr<Index> index_;
 };
 

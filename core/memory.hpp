@@ -53,6 +53,9 @@ class Mapping {
 /// For a large allocation that is about to be filled. Does nothing to a small one.
 void prefer_huge_pages(void* data, std::size_t size);
 
+/// For a stretch of a file in memory that is all zeros. It does nothing if the kernel cannot.
+void back_with_huge_page(int descriptor, std::size_t offset);
+
 /// Reads a mapped file ahead of its use. False, with errno set, where that use would be a SIGBUS.
 bool page_in(std::span<const std::byte> bytes);
 

@@ -84,20 +84,24 @@ void read_types(std::string_view rows, std::span<const Module* const> modules, T
   }
 }
 
-void read_tensors(const ContainerReader& container, const Storages& storages, GraphReader& graph) {
-  const ByteSpan views = container.section(Section::tensors);
-  if (!views.empty()) graph.tensors = read_views(as_text(views), storages);
+void read_value(const ContainerReader& container, TypeTable& types, const LoadOptions& options,
+                const abi::TypeRecord& record, abi::Receiver receiver) {
+  GraphReader graph(container.section(Section::graph), types, options, container.size());
+  if (container.has_tensors())
+    graph.tensors =
+        read_views(as_text(container.section(Section::tensors)), container.load_storages());
+  graph.read_whole(record, receiver);
 }
 
 MessageReader::MessageReader(const ContainerReader& container, const LoadOptions& options,
                              const Storages& storages)
-    : graph(container.section(Section::graph), options, container.size()) {
+    : graph(container.section(Section::graph), types, options, container.size()) {
   if (!container.section(Section::connection).empty())
     throw IncompatibleError("an Encoder wrote this message. Load it with a Decoder.");
-  read_tensors(container, storages, graph);
+  graph.tensors = read_views(as_text(container.section(Section::tensors)), storages);
   std::vector<const Module*> modules;
   if (!container.section(Section::code).empty()) modules = admit(code_in(container), options);
-  read_types(as_text(container.section(Section::types)), modules, graph.types);
+  read_types(as_text(container.section(Section::types)), modules, types);
 }
 
 }  // namespace ironpickle::internal

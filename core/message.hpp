@@ -67,14 +67,18 @@ class MessageReader {
   MessageReader(const ContainerReader& container, const LoadOptions& options,
                 const Storages& storages);
 
+  TypeTable types;
   GraphReader graph;
 };
 
-// The tables, one by one. None of these runs code.
+// The tables, one by one. Neither runs code.
 
 std::vector<CarriedCode> code_in(const ContainerReader& container);
 /// `modules` has one entry, which may be null, for each row of the code table.
 void read_types(std::string_view rows, std::span<const Module* const> modules, TypeTable& types);
-void read_tensors(const ContainerReader& container, const Storages& storages, GraphReader& graph);
+
+/// Loads a message of one C++ value, whose type table has been read.
+void read_value(const ContainerReader& container, TypeTable& types, const LoadOptions& options,
+                const abi::TypeRecord& record, abi::Receiver receiver);
 
 }  // namespace ironpickle::internal

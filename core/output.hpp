@@ -43,9 +43,11 @@ class Output : public abi::Writer {
 
   static void grow(abi::Writer& cursor, std::size_t count) {
     constexpr std::size_t smallest = 768;
+    // Below this, growing copies. Above it, the pages are only mapped again.
+    constexpr std::size_t large = std::size_t{32} << 20U;
     auto& self = static_cast<Output&>(cursor);
     const std::size_t used = self.size();
-    self.bytes_.resize(std::max({used + count, 2 * used, smallest}));
+    self.bytes_.resize(std::max({used + count, (used < large ? 4 : 2) * used, smallest}));
     self.position = self.bytes_.data() + used;
     self.end = self.bytes_.end();
   }

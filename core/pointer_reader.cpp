@@ -68,8 +68,10 @@ void GraphReader::read_shared(const abi::TypeRecord& record, void* pointer) {
       void* object = owner.get();
       const std::uint64_t id = next_id_++;
       --objects_left_;
-      objects_.push_back(
-          {owner, stored.type, static_cast<std::uint32_t>(tag.number), State::loading});
+      if (objects_.size() == objects_.capacity()) [[unlikely]]
+        reserve_slots();
+      objects_.emplace_back(owner, stored.type, static_cast<std::uint32_t>(tag.number),
+                            State::loading);
       record.pointer->set(pointer, std::move(owner),
                           static_cast<std::byte*>(object) + stored.target_offset);
       detail::nested(*this, [&] { type.load(*this, object); });
@@ -102,11 +104,19 @@ void GraphReader::read_shared(const abi::TypeRecord& record, void* pointer) {
   }
 }
 
+void GraphReader::reserve_slots() {
+  // The rest of the graph probably holds objects as densely as what has been read.
+  constexpr std::size_t most_growth = 64;
+  const auto read = static_cast<std::size_t>(position - graph_begin_) + 1;
+  const std::size_t growth = (static_cast<std::size_t>(graph_end_ - graph_begin_) / read) + 2;
+  objects_.reserve(objects_.size() * std::min(growth, most_growth));
+}
+
 std::uint64_t GraphReader::claim_id(std::uint64_t row_index) {
   row(row_index);
   if (next_id_ == objects_.size()) {
     detail::charge(*this, 1, object_overhead);
-    objects_.push_back({nullptr, nullptr, static_cast<std::uint32_t>(row_index), State::skipped});
+    objects_.emplace_back(nullptr, nullptr, static_cast<std::uint32_t>(row_index), State::skipped);
   }
   if (objects_[next_id_].row != row_index) fail(abi::Fault::bad_value);
   return next_id_++;
@@ -209,7 +219,7 @@ void GraphReader::read_unique(const abi::TypeRecord& record, void* pointer) {
 void GraphReader::count_object(const abi::TypeRecord& record) {
   if (objects_left_ == 0) {
     throw LoadError("the data has more objects than max_objects allows (" +
-                    std::to_string(options_.max_objects) +
+                    std::to_string(limits_.max_objects) +
                     "). If it is genuine, raise LoadOptions::max_objects.");
   }
   --objects_left_;

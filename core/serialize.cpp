@@ -2,6 +2,7 @@
 
 #include "core/copy.hpp"
 #include "core/message.hpp"
+#include "core/recent_types.hpp"
 
 namespace ironpickle::abi {
 
@@ -22,6 +23,8 @@ void load_value(const TypeRecord& record, std::span<const std::byte> message,
         "the data was written by Python. Load it with Python's ironpickle.loads, or open it as a "
         "file.");
   }
+  if (const auto recent = internal::RecentTypes::borrow(container))
+    return read_value(container, recent->types, options, record, receiver);
   internal::MessageReader(container, options).graph.read_whole(record, receiver);
 }
 

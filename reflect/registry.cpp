@@ -30,6 +30,7 @@ Registry& registry() {
 }
 
 thread_local Module* registering = nullptr;
+std::atomic<std::uint64_t> registration_count = 0;
 
 /// Lambdas' names collide, and demanglers differ, so only its place identifies a closure.
 std::string_view key_of(std::string_view name) {
@@ -43,6 +44,7 @@ void add_to(Scope& scope, TypeEntry& entry) {
   } else if (*place->second->record->cpp_type != *entry.record->cpp_type) {
     place->second->conflicted = entry.conflicted = true;
   }
+  ++registration_count;
   if (entry.record->declaration == nullptr) return;
   for (const char* earlier : entry.record->declaration->earlier_names)
     scope.by_earlier_name.emplace(earlier, &entry);
@@ -85,6 +87,8 @@ const TypeEntry* Scope::find(std::string_view name) const {
 Registering::Registering(Module& module) : outer_(std::exchange(registering, &module)) {}
 
 Registering::~Registering() { registering = outer_; }
+
+std::uint64_t registrations() { return registration_count; }
 
 void publish(const Module& module) {
   const std::lock_guard lock(registry().mutex);

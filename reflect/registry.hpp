@@ -43,6 +43,9 @@ class Registering {
   Module* outer_;
 };
 
+/// Grows whenever a type is registered.
+std::uint64_t registrations();
+
 /// Adds the module's types to `listed_types` and to searches by name.
 void publish(const Module& module);
 std::vector<const Module*> published_modules();

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 from numpy.typing import NDArray
 
-from ironpickle import _display, _native, _plain, _unpickler
+from ironpickle import _adapters, _display, _native, _plain, _unpickler
 from ironpickle._errors import Error, also
 from ironpickle._saving import StrPath
 
@@ -132,8 +132,11 @@ class Archive:
         Without it no unpickler runs, and only plain data, tensors and local types load.
         """
         load = _native.Load.from_file(self._handle.file, _listed(trust), prefer_local_plugins)
-        with _unpickler.on_device(device):
+        token = _adapters.choose_device(device)
+        try:
             return finish_load(load, prefer_local_plugins)
+        finally:
+            _adapters.chosen_device.reset(token)
 
     def close(self) -> None:
         self._handle.open_file = None

@@ -10,11 +10,14 @@ import struct
 import threading
 from typing import Any
 
-from ironpickle import _envelope, _message, _native, _rebuild, _unpickler
+from ironpickle import _envelope, _fingerprint, _message, _native, _rebuild, _unpickler
 from ironpickle._errors import CorruptError, LoadError
 from ironpickle._session import Session
 
-_HEADER = struct.Struct("<4s8sI?")
+_HEADER = struct.Struct("<4s8sIB")
+# What follows the header: a pickle, one that adds definitions, or the number of a known class.
+_PICKLE, _ADDS, _NUMBER = range(3)
+_NUMBERED = struct.Struct(_HEADER.format + "I")
 # With more than these, the encoder starts again, and the decoder follows.
 _MOST_DEFINITIONS = 4096
 
@@ -43,16 +46,20 @@ class Ledger:
         self.digests.append(digest)
         return None
 
-    def commit(self, session: Session) -> bool:
-        """Returns whether the message has added anything."""
-        plugins = [one for one in session.native.plugins() if one not in self.plugins]
-        extensions = session.needs.names - self.extensions
+    def is_changed_by(self, session: Session) -> bool:
+        return (
+            bool(self.added)
+            or not session.needs.names <= self.extensions
+            or any(one not in self.plugins for one in session.native.plugins())
+        )
+
+    def commit(self, session: Session) -> None:
+        self.generation += self.is_changed_by(session)
         for definition, digest in zip(self.added, self.digests, strict=True):
             self.sent[id(definition)] = definition, digest, self.count
             self.count += 1
-        self.plugins += plugins
-        self.extensions |= extensions
-        return bool(self.added or plugins or extensions)
+        self.plugins += [one for one in session.native.plugins() if one not in self.plugins]
+        self.extensions |= session.needs.names
 
 
 class Encoder:
@@ -70,6 +77,9 @@ class Encoder:
             if self._ledger.count > _MOST_DEFINITIONS:
                 self._ledger = Ledger()
             ledger = self._ledger
+            known = ledger.sent.get(id(obj))
+            if known and isinstance(obj, type) and known[1] == _fingerprint.with_classes(obj):
+                return self._header(_NUMBER) + known[2].to_bytes(4, "little")
 
             def prepare(session: Session) -> object:
                 session.connection = ledger
@@ -78,16 +88,13 @@ class Encoder:
 
             session = _message.write(obj, 5, False, prepare)
             if not (ledger.added or _message.needs_container(session)):
-                return self._header(False) + session.file.getvalue()
+                return self._header(_PICKLE) + session.file.getvalue()
             session.native.leave_out(ledger.plugins)
             section = _message.python_section(session)
-            adds = bool(ledger.added) or not (
-                session.needs.names <= ledger.extensions
-                and all(one in ledger.plugins for one in session.native.plugins())
-            )
-            prefix = self._header(adds) + _envelope.prefix(5)
+            kind = _ADDS if ledger.is_changed_by(session) else _PICKLE
+            prefix = self._header(kind) + _envelope.prefix(5)
             data = session.native.finish(section, False, prefix, _envelope.SUFFIX)[0]
-            ledger.generation += ledger.commit(session)
+            ledger.commit(session)
             return data
 
     def reset(self) -> None:
@@ -95,9 +102,9 @@ class Encoder:
         with self._lock:
             self._ledger = Ledger()
 
-    def _header(self, adds: bool) -> bytes:
+    def _header(self, kind: int) -> bytes:
         ledger = self._ledger
-        return _HEADER.pack(_envelope.CONNECTION_MAGIC, ledger.identity, ledger.generation, adds)
+        return _HEADER.pack(_envelope.CONNECTION_MAGIC, ledger.identity, ledger.generation, kind)
 
 
 class Decoder:
@@ -112,12 +119,12 @@ class Decoder:
 
     def loads(self, data: Any, /, *, device: str | None = None) -> Any:
         """Raises LoadError if a message that this one needs has not been loaded."""
-        view = memoryview(data).cast("B")
+        view = data if type(data) is bytes else memoryview(data).cast("B")
         if view[:4] != _envelope.CONNECTION_MAGIC:
             return _unpickler.loads(data, device=device)
-        if len(view) <= _HEADER.size:
+        if len(view) < _NUMBERED.size:
             raise CorruptError("the message is cut short. Send it again.")
-        _, identity, generation, adds = _HEADER.unpack_from(view)
+        _, identity, generation, kind, number = _NUMBERED.unpack_from(view)
         with self._lock:
             if generation != 0 and (identity, generation) != self._position:
                 raise LoadError(
@@ -126,13 +133,15 @@ class Decoder:
                     "Call reset() on the Encoder, and send the value again."
                 )
             known = self._known if generation != 0 else []
+            if kind == _NUMBER and number < len(known):
+                return known[number]
             options = _unpickler.Options(device=device, known=known)
             try:
-                obj, added = _unpickler.load_message(view[_HEADER.size :], options)
+                obj, added = _unpickler.load_message(memoryview(view)[_HEADER.size :], options)
             except BaseException:
-                if adds:  # It may have changed a class that an earlier message's number stands for.
+                if kind == _ADDS:  # It may have changed a class that a known number stands for.
                     self._position = b"", 0
                 raise
-            if adds:
+            if kind == _ADDS:
                 self._position, self._known = (identity, generation + 1), known + added
             return obj

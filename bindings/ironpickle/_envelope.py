@@ -23,27 +23,25 @@ def _text(word: bytes) -> bytes:
 
 
 # `_rebuild.load(container)`, by hand: pickling a finished container would copy it again.
-_CALL = _text(b"ironpickle._rebuild") + _text(b"load") + pickle.STACK_GLOBAL + pickle.BINBYTES8
+CALL = _text(b"ironpickle._rebuild") + _text(b"load") + pickle.STACK_GLOBAL + pickle.BINBYTES8
 SUFFIX = pickle.TUPLE1 + pickle.REDUCE + pickle.STOP
 CONNECTION_MAGIC = b"\x89IPC"
-_SIZE_AT = 2 + len(_CALL)
+_SIZE_AT = 2 + len(CALL)
 _CONTAINER_AT = _SIZE_AT + 8
 
 
 def prefix(protocol: int) -> bytes:
     """What comes before the container's size, for protocol 4 or 5."""
-    return pickle.PROTO + bytes([protocol]) + _CALL
+    return pickle.PROTO + bytes([protocol]) + CALL
 
 
 def container_in(data: Any) -> memoryview | None:
     """The container, if the data has the form above."""
-    if type(data) is bytes and not data.startswith(_CALL, 2):
-        return None
     view = memoryview(data)
     if not view.c_contiguous or view.nbytes < _SIZE_AT:
         return None
     view = view.cast("B")
-    if view[2:_SIZE_AT] != _CALL:
+    if view[2:_SIZE_AT] != CALL:
         return None
     end = _CONTAINER_AT + int.from_bytes(view[_SIZE_AT:_CONTAINER_AT], "little")
     if view[:_SIZE_AT] not in (prefix(4), prefix(5)) or view[end : end + len(SUFFIX)] != SUFFIX:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import CodeType
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypeVar
 
 from numpy.typing import ArrayLike, NDArray
 
@@ -108,8 +108,10 @@ def fill_node(obj: object, node: object, /) -> None: ...
 
 # For the pickler.
 
+_F = TypeVar("_F", bound=Callable[..., Any])
 route: Callable[[Any, Any], Any]
 
+def fast_loads(general: _F, explain: Callable[[Any, Any], None], call: bytes, /) -> _F: ...
 def is_compiled(cls: type, /) -> bool: ...
 def referent(weak: object, /) -> Any: ...
 def native_path(parent: object, child: object, /) -> str: ...

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import ml_dtypes
 import numpy
 from numpy.typing import NDArray
 
@@ -82,7 +81,7 @@ def _options(
 def _float_name(dtype: Any) -> str:
     if dtype is None:
         return ""
-    is_numpys = dtype is ml_dtypes.bfloat16 or isinstance(dtype, type | numpy.dtype)
+    is_numpys = isinstance(dtype, type | numpy.dtype)
     name = numpy.dtype(dtype).name if is_numpys else str(dtype).rpartition(".")[2].lower()
     if _FLOATS.get(name, name) not in _FLOATS.values():
         raise ValueError(f"cannot cast to {name!r}. Use one of {', '.join(_FLOATS.values())}.")

@@ -1,11 +1,10 @@
 """`loads`: tensors and code first, then the native graph, the pickle and the after-load hooks."""
 
-import contextlib
 import functools
 import io
 import pickle
 import types
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import IO, Any, NamedTuple
 
 from ironpickle import _adapters, _cloudpickle, _envelope, _extensions, _native, _rebuild
@@ -45,27 +44,18 @@ class _Unpickler(pickle.Unpickler):
         return super().find_class(module, name)
 
     def run(self) -> Any:
+        token = _adapters.choose_device(self.options.device)
         try:
-            if self.options.device is None:
-                return self.load()
-            with on_device(self.options.device):
-                return self.load()
+            return self.load()
         except ModuleNotFoundError as error:
             raise _missing_module(error) from error
+        finally:
+            _adapters.chosen_device.reset(token)
 
 
 class _InnerUnpickler(_Unpickler):
     def persistent_load(self, number: str, /) -> object:
         return self.options.persistent[int(number)]
-
-
-@contextlib.contextmanager
-def on_device(device: str | None) -> Iterator[None]:
-    token = _adapters.chosen_device.set(device or _adapters.chosen_device.get())
-    try:
-        yield
-    finally:
-        _adapters.chosen_device.reset(token)
 
 
 def _missing_module(error: ModuleNotFoundError) -> Exception:
@@ -107,7 +97,7 @@ def load_message(data: Any, options: Options, **pickle_options: Any) -> Any:
     return unpickler.run()
 
 
-def loads(
+def _loads(
     data: Any, /, *, prefer_local_plugins: bool = False, device: str | None = None, **options: Any
 ) -> Any:
     """Like `pickle.loads`, with the same options, and with one copy fewer. It runs carried code.
@@ -116,17 +106,23 @@ def loads(
     last loaded, if there is one, and the carried build does not run. `device`, such as "cpu", takes
     every framework's tensors there.
     """
-    if prefer_local_plugins or device is not None:
+    if prefer_local_plugins or device is not None or _envelope.container_in(data) is not None:
         return load_message(data, Options(prefer_local_plugins, device), **options)
-    if (container := _envelope.container_in(data)) is not None:
-        return load_container(_native.Load(container), Options())
     try:
         return pickle.loads(data, **options)
-    except ModuleNotFoundError as error:
-        raise _missing_module(error) from error
-    except (pickle.UnpicklingError, ValueError):
-        _envelope.refuse_other_kinds(data)
+    except Exception as error:
+        _explain(error, data)
         raise
+
+
+def _explain(error: BaseException, data: Any) -> None:
+    """Raises a better error, if there is one."""
+    if isinstance(error, ModuleNotFoundError):
+        raise _missing_module(error) from error
+    _envelope.refuse_other_kinds(data)
+
+
+loads = _native.fast_loads(_loads, _explain, _envelope.CALL)
 
 
 def load(

@@ -58,6 +58,12 @@ def _package(module: object) -> str:
     return str(module).partition(".")[0]
 
 
-def device_override() -> str | None:
-    """Where the load that is under way must put every tensor, if not on its own device."""
-    return chosen_device.get() or os.environ.get("IRONPICKLE_DEVICE") or None
+def choose_device(device: str | None) -> contextvars.Token[str | None]:
+    """For one load. A load inside another keeps the outer one's choice."""
+    return chosen_device.set(
+        device or chosen_device.get() or os.getenv("IRONPICKLE_DEVICE") or None
+    )
+
+
+# Where the load that is under way must put every tensor, if not on its own device.
+device_override = chosen_device.get

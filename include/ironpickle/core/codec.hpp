@@ -125,6 +125,15 @@ void load_sequence(abi::Reader& in, C& container) {
       container.resize(count);
       copy_bytes(container.data(), from, count * sizeof(Element));
     }
+  } else if constexpr (std::is_class_v<Element> && pointer_free<C>() &&
+                       std::is_nothrow_move_constructible_v<Element> &&
+                       requires { container.reserve(0); }) {
+    // Each element is filled while it is still in the cache.
+    const std::size_t count = read_count(in);
+    charge(in, count, sizeof(Element));
+    container.clear();
+    container.reserve(count);
+    for (std::size_t i = 0; i != count; ++i) load_value(in, container.emplace_back());
   } else {
     const std::size_t count = read_count(in);
     charge(in, count, sizeof(Element));
