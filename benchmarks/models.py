@@ -55,9 +55,9 @@ def to_bytes(model: Any, out_of_band: bool) -> Results:
         return save, lambda saved: library.loads(saved[0], buffers=saved[1])
 
     contenders = {"ironpickle": contender(ip), "cloudpickle": contender(cloudpickle)}
-    results = race(contenders, _same_as(model))
+    results = race(contenders, _same_as(model), rounds=5)
     for name, (save, _) in contenders.items():
-        results[name] |= {"memory": peak_memory(save) / _size(model), "size": _size(model)}
+        results[name] |= {"memory": [peak_memory(save) / _size(model)], "size": [_size(model)]}
     return results
 
 
@@ -95,7 +95,7 @@ def to_file(model: Any, folder: Path) -> Results:
         "safetensors": (lambda: _synced(as_safetensors, folder / "model.st"), _read_every_byte),
     }
     results = race(contenders, _same_as(model))
-    results["ironpickle"]["size"] = _size(model)
+    results["ironpickle"]["size"] = [_size(model)]
     return results
 
 
@@ -149,4 +149,4 @@ def to_process(scale: float) -> Results:
     results = race(contenders, lambda got: bool(got[0] == array[::512].sum()))
     inbox.put(None)
     receiver.join()
-    return {name: {"save": one["save"], "size": array.nbytes} for name, one in results.items()}
+    return {name: {"save": one["save"], "size": [array.nbytes]} for name, one in results.items()}

@@ -25,9 +25,11 @@ class Timer {
     return result;
   }
 
-  double median() {
-    std::sort(samples_.begin(), samples_.end());
-    return samples_[samples_.size() / 2];
+  std::string as_json() const {
+    std::ostringstream text;
+    for (const double& sample : samples_)
+      text << (&sample == samples_.data() ? '[' : ',') << sample;
+    return text.str() + ']';
   }
 
  private:
@@ -68,7 +70,7 @@ class Race {
     char separator = '{';
     for (auto& [name, timers] : timers_) {
       std::cout << std::exchange(separator, ',') << '"' << name << R"(": {"save": )"
-                << timers.first.median() << R"(, "load": )" << timers.second.median() << '}';
+                << timers.first.as_json() << R"(, "load": )" << timers.second.as_json() << '}';
     }
     std::cout << "}\n";
   }
@@ -81,12 +83,12 @@ class Race {
 };
 
 template <class T>
-void race_large(T value) {
+void race_large(T value, bool all_peers) {
   Race<T> race(std::move(value), 1);
   for (int round = 0; round != 15; ++round) {
     race.turn("ironpickle", bench::Ours<T>());
     race.turn("cereal", bench::Cereal<T>());
-    if (round % 3 != 0) continue;
+    if (!all_peers) continue;
     race.turn("Boost", bench::Boost<T>());
     if constexpr (!std::is_same_v<T, bench::Link>) race.turn("msgpack", bench::Msgpack<T>());
   }
@@ -111,9 +113,9 @@ int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
   const std::size_t count = std::stoul(words.at(1));
   if (words[0] == "records") {
-    race_large(bench::make_records(count));
+    race_large(bench::make_records(count), count <= 100'000);
   } else if (words[0] == "graph") {
-    race_large(bench::make_graph(count));
+    race_large(bench::make_graph(count), count <= 100'000);
   } else {
     race_message(count);
   }

@@ -79,8 +79,8 @@ def notebook_class(as_instance: bool, scale: float) -> Results:
     near, far = multiprocessing.Pipe()
     receiver = multiprocessing.get_context("spawn").Process(target=_receive, args=[far])
     receiver.start()
-    samples: dict[str, list[tuple[float, float, int]]] = {"ironpickle": [], "cloudpickle": []}
-    for _ in range(5):
+    results: Results = {"ironpickle": {}, "cloudpickle": {}}
+    for _ in range(9):
         for name, dumps in (("ironpickle", ip.Encoder().dumps), ("cloudpickle", cloudpickle.dumps)):
             messages, saving = timed(list, map(dumps, sends))
             near.send(messages)
@@ -88,14 +88,12 @@ def notebook_class(as_instance: bool, scale: float) -> Results:
             is_right, loading = near.recv()
             if not is_right:
                 raise RuntimeError(f"{name} gave a wrong class")
-            samples[name].append((saving, loading, sum(map(len, messages))))
+            figures = {"save": saving, "load": loading, "bytes": sum(map(len, messages))}
+            for key, figure in figures.items():
+                results[name].setdefault(key, []).append(figure)
     near.send(None)
     receiver.join()
-    keys = "save", "load", "bytes"
-    return {
-        name: dict(zip(keys, map(statistics.median, zip(*rows, strict=True)), strict=True))
-        for name, rows in samples.items()
-    }
+    return results
 
 
 _WORKER = """

@@ -3,7 +3,6 @@
 import ctypes
 import gc
 import re
-import statistics
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -11,8 +10,8 @@ from typing import Any, TypeAlias
 
 # What saves, and what loads the result of that.
 Contender: TypeAlias = tuple[Callable[[], Any], Callable[[Any], Any]]
-# By contender: "save" and "load" in seconds, and other figures.
-Results: TypeAlias = dict[str, dict[str, float]]
+# By contender: "save" and "load" in seconds, and other figures, with one sample for each round.
+Results: TypeAlias = dict[str, dict[str, list[float]]]
 
 
 def timed(work: Callable[..., Any], *args: Any, calls: int = 1) -> tuple[Any, float]:
@@ -30,7 +29,7 @@ def race(
     rounds: int = 7,
     calls: int = 1,
 ) -> Results:
-    samples: dict[str, list[tuple[float, float]]] = {name: [] for name in contenders}
+    results: Results = {name: {"save": [], "load": []} for name in contenders}
     for _ in range(rounds):
         for name, (save, load) in contenders.items():
             gc.collect()
@@ -39,14 +38,10 @@ def race(
             loaded, loading = timed(load, saved, calls=calls)
             if not is_right(loaded):
                 raise RuntimeError(f"{name} gave a wrong value")
-            samples[name].append((saving, loading))
+            results[name]["save"].append(saving)
+            results[name]["load"].append(loading)
             del saved, loaded
-    return {
-        name: dict(
-            zip(("save", "load"), map(statistics.median, zip(*pairs, strict=True)), strict=True)
-        )
-        for name, pairs in samples.items()
-    }
+    return results
 
 
 def peak_memory(work: Callable[[], object]) -> int:

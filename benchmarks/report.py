@@ -2,6 +2,7 @@
 
 import html
 import math
+from statistics import median
 from typing import Any, NamedTuple
 
 
@@ -54,7 +55,10 @@ def _table(header: list[str], rows: list[list[str]]) -> str:
 
 def _ratio(figures: Any, row: Row, key: str) -> float | None:
     results = figures["workloads"][row.workload]
-    return results[row.peer][key] / results[row.ours][key] if key in results[row.ours] else None
+    if key not in results[row.ours]:
+        return None
+    rounds = zip(results[row.peer][key], results[row.ours][key], strict=True)
+    return float(median(theirs / ours for theirs, ours in rounds))
 
 
 def _speed(figures: Any) -> str:
@@ -65,7 +69,7 @@ def _speed(figures: Any) -> str:
             if (ratio := _ratio(figures, row, way)) is None:
                 cells += ["", ""]
                 continue
-            seconds = duration(figures["workloads"][row.workload][row.ours][way])
+            seconds = duration(median(figures["workloads"][row.workload][row.ours][way]))
             verdict = f"{target:.2g}x{'' if ratio >= target else ', **missed**'}"
             cells += [f"{ratio:.3g}x ({seconds})", verdict if target else ""]
         rows.append([row.label or row.workload, row.peer, *cells])
@@ -81,13 +85,14 @@ def _tensor_paths(figures: Any) -> str:
         by_kind = {"bytes": ("copy", "copy"), "file": ("disk", "hash"), "process": ("copy", "")}
         limits = dict(zip(WAYS, by_kind.get(name.split()[-1], ()), strict=False))
         shares = [
-            f"{ours['size'] / ours[way] / rates[limits[way]]:.0%} of {limits[way]}"
+            f"{ours['size'][0] / median(ours[way]) / rates[limits[way]]:.0%} of {limits[way]}"
             if way in ours and way in limits
             else ""
             for way in WAYS
         ]
         memory = [
-            f"{one['memory']:.1%}" if "memory" in one else "" for one in list(results.values())[:2]
+            f"{one['memory'][0]:.1%}" if "memory" in one else ""
+            for one in list(results.values())[:2]
         ]
         rows.append([name, *shares, *memory])
     copy, hashing, disk = (f"{rates[one] / 1e9:.2f} GB/s" for one in ("copy", "hash", "disk"))
@@ -103,7 +108,9 @@ def _scaling(figures: Any) -> str:
         peer = next(one for one in small if one not in ("ironpickle", "cold", "Boost", "msgpack"))
         cells = [
             " / ".join(
-                f"{large[one][way] / small[one][way]:.1f}x" for way in WAYS if way in small[one]
+                f"{median(large[one][way]) / median(small[one][way]):.1f}x"
+                for way in WAYS
+                if way in small[one]
             )
             if one in small
             else ""

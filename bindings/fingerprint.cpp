@@ -29,6 +29,8 @@ bool is_text(PyObject* object, std::string_view text) {
                           static_cast<std::size_t>(PyUnicode_GET_LENGTH(object))) == text;
 }
 
+PyObject* by_value_modules = nullptr;
+
 class Fingerprint {
  public:
   Fingerprint(py::handle describe, bool enters_classes)
@@ -40,6 +42,9 @@ class Fingerprint {
     if (object == nullptr || object == Py_None) return word(0);
     const PyTypeObject* type = Py_TYPE(object);
     if (type == &PyUnicode_Type) {
+      // Only an Encoder enters classes, and its digests stay in its process, as a string's hash
+      // does.
+      if (enters_classes_) return number('s', PyObject_Hash(object));
       return bytes('s', PyUnicode_DATA(object),
                    static_cast<std::size_t>(PyUnicode_GET_LENGTH(object) * PyUnicode_KIND(object)),
                    PyUnicode_KIND(object));
@@ -119,12 +124,22 @@ class Fingerprint {
     auto* cls = PyType_Check(object) != 0 ? reinterpret_cast<PyTypeObject*>(object) : nullptr;
     if (cls != nullptr && PyType_HasFeature(cls, Py_TPFLAGS_HEAPTYPE) == 0)
       return bytes('t', cls->tp_name, std::strlen(cls->tp_name));
+    if (PyObject* name = name_if_imported(object)) return add(name);
     if (!is_defined_in_main(object, cls)) {
       const py::object description = describe_(py::handle(object));
       if (description.ptr() != object) return add(description.ptr());
     }
     if (cls != nullptr) return add_class(*cls);
     if (type == &PyFunction_Type) add_function(*reinterpret_cast<PyFunctionObject*>(object));
+  }
+
+  /// Null unless it is a module that surely goes by reference.
+  static PyObject* name_if_imported(PyObject* object) {
+    static PyObject* const key = PyUnicode_InternFromString("__name__");
+    if (!PyModule_CheckExact(object) || PySet_GET_SIZE(by_value_modules) != 0) return nullptr;
+    PyObject* name = PyDict_GetItem(PyModule_GetDict(object), key);
+    return name != nullptr && PyDict_GetItem(PyImport_GetModuleDict(), name) == object ? name
+                                                                                       : nullptr;
   }
 
   bool is_defined_in_main(PyObject* object, const PyTypeObject* cls) const {
@@ -199,6 +214,8 @@ class Fingerprint {
 
 void bind_fingerprint(py::module_& module) {
   module.def("fingerprint", [](py::handle value, py::handle describe, bool enters_classes) {
+    if (by_value_modules == nullptr)
+      by_value_modules = from_package("_cloudpickle", "by_value_modules").release().ptr();
     Fingerprint fingerprint(describe, enters_classes);
     fingerprint.add(value.ptr());
     return fingerprint.digest();

@@ -84,7 +84,7 @@ void GraphWriter::write_named_root(const abi::TypeRecord& record, const void* va
 void GraphWriter::forget_objects() {
   identities_.clear();
   tensors.clear();
-  if (!kept_.empty()) kept_.clear();
+  kept_.reset();
   islands_.clear();
   keeping_ = inside_cereal_ = false;
 }
@@ -186,7 +186,7 @@ void GraphWriter::write_shared(const abi::TypeRecord& record, const void* pointe
   }
   const auto [id, is_new] = identities_.intern(pointee.address, resolved.type, sole);
   if (!is_new) return varint(PointerTag{Form::reference, id}.encode());
-  if (keeping_) record.pointer->get(pointer, &kept_.emplace_back());
+  if (keeping_) record.pointer->get(pointer, &keep());
   prefetch_neighbours(pointee.address);
   varint(PointerTag{Form::definition, resolved.row}.encode());
   const abi::TypeRecord& type = *resolved.type->record;
@@ -208,7 +208,7 @@ std::uint64_t GraphWriter::write_kept(const Object& object, std::uint64_t row, b
     varint(PointerTag{Form::reference, found.id}.encode());
     return found.id;
   }
-  kept_.push_back(object.owner);
+  keep() = object.owner;
   const bool was_inside_cereal = std::exchange(inside_cereal_, false);
   if (was_inside_cereal) islands_.push_back(2 * size());
   varint(PointerTag{Form::definition, row}.encode());

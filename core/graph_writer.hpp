@@ -95,7 +95,8 @@ class GraphWriter : public Output {
   /// Users' code can free an object during the save, and another could then take its address.
   /// Once any may run, every object is kept until the end.
   bool keeping_ = false;
-  Blocks<std::shared_ptr<void>> kept_;
+  std::optional<Blocks<std::shared_ptr<void>>> kept_;
+  std::shared_ptr<void>& keep() { return (kept_ ? *kept_ : kept_.emplace()).emplace_back(); }
 
   /// Where the objects inside the open cereal values begin, so that a reader can skip those values.
   std::vector<std::uint64_t> islands_;

@@ -19,7 +19,7 @@
 
 namespace ironpickle::internal {
 
-/// A list that copies nothing as it grows, and allocates nothing while it is empty.
+/// A list that copies nothing as it grows.
 template <class T>
 using Blocks =
     boost::container::deque<T, void,

@@ -101,10 +101,13 @@ std::vector<const Module*> published_modules() {
 }
 
 DynamicType find_dynamic(const std::type_info& type) {
+  // A run of small messages asks about one type, and so never waits for the lock.
+  thread_local std::pair<const std::type_info*, DynamicType> last;
+  if (last.first == &type) return last.second;
   Registry& all = registry();
   std::unique_lock lock(all.mutex);
   if (const auto found = all.by_type_info.find(&type); found != all.by_type_info.end())
-    return found->second;
+    return (last = *found).second;
 
   std::vector<const TypeEntry*> candidates = all.host.types;
   for (const Module* module : all.modules) {

@@ -30,6 +30,7 @@ STORED_NAMES: dict[str, Any] = {
 
 reducers: dict[type, Callable[[Any], Any]] = _stock.Pickler._dispatch_table
 
+by_value_modules: set[str] = _stock._PICKLE_BY_VALUE_MODULES
 goes_by_reference: Callable[[Any], bool] = _stock._should_pickle_by_reference
 global_names: Callable[[types.CodeType], Iterable[str]] = _stock._extract_code_globals
 
@@ -71,5 +72,5 @@ def is_stock(reducer: object) -> bool:
 
 def share_registry(copy: types.ModuleType) -> None:
     """Makes `register_pickle_by_value` in another project's copy of cloudpickle count for us."""
-    _stock._PICKLE_BY_VALUE_MODULES.update(copy._PICKLE_BY_VALUE_MODULES)
-    vars(copy)["_PICKLE_BY_VALUE_MODULES"] = _stock._PICKLE_BY_VALUE_MODULES
+    by_value_modules.update(copy._PICKLE_BY_VALUE_MODULES)
+    vars(copy)["_PICKLE_BY_VALUE_MODULES"] = by_value_modules

@@ -102,6 +102,15 @@ TEST(Abi, FixedRecordsKeepTheirLayouts) {
       ElementsAre(48, 24, 16, 24, 24, 48, 16, 16, 16, 24));
 }
 
+TEST(Abi, FilesAndConnectionsKeepTheirLayouts) {
+  using P = ip::ParameterOptions;
+  EXPECT_THAT(offsets(&ip::SaveOptions::sign, &ip::SaveOptions::overwrite), ElementsAre(8, 48));
+  EXPECT_THAT(offsets(&P::only, &P::prefix, &P::dtype, &P::separate), ElementsAre(8, 32, 64, 68));
+  EXPECT_THAT((std::vector{sizeof(ip::Archive), sizeof(ip::Encoder), sizeof(ip::Decoder),
+                           sizeof(ip::TensorInfo), sizeof(ip::TypeInfo), sizeof(ip::CodeInfo)}),
+              ElementsAre(16, 8, 8, 64, 88, 104));
+}
+
 TEST(Abi, LayersOwnSchemaNeverChanges) {
   using namespace std::string_literals;
   EXPECT_EQ(ip::internal::entry_of(ip::detail::record_of<ip::Layer>()).schema_bytes(),

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "expect.hpp"
+#include "tests/cpp/scratch.hpp"
 
 namespace threads {
 
@@ -62,6 +63,21 @@ TEST(Threads, EightSaveLoadAndRegisterTypesAtOnce) {
   [&]<int... N>(std::integer_sequence<int, N...>) {
     const std::array workers{std::jthread(work<N>, std::ref(start), shared)...};
   }(std::make_integer_sequence<int, 8>{});
+}
+
+using Files = Scratch;
+
+TEST_F(Files, AreSavedOverAndReadByFourThreadsAtOnce) {
+  const std::filesystem::path path = folder / "shared.ipk";
+  const ip::Tensor tensor = ip::Tensor::zeros({3 << 20});
+  ip::save(tensor, path);
+  const ip::Archive archive = ip::open(path);
+  const auto work = [&] {
+    ip::save(archive.tensor("value"), path);
+    EXPECT_EQ(archive.load<ip::Tensor>().size(), ip::restore<ip::Tensor>(path).size());
+  };
+  const std::array workers{std::jthread(work), std::jthread(work), std::jthread(work),
+                           std::jthread(work)};
 }
 
 }  // namespace

@@ -39,6 +39,7 @@ def test_the_wheel_runs_the_demo_and_serves_an_outside_cmake_project(tmp_path):
 
     interpreter = install(wheel, tmp_path)
     run_demo(interpreter, tmp_path)
+    assert check(interpreter.with_name("ironpickle"), "keygen", tmp_path / "key").startswith(b"ed")
     package = check(interpreter, "-m", "ironpickle", "--cmake-dir", text=True).strip()
     built = build_with_cmake(
         tmp_path / "examples", tmp_path / "built", f"-Dironpickle_DIR={package}"
@@ -54,7 +55,7 @@ def test_the_wheel_runs_the_demo_and_serves_an_outside_cmake_project(tmp_path):
 
 
 @pytest.mark.parametrize("commit", COMMITS)
-def test_an_install_from_git_runs_the_demo_and_its_pickles_load_today(commit, tmp_path):
+def test_an_install_from_git_runs_the_demo_and_what_it_stores_loads_today(commit, tmp_path):
     revision = check("git", "-C", ROOT, "rev-parse", commit, text=True).strip()
     interpreter = install(f"git+{ROOT.as_uri()}@{revision}", tmp_path)
     if commit == "HEAD":
@@ -69,7 +70,11 @@ def test_an_install_from_git_runs_the_demo_and_its_pickles_load_today(commit, tm
         model, x = layers.Sequential([Shifted(2, 2)]), np.float32([1, 2])
         model.layers[0].shift = np.float32([3, 4])
         model.register_forward_hook(lambda layer, x, y: -y)
-        send(pickle.dumps([dumps((model, x, model(x))) for dumps in (ip.dumps, cloudpickle.dumps)]))
+        messages = [dumps((model, x, model(x))) for dumps in (ip.dumps, cloudpickle.dumps)]
+        ip.save((model, x, model(x)), "code.ipk")
+        ip.save({"state": model.state_dict(), "betas": (0.9, np.float32(2))}, "plain.ipk")
+        files = {name: open(name, "rb").read() for name in ("code.ipk", "plain.ipk")}
+        send(pickle.dumps((messages, files)))
         """
     )
     data = output_of(
@@ -78,8 +83,14 @@ def test_an_install_from_git_runs_the_demo_and_its_pickles_load_today(commit, tm
     )
     python(
         """
-        for model, x, y in map(pickle.loads, pickle.loads(data)):
+        messages, files = pickle.loads(data)
+        for name, contents in files.items():
+            with open(name, "wb") as file:
+                file.write(contents)
+        for model, x, y in [*map(pickle.loads, messages), ip.restore("code.ipk", trust=True)]:
             assert model(x).tobytes() == y.tobytes()
+        plain = ip.restore("plain.ipk")
+        assert repr(plain) == repr({"state": model.state_dict(), "betas": (0.9, np.float32(2))})
         """,
         data=data,
     )
