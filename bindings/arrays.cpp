@@ -25,7 +25,7 @@ py::dtype numpy_dtype(DType dtype) {
 
 std::optional<DType> tensor_dtype(const py::dtype& dtype) {
   constexpr int first_user_type = 256;
-  if (dtype.byteorder() == '>') return std::nullopt;
+  if (dtype.byteorder() == '>' || dtype.has_fields()) return std::nullopt;
   const bool built_in = dtype.num() < first_user_type;
   const std::string name = built_in ? "" : dtype.attr("name").cast<std::string>();
   for (const DType candidate : all_dtypes()) {
@@ -174,12 +174,13 @@ Tensor view_or_copy_of(py::handle object) {
 Tensor view_of(py::handle object) {
   std::optional<Tensor> view;
   if (py::isinstance<py::array>(object)) {
-    view = view_of_array(object);
+    if (py::reinterpret_borrow<py::array>(object).writeable()) view = view_of_array(object);
   } else if (py::hasattr(object, "__dlpack__")) {
     view = from_dlpack(object);
   }
   if (!view) {
     throw py::type_error("cannot write into this " + type_name(object) +
+                         ", which is read-only or has an odd layout" +
                          ". Use read_parameters, and assign the values yourself.");
   }
   return std::move(*view);

@@ -71,8 +71,9 @@ class Dump final : public ObjectObserver {
   py::list name_fields(const std::string& name, py::handle object) {
     py::list found;
     namer().on_object = [&](const std::string& inner, const Object& pointee) {
-      if (const Half* half = find_half(pointee.owner.get(), pointee.type))
-        found.append(py::make_tuple(py::bytes(inner), py::handle(half->self)));
+      const Half* half = find_half(pointee.owner.get(), pointee.type);
+      if (half != nullptr) found.append(py::make_tuple(py::bytes(inner), py::handle(half->self)));
+      return half != nullptr;
     };
     const Object native = native_of(*half_of(object));
     namer().search(name, *native.type->record, native.owner.get());

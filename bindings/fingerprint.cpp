@@ -33,8 +33,8 @@ PyObject* by_value_modules = nullptr;
 
 class Fingerprint {
  public:
-  Fingerprint(py::handle describe, bool enters_classes)
-      : describe_(describe), enters_classes_(enters_classes) {}
+  Fingerprint(py::handle describe, bool enters_classes, py::handle met)
+      : describe_(describe), met_(met), enters_classes_(enters_classes) {}
 
   std::uint64_t digest() const { return checksum(std::as_bytes(std::span(words_.data(), used_))); }
 
@@ -108,6 +108,11 @@ class Fingerprint {
 
   void add_compound(PyObject* object) {
     const PyTypeObject* type = Py_TYPE(object);
+    const bool is_constant = type == &PyTuple_Type || type == &PyFrozenSet_Type ||
+                             type == &PyBytes_Type || type == &PyFunction_Type ||
+                             PyType_Check(object) || PyModule_Check(object);
+    if (!is_constant && !met_.is_none() && PyList_Append(met_.ptr(), object) != 0)
+      throw py::error_already_set();
     if (type == &PyDict_Type) return add_dict(object);
     if (type == &PyTuple_Type || type == &PyList_Type || PyAnySet_CheckExact(object)) {
       const py::tuple items(py::reinterpret_borrow<py::object>(object));
@@ -203,6 +208,7 @@ class Fingerprint {
   static constexpr std::size_t few = 48;
 
   py::handle describe_;
+  py::handle met_;
   bool enters_classes_;
   std::array<std::uint64_t, 512> words_;
   std::size_t used_ = 0;
@@ -213,10 +219,11 @@ class Fingerprint {
 }  // namespace
 
 void bind_fingerprint(py::module_& module) {
-  module.def("fingerprint", [](py::handle value, py::handle describe, bool enters_classes) {
+  module.def("fingerprint", [](py::handle value, py::handle describe, bool enters_classes,
+                               py::handle met) {
     if (by_value_modules == nullptr)
       by_value_modules = from_package("_cloudpickle", "by_value_modules").release().ptr();
-    Fingerprint fingerprint(describe, enters_classes);
+    Fingerprint fingerprint(describe, enters_classes, met);
     fingerprint.add(value.ptr());
     return fingerprint.digest();
   });

@@ -21,6 +21,8 @@ class PlainWriter {
 
   bool write(py::handle value, int depth) {
     if (depth == PlainTree::deepest) return false;
+    const bool is_string = PyBytes_CheckExact(value.ptr()) || PyUnicode_CheckExact(value.ptr());
+    if (is_string && !seen_.contains(value.ptr())) return write_string(value);
     if (write_scalar(value.ptr())) return true;
     constexpr std::size_t unfinished = SIZE_MAX;
     const auto [entry, is_new] =
@@ -45,18 +47,21 @@ class PlainWriter {
     return true;
   }
 
+  bool write_string(py::handle value) {
+    const bool is_text = PyUnicode_CheckExact(value.ptr());
+    const auto kept = py::reinterpret_borrow<py::object>(value);
+    const py::bytes encoded =
+        is_text ? checked(PyUnicode_AsEncodedString(value.ptr(), "utf-8", "surrogatepass")) : kept;
+    if (py::len(encoded) >= Plain::long_string) seen_.try_emplace(value.ptr(), finished_++, kept);
+    return counted(is_text ? Tag::text : Tag::bytes, std::string_view(encoded));
+  }
+
   bool write_scalar(PyObject* value) {
     if (value == Py_None) {
       bytes.push_back(static_cast<char>(Tag::none));
       return true;
     }
     if (PyBool_Check(value)) return begin(Tag::boolean, value == Py_True ? 1 : 0);
-    if (PyBytes_CheckExact(value))
-      return counted(Tag::bytes, py::handle(value).cast<std::string_view>());
-    if (PyUnicode_CheckExact(value)) {
-      const py::bytes text = checked(PyUnicode_AsEncodedString(value, "utf-8", "surrogatepass"));
-      return counted(Tag::text, std::string_view(text));
-    }
     if (PyFloat_CheckExact(value)) {
       bytes.push_back(static_cast<char>(Tag::real));
       bytes.append(std::bit_cast<std::array<char, 8>>(PyFloat_AS_DOUBLE(value)).data(), 8);
@@ -110,9 +115,9 @@ class PlainReader {
   PlainReader(GraphReader& graph, py::handle join) : graph_(&graph), join_(join) {}
 
   py::object read(const Plain& plain) {
-    if (plain.tag < Tag::list) return read_scalar(plain);
+    if (!plain.is_shareable()) return read_scalar(plain);
     if (const auto found = made_.find(&plain); found != made_.end()) return found->second;
-    return made_[&plain] = read_compound(plain);
+    return made_[&plain] = plain.tag < Tag::list ? read_scalar(plain) : read_compound(plain);
   }
 
  private:
@@ -127,8 +132,8 @@ class PlainReader {
       case Tag::real:
         return py::float_(std::bit_cast<double>(plain.number));
       case Tag::text:
-        return checked(
-            PyUnicode_DecodeUTF8(plain.text.data(), std::ssize(plain.text), "surrogatepass"));
+        return checked(PyUnicode_DecodeUTF8(
+            plain.text.data(), static_cast<Py_ssize_t>(plain.text.size()), "surrogatepass"));
       case Tag::bytes:
         return py::bytes(plain.text);
       default:

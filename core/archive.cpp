@@ -56,7 +56,8 @@ Value load_plain(internal::GraphReader& graph, internal::ByteSpan section,
 }
 
 void hand_over(const abi::TypeRecord& record, const Value& value, abi::Receiver receiver) {
-  if (receiver.blank != nullptr) internal::assign(record, receiver.blank, value.get());
+  if (receiver.blank != nullptr)
+    internal::assign(record, receiver.blank, value.get(), internal::Settle::later);
   internal::Settler().run(&record, receiver.blank != nullptr ? receiver.blank : value.get());
   if (receiver.blank == nullptr) receiver.take(value.get());
 }

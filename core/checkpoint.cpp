@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "core/archive_file.hpp"
+#include "core/checksum.hpp"
 #include "core/float_cast.hpp"
 #include "core/state_dict.hpp"
 
@@ -62,6 +63,10 @@ std::string file_name_for(const std::string& name) {
                       (one == '.' && !text.empty());
     text += safe ? std::string{one} : std::string{'%', digits[byte >> 4U], digits[byte & 15U]};
   }
+  constexpr std::size_t longest = 200;
+  if (text.size() > longest)
+    text = text.substr(0, longest) + "~" +
+           std::to_string(internal::checksum(internal::as_bytes(name)));
   return text + ".ipk";
 }
 
@@ -95,7 +100,7 @@ StateDict read_chosen(const fs::path& path, const ParameterOptions& options) {
       }
     }
   }
-  return cast(std::move(found), options.dtype);
+  return found;
 }
 
 }  // namespace
@@ -125,17 +130,29 @@ StateDict read_parameters(const fs::path& path, const ParameterOptions& options)
     throw SchemaError(quote(path.string()) + " has no tensor under " + quote(options.prefix) +
                       ". The archive's tensors lists its names.");
   }
-  return found;
+  return cast(std::move(found), options.dtype);
 }
 
 void load_parameters(const StateDict& parameters, const fs::path& path,
                      const ParameterOptions& options) {
   StateDict own = chosen<SchemaError>(parameters, options);
   StateDict values = read_chosen(path, options);
+  // A whole model's file also has gradients, and tensors with no name, such as caches.
+  std::erase_if(values, [&](const auto& entry) {
+    const std::string& name = entry.first;
+    for (std::size_t dot = name.find('.'); dot != std::string::npos;
+         dot = name.find('.', dot + 1)) {
+      if (parameters.contains(name.substr(0, dot))) return !own.contains(name);
+    }
+    return name.starts_with('#') && !own.contains(name);
+  });
   for (auto& [name, value] : values) {
     const auto target = own.find(name);
-    if (target != own.end() && internal::is_widening(value.dtype(), target->second.dtype()))
-      value = internal::cast_floats(value, target->second.dtype());
+    if (target == own.end()) continue;
+    const DType wanted = target->second.dtype();
+    if (internal::is_widening(value.dtype(), wanted) ||
+        (wanted == options.dtype && internal::is_castable(wanted)))
+      value = internal::cast_floats(value, wanted);
   }
   internal::assign_parameters(std::move(own), std::move(values));
 }

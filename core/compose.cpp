@@ -1,16 +1,16 @@
 #include "core/compose.hpp"
 
 #include "core/conversion.hpp"
-#include "core/copy.hpp"
 
 namespace ironpickle::internal {
 
-void assign(const abi::TypeRecord& record, void* existing, void* source) {
+void assign(const abi::TypeRecord& record, void* existing, void* source, Settle settle) {
   record.move_into != nullptr ? record.move_into(existing, source)
-                              : shallow_copy_into(record, existing, source);
+                              : shallow_copy_into(record, existing, source, settle);
 }
 
-Value compose(const abi::TypeRecord& record, std::size_t count, const std::vector<Value>& parts) {
+Value compose(const abi::TypeRecord& record, std::size_t count, const std::vector<Value>& parts,
+              Settle settle) {
   const std::vector<void*> addresses = addresses_of(parts);
   if (record.assemble != nullptr) {
     Value value(record);
@@ -25,7 +25,7 @@ Value compose(const abi::TypeRecord& record, std::size_t count, const std::vecto
   if (is_fixed) {
     std::size_t next = 0;
     auto place = [&](std::size_t part, void* member) {
-      assign(record.parts[part](), member, addresses[next++]);
+      assign(record.parts[part](), member, addresses[next++], settle);
     };
     record.visit(value.get(), abi::Callback<std::size_t, void*>::to(place));
   } else if (!record.fill(value.get(), count, addresses.data())) {

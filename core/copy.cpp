@@ -22,7 +22,8 @@ std::vector<Tensor> copy_tensors(const TensorTable& table) {
 }
 
 /// Builds a new value unless one is given.
-Value copy(const abi::TypeRecord& record, const void* value, bool deep, void* existing) {
+Value copy(const abi::TypeRecord& record, const void* value, bool deep, void* existing,
+           Settle settle) {
   std::vector<Object> externals;
   GraphWriter out;
   if (!deep) out.externals = &externals;
@@ -38,6 +39,7 @@ Value copy(const abi::TypeRecord& record, const void* value, bool deep, void* ex
   in.tensors = deep ? copy_tensors(out.tensors) : out.tensors.tensors();
   in.externals = externals;
   existing != nullptr ? in.read_root_into(record, existing) : in.read_root(record);
+  in.unsettled &= settle == Settle::now;
   in.finish();
   return in.take_root();
 }
@@ -45,15 +47,16 @@ Value copy(const abi::TypeRecord& record, const void* value, bool deep, void* ex
 }  // namespace
 
 Value deep_copy(const abi::TypeRecord& record, const void* value, void* existing) {
-  return copy(record, value, true, existing);
+  return copy(record, value, true, existing, Settle::now);
 }
 
-Value shallow_copy(const abi::TypeRecord& record, const void* value) {
-  return copy(record, value, false, nullptr);
+Value shallow_copy(const abi::TypeRecord& record, const void* value, Settle settle) {
+  return copy(record, value, false, nullptr, settle);
 }
 
-void shallow_copy_into(const abi::TypeRecord& record, void* existing, const void* value) {
-  copy(record, value, false, existing);
+void shallow_copy_into(const abi::TypeRecord& record, void* existing, const void* value,
+                       Settle settle) {
+  copy(record, value, false, existing, settle);
 }
 
 }  // namespace ironpickle::internal

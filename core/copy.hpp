@@ -5,12 +5,16 @@
 
 namespace ironpickle::internal {
 
+/// When the after-load hooks of a copy run. `later` leaves them to the caller.
+enum class Settle : std::uint8_t { now, later };
+
 /// Copies all that the value points to, and its tensors' memory. The result is empty if the
 /// copy went into `existing`.
 Value deep_copy(const abi::TypeRecord& record, const void* value, void* existing);
 
 /// Shares the shared objects and the tensors, as a C++ copy constructor would.
-Value shallow_copy(const abi::TypeRecord& record, const void* value);
-void shallow_copy_into(const abi::TypeRecord& record, void* existing, const void* value);
+Value shallow_copy(const abi::TypeRecord& record, const void* value, Settle settle = Settle::now);
+void shallow_copy_into(const abi::TypeRecord& record, void* existing, const void* value,
+                       Settle settle = Settle::now);
 
 }  // namespace ironpickle::internal

@@ -114,8 +114,10 @@ void write_file(ContainerWriter& container, const std::filesystem::path& path,
 void write_to_memory(ContainerWriter& container, const Descriptor& file) {
   const Target target{&file, "shared memory", "Free some memory, or share less at once."};
   if (ftruncate(file.get(), static_cast<off_t>(container.size())) != 0) target.fail();
-  in_parallel(container.size() / huge_page_size, container.size(),
-              [&](std::size_t page) { back_with_huge_page(file.get(), page * huge_page_size); });
+  const Descriptor read_only(::open(file.path().c_str(), O_RDONLY | O_CLOEXEC));
+  in_parallel(container.size() / huge_page_size, container.size(), [&](std::size_t page) {
+    back_with_huge_page(file.get(), read_only.get(), page * huge_page_size);
+  });
   write_container(container, target, nullptr, {});
 }
 

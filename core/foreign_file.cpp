@@ -31,7 +31,7 @@ std::string explain_foreign_file(std::string_view start) {
           "ELF"))
     return "a program or a library. Load a plugin with load_plugin.";
   if (has(0, "\x1F\x8B") || has(0, "\x28\xB5\x2F\xFD")) return "compressed. Unpack it first.";
-  if (text.starts_with("<"))
+  if (text.starts_with('<'))
     return "HTML or XML, perhaps a server's error page. Download it again.";
   return "not an ironpickle archive. Pass a file that save wrote.";
 }

@@ -54,12 +54,12 @@ std::optional<Mapping> Mapping::of_file(int descriptor, std::size_t offset, std:
   return mapping;
 }
 
-void back_with_huge_page(int descriptor, std::size_t offset) {
+void back_with_huge_page(int descriptor, int read_only, std::size_t offset) {
   constexpr int collapse = 25;  // MADV_COLLAPSE, from Linux 6.1. It needs one page to begin with.
   const Mapping room = Mapping::huge(huge_page_size);
   const auto start = static_cast<off_t>(offset);
   if (pwrite(descriptor, "", 1, start) == 1 &&
-      mmap(room.data(), huge_page_size, PROT_READ, MAP_SHARED | MAP_FIXED, descriptor, start) !=
+      mmap(room.data(), huge_page_size, PROT_READ, MAP_SHARED | MAP_FIXED, read_only, start) !=
           MAP_FAILED) {
     madvise(room.data(), huge_page_size, collapse);
   }

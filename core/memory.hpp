@@ -54,7 +54,9 @@ class Mapping {
 void prefer_huge_pages(void* data, std::size_t size);
 
 /// For a stretch of a file in memory that is all zeros. It does nothing if the kernel cannot.
-void back_with_huge_page(int descriptor, std::size_t offset);
+/// It maps the file through `read_only`: a fork that inherited a writable mapping would prevent
+/// seals.
+void back_with_huge_page(int descriptor, int read_only, std::size_t offset);
 
 /// Reads a mapped file ahead of its use. False, with errno set, where that use would be a SIGBUS.
 bool page_in(std::span<const std::byte> bytes);

@@ -42,7 +42,8 @@ const Plain* PlainTree::parse(Parser& in, int depth) {
     in.require((tag != Tag::boolean || node.number <= 1) &&
                (tag != Tag::negative || node.number <= INT64_MAX));
   }
-  if (tag >= Tag::list) shareable_.push_back(&node);
+  node.weight += node.text.size() / 16;
+  if (node.is_shareable()) shareable_.push_back(&node);
   return &node;
 }
 

@@ -38,6 +38,10 @@ struct Plain {
   std::uint64_t weight = 1;
   int height = 1;
 
+  /// Text and bytes of this size can be shared, as containers can.
+  static constexpr std::size_t long_string = 64;
+  bool is_shareable() const { return tag >= Tag::list || text.size() >= long_string; }
+
   /// C++ reads a typed value, such as a tuple or a torch tensor, as its first item.
   const Plain& untyped() const { return tag == Tag::typed ? items[0]->untyped() : *this; }
 };

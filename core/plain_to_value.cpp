@@ -41,17 +41,21 @@ void set_number(const Plain& plain, const abi::TypeRecord& record, void* value) 
 }
 
 void set_fields(GraphReader& graph, const Plain& dict, const abi::TypeRecord& record, void* value) {
+  bool is_related = dict.items.empty();
   for (const Field& field : entry_of(record).fields) {
     const Plain* item = find(dict, field.name());
     for (const char* earlier : field.record->earlier_names)
       item = item != nullptr ? item : find(dict, earlier);
     if (item == nullptr) continue;
+    is_related = true;
     try {
-      assign(field.type(), field.locate(value), to_value(graph, *item, field.type()).get());
+      assign(field.type(), field.locate(value), to_value(graph, *item, field.type()).get(),
+             Settle::later);
     } catch (const Mismatch& mismatch) {
       throw Mismatch("in " + quote(field.name()) + ", " + mismatch.what());
     }
   }
+  if (!is_related) throw Mismatch("no key of the stored dict is a field of " + describe(record));
 }
 
 void set_leaf(GraphReader& graph, const Plain& stored, const abi::TypeRecord& record, void* value) {
@@ -59,10 +63,13 @@ void set_leaf(GraphReader& graph, const Plain& stored, const abi::TypeRecord& re
   const bool is_link = record.kind == Kind::shared || record.kind == Kind::weak;
   const bool is_text = record.kind == Kind::string || record.kind == Kind::path;
   if (plain.tag == Tag::none && (record.pointer != nullptr || record.kind == Kind::tensor)) return;
+  if (stored.tag == Tag::typed && stored.text == "integer")
+    throw Mismatch("a stored int has over 64 bits");
   if (record.kind == Kind::boolean || is_number(record.kind)) {
     set_number(plain, record, value);
-  } else if (record.kind == Kind::enumeration) {
-    set_number(plain, record.parts[0](), value);
+  } else if (record.kind == Kind::enumeration || record.kind == Kind::duration ||
+             record.kind == Kind::time_point) {
+    set_leaf(graph, stored, record.parts[0](), value);
   } else if (record.kind == Kind::complex && plain.tag == Tag::list && plain.items.size() == 2) {
     set_number(plain.items[0]->untyped(), record.parts[0](), value);
     set_number(plain.items[1]->untyped(), record.parts[0](),
@@ -97,7 +104,7 @@ Value to_variant(GraphReader& graph, const Plain& stored, const abi::TypeRecord&
       } catch (const Mismatch&) {
         continue;
       }
-      return compose(record, index, alternative);
+      return compose(record, index, alternative, Settle::later);
     }
   }
   refuse(stored.untyped(), record);
@@ -108,7 +115,7 @@ Value to_container(GraphReader& graph, const Plain& stored, const abi::TypeRecor
   std::vector<Value> parts;
   if (record.kind == Kind::optional) {
     if (plain.tag != Tag::none) parts.push_back(to_value(graph, stored, record.parts[0]()));
-    return compose(record, parts.size(), parts);
+    return compose(record, parts.size(), parts, Settle::later);
   }
   if (record.parts.size == 0 && plain.tag == Tag::none) return Value::blank(record);
   const std::size_t count = plain.items.size();
@@ -118,7 +125,7 @@ Value to_container(GraphReader& graph, const Plain& stored, const abi::TypeRecor
     refuse(plain, record);
   for (std::size_t i = 0; i != count; ++i)
     parts.push_back(to_value(graph, *plain.items[i], record.parts[i % record.parts.size]()));
-  return compose(record, record.kind == Kind::map ? count / 2 : count, parts);
+  return compose(record, record.kind == Kind::map ? count / 2 : count, parts, Settle::later);
 }
 
 }  // namespace
@@ -134,7 +141,7 @@ Value to_value(GraphReader& graph, const Plain& stored, const abi::TypeRecord& r
       value = to_container(graph, stored, record);
     } else if (plain.tag == Tag::object &&
                same_type(*graph.object(plain.number).type->record, record)) {
-      value = shallow_copy(record, graph.object(plain.number).owner.get());
+      value = shallow_copy(record, graph.object(plain.number).owner.get(), Settle::later);
     } else {
       if (record.construct == nullptr) refuse(plain, record);
       value = Value::blank(record);

@@ -7,6 +7,7 @@
 namespace ironpickle::internal {
 
 /// A dict also gives a class, by the names of its fields. The graph must have been read.
+/// The caller runs the after-load hooks, once the value is in its place.
 Value to_value(GraphReader& graph, const Plain& stored, const abi::TypeRecord& record);
 
 const Plain& entry_of(const Plain& dict, std::string_view key);

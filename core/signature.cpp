@@ -63,6 +63,8 @@ Hash hash_of_contents(const std::function<ByteSpan(Section)>& section, const Has
 
 SecretKey::SecretKey(const std::filesystem::path& path) {
   start_sodium();
+  if (path.native().find(secret_prefix) != std::string::npos)
+    throw SaveError("sign was given the secret key itself. Pass the path of its file.");
   const std::optional<std::string> file = try_read_file(path);
   if (!file) fail_on<SaveError>("read the key", path, "Pass the file that keygen wrote.");
   const std::string text = printable(*file);
@@ -121,6 +123,11 @@ std::string ironpickle::generate_key(const std::filesystem::path& path) {
   randombytes_buf(seed.data(), seed.size());
   crypto_sign_ed25519_seed_keypair(key.data(), secret.data(), seed.data());
 
+  std::error_code ignored;
+  if (std::filesystem::exists(path, ignored)) {
+    errno = EEXIST;
+    internal::fail_on<SaveError>("write", path, "A key is never replaced. Choose another name.");
+  }
   internal::AtomicFile file(path, false, S_IRUSR | S_IWUSR);
   if (!file.descriptor().write_all(std::string(internal::secret_prefix) + internal::hex(seed) +
                                    "\n"))

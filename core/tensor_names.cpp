@@ -28,6 +28,7 @@ TensorNamer::TensorNamer(const TensorTable& table) {
 }
 
 void TensorNamer::add(const std::string& name, const Tensor& tensor) {
+  ++finds_;
   const auto found = rows_.find(key_of(tensor));
   if (found == rows_.end() || !added_.emplace(name, found->second).second) return;
   add_row(name.empty() ? "value" : name, found->second);
@@ -49,7 +50,8 @@ void TensorNamer::search(const std::string& name, const abi::TypeRecord& record,
 
 void TensorNamer::search(const std::string& name, const abi::TypeRecord& record, void* value,
                          int depth) {
-  if (depth == deepest || !may_hold_tensors(record)) return;
+  cycles_ += depth >= deepest ? 1 : 0;  // What lies below is unknown.
+  if (depth >= deepest || !may_hold_tensors(record)) return;
   with_enough_stack([&] {
     if (record.kind == abi::Kind::tensor) {
       if (const Tensor& tensor = *static_cast<Tensor*>(value)) add(name, tensor);
@@ -59,17 +61,33 @@ void TensorNamer::search(const std::string& name, const abi::TypeRecord& record,
           search(join_names(name, part.name()), *part.record, part.value, depth + 1);
       });
     } else if (const Object object = pointee_of(record, value); object.type != nullptr) {
-      void* address = object.owner.get();
-      if (!entered_.insert(address).second) {
-        if (repeats_left_ == 0) return;
-        --repeats_left_;
-      }
-      if (!open_.insert(address).second) return;
-      search(name, *object.type->record, address, depth + 1);
-      if (on_object) on_object(name, object);
-      open_.erase(address);
+      search_object(name, object, depth + 1);
     }
   });
+}
+
+void TensorNamer::search_object(const std::string& name, const Object& object, int depth) {
+  void* address = object.owner.get();
+  const auto [entry, is_new] = seen_.try_emplace(address, Seen::with_tensors);
+  Seen& seen = entry->second;
+  const bool is_cyclic = open_.contains(address) || seen == Seen::before_a_cycle;
+  cycles_ += is_cyclic ? 1 : 0;
+  if (open_.contains(address) || seen == Seen::without_tensors || (is_cyclic && repeats_a_cycle_))
+    return;
+  if (!is_new && repeats_left_ == 0) return;
+  repeats_left_ -= is_new ? 0 : 1;
+
+  const auto [finds, cycles] = std::pair(finds_, cycles_);
+  const bool outer = std::exchange(repeats_a_cycle_, repeats_a_cycle_ || is_cyclic);
+  open_.insert(address);
+  search(name, *object.type->record, address, depth);
+  if (on_object && on_object(name, object)) ++finds_;
+  open_.erase(address);
+  repeats_a_cycle_ = outer;
+  if (is_new)
+    seen = cycles_ != cycles ? Seen::before_a_cycle
+           : finds_ != finds ? Seen::with_tensors
+                             : Seen::without_tensors;
 }
 
 std::string TensorNamer::section() {

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
@@ -25,15 +26,17 @@ class TensorNamer {
 
   /// Does nothing if the table lacks that view.
   void add(const std::string& name, const Tensor& tensor);
-  /// Adds the tensors in a value. A shared object's have a name for each way to it.
+  /// Adds the tensors in a value. A shared object's have a name for each way to it, but
+  /// the ways do not go on through one that leads to a cycle.
   void search(const std::string& name, const abi::TypeRecord& record, void* value);
-  /// Gets each shared object that a search enters.
-  std::function<void(const std::string&, const Object&)> on_object;
+  /// Gets each shared object that a search enters, and says whether it may hold more tensors.
+  std::function<bool(const std::string&, const Object&)> on_object;
 
   std::string section();
 
  private:
   void search(const std::string& name, const abi::TypeRecord& record, void* value, int depth);
+  void search_object(const std::string& name, const Object& object, int depth);
   void add_row(std::string name, std::size_t row);
 
   std::map<ViewKey, std::size_t> rows_;
@@ -41,7 +44,11 @@ class TensorNamer {
   std::set<std::pair<std::string, std::size_t>> added_;
   std::unordered_set<std::string> taken_;
   std::string section_;
-  std::unordered_set<void*> entered_;
+  enum class Seen : std::uint8_t { with_tensors, without_tensors, before_a_cycle };
+  std::unordered_map<void*, Seen> seen_;
+  std::size_t finds_ = 0;
+  std::size_t cycles_ = 0;
+  bool repeats_a_cycle_ = false;
   std::unordered_set<void*> open_;
   /// Shared objects can have exponentially many ways to them.
   std::size_t repeats_left_ = 100'000;

@@ -70,8 +70,14 @@ def _verify(arguments: argparse.Namespace) -> None:
 
 def _convert_file(arguments: argparse.Namespace) -> None:
     to_archive = _convert.is_safetensors(arguments.source)
+    code = [] if to_archive else _archive.open(arguments.source).code
     if arguments.target.suffix == (".safetensors" if to_archive else ".ipk"):
-        raise Error("convert needs a safetensors file on one side, and an archive on the other.")
+        _parser().error("convert needs a safetensors file on one side, and an archive on the other")
+    if code:
+        print(
+            "ironpickle: only the tensors are converted, and not the code or its objects.",
+            file=sys.stderr,
+        )
     convert = _convert.from_safetensors if to_archive else _convert.to_safetensors
     with _progress("converting") as report:
         convert(arguments.source, arguments.target, arguments.overwrite, report)
@@ -85,7 +91,9 @@ def _sign(arguments: argparse.Namespace) -> None:
     target = arguments.output or arguments.file
     with _progress("signing") as report:
         _native.Archive(arguments.file).copy_to(
-            target, _native.SaveOptions(arguments.key, True), report
+            target,
+            _native.SaveOptions(arguments.key, arguments.overwrite or not arguments.output),
+            report,
         )
     print(_native.Archive(target).signer())
 
@@ -124,6 +132,7 @@ def _parser() -> argparse.ArgumentParser:
     sign = command("sign", _sign, "sign a file, in place of any earlier signature", "file")
     sign.add_argument("--key", type=Path, required=True, help="the file that keygen wrote")
     sign.add_argument("--output", type=Path, help="write the signed file here")
+    sign.add_argument("--overwrite", action="store_true")
     return parser
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ironpickle import _adapters, _display, _native, _plain, _unpickler
 from ironpickle._errors import Error, also
-from ironpickle._saving import StrPath
+from ironpickle._saving import StrPath, require_path
 
 Trust: TypeAlias = bool | str | Iterable[str] | None
 
@@ -92,6 +92,7 @@ class Archive:
     __module__ = "ironpickle"
 
     def __init__(self, path: StrPath) -> None:
+        require_path(path)
         self._path, self._handle = path, _Handle(path)
         self._tensors: Tensors | None = None
 

@@ -1,6 +1,8 @@
 """Every use of cloudpickle's private names. pyproject.toml pins the versions that have them."""
 
+import os
 import types
+import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -35,12 +37,22 @@ goes_by_reference: Callable[[Any], bool] = _stock._should_pickle_by_reference
 global_names: Callable[[types.CodeType], Iterable[str]] = _stock._extract_code_globals
 
 # A class that goes by value has one id in every process, under stock cloudpickle too.
-id_of: Callable[[type], str] = _stock._get_or_create_tracker_id
 track: Callable[[str, type], type] = _stock._lookup_class_or_track
+# The process that defined each. A forked child is another.
+_definers: weakref.WeakKeyDictionary[type, int | None] = weakref.WeakKeyDictionary()
 
 
-def has_id(cls: type) -> bool:
-    return cls in _stock._DYNAMIC_CLASS_TRACKER_BY_CLASS
+def id_of(cls: type, is_ours: bool = False) -> str:
+    """A class that has none yet was defined here. One that stock cloudpickle has seen may be."""
+    if is_ours or cls not in _stock._DYNAMIC_CLASS_TRACKER_BY_CLASS:
+        _definers.setdefault(cls, os.getpid())
+    class_id: str = _stock._get_or_create_tracker_id(cls)
+    return class_id
+
+
+def was_defined_here(cls: type) -> bool:
+    """For a class that has just arrived."""
+    return _definers.setdefault(cls, None) == os.getpid()
 
 
 def class_with(class_id: str) -> type | None:

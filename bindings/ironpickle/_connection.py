@@ -5,13 +5,19 @@ added to the list before it, so the decoder knows whether the two lists agree.
 """
 
 import dataclasses
+import enum
+import logging
 import os
 import struct
 import threading
+import types
 from typing import Any
+
+import numpy
 
 from ironpickle import _envelope, _fingerprint, _message, _native, _rebuild, _unpickler
 from ironpickle._errors import CorruptError, LoadError
+from ironpickle._kinds import updates
 from ironpickle._session import Session
 
 _HEADER = struct.Struct("<4s8sIB")
@@ -20,6 +26,7 @@ _PICKLE, _ADDS, _NUMBER = range(3)
 _NUMBERED = struct.Struct(_HEADER.format + "I")
 # With more than these, the encoder starts again, and the decoder follows.
 _MOST_DEFINITIONS = 4096
+_ONE_ANYWAY = enum.Enum, logging.Logger, numpy.dtype, numpy.ufunc, types.BuiltinFunctionType
 
 
 @dataclasses.dataclass
@@ -36,6 +43,28 @@ class Ledger:
     # What the message under way adds.
     added: list[object] = dataclasses.field(default_factory=list)
     digests: list[int] = dataclasses.field(default_factory=list)
+
+    # By id: an object inside a class that the message only refers to, and those classes.
+    inside: dict[int, tuple[object, list[type]]] = dataclasses.field(default_factory=dict)
+    resent: set[type] = dataclasses.field(default_factory=set)
+
+    def refer_to_class(self, cls: type) -> Any:
+        met: list[object] = []
+        digest = _fingerprint.Reader(enters_classes=True).digest(cls, met)
+        if cls in self.resent:
+            self.sent.pop(id(cls), None)
+        reduced = self.refer_to(cls, digest)
+        for one in met if reduced else ():
+            if not issubclass(type(one), _ONE_ANYWAY):
+                self.inside.setdefault(id(one), (one, []))[1].append(cls)
+        return reduced
+
+    def must_resend(self, session: Session) -> bool:
+        """An object that a class shares with the message, such as a sentinel, must stay one."""
+        written = session.memo.copy() if self.inside else {}
+        shared = {cls for key in self.inside.keys() & written.keys() for cls in self.inside[key][1]}
+        self.resent |= shared
+        return bool(shared)
 
     def refer_to(self, definition: object, digest: int) -> Any:
         """A reduction, if the other end has the definition as it is now. Otherwise it gets it."""
@@ -78,15 +107,22 @@ class Encoder:
                 self._ledger = Ledger()
             ledger = self._ledger
             known = ledger.sent.get(id(obj))
-            if known and isinstance(obj, type) and known[1] == _fingerprint.with_classes(obj):
+            if (
+                known
+                and isinstance(obj, type)
+                and known[1] == _fingerprint.Reader(True).digest(obj)
+            ):
                 return self._header(_NUMBER) + known[2].to_bytes(4, "little")
 
             def prepare(session: Session) -> object:
                 session.connection = ledger
-                ledger.added, ledger.digests = [], []
+                ledger.added, ledger.digests, ledger.inside = [], [], {}
                 return obj, ledger.added  # The list is full by the time that it is written.
 
+            ledger.resent.clear()
             session = _message.write(obj, 5, False, prepare)
+            while ledger.must_resend(session):
+                session = _message.write(obj, 5, False, prepare)
             if not (ledger.added or _message.needs_container(session)):
                 return self._header(_PICKLE) + session.file.getvalue()
             session.native.leave_out(ledger.plugins)
@@ -116,6 +152,9 @@ class Decoder:
         self._lock = threading.Lock()
         self._position = b"", 0
         self._known: list[object] = []
+        # This connection's last update of each class, and its number.
+        self._updates: dict[type, tuple[updates.Update, int]] = {}
+        self._count = updates.count
 
     def loads(self, data: Any, /, *, device: str | None = None) -> Any:
         """Raises LoadError if a message that this one needs has not been loaded."""
@@ -133,9 +172,12 @@ class Decoder:
                     "Call reset() on the Encoder, and send the value again."
                 )
             known = self._known if generation != 0 else []
+            if generation != 0 and self._count != updates.count:
+                self._restore_classes()
             if kind == _NUMBER and number < len(known):
                 return known[number]
-            options = _unpickler.Options(device=device, known=known)
+            journal: list[updates.Update] = []
+            options = _unpickler.Options(device=device, known=known, journal=journal)
             try:
                 obj, added = _unpickler.load_message(memoryview(view)[_HEADER.size :], options)
             except BaseException:
@@ -143,5 +185,17 @@ class Decoder:
                     self._position = b"", 0
                 raise
             if kind == _ADDS:
-                self._position, self._known = (identity, generation + 1), known + added
+                known += added
+                self._position, self._known = (identity, generation + 1), known
+                self._updates = self._updates if generation != 0 else {}
+                self._updates |= {one.cls: (one, updates.number_of(one.cls)) for one in journal}
+                self._count += len(journal)
             return obj
+
+    def _restore_classes(self) -> None:
+        """A message that came another way has changed some, and the encoder cannot know that."""
+        for cls, (update, number) in self._updates.items():
+            if updates.number_of(cls) != number:
+                updates.apply(update)
+                self._updates[cls] = update, updates.number_of(cls)
+        self._count = updates.count

@@ -64,6 +64,11 @@ def to_safetensors(source: Path, target: Path, overwrite: bool, report: Report) 
     if target.exists() and not overwrite:
         raise also(SaveError, FileExistsError)(f"{str(target)!r} exists. Pass --overwrite.")
     with _archive.open(source) as archive:
+        if not archive.tensors or "__metadata__" in archive.tensors:
+            raise SaveError(
+                "safetensors needs some tensors, and none named __metadata__. "
+                "Save those that you want in a dict."
+            )
         tensors = {}
         for done, name in enumerate(archive.tensors):
             report(done / len(archive.tensors))

@@ -58,7 +58,7 @@ def refuse_other_kinds(data: Any) -> None:
         raise IncompatibleError("an Encoder wrote this message. Load it with a Decoder.")
     if start == b"\x89IPK":
         raise IncompatibleError(
-            "this is an archive, or a message from C++. Save it as a file, and use restore."
+            "this is an archive, or a message from C++. Pass the path of its file to restore."
         )
 
 

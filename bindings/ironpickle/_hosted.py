@@ -4,7 +4,7 @@ import dataclasses
 import io
 import pickle
 import types
-from collections.abc import Sequence, Set
+from collections.abc import Container, Sequence
 from typing import IO, Any
 
 import cloudpickle
@@ -17,14 +17,43 @@ from ironpickle._session import Session
 
 def write_all(file: IO[bytes], data: bytes) -> None:
     """An unbuffered file may take only part of a large write."""
-    rest: Any = data
-    while isinstance(written := file.write(rest), int) and written < len(rest):
-        rest = memoryview(rest)[written:]
+    if not isinstance(file, io.RawIOBase):
+        file.write(data)
+        return
+    rest = memoryview(data)
+    while rest:
+        if not (written := file.write(rest)):
+            raise BlockingIOError("the file takes no more for now. Pass one that blocks.")
+        rest = rest[written:]
 
 
 @dataclasses.dataclass
 class _Persistent:
     identifier: object
+
+
+class _PersistentIds:
+    """Asks the host once about each object, however many passes there are."""
+
+    def __init__(self, host: Any) -> None:
+        identify = getattr(host, "persistent_id", None)
+        self.identify = None if isinstance(identify, types.BuiltinMethodType) else identify
+        self._answers: dict[int, tuple[object, object]] = {}
+        # Inside a container, a position in this list stands for each.
+        self.hoisted: list[_Persistent] | None = None
+
+    def __call__(self, obj: object) -> object:
+        if id(obj) not in self._answers:
+            if self.identify is None or (identifier := self.identify(obj)) is None:
+                return None
+            self._answers[id(obj)] = obj, identifier
+        if self.hoisted is None:
+            return self._answers[id(obj)][1]
+        self.hoisted.append(_Persistent(self._answers[id(obj)][1]))
+        return str(len(self.hoisted) - 1)
+
+    def are_used(self) -> bool:
+        return bool(self._answers)
 
 
 class _Outer(cloudpickle.Pickler):  # type: ignore[misc]
@@ -60,32 +89,40 @@ class Hosted:
         obj: object,
         first: Sequence[Call] = (),
         needs_first: bool = False,
-        shared_main: Set[str] = frozenset(),
+        shared_main: Container[str] = frozenset(),
     ) -> None:
         """`first` goes in the message if that has a container. `needs_first` gives it one."""
-        persistent: list[_Persistent] = []
+        ids = _PersistentIds(host)
+        session = self._write(host, obj, ids, shared_main)
+        # A second bare pickle would misread the memo of an unpickler that has read the first.
+        if not (needs_first or self.has_written or _message.needs_container(session)):
+            data = session.file.getvalue()
+        elif ids.are_used():
+            ids.hoisted = []
+            data = self._with_persistent_ids(
+                self._write(host, obj, ids, shared_main), first, ids.hoisted
+            )
+        else:
+            data = _message.as_pickle(session, self.buffer_callback, first)
+        write_all(self.file, data)
+        self.has_written = True
 
-        def prepare(session: Session) -> object:
+    def _write(
+        self, host: Any, obj: object, ids: _PersistentIds, shared_main: Container[str]
+    ) -> Session:
+        def prepare(session: Any) -> object:
             self.session = session
             session.shared_main = shared_main
-            _customise(session, host, self.usual_override, persistent)
+            _customise(session, host, self.usual_override)
+            if ids.identify is not None:
+                session.persistent_id, session.has_persistent_ids = ids, True
             return obj
 
         try:
-            session = _message.write(obj, self.protocol, self.buffer_callback is not None, prepare)
+            return _message.write(obj, self.protocol, self.buffer_callback is not None, prepare)
         finally:
-            for name in ("reducer_override", "persistent_id"):
-                getattr(self.session, "__dict__", {}).pop(name, None)
+            getattr(self.session, "__dict__", {}).pop("reducer_override", None)
             self.session = None
-        if persistent:
-            data = self._with_persistent_ids(session, first, persistent)
-        elif needs_first or self.has_written or _message.needs_container(session):
-            # A second bare pickle would misread the memo of an unpickler that has read the first.
-            data = _message.as_pickle(session, self.buffer_callback, first)
-        else:
-            data = session.file.getvalue()
-        write_all(self.file, data)
-        self.has_written = True
 
     def _with_persistent_ids(
         self, session: Session, first: Sequence[Call], persistent: list[_Persistent]
@@ -97,9 +134,7 @@ class Hosted:
         return file.getvalue()
 
 
-def _customise(
-    session: Any, host: Any, usual_override: object, persistent: list[_Persistent]
-) -> None:
+def _customise(session: Any, host: Any, usual_override: object) -> None:
     session.table = _dispatch_table_of(host)
     override = getattr(host, "reducer_override", None)
     if override is not None and getattr(override, "__func__", override) is not usual_override:
@@ -112,18 +147,6 @@ def _customise(
             )
 
         session.reducer_override = reducer_override
-
-    identify = getattr(host, "persistent_id", None)
-    if identify is not None and not isinstance(identify, types.BuiltinMethodType):
-        persistent.clear()
-
-        def persistent_id(obj: object) -> object:
-            if (identifier := identify(obj)) is None:
-                return None
-            persistent.append(_Persistent(identifier))
-            return str(len(persistent) - 1)
-
-        session.persistent_id = persistent_id
 
 
 def _dispatch_table_of(host: Any) -> Any:

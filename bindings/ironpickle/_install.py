@@ -1,21 +1,19 @@
 """Makes other libraries' picklers write what `dumps` would."""
 
-import ast
 import contextlib
 import dataclasses
-import functools
 import importlib.abc
 import importlib.machinery
 import importlib.util
 import multiprocessing.process
+import os
 import pickle
 import sys
 import types
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
-from ironpickle import _cloudpickle, _kinds, _rebuild, _unpickler
+from ironpickle import _cloudpickle, _inherited, _kinds, _rebuild, _unpickler
 from ironpickle._envelope import Call
 from ironpickle._hosted import Hosted
 
@@ -37,6 +35,7 @@ class _State:
     installed: bool = False
     # Whether this process has called install or uninstall. If not, it follows its senders.
     has_chosen: bool = False
+    watches_forks: bool = False
     undo: contextlib.ExitStack = dataclasses.field(default_factory=contextlib.ExitStack)
 
 
@@ -71,6 +70,9 @@ def _install(zero_copy: bool) -> None:
     if _state.installed:
         return
     _state.installed = True
+    if not _state.watches_forks:
+        _state.watches_forks = True
+        os.register_at_fork(before=lambda: _inherited.note_fork() if _state.installed else None)
     for name in _WATCHED:
         if name in sys.modules:
             _patch(sys.modules[name])
@@ -155,7 +157,7 @@ def _patch_pickler(module: types.ModuleType) -> None:
             obj,
             first=[Call(_rebuild.make, "install", _unpickler.settings.zero_copy)],
             needs_first=_starts_work(obj, module.__name__),
-            shared_main=_names_that_children_have() if is_multiprocessing else frozenset(),
+            shared_main=_inherited.InheritedNames() if is_multiprocessing else frozenset(),
         )
 
     def reducer_override(self: Any, obj: object) -> Any:
@@ -180,23 +182,3 @@ def _starts_work(obj: object, pickler: str) -> bool:
         return isinstance(obj, types.FunctionType)
     is_from_dask = str(type(obj).__module__).startswith("dask.")
     return is_from_dask or isinstance(obj, multiprocessing.process.BaseProcess)
-
-
-def _names_that_children_have() -> frozenset[str]:
-    """A child runs a script again, and its own copies must be the ones that share its globals."""
-    main = sys.modules["__main__"]
-    name = getattr(getattr(main, "__spec__", None), "name", "")
-    path = getattr(main, "__file__", None)
-    if path is None or name.endswith("__main__") or hasattr(main, "get_ipython"):
-        return frozenset()
-    return _top_level_definitions(path)
-
-
-@functools.cache
-def _top_level_definitions(path: str) -> frozenset[str]:
-    try:
-        tree = ast.parse(Path(path).read_bytes())
-    except (OSError, SyntaxError, ValueError):
-        return frozenset()
-    definitions = ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef
-    return frozenset(node.name for node in tree.body if isinstance(node, definitions))

@@ -35,7 +35,7 @@ def write(
             explained = _refusals.explain(error, obj, session)
             if explained is error:
                 raise
-            raise explained from error.__cause__
+            raise explained.with_traceback(error.__traceback__) from error.__cause__
         if not session.begun or not session.needs_another_pass():
             return session
         earlier = session

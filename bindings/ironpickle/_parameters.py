@@ -1,13 +1,15 @@
 """Parameters by name, without the model's classes."""
 
+import io
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy
 from numpy.typing import NDArray
 
-from ironpickle import _native
+from ironpickle import _adapters, _native
 from ironpickle._saving import StrPath
+from ironpickle._session import Session
 
 _FLOATS = {"fp16": "float16", "bf16": "bfloat16", "fp32": "float32", "fp64": "float64"}
 
@@ -29,7 +31,9 @@ def save_parameters(
     tensors are rounded to `dtype`. With `separate`, the path is a folder with one file for each.
     """
     options = _options(only, prefix, dtype, separate)
-    _native.save_parameters(_tensors_of(model), path, options, _native.SaveOptions(sign, overwrite))
+    _native.save_parameters(
+        _tensors_of(model, False), path, options, _native.SaveOptions(sign, overwrite)
+    )
 
 
 def read_parameters(
@@ -51,10 +55,10 @@ def load_parameters(
 
     Missing, unexpected and mismatched names are one SchemaError, before anything changes.
     """
-    _native.load_parameters(_tensors_of(model), path, _options(only, prefix, dtype))
+    _native.load_parameters(_tensors_of(model, True), path, _options(only, prefix, dtype))
 
 
-def _tensors_of(model: Any) -> dict[str, object]:
+def _tensors_of(model: Any, in_place: bool) -> dict[str, object]:
     state = model.state_dict() if hasattr(model, "state_dict") else model
     if not isinstance(state, Mapping):
         raise TypeError(
@@ -66,7 +70,21 @@ def _tensors_of(model: Any) -> dict[str, object]:
                 f"{name!r} is not a named tensor, but a {type(value).__name__}. Use save and "
                 "restore for nested state, such as an optimizer's."
             )
-    return {name: one.detach() if hasattr(one, "detach") else one for name, one in state.items()}
+    return {name: _checked(name, one, in_place) for name, one in state.items()}
+
+
+def _checked(name: str, tensor: Any, in_place: bool) -> object:
+    """DLPack gives a framework's memory as it is, even if that does not hold the values."""
+    if not _adapters.reducer_for(type(tensor)):
+        return tensor
+    Session(io.BytesIO()).reduce(tensor)
+    tensor = tensor.detach() if hasattr(tensor, "detach") else tensor
+    is_lazy = hasattr(tensor, "is_neg") and (tensor.is_neg() or tensor.is_conj())
+    if getattr(tensor, "is_meta", False) or (is_lazy and in_place):
+        raise TypeError(
+            f"{name!r} has no memory that holds its values. Give it some, or leave it out."
+        )
+    return tensor.resolve_conj().resolve_neg() if is_lazy else tensor
 
 
 def _options(

@@ -45,7 +45,7 @@ def split(session: Session, obj: Any) -> tuple[Any, ...] | None:
         return obj.reference  # type: ignore[no-any-return]
     if _native.is_native(obj):
         return _split_native(session, obj)
-    if cls is not numpy.ndarray and cls is not Weight and not _adapters.reducer_for(cls):
+    if cls not in (numpy.ndarray, numpy.memmap, Weight) and not _adapters.reducer_for(cls):
         return None
 
     reduced = session.reduce(obj)

@@ -9,7 +9,7 @@ import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ironpickle import _message, _native, _plain, _rebuild
+from ironpickle import _message, _native, _plain
 from ironpickle._errors import SaveError
 from ironpickle._kinds.native import Weight
 from ironpickle._session import Session
@@ -40,6 +40,14 @@ class _Inventory:
             self.tensors[id(obj)] = obj, *reduced[1]
 
 
+def require_path(path: object) -> None:
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(
+            f"expected the path of an archive, and got a {type(path).__name__}. "
+            "For a stream, use dump and load."
+        )
+
+
 def save(
     obj: object, path: StrPath, *, sign: StrPath | None = None, overwrite: bool = True
 ) -> None:
@@ -57,8 +65,7 @@ def save_with(
     notes: Sequence[tuple[str, str]] = (),
     report: Report | None = None,
 ) -> None:
-    if not isinstance(path, str | os.PathLike):
-        raise TypeError(f"save takes the value and then a path, and got a {type(path).__name__}.")
+    require_path(path)
     inventory = _Inventory()
     session = Session(io.BytesIO())
     session.begin()
@@ -78,5 +85,8 @@ def save_with(
         section = _message.python_section(session)
         notes = [*notes, *(("python", name) for name in inventory.definitions)]
     if session.native.has_tensors():
-        TensorNames(session.native, inventory.tensors).search(b"", obj)
+        with contextlib.closing(
+            TensorNames(session.native, inventory.tensors | session.copies)
+        ) as names:
+            names.search(b"", obj)
     session.native.write_file(section, plain, notes, path, options, report)

@@ -4,7 +4,7 @@ import copyreg
 import io
 import pickle
 import types
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Container, Mapping, Set
 from typing import TYPE_CHECKING, Any
 
 from ironpickle import _cloudpickle, _dispatch, _extensions, _native
@@ -27,14 +27,20 @@ class Session(pickle.Pickler):
     file: io.BytesIO
     buffers: list[pickle.PickleBuffer] | None = None
     has_bytecode = False
+    has_persistent_ids = False
     connection: "Ledger | None" = None
     table: Mapping[type, Any] | None = None
-    # Gets each object that one of our reducers has seen, and the result.
+    # For a file: gets each object that one of our reducers has seen, and the result.
     observer: Callable[[Any, Any], None] | None = None
     # The names in `__main__` that the receiver has too.
-    shared_main: Set[str] = frozenset()
+    shared_main: Container[str] = frozenset()
     # The pass before this one, if that met a weak reference before it knew about the target.
     earlier: "Session | None" = None
+
+    @property
+    def is_for_file(self) -> bool:
+        """Others then read the tensors by name, so their bytes must be their values."""
+        return self.observer is not None
 
     def begin(self) -> None:
         self.begun = True
@@ -44,6 +50,8 @@ class Session(pickle.Pickler):
         self.nodes: dict[int, Node] = {}
         self.needs = _extensions.Needs()
         self.functions = _cloudpickle.Functions()
+        # For a file: each array that was saved as a copy, and that copy, by its id.
+        self.copies: dict[int, tuple[Any, Any]] = {}
         self.metaclass_users: dict[type, type] = {}
         self._weak_targets: dict[int, object] = {}
         self._travelling: dict[int, object] = self.earlier._travelling if self.earlier else {}

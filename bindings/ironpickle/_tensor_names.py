@@ -1,5 +1,12 @@
-"""Names a file's tensors by the way to them, such as `model.blocks.0.weight`."""
+"""Names a file's tensors by the ways to them, such as `model.blocks.0.weight`.
 
+A shared object's tensors get a name for each way, as in a state dict. An object that leads to a
+cycle has ways without end, and gets only its shortest.
+"""
+
+import contextlib
+import enum
+import numbers
 import types
 from collections.abc import Iterable
 from typing import Any
@@ -10,51 +17,93 @@ from ironpickle import _adapters, _native
 from ironpickle._kinds.native import Weight
 
 _LEAVES = type(None), bool, int, float, str, bytes
+_READABLE_KEYS = str, bytes, numbers.Number, numpy.generic, enum.Enum, tuple, type(None)
 _DEEPEST = 100
-# Shared objects can have exponentially many ways to them.
+# Even without cycles there can be exponentially many ways.
 _MOST_REPEATS = 100_000
 
 
+class _Node:
+    __slots__ = "first_way", "is_acyclic", "obj", "parents", "steps", "visits", "waiting"
+
+    def __init__(self, obj: Any, first_way: object = None) -> None:
+        self.obj, self.first_way = obj, first_way
+        self.steps: list[tuple[bytes, _Node]] = []
+        self.parents: list[_Node] = []
+        self.is_acyclic, self.waiting, self.visits = False, 0, 0
+
+    def may_hold_tensors(self) -> bool:
+        is_array = issubclass(type(self.obj), numpy.ndarray)
+        return bool(self.steps) or is_array or _native.owns_native(self.obj)
+
+
 class TensorNames:
-    def __init__(self, dump: _native.Dump, tensors: dict[int, tuple[Any, ...]]) -> None:
-        """`tensors` has the arguments that each framework tensor was reduced to, by its id."""
-        self._dump, self._tensors = dump, tensors
-        self._entered: dict[int, object] = {}
-        self._open: set[int] = set()
+    def __init__(self, dump: _native.Dump, stand_ins: dict[int, tuple[Any, ...]]) -> None:
+        """`stand_ins` has each tensor that was saved as other arrays, and those, by its id."""
+        self._dump, self._stand_ins = dump, stand_ins
+        self._nodes: dict[int, _Node] = {}
+        self._open: set[_Node] = set()
         self._repeats = 0
 
-    def search(self, name: bytes, obj: Any, in_fields: bool = True) -> None:
-        if type(obj) is numpy.ndarray or type(obj) is Weight:
-            self._dump.name_array(name, obj.array if isinstance(obj, Weight) else obj)
+    def search(self, name: bytes, obj: object, in_fields: bool = True) -> None:
+        if id(obj) not in self._nodes:
+            _drop_what_holds_no_tensor(self._explore(obj))
+        self._visit(name, self._nodes[id(obj)], in_fields)
+
+    def close(self) -> None:
+        """The nodes have cycles, which must not keep the value alive until a collection."""
+        for node in self._nodes.values():
+            node.obj = None
+
+    def _visit(self, name: bytes, node: _Node, in_fields: bool = True) -> None:
+        self._repeats += node.visits > 0
+        node.visits += 1
+        if node in self._open or len(self._open) == _DEEPEST:
             return
-        if id(obj) in self._open or len(self._open) == _DEEPEST:
+        if node.visits > 1 and self._repeats > _MOST_REPEATS:
             return
-        if id(obj) in self._entered and id(obj) not in self._tensors:
-            self._repeats += 1
-            if self._repeats > _MOST_REPEATS:
-                return
-        self._entered[id(obj)] = obj
-        self._open.add(id(obj))
-        if in_fields and _native.owns_native(obj):
-            for inner, half in self._dump.name_fields(name, obj):
+        if issubclass(type(node.obj), numpy.ndarray):
+            self._dump.name_array(name, node.obj)
+        self._open.add(node)
+        if in_fields and _native.owns_native(node.obj):
+            for inner, half in self._dump.name_fields(name, node.obj):
                 self.search(inner, half, in_fields=False)
-        for key, member in self._members_of(obj):
-            if type(member) not in _LEAVES:
-                step = str(key).encode(errors="backslashreplace")
-                self.search(name + b"." + step if name and step else name + step, member)
-        self._open.remove(id(obj))
+        for step, child in node.steps:
+            if child.is_acyclic or child.first_way == (node, step):
+                self._visit(name + b"." + step if name and step else name + step, child)
+        self._open.remove(node)
+
+    def _explore(self, root: object) -> list[_Node]:
+        """Breadth first. Returns the nodes that are new."""
+        new = [_Node(root)]
+        self._nodes[id(root)] = new[0]
+        for node in new:
+            with contextlib.suppress(Exception):  # An attribute that is not saved may be anything.
+                for key, member in self._members_of(node.obj):
+                    if type(member) in _LEAVES:
+                        continue
+                    step = f"{key}".encode(errors="backslashreplace")
+                    if id(member) not in self._nodes:
+                        self._nodes[id(member)] = _Node(member, (node, step))
+                        new.append(self._nodes[id(member)])
+                    node.steps.append((step, self._nodes[id(member)]))
+        return new
 
     def _members_of(self, obj: Any) -> Iterable[tuple[object, object]]:
         cls = type(obj)
-        if id(obj) in self._tensors:
-            return [("", part) for part in self._tensors[id(obj)][1:]]
-        if issubclass(cls, type | types.ModuleType | types.FunctionType):
+        if id(obj) in self._stand_ins:
+            return [("", part) for part in self._stand_ins[id(obj)][1:]]
+        if cls is Weight:
+            return [("", obj.array)]
+        if issubclass(cls, numpy.ndarray | type | types.ModuleType | types.FunctionType):
             return ()
         if cls not in (dict, list, tuple) and (members := _adapters.members(obj)) is not None:
             return members.items()
         if issubclass(cls, dict):
-            keys = (key if isinstance(key, str | int) else index for index, key in enumerate(obj))
-            return zip(keys, dict.values(obj) if cls is dict else obj.values(), strict=False)
+            return [
+                (key if isinstance(key, _READABLE_KEYS) else f"#{index}", value)
+                for index, (key, value) in enumerate(obj.items())
+            ]
         if issubclass(cls, list | tuple):
             return zip(getattr(obj, "_fields", range(len(obj))), obj, strict=False)
         slots = [
@@ -65,3 +114,20 @@ class TensorNames:
         ]
         is_bare = _native.is_native(obj) and not _native.has_python_half(obj)
         return [*({} if is_bare else getattr(obj, "__dict__", {})).items(), *slots]
+
+
+def _drop_what_holds_no_tensor(nodes: list[_Node]) -> None:
+    """From the leaves up, which also finds the nodes that lead to no cycle."""
+    for node in nodes:
+        for _, child in node.steps:
+            if not child.is_acyclic:
+                child.parents.append(node)
+                node.waiting += 1
+    ready = [node for node in nodes if node.waiting == 0]
+    for node in ready:
+        node.is_acyclic = True
+        node.steps = [(step, child) for step, child in node.steps if child.may_hold_tensors()]
+        for parent in node.parents:
+            parent.waiting -= 1
+            if parent.waiting == 0:
+                ready.append(parent)

@@ -9,6 +9,7 @@ from typing import IO, Any, NamedTuple
 
 from ironpickle import _adapters, _cloudpickle, _envelope, _extensions, _native, _rebuild
 from ironpickle._errors import LoadError, also
+from ironpickle._kinds import updates
 
 settings = types.SimpleNamespace(zero_copy=False)
 
@@ -19,6 +20,8 @@ class Options(NamedTuple):
     # What the outer pickle's persistent ids gave, and the definitions of a connection.
     persistent: Sequence[object] = ()
     known: Sequence[object] = ()
+    # Gets the changes to classes.
+    journal: list[updates.Update] | None = None
 
 
 class _Unpickler(pickle.Unpickler):
@@ -75,6 +78,8 @@ def load_container(
     own_buffers: Iterable[Any] = (),
     storages: Iterable[Any] = (),
 ) -> Any:
+    journal = [] if options.journal is None else options.journal
+    token = updates.journal.set(journal)
     try:
         section = io.BytesIO(native.python_section())
         _envelope.check_version_stamp(section.read(2))
@@ -85,7 +90,11 @@ def load_container(
         result = unpickler.run()
         native.finish()
         return result
+    except BaseException:
+        updates.distrust(journal)
+        raise
     finally:
+        updates.journal.reset(token)
         native.close()
 
 
@@ -133,6 +142,8 @@ def load(
     **options: Any,
 ) -> Any:
     """Like `pickle.load`, with the same options, and with those of `loads`."""
+    if hasattr(file, "peek"):
+        _envelope.refuse_other_kinds(file.peek(4))
     unpickler = _Unpickler(file, **options)
     unpickler.options = Options(prefer_local_plugins, device)
     return unpickler.run()

@@ -3,6 +3,7 @@
 import collections
 import io
 import pickle
+import weakref
 import zipfile
 
 import ml_dtypes
@@ -175,3 +176,40 @@ def test_archives_and_layers_display_as_trees_that_inject_nothing(path):
     for shown in (model, ip.open(path)):
         assert "<script>\\x1b[2J\\u202e  bfloat16[1]" in repr(shown)
         assert "&lt;script&gt;\\x1b" in shown._repr_html_()
+
+
+class Peer:
+    def __getstate__(self):
+        return {name: one for name, one in vars(self).items() if name != "unsaved"}
+
+
+def test_names_follow_keys_and_stay_few_and_never_fail_a_save(path):
+    peers = [Peer() for _ in range(10)]
+    for number, peer in enumerate(peers):
+        peer.w, peer.peers, peer.unsaved = np.full(1, number), peers, weakref.proxy(Peer())
+    ip.save({np.int64(1): peers, np.int64(0): np.ones(1), Peer(): np.ones(2)}, path)
+    assert sorted(ip.open(path).tensors) == ["#2", "0", *(f"1.{i}.w" for i in range(10))]
+
+
+def test_a_cycle_of_native_layers_has_its_natural_names_and_few_others(path):
+    demo = ip.load_plugin(LAYERS)
+    peers = [demo.Sequential([demo.LayerNorm(1)]) for _ in range(10)]
+    for peer in peers:
+        peer.layers += peers
+    ip.save(demo.Sequential(peers), path)
+    for peer in peers:
+        peer.layers = []
+    names = set(ip.open(path).tensors)
+    assert {f"layers.{i}.layers.0.bias" for i in range(10)} <= names
+    assert len(names) < 300
+
+
+def test_mapped_and_misaligned_arrays_and_shared_strings_are_plain(path):
+    mapped = np.memmap(path.with_name("raw"), "f4", "w+", shape=3)
+    field = np.ones(2, "u1,f8")["f1"]
+    ip.save({"mapped": mapped, "field": field, "same": [b"x" * 100_000, "y" * 100_000] * 50}, path)
+    assert list(ip.open(path).tensors) == ["mapped", "field"]
+    assert path.stat().st_size < 210_000
+    loaded = ip.restore(path)
+    assert loaded["field"].tolist() == [1, 1]
+    assert loaded["same"] == [b"x" * 100_000, "y" * 100_000] * 50

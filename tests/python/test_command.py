@@ -65,6 +65,8 @@ def test_each_failure_has_its_exit_code(run):
     Path("m.ipk").write_bytes(reader.reseal(bytearray(whole), version=9))
     run("inspect", "m.ipk", code=5)
     run("inspect", "missing", code=1)
+    run("convert", "missing", "new.ipk", code=1)
+    assert "not an ironpickle archive" in run("convert", "key", "new.ipk", code=3)
     run(code=2)
 
 

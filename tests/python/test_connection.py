@@ -181,3 +181,18 @@ def test_ten_thousand_round_trips_leave_a_worker_flat():
         """,
         data=sent,
     )
+
+
+def test_a_class_that_another_route_has_changed_is_the_connections_again():
+    sent = python(
+        DEFINITIONS,
+        """
+        note(Job())
+        Job.step = 2
+        messages.append(ip.dumps(Job()))
+        Job.step = 1
+        note(Job())
+        send(pickle.dumps(messages))
+        """,
+    )
+    python(DECODE, "assert [decoder.loads(one).run() for one in messages] == [1, 2, 1]", data=sent)

@@ -1,6 +1,9 @@
 """Classes and functions that go by value."""
 
+import pytest
 from processes import python
+
+import ironpickle as ip
 
 
 def test_a_class_has_the_same_attributes_slots_and_behaviour():
@@ -225,4 +228,109 @@ def factory():
         assert not [name for name in linecache.cache if "cell.py" in name]
         """,
         data=python("send(ip.dumps(pickle.loads(data)))", data=sent),
+    )
+
+
+@pytest.mark.parametrize("writer", ["ip", "ip.Encoder()"])
+def test_every_message_shares_its_objects_with_its_classes(writer):
+    sent = python(f"""
+        import threading
+        MISSING, LOG = object(), []
+        class Field:
+            def __init__(self): self.values = weakref.WeakKeyDictionary()
+            def __get__(self, obj, cls): return self.values.get(obj)
+            def __set__(self, obj, value): self.values[obj] = value
+        class Unit: pass
+        class Option:
+            size, lock, METRE = Field(), threading.Lock(), Unit()
+            FACTORS = {{METRE: 1.0}}
+            def __init__(self): self.value, self.unit, self.size = MISSING, self.METRE, 3
+            def check(self):
+                LOG.append(self.value is MISSING and self.FACTORS[self.unit] == 1)
+        def task(option):
+            option.check()
+            return LOG
+        writer = {writer}
+        send(pickle.dumps([writer.dumps((task, Option())) for _ in range(3)]))
+        """)
+    python(
+        """
+        decoder, options, locks = ip.Decoder(), [], set()
+        for task, option in map(decoder.loads, pickle.loads(data)):
+            assert task(option) == [True]
+            options.append(option), locks.add(option.lock)
+        assert len(locks) == 1
+        assert options[0].size == 3
+        assert b"IPC" in data or [one.size for one in options] == [3, 3, 3]
+        """,
+        data=sent,
+    )
+
+
+def test_a_load_that_failed_leaves_nothing_half_built(tmp_path):
+    (tmp_path / "helper.py").write_text("VALUE = 1")
+    sent = python(
+        """
+        import helper
+        def main(first=True):
+            return Job.steps[0](False) if first else helper.VALUE
+        class Job:
+            steps = [main]
+        send(ip.dumps(main))
+        """,
+        files=[tmp_path],
+    )
+    python(
+        f"""
+        with raises(ModuleNotFoundError):
+            ip.loads(data)
+        sys.path.append({str(tmp_path)!r})
+        assert ip.loads(data)() == 1
+        """,
+        data=sent,
+    )
+
+
+def test_a_local_class_takes_no_changes_where_it_was_defined():
+    class Job:
+        count = 0
+
+        def __init__(self):
+            super().__init__()
+
+    message, method = ip.dumps(Job()), Job.__init__
+    Job.count = 5
+    assert (type(ip.loads(message)), Job.count, Job.__init__) == (Job, 5, method)
+
+
+def test_enums_keep_what_their_own_new_made():
+    sent = python("""
+        import dataclasses, datetime, enum
+        class Code(bytes, enum.Enum):
+            def __new__(cls, value, label):
+                member = bytes.__new__(cls, [value])
+                member._value_, member.label = value, label
+                return member
+            TWO = 2, "two"
+        @dataclasses.dataclass(frozen=True)
+        class Size:
+            width: int
+            height: int
+        class Screen(Size, enum.Enum):
+            SMALL = 3, 4
+        class Day(datetime.date, enum.Enum):
+            FIRST = 2020, 1, 2
+        class Colour(enum.StrEnum):
+            RED = enum.auto()
+        class Step(enum.Enum):
+            ONE = enum.member(lambda: 1)
+        send(ip.dumps([Code.TWO, Screen.SMALL, Day.FIRST, Colour.RED, Step.ONE]))
+        """)
+    python(
+        """
+        code, screen, day, colour, step = pickle.loads(data)
+        assert (bytes(code), code.value, code.label) == (b"\\2", 2, "two") and type(code)(2) is code
+        assert (screen.height, day.day, colour, step.value()) == (4, 2, "red", 1)
+        """,
+        data=sent,
     )

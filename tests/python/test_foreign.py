@@ -131,6 +131,10 @@ def test_a_base_without_state_is_refused_with_the_call_that_mends_it(run):
         for protocol in (1, 5):
             with raises(ip.SaveError, 'things["a"][0]', "register(vendor.Opaque, lambda"):
                 ip.dumps(things, protocol)
+        class Rebuilt(Labelled):
+            __getstate__ = lambda self: 0
+            def __setstate__(self, state): self.__init__()
+        assert ip.loads(ip.dumps(Rebuilt())).secret == 7
         ip.register(vendor.Opaque, lambda obj: (vendor.Opaque, (obj.secret,)))
         send(ip.dumps([Labelled(), vendor.Opaque(8)]))
         """)

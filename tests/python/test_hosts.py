@@ -79,7 +79,8 @@ def test_cpp_reads_pythons_plain_data_and_python_reads_cpps(tmp_path):
         import shutil, subprocess
         model = ip.load_plugin("liblayers.so").Linear(2, 2)
         ip.save({{"model": model, "optimizer": optimizer, "step": 300}}, "python.ipk")
-        assert b"300 does not fit uint8" in subprocess.check_output([{str(program)!r}])
+        refusals = subprocess.check_output([{str(program)!r}])
+        assert b"300 does not fit uint8" in refusals and b"no key of the stored dict" in refusals
         for name in ("optimizer.ipk", "model.ipk"):
             shutil.copy(name, {str(tmp_path)!r})
         print(model(np.ones(2, "f4")).tolist())
@@ -91,7 +92,7 @@ def test_cpp_reads_pythons_plain_data_and_python_reads_cpps(tmp_path):
         """
         loaded = ip.restore("optimizer.ipk")
         assert loaded["param_groups"] == [group] and type(loaded["param_groups"][0]["mode"]) is int
-        assert loaded["state"][0]["m"].tolist() == [0, 1]
+        assert loaded["state"][0]["m"].tolist() == [0, 1] and loaded["loads"] == 1
         print(ip.restore("model.ipk", trust=True)(np.ones(2, "f4")).tolist())
         """,
         files=tmp_path.glob("*.ipk"),

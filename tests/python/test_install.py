@@ -63,13 +63,15 @@ def test_multiprocessings_own_locks_queues_and_pipes_keep_their_meaning():
         import multiprocessing
         ip.install()
         spawn = multiprocessing.get_context("spawn")
-        lock, queue, value, (near, far) = spawn.Lock(), spawn.Queue(), spawn.Value("i"), spawn.Pipe()
+        lock, queue, value = spawn.Lock(), spawn.Queue(), spawn.Value("i")
+        near, far = spawn.Pipe()
         def child(lock, queue, value, pipe, weak, model):
             value.value = 7
             queue.put((lock.acquire(False), grown(weak()), pipe.recv()))
         model = Model(1)
         with lock:
-            process = spawn.Process(target=child, args=(lock, queue, value, far, weakref.ref(model), model))
+            args = lock, queue, value, far, weakref.ref(model), model
+            process = spawn.Process(target=child, args=args)
             process.start()
             near.send(Model(5))
             acquired, first, second = queue.get(timeout=60)
@@ -83,20 +85,46 @@ def test_multiprocessings_own_locks_queues_and_pipes_keep_their_meaning():
 
 def test_a_scripts_own_functions_still_share_their_globals_with_the_initializer(tmp_path):
     (tmp_path / "main.py").write_text("""
-import multiprocessing, ironpickle
+import enum, functools, multiprocessing, ironpickle
 def start():
     global STATE
     STATE = 5
-def task(x):
-    return STATE + x
+Colour = enum.Enum("Colour", "RED")
+if True:
+    @functools.cache
+    def task(colour):
+        return STATE + (colour is Colour.RED)
 if __name__ == "__main__":
     def guarded(x):
         return -x
     ironpickle.install()
     with multiprocessing.get_context("spawn").Pool(1, start) as pool:
-        print(pool.map(task, [1]), pool.map(guarded, [1]))
+        print(pool.map(task, [Colour.RED]), pool.map(guarded, [1]))
 """)
     assert output_of([sys.executable, "main.py"], files=[tmp_path]) == b"[6] [-1]\n"
+
+
+def test_a_forked_pool_keeps_what_it_inherited_and_gets_what_is_new():
+    python(
+        NOTEBOOK,
+        """
+        import multiprocessing
+        ip.install()
+        LOCK, STATE = multiprocessing.Lock(), None
+        def start():
+            global STATE
+            STATE = 5
+        def task(factor):
+            with LOCK:
+                return Model(STATE + factor)
+        with multiprocessing.get_context("fork").Pool(1, start) as pool:
+            model = pool.apply(task, [1])
+            assert (type(model), model.factor) == (Model, 6)
+            def task(model):
+                return grown(model)
+            assert pool.apply(task, [model]).factor == 7
+        """,
+    )
 
 
 def test_importing_patches_nothing_and_uninstall_undoes_everything():

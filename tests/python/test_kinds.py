@@ -44,6 +44,10 @@ def test_queues_keep_their_items_and_the_sender_keeps_them_too():
             for item in (0, 3, 1, 2):
                 one.put(item)
             one.get()
+        class Bag(queue.Queue):
+            def _init(self, size): self.items = {7}
+            def _qsize(self): return len(self.items)
+        assert ip.loads(ip.dumps(Bag())).qsize() == 1
         with queues[0].mutex:
             send(ip.dumps(queues))
         assert [one.qsize() for one in queues] == [3] * 4

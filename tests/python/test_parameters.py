@@ -5,6 +5,7 @@ from fractions import Fraction
 import ml_dtypes
 import numpy as np
 import pytest
+from processes import python
 from toolchain import LAYERS
 
 import ironpickle as ip
@@ -61,9 +62,11 @@ def test_every_wrong_name_is_reported_before_anything_changes(tmp_path):
 
 
 def test_names_cannot_leave_the_folder(tmp_path):
-    state = {name: np.ones(1) for name in ("../up", "/root", ".", "a%2F", "a/")}
+    state = {
+        name: np.ones(1) for name in ("../up", "/root", ".", "a%2F", "a/", "层" * 99, "层" * 98)
+    }
     ip.save_parameters(state, tmp_path / "in/p", separate=True)
-    assert len(list(tmp_path.rglob("*.ipk"))) == len(list((tmp_path / "in/p").iterdir())) == 5
+    assert len(list(tmp_path.rglob("*.ipk"))) == len(list((tmp_path / "in/p").iterdir())) == 7
     assert ip.read_parameters(tmp_path / "in/p").keys() == state.keys()
 
 
@@ -102,3 +105,31 @@ def test_float64_rounds_once_and_every_small_float_widens_exactly(tmp_path, name
     assert Fraction(ties[-1]) * 2 == Fraction(low[-1]) + Fraction(high[-1])
     assert_same(cast(tmp_path, np.nextafter(ties, np.inf), name), finite[1:])
     assert_same(cast(tmp_path, -np.nextafter(ties, 0), name), -finite[:-1])
+
+
+def test_a_load_narrows_only_what_is_narrow_and_passes_over_what_is_no_parameter(tmp_path):
+    hidden, value = np.ones(3), np.float32([1.0001])
+    ip.save(
+        {"half": value, "full": value, "full.grad": -value, "f": lambda: hidden}, tmp_path / "p"
+    )
+    live = {"half": np.zeros(1, "f2"), "full": np.zeros(1, "f4")}
+    ip.load_parameters(live, tmp_path / "p", dtype="float16")
+    assert (live["half"], live["full"]) == (1, value)
+
+
+@pytest.mark.slow
+def test_torch_tensors_whose_memory_is_not_their_values_are_resolved_or_refused():
+    python("""
+        import torch
+        lazy = torch.tensor([1 + 2j]).conj()
+        for save in (ip.save, ip.save_parameters):
+            save({"c": lazy, "n": lazy.imag}, "t.ipk")
+            assert [one.item() for one in ip.open("t.ipk").tensors.values()] == [1 - 2j, -2]
+        with raises(TypeError, "'n'"):
+            ip.load_parameters({"n": lazy.imag}, "t.ipk", only="n")
+        freed = torch.ones(1 << 20)
+        freed.untyped_storage().resize_(0)
+        for work in (ip.save_parameters, ip.load_parameters):
+            with raises(ip.SaveError, "storage"):
+                work({"n": freed}, "t.ipk")
+        """)

@@ -3,6 +3,7 @@
 import io
 import pickle
 import threading
+import types
 
 import cloudpickle
 import numpy as np
@@ -84,3 +85,26 @@ def test_an_array_beside_a_model_is_writable_in_either_order():
         buffers = []
         message = ip.dumps(value, buffer_callback=buffers.append)
         assert ip.loads(message, buffers=map(bytes, buffers))[place].flags.writeable
+
+
+def test_a_file_that_counts_its_bytes_otherwise_is_written_once():
+    parts = []
+    ip.dump([1, 2], types.SimpleNamespace(write=lambda data: parts.append(data) or 0))
+    assert [pickle.loads(part) for part in parts] == [[1, 2]]
+
+
+def test_a_dtype_with_fields_keeps_them():
+    dtype = np.dtype((np.int32, {"low": (np.int16, 0), "high": (np.int16, 2)}))
+    assert ip.loads(ip.dumps(np.ones(1, dtype))).dtype.names == ("low", "high")
+
+
+@pytest.mark.slow
+def test_torch_save_keeps_its_own_storages():
+    python("""
+        import torch
+        torch.save({"w": torch.ones(2)}, "w.pt", pickle_module=ip)
+        assert torch.load("w.pt", map_location="meta")["w"].is_meta
+        torch.save([torch.ones(2), lambda: 1], "f.pt", pickle_module=ip)
+        tensor, function = torch.load("f.pt", weights_only=False, map_location="meta")
+        assert tensor.is_meta and function() == 1
+        """)

@@ -105,3 +105,18 @@ def test_too_little_memory_is_an_error():
         with raises(ip.SaveError, "shared memory"):
             ip.share(np.ones(1 << 20))
         """)
+
+
+def test_it_works_while_another_thread_forks():
+    python("""
+        import threading, time
+        def fork():
+            while True:
+                if (child := os.fork()) == 0:
+                    time.sleep(0.05)
+                    os._exit(0)
+                os.waitpid(child, 0)
+        threading.Thread(target=fork, daemon=True).start()
+        for _ in range(20):
+            assert ip.share(np.ones(4 << 20)).get()[-1] == 1
+        """)

@@ -103,7 +103,10 @@ def _source_of(code: types.CodeType) -> str:
     count = last - code.co_firstlineno + 1
     with contextlib.suppress(tokenize.TokenError, SyntaxError):
         count = max(count, len(inspect.getblock(lines)))
-    return "".join(lines[:count])
+    source = "".join(lines[:count])
+    # The file may have been edited since, and other lines must not travel in its place.
+    name = {"<lambda>": "lambda"}.get(code.co_name, code.co_name)
+    return source if name.startswith("<") or name in source else ""
 
 
 def _code_in(code: types.CodeType) -> Iterator[types.CodeType]:

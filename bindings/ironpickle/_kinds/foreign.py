@@ -95,6 +95,8 @@ def _reduce_instance(obj: Any, session: "Session") -> Any:
     if base.__reduce__ is not object.__reduce__ or base.__reduce_ex__ is not object.__reduce_ex__:
         return with_python_half(obj, obj.__reduce_ex__(max(session.protocol, 2)))
     if not hasattr(base, "__setstate__") or base.__getstate__ is object.__getstate__:
+        if (setter := _own_setter(cls, base)) and "__init__" in setter.__code__.co_names:
+            return obj.__reduce_ex__(2)  # It builds the native half itself.
         name = f"{base.__module__}.{base.__qualname__}"
         raise also(SaveError, TypeError)(
             f"cannot save a {cls.__name__}: its native class {name} does not export its state. Say "

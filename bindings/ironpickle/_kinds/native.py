@@ -37,10 +37,18 @@ class Node(NamedTuple):
 def _reduce_array(array: NDArray[Any], session: "Session") -> Any:
     writeable = array.flags.writeable
     index = session.native.add_array(array, is_weight=False)
+    if index is None and session.is_for_file and array.dtype.kind in "iufc":
+        session.copies[id(array)] = array, array.copy()  # It may only be misaligned.
+        index = session.native.add_array(session.copies[id(array)][1], is_weight=False)
     if index is None:
         return NotImplemented
     # Before protocol 5 every array loads writable, but there a broadcast one is a full copy.
     return _rebuild.array, (index, writeable or (session.protocol < 5 and all(array.strides)))
+
+
+@reducer(numpy.memmap)
+def _reduce_mapped(array: NDArray[Any], session: "Session") -> Any:
+    return _reduce_array(array, session) if session.is_for_file else NotImplemented
 
 
 @reducer(Weight)

@@ -17,14 +17,10 @@ if TYPE_CHECKING:
 @reducer(type(functools.cache(len)))
 def _reduce_cache(cached: Any, session: "Session") -> Any:
     module = sys.modules.get(getattr(cached, "__module__", ""))
-    if (
-        module is not None
-        and module.__name__ != "__main__"
-        and _cloudpickle.goes_by_reference(module)
-        and hasattr(cached, "__qualname__")
-        and foreign.is_named(cached)
-    ):
-        return NotImplemented
+    if module is not None and hasattr(cached, "__qualname__") and foreign.is_named(cached):
+        is_main = cached.__module__ == "__main__"
+        if session.goes_by_reference(cached) if is_main else _cloudpickle.goes_by_reference(module):
+            return NotImplemented
     settings = cached.cache_parameters()
     attributes = {name: value for name, value in vars(cached).items() if name != "cache_parameters"}
     return *made("cache", cached.__wrapped__, settings["maxsize"], settings["typed"]), attributes

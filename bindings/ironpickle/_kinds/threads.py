@@ -59,9 +59,10 @@ def _reduce_barrier(barrier: Any, session: "Session") -> Any:
 @reducer(queue.Queue, subclasses=True)
 def _reduce_queue(items: Any, session: "Session") -> Any:
     """One copy is atomic, so a busy queue needs no lock, which this thread may be holding."""
-    waiting = copy.copy(items.queue)
+    changed = {"queue": copy.copy(items.queue)} if "queue" in vars(items) else {}
     # A task that a thread here has taken will never be marked as done there.
-    return _with_attributes(items, queue=waiting, unfinished_tasks=len(waiting))
+    waiting = len(changed["queue"]) if changed else items._qsize()
+    return _with_attributes(items, **changed, unfinished_tasks=waiting)
 
 
 def _with_attributes(obj: object, **changed: object) -> Any:

@@ -16,14 +16,22 @@ IRONPICKLE_FIELDS(Group, lr, betas, fused, params, mode);
 struct Optimizer {
   std::map<int, ip::StateDict> state;
   std::vector<Group> param_groups;
+  int loads = 0;
 };
-IRONPICKLE_FIELDS(Optimizer, state, param_groups);
+IRONPICKLE_TYPE(Optimizer, "Optimizer", field("state", &Optimizer::state),
+                field("param_groups", &Optimizer::param_groups), field("loads", &Optimizer::loads),
+                after_load([](Optimizer& self) { ++self.loads; }));
 
 int main() try {
   ip::load_plugin("liblayers.so");
   const ip::Archive archive = ip::open("python.ipk");
   ip::save(archive.load<Optimizer>("optimizer", {}), "optimizer.ipk");
   ip::save(archive.load<std::shared_ptr<ip::Layer>>("model", {}), "model.ipk");
+  try {
+    archive.load<Optimizer>();
+  } catch (const ip::SchemaError& error) {
+    std::cout << error.what();
+  }
   archive.load<std::uint8_t>("step", {});
 } catch (const std::exception& error) {
   std::cout << error.what();

@@ -36,7 +36,8 @@ def reducer_for(cls: Any) -> Reducer | None:
 
 
 def _reduce_tensor(tensor: torch.Tensor, session: "Session") -> Any:
-    if tensor.is_quantized or tensor.is_nested:
+    # `torch.save` takes the storages for itself, through its persistent ids.
+    if tensor.is_quantized or tensor.is_nested or session.has_persistent_ids:
         return NotImplemented
     reduced = made("torch.tensor", *_take_apart(tensor, session))
     if tensor.__dict__ or tensor._backward_hooks or tensor._post_accumulate_grad_hooks:
@@ -67,6 +68,8 @@ def _take_apart(tensor: torch.Tensor, session: "Session") -> tuple[Weight, dict[
     values = tensor.data
     if values.layout is not torch.strided:
         values = _split_sparse(values, details)
+    if session.is_for_file:
+        values = values.resolve_conj().resolve_neg()
     if values.is_conj():
         values, details["conjugate"] = values.conj(), True
     if values.is_neg():
