@@ -4,6 +4,7 @@
 #include <malloc.h>
 
 #include <chrono>
+#include <fstream>
 #include <iostream>
 
 #include "peers.hpp"
@@ -44,6 +45,25 @@ void chill() {
   for (char& byte : ballast) ++byte;
 }
 
+std::size_t status_bytes(const std::string& field) {
+  std::ifstream status("/proc/self/status");
+  std::size_t kilobytes = 0;
+  for (std::string word; status >> word && word != field;) {
+  }
+  status >> kilobytes;
+  return kilobytes * 1024;
+}
+
+/// How far the resident memory rises during one save and one load.
+template <class T>
+std::size_t peak_memory(const T& value) {
+  malloc_trim(0);
+  std::ofstream("/proc/self/clear_refs") << "5";
+  const std::size_t before = status_bytes("VmRSS:");
+  const T loaded = ironpickle::loads<T>(ironpickle::dumps(value));
+  return status_bytes("VmHWM:") - before;
+}
+
 template <class T>
 class Race {
  public:
@@ -70,7 +90,9 @@ class Race {
     char separator = '{';
     for (auto& [name, timers] : timers_) {
       std::cout << std::exchange(separator, ',') << '"' << name << R"(": {"save": )"
-                << timers.first.as_json() << R"(, "load": )" << timers.second.as_json() << '}';
+                << timers.first.as_json() << R"(, "load": )" << timers.second.as_json();
+      if (name == "ironpickle") std::cout << R"(, "peak": [)" << peak_ << ']';
+      std::cout << '}';
     }
     std::cout << "}\n";
   }
@@ -79,6 +101,7 @@ class Race {
   T value_;
   std::size_t calls_;
   double expected_ = bench::fingerprint(value_);
+  std::size_t peak_ = peak_memory(value_);
   std::map<std::string, std::pair<Timer, Timer>> timers_;
 };
 

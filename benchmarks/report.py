@@ -116,8 +116,11 @@ def _scaling(figures: Any) -> str:
             else ""
             for one in ("ironpickle", "cold", peer)
         ]
-        rows.append([name, *cells[:2], f"{cells[2]} ({peer})"])
-    return _table(["Ten times the work", "Save / load", "With cold caches", "The peer's"], rows)
+        peaks = [one["ironpickle"].get("peak") for one in (small, large)]
+        memory = f"{peaks[1][0] / peaks[0][0]:.1f}x" if peaks[0] else ""
+        rows.append([name, *cells[:2], memory, f"{cells[2]} ({peer})"])
+    header = ["Ten times the work", "Save / load", "With cold caches", "Memory", "The peer's"]
+    return _table(header, rows)
 
 
 def _others(figures: Any) -> str:
