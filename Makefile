@@ -15,7 +15,7 @@ TEST_PACKAGES := clang git mount util-linux
 BENCH_PACKAGES := libboost-serialization-dev libmsgpack-cxx-dev
 CPP_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.hpp')
 
-.PHONY: demo test test-full bench compare lint format sanitize fuzz install system clean
+.PHONY: demo test test-full bench compare lint format sanitize fuzz install frameworks system clean
 
 demo: install .venv/has-demo
 	$(BIN)/python examples/notebook/demo.py
@@ -27,19 +27,19 @@ test: install .venv/has-test
 	$(BIN)/pytest -m "not slow"
 
 # What takes minutes: the frameworks, the engines, huge files, and installs into new environments.
-test-full: install .venv/has-test .venv/has-frameworks engines
+test-full: frameworks engines .venv/has-test
 	@scripts/system-packages.sh $(TEST_PACKAGES)
 	cmake --build build/release --target layers
 	$(BIN)/pytest -m slow
 
 include engines.mk
 
-bench: install .venv/has-test .venv/has-frameworks
+bench: frameworks .venv/has-test
 	@scripts/system-packages.sh $(BENCH_PACKAGES)
 	cmake --build build/release --target native_benchmark graph_plugin layers
 	$(BIN)/python benchmarks/run.py build/release $(BENCH_FLAGS)
 
-compare: install .venv/has-test .venv/has-frameworks
+compare: frameworks .venv/has-test
 	cmake --build build/release --target layers
 	$(BIN)/python scripts/compare.py --write
 
@@ -80,6 +80,8 @@ install: .venv/has-build | system
 	@echo "Building ironpickle, and installing it in .venv/"
 	@$(PIP) install --no-build-isolation -Cbuild-dir=build/release -Ccmake.define.CMAKE_COMPILE_WARNING_AS_ERROR=ON \
 	  -Ccmake.define.IRONPICKLE_TESTS=ON -Ccmake.define.IRONPICKLE_BENCHMARKS=ON .
+
+frameworks: install .venv/has-frameworks
 
 system:
 	@scripts/system-packages.sh $(BUILD_PACKAGES)

@@ -28,6 +28,7 @@ pybind11_add_module(_native NO_EXTRAS
   module.cpp
   node.cpp
   plain.cpp
+  plugins.cpp
   registry.cpp
   scalars.cpp
   to_python.cpp

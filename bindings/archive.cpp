@@ -8,7 +8,7 @@
 
 #include "bindings/arrays.hpp"
 #include "bindings/convert.hpp"
-#include "ironpickle/core/checkpoint.hpp"
+#include "ironpickle/core/parameters.hpp"
 
 namespace ironpickle::python {
 namespace {

@@ -5,7 +5,7 @@
 #include "bindings/convert.hpp"
 #include "bindings/errors.hpp"
 #include "bindings/plain.hpp"
-#include "core/conversion.hpp"
+#include "core/evolution.hpp"
 #include "core/plain.hpp"
 #include "core/settle.hpp"
 #include "ironpickle/reflect/type.hpp"

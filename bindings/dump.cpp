@@ -1,3 +1,5 @@
+#include "bindings/dump.hpp"
+
 #include <fcntl.h>
 #include <pybind11/stl.h>
 #include <pybind11/stl/filesystem.h>
@@ -7,7 +9,6 @@
 #include "bindings/bound_class.hpp"
 #include "bindings/convert.hpp"
 #include "bindings/half.hpp"
-#include "bindings/messages.hpp"
 #include "bindings/plain.hpp"
 #include "core/file_writer.hpp"
 #include "ironpickle/plugins/plugin.hpp"

@@ -1,5 +1,5 @@
 // What the library calls when it meets an object that Python has extended.
-#include "core/guest.hpp"
+#include "bindings/guest.hpp"
 
 #include <pybind11/numpy.h>
 
@@ -7,9 +7,9 @@
 #include "bindings/convert.hpp"
 #include "bindings/errors.hpp"
 #include "bindings/half.hpp"
-#include "bindings/layer.hpp"
-#include "bindings/messages.hpp"
+#include "bindings/load.hpp"
 #include "core/copy.hpp"
+#include "core/guest.hpp"
 #include "ironpickle/reflect/error.hpp"
 #include "ironpickle/reflect/type.hpp"
 #include "reflect/cast.hpp"

@@ -1,4 +1,4 @@
-// Layer's methods, and the calls that C++ makes into Python subclasses and callables.
+// Layer's methods.
 #pragma once
 
 #include "bindings/gil.hpp"
@@ -6,8 +6,5 @@
 namespace ironpickle::python {
 
 void bind_layer(py::module_& module);
-
-/// Makes this interpreter the library's guest.
-void become_guest();
 
 }  // namespace ironpickle::python

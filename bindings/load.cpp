@@ -1,15 +1,18 @@
+#include "bindings/load.hpp"
+
 #include <pybind11/stl.h>
 
 #include "bindings/archive.hpp"
 #include "bindings/arrays.hpp"
 #include "bindings/errors.hpp"
 #include "bindings/half.hpp"
-#include "bindings/messages.hpp"
 #include "bindings/plain.hpp"
 #include "core/message.hpp"
 
 namespace ironpickle::python {
 namespace {
+
+constexpr std::size_t halves_freed_per_load = 4096;
 
 class Load;
 thread_local std::vector<Load*> unfinished;
@@ -18,7 +21,7 @@ class Load {
  public:
   /// A message, which is a pickle's to trust.
   explicit Load(py::handle message) : bytes_(storage_of_buffer(message)) {
-    free_unused_halves(4096);
+    free_unused_halves(halves_freed_per_load);
     without_gil([&] { container_ = &own_container_.emplace(ByteSpan(bytes_->data, bytes_->size)); },
                 bytes_->size >= worth_releasing_gil);
   }
@@ -28,27 +31,27 @@ class Load {
         container_(&file_->container()),
         options_(std::move(admitted.options)),
         storages_(std::move(admitted.storages)) {
-    free_unused_halves(4096);
+    free_unused_halves(halves_freed_per_load);
   }
 
   Load(const Load&) = delete;
   Load& operator=(const Load&) = delete;
   ~Load() { close(); }
 
-  bool has_pickle() const { return !container_->section(Section::pickle).empty(); }
+  bool has_pickle() const { return !container_->section(Section::python).empty(); }
 
   /// It is valid while this exists.
   py::memoryview python_section() const {
     if (!has_pickle())
       throw IncompatibleError("the data was written by C++. Save it as a file, and use restore.");
-    const ByteSpan pickle = container_->section(Section::pickle);
+    const ByteSpan pickle = container_->section(Section::python);
     return py::memoryview::from_memory(static_cast<const void*>(pickle.data()), std::ssize(pickle));
   }
 
   void load_native(const py::tuple& buffers, bool prefer_local_plugins, bool zero_copy) {
     Storages external;
     for (const py::handle buffer : buffers) external.push_back(storage_of_buffer(buffer));
-    LoadOptions options = fully_trusted();
+    LoadOptions options = trusted_without_limits();
     options.prefer_local_plugins = prefer_local_plugins;
     without_gil(
         [&] {
@@ -124,7 +127,8 @@ void bind_load(py::module_& module) {
           "from_file",
           [](const OpenArchive& archive, const std::optional<std::vector<std::string>>& trusted,
              bool prefer_local_plugins) {
-            LoadOptions options = trusted ? LoadOptions{.trust = Trust(*trusted)} : fully_trusted();
+            LoadOptions options =
+                trusted ? LoadOptions{.trust = Trust(*trusted)} : trusted_without_limits();
             options.prefer_local_plugins = prefer_local_plugins;
             return begin_load(archive.file, options);
           })
@@ -132,8 +136,8 @@ void bind_load(py::module_& module) {
       .def_static("from_sealed_memory",
                   [](const OpenArchive& archive) {
                     return std::make_unique<Load>(
-                        archive.file,
-                        ArchiveFile::Admitted{archive.file->map_storages(), fully_trusted()});
+                        archive.file, ArchiveFile::Admitted{archive.file->map_storages(),
+                                                            trusted_without_limits()});
                   })
       .def("has_pickle", &Load::has_pickle)
       .def("python_section", &Load::python_section)

@@ -7,7 +7,7 @@
 #include "bindings/convert.hpp"
 #include "bindings/errors.hpp"
 #include "bindings/instance.hpp"
-#include "bindings/messages.hpp"
+#include "bindings/load.hpp"
 #include "core/walk.hpp"
 #include "ironpickle/core/function.hpp"
 #include "ironpickle/reflect/type.hpp"

@@ -64,7 +64,8 @@ class NodeReader {
         node.cast<std::tuple<py::list, py::bytes, py::list, py::list>>();
     bytes_ = fields;
     GraphReader& graph =
-        message_.emplace(ContainerReader(as_bytes(std::string_view(bytes_))), fully_trusted())
+        message_
+            .emplace(ContainerReader(as_bytes(std::string_view(bytes_))), trusted_without_limits())
             .graph;
     for (const py::handle object : objects) {
       Half* half = half_of(object);

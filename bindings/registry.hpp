@@ -1,4 +1,4 @@
-// Types, plugins and packages, as the package's Python half sees them.
+// The registry's types, as the Python half sees them.
 #pragma once
 
 #include "bindings/gil.hpp"
@@ -6,6 +6,5 @@
 namespace ironpickle::python {
 
 void bind_types(py::module_& module);
-void bind_plugins(py::module_& module);
 
 }  // namespace ironpickle::python

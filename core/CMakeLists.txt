@@ -4,15 +4,14 @@ target_sources(ironpickle PRIVATE
   atomic_file.cpp
   block_copy.cpp
   bytes.cpp
-  checkpoint.cpp
   checksum.cpp
   compose.cpp
   connection.cpp
   container.cpp
-  conversion.cpp
-  convertible.cpp
   copy.cpp
   dtype.cpp
+  evolution.cpp
+  evolution_rules.cpp
   extended.cpp
   field_loader.cpp
   file.cpp
@@ -30,6 +29,7 @@ target_sources(ironpickle PRIVATE
   memory.cpp
   message.cpp
   parallel.cpp
+  parameters.cpp
   plain.cpp
   plain_to_value.cpp
   pointer_reader.cpp

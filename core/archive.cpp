@@ -2,7 +2,7 @@
 
 #include "core/archive_file.hpp"
 #include "core/compose.hpp"
-#include "core/conversion.hpp"
+#include "core/evolution.hpp"
 #include "core/file_writer.hpp"
 #include "core/guest.hpp"
 #include "core/plain_to_value.hpp"
@@ -115,7 +115,7 @@ std::vector<CodeInfo> Archive::code() const {
   std::vector<CodeInfo> all;
   for (const internal::CarriedCode& one : code_in(file_->container()))
     all.push_back({"plugin", std::string(one.name), std::string(one.digest), one.package.size()});
-  if (const std::size_t size = file_->container().section(Section::pickle).size(); size != 0) {
+  if (const std::size_t size = file_->container().section(Section::python).size(); size != 0) {
     std::string names;
     for (const std::string_view name : file_->notes("python"))
       names.append(names.empty() ? "" : ", ").append(name);
@@ -133,7 +133,7 @@ void Archive::load_value(const abi::TypeRecord& record, std::string_view key,
   const internal::ContainerReader& container = file_->container();
   const internal::ByteSpan plain = container.section(Section::plain);
   internal::explain_mismatch(record, [&] {
-    if (!container.section(Section::pickle).empty())
+    if (!container.section(Section::python).empty())
       return hand_over(record, load_through_python(file_, record, key, options), receiver);
     if (plain.empty() && !key.empty())
       throw internal::Mismatch("only a dict from Python has entries");

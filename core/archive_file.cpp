@@ -51,6 +51,9 @@ Bytes read_head(const Descriptor& file, const fs::path& path, std::size_t size) 
   return head;
 }
 
+/// No list of digests has an empty one.
+bool trusts_all(const LoadOptions& options) { return options.trust.allows(""); }
+
 }  // namespace
 
 ArchiveFile::ArchiveFile(const fs::path& path) : ArchiveFile(open_to_read(path), path) {}
@@ -208,7 +211,7 @@ void ArchiveFile::copy_to(const fs::path& path, const SaveOptions& options,
 
 std::string ArchiveFile::untrusted_code(const LoadOptions& options) const {
   std::string list = untrusted_among(code_in(container_), options);
-  if (container_.section(Section::pickle).empty() || options.trust.allows("")) return list;
+  if (container_.section(Section::python).empty() || trusts_all(options)) return list;
   constexpr std::size_t most_names = 12;
   list += "\n  a Python pickle, which can do anything";
   const std::vector<std::string_view> used = notes("python");
@@ -221,8 +224,7 @@ ArchiveFile::Admitted ArchiveFile::admit(const LoadOptions& options,
                                          const Progress& progress) const {
   Admitted admitted{map_storages(), options};
   const std::string untrusted = untrusted_code(options);
-  const bool by_key =
-      !signer().empty() && !options.trust.allows("") && options.trust.allows(signer());
+  const bool by_key = !signer().empty() && !trusts_all(options) && options.trust.allows(signer());
   if (!untrusted.empty() && !by_key &&
       (options.trust.empty() || !options.trust.allows(digest(admitted.storages, progress)))) {
     throw TrustError(

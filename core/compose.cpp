@@ -1,6 +1,6 @@
 #include "core/compose.hpp"
 
-#include "core/conversion.hpp"
+#include "core/evolution.hpp"
 
 namespace ironpickle::internal {
 

@@ -19,7 +19,7 @@ enum class Section : std::uint8_t {
   types,
   code,
   tensors,
-  pickle,
+  python,
   plain,
   names,
   notes,

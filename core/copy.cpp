@@ -31,7 +31,7 @@ Value copy(const abi::TypeRecord& record, const void* value, bool deep, void* ex
   out.write_root(record, value);
 
   TypeTable types;
-  GraphReader in({out.data(), out.size()}, types, fully_trusted(), 0);
+  GraphReader in({out.data(), out.size()}, types, trusted_without_limits(), 0);
   for (const UsedType& used : out.types) {
     types.push_back(
         {.name = used.type->name, .schema_bytes = used.type->schema_bytes(), .named = used.type});

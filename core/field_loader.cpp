@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/conversion.hpp"
+#include "core/evolution.hpp"
 #include "ironpickle/core/stored_fields.hpp"
 
 namespace ironpickle::internal {

@@ -1,6 +1,6 @@
 #include "core/graph_reader.hpp"
 
-#include "core/conversion.hpp"
+#include "core/evolution.hpp"
 #include "core/settle.hpp"
 #include "core/stack.hpp"
 #include "core/walk.hpp"
@@ -80,7 +80,7 @@ void GraphReader::fail(abi::Fault fault) const {
   const auto over = [](const char* what, const char* option, std::uint64_t limit) {
     return LoadError(std::string("the data ") + what + " than " + option + " allows (" +
                      std::to_string(limit) + "). If it is genuine, raise LoadOptions::" + option +
-                     ".");
+                     ", or in Python pass trust=True.");
   };
   if (fault == abi::Fault::too_deep)
     throw over("nests more deeply", "max_depth", limits_.max_depth);

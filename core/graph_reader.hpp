@@ -2,7 +2,7 @@
 //
 // graph_reader.cpp has the roots and the type table, pointer_reader.cpp the objects, and
 // graph_skipper.cpp what is passed over.
-// conversion.hpp reads any value whose type has no fast path, or has changed since it was stored.
+// evolution.hpp reads any value whose type has no fast path, or has changed since it was stored.
 #pragma once
 
 #include <boost/container/small_vector.hpp>
@@ -41,7 +41,7 @@ struct StoredType {
 using TypeTable = boost::container::small_vector<StoredType, 4>;
 
 /// For input that could do anything anyway: a pickle's, or this process's own.
-inline LoadOptions fully_trusted() {
+inline LoadOptions trusted_without_limits() {
   return {.trust = Trust::all(),
           .max_depth = UINT64_MAX,
           .max_objects = UINT64_MAX,

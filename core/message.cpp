@@ -50,7 +50,7 @@ void MessageWriter::seal(const Contents& contents) {
     storages = std::move(layout.storages);
   }
   for (const std::string_view part : contents.python) graph.append(as_bytes(part));
-  container.end_section(Section::pickle);
+  container.end_section(Section::python);
   container.add_section(Section::plain, contents.plain);
   container.add_section(Section::names, contents.names);
   container.add_section(Section::notes, contents.notes);

@@ -3,8 +3,8 @@
 #include <bit>
 
 #include "core/compose.hpp"
-#include "core/conversion.hpp"
 #include "core/copy.hpp"
+#include "core/evolution.hpp"
 #include "core/stack.hpp"
 #include "reflect/cast.hpp"
 #include "reflect/number.hpp"

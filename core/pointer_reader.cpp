@@ -1,5 +1,5 @@
 // The part of GraphReader that makes objects, and points pointers at them.
-#include "core/conversion.hpp"
+#include "core/evolution.hpp"
 #include "core/graph_reader.hpp"
 #include "core/guest.hpp"
 #include "core/settle.hpp"
@@ -218,9 +218,10 @@ void GraphReader::read_unique(const abi::TypeRecord& record, void* pointer) {
 
 void GraphReader::count_object(const abi::TypeRecord& record) {
   if (objects_left_ == 0) {
-    throw LoadError("the data has more objects than max_objects allows (" +
-                    std::to_string(limits_.max_objects) +
-                    "). If it is genuine, raise LoadOptions::max_objects.");
+    throw LoadError(
+        "the data has more objects than max_objects allows (" +
+        std::to_string(limits_.max_objects) +
+        "). If it is genuine, raise LoadOptions::max_objects, or in Python pass trust=True.");
   }
   --objects_left_;
   detail::charge(*this, 1, record.size);

@@ -17,7 +17,7 @@ Bytes dump_value(const TypeRecord& record, const void* value) {
 void load_value(const TypeRecord& record, std::span<const std::byte> message,
                 const LoadOptions& options, Receiver receiver) {
   const internal::ContainerReader container(message);
-  if (!container.section(internal::Section::pickle).empty() ||
+  if (!container.section(internal::Section::python).empty() ||
       !container.section(internal::Section::plain).empty()) {
     throw IncompatibleError(
         "the data was written by Python. Load it with Python's ironpickle.loads, or open it as a "

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from ironpickle import _archive, _convert, _display, _native
+from ironpickle import _archive, _display, _native, _safetensors
 from ironpickle._compiler import PREFIX
 from ironpickle._errors import CorruptError, Error, IncompatibleError, TrustError
 from ironpickle._saving import Report
@@ -69,7 +69,7 @@ def _verify(arguments: argparse.Namespace) -> None:
 
 
 def _convert_file(arguments: argparse.Namespace) -> None:
-    to_archive = _convert.is_safetensors(arguments.source)
+    to_archive = _safetensors.is_safetensors(arguments.source)
     code = [] if to_archive else _archive.open(arguments.source).code
     if arguments.target.suffix == (".safetensors" if to_archive else ".ipk"):
         _parser().error("convert needs a safetensors file on one side, and an archive on the other")
@@ -78,7 +78,7 @@ def _convert_file(arguments: argparse.Namespace) -> None:
             "ironpickle: only the tensors are converted, and not the code or its objects.",
             file=sys.stderr,
         )
-    convert = _convert.from_safetensors if to_archive else _convert.to_safetensors
+    convert = _safetensors.from_safetensors if to_archive else _safetensors.to_safetensors
     with _progress("converting") as report:
         convert(arguments.source, arguments.target, arguments.overwrite, report)
 

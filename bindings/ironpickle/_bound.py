@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from ironpickle import _native, _reduction, _subclasses
+from ironpickle import _attributes, _native, _reduction, _subclasses
 
 _METACLASS = "_ironpickle_type"
 
@@ -12,19 +12,19 @@ def prepare(cls: Any, native: _native.Type) -> type:
     """Adds the methods, and returns the metaclass that the class must have from now on."""
     cls.__native_type__ = native
     cls.__getstate__ = _get_state
-    cls.__setstate__ = _reduction.restore_attributes
+    cls.__setstate__ = _attributes.restore_attributes
     cls.__reduce__ = _reduction.reduce
     cls.__reduce_ex__ = _reduction.reduce_ex
     cls.__copy__ = _reduction.shallow_copy
     cls.__deepcopy__ = _reduction.deep_copy
     if "__dict__" in dir(cls):
-        cls.__setattr__ = _reduction.set_attribute
+        cls.__setattr__ = _attributes.set_attribute
     return _importable_metaclass(cls)
 
 
 def _get_state(self: object) -> object:
     """`object.__getstate__`, which in Python 3.11 misses the dictionary of `py::dynamic_attr`."""
-    if mixin := _reduction.hidden_by(_get_state, type(self), "__getstate__"):
+    if mixin := _attributes.hidden_by(_get_state, type(self), "__getstate__"):
         return mixin(self)
     default = object.__getstate__(self)
     attributes = getattr(self, "__dict__", None) or None

@@ -6,7 +6,7 @@ import enum
 from collections.abc import Callable
 from typing import Any
 
-from ironpickle import _namespaces, _native, _rebuild, _reduction, _subclasses
+from ironpickle import _attributes, _namespaces, _native, _rebuild, _reduction, _subclasses
 
 _generated: dict[_native.Type, type] = {}
 
@@ -44,8 +44,8 @@ class Object(_native.Instance, metaclass=NativeMeta):
     """The base of generated classes."""
 
     __slots__ = ()
-    __setattr__ = _reduction.set_attribute
-    __setstate__ = _reduction.restore_attributes
+    __setattr__ = _attributes.set_attribute
+    __setstate__ = _attributes.restore_attributes
     __reduce__ = _reduction.reduce
     __reduce_ex__ = _reduction.reduce_ex
     __copy__ = _reduction.shallow_copy

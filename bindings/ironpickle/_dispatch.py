@@ -8,7 +8,7 @@ from typing import Any
 from ironpickle import _adapters, _cloudpickle, _kinds, _native
 from ironpickle._kinds import Reducer, classes, foreign, native
 
-for _module in ("code", "resources", "threads", "weak"):
+for _module in ("caches", "code", "errors", "handles", "threads", "weak"):
     importlib.import_module(f"{_kinds.__name__}.{_module}")
 
 _registered: dict[type, Callable[[Any], Any]] = {}

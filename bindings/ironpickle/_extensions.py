@@ -114,11 +114,16 @@ class Needs:
         except (AttributeError, ImportError):
             return None
 
-    def prelude(self, bound_classes: list[type], sent: set[str] | None) -> list[Call]:
-        """The calls that must come before the native graph loads. Those `sent` are there."""
-        modules = dict.fromkeys(cls.__module__ for cls in bound_classes)
+    def add_homes_of(self, bound_classes: list[type]) -> list[str]:
+        """Returns their modules, whether those travel or not."""
+        modules = list(dict.fromkeys(cls.__module__ for cls in bound_classes))
         for module in modules:
             self._need(module)
+        return modules
+
+    def prelude(self, bound_classes: list[type], sent: set[str] | None) -> list[Call]:
+        """The calls that must come before the native graph loads. Those `sent` are there."""
+        modules = self.add_homes_of(bound_classes)
         new = self.names - (sent or set())
         # In the order of their import here, since one may import another.
         names = [name for name in list(sys.modules) if name in new] if new else []

@@ -3,7 +3,9 @@
 import abc
 import contextlib
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+import enum
+import numbers
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 import numpy
@@ -13,6 +15,8 @@ from ironpickle import _classes, _display, _native
 from ironpickle._errors import Error
 
 Array: TypeAlias = NDArray[Any]
+
+_READABLE_KEYS = str, bytes, numbers.Number, numpy.generic, enum.Enum, tuple, type(None)
 
 
 class Layer(_classes.Object):
@@ -102,5 +106,15 @@ def _members_in(
     if isinstance(value, numpy.ndarray | Layer):
         yield prefix[:-1], value
     elif isinstance(value, dict | list | tuple) and id(value) not in enclosing:
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        for key, item in named_items(value):
             yield from _members_in(f"{prefix}{key}.", item, (*enclosing, id(value)))
+
+
+def named_items(container: Any) -> Iterable[tuple[object, object]]:
+    """Of a dict, a list or a tuple, by the names that state dicts and files have in common."""
+    if isinstance(container, dict):
+        return [
+            (key if isinstance(key, _READABLE_KEYS) else f"#{index}", value)
+            for index, (key, value) in enumerate(container.items())
+        ]
+    return zip(getattr(container, "_fields", range(len(container))), container, strict=False)

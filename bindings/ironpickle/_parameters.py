@@ -77,7 +77,7 @@ def _checked(name: str, tensor: Any, in_place: bool) -> object:
     """DLPack gives a framework's memory as it is, even if that does not hold the values."""
     if not _adapters.reducer_for(type(tensor)):
         return tensor
-    Session(io.BytesIO()).reduce(tensor)
+    Session(io.BytesIO()).reduce(tensor)  # Its adapter refuses what has no values, and says why.
     tensor = tensor.detach() if hasattr(tensor, "detach") else tensor
     is_lazy = hasattr(tensor, "is_neg") and (tensor.is_neg() or tensor.is_conj())
     if getattr(tensor, "is_meta", False) or (is_lazy and in_place):

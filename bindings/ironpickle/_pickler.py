@@ -26,6 +26,7 @@ def dumps(
     if protocol is None or protocol < 0:
         protocol = DEFAULT_PROTOCOL
     session = _message.write(obj, protocol, buffer_callback is not None)
+    # The first test spares built-in values a call, which a tiny one would feel.
     if (session.begun or session.buffers) and _message.needs_container(session):
         return _message.as_pickle(session, buffer_callback)
     return session.file.getvalue()

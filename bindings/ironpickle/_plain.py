@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy
 
-from ironpickle import _adapters, _native, _rebuild, _reduction
+from ironpickle import _adapters, _attributes, _native, _rebuild, _reduction
 from ironpickle._errors import CorruptError, IncompatibleError, LoadError
 from ironpickle._kinds.native import Weight
 from ironpickle._session import Session
@@ -125,7 +125,7 @@ def _read_only(array: Any) -> Any:
 
 def _join_native(root: object, attributes: list[Any]) -> object:
     for obj, state in attributes:
-        _reduction.restore_attributes(obj, state)
+        _attributes.restore_attributes(obj, state)
     return root
 
 

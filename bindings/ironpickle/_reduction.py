@@ -4,7 +4,7 @@ import copy
 import pickle
 from typing import Any, SupportsIndex, TypeVar
 
-from ironpickle import _kinds, _native, _rebuild
+from ironpickle import _native, _rebuild
 from ironpickle._errors import SaveError
 
 T = TypeVar("T")
@@ -32,13 +32,6 @@ def python_half(obj: object) -> tuple[object, ...]:
     return (obj.__getstate__(),) if _native.has_python_half(obj) else ()
 
 
-def hidden_by(ours: object, cls: type, name: str) -> Any:
-    """The method of a mixin that comes after the native class, and that ours would hide."""
-    methods = [vars(base)[name] for base in cls.__mro__[:-1] if name in vars(base)]
-    after = methods[methods.index(ours) :] if ours in methods else []
-    return next((method for method in after if method is not ours), None)
-
-
 def reduce_storage(storage: _native.Storage, protocol: int) -> Any:
     return _rebuild.storage, (pickle.PickleBuffer(storage) if protocol >= 5 else bytes(storage),)
 
@@ -54,40 +47,6 @@ def require_native(obj: object) -> None:
             "C++ object, or its class lacks IRONPICKLE_TYPE or .def(ip::pickling()). Give every "
             "class both, and return objects as std::shared_ptr."
         )
-
-
-def set_attribute(self: object, name: str, value: object) -> None:
-    """An object with attributes must live for as long as its C++ half does."""
-    cls = type(self)
-    if name == "__class__" or (name == "forward" and is_native_layer(cls)):
-        raise TypeError(
-            f"C++ would not see a new {name} on this {cls.__name__}. "
-            "Make an instance of a subclass, or register a forward hook."
-        )
-    if not hasattr(getattr(cls, name, None), "__set__"):
-        _native.keep_python_half(self)
-    (hidden_by(set_attribute, cls, "__setattr__") or object.__setattr__)(self, name, value)
-
-
-def is_native_layer(cls: type) -> bool:
-    """Whether it is a layer's own class, and not a Python subclass."""
-    native = vars(cls).get("__native_type__")
-    return native is not None and "layer" in _native.traits_of(native)
-
-
-def restore_attributes(self: object, state: object) -> None:
-    """What pickle does for a class that has no `__setstate__`."""
-    if mixin := hidden_by(restore_attributes, type(self), "__setstate__"):
-        mixin(self, state)
-        return
-    parts: Any = state if isinstance(state, tuple) and len(state) == 2 else (state, None)
-    if not all(part is None or isinstance(part, dict) for part in parts):
-        raise TypeError(
-            f"the state of a {type(self).__name__} must be a dict, not a {type(state).__name__}. "
-            "Give the class a __setstate__ that matches its __getstate__."
-        )
-    _native.keep_python_half(self)
-    _kinds.set_attributes(self, parts)
 
 
 def shallow_copy(self: T) -> T:

@@ -28,6 +28,11 @@ class _Inventory:
         self.tensors: dict[int, tuple[Any, ...]] = {}
         self.definitions: dict[str, None] = {}
 
+    def watch(self, root: object, session: Session) -> object:
+        """Prepares a pass over `root`, and returns that."""
+        session.is_for_file, session.observer = True, self.note
+        return root
+
     def note(self, obj: Any, reduced: Any) -> None:
         if issubclass(type(obj), type | types.FunctionType):
             module = str(obj.__module__)
@@ -67,21 +72,12 @@ def save_with(
 ) -> None:
     require_path(path)
     inventory = _Inventory()
-    session = Session(io.BytesIO())
-    session.begin()
-    session.observer = inventory.note
-    section, plain = [], None
-    with contextlib.suppress(SaveError):  # The pickler refuses it too, and finds the path to it.
-        plain = _native.encode_plain(obj, functools.partial(_plain.split, session))
-    session.needs.prelude(session.native.bound_classes(), None)
-    if plain is None or not session.needs.is_empty():
-        plain = b""
-
-        def prepare(session: Session) -> object:
-            session.observer = inventory.note
-            return obj
-
-        session = _message.write(obj, pickle.HIGHEST_PROTOCOL, False, prepare)
+    session, plain = _as_plain(obj, inventory)
+    section = []
+    if plain is None:
+        session = _message.write(
+            obj, pickle.HIGHEST_PROTOCOL, False, functools.partial(inventory.watch, obj)
+        )
         section = _message.python_section(session)
         notes = [*notes, *(("python", name) for name in inventory.definitions)]
     if session.native.has_tensors():
@@ -89,4 +85,18 @@ def save_with(
             TensorNames(session.native, inventory.tensors | session.copies)
         ) as names:
             names.search(b"", obj)
-    session.native.write_file(section, plain, notes, path, options, report)
+    session.native.write_file(section, plain or b"", notes, path, options, report)
+
+
+def _as_plain(obj: object, inventory: _Inventory) -> tuple[Session, bytes | None]:
+    """The Plain section, or None if the value needs a pickle."""
+    session = Session(io.BytesIO())
+    session.begin()
+    inventory.watch(obj, session)
+    try:
+        plain = _native.encode_plain(obj, functools.partial(_plain.split, session))
+    except SaveError:  # The pickler refuses it too, and finds the path to it.
+        return session, None
+    # Only a pickle can carry an extension module, which a native object's class may be from.
+    session.needs.add_homes_of(session.native.bound_classes())
+    return session, plain if session.needs.is_empty() else None

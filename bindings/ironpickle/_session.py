@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Session(pickle.Pickler):
-    """Plain data never reaches `reduce`, and so pays for none of the state that `begin` makes."""
+    """Built-in values never reach `reduce`, and so pay for none of the state of `begin`."""
 
     reducer_override = _native.route
     begun = False
@@ -30,17 +30,14 @@ class Session(pickle.Pickler):
     has_persistent_ids = False
     connection: "Ledger | None" = None
     table: Mapping[type, Any] | None = None
+    # Others read a file's tensors by name, so their bytes must be their values.
+    is_for_file = False
     # For a file: gets each object that one of our reducers has seen, and the result.
     observer: Callable[[Any, Any], None] | None = None
     # The names in `__main__` that the receiver has too.
     shared_main: Container[str] = frozenset()
     # The pass before this one, if that met a weak reference before it knew about the target.
     earlier: "Session | None" = None
-
-    @property
-    def is_for_file(self) -> bool:
-        """Others then read the tensors by name, so their bytes must be their values."""
-        return self.observer is not None
 
     def begin(self) -> None:
         self.begun = True
@@ -108,7 +105,7 @@ class Session(pickle.Pickler):
 
     def needs_another_pass(self) -> bool:
         """Whether a weak reference was written as dead, and its target has travelled after all."""
-        if not self.begun or not self._weak_targets:
+        if not self._weak_targets:
             return False
         written = self.memo.copy()
         found = {key: one for key, one in self._weak_targets.items() if key in written}

@@ -2,7 +2,7 @@
 
 import weakref
 
-from ironpickle import _native, _reduction
+from ironpickle import _attributes, _native
 
 by_name: weakref.WeakValueDictionary[str, type] = weakref.WeakValueDictionary()
 
@@ -45,7 +45,7 @@ def check(cls: type) -> None:
 
 
 def check_attribute(cls: type, name: str) -> None:
-    if name == "forward" and _reduction.is_native_layer(cls):
+    if name == "forward" and _attributes.is_native_layer(cls):
         raise TypeError(
             f"C++ would not see a new {cls.__name__}.forward. Override it in a subclass."
         )

@@ -5,8 +5,6 @@ cycle has ways without end, and gets only its shortest.
 """
 
 import contextlib
-import enum
-import numbers
 import types
 from collections.abc import Iterable
 from typing import Any
@@ -15,9 +13,9 @@ import numpy
 
 from ironpickle import _adapters, _native
 from ironpickle._kinds.native import Weight
+from ironpickle._layer import named_items
 
 _LEAVES = type(None), bool, int, float, str, bytes
-_READABLE_KEYS = str, bytes, numbers.Number, numpy.generic, enum.Enum, tuple, type(None)
 _DEEPEST = 100
 # Even without cycles there can be exponentially many ways.
 _MOST_REPEATS = 100_000
@@ -99,13 +97,8 @@ class TensorNames:
             return ()
         if cls not in (dict, list, tuple) and (members := _adapters.members(obj)) is not None:
             return members.items()
-        if issubclass(cls, dict):
-            return [
-                (key if isinstance(key, _READABLE_KEYS) else f"#{index}", value)
-                for index, (key, value) in enumerate(obj.items())
-            ]
-        if issubclass(cls, list | tuple):
-            return zip(getattr(obj, "_fields", range(len(obj))), obj, strict=False)
+        if issubclass(cls, dict | list | tuple):
+            return named_items(obj)
         slots = [
             (name, getattr(obj, name, None))
             for base in cls.__mro__

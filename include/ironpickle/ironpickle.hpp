@@ -2,10 +2,10 @@
 #pragma once
 
 #include "ironpickle/core/archive.hpp"
-#include "ironpickle/core/checkpoint.hpp"
 #include "ironpickle/core/closure.hpp"
 #include "ironpickle/core/connection.hpp"
 #include "ironpickle/core/layer.hpp"
+#include "ironpickle/core/parameters.hpp"
 #include "ironpickle/core/record_of.hpp"
 #include "ironpickle/core/serialize.hpp"
 #include "ironpickle/core/stored_fields.hpp"

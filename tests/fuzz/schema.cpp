@@ -1,5 +1,5 @@
 // The schema parser, and all that walks a parsed schema.
-#include "core/conversion.hpp"
+#include "core/evolution.hpp"
 #include "tests/cpp/zoo.hpp"
 #include "tests/fuzz/target.hpp"
 

@@ -1,5 +1,6 @@
 """Parameters by name, and casts."""
 
+import collections
 from fractions import Fraction
 
 import ml_dtypes
@@ -133,3 +134,22 @@ def test_torch_tensors_whose_memory_is_not_their_values_are_resolved_or_refused(
             with raises(ip.SaveError, "storage"):
                 work({"n": freed}, "t.ipk")
         """)
+
+
+def test_a_layer_and_its_file_give_the_same_names(tmp_path):
+    pair = collections.namedtuple("Pair", "weight bias")
+
+    class Holder(ip.Layer):
+        def __init__(self, value):
+            super().__init__()
+            self.pair = pair(np.full(2, value), np.full(1, value))
+            self.table = {frozenset("a"): np.full(3, value)}
+
+        def forward(self, x):
+            return x
+
+    ip.save(Holder(7.0), tmp_path / "model.ipk")
+    live = Holder(0.0)
+    ip.load_parameters(live, tmp_path / "model.ipk")
+    values = {name: one.tolist() for name, one in live.state_dict().items()}
+    assert values == {"pair.weight": [7, 7], "pair.bias": [7], "table.#0": [7, 7, 7]}

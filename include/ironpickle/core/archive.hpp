@@ -58,7 +58,7 @@ class IRONPICKLE_API Archive {
 
   std::vector<TensorInfo> tensors() const;
   Tensor tensor(std::string_view name) const;
-  /// Part of the first axis. Only the blocks that hold it are read.
+  /// Part of the first axis. Only the blocks that hold it are read. Throws Error for a bad range.
   Tensor rows(std::string_view name, std::int64_t begin, std::int64_t end) const;
 
   std::vector<TypeInfo> types() const;

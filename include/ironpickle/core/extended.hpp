@@ -1,8 +1,8 @@
 // Constructs a class, or the subclass of a layer whose `forward` calls a Python override.
 #pragma once
 
+#include "ironpickle/core/call_signature.hpp"
 #include "ironpickle/core/layer.hpp"
-#include "ironpickle/core/parameters.hpp"
 
 namespace ironpickle::abi {
 [[noreturn]] IRONPICKLE_API void throw_not_constructible(const char* type_name);

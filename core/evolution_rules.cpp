@@ -1,7 +1,7 @@
 // The rules of evolution that need only the two schemas.
 #include <algorithm>
 
-#include "core/conversion.hpp"
+#include "core/evolution.hpp"
 #include "reflect/number.hpp"
 
 namespace ironpickle::internal {

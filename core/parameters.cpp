@@ -1,4 +1,4 @@
-#include "ironpickle/core/checkpoint.hpp"
+#include "ironpickle/core/parameters.hpp"
 
 #include <algorithm>
 #include <cctype>

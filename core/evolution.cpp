@@ -1,4 +1,4 @@
-#include "core/conversion.hpp"
+#include "core/evolution.hpp"
 
 #include <algorithm>
 #include <optional>

@@ -1,4 +1,4 @@
-// The native side of `dumps` and `loads`: one graph and one table of tensors for a whole pickle.
+// The native side of `loads` and `restore`: the objects and tensors that a pickle refers to.
 #pragma once
 
 #include "bindings/gil.hpp"
@@ -6,7 +6,6 @@
 
 namespace ironpickle::python {
 
-void bind_dump(py::module_& module);
 void bind_load(py::module_& module);
 
 /// A `_native.Load` of the file, once it has been verified and found trusted.
