@@ -106,13 +106,16 @@ class Fingerprint {
     return true;
   }
 
+  void meet(PyObject* object) {
+    if (!met_.is_none() && PyList_Append(met_.ptr(), object) != 0) throw py::error_already_set();
+  }
+
   void add_compound(PyObject* object) {
     const PyTypeObject* type = Py_TYPE(object);
     const bool is_constant = type == &PyTuple_Type || type == &PyFrozenSet_Type ||
                              type == &PyBytes_Type || type == &PyFunction_Type ||
                              PyType_Check(object) || PyModule_Check(object);
-    if (!is_constant && !met_.is_none() && PyList_Append(met_.ptr(), object) != 0)
-      throw py::error_already_set();
+    if (!is_constant) meet(object);
     if (type == &PyDict_Type) return add_dict(object);
     if (type == &PyTuple_Type || type == &PyList_Type || PyAnySet_CheckExact(object)) {
       const py::tuple items(py::reinterpret_borrow<py::object>(object));
@@ -193,6 +196,7 @@ class Fingerprint {
   }
 
   void add_class(PyTypeObject& cls) {
+    meet(reinterpret_cast<PyObject*>(&cls));
     add(reinterpret_cast<PyObject*>(Py_TYPE(&cls)));
     add(cls.tp_bases);
     for_each_item(cls.tp_dict, [&](const py::object& key, const py::object& value) {

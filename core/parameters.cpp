@@ -110,6 +110,7 @@ void save_parameters(const StateDict& parameters, const fs::path& path,
   StateDict named;
   for (const auto& [name, tensor] : chosen<SaveError>(parameters, options)) {
     if (!tensor) throw SaveError("the parameter " + quote(name) + " is undefined. Leave it out.");
+    if (name.empty()) throw SaveError("a parameter's name is empty. Give it one.");
     named.emplace(internal::join_names(options.prefix, name), tensor);
   }
   if (!options.separate) return save(cast(std::move(named), options.dtype), path, file);

@@ -26,7 +26,7 @@ _PICKLE, _ADDS, _NUMBER = range(3)
 _NUMBERED = struct.Struct(_HEADER.format + "I")
 # With more than these, the encoder starts again, and the decoder follows.
 _MOST_DEFINITIONS = 4096
-_ONE_ANYWAY = enum.Enum, logging.Logger, numpy.dtype, numpy.ufunc, types.BuiltinFunctionType
+_ONE_ANYWAY = type, enum.Enum, logging.Logger, numpy.dtype, numpy.ufunc, types.BuiltinFunctionType
 
 
 @dataclasses.dataclass
@@ -40,29 +40,38 @@ class Ledger:
     sent: dict[int, tuple[object, int, int]] = dataclasses.field(default_factory=dict)
     plugins: list[_native.Plugin] = dataclasses.field(default_factory=list)
     extensions: set[str] = dataclasses.field(default_factory=set)
+    # For each class that was sent: the other classes that it reaches, and its generation.
+    reaches: dict[type, set[type]] = dataclasses.field(default_factory=dict)
+    sent_in: dict[type, int] = dataclasses.field(default_factory=dict)
     # What the message under way adds.
     added: list[object] = dataclasses.field(default_factory=list)
     digests: list[int] = dataclasses.field(default_factory=list)
-
     # By id: an object inside a class that the message only refers to, and those classes.
     inside: dict[int, tuple[object, list[type]]] = dataclasses.field(default_factory=dict)
     resent: set[type] = dataclasses.field(default_factory=set)
 
     def refer_to_class(self, cls: type) -> Any:
-        met: list[object] = []
+        met: list[Any] = []
         digest = _fingerprint.Reader(enters_classes=True).digest(cls, met)
         if cls in self.resent:
             self.sent.pop(id(cls), None)
         reduced = self.refer_to(cls, digest)
+        if not reduced:
+            self.reaches[cls] = {one for one in met if issubclass(type(one), type)} - {cls}
         for one in met if reduced else ():
             if not issubclass(type(one), _ONE_ANYWAY):
                 self.inside.setdefault(id(one), (one, []))[1].append(cls)
         return reduced
 
     def must_resend(self, session: Session) -> bool:
-        """An object that a class shares with the message, such as a sentinel, must stay one."""
+        """An object that a class shares, such as a sentinel, is one only if it crosses once."""
         written = session.memo.copy() if self.inside else {}
-        shared = {cls for key in self.inside.keys() & written.keys() for cls in self.inside[key][1]}
+        shared = {
+            cls
+            for key, (_, owners) in self.inside.items()
+            if key in written or (len(owners) > 1 and len(set(map(self.sent_in.get, owners))) > 1)
+            for cls in owners
+        }
         self.resent |= shared
         return bool(shared)
 
@@ -84,6 +93,13 @@ class Ledger:
 
     def commit(self, session: Session) -> None:
         self.generation += self.is_changed_by(session)
+        classes = [one for one in self.added if isinstance(one, type)]
+        # A class's digest covers those that it reaches, as they were when it was sent.
+        if replaced := self.sent_in.keys() & classes:
+            for cls, reached in self.reaches.items():
+                if not replaced.isdisjoint(reached):
+                    self.sent.pop(id(cls), None)
+        self.sent_in |= dict.fromkeys(classes, self.generation)
         for definition, digest in zip(self.added, self.digests, strict=True):
             self.sent[id(definition)] = definition, digest, self.count
             self.count += 1

@@ -25,7 +25,7 @@ class Reader:
         self._enters_classes = enters_classes
 
     def digest(self, value: object, met: list[object] | None = None) -> int:
-        """`met` gets the objects in the value, other than definitions and constants."""
+        """`met` gets the classes that it enters, and all else but functions and constants."""
         try:
             return _native.fingerprint(value, self._describe, self._enters_classes, met)
         except RecursionError:
@@ -63,9 +63,12 @@ class Reader:
             return obj.array
         if _native.is_native(obj) or issubclass(type(obj), numpy.ndarray):
             return obj.__reduce_ex__(4)
-        if self._session is None:
-            from ironpickle._session import Session
+        from ironpickle._session import Session
+        from ironpickle._sharing import Shared, identity_of
 
+        if type(obj) is Shared:
+            return identity_of(obj)
+        if self._session is None:
             self._session = Session(io.BytesIO())
             self._session.protocol = 4
         reduced = self._session.reduction_of(obj)

@@ -25,16 +25,20 @@ _at_fork: dict[str, object] = {}
 class InheritedNames:
     def __contains__(self, name: object) -> bool:
         main = sys.modules["__main__"]
-        is_forked = isinstance(name, str) and _at_fork.get(name, self) is vars(main).get(name)
-        return (is_forked and _all_are_forks()) or name in _in_script(main)
+        if not _all_are_forks():
+            return name in _in_script(main)
+        return isinstance(name, str) and _at_fork.get(name, self) is vars(main).get(name)
+
+
+def note_earlier_forks() -> None:
+    """What they have is not known, so the script's definitions go by name, as they did before."""
+    if _all_are_forks():
+        script = _in_script(sys.modules["__main__"])
+        _at_fork.update({name: one for name, one in _definitions().items() if name in script})
 
 
 def note_fork() -> None:
-    now = {
-        name: one
-        for name, one in vars(sys.modules["__main__"]).copy().items()
-        if issubclass(type(one), _KINDS)
-    }
+    now = _definitions()
     for one in now.values():
         if isinstance(one, type) and one.__module__ == "__main__":
             _cloudpickle.id_of(one, is_ours=True)  # So that it is one class if it goes by value.
@@ -42,6 +46,11 @@ def note_fork() -> None:
         now = {name: one for name, one in now.items() if _at_fork.get(name) is one}
     _at_fork.clear()
     _at_fork.update(now)
+
+
+def _definitions() -> dict[str, object]:
+    names = vars(sys.modules["__main__"]).copy()
+    return {name: one for name, one in names.items() if issubclass(type(one), _KINDS)}
 
 
 def _all_are_forks() -> bool:

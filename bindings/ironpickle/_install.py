@@ -70,6 +70,7 @@ def _install(zero_copy: bool) -> None:
     if _state.installed:
         return
     _state.installed = True
+    _inherited.note_earlier_forks()
     if not _state.watches_forks:
         _state.watches_forks = True
         os.register_at_fork(before=lambda: _inherited.note_fork() if _state.installed else None)

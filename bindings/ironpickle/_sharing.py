@@ -60,6 +60,11 @@ class Shared(Generic[T]):
         return _kinds.made("shared", _loans.address_of(memory.descriptor), _loans.lend(memory))
 
 
+def identity_of(shared: Shared[Any]) -> int | None:
+    """It is the same in each process. Unlike a reduction, it lends nothing."""
+    return os.fstat(shared._memory.descriptor).st_ino if shared._memory else None
+
+
 @_kinds.rebuilder("shared")
 def _arrive(address: _loans.Address, loan: _loans.Loan) -> Shared[Any]:
     """An error waits for `get`, since one in a pool's unpickler would lose the task."""

@@ -22,17 +22,14 @@ _MOST_REPEATS = 100_000
 
 
 class _Node:
-    __slots__ = "first_way", "is_acyclic", "obj", "parents", "steps", "visits", "waiting"
+    __slots__ = "first_way", "has_tensors", "is_acyclic", "obj", "parents", "steps", "visits"
 
     def __init__(self, obj: Any, first_way: object = None) -> None:
         self.obj, self.first_way = obj, first_way
         self.steps: list[tuple[bytes, _Node]] = []
         self.parents: list[_Node] = []
-        self.is_acyclic, self.waiting, self.visits = False, 0, 0
-
-    def may_hold_tensors(self) -> bool:
-        is_array = issubclass(type(self.obj), numpy.ndarray)
-        return bool(self.steps) or is_array or _native.owns_native(self.obj)
+        self.has_tensors = issubclass(type(obj), numpy.ndarray) or _native.owns_native(obj)
+        self.is_acyclic, self.visits = False, 0
 
 
 class TensorNames:
@@ -45,7 +42,9 @@ class TensorNames:
 
     def search(self, name: bytes, obj: object, in_fields: bool = True) -> None:
         if id(obj) not in self._nodes:
-            _drop_what_holds_no_tensor(self._explore(obj))
+            new = self._explore(obj)
+            _drop_what_holds_no_tensor(new)
+            _mark_acyclic(new)
         self._visit(name, self._nodes[id(obj)], in_fields)
 
     def close(self) -> None:
@@ -110,17 +109,25 @@ class TensorNames:
 
 
 def _drop_what_holds_no_tensor(nodes: list[_Node]) -> None:
-    """From the leaves up, which also finds the nodes that lead to no cycle."""
     for node in nodes:
         for _, child in node.steps:
-            if not child.is_acyclic:
-                child.parents.append(node)
-                node.waiting += 1
-    ready = [node for node in nodes if node.waiting == 0]
+            child.parents.append(node)
+    holders = [node for node in nodes if any(child.has_tensors for _, child in node.steps)]
+    for node in holders:
+        if not node.has_tensors:
+            node.has_tensors = True
+            holders += node.parents
+    for node in nodes:
+        node.steps = [(step, child) for step, child in node.steps if child.has_tensors]
+
+
+def _mark_acyclic(nodes: list[_Node]) -> None:
+    """From the leaves up."""
+    waiting = {node: sum(not child.is_acyclic for _, child in node.steps) for node in nodes}
+    ready = [node for node in nodes if waiting[node] == 0]
     for node in ready:
         node.is_acyclic = True
-        node.steps = [(step, child) for step, child in node.steps if child.may_hold_tensors()]
-        for parent in node.parents:
-            parent.waiting -= 1
-            if parent.waiting == 0:
+        for parent in node.parents if node.has_tensors else ():
+            waiting[parent] -= 1
+            if waiting[parent] == 0:
                 ready.append(parent)

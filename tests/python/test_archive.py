@@ -191,6 +191,13 @@ def test_names_follow_keys_and_stay_few_and_never_fail_a_save(path):
     assert sorted(ip.open(path).tensors) == ["#2", "0", *(f"1.{i}.w" for i in range(10))]
 
 
+def test_a_cycle_that_holds_no_tensor_takes_no_name_away(path):
+    block = {"weight": np.ones(1), "notes": []}
+    block["notes"].append(block["notes"])
+    ip.save({"first": block, "second": block}, path)
+    assert sorted(ip.open(path).tensors) == ["first.weight", "second.weight"]
+
+
 def test_a_cycle_of_native_layers_has_its_natural_names_and_few_others(path):
     demo = ip.load_plugin(LAYERS)
     peers = [demo.Sequential([demo.LayerNorm(1)]) for _ in range(10)]

@@ -196,3 +196,49 @@ def test_a_class_that_another_route_has_changed_is_the_connections_again():
         """,
     )
     python(DECODE, "assert [decoder.loads(one).run() for one in messages] == [1, 2, 1]", data=sent)
+
+
+def test_a_class_is_right_after_a_change_to_one_that_it_reaches_is_undone():
+    sent = python(
+        DEFINITIONS,
+        """
+        class Outer:
+            def run(self): return Job().run()
+        for root in (Outer(), Outer):
+            note(root)
+            Job.step = 2
+            note(Job())
+            Job.step = 1
+            note(root)
+        send(pickle.dumps(messages))
+        """,
+    )
+    python(
+        DECODE,
+        """
+        made = (one() if callable(one) else one for one in map(decoder.loads, messages))
+        assert [one.run() for one in made] == [1, 2, 1, 1, 2, 1]
+        """,
+        data=sent,
+    )
+
+
+def test_classes_that_crossed_apart_share_their_objects_when_they_meet():
+    sent = python(
+        DEFINITIONS,
+        """
+        class Left: missing = object()
+        class Right: missing = Left.missing
+        note(Left), note(Right), note((Left, Right)), note((Left, Right))
+        assert len(messages[3]) < 150
+        send(pickle.dumps(messages))
+        """,
+    )
+    python(
+        DECODE,
+        """
+        Left, Right = list(map(decoder.loads, messages))[3]
+        assert Left.missing is Right.missing
+        """,
+        data=sent,
+    )

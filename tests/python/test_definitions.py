@@ -1,9 +1,6 @@
 """Classes and functions that go by value."""
 
-import pytest
 from processes import python
-
-import ironpickle as ip
 
 
 def test_a_class_has_the_same_attributes_slots_and_behaviour():
@@ -95,62 +92,6 @@ class Meta(type):
     )
 
 
-WORKER = """
-import multiprocessing
-worker = multiprocessing.get_context("spawn").Pool(1)
-def ask(code, value):
-    program = "import ironpickle as ip, builtins; it = ip.loads(data); K = vars(builtins)\\n"
-    worker.apply(exec, (program + code, {"data": ip.dumps(value)}))
-    return ip.loads(worker.apply(eval, ("__import__('ironpickle').dumps(answer)",)))
-"""
-
-
-def test_a_worker_has_one_live_class():
-    python(
-        WORKER,
-        """
-        CELL = '''
-        class Job:
-            count = 0
-            gone = 1
-            def run(self): return OFFSET + 1
-        '''
-        OFFSET = 0
-        exec(CELL)
-        old = Job()
-        ask("K['first'] = it; type(it).count += 5; K['answer'] = None", old)
-        back, facts = ask("K['answer'] = it, (type(it) is type(first), it.count)", Job())
-        assert facts == (True, 5) and type(back) is Job and Job.count == 0
-
-        echo = "ip.loads(ip.dumps(it)); K['answer'] = first.run(), it.count, hasattr(it, 'gone')"
-        Job.run = lambda self: OFFSET + 2
-        assert ask(echo, old) == (2, 5, True)
-        OFFSET = 10
-        del Job.gone
-        assert ask(echo, old) == (12, 5, False)
-        Job.count = 7
-        assert ask(echo, old) == (12, 7, False)
-
-        exec(CELL)
-        both = "K['answer'] = [one.run() for one in it], type(it[0]) is type(it[1])"
-        assert ask(both, [old, Job()]) == ([12, 11], False)
-        """,
-    )
-
-
-def test_a_forked_worker_takes_changes_to_a_class_that_it_inherited():
-    python("""
-        import multiprocessing
-        class Job:
-            def run(self): return 1
-        ip.dumps(Job)
-        worker = multiprocessing.get_context("fork").Pool(1)
-        Job.run = lambda self: 2
-        run = "__import__('pickle').loads(data).run()"
-        assert worker.apply(eval, (run, {"data": ip.dumps(Job())})) == 2
-        """)
-
-
 def test_a_missing_module_is_named_with_the_remedy(tmp_path):
     (tmp_path / "helper.py").write_text("def double(x): return 2 * x")
     model = """
@@ -229,78 +170,6 @@ def factory():
         """,
         data=python("send(ip.dumps(pickle.loads(data)))", data=sent),
     )
-
-
-@pytest.mark.parametrize("writer", ["ip", "ip.Encoder()"])
-def test_every_message_shares_its_objects_with_its_classes(writer):
-    sent = python(f"""
-        import threading
-        MISSING, LOG = object(), []
-        class Field:
-            def __init__(self): self.values = weakref.WeakKeyDictionary()
-            def __get__(self, obj, cls): return self.values.get(obj)
-            def __set__(self, obj, value): self.values[obj] = value
-        class Unit: pass
-        class Option:
-            size, lock, METRE = Field(), threading.Lock(), Unit()
-            FACTORS = {{METRE: 1.0}}
-            def __init__(self): self.value, self.unit, self.size = MISSING, self.METRE, 3
-            def check(self):
-                LOG.append(self.value is MISSING and self.FACTORS[self.unit] == 1)
-        def task(option):
-            option.check()
-            return LOG
-        writer = {writer}
-        send(pickle.dumps([writer.dumps((task, Option())) for _ in range(3)]))
-        """)
-    python(
-        """
-        decoder, options, locks = ip.Decoder(), [], set()
-        for task, option in map(decoder.loads, pickle.loads(data)):
-            assert task(option) == [True]
-            options.append(option), locks.add(option.lock)
-        assert len(locks) == 1
-        assert options[0].size == 3
-        assert b"IPC" in data or [one.size for one in options] == [3, 3, 3]
-        """,
-        data=sent,
-    )
-
-
-def test_a_load_that_failed_leaves_nothing_half_built(tmp_path):
-    (tmp_path / "helper.py").write_text("VALUE = 1")
-    sent = python(
-        """
-        import helper
-        def main(first=True):
-            return Job.steps[0](False) if first else helper.VALUE
-        class Job:
-            steps = [main]
-        send(ip.dumps(main))
-        """,
-        files=[tmp_path],
-    )
-    python(
-        f"""
-        with raises(ModuleNotFoundError):
-            ip.loads(data)
-        sys.path.append({str(tmp_path)!r})
-        assert ip.loads(data)() == 1
-        """,
-        data=sent,
-    )
-
-
-def test_a_local_class_takes_no_changes_where_it_was_defined():
-    class Job:
-        count = 0
-
-        def __init__(self):
-            super().__init__()
-
-    message, method = ip.dumps(Job()), Job.__init__
-    Job.count = 5
-    assert (type(ip.loads(message)), Job.count, Job.__init__) == (Job, 5, method)
 
 
 def test_enums_keep_what_their_own_new_made():

@@ -127,6 +127,26 @@ def test_a_forked_pool_keeps_what_it_inherited_and_gets_what_is_new():
     )
 
 
+@pytest.mark.parametrize("early", [True, False])
+def test_a_scripts_forked_pool_gets_only_what_it_lacks(tmp_path, early):
+    (tmp_path / "main.py").write_text(f"""
+import multiprocessing, ironpickle
+def start():
+    global STATE
+    STATE = 5
+def first(): return STATE
+def edited(): return "old"
+{"ironpickle.install()" * early}
+pool = multiprocessing.get_context("fork").Pool(1, start)
+ironpickle.install()
+def edited(): return "new"
+def late(): return "late"
+print(*(pool.apply_async(task).get(60) for task in (first, edited, late)))
+pool.terminate()
+""")
+    assert output_of([sys.executable, "main.py"], files=[tmp_path]) == b"5 new late\n"
+
+
 def test_importing_patches_nothing_and_uninstall_undoes_everything():
     python("""
         import threading

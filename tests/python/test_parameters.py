@@ -71,6 +71,11 @@ def test_names_cannot_leave_the_folder(tmp_path):
     assert ip.read_parameters(tmp_path / "in/p").keys() == state.keys()
 
 
+def test_an_empty_name_is_refused(tmp_path):
+    with pytest.raises(ip.SaveError, match="name is empty"):
+        ip.save_parameters({"": np.ones(1)}, tmp_path / "p")
+
+
 def cast(tmp_path, array, dtype):
     ip.save_parameters({"a": array, "tied": array, "i": np.arange(3)}, tmp_path / "c", dtype=dtype)
     state = ip.restore(tmp_path / "c")

@@ -25,7 +25,8 @@ def reduce_class(cls: type, session: "Session") -> Any:
     class_id = _cloudpickle.id_of(cls, is_ours=foreign.is_named(cls))
     definition = class_id, type(cls), cls.__name__, cls.__bases__, skeletons.namespace_of(cls)
     attributes = skeletons.attributes_of(cls)
-    state = attributes, updates.digests_of(attributes), virtual_subclasses(cls)
+    digests = updates.digests_of(attributes)
+    state = updates.this_process, attributes, digests, virtual_subclasses(cls)
     if not issubclass(cls, enum.Enum):
         return then(made("class", *definition), "class.state", *state, {})
     extras = {

@@ -1,0 +1,258 @@
+"""What a message does to a class that its receiver has already."""
+
+import pytest
+from processes import python
+
+import ironpickle as ip
+
+WORKER = """
+import multiprocessing
+worker = multiprocessing.get_context("spawn").Pool(1)
+def ask(code, value):
+    program = "import ironpickle as ip, builtins; it = ip.loads(data); K = vars(builtins)\\n"
+    worker.apply(exec, (program + code, {"data": ip.dumps(value)}))
+    return ip.loads(worker.apply(eval, ("__import__('ironpickle').dumps(answer)",)))
+"""
+
+
+def test_a_worker_has_one_live_class():
+    python(
+        WORKER,
+        """
+        CELL = '''
+        class Job:
+            count = 0
+            gone = 1
+            def run(self): return OFFSET + 1
+        '''
+        OFFSET = 0
+        exec(CELL)
+        old = Job()
+        ask("K['first'] = it; type(it).count += 5; K['answer'] = None", old)
+        back, facts = ask("K['answer'] = it, (type(it) is type(first), it.count)", Job())
+        assert facts == (True, 5) and type(back) is Job and Job.count == 0
+
+        echo = "ip.loads(ip.dumps(it)); K['answer'] = first.run(), it.count, hasattr(it, 'gone')"
+        Job.run = lambda self: OFFSET + 2
+        assert ask(echo, old) == (2, 5, True)
+        OFFSET = 10
+        del Job.gone
+        assert ask(echo, old) == (12, 5, False)
+        Job.count = 7
+        assert ask(echo, old) == (12, 7, False)
+
+        exec(CELL)
+        both = "K['answer'] = [one.run() for one in it], type(it[0]) is type(it[1])"
+        assert ask(both, [old, Job()]) == ([12, 11], False)
+        """,
+    )
+
+
+def test_a_forked_worker_takes_changes_to_a_class_that_it_inherited():
+    python("""
+        import multiprocessing
+        class Job:
+            def run(self): return 1
+        ip.dumps(Job)
+        worker = multiprocessing.get_context("fork").Pool(1)
+        Job.run = lambda self: 2
+        run = "__import__('pickle').loads(data).run()"
+        assert worker.apply(eval, (run, {"data": ip.dumps(Job())})) == 2
+        """)
+
+
+@pytest.mark.parametrize("writer", ["ip", "ip.Encoder()"])
+def test_every_message_shares_its_objects_with_its_classes(writer):
+    sent = python(f"""
+        import threading
+        MISSING, LOG = object(), []
+        class Field:
+            def __init__(self): self.values = weakref.WeakKeyDictionary()
+            def __get__(self, obj, cls): return self.values.get(obj)
+            def __set__(self, obj, value): self.values[obj] = value
+        class Unit: pass
+        class Option:
+            size, lock, METRE = Field(), threading.Lock(), Unit()
+            FACTORS = {{METRE: 1.0}}
+            def __init__(self): self.value, self.unit, self.size = MISSING, self.METRE, 3
+            def check(self):
+                LOG.append(self.value is MISSING and self.FACTORS[self.unit] == 1)
+        def task(option):
+            option.check()
+            return LOG
+        writer = {writer}
+        send(pickle.dumps([writer.dumps((task, Option())) for _ in range(3)]))
+        """)
+    python(
+        """
+        decoder, options, locks = ip.Decoder(), [], set()
+        for task, option in map(decoder.loads, pickle.loads(data)):
+            assert task(option) == [True]
+            options.append(option), locks.add(option.lock)
+        assert len(locks) == 1
+        assert options[0].size == 3
+        assert b"IPC" in data or [one.size for one in options] == [3, 3, 3]
+        """,
+        data=sent,
+    )
+
+
+def test_a_load_that_failed_leaves_nothing_half_built(tmp_path):
+    (tmp_path / "helper.py").write_text("VALUE = 1")
+    sent = python(
+        """
+        import helper
+        def main(first=True):
+            return Job.steps[0](False) if first else helper.VALUE
+        class Job:
+            steps = [main]
+        send(ip.dumps(main))
+        """,
+        files=[tmp_path],
+    )
+    python(
+        f"""
+        with raises(ModuleNotFoundError):
+            ip.loads(data)
+        sys.path.append({str(tmp_path)!r})
+        assert ip.loads(data)() == 1
+        """,
+        data=sent,
+    )
+
+
+def test_a_local_class_takes_no_changes_where_it_was_defined():
+    class Job:
+        count = 0
+
+        def __init__(self):
+            super().__init__()
+
+    message, method = ip.dumps(Job()), Job.__init__
+    Job.count = 5
+    assert (type(ip.loads(message)), Job.count, Job.__init__) == (Job, 5, method)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "global TABLE; TABLE = [7]",
+        "TABLE.append(7)",
+        "fill()",
+        "Lazy.first = lambda self: 7",
+    ],
+)
+def test_a_flag_never_outlives_what_was_set_with_it(start):
+    sent = python(f"""
+        TABLE = []
+        def fill(): TABLE.append(7)
+        class Lazy:
+            ready = False
+            def first(self): return TABLE[0]
+            def run(self):
+                if not Lazy.ready:
+                    {start}
+                    Lazy.ready = True
+                return self.first()
+        send(ip.dumps(Lazy()))
+        """)
+    python("assert [pickle.loads(data).run() for _ in range(3)] == [7, 7, 7]", data=sent)
+
+
+def test_cached_methods_sets_and_proxies_are_one_with_each_message():
+    sent = python(
+        """
+        import functools
+        LOG = []
+        class Proxy:
+            __slots__ = ("target",)
+            def __getattr__(self, name): raise RuntimeError(name)
+            def __reduce__(self): return Proxy, ()
+        class Job:
+            TAGS, proxy = set("abcdefgh"), Proxy()
+            @functools.cached_property
+            def first(self): return LOG
+            @functools.cache
+            def second(self): return LOG
+        send(ip.dumps((Job(), Job.TAGS, LOG)))
+        """,
+        env={"PYTHONHASHSEED": 1},
+    )
+    python(
+        """
+        for job, tags, log in map(pickle.loads, [data] * 3):
+            assert job.first is job.second() is log and job.TAGS is tags
+        """,
+        data=sent,
+        env={"PYTHONHASHSEED": 2},
+    )
+
+
+def test_a_change_counts_after_both_ends_have_agreed():
+    python(
+        WORKER,
+        """
+        class Job:
+            mode = "train"
+        ask("it.mode = K['answer'] = 'test'; K['kept'] = it", Job)
+        for Job.mode in ("test", "train"):
+            assert ask("K['answer'] = it.mode", Job) == Job.mode
+        """,
+    )
+
+
+def test_loads_on_many_threads_lose_no_count():
+    sent = python("""
+        import threading
+        class Job:
+            count, lock = 0, threading.Lock()
+            def run(self):
+                with Job.lock:
+                    Job.count += 1
+        send(ip.dumps(Job()))
+        """)
+    python(
+        """
+        from concurrent import futures
+        sys.setswitchinterval(1e-6)
+        with futures.ThreadPoolExecutor(8) as pool:
+            jobs = list(pool.map(lambda _: (job := pickle.loads(data)).run() or job, range(400)))
+        assert jobs[0].count == 400
+        """,
+        data=sent,
+    )
+
+
+def test_what_a_worker_keeps_in_a_class_is_not_read_again():
+    sent = python("""
+        class Job:
+            model = None
+        send(ip.dumps(Job))
+        """)
+    python(
+        """
+        reads = []
+        class Model:
+            def __reduce__(self): return reads.append(1) or (Model, ())
+        Job = pickle.loads(data)
+        Job.model = model = Model()
+        assert pickle.loads(data).model is model and not reads
+        """,
+        data=sent,
+    )
+
+
+def test_a_shared_value_in_a_class_is_freed_with_it():
+    python("""
+        class Job:
+            table = ip.share([1])
+        encoder, decoder = ip.Encoder(), ip.Decoder()
+        sizes = [len(one) for one in map(encoder.dumps, [Job(), Job()]) if decoder.loads(one)]
+        assert sizes[1] < 150 < sizes[0]
+        memory = weakref.ref(Job.table._memory)
+        del Job.table, encoder, decoder
+        import time
+        for _ in range(100):
+            gc.collect(), time.sleep(0.1 * bool(memory()))
+        assert memory() is None
+        """)
