@@ -26,10 +26,10 @@ test: install .venv/has-test
 	ctest --test-dir build/release --parallel $(JOBS) --output-on-failure --progress
 	$(BIN)/pytest -m "not slow"
 
-# What takes minutes: the frameworks, the engines, huge files, and installs into new environments.
+# What takes minutes: the frameworks, the engines, huge files, more toolchains and new installs.
 test-full: frameworks engines .venv/has-test
 	@scripts/system-packages.sh $(TEST_PACKAGES)
-	cmake --build build/release --target layers
+	cmake --build build/release --target layers courier
 	$(BIN)/pytest -m slow
 
 include engines.mk

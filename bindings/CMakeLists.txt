@@ -33,6 +33,7 @@ pybind11_add_module(_native NO_EXTRAS
   scalars.cpp
   to_python.cpp
 )
+target_precompile_headers(_native PRIVATE <pybind11/pybind11.h> <pybind11/stl.h> <ironpickle/ironpickle.hpp>)
 target_include_directories(_native SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
 target_link_libraries(_native PRIVATE ironpickle::ironpickle ironpickle_internals)
 target_compile_options(_native PRIVATE $<$<CONFIG:Release>:-O2>)

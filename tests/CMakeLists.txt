@@ -34,4 +34,5 @@ if(NOT IRONPICKLE_SANITIZE STREQUAL "thread")
     cpp/registry_test.cpp
     cpp/tensor_test.cpp
   )
+  target_precompile_headers(unit_tests PRIVATE <gmock/gmock.h> <ironpickle/ironpickle.hpp>)
 endif()

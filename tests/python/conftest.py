@@ -62,7 +62,13 @@ def build_with(tmp_path_factory):
     return build
 
 
-@pytest.fixture(params=TOOLCHAINS, ids=str)
+@pytest.fixture(
+    params=[
+        pytest.param(toolchain, marks=() if toolchain == Toolchain() else pytest.mark.slow)
+        for toolchain in TOOLCHAINS
+    ],
+    ids=str,
+)
 def builds(request, build_with):
     return build_with(request.param)
 

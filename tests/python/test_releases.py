@@ -6,6 +6,7 @@ from releases import COMMITS, build_with_cmake, check, export
 from toolchain import ROOT
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("commit", COMMITS)
 def test_its_plugin_and_its_messages_load_today(commit, tmp_path):
     source, prefix = export(commit, tmp_path / "source"), tmp_path / "prefix"
