@@ -10,7 +10,8 @@
 namespace ironpickle::python {
 namespace {
 
-constexpr int oldest_generation = 2;
+/// Young collections are frequent, so they leave the rest of a larger graph to a full one.
+constexpr std::size_t most_young_nodes = 8192;
 
 struct Node {
   std::weak_ptr<void> object;
@@ -30,9 +31,14 @@ struct StandIn {
 };
 
 struct Snapshot {
+  int generation = 0;
   std::map<std::weak_ptr<void>, Node, std::owner_less<>> nodes;
   /// The nodes that have all their owners, and whose fields have not been read yet.
   std::vector<Node*> ready;
+
+  [[nodiscard]] bool is_full() const {
+    return generation != oldest_generation && nodes.size() >= most_young_nodes;
+  }
 };
 
 Snapshot* snapshot = nullptr;
@@ -79,7 +85,7 @@ void read_fields(Node& node) {
   const std::shared_ptr<void> kept = node.object.lock();
   if (node.type == nullptr || !kept) return;
   for_each_link(*node.type->record, node.address, [&](const abi::TypeRecord& link, void* pointer) {
-    if (link.kind == abi::Kind::weak) return;
+    if (link.kind == abi::Kind::weak || snapshot->is_full()) return;
     Object child = pointee_of(link, pointer);
     if (child.owner.use_count() == 0) return;
     const std::weak_ptr<void> weak = child.owner;
@@ -109,15 +115,16 @@ void make_stand_ins() {
   }
 }
 
-void take_snapshot() {
-  const auto& halves = all_halves();
-  const auto held_by_cpp = [](const auto& entry) {
-    return entry.second->pinned && entry.second->object.owner.use_count() > entry.second->own_count;
+void take_snapshot(int generation) {
+  const std::vector<Half*> halves = halves_up_to(generation);
+  const auto held_by_cpp = [](const Half* half) {
+    return half->pinned && half->object.owner.use_count() > half->own_count;
   };
   if (std::none_of(halves.begin(), halves.end(), held_by_cpp)) return;
 
   snapshot = new Snapshot;
-  for (const auto& [address, half] : halves) {
+  snapshot->generation = generation;
+  for (Half* half : halves) {
     if (Py_REFCNT(half->self) == 0) continue;
     count_owners(half->object.owner, half->object.owner.get(), half->object.type, half->own_count)
         .halves.push_back(half);
@@ -133,7 +140,7 @@ void take_snapshot() {
 void drop_snapshot() {
   const std::unique_ptr<Snapshot> taken(std::exchange(snapshot, nullptr));
   if (!taken) return;
-  for (const auto& [address, half] : all_halves()) Py_CLEAR(half->stand_in);
+  for (Half* half : halves_up_to(taken->generation)) Py_CLEAR(half->stand_in);
   // The links go first, or freeing one stand-in would recurse down a long chain of them.
   for (auto& [object, node] : taken->nodes) {
     if (node.stand_in == nullptr) continue;
@@ -147,9 +154,11 @@ void drop_snapshot() {
 
 void on_collection(const std::string& phase, const py::dict& info) {
   drop_snapshot();
-  if (phase != "start") return;
-  all_halves();  // A bound instance's pin is reported only once it has been adopted.
-  if (info["generation"].cast<int>() == oldest_generation) take_snapshot();
+  const int generation = info["generation"].cast<int>();
+  if (phase == "start")
+    take_snapshot(generation);
+  else
+    age_halves(generation);
 }
 
 }  // namespace ironpickle::python

@@ -1,6 +1,7 @@
 #include "bindings/half.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "bindings/bound_class.hpp"
 #include "bindings/errors.hpp"
@@ -23,7 +24,20 @@ std::vector<Half*>& pinned_halves() {
   return list;
 }
 
+std::vector<Half*>& young_halves() {
+  static auto& list = *new std::vector<Half*>;
+  return list;
+}
+
+void make_old(Half& half) {
+  if (std::exchange(half.generation, oldest_generation) == oldest_generation) return;
+  std::vector<Half*>& young = young_halves();
+  (young[half.young_index] = young.back())->young_index = half.young_index;
+  young.pop_back();
+}
+
 void forget(Half& half) {
+  make_old(half);
   const auto [first, last] = halves().equal_range(half.object.owner.get());
   const auto own =
       std::find_if(first, last, [&](const auto& entry) { return entry.second == &half; });
@@ -55,6 +69,10 @@ Object resolve_view(Half& view) {
 void Half::attach(Object native) {
   object = std::move(native);
   halves().emplace(object.owner.get(), this);
+  make_old(*this);
+  young_index = young_halves().size();
+  young_halves().push_back(this);
+  generation = 0;
 }
 
 void Half::pin() {
@@ -136,9 +154,22 @@ Half* find_half(const void* address, const TypeEntry* type) {
   return found;
 }
 
-const std::unordered_multimap<const void*, Half*>& all_halves() {
+std::vector<Half*> halves_up_to(int generation) {
   adopt_bound_instances();
-  return halves();
+  std::vector<Half*> found;
+  if (generation == oldest_generation) {
+    for (const auto& [address, half] : halves()) found.push_back(half);
+  } else {
+    std::copy_if(young_halves().begin(), young_halves().end(), std::back_inserter(found),
+                 [&](const Half* half) { return half->generation <= generation; });
+  }
+  return found;
+}
+
+void age_halves(int generation) {
+  std::vector<Half*>& young = young_halves();
+  for (Half* half : young) half->generation = std::min(generation + 1, oldest_generation);
+  if (generation > 0) young.clear();
 }
 
 Object native_of(Half& half) {

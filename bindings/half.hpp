@@ -6,13 +6,15 @@
 // object.
 #pragma once
 
-#include <unordered_map>
 #include <vector>
 
 #include "bindings/gil.hpp"
 #include "reflect/value.hpp"
 
 namespace ironpickle::python {
+
+/// Of Python's collector.
+constexpr int oldest_generation = 2;
 
 struct Half {
   PyObject* self = nullptr;
@@ -27,7 +29,10 @@ struct Half {
   bool was_called = false;
   /// A copy of something inside a container. A change to it would be lost, so it refuses them.
   bool frozen = false;
-  /// What stands for the native object during a full collection: see collector.hpp.
+  /// Follows the generation of `self`. Before the oldest, it has a place in the list of the young.
+  int generation = oldest_generation;
+  std::size_t young_index = 0;
+  /// What stands for the native object during a collection: see collector.hpp.
   PyObject* stand_in = nullptr;
 
   // A view shows a class that is held by value, or by unique_ptr, in a field of its parent.
@@ -53,7 +58,11 @@ void free_unused_halves(std::size_t effort = 64);
 
 /// The Python half of a native object, if it has one.
 Half* find_half(const void* address, const TypeEntry* type = nullptr);
-const std::unordered_multimap<const void*, Half*>& all_halves();
+
+/// Those of this generation and the younger ones.
+std::vector<Half*> halves_up_to(int generation);
+/// Moves them on, as a collection of this generation does with its survivors.
+void age_halves(int generation);
 
 /// The native object, built now if `__init__` did not. For a view, `owner` keeps its root alive.
 Object native_of(Half& half);

@@ -334,6 +334,41 @@ def test_a_later_mixins_state_hooks_and_unusual_attributes_are_kept(route):
     route.worker(data, "assert (got[0].count, got[0].lock.locked(), got[1].tag) == (3, False, 4)")
 
 
+@pytest.mark.parametrize("generation", [0, 1, 2])
+def test_a_cycle_through_cpp_is_freed_as_early_as_a_python_one(route, generation):
+    route.notebook(
+        TWICE
+        + f"""
+        gc.disable()
+        kept, dropped = lib.Group([Twice(3)]), lib.Group([Twice(3)])
+        kept.members[0].container, dropped.members[0].container = kept, dropped
+        half = weakref.ref(dropped.members[0])
+        for younger in range({generation}):
+            gc.collect(younger)
+        del dropped
+        gc.collect({generation})
+        assert half() is None
+        assert kept.total() == 18 and kept.members[0].container is kept
+        """
+    )
+
+
+def test_an_old_container_keeps_its_young_member(route):
+    route.notebook(
+        TWICE
+        + """
+        gc.disable()
+        group = lib.Group([])
+        gc.collect()
+        group.members = [Twice(3)]
+        group.members[0].own = [group.members[0]]
+        for generation in range(3):
+            gc.collect(generation)
+            assert group.total() == 18 and group.members[0].own[0] is group.members[0]
+        """
+    )
+
+
 def test_dropped_models_do_not_wait_for_the_collector(route):
     route.notebook(
         TWICE
