@@ -48,6 +48,17 @@ def test_a_worker_has_one_live_class():
     )
 
 
+def test_a_class_has_one_pickle_on_every_hop():
+    sent = python("""
+        OFFSET = 3
+        class Job:
+            count = 0
+            def run(self): return OFFSET + self.count
+        send(ip.dumps(Job))
+        """)
+    assert python("send(ip.dumps(ip.loads(data)))", data=sent) == sent
+
+
 def test_a_forked_worker_takes_changes_to_a_class_that_it_inherited():
     python("""
         import multiprocessing

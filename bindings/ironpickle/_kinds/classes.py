@@ -26,7 +26,8 @@ def reduce_class(cls: type, session: "Session") -> Any:
     definition = class_id, type(cls), cls.__name__, cls.__bases__, skeletons.namespace_of(cls)
     attributes = skeletons.attributes_of(cls)
     digests = updates.digests_of(attributes)
-    state = updates.this_process, attributes, digests, virtual_subclasses(cls)
+    author = updates.author_of(cls, attributes, digests)
+    state = author, attributes, digests, virtual_subclasses(cls)
     if not issubclass(cls, enum.Enum):
         return then(made("class", *definition), "class.state", *state, {})
     extras = {

@@ -2,7 +2,8 @@
 
 The class gets the message's methods and attributes, which are then one with the rest of that
 message. It keeps an attribute that only the receiver has changed, such as a counter, and one that
-its threads may be using. A process takes no changes to its own classes, or from its own messages.
+its threads may be using. A process takes no changes to its own classes, and does not take
+its own changes back as a sender's.
 """
 
 import contextvars
@@ -47,7 +48,7 @@ class _History(NamedTuple):
 
 _histories: weakref.WeakKeyDictionary[type, _History] = weakref.WeakKeyDictionary()
 _lock = threading.RLock()
-this_process = os.urandom(8)
+_this_process = os.urandom(8)
 count = 0
 # Gets the updates of the load that is under way.
 journal: contextvars.ContextVar[list[Update] | None] = contextvars.ContextVar(
@@ -56,8 +57,8 @@ journal: contextvars.ContextVar[list[Update] | None] = contextvars.ContextVar(
 
 
 def _start_afresh() -> None:
-    global _lock, this_process
-    _lock, this_process = threading.RLock(), os.urandom(8)
+    global _lock, _this_process
+    _lock, _this_process = threading.RLock(), os.urandom(8)
 
 
 os.register_at_fork(after_in_child=_start_afresh)
@@ -70,9 +71,20 @@ def digests_of(attributes: dict[str, Any]) -> dict[str, int]:
     }
 
 
+def author_of(cls: type, attributes: dict[str, Any], digests: dict[str, int]) -> bytes:
+    """Empty unless this process has changed it, so that a class has one pickle on every hop."""
+    last = _histories.get(cls)
+    is_unchanged = last is None or (
+        digests == last.digests
+        and attributes.keys() == last.attributes.keys()
+        and not _has_new_methods(dict(vars(cls)), last)
+    )
+    return b"" if is_unchanged else _this_process
+
+
 @rebuilder("class.state")
-def _receive(cls: type, sender: bytes, *state: Any) -> None:
-    if _cloudpickle.was_defined_here(cls) or (sender == this_process and cls in _histories):
+def _receive(cls: type, author: bytes, *state: Any) -> None:
+    if _cloudpickle.was_defined_here(cls) or (author == _this_process and cls in _histories):
         return
     update = Update(cls, *state)
     if (entries := journal.get()) is not None:
@@ -113,10 +125,14 @@ def _attributes_to_keep(update: Update, variables: dict[Any, object], last: _His
     return kept if changed and _undoes_other_work(own, variables, last) else kept | changed
 
 
+def _has_new_methods(own: dict[str, Any], last: _History) -> bool:
+    methods = last.attributes.keys() - last.digests.keys()
+    return any(id(own.get(name)) != last.attributes[name] for name in methods)
+
+
 def _undoes_other_work(own: dict[str, Any], variables: dict[Any, object], last: _History) -> bool:
     """A flag must not outlive the method or the global that was set with it."""
-    methods = last.attributes.keys() - last.digests.keys()
-    if any(id(own.get(name)) != last.attributes[name] for name in methods):
+    if _has_new_methods(own, last):
         return True
     reader = _fingerprint.Reader()
     return any(
