@@ -23,5 +23,6 @@ void parse(std::string_view input) {
     std::abort();
   convertible(schema.root(), ironpickle::detail::record_of<Varied>());
   const std::string graph = std::string(8, '\1') + std::string(200, '\0');
-  internal::GraphReader(internal::as_bytes(graph), {}, graph.size()).skip(schema.root());
+  internal::TypeTable types;
+  internal::GraphReader(internal::as_bytes(graph), types, {}, graph.size()).skip(schema.root());
 }
