@@ -76,7 +76,7 @@ def _keep_source_for(code: types.CodeType) -> None:
         for table in () if users else tables:
             table.pop(name, None)
 
-    users.update(weakref.ref(part, release) for part in _code_in(code))
+    users.update(weakref.ref(part, release) for part in code_in(code))
 
 
 def take_notes(code: types.CodeType) -> Notes:
@@ -98,7 +98,7 @@ def take_notes(code: types.CodeType) -> Notes:
 def _source_of(code: types.CodeType) -> str:
     lines = linecache.getlines(code.co_filename)[max(code.co_firstlineno - 1, 0) :]
     last = max(
-        (end or 0 for part in _code_in(code) for _, end, _, _ in part.co_positions()), default=0
+        (end or 0 for part in code_in(code) for _, end, _, _ in part.co_positions()), default=0
     )
     count = last - code.co_firstlineno + 1
     with contextlib.suppress(tokenize.TokenError, SyntaxError):
@@ -109,11 +109,11 @@ def _source_of(code: types.CodeType) -> str:
     return source if name.startswith("<") or name in source else ""
 
 
-def _code_in(code: types.CodeType) -> Iterator[types.CodeType]:
+def code_in(code: types.CodeType) -> Iterator[types.CodeType]:
     yield code
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
-            yield from _code_in(constant)
+            yield from code_in(constant)
 
 
 def _renamed(code: types.CodeType, filename: str) -> types.CodeType:

@@ -7,6 +7,8 @@ import types
 from collections.abc import Iterable
 from typing import Any
 
+from ironpickle._kinds.code import code_in
+
 # Each kind of method, and the attributes that hold its functions.
 METHODS: dict[type, tuple[str, ...]] = {
     types.FunctionType: (),
@@ -42,18 +44,11 @@ def _is_imported(function: types.FunctionType) -> bool:
     return function.__globals__ is getattr(sys.modules.get(function.__module__), "__dict__", None)
 
 
-def _names_in(code: types.CodeType) -> list[str]:
-    """Those of attributes too: telling them from globals would cost many times the load."""
-    names = list(code.co_names)
-    for inner in code.co_consts:
-        if type(inner) is types.CodeType:
-            names += _names_in(inner)
-    return names
-
-
 def _variables_of(function: types.FunctionType) -> dict[str, object]:
     code, scope = function.__code__, function.__globals__
-    variables = {name: scope[name] for name in _names_in(code) if name in scope}
+    # Attributes' names too: telling them from globals would cost many times the load.
+    names = (name for part in code_in(code) for name in part.co_names)
+    variables = {name: scope[name] for name in names if name in scope}
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         with contextlib.suppress(ValueError):  # It is empty.
             variables[name] = cell.cell_contents
