@@ -28,6 +28,7 @@ if(IRONPICKLE_FUZZERS)
 endif()
 
 include(cmake/dependencies.cmake)
+include(cmake/sources.cmake)
 include(cmake/add-plugin.cmake)
 
 # One shared library, so that a process has one registry. Stored plugins name its soname, so
@@ -52,9 +53,16 @@ target_include_directories(ironpickle_internals INTERFACE ${PROJECT_SOURCE_DIR})
 target_include_directories(ironpickle_internals SYSTEM INTERFACE
   ${BOOST_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${SODIUM_INCLUDE_DIR})
 
-add_subdirectory(reflect)
-add_subdirectory(core)
-add_subdirectory(plugins)
+foreach(folder IN ITEMS
+    reflect core/system core/tensor core/value core/graph core/message core/archive core/model plugins)
+  ironpickle_add_folder(ironpickle ${folder})
+endforeach()
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_sources(ironpickle PRIVATE core/system/checksum_avx2.cpp)
+  set_source_files_properties(core/system/checksum_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
+endif()
+target_compile_definitions(ironpickle PRIVATE
+  BOOST_DLL_USE_STD_FS IRONPICKLE_LIBRARY_ARCHITECTURE="${CMAKE_LIBRARY_ARCHITECTURE}")
 include(cmake/install.cmake)
 
 if(IRONPICKLE_PYTHON)

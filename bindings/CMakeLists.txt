@@ -5,35 +5,11 @@ if(NOT pybind11_FOUND)
 endif()
 ironpickle_require_header(DLPACK_INCLUDE_DIR dlpack/dlpack.h libdlpack-dev)
 
-pybind11_add_module(_native NO_EXTRAS
-  archive.cpp
-  arguments.cpp
-  arrays.cpp
-  bound_class.cpp
-  collector.cpp
-  cpp_root.cpp
-  dump.cpp
-  errors.cpp
-  fast_calls.cpp
-  fingerprint.cpp
-  from_python.cpp
-  gil.cpp
-  guest.cpp
-  half.cpp
-  instance.cpp
-  introspection.cpp
-  layer.cpp
-  load.cpp
-  members.cpp
-  module.cpp
-  node.cpp
-  plain.cpp
-  plugins.cpp
-  registry.cpp
-  scalars.cpp
-  to_python.cpp
-)
-target_precompile_headers(_native PRIVATE <pybind11/pybind11.h> <pybind11/stl.h> <ironpickle/ironpickle.hpp>)
+pybind11_add_module(_native NO_EXTRAS)
+foreach(folder IN ITEMS
+    native/interpreter native/objects native/values native/classes native/pickling native)
+  ironpickle_add_folder(_native ${folder})
+endforeach()
 target_include_directories(_native SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
 target_link_libraries(_native PRIVATE ironpickle::ironpickle ironpickle_internals)
 target_compile_options(_native PRIVATE $<$<CONFIG:Release>:-O2>)

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/file.hpp"
+#include "core/system/file.hpp"
 
 namespace ironpickle::internal {
 

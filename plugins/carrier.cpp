@@ -2,7 +2,7 @@
 #include <cstdlib>
 #include <deque>
 
-#include "core/carried_code.hpp"
+#include "core/message/carried_code.hpp"
 #include "plugins/loader.hpp"
 #include "plugins/packer.hpp"
 #include "reflect/byte_string.hpp"

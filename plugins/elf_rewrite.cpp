@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/memory.hpp"
+#include "core/system/memory.hpp"
 
 namespace ironpickle::internal {
 namespace {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/file.hpp"
+#include "core/system/file.hpp"
 #include "ironpickle/plugins/plugin.hpp"
 #include "reflect/byte_string.hpp"
 

@@ -1,6 +1,6 @@
 #include "plugins/package.hpp"
 
-#include "core/signature.hpp"
+#include "core/archive/signature.hpp"
 #include "reflect/byte_string.hpp"
 
 namespace ironpickle::internal {

@@ -8,7 +8,7 @@
 #include <deque>
 #include <set>
 
-#include "core/file.hpp"
+#include "core/system/file.hpp"
 #include "ironpickle/reflect/error.hpp"
 #include "plugins/manifest.hpp"
 

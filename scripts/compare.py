@@ -193,14 +193,14 @@ def row(cells: list[str]) -> str:
 
 
 def cells_of(framework: str) -> dict[str, str]:
-    path, names = ROOT / f"tests/python/scenarios/{framework}_models.py", dict[str, Any]()
+    path, names = ROOT / f"tests/python/support/scenarios/{framework}_models.py", dict[str, Any]()
     exec(path.read_text(), names)
     return {label: names["SCENARIOS"][name] for label, name in ROWS[framework].items()}
 
 
 def build_vendor_module(folder: str) -> None:
     includes = [f"-isystem{one}" for one in (sysconfig.get_path("include"), pybind11.get_include())]
-    source = str(ROOT / "tests/python/native/vendor_pybind11.cpp")
+    source = str(ROOT / "tests/python/support/native/vendor_pybind11.cpp")
     flags = ["-std=c++20", "-shared", "-fPIC", "-fvisibility=hidden", *includes]
     subprocess.run(["g++", *flags, source, "-o", f"{folder}/vendor.so"], check=True)
 

@@ -16,23 +16,23 @@ endfunction()
 add_gtest(thread_tests cpp/threads_test.cpp)
 if(NOT IRONPICKLE_SANITIZE STREQUAL "thread")
   add_gtest(unit_tests
-    cpp/abi_test.cpp
-    cpp/archive_test.cpp
-    cpp/cereal_test.cpp
-    cpp/classes_test.cpp
-    cpp/closure_test.cpp
-    cpp/connection_test.cpp
-    cpp/corruption_test.cpp
-    cpp/depth_test.cpp
-    cpp/evolution_test.cpp
-    cpp/fields_test.cpp
-    cpp/graph_test.cpp
-    cpp/hostile_test.cpp
-    cpp/layer_test.cpp
-    cpp/plugin_test.cpp
-    cpp/property_test.cpp
-    cpp/registry_test.cpp
-    cpp/tensor_test.cpp
+    cpp/reflect/abi_test.cpp
+    cpp/core/archive/archive_test.cpp
+    cpp/core/graph/cereal_test.cpp
+    cpp/core/graph/classes_test.cpp
+    cpp/core/graph/closure_test.cpp
+    cpp/core/message/connection_test.cpp
+    cpp/core/message/corruption_test.cpp
+    cpp/core/graph/depth_test.cpp
+    cpp/core/graph/evolution_test.cpp
+    cpp/core/graph/fields_test.cpp
+    cpp/core/graph/graph_test.cpp
+    cpp/core/message/hostile_test.cpp
+    cpp/core/model/layer_test.cpp
+    cpp/plugins/plugin_test.cpp
+    cpp/core/graph/property_test.cpp
+    cpp/reflect/registry_test.cpp
+    cpp/core/tensor/tensor_test.cpp
   )
   target_precompile_headers(unit_tests PRIVATE <gmock/gmock.h> <ironpickle/ironpickle.hpp>)
 endif()

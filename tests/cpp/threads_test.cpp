@@ -2,8 +2,8 @@
 #include <latch>
 #include <thread>
 
-#include "expect.hpp"
-#include "tests/cpp/scratch.hpp"
+#include "tests/cpp/support/expect.hpp"
+#include "tests/cpp/support/scratch.hpp"
 
 namespace threads {
 

@@ -3,9 +3,9 @@
 
 #include <ironpickle/ironpickle.hpp>
 
-#include "core/file.hpp"
-#include "core/message.hpp"
-#include "tests/cpp/forge.hpp"
+#include "core/message/message.hpp"
+#include "core/system/file.hpp"
+#include "tests/cpp/support/forge.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace ip = ironpickle;

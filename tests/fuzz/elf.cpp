@@ -1,5 +1,5 @@
 // All that is done to a library before the dynamic loader sees it. Nothing is run.
-#include "core/file.hpp"
+#include "core/system/file.hpp"
 #include "plugins/elf_rewrite.hpp"
 #include "plugins/manifest.hpp"
 #include "tests/fuzz/target.hpp"

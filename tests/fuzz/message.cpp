@@ -2,10 +2,10 @@
 //
 // An input is a whole container, or else its sections with a separator between them. That form lets
 // a section change its length, which the index of a whole container would refuse.
-#include "core/message.hpp"
+#include "core/message/message.hpp"
 
-#include "tests/cpp/forge.hpp"
-#include "tests/cpp/zoo.hpp"
+#include "tests/cpp/support/forge.hpp"
+#include "tests/cpp/support/zoo.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace {

@@ -1,6 +1,6 @@
 // The schema parser, and all that walks a parsed schema.
-#include "core/evolution.hpp"
-#include "tests/cpp/zoo.hpp"
+#include "core/graph/evolution.hpp"
+#include "tests/cpp/support/zoo.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace {

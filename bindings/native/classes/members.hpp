@@ -1,0 +1,16 @@
+// The fields and methods of generated classes.
+#pragma once
+
+#include "bindings/native/objects/half.hpp"
+
+namespace ironpickle::python {
+
+void set_field(Half& half, const Field& field, py::handle value);
+
+/// Adds the descriptors, and what `_classes.py` needs to make a class of a Type.
+void bind_members(py::module_& module);
+
+/// The native object behind the receiver of a call, as a `base`. Raises TypeError if it is none.
+std::shared_ptr<void> receiver(py::handle self, const abi::TypeRecord& base, bool changes_it);
+
+}  // namespace ironpickle::python

@@ -1,0 +1,199 @@
+#include "bindings/native/interpreter/arrays.hpp"
+
+#include <dlpack/dlpack.h>
+#include <pybind11/numpy.h>
+
+#include <map>
+
+#include "bindings/native/interpreter/errors.hpp"
+
+namespace ironpickle::python {
+namespace {
+
+bool is_in_numpy(DType dtype) {
+  return !name_of(dtype).starts_with("float8") && dtype != DType::bfloat16;
+}
+
+py::dtype numpy_dtype(DType dtype) {
+  static auto& known = *new std::map<DType, py::dtype>;
+  if (const auto found = known.find(dtype); found != known.end()) return found->second;
+  const py::str name{std::string(name_of(dtype))};
+  py::dtype made = py::dtype::from_args(
+      is_in_numpy(dtype) ? py::object(name) : py::module_::import("ml_dtypes").attr(name));
+  return known.emplace(dtype, std::move(made)).first->second;
+}
+
+std::optional<DType> tensor_dtype(const py::dtype& dtype) {
+  constexpr int first_user_type = 256;
+  if (dtype.byteorder() == '>' || dtype.has_fields()) return std::nullopt;
+  const bool built_in = dtype.num() < first_user_type;
+  const std::string name = built_in ? "" : dtype.attr("name").cast<std::string>();
+  for (const DType candidate : all_dtypes()) {
+    if (is_in_numpy(candidate) != built_in || (!built_in && name_of(candidate) != name)) continue;
+    const py::dtype theirs = numpy_dtype(candidate);
+    if (theirs.is(dtype) ||
+        (theirs.normalized_num() == dtype.normalized_num() && dtype.attr("metadata").is_none()))
+      return candidate;
+  }
+  return std::nullopt;
+}
+
+struct Layout {
+  std::byte* data;
+  std::int64_t item;
+  Tensor::Shape shape;
+  Tensor::Shape byte_strides;
+
+  std::span<std::byte> extent() const {
+    std::int64_t low = 0;
+    std::int64_t high = item;
+    for (std::size_t axis = 0; axis != shape.size(); ++axis) {
+      if (shape[axis] == 0) return {data, data};
+      (byte_strides[axis] < 0 ? low : high) += (shape[axis] - 1) * byte_strides[axis];
+    }
+    return {data + low, data + high};
+  }
+
+  std::optional<Tensor> view(std::shared_ptr<Storage> storage, DType dtype) const {
+    Tensor::Shape strides;
+    for (std::size_t axis = 0; axis != shape.size(); ++axis) {
+      if (shape[axis] > 1 && byte_strides[axis] % item != 0) return std::nullopt;
+      strides.push_back(byte_strides[axis] / item);
+    }
+    const std::ptrdiff_t offset = data - storage->data;
+    return make_view(std::move(storage), offset, dtype, shape, std::move(strides));
+  }
+};
+
+Layout layout_of(const py::array& array) {
+  return {static_cast<std::byte*>(const_cast<void*>(array.data())),
+          array.itemsize(),
+          {array.shape(), array.shape() + array.ndim()},
+          {array.strides(), array.strides() + array.ndim()}};
+}
+
+/// All the memory of the array that owns this one's, so that views of it have one storage.
+std::shared_ptr<Storage> storage_of(const py::array& array, std::span<std::byte> needed) {
+  py::array root = array;
+  while (root.base() && py::isinstance<py::array>(root.base()))
+    root = py::reinterpret_borrow<py::array>(root.base());
+  if (root.base() && py::isinstance<StorageObject>(root.base()))
+    return root.base().cast<StorageObject&>().storage;
+  std::span<std::byte> extent = layout_of(root).extent();
+  if (needed.data() < extent.data() ||
+      needed.data() + needed.size() > extent.data() + extent.size())
+    extent = needed;
+  return std::make_shared<Storage>(
+      Storage{extent.data(), extent.size(), keep_alive(array), array.writeable()});
+}
+
+/// For what NumPy cannot import itself, such as a torch tensor of bfloat16.
+std::optional<Tensor> from_dlpack(py::handle object) {
+  const py::object capsule = object.attr("__dlpack__")();
+  const auto* managed =
+      static_cast<DLManagedTensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
+  if (managed == nullptr) throw py::error_already_set();
+  const DLTensor& tensor = managed->dl_tensor;
+  if (tensor.device.device_type != kDLCPU)
+    throw py::type_error("a Tensor lives in CPU memory. Move this " + type_name(object) +
+                         " to the CPU first.");
+  if (tensor.dtype.lanes != 1 || tensor.dtype.bits < 8) return std::nullopt;
+
+  Layout layout{static_cast<std::byte*>(tensor.data) + tensor.byte_offset,
+                tensor.dtype.bits / 8,
+                {tensor.shape, tensor.shape + tensor.ndim},
+                {}};
+  layout.byte_strides.resize(layout.shape.size());
+  std::int64_t dense = layout.item;
+  for (std::size_t axis = layout.shape.size(); axis-- != 0; dense *= layout.shape[axis]) {
+    layout.byte_strides[axis] =
+        tensor.strides != nullptr ? tensor.strides[axis] * layout.item : dense;
+  }
+  // The capsule is never marked as consumed, so it frees the memory when we drop it.
+  const Storage storage{layout.extent().data(), layout.extent().size(), keep_alive(capsule)};
+  return layout.view(std::make_shared<Storage>(storage),
+                     static_cast<DType>((unsigned{tensor.dtype.code} << 8U) | tensor.dtype.bits));
+}
+
+}  // namespace
+
+py::object to_array(const Tensor& tensor) {
+  if (!tensor) return py::none();
+  const TensorView& view = tensor.view();
+  Tensor::Shape byte_strides = view.strides;
+  for (std::int64_t& stride : byte_strides)
+    stride *= static_cast<std::int64_t>(size_of(view.dtype));
+  py::array array(numpy_dtype(view.dtype), view.shape, byte_strides, view.data,
+                  py::cast(StorageObject{view.storage}));
+  if (!view.storage->writable) array.attr("setflags")(false);
+  return array;
+}
+
+std::optional<Tensor> view_of_array(py::handle array) {
+  const auto as_array = py::reinterpret_borrow<py::array>(array);
+  const std::optional<DType> dtype = tensor_dtype(as_array.dtype());
+  if (!dtype) return std::nullopt;
+  const Layout layout = layout_of(as_array);
+  return layout.view(storage_of(as_array, layout.extent()), *dtype);
+}
+
+Tensor to_tensor(py::handle object) {
+  if (object.is_none()) return {};
+  const bool is_array = py::isinstance<py::array>(object);
+  if (!is_array && py::hasattr(object, "__dlpack__")) {
+    if (std::optional<Tensor> tensor = from_dlpack(object)) return std::move(*tensor);
+  }
+  const bool is_buffer =
+      !is_array && PyObject_CheckBuffer(object.ptr()) != 0 && !py::hasattr(object, "__array__");
+  const py::array array(is_buffer ? py::memoryview(py::reinterpret_borrow<py::object>(object))
+                                  : py::reinterpret_borrow<py::object>(object));
+  if (is_array && py::hasattr(object, "mask"))
+    throw py::type_error("a Tensor has no mask. Pass the masked array's filled().");
+  std::optional<Tensor> tensor = array.writeable() ? view_of_array(array) : std::nullopt;
+  if (!tensor && array.dtype().kind() != 'O') {
+    const py::object dtype = array.dtype().byteorder() == '>'
+                                 ? array.dtype().attr("newbyteorder")("=")
+                                 : py::object(array.dtype());
+    tensor = view_of_array(array.attr("astype")(dtype, "C"));
+  }
+  if (!tensor) {
+    throw py::type_error(
+        "expected a tensor, and got " +
+        (is_array ? "an array of " + std::string(py::str(array.dtype())) : type_name(object)) +
+        ". Pass a NumPy array of numbers, or a DLPack or buffer object.");
+  }
+  return std::move(*tensor);
+}
+
+Tensor view_or_copy_of(py::handle object) {
+  const bool is_plain = py::isinstance<py::array>(object) && !py::hasattr(object, "mask");
+  const std::optional<Tensor> view = is_plain ? view_of_array(object) : std::nullopt;
+  return view ? *view : to_tensor(object);
+}
+
+Tensor view_of(py::handle object) {
+  std::optional<Tensor> view;
+  if (py::isinstance<py::array>(object)) {
+    if (py::reinterpret_borrow<py::array>(object).writeable()) view = view_of_array(object);
+  } else if (py::hasattr(object, "__dlpack__")) {
+    view = from_dlpack(object);
+  }
+  if (!view) {
+    throw py::type_error("cannot write into this " + type_name(object) +
+                         ", which is read-only or has an odd layout" +
+                         ". Use read_parameters, and assign the values yourself.");
+  }
+  return std::move(*view);
+}
+
+std::shared_ptr<Storage> storage_of_buffer(py::handle object) {
+  const py::memoryview view(py::reinterpret_borrow<py::object>(object));
+  const Py_buffer& buffer = *PyMemoryView_GET_BUFFER(view.ptr());
+  if (PyBuffer_IsContiguous(&buffer, 'A') == 0)
+    throw py::type_error("expected contiguous bytes. Pass bytes(buffer).");
+  return std::make_shared<Storage>(Storage{static_cast<std::byte*>(buffer.buf),
+                                           static_cast<std::size_t>(buffer.len), keep_alive(view),
+                                           buffer.readonly == 0});
+}
+
+}  // namespace ironpickle::python

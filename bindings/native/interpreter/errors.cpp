@@ -1,0 +1,53 @@
+#include "bindings/native/interpreter/errors.hpp"
+
+#include "core/system/file.hpp"
+
+namespace ironpickle::python {
+namespace {
+
+const char* class_name_of(const Error& error) {
+  if (dynamic_cast<const SaveError*>(&error) != nullptr) return "SaveError";
+  if (dynamic_cast<const CorruptError*>(&error) != nullptr) return "CorruptError";
+  if (dynamic_cast<const SchemaError*>(&error) != nullptr) return "SchemaError";
+  if (dynamic_cast<const TrustError*>(&error) != nullptr) return "TrustError";
+  if (dynamic_cast<const IncompatibleError*>(&error) != nullptr) return "IncompatibleError";
+  return dynamic_cast<const LoadError*>(&error) != nullptr ? "LoadError" : "Error";
+}
+
+}  // namespace
+
+void translate_errors() {
+  py::register_local_exception_translator([](std::exception_ptr thrown) {
+    try {
+      std::rethrow_exception(std::move(thrown));
+    } catch (const Error& error) {
+      const std::string text = error.what();
+      const auto message = py::reinterpret_steal<py::object>(
+          PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+      const py::object kind = from_package("_errors", class_name_of(error));
+      const auto* cause = dynamic_cast<const SystemCause*>(&error);
+      const py::object made =
+          cause != nullptr ? from_package("_errors", "from_system")(kind, cause->code, message)
+                           : kind(message);
+      PyErr_SetObject(py::type::handle_of(made).ptr(), made.ptr());
+    }
+  });
+}
+
+void throw_as_load_error(const py::error_already_set& error) {
+  const auto is = [&](const char* name) { return error.matches(from_package("_errors", name)); };
+  if (is("CorruptError")) throw CorruptError(error.what());
+  if (is("SchemaError")) throw SchemaError(error.what());
+  if (is("IncompatibleError")) throw IncompatibleError(error.what());
+  throw LoadError(error.what());
+}
+
+py::object from_package(const char* module, const char* name) {
+  const py::str full_name(std::string("ironpickle.") + module);
+  const auto imported = py::reinterpret_steal<py::object>(PyImport_GetModule(full_name.ptr()));
+  return (imported ? imported : py::module_::import(std::string(full_name).c_str())).attr(name);
+}
+
+std::string type_name(py::handle object) { return Py_TYPE(object.ptr())->tp_name; }
+
+}  // namespace ironpickle::python

@@ -1,0 +1,93 @@
+#include "bindings/native/interpreter/gil.hpp"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <chrono>
+#include <thread>
+
+#include "ironpickle/reflect/error.hpp"
+
+namespace ironpickle::python {
+namespace {
+
+std::atomic<bool> shutting_down = false;
+thread_local bool runs_shutdown = false;
+/// The calls into Python that are under way: on all threads, and on this one.
+std::atomic<int> calls = 0;
+thread_local int own_calls = 0;
+
+/// A child process has only the thread that forked.
+[[maybe_unused]] const int fork_handler =
+    pthread_atfork(nullptr, nullptr, [] { calls = own_calls; });
+
+bool enter() {
+  ++calls;
+  if (!shutting_down || own_calls != 0 || (runs_shutdown && Py_IsInitialized() != 0)) {
+    ++own_calls;
+    return true;
+  }
+  --calls;
+  return false;
+}
+
+void leave() {
+  --own_calls;
+  --calls;
+}
+
+void begin_shutdown() {
+  using namespace std::chrono_literals;
+  runs_shutdown = true;
+  shutting_down = true;
+  without_gil([] {
+    const auto deadline = std::chrono::steady_clock::now() + 5s;
+    while (calls > own_calls && std::chrono::steady_clock::now() < deadline)
+      std::this_thread::sleep_for(1ms);
+  });
+}
+
+}  // namespace
+
+WithGil::WithGil() {
+  if (!enter())
+    throw Error(
+        "cannot call Python, which has shut down. Stop the threads that use the model before the "
+        "program ends.");
+  state_ = PyGILState_Ensure();
+}
+
+WithGil::~WithGil() {
+  PyGILState_Release(state_);
+  leave();
+}
+
+void resume(PyThreadState* thread) {
+  if (runs_shutdown) return PyEval_RestoreThread(thread);
+  while (!enter()) pause();
+  PyEval_RestoreThread(thread);
+  leave();
+}
+
+std::shared_ptr<void> keep_alive(py::object object) {
+  return {object.release().ptr(), [](void* kept) {
+            if (!enter()) return;  // The process is ending, and frees it anyway.
+            const PyGILState_STATE state = PyGILState_Ensure();
+            Py_DECREF(static_cast<PyObject*>(kept));
+            PyGILState_Release(state);
+            leave();
+          }};
+}
+
+void watch_for_shutdown() {
+  // `atexit` drops its arguments after the last handler, which may still have needed other threads.
+  static bool exiting = false;
+  const py::capsule last([] {
+    if (exiting) begin_shutdown();
+  });
+  py::module_::import("atexit").attr("register")(
+      py::cpp_function([](py::handle /*last*/) { exiting = true; }), last);
+}
+
+}  // namespace ironpickle::python

@@ -1,0 +1,32 @@
+// ironpickle._native. `_native.pyi` describes it.
+#include "bindings/native/module.hpp"
+
+#include "bindings/native/classes/members.hpp"
+#include "bindings/native/interpreter/errors.hpp"
+#include "bindings/native/objects/bound_class.hpp"
+#include "bindings/native/objects/collector.hpp"
+#include "bindings/native/objects/instance.hpp"
+#include "bindings/native/pickling/archive.hpp"
+#include "bindings/native/pickling/load.hpp"
+
+PYBIND11_MODULE(_native, module) {
+  using namespace ironpickle::python;  // NOLINT(google-build-using-namespace)
+  translate_errors();
+  module.attr("Instance") = make_instance_type();
+  bind_types(module);
+  bind_plugins(module);
+  bind_members(module);
+  bind_layer(module);
+  bind_nodes(module);
+  bind_fast_calls(module);
+  bind_introspection(module);
+  bind_fingerprint(module);
+  bind_archive(module);
+  bind_dump(module);
+  bind_load(module);
+  bind_bound_classes(module);
+
+  become_guest();
+  py::module_::import("gc").attr("callbacks").attr("append")(py::cpp_function(on_collection));
+  watch_for_shutdown();
+}

@@ -1,0 +1,218 @@
+#include "bindings/native/objects/bound_class.hpp"
+
+#include <unordered_set>
+
+#include "bindings/native/interpreter/errors.hpp"
+#include "ironpickle/bindings/bound_calls.hpp"
+#include "ironpickle/reflect/type.hpp"
+#include "reflect/cast.hpp"
+#include "reflect/registry.hpp"
+
+namespace ironpickle::python {
+namespace {
+
+struct Bound {
+  const abi::BoundCalls* calls;
+  /// The slots that the class had before.
+  PyTypeObject* cls;
+  newfunc create;
+  destructor deallocate;
+  traverseproc traverse;
+  inquiry clear;
+};
+
+struct Tables {
+  std::unordered_map<const PyTypeObject*, Bound> by_class;
+  std::unordered_map<const TypeEntry*, const Bound*> by_type;
+  std::unordered_map<const PyObject*, Half> halves;
+  std::unordered_set<Half*> unadopted;
+};
+
+Tables& tables() {
+  static auto& all = *new Tables;
+  return all;
+}
+
+const Bound* nearest_bound(const PyTypeObject* cls) {
+  for (; cls != nullptr; cls = cls->tp_base) {
+    if (const auto found = tables().by_class.find(cls); found != tables().by_class.end())
+      return &found->second;
+  }
+  return nullptr;
+}
+
+const Bound& bound_of(PyObject* self) { return *nearest_bound(Py_TYPE(self)); }
+
+const Bound* bound_of(const TypeEntry& type) {
+  if (tables().by_type.empty() || type.record->kind != abi::Kind::structure) return nullptr;
+  const auto found = tables().by_type.find(&canonical(type));
+  return found != tables().by_type.end() ? found->second : nullptr;
+}
+
+Half& track(PyObject* self) {
+  const auto [place, added] = tables().halves.try_emplace(self, Half{.self = self, .own_count = 2});
+  if (added) tables().unadopted.insert(&place->second);
+  return place->second;
+}
+
+/// Returns false while the instance is still waiting for its native object.
+bool adopt(Half& half) {
+  const abi::BoundCalls& calls = *bound_of(half.self).calls;
+  std::shared_ptr<void> owner;
+  abi::Pointee pointee;
+  if (!calls.get(half.self, owner, pointee)) return false;
+  const DynamicType found = pointee.dynamic_type != nullptr
+                                ? find_dynamic(*pointee.dynamic_type)
+                                : DynamicType{&entry_of(calls.type()), false};
+  // One that only refers to an object, or whose class is not declared, has no half: saving it
+  // fails.
+  if (owner && found.type != nullptr)
+    half.attach(
+        {std::shared_ptr<void>(std::move(owner), pointee.address), found.type, found.extended});
+  return true;
+}
+
+PyObject* allocate(PyTypeObject* cls, Py_ssize_t items) {
+  PyObject* self = PyType_GenericAlloc(cls, items);
+  if (self != nullptr) track(self);
+  return self;
+}
+
+/// Python subclasses inherit this slot, but not `allocate`.
+PyObject* create(PyTypeObject* cls, PyObject* args, PyObject* keywords) {
+  free_unused_halves();
+  PyObject* self = nearest_bound(cls)->create(cls, args, keywords);
+  if (self != nullptr && cls->tp_alloc != allocate) track(self).pin();
+  return self;
+}
+
+int traverse(PyObject* self, visitproc visit, void* arg) {
+  if (const auto found = tables().halves.find(self); found != tables().halves.end()) {
+    const Half& half = found->second;
+    std::shared_ptr<void> owner;
+    abi::Pointee pointee;
+    const bool unknown_owners =
+        !half.object.owner && half.pinned && bound_of(self).calls->get(self, owner, pointee);
+    if (const int stop = unknown_owners ? 0 : half.traverse(visit, arg); stop != 0) return stop;
+  }
+  // A subclass with an offset of its own has reported the dictionary, and twice would keep it
+  // alive.
+  const Bound& bound = bound_of(self);
+  if (bound.traverse != nullptr && Py_TYPE(self)->tp_dictoffset == bound.cls->tp_dictoffset)
+    return bound.traverse(self, visit, arg);
+  Py_VISIT(Py_TYPE(self));
+  return 0;
+}
+
+int clear(PyObject* self) {
+  if (const auto found = tables().halves.find(self); found != tables().halves.end())
+    found->second.clear();
+  const inquiry earlier = bound_of(self).clear;
+  return earlier != nullptr ? earlier(self) : 0;
+}
+
+void deallocate(PyObject* self) {
+  PyObject_GC_UnTrack(self);
+  if (auto entry = tables().halves.extract(self)) {
+    tables().unadopted.erase(&entry.mapped());
+    entry.mapped().release();
+  }
+  bound_of(self).deallocate(self);
+}
+
+void wrap_slots(PyTypeObject* cls, Bound& bound) {
+  const Bound* base = nearest_bound(cls->tp_base);
+  const auto own = [&](auto slot, auto ours, auto Bound::* inherited) {
+    return slot == ours ? base->*inherited : slot;
+  };
+  bound.create = own(std::exchange(cls->tp_new, create), create, &Bound::create);
+  bound.deallocate =
+      own(std::exchange(cls->tp_dealloc, deallocate), deallocate, &Bound::deallocate);
+  bound.traverse = own(std::exchange(cls->tp_traverse, traverse), traverse, &Bound::traverse);
+  bound.clear = own(std::exchange(cls->tp_clear, clear), clear, &Bound::clear);
+  // The class has no instance yet, so it can still join the collector.
+  cls->tp_flags |= Py_TPFLAGS_HAVE_GC;
+  cls->tp_alloc = allocate;
+  cls->tp_free = PyObject_GC_Del;
+}
+
+/// Python gives a subclass the `tp_new` of the class whose dictionary has `__new__`.
+void publish_new(py::handle cls) {
+  const PyCFunctionObject* inherited =
+      reinterpret_cast<PyCFunctionObject*>(cls.attr("__new__").ptr());
+  if (PyCFunction_Check(inherited) == 0) return;
+  const auto own =
+      py::reinterpret_steal<py::object>(PyCFunction_NewEx(inherited->m_ml, cls.ptr(), nullptr));
+  py::reinterpret_borrow<py::dict>(reinterpret_cast<PyTypeObject*>(cls.ptr())->tp_dict)["__new__"] =
+      own;
+  PyType_Modified(reinterpret_cast<PyTypeObject*>(cls.ptr()));
+}
+
+void bind_class(py::handle cls, const py::capsule& capsule) {
+  const auto* calls = capsule.get_pointer<const abi::BoundCalls>();
+  auto* type = reinterpret_cast<PyTypeObject*>(cls.ptr());
+  if (tables().by_class.contains(type)) return;
+  if (py::len(cls.attr("__subclasses__")()) != 0) {
+    throw Error("ip::pickling() must come before any class derives from " +
+                std::string(type->tp_name) + ". Put it in the class's own definition.");
+  }
+  const TypeEntry& entry = canonical(entry_of(calls->type()));
+  if (calls->trampoline != nullptr)
+    register_trampoline(calls->type(), *calls->trampoline, calls->make_trampoline);
+  Bound bound{calls, type, nullptr, nullptr, nullptr, nullptr};
+  wrap_slots(type, bound);
+  tables().by_type[&entry] = &tables().by_class.emplace(type, bound).first->second;
+  cls.inc_ref();
+  publish_new(cls);
+
+  const auto metaclass = from_package("_bound", "prepare")(cls, Type(&entry));
+  Py_SET_TYPE(cls.ptr(), reinterpret_cast<PyTypeObject*>(metaclass.inc_ref().ptr()));
+}
+
+}  // namespace
+
+bool is_bound(const TypeEntry& type) { return bound_of(type) != nullptr; }
+
+py::object bound_class(const TypeEntry& type) {
+  const Bound* bound = bound_of(type);
+  return py::reinterpret_borrow<py::object>(
+      bound != nullptr ? reinterpret_cast<PyObject*>(bound->cls) : nullptr);
+}
+
+py::list bound_classes_in(const decltype(GraphWriter::types)& types) {
+  py::list classes;
+  for (const UsedType& used : types) {
+    // A class that is not bound itself is still declared in the module that binds its base.
+    for (const Ancestor& ancestor : used.type->ancestors) {
+      if (const py::object cls = bound_class(entry_of(*ancestor.record))) classes.append(cls);
+    }
+  }
+  return classes;
+}
+
+Half* bound_half(py::handle object) {
+  const auto found = tables().halves.find(object.ptr());
+  if (found == tables().halves.end()) return nullptr;
+  adopt_bound_instances();
+  return &found->second;
+}
+
+py::object make_bound(py::handle cls, const Object& object) {
+  const Bound& bound = *bound_of(*object.type);
+  if (PyType_IsSubtype(reinterpret_cast<PyTypeObject*>(cls.ptr()), bound.cls) == 0) {
+    throw py::type_error(std::string(py::repr(cls)) + " is not a native class.");
+  }
+  auto self = py::reinterpret_steal<py::object>(
+      static_cast<PyObject*>(bound.calls->make(cls.ptr(), object.owner)));
+  track(self.ptr());
+  return self;
+}
+
+void adopt_bound_instances() {
+  if (!tables().unadopted.empty())
+    std::erase_if(tables().unadopted, [](Half* half) { return adopt(*half); });
+}
+
+void bind_bound_classes(py::module_& module) { module.def("bind_class", bind_class); }
+
+}  // namespace ironpickle::python

@@ -1,0 +1,240 @@
+#include "bindings/native/objects/half.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "bindings/native/interpreter/errors.hpp"
+#include "bindings/native/objects/bound_class.hpp"
+#include "bindings/native/objects/instance.hpp"
+#include "ironpickle/reflect/type.hpp"
+#include "reflect/cast.hpp"
+#include "reflect/registry.hpp"
+
+namespace ironpickle::python {
+namespace {
+
+/// Never destroyed, like every table here: Python frees objects after static destructors have run.
+std::unordered_multimap<const void*, Half*>& halves() {
+  static auto& table = *new std::unordered_multimap<const void*, Half*>;
+  return table;
+}
+
+std::vector<Half*>& pinned_halves() {
+  static auto& list = *new std::vector<Half*>;
+  return list;
+}
+
+std::vector<Half*>& young_halves() {
+  static auto& list = *new std::vector<Half*>;
+  return list;
+}
+
+void make_old(Half& half) {
+  if (std::exchange(half.generation, oldest_generation) == oldest_generation) return;
+  std::vector<Half*>& young = young_halves();
+  (young[half.young_index] = young.back())->young_index = half.young_index;
+  young.pop_back();
+}
+
+void forget(Half& half) {
+  make_old(half);
+  const auto [first, last] = halves().equal_range(half.object.owner.get());
+  const auto own =
+      std::find_if(first, last, [&](const auto& entry) { return entry.second == &half; });
+  if (own != last) halves().erase(own);
+}
+
+bool is_subclass(py::handle cls, const TypeEntry& type) { return !cls.is(class_of(type)); }
+
+Object resolve_view(Half& view) {
+  const Object parent = native_of(*half_of(view.parent));
+  void* address = view.field->locate(parent.owner.get());
+  const abi::TypeRecord& record = view.field->type();
+  if (record.kind == abi::Kind::unique) {
+    const Object held = pointee_of(record, address);
+    if (held.type != view.object.type) {
+      py::set_error(PyExc_ReferenceError,
+                    ("C++ has replaced the object in the field '" +
+                     std::string(view.field->name()) + "'. Read the field again.")
+                        .c_str());
+      throw py::error_already_set();
+    }
+    address = held.owner.get();
+  }
+  return {std::shared_ptr<void>(parent.owner, address), view.object.type};
+}
+
+}  // namespace
+
+void Half::attach(Object native) {
+  object = std::move(native);
+  halves().emplace(object.owner.get(), this);
+  make_old(*this);
+  young_index = young_halves().size();
+  young_halves().push_back(this);
+  generation = 0;
+}
+
+void Half::pin() {
+  if (pinned) return;
+  pin_index = pinned_halves().size();
+  pinned_halves().push_back(this);
+  pinned = true;
+  Py_INCREF(self);
+}
+
+void Half::unpin() {
+  forget(*this);  // Its attributes are going, so a racing call must not find it.
+  std::vector<Half*>& all = pinned_halves();
+  (all[pin_index] = all.back())->pin_index = pin_index;
+  all.pop_back();
+  pinned = false;
+  Py_DECREF(self);
+}
+
+int Half::traverse(visitproc visit, void* arg) const {
+  Py_VISIT(parent.ptr());
+  Py_VISIT(stand_in);
+  if (pinned && (stand_in != nullptr || object.owner.use_count() <= own_count)) Py_VISIT(self);
+  return 0;
+}
+
+void Half::clear() {
+  Py_CLEAR(stand_in);
+  if (pinned) unpin();
+}
+
+void Half::release() {
+  Py_CLEAR(stand_in);
+  if (parent) std::erase(half_of(parent)->views, this);
+  if (object.owner) forget(*this);
+}
+
+void free_unused_halves(std::size_t effort) {
+  constexpr std::size_t newest = 16;
+  constexpr int most_rounds = 32;
+  static std::size_t cursor = 0;
+  adopt_bound_instances();
+  const std::vector<Half*>& all = pinned_halves();
+  // A finaliser must be able to use the object, so one that has any is left to the collector.
+  const auto free_if_unused = [](Half& half) {
+    const bool unused = Py_REFCNT(half.self) == 1 &&
+                        half.object.owner.use_count() == half.own_count &&
+                        Py_TYPE(half.self)->tp_finalize == nullptr;
+    if (unused) half.unpin();
+    return unused;
+  };
+  // Freeing a parent leaves its children unused, and may run code that changes the list.
+  bool freed = true;
+  for (int round = 0; freed && round != most_rounds; ++round) {
+    freed = false;
+    for (std::size_t i = 0; i < std::min(newest, all.size()); ++i)
+      freed |= free_if_unused(*all[all.size() - 1 - i]);
+    for (std::size_t i = 0; i < std::min(effort, all.size()); ++i)
+      freed |= free_if_unused(*all[cursor++ % all.size()]);
+  }
+}
+
+Half* half_of(py::handle object) {
+  Half* generated = generated_half(object);
+  return generated != nullptr ? generated : bound_half(object);
+}
+
+Half* find_half(const void* address, const TypeEntry* type) {
+  adopt_bound_instances();
+  Half* found = nullptr;
+  for (auto [entry, last] = halves().equal_range(address); entry != last; ++entry) {
+    Half* half = entry->second;
+    // One whose count is zero is being freed, and a destructor has called back.
+    const bool fits =
+        Py_REFCNT(half->self) > 0 &&
+        (type != nullptr ? same_type(*half->object.type->record, *type->record) : half->pinned);
+    if (fits && (found == nullptr || half->pinned)) found = half;
+  }
+  return found;
+}
+
+std::vector<Half*> halves_up_to(int generation) {
+  adopt_bound_instances();
+  std::vector<Half*> found;
+  if (generation == oldest_generation) {
+    for (const auto& [address, half] : halves()) found.push_back(half);
+  } else {
+    std::copy_if(young_halves().begin(), young_halves().end(), std::back_inserter(found),
+                 [&](const Half* half) { return half->generation <= generation; });
+  }
+  return found;
+}
+
+void age_halves(int generation) {
+  std::vector<Half*>& young = young_halves();
+  for (Half* half : young) half->generation = std::min(generation + 1, oldest_generation);
+  if (generation > 0) young.clear();
+}
+
+Object native_of(Half& half) {
+  if (half.parent) return resolve_view(half);
+  if (!half.object.owner) build_by_default(half);
+  return half.object;
+}
+
+Object mutable_native_of(Half& half) {
+  for (const Half* level = &half; level != nullptr;
+       level = level->parent ? half_of(level->parent) : nullptr) {
+    if (!level->frozen) continue;
+    throw py::type_error("this " + type_name(half.self) +
+                         " is a copy of something inside a C++ object, so a change to it "
+                         "would be lost. Change a copy.copy() of it, and assign that.");
+  }
+  return native_of(half);
+}
+
+py::object wrap(const Object& object) {
+  if (const Half* half = find_half(object.owner.get(), object.type))
+    return py::reinterpret_borrow<py::object>(half->self);
+  if (object.extended)
+    throw Error("the Python half of this " + object.type->label() +
+                " has been freed, or is still being loaded.");
+  return wrap_as(class_of(*object.type), object);
+}
+
+py::object wrap_as(py::handle cls, const Object& object) {
+  const TypeEntry& type = type_of_class(cls);
+  const bool subclass = is_subclass(cls, type);
+  if (!same_type(*type.record, *object.type->record) ||
+      (needs_extension(cls) && !object.extended)) {
+    throw SchemaError("the class " + std::string(py::str(cls)) + " no longer derives from " +
+                      object.type->label() + ", as it did when it was saved.");
+  }
+  py::object instance = is_bound(type) ? make_bound(cls, object) : make_generated(cls, object);
+  if (subclass) half_of(instance)->pin();
+  return instance;
+}
+
+py::object class_of(const TypeEntry& type) {
+  static auto& classes = *new std::unordered_map<const TypeEntry*, py::object>;
+  if (py::object bound = bound_class(type)) return bound;
+  if (const auto known = classes.find(&type); known != classes.end()) return known->second;
+  py::object cls = from_package("_classes", "class_of")(Type(&canonical(type)));
+  return classes.emplace(&type, std::move(cls)).first->second;
+}
+
+const TypeEntry& type_of_class(py::handle cls) {
+  const py::object native =
+      PyType_Check(cls.ptr()) != 0 ? py::getattr(cls, "__native_type__", py::none()) : py::none();
+  if (!py::isinstance<Type>(native))
+    throw py::type_error(std::string(py::repr(cls)) +
+                         " is not a native class, or a subclass of one.");
+  return native.cast<Type>().entry();
+}
+
+bool needs_extension(py::handle cls) {
+  const TypeEntry& type = type_of_class(cls);
+  const abi::Declaration* declaration = type.record->declaration;
+  const bool extensible = is_bound(type)
+                              ? type.make_trampoline != nullptr
+                              : declaration != nullptr && declaration->extended_type != nullptr;
+  return extensible && is_subclass(cls, type);
+}
+
+}  // namespace ironpickle::python

@@ -1,0 +1,84 @@
+// Joins a Python object to its native one. All of this is guarded by the GIL.
+//
+// The Python object owns the native one. If it has state of its own (it is a subclass's instance,
+// or has attributes), it is also pinned: it holds a reference to itself on behalf of the native
+// object. The collector is told of that reference only while no C++ code can reach the native
+// object.
+#pragma once
+
+#include <vector>
+
+#include "bindings/native/interpreter/gil.hpp"
+#include "reflect/value.hpp"
+
+namespace ironpickle::python {
+
+/// Of Python's collector.
+constexpr int oldest_generation = 2;
+
+struct Half {
+  PyObject* self = nullptr;
+  /// Empty until the object is built, and for a view.
+  Object object{};
+  /// How many of the native object's owners belong to `self`.
+  long own_count = 1;
+  bool pinned = false;
+  /// Its place in the list of pinned halves.
+  std::size_t pin_index = 0;
+  /// Whether a constructor call made it, so that it may get a default native half.
+  bool was_called = false;
+  /// A copy of something inside a container. A change to it would be lost, so it refuses them.
+  bool frozen = false;
+  /// Follows the generation of `self`. Before the oldest, it has a place in the list of the young.
+  int generation = oldest_generation;
+  std::size_t young_index = 0;
+  /// What stands for the native object during a collection: see collector.hpp.
+  PyObject* stand_in = nullptr;
+
+  // A view shows a class that is held by value, or by unique_ptr, in a field of its parent.
+  py::object parent{};
+  const Field* field = nullptr;
+  std::vector<Half*> views{};
+
+  void attach(Object native);
+  void pin();
+  void unpin();
+  /// For the type's slots.
+  int traverse(visitproc visit, void* arg) const;
+  void clear();
+  void release();
+};
+
+/// Null unless it is an instance of a generated or a bound class.
+Half* half_of(py::handle object);
+
+/// Frees pinned objects that nothing else holds, looking at about `effort` of them. The collector
+/// counts objects and not bytes, so without this a loop could pile up hundreds of dropped models.
+void free_unused_halves(std::size_t effort = 64);
+
+/// The Python half of a native object, if it has one.
+Half* find_half(const void* address, const TypeEntry* type = nullptr);
+
+/// Those of this generation and the younger ones.
+std::vector<Half*> halves_up_to(int generation);
+/// Moves them on, as a collection of this generation does with its survivors.
+void age_halves(int generation);
+
+/// The native object, built now if `__init__` did not. For a view, `owner` keeps its root alive.
+Object native_of(Half& half);
+/// The same, for something that is about to change it.
+Object mutable_native_of(Half& half);
+
+/// The Python object for a native one: the one that it has, or a new one.
+py::object wrap(const Object& object);
+/// A new instance of `cls` for the object. `__init__` does not run.
+py::object wrap_as(py::handle cls, const Object& object);
+
+/// The generated or bound class of a native type.
+py::object class_of(const TypeEntry& type);
+/// The native type behind a generated class, a bound one, or a subclass of either.
+const TypeEntry& type_of_class(py::handle cls);
+/// Whether instances of `cls` need a native object whose virtual functions call Python.
+bool needs_extension(py::handle cls);
+
+}  // namespace ironpickle::python

@@ -1,0 +1,161 @@
+#include "bindings/native/pickling/archive.hpp"
+
+#include <fcntl.h>
+#include <pybind11/stl.h>
+#include <pybind11/stl/filesystem.h>
+
+#include <chrono>
+
+#include "bindings/native/interpreter/arrays.hpp"
+#include "bindings/native/values/convert.hpp"
+#include "ironpickle/core/parameters.hpp"
+
+namespace ironpickle::python {
+namespace {
+
+namespace fs = std::filesystem;
+
+template <class Work>
+auto released(Work work) {
+  std::optional<decltype(work())> result;
+  without_gil([&] { result.emplace(work()); });
+  return std::move(*result);  // NOLINT(bugprone-unchecked-optional-access): or `work` threw.
+}
+
+py::list tensors_in(const OpenArchive& self) {
+  py::list all;
+  for (const TensorInfo& one : Archive(self.file).tensors()) {
+    all.append(py::make_tuple(to_text(one.name), name_of(one.dtype), size_of(one.dtype),
+                              py::tuple(py::cast(one.shape))));
+  }
+  return all;
+}
+
+py::list types_in(const OpenArchive& self) {
+  py::list all;
+  for (const TypeInfo& one : Archive(self.file).types()) {
+    py::dict fields;
+    for (const auto& [name, type] : one.fields) fields[to_text(name)] = to_text(type);
+    all.append(py::make_tuple(to_text(one.name), to_text(one.python_class), fields));
+  }
+  return all;
+}
+
+py::list code_of(const OpenArchive& self) {
+  py::list all;
+  for (const CodeInfo& one : Archive(self.file).code())
+    all.append(py::make_tuple(one.kind, to_text(one.name), to_text(one.digest), one.size));
+  return all;
+}
+
+void bind_open_archive(py::module_& module) {
+  py::class_<OpenArchive>(module, "Archive", py::module_local())
+      .def(py::init([](const fs::path& path) {
+        return OpenArchive{released([&] { return std::make_shared<const ArchiveFile>(path); })};
+      }))
+      .def_static("in_memory",
+                  [](int descriptor) {
+                    return OpenArchive{std::make_shared<ArchiveFile>(
+                        Descriptor(fcntl(descriptor, F_DUPFD_CLOEXEC, 0)), "shared memory")};
+                  })
+      .def("tensors", tensors_in)
+      .def("types", types_in)
+      .def("code", code_of)
+      .def("size", [](const OpenArchive& self) { return self.file->container().size(); })
+      .def("signer", [](const OpenArchive& self) { return self.file->signer(); })
+      .def("notes",
+           [](const OpenArchive& self, std::string_view key) {
+             py::list values;
+             for (const std::string_view value : self.file->notes(key))
+               values.append(to_text(value));
+             return values;
+           })
+      .def("tensor",
+           [](const OpenArchive& self, const std::string& name) {
+             return to_array(released([&] { return Archive(self.file).tensor(name); }));
+           })
+      .def("rows",
+           [](const OpenArchive& self, const std::string& name, std::int64_t begin,
+              std::int64_t end) {
+             return to_array(released([&] { return Archive(self.file).rows(name, begin, end); }));
+           })
+      .def("digest",
+           [](const OpenArchive& self, py::handle report) {
+             return released(
+                 [&] { return self.file->digest(self.file->map_storages(), progress_to(report)); });
+           })
+      .def("verify",
+           [](const OpenArchive& self, py::handle report) {
+             without_gil(
+                 [&] { self.file->verify_all(self.file->map_storages(), progress_to(report)); });
+           })
+      .def("copy_to", [](const OpenArchive& self, const fs::path& path, const SaveOptions& options,
+                         py::handle report) {
+        without_gil([&] { self.file->copy_to(path, options, progress_to(report)); });
+      });
+}
+
+/// A copy would silently lose what is loaded into it.
+StateDict tensors_of(const py::dict& parameters, bool in_place) {
+  StateDict tensors;
+  for (const auto& [name, value] : parameters)
+    tensors.emplace(name.cast<std::string>(), in_place ? view_of(value) : view_or_copy_of(value));
+  return tensors;
+}
+
+void bind_parameters(py::module_& module) {
+  py::class_<ParameterOptions>(module, "ParameterOptions", py::module_local())
+      .def(py::init([](std::vector<std::string> only, std::string prefix, std::string_view dtype,
+                       bool separate) {
+        ParameterOptions options{
+            .only = std::move(only), .prefix = std::move(prefix), .separate = separate};
+        for (const DType one : all_dtypes()) {
+          if (name_of(one) == dtype) options.dtype = one;
+        }
+        return options;
+      }));
+  module.def("save_parameters", [](const py::dict& parameters, const fs::path& path,
+                                   const ParameterOptions& options, const SaveOptions& file) {
+    const StateDict tensors = tensors_of(parameters, false);
+    without_gil([&] { save_parameters(tensors, path, options, file); });
+  });
+  module.def("read_parameters", [](const fs::path& path, const ParameterOptions& options) {
+    py::dict arrays;
+    for (const auto& [name, tensor] : released([&] { return read_parameters(path, options); }))
+      arrays[to_text(name)] = to_array(tensor);
+    return arrays;
+  });
+  module.def("load_parameters",
+             [](const py::dict& parameters, const fs::path& path, const ParameterOptions& options) {
+               const StateDict tensors = tensors_of(parameters, true);
+               without_gil([&] { load_parameters(tensors, path, options); });
+             });
+}
+
+}  // namespace
+
+Progress progress_to(py::handle report) {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::milliseconds interval(100);
+  return [report, interval, next = Clock::now() + interval](double done) mutable {
+    if (Clock::now() < next) return;
+    const WithGil gil;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    if (!report.is_none()) report(done);
+    next = Clock::now() + interval;
+  };
+}
+
+void bind_archive(py::module_& module) {
+  py::class_<SaveOptions>(module, "SaveOptions", py::module_local())
+      .def(py::init([](const std::optional<fs::path>& sign, bool overwrite) {
+        if (sign && sign->empty())
+          throw py::value_error("sign is empty. Pass a key file, or None.");
+        return SaveOptions{.sign = sign.value_or(""), .overwrite = overwrite};
+      }));
+  bind_open_archive(module);
+  bind_parameters(module);
+  module.def("generate_key", generate_key);
+}
+
+}  // namespace ironpickle::python

@@ -1,0 +1,20 @@
+// Files, as `_archive.py`, `_parameters.py` and the command see them.
+#pragma once
+
+#include "bindings/native/interpreter/gil.hpp"
+#include "core/archive/archive_file.hpp"
+
+namespace ironpickle::python {
+
+/// Python's `_native.Archive`.
+struct OpenArchive {
+  std::shared_ptr<const ArchiveFile> file;
+};
+
+/// For work that runs without the GIL: every so often it lets Ctrl-C through, and calls `report`
+/// unless that is None.
+Progress progress_to(py::handle report);
+
+void bind_archive(py::module_& module);
+
+}  // namespace ironpickle::python

@@ -1,0 +1,177 @@
+// The native side of `dumps` and `save`: one graph and one table of tensors for a whole pickle.
+#include <fcntl.h>
+#include <pybind11/stl.h>
+#include <pybind11/stl/filesystem.h>
+
+#include "bindings/native/interpreter/arrays.hpp"
+#include "bindings/native/module.hpp"
+#include "bindings/native/objects/bound_class.hpp"
+#include "bindings/native/objects/half.hpp"
+#include "bindings/native/pickling/archive.hpp"
+#include "bindings/native/pickling/plain.hpp"
+#include "bindings/native/values/convert.hpp"
+#include "core/archive/file_writer.hpp"
+#include "ironpickle/plugins/plugin.hpp"
+
+namespace ironpickle::python {
+namespace {
+
+using Parts = std::vector<std::string_view>;
+
+class Dump final : public ObjectObserver {
+ public:
+  Dump() { message_.graph.observer = this; }
+
+  /// The object's number, and the Python objects found under it for the first time, children first.
+  py::tuple add_object(py::handle object) {
+    Half& half = *half_of(object);
+    const Object native = native_of(half);
+    halves_ = py::list();
+    const std::uint64_t id =
+        message_.graph.write_root(half.parent ? copy_of(*native.type, native.owner.get()) : native);
+    return py::make_tuple(id, halves_);
+  }
+
+  /// A weight must arrive writable. So must any writable array that travels beside a native model.
+  std::optional<std::uint64_t> add_array(py::handle array, bool is_weight) {
+    const std::optional<Tensor> tensor = view_of_array(array);
+    if (!tensor) return std::nullopt;
+    const std::uint64_t index = message_.graph.tensors.add(*tensor, is_weight);
+    if (tensor->view().storage->writable) writable_arrays_.push_back(index);
+    return index;
+  }
+
+  void add_plugin(const Plugin& plugin) { message_.require(plugin.module()); }
+
+  std::vector<Plugin> plugins() {
+    std::vector<Plugin> all;
+    for (const Module* module : message_.modules()) all.emplace_back(*module);
+    return all;
+  }
+
+  void leave_out(const std::vector<Plugin>& plugins) {
+    for (const Plugin& plugin : plugins) message_.received.push_back(&plugin.module());
+  }
+
+  bool is_empty() {
+    return message_.graph.types.empty() && message_.graph.tensors.empty() &&
+           message_.modules().empty();
+  }
+
+  bool has_tensors() const { return !message_.graph.tensors.empty(); }
+
+  py::list bound_classes() const { return bound_classes_in(message_.graph.types); }
+
+  // Names come once everything has been added.
+
+  void name_array(const std::string& name, py::handle array) {
+    if (const std::optional<Tensor> tensor = view_of_array(array)) namer().add(name, *tensor);
+  }
+
+  /// Returns the Python objects under the object's C++ fields, with their names.
+  py::list name_fields(const std::string& name, py::handle object) {
+    py::list found;
+    namer().on_object = [&](const std::string& inner, const Object& pointee) {
+      const Half* half = find_half(pointee.owner.get(), pointee.type);
+      if (half != nullptr) found.append(py::make_tuple(py::bytes(inner), py::handle(half->self)));
+      return half != nullptr;
+    };
+    const Object native = native_of(*half_of(object));
+    namer().search(name, *native.type->record, native.owner.get());
+    return found;
+  }
+
+  // One of these ends the work.
+
+  /// The container between `prefix`, its size and `suffix`; and the storages, if they go beside it.
+  py::tuple finish(const Parts& section, bool out_of_band, std::string_view prefix,
+                   std::string_view suffix) {
+    if (!message_.graph.types.empty()) {
+      for (const std::uint64_t index : writable_arrays_)
+        message_.graph.tensors.require_writing(index);
+    }
+    message_.seal({.python = section, .storages = out_of_band ? Carry::beside : Carry::inside});
+    const std::uint64_t size = message_.container.size();
+    const std::size_t before = prefix.empty() ? 0 : prefix.size() + sizeof(size);
+    const py::bytes bytes(nullptr, before + size + suffix.size());
+    char* start = PyBytes_AS_STRING(bytes.ptr());
+    if (!prefix.empty())
+      std::memcpy(std::copy(prefix.begin(), prefix.end(), start), &size, sizeof(size));
+    without_gil([&] { message_.container.write_to(reinterpret_cast<std::byte*>(start + before)); },
+                size >= worth_releasing_gil);
+    std::copy(suffix.begin(), suffix.end(), start + before + size);
+
+    py::list buffers;
+    for (const StoragePart& part : message_.container.storages()) {
+      if (out_of_band) buffers.append(StorageObject{part.storage});
+    }
+    return py::make_tuple(bytes, buffers);
+  }
+
+  void write_file(const Parts& section, std::string_view plain,
+                  const std::vector<std::pair<std::string, std::string>>& notes,
+                  const std::filesystem::path& path, const SaveOptions& options,
+                  py::handle report) {
+    std::string encoded;
+    for (const auto& [key, value] : notes) {
+      append_counted(encoded, key);
+      append_counted(encoded, value);
+    }
+    const std::string names = namer().section();
+    message_.seal({.python = section,
+                   .plain = plain,
+                   .names = names,
+                   .notes = encoded,
+                   .is_signed = !options.sign.empty()});
+    without_gil(
+        [&] { internal::write_file(message_.container, path, options, progress_to(report)); });
+  }
+
+  void write_to_memory(const Parts& section, int descriptor, std::size_t available) {
+    message_.seal({.python = section});
+    if (message_.container.size() > available) {
+      errno = ENOMEM;
+      fail_on<SaveError>("put " + std::to_string(message_.container.size()) + " bytes in",
+                         "shared memory",
+                         "Free some memory, or save a file, which the receivers can map.");
+    }
+    const Descriptor file(fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
+    without_gil([&] { internal::write_to_memory(message_.container, file); });
+  }
+
+ private:
+  void written(std::uint64_t id, const Object& object) override {
+    const Half* half = find_half(object.owner.get(), object.type);
+    if (half != nullptr) halves_.append(py::make_tuple(id, py::handle(half->self)));
+  }
+
+  TensorNamer& namer() { return namer_ ? *namer_ : namer_.emplace(message_.graph.tensors); }
+
+  MessageWriter message_;
+  py::list halves_;
+  std::vector<std::uint64_t> writable_arrays_;
+  std::optional<TensorNamer> namer_;
+};
+
+}  // namespace
+
+void bind_dump(py::module_& module) {
+  py::class_<Dump>(module, "Dump", py::module_local())
+      .def(py::init<>())
+      .def("add_object", &Dump::add_object)
+      .def("add_array", &Dump::add_array, py::arg("array"), py::arg("is_weight"))
+      .def("add_plugin", &Dump::add_plugin)
+      .def("plugins", &Dump::plugins)
+      .def("leave_out", &Dump::leave_out)
+      .def("is_empty", &Dump::is_empty)
+      .def("has_tensors", &Dump::has_tensors)
+      .def("bound_classes", &Dump::bound_classes)
+      .def("name_array", &Dump::name_array)
+      .def("name_fields", &Dump::name_fields)
+      .def("finish", &Dump::finish)
+      .def("write_file", &Dump::write_file)
+      .def("write_to_memory", &Dump::write_to_memory);
+  module.def("encode_plain", encode_plain);
+}
+
+}  // namespace ironpickle::python

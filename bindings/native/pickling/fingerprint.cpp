@@ -1,0 +1,244 @@
+// Digests of Python values, which tell whether a class has changed since it was last sent.
+//
+// A digest depends on values and not on addresses. It is checked for every message, so the common
+// parts of a class are read here, and only other objects go to a callback.
+#include <boost/container/small_vector.hpp>
+#include <unordered_map>
+
+#include "bindings/native/interpreter/errors.hpp"
+#include "bindings/native/interpreter/gil.hpp"
+#include "bindings/native/module.hpp"
+#include "core/system/checksum.hpp"
+
+namespace ironpickle::python {
+namespace {
+
+/// `_kinds.code.Notes`, made once for each code object and freed with it.
+py::handle notes_of(py::handle code) {
+  static const Py_ssize_t slot =
+      _PyEval_RequestCodeExtraIndex([](void* notes) { Py_XDECREF(static_cast<PyObject*>(notes)); });
+  void* notes = nullptr;
+  if (_PyCode_GetExtra(code.ptr(), slot, &notes) != 0) throw py::error_already_set();
+  if (notes != nullptr) return static_cast<PyObject*>(notes);
+  py::object made = from_package("_kinds.code", "take_notes")(code);
+  _PyCode_GetExtra(code.ptr(), slot, &notes);  // Another thread may have run meanwhile.
+  if (notes != nullptr) return static_cast<PyObject*>(notes);
+  if (_PyCode_SetExtra(code.ptr(), slot, made.ptr()) != 0) throw py::error_already_set();
+  return made.release();
+}
+
+bool is_text(PyObject* object, std::string_view text) {
+  return object != nullptr && PyUnicode_CheckExact(object) && PyUnicode_IS_ASCII(object) &&
+         std::string_view(static_cast<const char*>(PyUnicode_DATA(object)),
+                          static_cast<std::size_t>(PyUnicode_GET_LENGTH(object))) == text;
+}
+
+PyObject* by_value_modules = nullptr;
+
+class Fingerprint {
+ public:
+  Fingerprint(py::handle describe, bool enters_classes, py::handle met)
+      : describe_(describe), met_(met), enters_classes_(enters_classes) {}
+
+  std::uint64_t digest() const { return checksum(std::as_bytes(std::span(words_.data(), used_))); }
+
+  void add(PyObject* object) {
+    if (object == nullptr || object == Py_None) return word(0);
+    const PyTypeObject* type = Py_TYPE(object);
+    if (type == &PyUnicode_Type) {
+      // Only an Encoder enters classes, and its digests stay in its process, as a string's hash
+      // does.
+      if (enters_classes_) return number('s', PyObject_Hash(object));
+      return bytes('s', PyUnicode_DATA(object),
+                   static_cast<std::size_t>(PyUnicode_GET_LENGTH(object) * PyUnicode_KIND(object)),
+                   PyUnicode_KIND(object));
+    }
+    if (type == &PyBool_Type) return word(object == Py_True ? 'T' : 'F');
+    if (type == &PyFloat_Type) return number('f', PyFloat_AS_DOUBLE(object));
+    if (type == &PyLong_Type) return add_integer(object);
+    if (type == &PyCode_Type) return add(PyTuple_GET_ITEM(notes_of(object).ptr(), 0));
+    if (type == &PyGetSetDescr_Type || type == &PyMemberDescr_Type) return word('d');
+    if (was_seen(object)) return;
+    if (Py_EnterRecursiveCall(" while comparing a class") != 0) throw py::error_already_set();
+    const std::unique_ptr<void, void (*)(void*)> leave(this,
+                                                       [](void*) { Py_LeaveRecursiveCall(); });
+    add_compound(object);
+  }
+
+ private:
+  void word(std::uint64_t value) {
+    if (used_ == words_.size()) {
+      words_[0] = digest();
+      used_ = 1;
+    }
+    words_[used_++] = value;
+  }
+
+  template <class T>
+  void number(char tag, T value) {
+    word(static_cast<std::uint64_t>(tag));
+    word(std::bit_cast<std::uint64_t>(value));
+  }
+
+  void bytes(char tag, const void* data, std::size_t size, std::uint64_t width = 1) {
+    word((size << 16U) | (width << 8U) | static_cast<std::uint64_t>(tag));
+    word(checksum({static_cast<const std::byte*>(data), size}));
+  }
+
+  void add_integer(PyObject* object) {
+    int overflow = 0;
+    number('i', PyLong_AsLongLongAndOverflow(object, &overflow));
+    if (overflow != 0) add(py::reinterpret_steal<py::object>(PyNumber_ToBase(object, 16)).ptr());
+  }
+
+  /// Keeps the object, so that no temporary value can take its address.
+  bool was_seen(PyObject* object) {
+    std::size_t index = 0;
+    while (index != first_seen_.size() && first_seen_[index].ptr() != object) ++index;
+    const bool is_new = index == first_seen_.size();
+    if (is_new && index != few) {
+      first_seen_.push_back(py::reinterpret_borrow<py::object>(object));
+      return false;
+    }
+    if (is_new) {
+      const auto [place, added] = later_seen_.try_emplace(
+          object, few + later_seen_.size(), py::reinterpret_borrow<py::object>(object));
+      if (added) return false;
+      index = place->second.first;
+    }
+    number('r', index);
+    return true;
+  }
+
+  void meet(PyObject* object) {
+    if (!met_.is_none() && PyList_Append(met_.ptr(), object) != 0) throw py::error_already_set();
+  }
+
+  void add_compound(PyObject* object) {
+    const PyTypeObject* type = Py_TYPE(object);
+    const bool is_constant = type == &PyTuple_Type || type == &PyFrozenSet_Type ||
+                             type == &PyBytes_Type || type == &PyFunction_Type ||
+                             PyType_Check(object) || PyModule_Check(object);
+    if (!is_constant) meet(object);
+    if (type == &PyDict_Type) return add_dict(object);
+    if (type == &PyTuple_Type || type == &PyList_Type || PyAnySet_CheckExact(object)) {
+      const py::tuple items(py::reinterpret_borrow<py::object>(object));
+      number(type->tp_name[0], items.size());
+      for (const py::handle item : items) add(item.ptr());
+      return;
+    }
+    if (type == &PyBytes_Type || type == &PyByteArray_Type || type == &PyMemoryView_Type) {
+      const py::memoryview view(py::reinterpret_borrow<py::object>(object));
+      const Py_buffer& buffer = *PyMemoryView_GET_BUFFER(view.ptr());
+      if (PyBuffer_IsContiguous(&buffer, 'C') == 0) return add(view.attr("tobytes")().ptr());
+      return bytes('b', buffer.buf, static_cast<std::size_t>(buffer.len), type == &PyBytes_Type);
+    }
+    auto* cls = PyType_Check(object) != 0 ? reinterpret_cast<PyTypeObject*>(object) : nullptr;
+    if (cls != nullptr && PyType_HasFeature(cls, Py_TPFLAGS_HEAPTYPE) == 0)
+      return bytes('t', cls->tp_name, std::strlen(cls->tp_name));
+    if (PyObject* name = name_if_imported(object)) return add(name);
+    if (!is_defined_in_main(object, cls)) {
+      const py::object description = describe_(py::handle(object));
+      if (description.ptr() != object) return add(description.ptr());
+    }
+    if (cls != nullptr) return add_class(*cls);
+    if (type == &PyFunction_Type) add_function(*reinterpret_cast<PyFunctionObject*>(object));
+  }
+
+  /// Null unless it is a module that surely goes by reference.
+  static PyObject* name_if_imported(PyObject* object) {
+    static PyObject* const key = PyUnicode_InternFromString("__name__");
+    if (!PyModule_CheckExact(object) || PySet_GET_SIZE(by_value_modules) != 0) return nullptr;
+    PyObject* name = PyDict_GetItem(PyModule_GetDict(object), key);
+    return name != nullptr && PyDict_GetItem(PyImport_GetModuleDict(), name) == object ? name
+                                                                                       : nullptr;
+  }
+
+  bool is_defined_in_main(PyObject* object, const PyTypeObject* cls) const {
+    static PyObject* const key = PyUnicode_InternFromString("__module__");
+    if (cls != nullptr)
+      return enters_classes_ && is_text(PyDict_GetItem(cls->tp_dict, key), "__main__");
+    return PyFunction_Check(object) && is_text(PyFunction_GET_MODULE(object), "__main__");
+  }
+
+  template <class Visitor>
+  static void for_each_item(PyObject* dict, Visitor visitor) {
+    PyObject* key = nullptr;
+    PyObject* value = nullptr;
+    for (Py_ssize_t place = 0; PyDict_Next(dict, &place, &key, &value) != 0;)
+      visitor(py::reinterpret_borrow<py::object>(key), py::reinterpret_borrow<py::object>(value));
+  }
+
+  /// A dictionary that Python makes on first use counts as empty until then.
+  void add_dict(PyObject* dict) {
+    number('D', dict != nullptr ? PyDict_GET_SIZE(dict) : 0);
+    if (dict == nullptr) return;
+    for_each_item(dict, [&](const py::object& key, const py::object& value) {
+      add(key.ptr());
+      add(value.ptr());
+    });
+  }
+
+  void add_function(PyFunctionObject& function) {
+    const auto code = py::reinterpret_borrow<py::object>(function.func_code);
+    const py::handle notes = notes_of(code);
+    add(PyTuple_GET_ITEM(notes.ptr(), 0));
+    add(function.func_qualname);
+    add(function.func_doc);
+    add(function.func_defaults);
+    add_dict(function.func_kwdefaults);
+    add_dict(function.func_dict);
+    add_dict(PyFunction_GetAnnotations(reinterpret_cast<PyObject*>(&function)));
+    PyObject* cells = function.func_closure;
+    for (Py_ssize_t i = 0; cells != nullptr && i != PyTuple_GET_SIZE(cells); ++i)
+      add(PyCell_GET(PyTuple_GET_ITEM(cells, i)));
+    PyObject* names = PyTuple_GET_ITEM(notes.ptr(), 1);
+    for (Py_ssize_t i = 0; i != PyTuple_GET_SIZE(names); ++i) {
+      PyObject* global = PyDict_GetItem(function.func_globals, PyTuple_GET_ITEM(names, i));
+      global != nullptr ? add(global) : word('u');
+    }
+  }
+
+  void add_class(PyTypeObject& cls) {
+    meet(reinterpret_cast<PyObject*>(&cls));
+    add(reinterpret_cast<PyObject*>(Py_TYPE(&cls)));
+    add(cls.tp_bases);
+    for_each_item(cls.tp_dict, [&](const py::object& key, const py::object& value) {
+      if (is_text(key.ptr(), "__slotnames__")) return;  // A cache, which pickling fills.
+      add(key.ptr());
+      add(is_text(key.ptr(), "_abc_impl") ? from_package("_kinds.classes", "virtual_subclasses")(
+                                                py::handle(reinterpret_cast<PyObject*>(&cls)))
+                                                .ptr()
+                                          : value.ptr());
+    });
+  }
+
+  static constexpr std::size_t few = 48;
+
+  py::handle describe_;
+  py::handle met_;
+  bool enters_classes_;
+  std::array<std::uint64_t, 512> words_;
+  std::size_t used_ = 0;
+  boost::container::small_vector<py::object, few> first_seen_;
+  std::unordered_map<PyObject*, std::pair<std::size_t, py::object>> later_seen_;
+};
+
+}  // namespace
+
+void bind_fingerprint(py::module_& module) {
+  module.def("fingerprint", [](py::handle value, py::handle describe, bool enters_classes,
+                               py::handle met) {
+    if (by_value_modules == nullptr)
+      by_value_modules = from_package("_cloudpickle", "by_value_modules").release().ptr();
+    Fingerprint fingerprint(describe, enters_classes, met);
+    fingerprint.add(value.ptr());
+    return fingerprint.digest();
+  });
+  module.def("notes_of", [](py::handle code) {
+    if (!PyCode_Check(code.ptr())) throw py::type_error("expected a code object.");
+    return py::reinterpret_borrow<py::object>(notes_of(code));
+  });
+}
+
+}  // namespace ironpickle::python

@@ -1,0 +1,39 @@
+// What the pickler must know about an object, and Python code cannot find out.
+#include "bindings/native/module.hpp"
+#include "bindings/native/objects/half.hpp"
+#include "core/value/walk.hpp"
+
+namespace ironpickle::python {
+namespace {
+
+bool is_compiled(const py::type& cls) {
+  // Every class that a `class` statement or a call of `type` makes has this slot.
+  static const traverseproc of_python_classes =
+      reinterpret_cast<PyTypeObject*>(py::module_::import("abc").attr("ABC").ptr())->tp_traverse;
+  return reinterpret_cast<PyTypeObject*>(cls.ptr())->tp_traverse != of_python_classes;
+}
+
+py::object referent(py::handle weak) {
+  PyObject* target = PyWeakref_GetObject(weak.ptr());
+  if (target == nullptr) throw py::error_already_set();
+  return py::reinterpret_borrow<py::object>(target);
+}
+
+std::string native_path(py::handle from, py::handle to) {
+  Half* parent = half_of(from);
+  const Half* child = half_of(to);
+  if (parent == nullptr || child == nullptr || !parent->object.owner || !child->object.owner)
+    return "";
+  return path_to(*parent->object.type->record, parent->object.owner.get(),
+                 child->object.owner.get());
+}
+
+}  // namespace
+
+void bind_introspection(py::module_& module) {
+  module.def("is_compiled", is_compiled);
+  module.def("referent", referent);
+  module.def("native_path", native_path);
+}
+
+}  // namespace ironpickle::python

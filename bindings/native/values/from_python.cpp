@@ -1,0 +1,181 @@
+#include "bindings/native/interpreter/errors.hpp"
+#include "bindings/native/objects/half.hpp"
+#include "bindings/native/values/convert.hpp"
+#include "bindings/native/values/scalars.hpp"
+#include "core/graph/copy.hpp"
+#include "core/graph/evolution.hpp"
+#include "core/value/guest.hpp"
+#include "reflect/cast.hpp"
+#include "reflect/factory.hpp"
+
+namespace ironpickle::python {
+namespace {
+
+using abi::Kind;
+
+/// A native object that is copied must have nothing but its native half.
+Object copyable_object(const abi::TypeRecord& record, py::handle object) {
+  Half* half = half_of(object);
+  if (half == nullptr) throw_wrong_type(record, object);
+  const Object native = native_of(*half);
+  if (!is_a(*native.type->record, record)) throw_wrong_type(record, object);
+  if (half->pinned && (!py::type::handle_of(object).is(class_of(*native.type)) ||
+                       py::len(py::getattr(object, "__dict__", py::dict())) != 0)) {
+    throw_wrong_type(
+        record, object,
+        " C++ keeps a copy of it, which would lose its Python half. Hold it in a shared_ptr.");
+  }
+  return native;
+}
+
+Object shared_object(const abi::TypeRecord& record, py::handle object) {
+  const abi::TypeRecord& target = record.parts[0]();
+  Half* half = half_of(object);
+  if (record.kind == Kind::function &&
+      (half == nullptr || !is_a(*native_of(*half).type->record, target))) {
+    if (PyCallable_Check(object.ptr()) == 0) throw_wrong_type(record, object);
+    const Object callable{Value::blank(*guest_callable_type().record).share(),
+                          &guest_callable_type()};
+    wrap(callable).attr("function") = object;
+    return callable;
+  }
+  if (target.kind != Kind::structure && target.kind != Kind::cereal && target.kind != Kind::none) {
+    if (record.kind == Kind::weak)
+      throw_wrong_type(record, object, " Nothing would own a copy of it.");
+    return {from_python(target, object).share(), &entry_of(target)};
+  }
+  if (half == nullptr) throw_wrong_type(record, object);
+  if (half->parent || half->frozen)
+    throw_wrong_type(
+        record, object,
+        " It is part of another object, so it cannot be shared. Pass a copy.copy() of it.");
+  return native_of(*half);
+}
+
+void load_pointer(const abi::TypeRecord& record, py::handle object, void* pointer) {
+  const abi::TypeRecord& target = record.parts[0]();
+  if (object.is_none()) return;
+  if (record.kind != Kind::unique) {
+    const Object pointee = shared_object(record, object);
+    if (!point_at(record, pointer, pointee))
+      throw_wrong_type(record, object, " " + explain_not_a(*pointee.type->record, target) + ".");
+    const abi::TypeRecord* signature =
+        record.kind == Kind::function
+            ? static_cast<abi::Callable*>(pointee.owner.get())->function_type()
+            : nullptr;
+    if (signature != nullptr && !same_type(*signature, record))
+      throw_wrong_type(record, object, " It has another signature.");
+  } else if (target.has(abi::flag::polymorphic)) {
+    const Object source = copyable_object(target, object);
+    void* copy = shallow_copy(*source.type->record, source.owner.get()).release();
+    record.pointer->set(pointer, nullptr, upcast(*source.type->record, copy, target));
+  } else {
+    record.pointer->set(pointer, nullptr, from_python(target, object).release());
+  }
+}
+
+Value composed(const abi::TypeRecord& record, std::size_t count,
+               const std::vector<Value>& parts) try {
+  return compose(record, count, parts);
+} catch (const Mismatch& mismatch) {
+  if (record.fill == nullptr) throw py::type_error(std::string(mismatch.what()) + ".");
+  throw py::value_error(std::string(mismatch.what()) + ".");
+}
+
+Value variant_from(const abi::TypeRecord& record, py::handle object, bool only_exact) {
+  // An integer that no alternative takes as it is goes to one that holds it with no rounding.
+  py::object as_real = py::reinterpret_borrow<py::object>(object);
+  if (PyLong_CheckExact(object.ptr()) && !only_exact && py::float_(as_real).equal(as_real))
+    as_real = py::float_(as_real);
+  for (const auto& [value, exact] :
+       {std::pair{object, true}, {as_real, true}, {object, only_exact}}) {
+    for (std::size_t index = 0; index != record.parts.size; ++index) {
+      const Kind kind = record.parts[index]().kind;
+      if (exact && kind == Kind::tensor && !is_numpy(object, "ndarray")) continue;
+      std::vector<Value> alternative;
+      try {
+        alternative.push_back(from_python(record.parts[index](), value, exact));
+      } catch (const std::exception&) {
+        if (!is_conversion_error()) throw;
+        continue;
+      }
+      return composed(record, index, alternative);
+    }
+  }
+  throw_wrong_type(record, object);
+}
+
+Value container_from(const abi::TypeRecord& record, py::handle object, bool exact) {
+  std::vector<Value> parts;
+  if (record.kind == Kind::optional) {
+    if (!object.is_none()) parts.push_back(from_python(record.parts[0](), object, exact));
+    return composed(record, parts.size(), parts);
+  }
+  if (record.parts.size == 0) {
+    if (!object.is_none()) throw_wrong_type(record, object, " Pass None.");
+    return Value::blank(record);
+  }
+  const bool is_mapping = py::hasattr(object, "keys");
+  if (PyUnicode_Check(object.ptr()) || !py::isinstance<py::iterable>(object) ||
+      (is_mapping && record.kind != Kind::map))
+    throw_wrong_type(record, object);
+
+  const py::tuple items(is_mapping ? object.attr("items")()
+                                   : py::reinterpret_borrow<py::object>(object));
+  const std::size_t expected = record.kind == Kind::array   ? record.extent
+                               : record.kind == Kind::tuple ? record.parts.size
+                                                            : items.size();
+  if (items.size() != expected) {
+    throw py::value_error("expected " + std::to_string(expected) + " values for " +
+                          describe(record) + ", and got " + std::to_string(items.size()) + ".");
+  }
+  for (std::size_t i = 0; i != items.size(); ++i) {
+    if (record.kind != Kind::map) {
+      parts.push_back(
+          from_python(record.parts[record.kind == Kind::tuple ? i : 0](), items[i], exact));
+      continue;
+    }
+    const py::tuple pair{py::object(items[i])};
+    if (pair.size() != 2) throw_wrong_type(record, object, " Pass a dict, or pairs.");
+    parts.push_back(from_python(record.parts[0](), pair[0], exact));
+    parts.push_back(from_python(record.parts[1](), pair[1], exact));
+  }
+  return composed(record, items.size(), parts);
+}
+
+}  // namespace
+
+Value from_python(const abi::TypeRecord& record, py::handle object, bool exact) {
+  if (record.kind == Kind::none) {
+    throw py::type_error(
+        "Python cannot pass a value of a C++ type that is not declared. Declare it with "
+        "IRONPICKLE_TYPE.");
+  }
+  if (record.kind == Kind::structure || record.kind == Kind::cereal) {
+    const Object source = copyable_object(record, object);
+    if (!same_type(*source.type->record, record))
+      throw_wrong_type(record, object, " C++ keeps a copy of it, which would have only the base.");
+    return shallow_copy(record, source.owner.get());
+  }
+  if (record.kind == Kind::variant) return variant_from(record, object, exact);
+  if (record.kind >= Kind::sequence && record.kind <= Kind::optional)
+    return container_from(record, object, exact);
+  Value value = Value::blank(record);
+  record.pointer != nullptr ? load_pointer(record, object, value.get())
+                            : load_scalar(record, object, value.get(), exact);
+  return value;
+}
+
+bool is_conversion_error() {
+  try {
+    throw;
+  } catch (const py::error_already_set& error) {
+    return error.matches(PyExc_TypeError) || error.matches(PyExc_ValueError) ||
+           error.matches(PyExc_OverflowError);
+  } catch (const std::exception& error) {
+    return dynamic_cast<const py::builtin_exception*>(&error) != nullptr ||
+           dynamic_cast<const std::overflow_error*>(&error) != nullptr;
+  }
+}
+
+}  // namespace ironpickle::python

@@ -1,0 +1,50 @@
+#include "core/archive/plain.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "reflect/byte_string.hpp"
+
+namespace ironpickle::internal {
+
+using Tag = Plain::Tag;
+
+PlainTree::PlainTree(std::string_view bytes)
+    : heaviest_((std::uint64_t{1} << 22U) + (16 * bytes.size())) {
+  Parser in(bytes, "the plain data");
+  root_ = parse(in, 0);
+  in.require(in.done());
+}
+
+const Plain* PlainTree::parse(Parser& in, int depth) {
+  const auto tag = static_cast<Tag>(in.take(1)[0]);
+  in.require(tag <= Tag::again && depth < deepest);
+  if (tag == Tag::again) {
+    const std::uint64_t index = in.varint();
+    in.require(index < shareable_.size());
+    return shareable_[index];
+  }
+
+  Plain& node = nodes_.emplace_back(Plain{tag});
+  if (tag == Tag::text || tag == Tag::bytes || tag == Tag::typed) node.text = in.counted();
+  if (tag == Tag::real) {
+    std::memcpy(&node.number, in.take(sizeof(double)).data(), sizeof(double));
+  } else if (tag == Tag::list || tag == Tag::dict || tag == Tag::typed) {
+    for (std::size_t left = in.count() * (tag == Tag::dict ? 2 : 1); left != 0; --left) {
+      const Plain* item = node.items.emplace_back(parse(in, depth + 1));
+      node.weight += item->weight;
+      node.height = std::max(node.height, item->height + 1);
+      in.require(node.weight <= heaviest_ && node.height <= deepest);
+    }
+    in.require(tag != Tag::typed || !node.items.empty());
+  } else if (tag != Tag::none && tag != Tag::text && tag != Tag::bytes) {
+    node.number = in.varint();
+    in.require((tag != Tag::boolean || node.number <= 1) &&
+               (tag != Tag::negative || node.number <= INT64_MAX));
+  }
+  node.weight += node.text.size() / 16;
+  if (node.is_shareable()) shareable_.push_back(&node);
+  return &node;
+}
+
+}  // namespace ironpickle::internal

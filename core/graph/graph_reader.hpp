@@ -1,0 +1,180 @@
+// Rebuilds values and the objects that they point to. The input may be hostile.
+//
+// graph_reader.cpp has the roots and the type table, pointer_reader.cpp the objects, and
+// graph_skipper.cpp what is passed over.
+// evolution.hpp reads any value whose type has no fast path, or has changed since it was stored.
+#pragma once
+
+#include <boost/container/small_vector.hpp>
+#include <map>
+#include <span>
+
+#include "core/graph/pointer_tag.hpp"
+#include "ironpickle/core/cursor.hpp"
+#include "ironpickle/core/load_options.hpp"
+#include "ironpickle/core/serialize.hpp"
+#include "reflect/byte_string.hpp"
+#include "reflect/registry.hpp"
+#include "reflect/value.hpp"
+
+namespace ironpickle::internal {
+
+struct FieldPlan;
+
+/// One row of a message's type table.
+struct StoredType {
+  std::string_view name{};
+  std::string_view guest_class{};
+  std::string_view schema_bytes{};
+  const Module* module = nullptr;
+  /// The type that has the name here. Looked up on first use, so that dropped fields need none.
+  const TypeEntry* named = nullptr;
+  std::shared_ptr<const Schema> parsed{};
+
+  // What the last pointer to this type worked out. With `fast`, the compiled codec can load it.
+  abi::RecordOf target = nullptr;
+  const TypeEntry* type = nullptr;
+  std::ptrdiff_t target_offset = 0;
+  bool fast = false;
+};
+
+using TypeTable = boost::container::small_vector<StoredType, 4>;
+
+/// For input that could do anything anyway: a pickle's, or this process's own.
+inline LoadOptions trusted_without_limits() {
+  return {.trust = Trust::all(),
+          .max_depth = UINT64_MAX,
+          .max_objects = UINT64_MAX,
+          .max_memory = UINT64_MAX};
+}
+
+class GraphReader : public abi::Reader {
+ public:
+  /// `message_size` sets the default memory limit. The type table may serve many readers in turn.
+  GraphReader(ByteSpan graph, TypeTable& types, const LoadOptions& options,
+              std::size_t message_size);
+  GraphReader(const GraphReader&) = delete;
+  GraphReader& operator=(const GraphReader&) = delete;
+  /// Unless the load finished, breaks the cycles among the objects, so that they are freed.
+  ~GraphReader();
+
+  TypeTable& types;  // NOLINT(*-avoid-const-or-ref-data-members)
+  std::vector<Tensor> tensors;
+  std::span<const Object> externals;
+  /// Whether the caller will attach the Python halves of objects that need them.
+  bool accepts_guests = false;
+
+  /// Reads a graph of one root, finishes, and hands the value over.
+  void read_whole(const abi::TypeRecord& record, abi::Receiver receiver);
+
+  /// Roots, as GraphWriter wrote them. A new value stays the reader's until `take_root`.
+  void read_root(const abi::TypeRecord& record, bool extended = false);
+  void read_root_into(const abi::TypeRecord& record, void* existing);
+  void read_object_root();
+  bool at_end() const { return position == end; }
+
+  /// Checks that nothing is left over, sorts sets again and runs the after-load hooks.
+  void finish();
+  Value take_root() { return std::move(root_); }
+
+  /// By the numbers that the writer gave them. A bad one is a CorruptError.
+  Object object(std::uint64_t id);
+  const Tensor& tensor(std::uint64_t index) const;
+  const TypeEntry& class_in_row(std::uint64_t index);
+
+  // For readers that go by the stored schema.
+
+  /// A place in the input that can be read again.
+  struct Mark {
+    const std::byte* position;
+    std::uint64_t next_id;
+  };
+  Mark mark() const { return {position, next_id_}; }
+  template <class Work>
+  void read_at(Mark place, Work work) {
+    const Mark resume = mark();
+    const std::byte* outer_end = std::exchange(end, graph_end_);
+    jump(place);
+    work();
+    end = outer_end;
+    jump(resume);
+  }
+
+  StoredType& row(std::uint64_t index);
+  const SchemaNode& schema_of(StoredType& stored, const TypeEntry* local);
+  std::uint64_t read_object(PointerTag tag, abi::RecordOf target);
+  void read_pointer(const abi::TypeRecord& record, void* pointer);
+  /// Frames `load`, which runs the type's own cereal functions.
+  void read_cereal(const abi::TypeRecord& record, abi::Callback<> load);
+  void skip(const SchemaNode& stored);
+
+  std::map<std::pair<const SchemaNode*, const abi::TypeRecord*>, std::shared_ptr<const FieldPlan>>
+      plans;
+
+ private:
+  enum class State : std::uint8_t { skipped, constructing, loading, whole };
+  struct Slot {
+    Slot(std::shared_ptr<void> owner, const TypeEntry* type, std::uint32_t row, State state)
+        : owner(std::move(owner)), type(type), row(row), state(state) {}
+
+    std::shared_ptr<void> owner;
+    const TypeEntry* type;
+    std::uint32_t row;
+    State state;
+  };
+  /// Where the body of an object that was passed over lies.
+  struct Extent {
+    const std::byte* begin;
+    Mark after;
+  };
+
+  static const abi::ReaderCalls table;
+
+  void jump(Mark place) {
+    position = place.position;
+    next_id_ = place.next_id;
+  }
+  [[noreturn]] void fail(abi::Fault fault) const;
+  const TypeEntry& type_for(StoredType& stored, const abi::TypeRecord* target);
+
+  void read_tagged(const abi::TypeRecord& record, void* value);
+  void read_shared(const abi::TypeRecord& record, void* pointer);
+  void read_shared_slowly(const abi::TypeRecord& record, void* pointer, PointerTag tag);
+  void read_unique(const abi::TypeRecord& record, void* pointer);
+  void build_object(std::uint64_t id, abi::RecordOf target_of);
+  void count_object(const abi::TypeRecord& record);
+  /// No walk can find a value again inside a cereal type, so there it settles as soon as it loads.
+  template <class Work>
+  void read_hidden(const abi::TypeRecord& record, void* value, Work work);
+  void reserve_slots();
+  std::uint64_t claim_id(std::uint64_t row_index);
+
+  void skip_pointer(bool shared);
+  void skip_body(std::uint64_t id, std::uint64_t row_index);
+  void skip_cereal();
+
+  struct Limits {
+    std::uint64_t max_depth;
+    std::uint64_t max_objects;
+    std::uint64_t max_memory;
+  };
+  Limits limits_;
+  const std::byte* graph_begin_;
+  const std::byte* graph_end_;
+  boost::container::small_vector<Slot, 4> objects_;
+  std::uint64_t next_id_ = 0;
+  std::uint64_t objects_left_;
+  std::map<std::uint64_t, Extent> extents_;
+
+  Value root_;
+  const abi::TypeRecord* root_record_ = nullptr;
+  void* root_address_ = nullptr;
+  bool inside_cereal_ = false;
+  bool cyclic_ = false;
+  bool finished_ = false;
+  /// Whether a failed load should empty an existing root. It may hold a chain too long for the
+  /// stack.
+  bool owns_root_ = false;
+};
+
+}  // namespace ironpickle::internal

@@ -1,0 +1,299 @@
+#include "core/graph/graph_writer.hpp"
+
+#include "core/graph/pointer_tag.hpp"
+#include "core/system/stack.hpp"
+#include "core/value/guest.hpp"
+#include "core/value/walk.hpp"
+#include "ironpickle/reflect/type.hpp"
+#include "reflect/cast.hpp"
+#include "reflect/image.hpp"
+
+namespace ironpickle::internal {
+namespace {
+
+using abi::Kind;
+using Form = PointerTag::Form;
+
+GraphWriter& self(abi::Writer& cursor) { return static_cast<GraphWriter&>(cursor); }
+
+/// A save waits mostly for its objects. Those that were made one after another lie together, and
+/// are usually reached in about that order.
+void prefetch_neighbours(const void* object) {
+  constexpr std::size_t ahead = 1536;
+  constexpr std::size_t line = 64;
+  const std::uintptr_t start = reinterpret_cast<std::uintptr_t>(object) + ahead;
+  for (std::size_t offset = 0; offset != 3 * line; offset += line)
+    __builtin_prefetch(
+        reinterpret_cast<const void*>(start + offset));  // NOLINT(performance-no-int-to-ptr)
+}
+
+}  // namespace
+
+/// An object that cannot be saved. Its root looks for the path to it, so success pays nothing.
+struct GraphWriter::Refusal : SaveError {
+  Refusal(const void* object, const std::string& subject, const std::string& reason)
+      : SaveError("cannot save " + subject + ": " + reason),
+        object(object),
+        subject_end(12 + subject.size()) {}
+
+  const void* object;
+  std::size_t subject_end;
+};
+
+const abi::WriterCalls GraphWriter::table{
+    .record_size = sizeof(abi::WriterCalls),
+    .grow = Output::grow,
+    .on_new_stack = move_to_new_stack<abi::Writer>,
+    .value = [](abi::Writer& out, const abi::TypeRecord& record,
+                const void* value) { self(out).write(record, value); },
+    .tagged = [](abi::Writer& out, const abi::TypeRecord& record,
+                 const void* value) { self(out).write_tagged(record, value); },
+    .shared = [](abi::Writer& out, const abi::TypeRecord& record, const void* pointer,
+                 abi::Pointee pointee,
+                 bool sole) { self(out).write_shared(record, pointer, pointee, sole); },
+};
+
+GraphWriter::GraphWriter() : Output(table) {}
+
+template <class Work>
+void GraphWriter::as_root(const abi::TypeRecord& record, const void* value, Work work) {
+  stack_limit = internal::stack_limit();
+  keeping_ |= observer != nullptr || externals != nullptr;
+  try {
+    work();
+  } catch (const Refusal& refusal) {
+    const std::string path = path_to(record, const_cast<void*>(value), refusal.object);
+    std::string message = refusal.what();
+    if (!path.empty()) message.insert(refusal.subject_end, " at value" + path);
+    throw SaveError(message);
+  }
+}
+
+void GraphWriter::write_root(const abi::TypeRecord& record, const void* value) {
+  as_root(record, value, [&] { write_tagged(record, value); });
+}
+
+void GraphWriter::write_named_root(const abi::TypeRecord& record, const void* value) {
+  if (record.kind != Kind::structure) return write_root(record, value);
+  as_root(record, value, [&] {
+    varint(row_of(entry_of(record), true));
+    write(record, value);
+  });
+}
+
+void GraphWriter::forget_objects() {
+  identities_.clear();
+  tensors.clear();
+  kept_.reset();
+  islands_.clear();
+  keeping_ = inside_cereal_ = false;
+}
+
+std::uint64_t GraphWriter::write_root(const Object& object) {
+  std::uint64_t id = 0;
+  as_root(*object.type->record, object.owner.get(), [&] {
+    id =
+        write_kept(object, row_of_object(*object.type, object.extended, object.owner.get()), false);
+  });
+  return id;
+}
+
+std::uint64_t GraphWriter::add_class(const TypeEntry& type) {
+  if (type.guest_of != nullptr) {
+    throw SaveError("cannot save the Python class " + type.name +
+                    " as a C++ Type. Keep it in a Python attribute.");
+  }
+  return row_of(type.record->has(abi::flag::builtin) ? canonical(type) : type, true);
+}
+
+void GraphWriter::write(const abi::TypeRecord& record, const void* value) {
+  if (record.kind == Kind::cereal) {
+    write_cereal(record, value);
+  } else if (record.kind == Kind::variant && record.save != nullptr) {
+    auto alternative = [&](std::size_t index, void* held) {
+      varint(index);
+      write(record.parts[index](), held);
+    };
+    const std::size_t before = size();
+    record.visit(value, abi::Callback<std::size_t, void*>::to(alternative));
+    if (size() == before)
+      throw SaveError("cannot save a variant that an exception left empty. Assign to it first.");
+  } else if (record.save != nullptr) {
+    record.save(*this, value);
+  } else if (record.pointer != nullptr) {
+    write_pointer(record, value);
+  } else if (record.kind == Kind::tensor) {
+    const Tensor& tensor = *static_cast<const Tensor*>(value);
+    varint(tensor ? tensors.add(tensor, true) + 1 : 0);
+  } else if (record.kind == Kind::type) {
+    const Type& type = *static_cast<const Type*>(value);
+    varint(type ? add_class(type.entry()) + 1 : 0);
+  } else {
+    const std::vector<Field>& fields = entry_of(record).stored_order;
+    if (fields.empty()) varint(0);
+    for (const Field& field : fields) write(field.type(), field.locate(const_cast<void*>(value)));
+  }
+}
+
+void GraphWriter::write_tagged(const abi::TypeRecord& record, const void* value) {
+  varint(row_of(entry_of(record), false));
+  detail::nested(*this, [&] { write(record, value); });
+}
+
+void GraphWriter::write_cereal(const abi::TypeRecord& record, const void* value) {
+  keeping_ = true;
+  const bool nested_in_cereal = std::exchange(inside_cereal_, true);
+  const std::size_t first_island = islands_.size();
+  const std::size_t start = size();
+  extend(sizeof(std::uint64_t));
+  record.save(*this, value);
+
+  const std::size_t body = start + sizeof(std::uint64_t);
+  const std::uint64_t length = size() - body;
+  std::memcpy(data() + start, &length, sizeof(length));
+  const std::size_t count = islands_.size() - first_island;
+  varint(count);
+  for (std::size_t i = first_island; i != islands_.size(); ++i) varint(islands_[i] - (2 * body));
+  islands_.resize(first_island);
+  inside_cereal_ = nested_in_cereal;
+  if (inside_cereal_ && count != 0) islands_.push_back((2 * start) + 1);
+}
+
+void GraphWriter::write_pointer(const abi::TypeRecord& record, const void* pointer) {
+  std::shared_ptr<void> locked;
+  const abi::Pointee pointee = record.pointer->get(pointer, &locked);
+  if (pointee.address == nullptr) return varint(0);
+  if (record.kind != Kind::unique) return write_shared(record, pointer, pointee, false);
+
+  const Resolved resolved = resolve(record, pointee);
+  varint(PointerTag{Form::definition, resolved.row}.encode());
+  detail::nested(*this, [&] { write(*resolved.type->record, pointee.address); });
+}
+
+void GraphWriter::write_shared(const abi::TypeRecord& record, const void* pointer,
+                               abi::Pointee pointee, bool sole) {
+  const Resolved& resolved = cached(record, pointee);
+  // Only the weak pointers here keep an object that another thread may drop during the save.
+  const bool is_bare = !keeping_ || (sole && externals == nullptr && !inside_cereal_);
+  if (resolved.type == nullptr || !is_bare || record.kind == Kind::weak) [[unlikely]] {
+    [&]() __attribute__((noinline)) {
+      const Resolved found = resolve(record, pointee);
+      Object object{nullptr, found.type, found.extended};
+      record.pointer->get(pointer, &object.owner);
+      write_kept(object, found.row, sole);
+    }();
+    return;
+  }
+  const auto [id, is_new] = identities_.intern(pointee.address, resolved.type, sole);
+  if (!is_new) return varint(PointerTag{Form::reference, id}.encode());
+  if (keeping_) record.pointer->get(pointer, &keep());
+  prefetch_neighbours(pointee.address);
+  varint(PointerTag{Form::definition, resolved.row}.encode());
+  const abi::TypeRecord& type = *resolved.type->record;
+  detail::nested(*this, [&] {
+    if (type.kind == Kind::structure && type.save != nullptr)
+      return type.save(*this, pointee.address);
+    write(type, pointee.address);
+  });
+}
+
+std::uint64_t GraphWriter::write_kept(const Object& object, std::uint64_t row, bool sole) {
+  if (externals != nullptr) {
+    externals->push_back(object);
+    varint(PointerTag{Form::external, externals->size() - 1}.encode());
+    return externals->size() - 1;
+  }
+  const IdentityMap::Found found = identities_.intern(object.owner.get(), object.type, sole);
+  if (!found.is_new) {
+    varint(PointerTag{Form::reference, found.id}.encode());
+    return found.id;
+  }
+  keep() = object.owner;
+  const bool was_inside_cereal = std::exchange(inside_cereal_, false);
+  if (was_inside_cereal) islands_.push_back(2 * size());
+  varint(PointerTag{Form::definition, row}.encode());
+  detail::nested(*this, [&] { write(*object.type->record, object.owner.get()); });
+  inside_cereal_ = was_inside_cereal;
+  if (observer != nullptr && !sole) observer->written(found.id, object);
+  return found.id;
+}
+
+GraphWriter::Resolved& GraphWriter::cached(const abi::TypeRecord& record, abi::Pointee pointee) {
+  const std::size_t mask = resolved_.size() - 1;
+  std::size_t i =
+      (reinterpret_cast<std::uintptr_t>(pointee.dynamic_type) * 0x9E3779B97F4A7C15U) >> 40U;
+  for (;; ++i) {
+    Resolved& slot = resolved_[i & mask];
+    if (slot.type == nullptr ||
+        (slot.dynamic_type == pointee.dynamic_type && slot.target == record.parts[0]))
+      return slot;
+  }
+}
+
+GraphWriter::Resolved GraphWriter::resolve(const abi::TypeRecord& record, abi::Pointee pointee) {
+  if (const Resolved& known = cached(record, pointee); known.type != nullptr) return known;
+
+  const abi::TypeRecord& target = record.parts[0]();
+  DynamicType found{&entry_of(target), false};
+  if (pointee.dynamic_type != nullptr) found = find_dynamic(*pointee.dynamic_type);
+  if (found.type == nullptr) {
+    const Module* home = module_at(pointee.dynamic_type);
+    const std::string origin =
+        home != nullptr ? "the plugin " + quote(home->name) : image_path(pointee.dynamic_type);
+    throw Refusal(
+        pointee.address, "a " + demangle(*pointee.dynamic_type) + " from " + origin,
+        "its type is not registered. Declare it with IRONPICKLE_TYPE, or with CEREAL_REGISTER_TYPE "
+        "after including ironpickle.");
+  }
+  if (!is_a(*found.type->record, target)) {
+    throw Refusal(pointee.address, "a " + found.type->label(),
+                  explain_not_a(*found.type->record, target) +
+                      ". Declare that base with IRONPICKLE_TYPE, and name it in base<...>().");
+  }
+  const bool written_here = externals == nullptr || record.kind == Kind::unique;
+  const Resolved resolved{
+      pointee.dynamic_type, record.parts[0], found.type,
+      written_here ? row_of_object(*found.type, found.extended, pointee.address) : 0,
+      found.extended};
+  if (externals != nullptr || found.extended) return resolved;  // The row depends on the object.
+
+  if (2 * ++resolved_count_ > resolved_.size()) {
+    resolved_.assign(16 * resolved_.size(), Resolved{});
+    resolved_count_ = 1;
+  }
+  return cached(record, pointee) = resolved;
+}
+
+std::uint64_t GraphWriter::row_of_object(const TypeEntry& type, bool extended,
+                                         const void* address) {
+  if (!extended || type.make_trampoline == nullptr) require_buildable(*type.record);
+  if (!extended && &type != &guest_callable_type()) return row_of(type, true);
+  std::string guest_class = guest() != nullptr ? guest()->class_name(address) : "?";
+  if (observer == nullptr) {
+    throw Refusal(address, "a " + guest_class,
+                  "it is defined in Python. Save the model with Python's ironpickle.dumps.");
+  }
+  return row_of(type, true, std::move(guest_class));
+}
+
+std::uint64_t GraphWriter::row_of(const TypeEntry& type, bool named, std::string guest_class) {
+  constexpr std::size_t searched_in_order = 16;
+  for (std::size_t row = 0; row != std::min(types.size(), searched_in_order); ++row) {
+    if (types[row].type == &type && types[row].named == named &&
+        types[row].guest_class == guest_class)
+      return row;
+  }
+  if (types.size() >= searched_in_order) {
+    const auto [place, added] = rows_.try_emplace({&type, named, guest_class}, types.size());
+    if (!added) return place->second;
+  }
+  if (named && type.conflicted && type.naming == abi::Naming::declared) {
+    throw SaveError("cannot save a " + demangle(*type.record->cpp_type) +
+                    ": another type is also declared as '" + type.name +
+                    "'. Give each its own name in IRONPICKLE_TYPE.");
+  }
+  types.push_back({&type, named, std::move(guest_class)});
+  return types.size() - 1;
+}
+
+}  // namespace ironpickle::internal

@@ -1,0 +1,62 @@
+#include "core/graph/identity_map.hpp"
+
+#include "reflect/cast.hpp"
+
+namespace ironpickle::internal {
+
+void IdentityMap::Index::insert(std::uintptr_t address, std::uint64_t id) {
+  if (2 * used_ >= slots_.size()) {
+    const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(4 * slots_.size()));
+    shift_ -= 2;
+    used_ = 0;
+    for (const Slot& slot : old) {
+      if (slot.address != 0) insert(slot.address, slot.id);
+    }
+  }
+  std::size_t i = home(address);
+  for (; slots_[i].address != 0; i = (i + 1) & (slots_.size() - 1)) {
+    if (slots_[i].id == id) return;
+  }
+  slots_[i] = {address, id};
+  ++used_;
+}
+
+IdentityMap::Found IdentityMap::find_or_add(Key key) {
+  const auto matches = [&](const Key& known) {
+    return known.type == key.type || same_type(*known.type->record, *key.type->record);
+  };
+  if (index_) {
+    const auto find = [&] {
+      return index_->find(key.address, [&](std::uint64_t id) { return matches(index_->keys[id]); });
+    };
+    const Index::Slot* slot = find();
+    if (slot == nullptr) {
+      index_all();
+      slot = find();
+    }
+    if (slot != nullptr) return {slot->id, false};
+  } else {
+    for (std::uint64_t id = 0; id != count_; ++id) {
+      if (first_keys_[id].address == key.address && matches(first_keys_[id])) return {id, false};
+    }
+    if (count_ != few) {
+      first_keys_[count_] = key;
+      return {count_++, true};
+    }
+    index_ = std::make_unique<Index>();
+    index_->keys.assign(first_keys_.begin(), first_keys_.end());
+  }
+  index_->keys.push_back(key);
+  ++count_;
+  index_all();
+  return {count_ - 1, true};
+}
+
+void IdentityMap::index_all() {
+  for (std::uint64_t& id = index_->complete_below; id != count_; ++id) {
+    index_->mark(index_->keys[id].address);
+    index_->insert(index_->keys[id].address, id);
+  }
+}
+
+}  // namespace ironpickle::internal

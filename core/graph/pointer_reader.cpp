@@ -1,0 +1,230 @@
+// The part of GraphReader that makes objects, and points pointers at them.
+#include "core/graph/evolution.hpp"
+#include "core/graph/graph_reader.hpp"
+#include "core/value/guest.hpp"
+#include "core/value/settle.hpp"
+#include "reflect/cast.hpp"
+
+namespace ironpickle::internal {
+namespace {
+
+using abi::Kind;
+using Form = PointerTag::Form;
+
+/// The cost of an object beyond its size: its slot, its control block and the allocator's header.
+constexpr std::size_t object_overhead = 64;
+
+bool is_extended(const StoredType& stored, const TypeEntry& type) {
+  return !stored.guest_class.empty() && &type != &guest_callable_type();
+}
+
+void check_function(const abi::TypeRecord& record, const Object& object) {
+  const void* base = upcast(*object.type->record, object.owner.get(), record.parts[0]());
+  const abi::TypeRecord* made_for =
+      base != nullptr ? static_cast<const abi::Callable*>(base)->function_type() : nullptr;
+  if (made_for != nullptr && !same_type(*made_for, record)) {
+    throw Mismatch("it was stored as " + demangle(*made_for->cpp_type) + ", and is now " +
+                   demangle(*record.cpp_type));
+  }
+}
+
+}  // namespace
+
+Object GraphReader::object(std::uint64_t id) {
+  if (id >= objects_.size() || !objects_[id].owner)
+    throw_corrupt("a reference names an object that is not there");
+  const Slot& slot = objects_[id];
+  return {slot.owner, slot.type, is_extended(types[slot.row], *slot.type)};
+}
+
+void GraphReader::read_tagged(const abi::TypeRecord& record, void* value) {
+  const SchemaNode& stored = schema_of(row(detail::read_varint(*this)), &entry_of(record));
+  read_hidden(record, value, [&] { load_into(*this, stored, record, value); });
+}
+
+template <class Work>
+void GraphReader::read_hidden(const abi::TypeRecord& record, void* value, Work work) {
+  const bool hidden = std::exchange(inside_cereal_, false);
+  detail::nested(*this, work);
+  inside_cereal_ = hidden;
+  if (hidden && unsettled) Settler().run(&record, value);
+}
+
+void GraphReader::read_pointer(const abi::TypeRecord& record, void* pointer) {
+  if (record.kind == Kind::unique) return read_unique(record, pointer);
+  read_shared(record, pointer);
+}
+
+void GraphReader::read_shared(const abi::TypeRecord& record, void* pointer) {
+  const PointerTag tag = PointerTag::decode(detail::read_varint(*this));
+  if (tag.form == Form::definition && tag.number < types.size() && next_id_ == objects_.size())
+      [[likely]] {
+    const StoredType& stored = types[tag.number];
+    if (stored.fast && stored.target == record.parts[0] && objects_left_ != 0 && !inside_cereal_)
+        [[likely]] {
+      const abi::TypeRecord& type = *stored.type->record;
+      detail::charge(*this, 1, type.size + object_overhead);
+      std::shared_ptr<void> owner = type.heap->make_shared();
+      void* object = owner.get();
+      const std::uint64_t id = next_id_++;
+      --objects_left_;
+      if (objects_.size() == objects_.capacity()) [[unlikely]]
+        reserve_slots();
+      objects_.emplace_back(owner, stored.type, static_cast<std::uint32_t>(tag.number),
+                            State::loading);
+      record.pointer->set(pointer, std::move(owner),
+                          static_cast<std::byte*>(object) + stored.target_offset);
+      detail::nested(*this, [&] { type.load(*this, object); });
+      objects_[id].state = State::whole;
+      return;
+    }
+  } else if (tag.form == Form::reference && tag.number < objects_.size() &&
+             objects_[tag.number].state == State::whole) {
+    const Slot& slot = objects_[tag.number];
+    const StoredType& stored = types[slot.row];
+    if (stored.fast && stored.target == record.parts[0] && stored.type == slot.type) {
+      return record.pointer->set(pointer, std::shared_ptr(slot.owner),
+                                 static_cast<std::byte*>(slot.owner.get()) + stored.target_offset);
+    }
+  }
+  read_shared_slowly(record, pointer, tag);
+}
+
+[[gnu::noinline]] void GraphReader::read_shared_slowly(const abi::TypeRecord& record, void* pointer,
+                                                       PointerTag tag) {
+  if (tag.encode() == 0) return record.pointer->set(pointer, nullptr, nullptr);
+  const abi::TypeRecord& target = record.parts[0]();
+  if (tag.form == Form::external && tag.number >= externals.size()) fail(abi::Fault::bad_value);
+  const Object found = tag.form == Form::external ? externals[tag.number]
+                                                  : object(read_object(tag, record.parts[0]));
+  if (record.kind == Kind::function) check_function(record, found);
+  if (!point_at(record, pointer, found)) {
+    throw_corrupt("a pointer to " + entry_of(target).label() + " refers back to a " +
+                  found.type->label());
+  }
+}
+
+void GraphReader::reserve_slots() {
+  // The rest of the graph probably holds objects as densely as what has been read.
+  constexpr std::size_t most_growth = 64;
+  const auto read = static_cast<std::size_t>(position - graph_begin_) + 1;
+  const std::size_t growth = (static_cast<std::size_t>(graph_end_ - graph_begin_) / read) + 2;
+  objects_.reserve(objects_.size() * std::min(growth, most_growth));
+}
+
+std::uint64_t GraphReader::claim_id(std::uint64_t row_index) {
+  row(row_index);
+  if (next_id_ == objects_.size()) {
+    detail::charge(*this, 1, object_overhead);
+    objects_.emplace_back(nullptr, nullptr, static_cast<std::uint32_t>(row_index), State::skipped);
+  }
+  if (objects_[next_id_].row != row_index) fail(abi::Fault::bad_value);
+  return next_id_++;
+}
+
+std::uint64_t GraphReader::read_object(PointerTag tag, abi::RecordOf target) {
+  std::uint64_t id = tag.number;
+  if (tag.form == Form::definition) {
+    id = claim_id(tag.number);
+    if (objects_[id].state == State::skipped) {
+      build_object(id, target);
+    } else {
+      skip_body(id, tag.number);
+    }
+  } else if (tag.form != Form::reference || id >= objects_.size()) {
+    throw_corrupt("a reference names an object that is not there");
+  } else if (objects_[id].state == State::skipped) {
+    // It was defined in a field that is gone, and this field still shares it.
+    const auto extent = extents_.find(id);
+    if (extent == extents_.end()) fail(abi::Fault::bad_value);
+    read_at({extent->second.begin, id + 1}, [&] { build_object(id, target); });
+  }
+  cyclic_ |= objects_[id].state == State::loading;
+  if (objects_[id].state == State::constructing) {
+    throw LoadError("a cycle leads back to a " + objects_[id].type->label() +
+                    " through what its constructor takes. "
+                    "Load that pointer after the construction, as an ordinary field.");
+  }
+  return id;
+}
+
+void GraphReader::build_object(std::uint64_t id, abi::RecordOf target_of) {
+  const abi::TypeRecord* target = target_of != nullptr ? &target_of() : nullptr;
+  StoredType& stored = types[objects_[id].row];
+  const TypeEntry& type = type_for(stored, target);
+  const abi::TypeRecord& record = *type.record;
+  const SchemaNode& schema = schema_of(stored, &type);
+  count_object(record);
+  objects_[id].type = &type;
+  objects_[id].state = State::constructing;
+
+  const bool fast = &schema == &type.schema() && record.kind == Kind::structure &&
+                    record.load != nullptr && record.heap != nullptr &&
+                    record.heap->make_shared != nullptr && stored.guest_class.empty();
+  const auto adopt = [&](std::shared_ptr<void> owner) {
+    if (fast && target != nullptr && *target->cpp_type != typeid(abi::Callable)) {
+      stored.fast = true;
+      stored.type = &type;
+      stored.target = target_of;
+      stored.target_offset = static_cast<std::byte*>(upcast(record, owner.get(), *target)) -
+                             static_cast<std::byte*>(owner.get());
+    }
+    objects_[id].owner = std::move(owner);
+    objects_[id].state = State::loading;
+  };
+  const bool was_inside_cereal = std::exchange(inside_cereal_, false);
+  detail::nested(*this, [&] {
+    if (fast) {
+      adopt(record.heap->make_shared());
+      return record.load(*this, objects_[id].owner.get());
+    }
+    if (auto* make_trampoline = type.make_trampoline.load();
+        make_trampoline != nullptr && is_extended(stored, type)) {
+      adopt(make_trampoline());
+      return load_into(*this, schema, record, objects_[id].owner.get());
+    }
+    Value value(record);
+    auto constructed = [&] {
+      value.mark_constructed();
+      adopt(std::move(value).share());
+    };
+    build(*this, schema, record, value.get(), abi::Callback<>::to(constructed),
+          is_extended(stored, type));
+  });
+  inside_cereal_ = was_inside_cereal;
+  objects_[id].state = State::whole;
+}
+
+void GraphReader::read_unique(const abi::TypeRecord& record, void* pointer) {
+  const PointerTag tag = PointerTag::decode(detail::read_varint(*this));
+  record.pointer->set(pointer, nullptr, nullptr);
+  if (tag.encode() == 0) return;
+  if (tag.form != Form::definition || !row(tag.number).guest_class.empty())
+    fail(abi::Fault::bad_value);
+
+  const abi::TypeRecord& target = record.parts[0]();
+  const TypeEntry& type = type_for(row(tag.number), &target);
+  count_object(*type.record);
+  Value value(*type.record);
+  void* object = value.get();
+  auto constructed = [&] {
+    record.pointer->set(pointer, nullptr, upcast(*type.record, value.release(), target));
+  };
+  read_hidden(*type.record, object, [&] {
+    build(*this, schema_of(types[tag.number], &type), *type.record, object,
+          abi::Callback<>::to(constructed), false);
+  });
+}
+
+void GraphReader::count_object(const abi::TypeRecord& record) {
+  if (objects_left_ == 0) {
+    throw LoadError(
+        "the data has more objects than max_objects allows (" +
+        std::to_string(limits_.max_objects) +
+        "). If it is genuine, raise LoadOptions::max_objects, or in Python pass trust=True.");
+  }
+  --objects_left_;
+  detail::charge(*this, 1, record.size);
+}
+
+}  // namespace ironpickle::internal

@@ -1,0 +1,111 @@
+// Both ends keep the type table and the code table, and a message holds only their new rows.
+// Rows are never changed, so a repeated or late message is as good as any.
+#include "ironpickle/core/connection.hpp"
+
+#include <deque>
+#include <random>
+
+#include "core/message/message.hpp"
+
+namespace ironpickle {
+namespace {
+
+using internal::Section;
+
+/// Past this many rows, the encoder starts again.
+constexpr std::size_t most_rows = 4096;
+/// Far more than an honest encoder sends.
+constexpr std::size_t most_table_bytes = std::size_t{64} << 20U;
+
+std::uint64_t new_identity() {
+  std::random_device source;
+  return (std::uint64_t{source()} << 32U) | source();
+}
+
+}  // namespace
+
+struct Encoder::State {
+  std::uint64_t identity = new_identity();
+  internal::MessageWriter message;
+};
+
+Encoder::Encoder() = default;
+Encoder::Encoder(Encoder&&) noexcept = default;
+Encoder& Encoder::operator=(Encoder&&) noexcept = default;
+Encoder::~Encoder() = default;
+
+void Encoder::reset() { state_.reset(); }
+
+Bytes Encoder::dump_value(const abi::TypeRecord& record, const void* value) {
+  internal::require_buildable(record);
+  if (!state_ || state_->message.graph.types.size() > most_rows) state_ = std::make_unique<State>();
+  internal::MessageWriter& message = state_->message;
+  const auto forget = [](internal::GraphWriter* graph) { graph->forget_objects(); };
+  const std::unique_ptr<internal::GraphWriter, decltype(forget)> at_the_end(&message.graph);
+  message.container.restart();
+  message.graph.write_root(record, value);
+  message.seal({.connection = &state_->identity});
+  Bytes bytes = message.container.take();
+  message.mark_tables_sent();
+  return bytes;
+}
+
+struct Decoder::State {
+  LoadOptions options;
+  std::uint64_t identity = 0;
+  std::vector<const internal::Module*> modules{};
+  internal::TypeTable types{};
+  /// What the rows of `types` are views of.
+  std::deque<std::string> tables{};
+  std::size_t table_bytes = 0;
+
+  void extend_tables(const internal::ContainerReader& container) {
+    internal::Parser in(internal::as_text(container.section(Section::connection)), "a connection");
+    std::uint64_t theirs = 0;
+    std::memcpy(&theirs, in.take(sizeof(theirs)).data(), sizeof(theirs));
+    const std::uint64_t first_row = in.varint();
+    const std::uint64_t first_module = in.varint();
+    if (theirs != identity && first_row == 0 && first_module == 0) *this = {options, theirs};
+    if (theirs != identity || first_row > types.size() || first_module > modules.size()) {
+      throw LoadError(
+          "this message needs types that this Decoder lacks: one before it was lost or is late, or "
+          "the receiver has restarted. Call reset() on the Encoder, and send the value again.");
+    }
+    if (!container.section(Section::code).empty()) {
+      const auto added = admit(internal::code_in(container), options);
+      for (std::size_t i = modules.size() - first_module; i < added.size(); ++i)
+        modules.push_back(added[i]);
+    }
+    const std::string_view rows = internal::as_text(container.section(Section::types));
+    if (!rows.empty()) add_rows(rows, types.size() - first_row);
+  }
+
+  [[gnu::noinline]] void add_rows(std::string_view rows, std::size_t known) {
+    internal::TypeTable added;
+    internal::read_types(rows, modules, added);
+    if (added.size() <= known) return;
+    table_bytes += rows.size() + (added.size() * sizeof(internal::StoredType));
+    if (table_bytes > most_table_bytes) internal::throw_corrupt("a connection has too many types");
+    added.clear();
+    internal::read_types(tables.emplace_back(rows), modules, added);
+    types.insert(types.end(), added.begin() + static_cast<std::ptrdiff_t>(known), added.end());
+  }
+};
+
+Decoder::Decoder(const LoadOptions& options) : state_(std::make_unique<State>(State{options})) {}
+Decoder::Decoder(Decoder&&) noexcept = default;
+Decoder& Decoder::operator=(Decoder&&) noexcept = default;
+Decoder::~Decoder() = default;
+
+void Decoder::load_value(const abi::TypeRecord& record, std::span<const std::byte> message,
+                         abi::Receiver receiver) {
+  if (!state_) throw Error("this Decoder has been moved from. Assign a new one to it.");
+  const internal::ContainerReader container(message);
+  if (container.section(Section::connection).empty())
+    return abi::load_value(record, message, state_->options, receiver);
+
+  state_->extend_tables(container);
+  read_value(container, state_->types, state_->options, record, receiver);
+}
+
+}  // namespace ironpickle

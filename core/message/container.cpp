@@ -1,0 +1,254 @@
+#include "core/message/container.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+
+#include "core/system/block_copy.hpp"
+#include "core/system/checksum.hpp"
+#include "core/system/memory.hpp"
+
+namespace ironpickle::internal {
+namespace {
+
+static_assert(std::endian::native == std::endian::little && sizeof(ContainerHeader) == 32);
+
+constexpr std::uint64_t is_external = 1;
+constexpr std::uint64_t needs_writing = 2;
+/// What malloc gives, and enough for every dtype.
+constexpr std::size_t external_alignment = 16;
+
+std::uint64_t word_at(const std::byte* place) {
+  std::uint64_t word = 0;
+  std::memcpy(&word, place, sizeof(word));
+  return word;
+}
+
+template <class Visitor>
+void for_each_bit(unsigned mask, Visitor visitor) {
+  for (; mask != 0; mask &= mask - 1) visitor(static_cast<std::size_t>(std::countr_zero(mask)));
+}
+
+/// Puts storages one after another.
+struct Placer {
+  std::size_t end;
+  std::size_t blocks = 0;
+
+  Place add(std::size_t size, bool writable) {
+    const std::size_t offset = round_up(end, storage_alignment);
+    const Place place{offset, size, offset - end, blocks, writable};
+    end = offset + size;
+    blocks += blocks_in(size);
+    return place;
+  }
+};
+
+ContainerHeader read_header(ByteSpan start, std::size_t size) {
+  ContainerHeader header{};
+  if (start.empty()) throw_corrupt("it is empty");
+  start.size() >= sizeof(header) ? std::memcpy(&header, start.data(), sizeof(header))
+                                 : std::memcpy(&header, start.data(), start.size());
+  if (start.size() >= header.magic.size() && header.magic != container_magic) {
+    throw CorruptError(
+        "this is not ironpickle data: it does not begin with the format's signature. "
+        "Pass the bytes that dumps gave, in the language that wrote them.");
+  }
+  if (start.size() < sizeof(header) || header.total_size != size) {
+    throw_corrupt("it has " + std::to_string(size) + " bytes, and " +
+                  (start.size() < sizeof(header)
+                       ? "its header alone needs more"
+                       : "its header says " + std::to_string(header.total_size)));
+  }
+  if (header.head_size < sizeof(header) || header.head_size > start.size() ||
+      head_checksum(start.first(header.head_size)) != header.checksum) {
+    throw_corrupt("its checksum does not match");
+  }
+  if (header.version != format_version || header.sections >> section_count != 0) {
+    throw IncompatibleError("the data has format version " + std::to_string(header.version) +
+                            ", with parts that this ironpickle (format " +
+                            std::to_string(format_version) +
+                            ") does not know. Upgrade ironpickle.");
+  }
+  return header;
+}
+
+}  // namespace
+
+std::uint64_t head_checksum(ByteSpan head) {
+  return checksum(head.subspan(offsetof(ContainerHeader, head_size))) ^ word_at(head.data());
+}
+
+void ContainerWriter::restart() {
+  out_->clear();
+  out_->extend(sizeof(ContainerHeader));
+  section_start_ = sizeof(ContainerHeader);
+  present_ = 0;
+}
+
+void ContainerWriter::seal(std::vector<StoragePart> storages, bool external, bool is_signed) {
+  std::size_t blocks = 0;
+  for (const StoragePart& part : storages) {
+    out_->varint(part.storage->size);
+    out_->varint((external ? is_external : 0) | (part.needs_writing ? needs_writing : 0));
+    blocks += external ? 0 : blocks_in(part.storage->size);
+  }
+  end_section(Section::storages);
+  out_->extend(blocks * sizeof(std::uint64_t));
+  end_section(Section::checksums);
+  out_->extend(is_signed ? signature_section_size : 0);
+  end_section(Section::signature);
+  for_each_bit(present_, [&](std::size_t i) { detail::write_raw(*out_, sizes_[i]); });
+
+  head_size_ = out_->size();
+  Placer placer{head_size_};
+  places_.clear();
+  for (const StoragePart& part : storages) {
+    if (!external) places_.push_back(placer.add(part.storage->size, part.needs_writing));
+  }
+  total_size_ = placer.end;
+  storages_ = std::move(storages);
+}
+
+std::span<std::byte> ContainerWriter::section(Section which) {
+  const auto index = static_cast<std::size_t>(which);
+  std::size_t offset = sizeof(ContainerHeader);
+  for_each_bit(present_ & ((1U << index) - 1), [&](std::size_t i) { offset += sizes_[i]; });
+  return {out_->data() + offset, (present_ & (1U << index)) != 0 ? sizes_[index] : 0};
+}
+
+void ContainerWriter::write_to(std::byte* target) {
+  prefer_huge_pages(target, total_size_);
+  std::memcpy(target, out_->data(), head_size_);
+  fill(target);
+}
+
+Bytes ContainerWriter::take() {
+  out_->extend(total_size_ - head_size_);
+  fill(out_->data());
+  storages_.clear();
+  return out_->take();
+}
+
+ByteSpan ContainerWriter::finished_head() {
+  stamp(out_->data());
+  return {out_->data(), head_size_};
+}
+
+void ContainerWriter::fill(std::byte* container) {
+  if (!places_.empty()) {
+    std::vector<Transfer> transfers;
+    for (std::size_t i = 0; i != places_.size(); ++i) {
+      const Place& place = places_[i];
+      std::fill_n(container + place.offset - place.padding, place.padding, std::byte{0});
+      transfers.push_back({container + place.offset, storages_[i].storage->data, place.size});
+    }
+    const std::vector<std::uint64_t> checksums = copy_blocks(transfers);
+    std::ranges::copy(std::as_bytes(std::span(checksums)),
+                      container + (section(Section::checksums).data() - out_->data()));
+  }
+  stamp(container);
+}
+
+void ContainerWriter::stamp(std::byte* head) const {
+  const auto put = [&](std::size_t offset, std::uint64_t word) {
+    std::memcpy(head + offset, &word, sizeof(word));
+  };
+  put(0, std::bit_cast<std::uint32_t>(container_magic) | (std::uint64_t{format_version} << 32U) |
+             (std::uint64_t{present_} << 48U));
+  put(offsetof(ContainerHeader, head_size), head_size_);
+  put(offsetof(ContainerHeader, total_size), total_size_);
+  put(offsetof(ContainerHeader, checksum), head_checksum({head, head_size_}));
+}
+
+ContainerReader::ContainerReader(ByteSpan start, std::size_t size) : start_(start), size_(size) {
+  const ContainerHeader header = read_header(start, size);
+  head_size_ = header.head_size;
+  present_ = header.sections;
+  std::size_t index_size = 0;
+  for_each_bit(present_, [&](std::size_t /*section*/) { index_size += sizeof(std::uint64_t); });
+  if (index_size > head_size_ - sizeof(header)) throw_corrupt("its index is cut short");
+
+  const std::size_t end = head_size_ - index_size;
+  const std::byte* index = start.data() + end;
+  std::size_t offset = sizeof(header);
+  for_each_bit(present_, [&](std::size_t i) {
+    const std::uint64_t length = word_at(index);
+    if (length > end - offset) throw_corrupt("a section is larger than the message");
+    bounds_[i] = {offset, length};
+    offset += length;
+    index += sizeof(length);
+  });
+  if (offset != end) throw_corrupt("its index leaves bytes out");
+}
+
+ContainerReader::Table ContainerReader::storage_table() const {
+  Table table;
+  Placer placer{head_size_};
+  for (Parser in(as_text(section(Section::storages)), "the storage table"); !in.done();) {
+    const std::uint64_t size = in.varint();
+    const std::uint64_t flags = in.varint();
+    if (table.places.empty()) table.external = (flags & is_external) != 0;
+    in.require(flags <= (is_external | needs_writing) &&
+               table.external == ((flags & is_external) != 0) && (table.external || size <= size_));
+    const bool writable = (flags & needs_writing) != 0;
+    table.places.push_back(table.external ? Place{0, size, 0, 0, writable}
+                                          : placer.add(size, writable));
+    in.require(placer.end <= size_);
+  }
+  if (placer.end != size_) throw_corrupt("there are bytes after the last tensor");
+  if (section(Section::checksums).size() != placer.blocks * sizeof(std::uint64_t))
+    throw_corrupt("it lacks a tensor's checksum");
+  return table;
+}
+
+Storages ContainerReader::load_storages(std::span<const std::shared_ptr<Storage>> external,
+                                        bool zero_copy) const {
+  if (!has_tensors() && external.empty()) return {};
+  const auto [places, are_external] = storage_table();
+  const auto has_size = [](const Place& place, const auto& given) {
+    return place.size == given->size;
+  };
+  if (are_external ? !std::ranges::equal(places, external, has_size) : !external.empty()) {
+    throw CorruptError(
+        "an out-of-band buffer is missing, is left over or has the wrong size. Pass the buffers "
+        "that buffer_callback got, in their order.");
+  }
+
+  Storages storages(external.begin(), external.end());
+  storages.resize(places.size());
+  std::vector<std::size_t> copied;
+  std::vector<std::size_t> sizes;
+  for (std::size_t i = 0; i != places.size(); ++i) {
+    const Storage* given = storages[i].get();
+    if (given != nullptr &&
+        reinterpret_cast<std::uintptr_t>(given->data) % external_alignment == 0 &&
+        (given->writable || zero_copy || !places[i].needs_writing))
+      continue;
+    check_padding(start_.data(), places[i]);
+    copied.push_back(i);
+    sizes.push_back(places[i].size);
+  }
+
+  const Storages copies = allocate_storages(sizes);
+  std::vector<Transfer> transfers;
+  for (std::size_t n = 0; n != copied.size(); ++n) {
+    const std::size_t i = copied[n];
+    const std::byte* source = are_external ? external[i]->data : start_.data() + places[i].offset;
+    transfers.push_back({copies[n]->data, source, sizes[n]});
+    storages[i] = copies[n];
+  }
+  const std::vector<std::uint64_t> checksums = copy_blocks(transfers);
+  if (!are_external &&
+      as_text(std::as_bytes(std::span(checksums))) != as_text(section(Section::checksums))) {
+    throw_corrupt("a tensor's checksum does not match");
+  }
+  return storages;
+}
+
+void check_padding(const std::byte* container, const Place& place) {
+  const ByteSpan padding(container + place.offset - place.padding, place.padding);
+  if (std::ranges::any_of(padding, [](std::byte one) { return one != std::byte{0}; }))
+    throw_corrupt("the padding before a tensor is not zero");
+}
+
+}  // namespace ironpickle::internal

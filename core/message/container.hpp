@@ -1,0 +1,152 @@
+// The envelope of every message: a header, sections, and aligned storages, all under checksums.
+#pragma once
+
+#include <array>
+#include <span>
+#include <vector>
+
+#include "core/graph/output.hpp"
+#include "core/tensor/tensor_table.hpp"
+
+namespace ironpickle::internal {
+
+inline constexpr std::uint16_t format_version = 1;
+inline constexpr std::array<char, 4> container_magic{'\x89', 'I', 'P', 'K'};
+
+/// In their order in the container.
+enum class Section : std::uint8_t {
+  graph,
+  types,
+  code,
+  tensors,
+  python,
+  plain,
+  names,
+  notes,
+  connection,
+  storages,
+  checksums,
+  signature,
+};
+inline constexpr std::size_t section_count = 12;
+inline constexpr std::size_t signature_section_size = 128;
+
+/// The same in every format version, so that damage is told apart from a newer version.
+struct ContainerHeader {
+  std::array<char, 4> magic;
+  std::uint16_t version;
+  /// One bit for each section that is present.
+  std::uint16_t sections;
+  std::uint64_t checksum;
+  /// The head is all that comes before the storages.
+  std::uint64_t head_size;
+  std::uint64_t total_size;
+};
+
+/// Covers every byte of the head but those of the checksum itself.
+std::uint64_t head_checksum(ByteSpan head);
+
+/// Where a storage lies in its container.
+struct Place {
+  std::size_t offset;
+  std::size_t size;
+  /// How many zeros come before it.
+  std::size_t padding;
+  /// Its first entry in the checksums section.
+  std::size_t first_block;
+  bool needs_writing;
+};
+
+class ContainerWriter {
+ public:
+  /// Sections are written to `out` in their order, each followed by `end_section`.
+  explicit ContainerWriter(Output& out) : out_(&out) { restart(); }
+  /// Empties `out`, for another container.
+  void restart();
+
+  void end_section(Section section) {
+    const std::size_t size = out_->size() - section_start_;
+    if (size == 0) return;
+    sizes_[static_cast<std::size_t>(section)] = size;
+    present_ |= static_cast<std::uint16_t>(1U << static_cast<unsigned>(section));
+    section_start_ += size;
+  }
+  void add_section(Section section, std::string_view bytes) {
+    if (bytes.empty()) return;
+    out_->append(as_bytes(bytes));
+    end_section(section);
+  }
+
+  /// Adds the last sections. With `external`, the storages' bytes travel beside the container, and
+  /// the transport answers for them.
+  void seal(std::vector<StoragePart> storages, bool external = false, bool is_signed = false);
+  std::size_t size() const { return total_size_; }
+  const std::vector<StoragePart>& storages() const { return storages_; }
+
+  /// One of these ends the work. `target` has `size()` bytes.
+  void write_to(std::byte* target);
+  Bytes take();
+
+  // For one who writes the storages elsewhere, and fills in the checksums and the signature.
+  const std::vector<Place>& places() const { return places_; }
+  std::span<std::byte> section(Section which);
+  ByteSpan finished_head();
+
+ private:
+  void fill(std::byte* container);
+  void stamp(std::byte* head) const;
+
+  Output* out_;
+  std::array<std::uint64_t, section_count> sizes_;
+  std::uint16_t present_ = 0;
+  std::size_t section_start_ = 0;
+  std::size_t head_size_ = 0;
+  std::size_t total_size_ = 0;
+  std::vector<StoragePart> storages_;
+  std::vector<Place> places_;
+};
+
+class ContainerReader {
+ public:
+  /// Verifies all but the storages. Throws CorruptError or IncompatibleError.
+  explicit ContainerReader(ByteSpan container) : ContainerReader(container, container.size()) {}
+  /// For a container of which only the start is in memory. That must hold its head.
+  ContainerReader(ByteSpan start, std::size_t size);
+
+  std::size_t size() const { return size_; }
+  /// Empty if the container lacks it.
+  ByteSpan section(Section which) const {
+    const auto index = static_cast<std::size_t>(which);
+    return (present_ & (1U << index)) != 0 ? start_.subspan(bounds_[index][0], bounds_[index][1])
+                                           : ByteSpan();
+  }
+
+  bool has_tensors() const {
+    return head_size_ != size_ || !section(Section::tensors).empty() ||
+           !section(Section::storages).empty();
+  }
+
+  struct Table {
+    std::vector<Place> places;
+    bool external = false;
+  };
+  Table storage_table() const;
+
+  /// Verified copies of the inline storages. An external one is used in place if it is aligned, and
+  /// writable where that is needed, or `zero_copy` is set.
+  Storages load_storages(std::span<const std::shared_ptr<Storage>> external = {},
+                         bool zero_copy = false) const;
+
+ private:
+  ByteSpan start_;
+  std::size_t size_;
+  std::size_t head_size_ = 0;
+  std::uint16_t present_ = 0;
+  /// The offset and the size of each section that is present.
+  std::array<std::array<std::size_t, 2>, section_count> bounds_;
+};
+
+/// Throws CorruptError unless the bytes before the place are zeros.
+void check_padding(const std::byte* container, const Place& place);
+
+}  // namespace ironpickle::internal

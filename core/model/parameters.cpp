@@ -1,0 +1,161 @@
+#include "ironpickle/core/parameters.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+#include "core/archive/archive_file.hpp"
+#include "core/model/state_dict.hpp"
+#include "core/system/checksum.hpp"
+#include "core/tensor/float_cast.hpp"
+
+namespace ironpickle {
+namespace {
+
+namespace fs = std::filesystem;
+using internal::quote;
+
+bool is_within(std::string_view name, std::string_view group) {
+  return name.starts_with(group) && (name.size() == group.size() || name[group.size()] == '.');
+}
+
+bool is_chosen(const std::string& name, const ParameterOptions& options) {
+  return options.only.empty() || std::ranges::any_of(options.only, [&](const std::string& one) {
+           return is_within(name, one);
+         });
+}
+
+template <class Failure>
+StateDict chosen(StateDict all, const ParameterOptions& options) {
+  std::string unknown;
+  for (const std::string& one : options.only) {
+    if (std::ranges::none_of(all, [&](const auto& entry) { return is_within(entry.first, one); }))
+      unknown += " " + quote(one);
+  }
+  if (!unknown.empty())
+    throw Failure("no parameter or layer has these names:" + unknown + ". Correct them in `only`.");
+  std::erase_if(all, [&](const auto& entry) { return !is_chosen(entry.first, options); });
+  return all;
+}
+
+/// Tensors that are one view stay so.
+StateDict cast(StateDict tensors, const std::optional<DType>& dtype) {
+  if (!dtype) return tensors;
+  if (!internal::is_castable(*dtype)) {
+    throw Error("cannot cast parameters to " + std::string(name_of(*dtype)) +
+                ". Use float16, bfloat16, float32 or float64.");
+  }
+  std::map<internal::ViewKey, std::pair<Tensor, Tensor>> done;
+  for (auto& [name, tensor] : tensors) {
+    auto& [source, result] = done[internal::key_of(tensor)];
+    if (!result) result = internal::cast_floats(source = tensor, *dtype);
+    tensor = result;
+  }
+  return tensors;
+}
+
+/// It cannot leave the folder, or be hidden.
+std::string file_name_for(const std::string& name) {
+  constexpr std::string_view digits = "0123456789ABCDEF";
+  std::string text;
+  for (const char one : name) {
+    const auto byte = static_cast<unsigned char>(one);
+    const bool safe = (byte < 0x80 && std::isalnum(byte) != 0) || one == '_' || one == '-' ||
+                      (one == '.' && !text.empty());
+    text += safe ? std::string{one} : std::string{'%', digits[byte >> 4U], digits[byte & 15U]};
+  }
+  constexpr std::size_t longest = 200;
+  if (text.size() > longest)
+    text = text.substr(0, longest) + "~" +
+           std::to_string(internal::checksum(internal::as_bytes(name)));
+  return text + ".ipk";
+}
+
+std::vector<fs::path> files_at(const fs::path& path) {
+  std::error_code error;
+  if (!fs::is_directory(path, error)) return {path};
+  std::vector<fs::path> files;
+  for (const fs::directory_entry& entry : fs::directory_iterator(path, error)) {
+    if (entry.path().extension() == ".ipk") files.push_back(entry.path());
+  }
+  if (files.empty())
+    throw LoadError(quote(path.string()) + " holds no .ipk file. Pass what save_parameters wrote.");
+  return files;
+}
+
+StateDict read_chosen(const fs::path& path, const ParameterOptions& options) {
+  const std::string lead = options.prefix.empty() ? "" : options.prefix + ".";
+  StateDict found;
+  for (const fs::path& one : files_at(path)) {
+    const internal::ArchiveFile file(one);
+    std::map<internal::ViewKey, Tensor> read;
+    for (const internal::TensorName& stored : file.names()) {
+      if (!stored.name.starts_with(lead) || !is_chosen(stored.name.substr(lead.size()), options))
+        continue;
+      const Tensor& layout = file.layout_of(stored.name);
+      Tensor& tensor = read[internal::key_of(layout)];
+      if (!tensor) tensor = file.read(layout);
+      if (!found.emplace(stored.name.substr(lead.size()), tensor).second) {
+        throw SchemaError("two files in " + quote(path.string()) + " hold " + quote(stored.name) +
+                          ". Remove one, or pass a single file.");
+      }
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+void save_parameters(const StateDict& parameters, const fs::path& path,
+                     const ParameterOptions& options, const SaveOptions& file) {
+  StateDict named;
+  for (const auto& [name, tensor] : chosen<SaveError>(parameters, options)) {
+    if (!tensor) throw SaveError("the parameter " + quote(name) + " is undefined. Leave it out.");
+    if (name.empty()) throw SaveError("a parameter's name is empty. Give it one.");
+    named.emplace(internal::join_names(options.prefix, name), tensor);
+  }
+  if (!options.separate) return save(cast(std::move(named), options.dtype), path, file);
+  for (const auto& [name, tensor] : named) {
+    std::error_code ignored;
+    errno = EEXIST;
+    if (const fs::path one = path / file_name_for(name);
+        !file.overwrite && fs::exists(one, ignored))
+      internal::fail_on<SaveError>("write", one, "Choose another folder, or allow overwrite.");
+  }
+  for (const auto& entry : named)
+    save(cast({entry}, options.dtype), path / file_name_for(entry.first), file);
+}
+
+StateDict read_parameters(const fs::path& path, const ParameterOptions& options) {
+  StateDict found = chosen<SchemaError>(read_chosen(path, options), options);
+  if (found.empty() && !options.prefix.empty()) {
+    throw SchemaError(quote(path.string()) + " has no tensor under " + quote(options.prefix) +
+                      ". The archive's tensors lists its names.");
+  }
+  return cast(std::move(found), options.dtype);
+}
+
+void load_parameters(const StateDict& parameters, const fs::path& path,
+                     const ParameterOptions& options) {
+  StateDict own = chosen<SchemaError>(parameters, options);
+  StateDict values = read_chosen(path, options);
+  // A whole model's file also has gradients, and tensors with no name, such as caches.
+  std::erase_if(values, [&](const auto& entry) {
+    const std::string& name = entry.first;
+    for (std::size_t dot = name.find('.'); dot != std::string::npos;
+         dot = name.find('.', dot + 1)) {
+      if (parameters.contains(name.substr(0, dot))) return !own.contains(name);
+    }
+    return name.starts_with('#') && !own.contains(name);
+  });
+  for (auto& [name, value] : values) {
+    const auto target = own.find(name);
+    if (target == own.end()) continue;
+    const DType wanted = target->second.dtype();
+    if (internal::is_widening(value.dtype(), wanted) ||
+        (wanted == options.dtype && internal::is_castable(wanted)))
+      value = internal::cast_floats(value, wanted);
+  }
+  internal::assign_parameters(std::move(own), std::move(values));
+}
+
+}  // namespace ironpickle

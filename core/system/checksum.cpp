@@ -1,0 +1,21 @@
+#include "core/system/checksum.hpp"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+namespace ironpickle::internal {
+
+#ifdef __x86_64__
+std::uint64_t checksum_avx2(const void* data, std::size_t size);
+#endif
+
+std::uint64_t checksum(ByteSpan bytes) {
+#ifdef __x86_64__
+  if (bytes.size() > XXH3_MIDSIZE_MAX && __builtin_cpu_supports("avx2")) {
+    return checksum_avx2(bytes.data(), bytes.size());
+  }
+#endif
+  return XXH3_64bits(bytes.data(), bytes.size());
+}
+
+}  // namespace ironpickle::internal
