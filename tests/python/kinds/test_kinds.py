@@ -166,32 +166,3 @@ def test_a_registered_reducer_serves_subclasses_and_can_be_removed():
         with raises(ip.SaveError, "Mine"):
             ip.dumps(Mine(":memory:"))
         """)
-
-
-def test_the_names_that_stored_pickles_call_stay():
-    python("""
-        assert set(ip._kinds.rebuilders) >= set('''
-            attributes cache class class.state code condition context_variable dead_proxy
-            dead_reference enum error install lock method native native.checked native.constructed
-            native.half rlock shared simple_queue weak_method weak_set'''.split())
-
-        import dataclasses, io, types, typing
-        @dataclasses.dataclass
-        class Point: x: typing.TypeVar("T")
-        def outer():
-            def inner(): return empty, full
-            full = 1
-            return inner
-            empty = 2
-        open("text", "w").close()
-        message = ip.dumps([Point, outer(), {}.keys(), {}.values(), {}.items(), os, open("text"),
-                            types.ModuleType("m"), types.FunctionType])
-        table, used = ip._cloudpickle.STORED_NAMES, set()
-        find = ip._unpickler._Unpickler.find_class
-        def noting(self, module, name):
-            used.update([name] if module.startswith("cloudpickle") else [])
-            return find(self, module, name)
-        ip._unpickler._Unpickler.find_class = noting
-        ip.loads(message)
-        assert len(used) > 10 and used <= set(table), used - set(table)
-        """)

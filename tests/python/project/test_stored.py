@@ -1,0 +1,98 @@
+"""What each release wrote loads today. tests/stored/README.md describes the data."""
+
+import io
+import json
+import re
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+import pytest
+from processes import output_of
+from test_stored_names import NEED_MACHINE_CODE, STORED, names_in
+from toolchain import PYTHON, Toolchain, in_parallel
+
+FRAMEWORKS = "torch", "paddle", "keras"
+GROUPS = sorted(STORED.glob("[0-9]*/*"))
+ITEMS = [item for group in GROUPS if group.name not in FRAMEWORKS for item in group.iterdir()]
+
+
+def label(path):
+    return str(path.relative_to(STORED))
+
+
+def assert_whole(*items):
+    output = output_of([sys.executable, STORED / "check.py", *items])
+    outcomes = json.loads(output.splitlines()[-1])
+    failures = [f"{name}: {text}" for name, text in outcomes.items() if text != "whole"]
+    assert not failures, "\n".join(failures)
+    assert list(outcomes) == [item.name for item in items]
+
+
+@pytest.mark.parametrize("item", sorted(ITEMS), ids=label)
+def test_a_stored_item_loads_whole(item):
+    assert_whole(item)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("group", [one for one in GROUPS if one.name in FRAMEWORKS], ids=label)
+def test_the_stored_items_of_a_framework_load_whole(group):
+    assert_whole(*sorted(group.iterdir()))
+
+
+def zipped_in(data):
+    """The files of a TorchScript archive, which may be compressed."""
+    if (end := data.rfind(b"PK\5\6")) < 0:
+        return []
+    with zipfile.ZipFile(io.BytesIO(data[data.index(b"PK\3\4") : end + 22])) as archive:
+        return [archive.read(name) for name in archive.namelist()]
+
+
+def test_the_stored_data_is_small_and_holds_no_path_and_no_machine_code():
+    files = {one: one.read_bytes() for one in STORED.glob("[0-9]*/**/*") if one.is_file()}
+    assert zipped_in(files[STORED / "1/torch/scripted.pkl"])
+    for path, data in files.items():
+        assert len(data) < 50_000, path
+        for part in (data, *zipped_in(data)):
+            assert not re.search(rb"/(home|opt|root|tmp|usr|work)/|site-packages|\x7fELF", part), (
+                path
+            )
+
+
+@pytest.fixture(scope="module")
+def compiled(release, tmp_path_factory):
+    """The items that a build of the release writes. The libraries that they came from are gone."""
+    folder, package = tmp_path_factory.mktemp("stored"), release.site / "ironpickle"
+    flags = ["-shared", "-O0", f"-isystem{package}/include", package / "lib/libironpickle.so.1"]
+    build, sources = Toolchain().run, STORED / "native"
+    with tempfile.TemporaryDirectory() as built:
+        libraries = in_parallel(
+            lambda: build(Path(built, "libstored.so"), sources / "plugin.cpp", *flags),
+            lambda: build(Path(built, "stored_module.so"), sources / "module.cpp", *flags, *PYTHON),
+        )
+        command = [sys.executable, STORED / "write.py", folder, "compiled"]
+        report = output_of(command, files=libraries, env={"PYTHONPATH": release.site})
+    assert report.decode().endswith(f"written by {package}\n")
+    return folder / "compiled"
+
+
+@pytest.mark.slow
+def test_the_machine_code_that_a_release_carries_loads_whole(compiled):
+    items = sorted(compiled.iterdir())
+    assert items
+    for item in items:
+        assert_whole(item)
+
+
+@pytest.mark.slow
+def test_what_a_release_writes_uses_every_name_that_needs_machine_code(compiled):
+    assert names_in(compiled) >= NEED_MACHINE_CODE | {("stored_module", "_ironpickle_type")}
+    for item, pattern in [
+        ("bound_subclass.pkl", rb"\0bind_class\0"),
+        ("host_type.pkl", rb"ironpickle_plugin_host"),
+        ("plugin.pkl", rb"ironpickle_plugin_stored_[0-9a-f]{16}"),
+        ("plugin.pkl", rb"\0libironpickle\.so\.1\0"),
+        ("plugin.pkl", rb"\x01\0\0\0ironpickle\0"),  # The ELF note's type and owner.
+    ]:
+        assert re.search(pattern, (compiled / item).read_bytes()), pattern
