@@ -1,11 +1,8 @@
 """cloudpickle for C++: native classes, their Python subclasses and their code, in any process."""
 
-from ironpickle._archive import Archive, restore
-from ironpickle._archive import open as open
-from ironpickle._compiler import compile_plugin
-from ironpickle._connection import Decoder, Encoder
-from ironpickle._dispatch import register
-from ironpickle._errors import (
+from ironpickle import _kinds as _kinds
+from ironpickle import _rebuild as _rebuild
+from ironpickle._base.errors import (
     CorruptError,
     Error,
     IncompatibleError,
@@ -14,21 +11,27 @@ from ironpickle._errors import (
     SchemaError,
     TrustError,
 )
-from ironpickle._extensions import (
+from ironpickle._base.stored_names import stored_as as _stored_as
+from ironpickle._compiled.compiler import compile_plugin
+from ironpickle._compiled.extensions import (
     list_registry_pickle_by_value,
     register_pickle_by_value,
     unregister_pickle_by_value,
 )
-from ironpickle._install import install, uninstall
-from ironpickle._layer import Layer
-from ironpickle._magic import load_ipython_extension as load_ipython_extension
-from ironpickle._namespaces import load_plugin
-from ironpickle._native import types
-from ironpickle._parameters import load_parameters, read_parameters, save_parameters
-from ironpickle._pickler import DEFAULT_PROTOCOL, Pickler, dump, dumps, wrap
-from ironpickle._saving import save
-from ironpickle._sharing import share
-from ironpickle._unpickler import load, loads
+from ironpickle._compiled.magic import load_ipython_extension as load_ipython_extension
+from ironpickle._files.archive import Archive, CodeInfo, TensorInfo, TypeInfo, restore
+from ironpickle._files.archive import open as open
+from ironpickle._files.parameters import load_parameters, read_parameters, save_parameters
+from ironpickle._files.saving import save
+from ironpickle._kinds.registered import register
+from ironpickle._messages.pickler import DEFAULT_PROTOCOL, Pickler, dump, dumps, wrap
+from ironpickle._messages.unpickler import load, loads
+from ironpickle._objects.classes import load_plugin
+from ironpickle._objects.classes import registered_types as types
+from ironpickle._objects.layer import Layer
+from ironpickle._workers.connection import Decoder, Encoder
+from ironpickle._workers.install import install, uninstall
+from ironpickle._workers.sharing import Shared, share
 
 __version__ = "0.1.0"
 CloudPickler = Pickler
@@ -38,6 +41,7 @@ __all__ = [
     "DEFAULT_PROTOCOL",
     "Archive",
     "CloudPickler",
+    "CodeInfo",
     "CorruptError",
     "Decoder",
     "Encoder",
@@ -48,7 +52,10 @@ __all__ = [
     "Pickler",
     "SaveError",
     "SchemaError",
+    "Shared",
+    "TensorInfo",
     "TrustError",
+    "TypeInfo",
     "compile_plugin",
     "dump",
     "dumps",
@@ -70,3 +77,6 @@ __all__ = [
     "unregister_pickle_by_value",
     "wrap",
 ]
+
+for _name in {*__all__, "load_ipython_extension", "open"} - {"CloudPickler", "DEFAULT_PROTOCOL"}:
+    _stored_as(_name, __name__)(globals()[_name])

@@ -8,10 +8,13 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from ironpickle import _archive, _display, _native, _safetensors
-from ironpickle._compiler import PREFIX
-from ironpickle._errors import CorruptError, Error, IncompatibleError, TrustError
-from ironpickle._saving import Report
+from ironpickle import _native
+from ironpickle._base import display
+from ironpickle._base.errors import CorruptError, Error, IncompatibleError, TrustError
+from ironpickle._compiled.compiler import PREFIX
+from ironpickle._files import safetensors
+from ironpickle._files.archive import Archive
+from ironpickle._files.saving import Report
 
 _EXIT_CODES = {CorruptError: 3, TrustError: 4, IncompatibleError: 5}
 _EPILOG = (
@@ -42,7 +45,7 @@ def _progress(label: str) -> Iterator[Report]:
 
 
 def _inspect(arguments: argparse.Namespace) -> None:
-    archive = _archive.open(arguments.file)
+    archive = Archive(arguments.file)
     if not arguments.json:
         print(archive)
         return
@@ -69,8 +72,8 @@ def _verify(arguments: argparse.Namespace) -> None:
 
 
 def _convert_file(arguments: argparse.Namespace) -> None:
-    to_archive = _safetensors.is_safetensors(arguments.source)
-    code = [] if to_archive else _archive.open(arguments.source).code
+    to_archive = safetensors.is_safetensors(arguments.source)
+    code = [] if to_archive else Archive(arguments.source).code
     if arguments.target.suffix == (".safetensors" if to_archive else ".ipk"):
         _parser().error("convert needs a safetensors file on one side, and an archive on the other")
     if code:
@@ -78,7 +81,7 @@ def _convert_file(arguments: argparse.Namespace) -> None:
             "ironpickle: only the tensors are converted, and not the code or its objects.",
             file=sys.stderr,
         )
-    convert = _safetensors.from_safetensors if to_archive else _safetensors.to_safetensors
+    convert = safetensors.from_safetensors if to_archive else safetensors.to_safetensors
     with _progress("converting") as report:
         convert(arguments.source, arguments.target, arguments.overwrite, report)
 
@@ -149,7 +152,7 @@ def main() -> int:
     try:
         arguments.run(arguments)
     except (Error, OSError) as error:
-        print(f"ironpickle: {_display.printable(str(error))}", file=sys.stderr)
+        print(f"ironpickle: {display.printable(str(error))}", file=sys.stderr)
         return next((code for kind, code in _EXIT_CODES.items() if isinstance(error, kind)), 1)
     except KeyboardInterrupt:
         return 128 + signal.SIGINT

@@ -1,4 +1,4 @@
-"""The compiled half of the package."""
+"""The compiled part of the package."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -8,7 +8,34 @@ from typing import Any, Self, TypeAlias, TypeVar
 
 from numpy.typing import ArrayLike, NDArray
 
-from ironpickle._kinds.code import Notes
+# What C++ calls in this package. Each module sets its own entries as it is imported.
+
+class Upcalls:
+    errors: dict[str, type[Exception]]
+    system_error: Callable[[Any, int, str], Exception]
+    class_of: Callable[[Type], type]
+    type_of: Callable[[type], Type]
+    namespace_of: Callable[[Plugin], object]
+    member_of: Callable[[Any, int], int]
+    member_named: Callable[[Any, object], object]
+    subclasses: Mapping[str, type]
+    subclass_name: Callable[[type], str]
+    prepare_bound_class: Callable[[type, Type], type]
+    from_ticks: Callable[[Any, int, int, bool], object]
+    to_ticks: Callable[[Any, int, int, bool, bool], object]
+    guard: Callable[[Any], object]
+    members_of: _MembersOf
+    reduce_storage: Callable[[Storage, int], object]
+    take_notes: Callable[[CodeType], _Notes]
+    virtual_subclasses: Callable[[type], list[type]]
+    by_value_modules: set[str]
+    finish_load: Callable[[Load, bool], object]
+
+upcalls: Upcalls
+
+_MembersOf: TypeAlias = Callable[[Any], list[tuple[str, Any]]]
+# Of a code object: its digest, the globals that it reads, its marshalled form, and its source.
+_Notes: TypeAlias = tuple[int, tuple[str, ...], bytes | None, str]
 
 # The registry.
 
@@ -115,11 +142,11 @@ def fast_loads(general: _F, explain: Callable[[Any, Any], None], call: bytes, /)
 def is_compiled(cls: type, /) -> bool: ...
 def referent(weak: object, /) -> Any: ...
 def native_path(parent: object, child: object, /) -> str: ...
-def notes_of(code: CodeType, /) -> Notes: ...
+def notes_of(code: CodeType, /) -> _Notes: ...
 def fingerprint(
     value: object,
     describe: Callable[[Any], object],
-    enters_classes: bool,
+    as_definition: bool,
     met: list[object] | None,
     /,
 ) -> int: ...
@@ -127,6 +154,7 @@ def fingerprint(
 # A whole message.
 
 class Dump:
+    def __init__(self, is_file: bool, /) -> None: ...
     def add_object(self, obj: object, /) -> tuple[int, list[tuple[int, Any]]]: ...
     def add_array(self, array: NDArray[Any], is_weight: bool) -> int | None: ...
     def add_plugin(self, plugin: Plugin, /) -> None: ...
@@ -134,8 +162,8 @@ class Dump:
     def leave_out(self, plugins: list[Plugin], /) -> None: ...
     def is_empty(self) -> bool: ...
     def has_tensors(self) -> bool: ...
-    def name_array(self, name: bytes, array: NDArray[Any], /) -> None: ...
-    def name_fields(self, name: bytes, obj: object, /) -> list[tuple[bytes, Any]]: ...
+    def array(self, row: int, /) -> NDArray[Any]: ...
+    def name_tensors(self, root: object, members_of: _MembersOf, /) -> None: ...
     def write_file(
         self,
         section: list[bytes],
@@ -201,6 +229,14 @@ class Archive:
 def encode_plain(
     value: object, split: Callable[[Any], tuple[Any, ...] | None], /
 ) -> bytes | None: ...
+def decode_plain(
+    section: bytes,
+    join: Callable[..., Any],
+    array: Callable[[int], object],
+    native: Callable[[int], object],
+    /,
+) -> Any: ...
+def publish(path: _Path, contents: Any, overwrite: bool = True) -> None: ...
 def generate_key(path: _Path, /) -> str: ...
 def save_parameters(
     tensors: dict[str, object], path: _Path, options: ParameterOptions, file: SaveOptions, /

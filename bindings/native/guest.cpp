@@ -1,12 +1,11 @@
 // What the library calls when it meets an object that Python has extended.
 #include "core/value/guest.hpp"
 
-#include <pybind11/numpy.h>
-
-#include "bindings/native/interpreter/arrays.hpp"
 #include "bindings/native/interpreter/errors.hpp"
+#include "bindings/native/interpreter/upcalls.hpp"
 #include "bindings/native/module.hpp"
 #include "bindings/native/objects/half.hpp"
+#include "bindings/native/objects/python_members.hpp"
 #include "bindings/native/pickling/load.hpp"
 #include "bindings/native/values/convert.hpp"
 #include "core/graph/copy.hpp"
@@ -59,7 +58,7 @@ class PythonGuest final : public Guest {
   std::vector<Class> classes() override {
     const WithGil gil;
     std::vector<Class> all;
-    for (const auto& [name, cls] : py::dict(from_package("_subclasses", "by_name")))
+    for (const auto& [name, cls] : py::dict(upcalls().subclasses))
       all.push_back({name.cast<std::string>(), &type_of_class(cls)});
     return all;
   }
@@ -72,7 +71,7 @@ class PythonGuest final : public Guest {
                       ? py::none()
                       : to_python(*argument.type, argument.value));
     }
-    const py::object cls = from_package("_subclasses", "by_name").attr("get")(name);
+    const py::object cls = upcalls().subclasses.attr("get")(name);
     if (cls.is_none()) throw Error("the Python class " + name + " no longer exists.");
     const py::object made = cls(*args);
     Half* half = half_of(made);
@@ -81,24 +80,19 @@ class PythonGuest final : public Guest {
     return native_of(*half);
   }
 
-  Tensor forward(const void* object, const Tensor& x) override {
-    const WithGil gil;
-    const py::object self = python_half(object);
-    const py::object y = self.attr("forward")(to_array(x));
-    if (y.is_none())
-      throw py::type_error(type_name(self) + ".forward returned None. Return an array.");
-    return to_tensor(y);
-  }
-
-  void call(const void* object, const abi::TypeRecord& function, void* const* arguments,
-            void* result_memory) override {
+  void call(const void* object, const char* method, const abi::TypeRecord& function,
+            void* const* arguments, void* result_memory) override {
     const WithGil gil;
     py::list args;
     for (std::size_t i = 0; i != function.parameters.size; ++i)
       args.append(argument_to_python(function.parameters[i], arguments[i]));
-    const py::object result = python_half(object).attr("function")(*args);
+    const py::object self = python_half(object);
+    const py::object result = self.attr(method)(*args);
     const abi::TypeRecord& result_type = function.parts[1]();
     if (result_memory == nullptr) return;
+    // A hook may return nothing, but an override that does so has forgotten its `return`.
+    if (result.is_none() && result_type.kind == Kind::tensor && half_of(self)->object.extended)
+      throw py::type_error(type_name(self) + "." + method + " returned None. Return an array.");
     const Value value = from_python(result_type, result);
     if (result_type.construct == nullptr)
       throw py::type_error(
@@ -111,15 +105,15 @@ class PythonGuest final : public Guest {
     const WithGil gil;
     const py::object self = python_half(object);
     if (half_of(self)->object.type == &guest_callable_type()) return "Python callable";
-    return from_package("_subclasses", "name_of")(py::type::handle_of(self)).cast<std::string>();
+    return upcalls().subclass_name(py::type::handle_of(self)).cast<std::string>();
   }
 
   Object load(const std::shared_ptr<const ArchiveFile>& file, std::string_view key,
               const LoadOptions& options) override {
     const WithGil gil;
     try {
-      py::object value = from_package("_archive", "finish_load")(begin_load(file, options),
-                                                                 options.prefer_local_plugins);
+      py::object value =
+          upcalls().finish_load(begin_load(file, options), options.prefer_local_plugins);
       if (!key.empty()) value = value[py::str(key)];
       if (Half* half = half_of(value)) return native_of(*half);
       throw SchemaError("the file holds a " + type_name(value) +
@@ -129,20 +123,9 @@ class PythonGuest final : public Guest {
     }
   }
 
-  void visit_members(const void* object, const MemberVisitor& visitor) override {
+  void add_members(MemberGraph& graph, MemberGraph::Node& node) override {
     const WithGil gil;
-    const Half* layer = find_half(object);
-    if (layer == nullptr) return;
-    for (const py::handle pair :
-         from_package("_layer", "python_members")(py::handle(layer->self))) {
-      const auto name = pair[py::int_(0)].cast<std::string>();
-      const py::object member = pair[py::int_(1)];
-      if (Half* half = half_of(member)) {
-        visitor(name, native_of(*half));
-      } else if (const std::optional<Tensor> tensor = view_of_array(member)) {
-        visitor(name, *tensor);
-      }
-    }
+    add_python_members(graph, node, upcalls().members_of);
   }
 };
 

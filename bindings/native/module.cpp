@@ -3,6 +3,7 @@
 
 #include "bindings/native/classes/members.hpp"
 #include "bindings/native/interpreter/errors.hpp"
+#include "bindings/native/interpreter/upcalls.hpp"
 #include "bindings/native/objects/bound_class.hpp"
 #include "bindings/native/objects/collector.hpp"
 #include "bindings/native/objects/instance.hpp"
@@ -11,8 +12,9 @@
 
 PYBIND11_MODULE(_native, module) {
   using namespace ironpickle::python;  // NOLINT(google-build-using-namespace)
+  bind_upcalls(module);
   translate_errors();
-  module.attr("Instance") = make_instance_type();
+  module.attr("Instance") = make_instance_type(initialise_instance);
   bind_types(module);
   bind_plugins(module);
   bind_members(module);

@@ -14,6 +14,9 @@ void bind_introspection(pybind11::module_& module);
 void bind_fingerprint(pybind11::module_& module);
 void bind_dump(pybind11::module_& module);
 
+/// The `tp_init` slot of generated classes.
+int initialise_instance(PyObject* self, PyObject* args, PyObject* keywords);
+
 /// Makes this interpreter the one that the library calls.
 void become_guest();
 

@@ -69,9 +69,9 @@ void abi::save_file(const TypeRecord& record, const void* value, const std::file
   internal::require_buildable(record);
   internal::MessageWriter message;
   message.graph.write_named_root(record, value);
-  internal::TensorNamer namer(message.graph.tensors);
-  namer.search("", record, const_cast<void*>(value));
-  const std::string names = namer.section();
+  internal::MemberGraph members;
+  const std::string names =
+      write_names(members, members.add(record, const_cast<void*>(value)), message.graph.tensors);
   message.seal({.names = names, .is_signed = !options.sign.empty()});
   write_file(message.container, path, options);
 }

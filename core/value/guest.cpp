@@ -1,7 +1,9 @@
 #include "core/value/guest.hpp"
 
+#include <array>
 #include <atomic>
 
+#include "ironpickle/core/layer.hpp"
 #include "ironpickle/core/record_of.hpp"
 #include "ironpickle/reflect/error.hpp"
 #include "reflect/type_entry.hpp"
@@ -21,7 +23,7 @@ struct GuestCallable final : abi::Callable {
   const abi::TypeRecord* function_type() const override { return nullptr; }
   void call(const abi::TypeRecord& function, void* const* arguments,
             void* result_memory) const override {
-    required_guest().call(this, function, arguments, result_memory);
+    required_guest().call(this, callable_attribute, function, arguments, result_memory);
   }
 };
 
@@ -45,7 +47,13 @@ const internal::TypeEntry& internal::guest_callable_type() {
 }
 
 Tensor abi::call_override(Layer& layer, const Tensor& x) {
-  return internal::required_guest().forward(dynamic_cast<const void*>(&layer), x);
+  const std::array<void*, 1> arguments{const_cast<Tensor*>(&x)};
+  internal::Value y(detail::record_of<Tensor>());
+  internal::required_guest().call(dynamic_cast<const void*>(&layer), "forward",
+                                  detail::record_of<Function<Tensor(const Tensor&)>>(),
+                                  arguments.data(), y.get());
+  y.mark_constructed();
+  return detail::moved<Tensor>(y.get());
 }
 
 }  // namespace ironpickle

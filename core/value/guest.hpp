@@ -1,11 +1,11 @@
-// What core needs from another language that extends native objects. The bindings implement it.
+// What the library needs from the guest: the language, today Python, in which a user's code extends
+// native objects. The library links no interpreter. The bindings implement this interface, and
+// `set_guest` hands it over when the package is imported.
 #pragma once
 
-#include <functional>
 #include <string>
-#include <variant>
 
-#include "ironpickle/core/layer.hpp"
+#include "core/value/member_graph.hpp"
 #include "ironpickle/core/load_options.hpp"
 #include "reflect/guest_types.hpp"
 
@@ -13,21 +13,19 @@ namespace ironpickle::internal {
 
 class ArchiveFile;
 
-/// Gets a parameter or a child, with its dotted name inside the layer.
-using MemberVisitor = std::function<void(const std::string&, const std::variant<Tensor, Object>&)>;
-
 /// Every `object` is the address of a whole object. Calls may come from any thread.
 class Guest : public GuestTypes {
  public:
-  virtual Tensor forward(const void* object, const Tensor& x) = 0;
-  virtual void call(const void* object, const abi::TypeRecord& function, void* const* arguments,
-                    void* result_memory) = 0;
+  /// Calls a method of the object's Python half. `function` is the record of a Function with the
+  /// method's signature. The result is constructed in `result_memory`, unless that is null.
+  virtual void call(const void* object, const char* method, const abi::TypeRecord& function,
+                    void* const* arguments, void* result_memory) = 0;
   virtual std::string class_name(const void* object) = 0;
   /// The object in a file that holds a pickle, or in one entry of its dict.
   virtual Object load(const std::shared_ptr<const ArchiveFile>& file, std::string_view key,
                       const LoadOptions& options) = 0;
-  /// Reports the parameters and children that only the guest's half of a layer holds.
-  virtual void visit_members(const void* object, const MemberVisitor& visitor) = 0;
+  /// Adds the parameters and children that only the guest can see.
+  virtual void add_members(MemberGraph& graph, MemberGraph::Node& node) = 0;
 };
 
 /// The guest must live as long as the process.
@@ -35,7 +33,9 @@ void set_guest(Guest& guest);
 /// Null in a process that has none.
 Guest* guest();
 
-/// The native half of a guest's callable, when a Function holds one. It has no state.
+/// The native half of a guest's callable, when a Function holds one. It has no state, and its
+/// Python half has the callable as this attribute.
+inline constexpr const char* callable_attribute = "function";
 const TypeEntry& guest_callable_type();
 
 }  // namespace ironpickle::internal

@@ -118,14 +118,6 @@ void for_each_link(const abi::TypeRecord& record, void* value,
   });
 }
 
-bool may_hold_tensors(const abi::TypeRecord& record) {
-  if (record.kind == Kind::weak || record.kind == Kind::function) return false;
-  return record.kind == Kind::tensor || record.kind == Kind::structure ||
-         record.kind == Kind::cereal || record.pointer != nullptr ||
-         std::any_of(record.parts.begin(), record.parts.end(),
-                     [](abi::RecordOf part) { return may_hold_tensors(part()); });
-}
-
 std::string path_to(const abi::TypeRecord& record, void* value, const void* object) {
   constexpr std::size_t most_steps = 40;
   PathFinder finder(object);

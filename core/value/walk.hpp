@@ -32,10 +32,7 @@ void for_each_part(const abi::TypeRecord& record, void* value,
 void for_each_link(const abi::TypeRecord& record, void* value,
                    const std::function<void(const abi::TypeRecord&, void*)>& visitor);
 
-/// Whether it can lead to a tensor, other than through a weak pointer or a function.
-bool may_hold_tensors(const abi::TypeRecord& record);
-
-/// The way from a value to the object at an address, such as ".blocks[2].next". Empty if none.
+/// The path from a value to the object at an address, such as ".blocks[2].next". Empty if none.
 std::string path_to(const abi::TypeRecord& record, void* value, const void* object);
 
 }  // namespace ironpickle::internal

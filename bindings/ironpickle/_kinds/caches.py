@@ -2,21 +2,20 @@
 
 import functools
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ironpickle import _cloudpickle
-from ironpickle._kinds import foreign, made, rebuilder, reducer
-
-if TYPE_CHECKING:
-    from ironpickle._session import Session
+from ironpickle._base import stock
+from ironpickle._base.rebuilders import made, rebuilder
+from ironpickle._reducing.dispatch import reducer
+from ironpickle._reducing.session import Session
 
 
 @reducer(type(functools.cache(len)))
-def _reduce_cache(cached: Any, session: "Session") -> Any:
+def _reduce_cache(cached: Any, session: Session) -> Any:
     module = sys.modules.get(getattr(cached, "__module__", ""))
-    if module is not None and hasattr(cached, "__qualname__") and foreign.is_named(cached):
+    if module is not None and hasattr(cached, "__qualname__") and stock.is_named(cached):
         is_main = cached.__module__ == "__main__"
-        if session.goes_by_reference(cached) if is_main else _cloudpickle.goes_by_reference(module):
+        if session.goes_by_reference(cached) if is_main else stock.goes_by_reference(module):
             return NotImplemented
     settings = cached.cache_parameters()
     attributes = {name: value for name, value in vars(cached).items() if name != "cache_parameters"}

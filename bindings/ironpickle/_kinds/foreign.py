@@ -3,25 +3,22 @@
 import sys
 import types
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ironpickle import _cloudpickle, _native
-from ironpickle._errors import LoadError, SaveError, also
-from ironpickle._kinds import (
-    Reducer,
-    made,
-    pickles_itself,
-    rebuilder,
-    reducer,
-    set_attributes,
-    then,
-)
-
-if TYPE_CHECKING:
-    from ironpickle._session import Session
+from ironpickle import _native
+from ironpickle._base import stock
+from ironpickle._base.errors import LoadError, SaveError
+from ironpickle._base.mixed_errors import also
+from ironpickle._base.rebuilders import made, rebuilder, set_attributes, then
+from ironpickle._reducing.dispatch import Family, Reducer, finder, pickles_itself, reducer
+from ironpickle._reducing.session import Session
 
 
-def reducer_for(cls: type) -> Reducer | None:
+@finder(Family.FOREIGN)
+def _find_reducer(obj: object) -> Reducer | None:
+    cls = type(obj)
+    if cls.__name__ == "cython_function_or_method":
+        return lambda function, session: session.manifest.refer_to(function) or NotImplemented
     if cls.__module__ == "nanobind" or cls.__name__ == "instancemethod":
         return _reduce_method if cls.__name__ == "nb_bound_method" else _reduce_function
     base = native_base(cls)
@@ -41,25 +38,17 @@ def _is_binding_metaclass(cls: type) -> bool:
     return cls.__name__ == "pybind11_type" or cls.__name__.startswith("nb_type")
 
 
-def is_named(definition: Any) -> bool:
-    """Whether its module and its qualified name lead to it."""
-    found: Any = sys.modules.get(definition.__module__)
-    for part in definition.__qualname__.split("."):
-        found = getattr(found, part, None)
-    return found is definition
-
-
 # Classes that no module holds under their name.
 
 
-def note_metaclasses(cls: type, session: "Session") -> None:
+def note_metaclasses(cls: type, session: Session) -> None:
     """A binding library's metaclass cannot be imported, but the base that has it can."""
     base = native_base(cls)
     if base is not None:
         session.metaclass_users[type(base)] = base
 
 
-def reduce_hidden_class(cls: type, session: "Session") -> Any:
+def reduce_hidden_class(cls: type, session: Session) -> Any:
     if issubclass(cls, type):
         user = session.metaclass_users.get(cls) or next(_classes_made_by(cls, object), None)
         if user is not None:
@@ -77,7 +66,7 @@ def reduce_hidden_class(cls: type, session: "Session") -> Any:
 def _classes_made_by(metaclass: type, base: type) -> Iterator[type]:
     subclasses: list[type] = type.__subclasses__(base)
     for cls in subclasses:
-        if type(cls) is metaclass and _cloudpickle.goes_by_reference(cls):
+        if type(cls) is metaclass and stock.goes_by_reference(cls):
             yield cls
         yield from _classes_made_by(metaclass, cls)
 
@@ -85,15 +74,15 @@ def _classes_made_by(metaclass: type, base: type) -> Iterator[type]:
 # Instances.
 
 
-def _reduce_instance(obj: Any, session: "Session") -> Any:
+def _reduce_instance(obj: Any, session: Session) -> Any:
     cls = type(obj)
     base = native_base(cls)
     below = cls.__mro__[: cls.__mro__.index(base)]
     if any("__reduce__" in vars(one) or "__reduce_ex__" in vars(one) for one in below):
-        return obj.__reduce_ex__(max(session.protocol, 2))
+        return obj.__reduce_ex__(max(session.destination.protocol, 2))
     # pybind11 aborts the process under the older protocols.
     if base.__reduce__ is not object.__reduce__ or base.__reduce_ex__ is not object.__reduce_ex__:
-        return with_python_half(obj, obj.__reduce_ex__(max(session.protocol, 2)))
+        return with_python_half(obj, obj.__reduce_ex__(max(session.destination.protocol, 2)))
     if not hasattr(base, "__setstate__") or base.__getstate__ is object.__getstate__:
         if (setter := _own_setter(cls, base)) and "__init__" in setter.__code__.co_names:
             return obj.__reduce_ex__(2)  # It builds the native half itself.
@@ -206,21 +195,21 @@ def _is_pybind11(base: type) -> bool:
 # What must be the receiver's own.
 
 
-def _reduce_enumerator(member: Any, session: "Session") -> Any:
+def _reduce_enumerator(member: Any, session: Session) -> Any:
     if member.name in type(member).__members__:
         return getattr, (type(member), member.name)
     return type(member), (member.value,)
 
 
 @reducer(types.BuiltinFunctionType)
-def _reduce_builtin(function: Any, session: "Session") -> Any:
+def _reduce_builtin(function: Any, session: Session) -> Any:
     owner = type(function.__self__).__name__
     if owner == "PyCapsule" or owner.startswith("pybind11_detail_function_record"):
         return _reduce_function(function, session)
-    return session.needs.reduce(function) or NotImplemented
+    return session.manifest.refer_to(function) or NotImplemented
 
 
-def _reduce_function(function: Any, session: "Session") -> Any:
+def _reduce_function(function: Any, session: Session) -> Any:
     """Its qualified name does not tell where it is, so its module is searched."""
     function = _unwrapped(function)
     module = sys.modules.get(function.__module__)
@@ -243,13 +232,13 @@ def _unwrapped(function: Any) -> Any:
 
 
 @reducer(types.MethodType)
-def _reduce_method(method: Any, session: "Session") -> Any:
+def _reduce_method(method: Any, session: Session) -> Any:
     function = method.__func__
     name = getattr(function, "__name__", "")
     is_native = not isinstance(function, types.FunctionType) or _native.is_native(method.__self__)
     for owner in type(method.__self__).__mro__ if is_native else ():
         found = _unwrapped(getattr(owner, name, None))
-        if found is function and _cloudpickle.goes_by_reference(owner):
+        if found is function and stock.goes_by_reference(owner):
             return made("method", owner, name, method.__self__)
     return types.MethodType, (function, method.__self__)
 

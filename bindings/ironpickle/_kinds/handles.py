@@ -3,28 +3,26 @@
 import io
 import sys
 import types
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ironpickle import _cloudpickle
-from ironpickle._errors import SaveError
-from ironpickle._kinds import reducer
-
-if TYPE_CHECKING:
-    from ironpickle._session import Session
+from ironpickle._base import stock
+from ironpickle._base.errors import SaveError
+from ironpickle._reducing.dispatch import reducer
+from ironpickle._reducing.session import Session
 
 
 @reducer(io.TextIOWrapper)
-def _reduce_text_file(file: io.TextIOWrapper, session: "Session") -> Any:
+def _reduce_text_file(file: io.TextIOWrapper, session: Session) -> Any:
     if file is not sys.stdout and file is not sys.stderr and not file.closed and file.writable():
         raise SaveError(
             "cannot save a file that is open for writing: the receiver's writes would be lost. "
             "Send its path, or leave it out in __getstate__."
         )
-    return _cloudpickle.reducers[io.TextIOWrapper](file)
+    return stock.reducers[io.TextIOWrapper](file)
 
 
 @reducer(types.ModuleType, subclasses=True)
-def _reduce_module(module: types.ModuleType, session: "Session") -> Any:
+def _reduce_module(module: types.ModuleType, session: Session) -> Any:
     if type(module) is not types.ModuleType and sys.modules.get(module.__name__) is not module:
         return NotImplemented
-    return session.needs.reduce(module) or _cloudpickle.reducers[types.ModuleType](module)
+    return session.manifest.refer_to(module) or stock.reducers[types.ModuleType](module)

@@ -1,95 +1,91 @@
-"""What the container holds in place of the pickle: native objects, plugins and arrays."""
+"""Native objects, plugins and arrays, which the container holds in place of the pickle.
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+A native object is added to the message's one C++ graph, with all that its fields reach. The pickle
+gets only its number there, its class, and its Python half. The objects under it that have Python
+halves of their own are pickled as part of its state, so that each gets its class and attributes.
+"""
+
+from typing import Any
 
 import numpy
 from numpy.typing import NDArray
 
-from ironpickle import _native, _rebuild, _reduction
-from ironpickle._errors import SaveError
-from ironpickle._kinds import reducer
-from ironpickle._namespaces import Namespace
-
-if TYPE_CHECKING:
-    from ironpickle._session import Session
+from ironpickle import _native
+from ironpickle._base import rebuilders
+from ironpickle._base.errors import SaveError
+from ironpickle._objects import classes, reduction
+from ironpickle._objects.classes import Namespace
+from ironpickle._reducing.dispatch import Family, Reducer, finder, reducer
+from ironpickle._reducing.session import Node, Session, Weight
 
 # Below more levels than this, objects are pickled from the leaves up, which needs no recursion.
 _MOST_LEVELS = 50
 
 
-class Weight:
-    """Pickles as its array, which arrives writable even in a read-only buffer."""
-
-    def __init__(self, array: NDArray[Any]) -> None:
-        self.array = array
-
-
-class Node(NamedTuple):
-    """A Python object that the graph holds, its number, and those directly under it."""
-
-    obj: object
-    number: int
-    children: list[object]
-    levels: int
-
-
 @reducer(numpy.ndarray)
-def _reduce_array(array: NDArray[Any], session: "Session") -> Any:
+def _reduce_array(array: NDArray[Any], session: Session) -> Any:
     writeable = array.flags.writeable
     index = session.native.add_array(array, is_weight=False)
-    if index is None and session.is_for_file and array.dtype.kind in "iufc":
-        session.copies[id(array)] = array, array.copy()  # It may only be misaligned.
-        index = session.native.add_array(session.copies[id(array)][1], is_weight=False)
+    if index is None and session.destination.is_file and array.dtype.kind in "iufc":
+        index = session.native.add_array(array.copy(), is_weight=False)  # It may be misaligned.
     if index is None:
         return NotImplemented
     # Before protocol 5 every array loads writable, but there a broadcast one is a full copy.
-    return _rebuild.array, (index, writeable or (session.protocol < 5 and all(array.strides)))
+    return rebuilders.array, (
+        index,
+        writeable or (session.destination.protocol < 5 and all(array.strides)),
+    )
 
 
 @reducer(numpy.memmap)
-def _reduce_mapped(array: NDArray[Any], session: "Session") -> Any:
-    return _reduce_array(array, session) if session.is_for_file else NotImplemented
+def _reduce_mapped(array: NDArray[Any], session: Session) -> Any:
+    return _reduce_array(array, session) if session.destination.is_file else NotImplemented
 
 
 @reducer(Weight)
-def _reduce_weight(weight: Weight, session: "Session") -> Any:
+def _reduce_weight(weight: Weight, session: Session) -> Any:
     index = session.native.add_array(weight.array, is_weight=True)
     if index is None:
         return numpy.array, (weight.array,)
-    return _rebuild.array, (index, True)
+    return rebuilders.array, (index, True)
 
 
 @reducer(Namespace)
-def _reduce_plugin(namespace: Namespace, session: "Session") -> Any:
+def _reduce_plugin(namespace: Namespace, session: Session) -> Any:
     plugin = namespace.__plugin__
     if plugin is None:
         return NotImplemented
     session.native.add_plugin(plugin)
-    return _rebuild.plugin, (plugin.name, plugin.digest, b"")
+    return classes.rebuild_plugin, (plugin.name, plugin.digest, b"")
 
 
-def reduce_object(obj: object, session: "Session") -> Any:
+@finder(Family.NATIVE)
+def _find_reducer(obj: object) -> Reducer | None:
+    return _reduce_object if _native.is_native(obj) else None
+
+
+def _reduce_object(obj: object, session: Session) -> Any:
     """As for any Python object: it exists, then its children load, and then its state is set.
 
     If its class refers to it, the pickler asks twice and may use either answer.
     """
     if id(obj) not in session.nodes:
-        if _reduction.has_own_reducer(type(obj)):
+        if reduction.has_own_reducer(type(obj)):
             return NotImplemented
-        add_to_graph(obj, session.native, session.nodes)
+        _add_to_graph(obj, session.native, session.nodes)
     node = session.nodes[id(obj)]
-    state = node.children, *_reduction.python_half(obj)
-    return _rebuild.shell, (node.number, type(obj)), state, None, None, _rebuild.attach
+    state = node.children, *reduction.python_half(obj)
+    return rebuilders.shell, (node.number, type(obj)), state, None, None, reduction.attach
 
 
-def add_to_graph(root: object, graph: _native.Dump, nodes: dict[int, Node]) -> None:
-    _reduction.require_native(root)
+def _add_to_graph(root: object, graph: _native.Dump, nodes: dict[int, Node]) -> None:
+    reduction.require_native(root)
     root_number, found = graph.add_object(root)
     inside = [(number, obj) for number, obj in found if obj is not root]
     # Objects are numbered as they begin and listed as they end, which gives their nesting.
     ended: list[Node] = []
     for number, obj in [*inside, (root_number, root)]:
-        if _reduction.has_own_reducer(type(obj)):
+        if reduction.has_own_reducer(type(obj)):
             raise SaveError(
                 f"cannot save a {type(obj).__name__} that a C++ field holds, because it has a "
                 "__reduce__ of its own. Use __getstate__ and __setstate__ instead."

@@ -9,31 +9,30 @@ import gc
 import queue
 import sys
 import threading
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ironpickle import _cloudpickle
-from ironpickle._errors import SaveError
-from ironpickle._kinds import made, rebuilder, reducer
-
-if TYPE_CHECKING:
-    from ironpickle._session import Session
+from ironpickle._base import stock
+from ironpickle._base.errors import SaveError
+from ironpickle._base.rebuilders import made, rebuilder
+from ironpickle._reducing.dispatch import reducer
+from ironpickle._reducing.session import Session
 
 rebuilder("lock")(threading.Lock)
 rebuilder("rlock")(threading.RLock)
 
 
 @reducer(type(threading.Lock()))
-def _reduce_lock(lock: object, session: "Session") -> Any:
+def _reduce_lock(lock: object, session: Session) -> Any:
     return made("lock")
 
 
 @reducer(type(threading.RLock()))
-def _reduce_rlock(lock: object, session: "Session") -> Any:
+def _reduce_rlock(lock: object, session: Session) -> Any:
     return made("rlock")
 
 
 @reducer(threading.Condition, subclasses=True)
-def _reduce_condition(condition: Any, session: "Session") -> Any:
+def _reduce_condition(condition: Any, session: Session) -> Any:
     own = vars(threading.Condition(condition._lock))
     extra = {name: value for name, value in vars(condition).items() if name not in own}
     return *made("condition", type(condition), condition._lock), extra or None
@@ -47,17 +46,17 @@ def _rebuild_condition(cls: type[threading.Condition], lock: Any) -> threading.C
 
 
 @reducer(threading.BoundedSemaphore, subclasses=True)
-def _reduce_semaphore(semaphore: Any, session: "Session") -> Any:
+def _reduce_semaphore(semaphore: Any, session: Session) -> Any:
     return _with_attributes(semaphore, _value=semaphore._initial_value)
 
 
 @reducer(threading.Barrier, subclasses=True)
-def _reduce_barrier(barrier: Any, session: "Session") -> Any:
+def _reduce_barrier(barrier: Any, session: Session) -> Any:
     return _with_attributes(barrier, _state=0, _count=0)
 
 
 @reducer(queue.Queue, subclasses=True)
-def _reduce_queue(items: Any, session: "Session") -> Any:
+def _reduce_queue(items: Any, session: Session) -> Any:
     """One copy is atomic, so a busy queue needs no lock, which this thread may be holding."""
     changed = {"queue": copy.copy(items.queue)} if "queue" in vars(items) else {}
     # A task that a thread here has taken will never be marked as done there.
@@ -70,7 +69,7 @@ def _with_attributes(obj: object, **changed: object) -> Any:
 
 
 @reducer(queue.SimpleQueue)
-def _reduce_simple_queue(items: queue.SimpleQueue[Any], session: "Session") -> Any:
+def _reduce_simple_queue(items: queue.SimpleQueue[Any], session: Session) -> Any:
     """Only the collector can see its items without taking them."""
     held = [one for one in gc.get_referents(items) if one is not queue.SimpleQueue]
     if sys.version_info < (3, 13):
@@ -87,7 +86,7 @@ def _rebuild_simple_queue(held: list[object]) -> queue.SimpleQueue[object]:
 
 
 @reducer(threading.local, subclasses=True)
-def _reduce_local(local: threading.local, session: "Session") -> Any:
+def _reduce_local(local: threading.local, session: Session) -> Any:
     """It keeps its constructor's arguments, to call `__init__` on each new thread."""
     held = gc.get_referents(local)
     place = next((i for i, one in enumerate(held) if type(one) is tuple), len(held))
@@ -97,7 +96,7 @@ def _reduce_local(local: threading.local, session: "Session") -> Any:
 
 
 @reducer(contextvars.ContextVar)
-def _reduce_context_variable(variable: contextvars.ContextVar[Any], session: "Session") -> Any:
+def _reduce_context_variable(variable: contextvars.ContextVar[Any], session: Session) -> Any:
     if home := _home_of(variable):
         return getattr, (sys.modules[home[0]], home[1])
     try:
@@ -121,20 +120,20 @@ def _home_of(variable: object) -> tuple[str, str] | None:
     for name, module in sys.modules.copy().items():
         if type(module) is type(sys) and module is not sys.modules["__main__"]:
             for key, value in vars(module).copy().items():
-                if value is variable and _cloudpickle.goes_by_reference(module):
+                if value is variable and stock.goes_by_reference(module):
                     return name, key
     return None
 
 
 @reducer(threading.Thread, subclasses=True)
-def _refuse_thread(thread: threading.Thread, session: "Session") -> Any:
+def _refuse_thread(thread: threading.Thread, session: Session) -> Any:
     raise SaveError(
         "cannot save a thread. Leave it out in __getstate__, and start a new one in __setstate__."
     )
 
 
 @reducer(concurrent.futures.Future, subclasses=True)
-def _reduce_future(future: concurrent.futures.Future[Any], session: "Session") -> Any:
+def _reduce_future(future: concurrent.futures.Future[Any], session: Session) -> Any:
     if not future.done():
         raise SaveError(
             "cannot save a Future: it is not done, and its copy never would be. Send its result()."

@@ -1,13 +1,12 @@
 """Weak references. One points at its target if that travels anyway, and is dead otherwise."""
 
 import weakref
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ironpickle import _native
-from ironpickle._kinds import made, rebuilder, reducer, then
-
-if TYPE_CHECKING:
-    from ironpickle._session import Session
+from ironpickle._base.rebuilders import made, rebuilder, then
+from ironpickle._reducing.dispatch import reducer
+from ironpickle._reducing.session import Session
 
 
 class _Gone:
@@ -17,7 +16,7 @@ class _Gone:
 
 
 @reducer(weakref.ref)
-def _reduce_reference(reference: weakref.ref[Any], session: "Session") -> Any:
+def _reduce_reference(reference: weakref.ref[Any], session: Session) -> Any:
     target = reference()
     if not session.travels(target):
         return made("dead_reference")
@@ -33,7 +32,7 @@ def _dead_reference() -> weakref.ref[_Gone]:
 
 
 @reducer(weakref.ProxyType, weakref.CallableProxyType)
-def _reduce_proxy(proxy: object, session: "Session") -> Any:
+def _reduce_proxy(proxy: object, session: Session) -> Any:
     target = _native.referent(proxy)
     return (weakref.proxy, (target,)) if session.travels(target) else made("dead_proxy")
 
@@ -44,7 +43,7 @@ def _dead_proxy() -> Any:
 
 
 @reducer(weakref.WeakMethod)
-def _reduce_method(reference: weakref.WeakMethod[Any], session: "Session") -> Any:
+def _reduce_method(reference: weakref.WeakMethod[Any], session: Session) -> Any:
     method = reference()
     if method is None or not session.travels(method.__self__):
         return made("dead_reference")
@@ -60,19 +59,19 @@ def _rebuild_method(obj: object, name: str, method: Any) -> weakref.WeakMethod[A
 
 
 @reducer(weakref.WeakValueDictionary)
-def _reduce_values(mapping: weakref.WeakValueDictionary[Any, Any], session: "Session") -> Any:
+def _reduce_values(mapping: weakref.WeakValueDictionary[Any, Any], session: Session) -> Any:
     kept = [(key, value) for key, value in list(mapping.items()) if session.travels(value)]
     return type(mapping), (), None, None, iter(kept)
 
 
 @reducer(weakref.WeakKeyDictionary)
-def _reduce_keys(mapping: weakref.WeakKeyDictionary[Any, Any], session: "Session") -> Any:
+def _reduce_keys(mapping: weakref.WeakKeyDictionary[Any, Any], session: Session) -> Any:
     kept = [(key, value) for key, value in list(mapping.items()) if session.travels(key)]
     return type(mapping), (), None, None, iter(kept)
 
 
 @reducer(weakref.WeakSet)
-def _reduce_set(members: weakref.WeakSet[Any], session: "Session") -> Any:
+def _reduce_set(members: weakref.WeakSet[Any], session: Session) -> Any:
     kept = [member for member in list(members) if session.travels(member)]
     return then((weakref.WeakSet, ()), "weak_set", kept)
 

@@ -5,7 +5,7 @@
 #include "bindings/native/interpreter/errors.hpp"
 #include "bindings/native/objects/bound_class.hpp"
 #include "bindings/native/objects/instance.hpp"
-#include "bindings/native/pickling/load.hpp"
+#include "bindings/native/objects/open_loads.hpp"
 #include "bindings/native/values/arguments.hpp"
 #include "bindings/native/values/convert.hpp"
 #include "core/value/walk.hpp"
@@ -171,7 +171,7 @@ std::vector<std::string> signatures_of(const Type& type) {
 }  // namespace
 
 std::shared_ptr<void> receiver(py::handle self, const abi::TypeRecord& base, bool changes_it) {
-  finish_open_loads();
+  OpenLoad::finish_all();
   Half& half = required_half(self);
   const Object object = changes_it ? mutable_native_of(half) : native_of(half);
   void* address = upcast(*object.type->record, object.owner.get(), base);

@@ -7,7 +7,7 @@ namespace ironpickle::python {
 
 void set_field(Half& half, const Field& field, py::handle value);
 
-/// Adds the descriptors, and what `_classes.py` needs to make a class of a Type.
+/// Adds the descriptors, and what `_objects/classes.py` needs to make a class of a Type.
 void bind_members(py::module_& module);
 
 /// The native object behind the receiver of a call, as a `base`. Raises TypeError if it is none.

@@ -1,5 +1,6 @@
 #include "bindings/native/interpreter/errors.hpp"
 
+#include "bindings/native/interpreter/upcalls.hpp"
 #include "core/system/file.hpp"
 
 namespace ironpickle::python {
@@ -24,28 +25,23 @@ void translate_errors() {
       const std::string text = error.what();
       const auto message = py::reinterpret_steal<py::object>(
           PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
-      const py::object kind = from_package("_errors", class_name_of(error));
+      const py::object kind = upcalls().errors[class_name_of(error)];
       const auto* cause = dynamic_cast<const SystemCause*>(&error);
       const py::object made =
-          cause != nullptr ? from_package("_errors", "from_system")(kind, cause->code, message)
-                           : kind(message);
+          cause != nullptr ? upcalls().system_error(kind, cause->code, message) : kind(message);
       PyErr_SetObject(py::type::handle_of(made).ptr(), made.ptr());
     }
   });
 }
 
 void throw_as_load_error(const py::error_already_set& error) {
-  const auto is = [&](const char* name) { return error.matches(from_package("_errors", name)); };
+  const auto is = [&](const char* name) {
+    return error.matches(py::object(upcalls().errors[name]));
+  };
   if (is("CorruptError")) throw CorruptError(error.what());
   if (is("SchemaError")) throw SchemaError(error.what());
   if (is("IncompatibleError")) throw IncompatibleError(error.what());
   throw LoadError(error.what());
-}
-
-py::object from_package(const char* module, const char* name) {
-  const py::str full_name(std::string("ironpickle.") + module);
-  const auto imported = py::reinterpret_steal<py::object>(PyImport_GetModule(full_name.ptr()));
-  return (imported ? imported : py::module_::import(std::string(full_name).c_str())).attr(name);
 }
 
 std::string type_name(py::handle object) { return Py_TYPE(object.ptr())->tp_name; }

@@ -5,7 +5,7 @@
 
 namespace ironpickle::python {
 
-/// Makes this module's functions raise the classes of `ironpickle._errors`.
+/// Makes this module's functions raise the package's own exceptions.
 void translate_errors();
 
 /// The reverse, for a load that C++ has asked Python to do.
@@ -29,9 +29,6 @@ inline py::object checked(PyObject* made) {
   if (made == nullptr) throw py::error_already_set();
   return py::reinterpret_steal<py::object>(made);
 }
-
-/// A function or class from the package's Python half, such as ("_classes", "class_of").
-py::object from_package(const char* module, const char* name);
 
 std::string type_name(py::handle object);
 

@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "bindings/native/interpreter/errors.hpp"
+#include "bindings/native/interpreter/upcalls.hpp"
 #include "ironpickle/bindings/bound_calls.hpp"
 #include "ironpickle/reflect/type.hpp"
 #include "reflect/cast.hpp"
@@ -165,7 +166,7 @@ void bind_class(py::handle cls, const py::capsule& capsule) {
   cls.inc_ref();
   publish_new(cls);
 
-  const auto metaclass = from_package("_bound", "prepare")(cls, Type(&entry));
+  const auto metaclass = upcalls().prepare_bound_class(cls, Type(&entry));
   Py_SET_TYPE(cls.ptr(), reinterpret_cast<PyTypeObject*>(metaclass.inc_ref().ptr()));
 }
 

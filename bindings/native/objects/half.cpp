@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "bindings/native/interpreter/errors.hpp"
+#include "bindings/native/interpreter/upcalls.hpp"
 #include "bindings/native/objects/bound_class.hpp"
 #include "bindings/native/objects/instance.hpp"
 #include "ironpickle/reflect/type.hpp"
@@ -215,7 +216,7 @@ py::object class_of(const TypeEntry& type) {
   static auto& classes = *new std::unordered_map<const TypeEntry*, py::object>;
   if (py::object bound = bound_class(type)) return bound;
   if (const auto known = classes.find(&type); known != classes.end()) return known->second;
-  py::object cls = from_package("_classes", "class_of")(Type(&canonical(type)));
+  py::object cls = upcalls().class_of(Type(&canonical(type)));
   return classes.emplace(&type, std::move(cls)).first->second;
 }
 

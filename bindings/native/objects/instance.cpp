@@ -4,10 +4,8 @@
 
 #include <array>
 
-#include "bindings/native/classes/members.hpp"
 #include "bindings/native/interpreter/errors.hpp"
 #include "bindings/native/objects/bound_class.hpp"
-#include "bindings/native/values/arguments.hpp"
 #include "reflect/factory.hpp"
 
 namespace ironpickle::python {
@@ -35,55 +33,6 @@ py::object allocate_instance(PyTypeObject* type) {
   return self;
 }
 
-void attach_built(Half& half, Object object) {
-  const bool has_state = !py::type::handle_of(half.self).is(class_of(*object.type));
-  half.attach(std::move(object));
-  if (has_state) half.pin();
-}
-
-/// A class that declares no constructor takes its fields, as a dataclass does.
-void initialise_fields(Half& half, const py::tuple& args, const py::dict& keywords) {
-  std::vector<const Field*> fields;
-  for (const Field& field : native_of(half).type->fields) {
-    if (!field.owner->record->has(abi::flag::builtin)) fields.push_back(&field);
-  }
-  if (args.size() > fields.size())
-    throw py::type_error(type_name(half.self) + "() takes at most " +
-                         std::to_string(fields.size()) + " arguments.");
-  for (std::size_t i = 0; i != args.size(); ++i) set_field(half, *fields[i], args[i]);
-  for (const auto& [key, value] : keywords) {
-    const auto name = key.cast<std::string>();
-    const auto field = std::find_if(fields.begin() + std::ssize(args), fields.end(),
-                                    [&](auto* one) { return one->name() == name; });
-    if (field == fields.end())
-      throw py::type_error(type_name(half.self) + "() got an unexpected or repeated argument '" +
-                           name + "'.");
-    set_field(half, **field, value);
-  }
-}
-
-void initialise(Half& half, const py::tuple& args, const py::dict& keywords) {
-  if (half.object.type != nullptr) {
-    throw py::type_error("this " + type_name(half.self) +
-                         " is built already, by a load or by an earlier use. Call "
-                         "super().__init__() once, before using its C++ fields or methods.");
-  }
-  half.was_called = true;
-  const py::handle cls = py::type::handle_of(half.self);
-  const TypeEntry& type = type_of_class(cls);
-  const std::vector<const abi::ConstructorRecord*> constructors = constructors_of(type);
-  if (constructors.empty() || (constructors.size() == 1 && constructors[0]->parameters.size == 0)) {
-    return initialise_fields(half, args, keywords);
-  }
-  std::vector<abi::List<abi::Parameter>> overloads;
-  overloads.reserve(constructors.size());
-  for (const abi::ConstructorRecord* constructor : constructors)
-    overloads.push_back(constructor->parameters);
-  const Arguments arguments(type_name(half.self), overloads, args, keywords);
-  attach_built(half, construct(type, *constructors[arguments.overload], arguments.addresses.data(),
-                               needs_extension(cls)));
-}
-
 PyObject* create_instance(PyTypeObject* type, PyObject* /*args*/, PyObject* /*keywords*/) {
   return in_slot<PyObject*>(nullptr, [&] {
     const py::handle cls(reinterpret_cast<PyObject*>(type));
@@ -99,14 +48,6 @@ PyObject* create_instance(PyTypeObject* type, PyObject* /*args*/, PyObject* /*ke
     py::object self = allocate_instance(type);
     half_in(self.ptr()).was_called = was_called;
     return self.release().ptr();
-  });
-}
-
-int init(PyObject* self, PyObject* args, PyObject* keywords) {
-  return in_slot(-1, [&] {
-    initialise(half_in(self), py::reinterpret_borrow<py::tuple>(args),
-               keywords != nullptr ? py::reinterpret_borrow<py::dict>(keywords) : py::dict());
-    return 0;
   });
 }
 
@@ -151,7 +92,13 @@ PyType_Slot slot(int id, F* pointer) {
 
 }  // namespace
 
-py::object make_instance_type() {
+void attach_built(Half& half, Object object) {
+  const bool has_state = !py::type::handle_of(half.self).is(class_of(*object.type));
+  half.attach(std::move(object));
+  if (has_state) half.pin();
+}
+
+py::object make_instance_type(initproc initialise) {
   static std::array members{
       PyMemberDef{"__dictoffset__", T_PYSSIZET, offsetof(Instance, dict), READONLY, nullptr},
       PyMemberDef{"__weaklistoffset__", T_PYSSIZET, offsetof(Instance, weak_references), READONLY,
@@ -159,7 +106,7 @@ py::object make_instance_type() {
       PyMemberDef{}};
   static std::array properties{PyGetSetDef{"__dict__", get_dict, set_dict, nullptr, nullptr},
                                PyGetSetDef{}};
-  std::array slots{slot(Py_tp_new, create_instance),         slot(Py_tp_init, init),
+  std::array slots{slot(Py_tp_new, create_instance),         slot(Py_tp_init, initialise),
                    slot(Py_tp_traverse, traverse_instance),  slot(Py_tp_clear, clear_instance),
                    slot(Py_tp_dealloc, deallocate_instance), slot(Py_tp_members, members.data()),
                    slot(Py_tp_getset, properties.data()),    PyType_Slot{}};

@@ -5,7 +5,8 @@
 
 namespace ironpickle::python {
 
-py::object make_instance_type();
+/// `initialise` is its `__init__`.
+py::object make_instance_type(initproc initialise);
 
 /// Null unless it is an instance of a generated class.
 Half* generated_half(py::handle object);
@@ -17,6 +18,9 @@ py::object view_of(Half& parent, const Field& field, const TypeEntry& type);
 /// Runs `call`, which makes an instance of `cls`, and sees that the instance has its native half.
 py::object instantiate(py::handle cls, py::handle call, const py::args& args,
                        const py::kwargs& keywords);
+
+/// Gives an instance the native object that was built for it.
+void attach_built(Half& half, Object object);
 
 /// For an instance whose `__init__` built nothing. Raises TypeError if it has no default
 /// constructor.

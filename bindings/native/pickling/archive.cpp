@@ -8,6 +8,7 @@
 
 #include "bindings/native/interpreter/arrays.hpp"
 #include "bindings/native/values/convert.hpp"
+#include "core/system/atomic_file.hpp"
 #include "ironpickle/core/parameters.hpp"
 
 namespace ironpickle::python {
@@ -132,6 +133,16 @@ void bind_parameters(py::module_& module) {
              });
 }
 
+void publish(const fs::path& path, py::handle contents, bool overwrite) {
+  const std::shared_ptr<Storage> bytes = storage_of_buffer(contents);
+  without_gil([&] {
+    AtomicFile file(path, overwrite);
+    if (!file.descriptor().write_all(as_text({bytes->data, bytes->size})))
+      fail_on<SaveError>("write", path, "Free some space, or write to another place.");
+    file.commit();
+  });
+}
+
 }  // namespace
 
 Progress progress_to(py::handle report) {
@@ -155,6 +166,7 @@ void bind_archive(py::module_& module) {
       }));
   bind_open_archive(module);
   bind_parameters(module);
+  module.def("publish", publish, py::arg("path"), py::arg("contents"), py::arg("overwrite") = true);
   module.def("generate_key", generate_key);
 }
 

@@ -1,4 +1,4 @@
-// Files, as `_archive.py`, `_parameters.py` and the command see them.
+// Files, as `_files/` and the command see them.
 #pragma once
 
 #include "bindings/native/interpreter/gil.hpp"

@@ -3,6 +3,7 @@
 
 #include "bindings/native/interpreter/arrays.hpp"
 #include "bindings/native/interpreter/errors.hpp"
+#include "bindings/native/interpreter/upcalls.hpp"
 #include "bindings/native/pickling/plain.hpp"
 #include "bindings/native/values/convert.hpp"
 #include "core/archive/plain.hpp"
@@ -90,7 +91,7 @@ class SchemaReader {
     const std::uint64_t row = detail::read_varint(*in_);
     if (row == 0) return py::none();
     if (kind == Kind::tensor) return to_array(in_->tensor(row - 1));
-    return from_package("_classes", "class_of")(Type(&in_->class_in_row(row - 1)));
+    return upcalls().class_of(Type(&in_->class_in_row(row - 1)));
   }
 
   py::object read_pointer(Kind kind, int depth) {

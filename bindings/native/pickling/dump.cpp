@@ -1,5 +1,6 @@
 // The native side of `dumps` and `save`: one graph and one table of tensors for a whole pickle.
 #include <fcntl.h>
+#include <pybind11/functional.h>
 #include <pybind11/stl.h>
 #include <pybind11/stl/filesystem.h>
 
@@ -7,6 +8,7 @@
 #include "bindings/native/module.hpp"
 #include "bindings/native/objects/bound_class.hpp"
 #include "bindings/native/objects/half.hpp"
+#include "bindings/native/objects/python_members.hpp"
 #include "bindings/native/pickling/archive.hpp"
 #include "bindings/native/pickling/plain.hpp"
 #include "bindings/native/values/convert.hpp"
@@ -20,7 +22,7 @@ using Parts = std::vector<std::string_view>;
 
 class Dump final : public ObjectObserver {
  public:
-  Dump() { message_.graph.observer = this; }
+  explicit Dump(bool is_file) : is_file_(is_file) { message_.graph.observer = this; }
 
   /// The object's number, and the Python objects found under it for the first time, children first.
   py::tuple add_object(py::handle object) {
@@ -29,6 +31,10 @@ class Dump final : public ObjectObserver {
     halves_ = py::list();
     const std::uint64_t id =
         message_.graph.write_root(half.parent ? copy_of(*native.type, native.owner.get()) : native);
+    if (is_file_ && has_tensors()) {
+      members_.add(native);
+      members_.read_fields();  // As they were written: another thread may change them later.
+    }
     return py::make_tuple(id, halves_);
   }
 
@@ -64,21 +70,16 @@ class Dump final : public ObjectObserver {
 
   // Names come once everything has been added.
 
-  void name_array(const std::string& name, py::handle array) {
-    if (const std::optional<Tensor> tensor = view_of_array(array)) namer().add(name, *tensor);
+  py::object array(std::size_t row) {
+    if (tensors_.empty()) tensors_ = message_.graph.tensors.tensors();
+    return to_array(tensors_.at(row));
   }
 
-  /// Returns the Python objects under the object's C++ fields, with their names.
-  py::list name_fields(const std::string& name, py::handle object) {
-    py::list found;
-    namer().on_object = [&](const std::string& inner, const Object& pointee) {
-      const Half* half = find_half(pointee.owner.get(), pointee.type);
-      if (half != nullptr) found.append(py::make_tuple(py::bytes(inner), py::handle(half->self)));
-      return half != nullptr;
+  void name_tensors(py::handle root, py::handle members_of) {
+    members_.add_guest_members = [members_of](MemberGraph& graph, MemberGraph::Node& node) {
+      add_python_members(graph, node, members_of);
     };
-    const Object native = native_of(*half_of(object));
-    namer().search(name, *native.type->record, native.owner.get());
-    return found;
+    names_ = write_names(members_, node_for(members_, root), message_.graph.tensors);
   }
 
   // One of these ends the work.
@@ -117,10 +118,9 @@ class Dump final : public ObjectObserver {
       append_counted(encoded, key);
       append_counted(encoded, value);
     }
-    const std::string names = namer().section();
     message_.seal({.python = section,
                    .plain = plain,
-                   .names = names,
+                   .names = names_,
                    .notes = encoded,
                    .is_signed = !options.sign.empty()});
     without_gil(
@@ -145,19 +145,20 @@ class Dump final : public ObjectObserver {
     if (half != nullptr) halves_.append(py::make_tuple(id, py::handle(half->self)));
   }
 
-  TensorNamer& namer() { return namer_ ? *namer_ : namer_.emplace(message_.graph.tensors); }
-
   MessageWriter message_;
   py::list halves_;
   std::vector<std::uint64_t> writable_arrays_;
-  std::optional<TensorNamer> namer_;
+  bool is_file_;
+  MemberGraph members_;
+  std::vector<Tensor> tensors_;
+  std::string names_;
 };
 
 }  // namespace
 
 void bind_dump(py::module_& module) {
   py::class_<Dump>(module, "Dump", py::module_local())
-      .def(py::init<>())
+      .def(py::init<bool>())
       .def("add_object", &Dump::add_object)
       .def("add_array", &Dump::add_array, py::arg("array"), py::arg("is_weight"))
       .def("add_plugin", &Dump::add_plugin)
@@ -166,12 +167,13 @@ void bind_dump(py::module_& module) {
       .def("is_empty", &Dump::is_empty)
       .def("has_tensors", &Dump::has_tensors)
       .def("bound_classes", &Dump::bound_classes)
-      .def("name_array", &Dump::name_array)
-      .def("name_fields", &Dump::name_fields)
+      .def("array", &Dump::array)
+      .def("name_tensors", &Dump::name_tensors)
       .def("finish", &Dump::finish)
       .def("write_file", &Dump::write_file)
       .def("write_to_memory", &Dump::write_to_memory);
   module.def("encode_plain", encode_plain);
+  module.def("decode_plain", decode_plain);
 }
 
 }  // namespace ironpickle::python

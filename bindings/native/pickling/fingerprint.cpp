@@ -7,20 +7,22 @@
 
 #include "bindings/native/interpreter/errors.hpp"
 #include "bindings/native/interpreter/gil.hpp"
+#include "bindings/native/interpreter/upcalls.hpp"
 #include "bindings/native/module.hpp"
 #include "core/system/checksum.hpp"
 
 namespace ironpickle::python {
 namespace {
 
-/// `_kinds.code.Notes`, made once for each code object and freed with it.
+/// The digest and the global names of a code object, and more: see `_native.pyi`. They are made
+/// once for each, and freed with it.
 py::handle notes_of(py::handle code) {
   static const Py_ssize_t slot =
       _PyEval_RequestCodeExtraIndex([](void* notes) { Py_XDECREF(static_cast<PyObject*>(notes)); });
   void* notes = nullptr;
   if (_PyCode_GetExtra(code.ptr(), slot, &notes) != 0) throw py::error_already_set();
   if (notes != nullptr) return static_cast<PyObject*>(notes);
-  py::object made = from_package("_kinds.code", "take_notes")(code);
+  py::object made = upcalls().take_notes(code);
   _PyCode_GetExtra(code.ptr(), slot, &notes);  // Another thread may have run meanwhile.
   if (notes != nullptr) return static_cast<PyObject*>(notes);
   if (_PyCode_SetExtra(code.ptr(), slot, made.ptr()) != 0) throw py::error_already_set();
@@ -33,12 +35,9 @@ bool is_text(PyObject* object, std::string_view text) {
                           static_cast<std::size_t>(PyUnicode_GET_LENGTH(object))) == text;
 }
 
-PyObject* by_value_modules = nullptr;
-
 class Fingerprint {
  public:
-  Fingerprint(py::handle describe, bool enters_classes, py::handle met)
-      : describe_(describe), met_(met), enters_classes_(enters_classes) {}
+  Fingerprint(py::handle describe, py::handle met) : describe_(describe), met_(met) {}
 
   std::uint64_t digest() const { return checksum(std::as_bytes(std::span(words_.data(), used_))); }
 
@@ -46,9 +45,6 @@ class Fingerprint {
     if (object == nullptr || object == Py_None) return word(0);
     const PyTypeObject* type = Py_TYPE(object);
     if (type == &PyUnicode_Type) {
-      // Only an Encoder enters classes, and its digests stay in its process, as a string's hash
-      // does.
-      if (enters_classes_) return number('s', PyObject_Hash(object));
       return bytes('s', PyUnicode_DATA(object),
                    static_cast<std::size_t>(PyUnicode_GET_LENGTH(object) * PyUnicode_KIND(object)),
                    PyUnicode_KIND(object));
@@ -63,6 +59,20 @@ class Fingerprint {
     const std::unique_ptr<void, void (*)(void*)> leave(this,
                                                        [](void*) { Py_LeaveRecursiveCall(); });
     add_compound(object);
+  }
+
+  /// What the class consists of. `add` would only identify it.
+  void add_definition(PyTypeObject& cls) {
+    was_seen(reinterpret_cast<PyObject*>(&cls));
+    add(reinterpret_cast<PyObject*>(Py_TYPE(&cls)));
+    add(cls.tp_bases);
+    for_each_item(cls.tp_dict, [&](const py::object& key, const py::object& value) {
+      if (is_text(key.ptr(), "__slotnames__")) return;  // A cache, which pickling fills.
+      add(key.ptr());
+      add(is_text(key.ptr(), "_abc_impl")
+              ? upcalls().virtual_subclasses(py::handle(reinterpret_cast<PyObject*>(&cls))).ptr()
+              : value.ptr());
+    });
   }
 
  private:
@@ -137,27 +147,24 @@ class Fingerprint {
     if (cls != nullptr && PyType_HasFeature(cls, Py_TPFLAGS_HEAPTYPE) == 0)
       return bytes('t', cls->tp_name, std::strlen(cls->tp_name));
     if (PyObject* name = name_if_imported(object)) return add(name);
-    if (!is_defined_in_main(object, cls)) {
+    if (!is_function_of_main(object)) {
       const py::object description = describe_(py::handle(object));
       if (description.ptr() != object) return add(description.ptr());
     }
-    if (cls != nullptr) return add_class(*cls);
     if (type == &PyFunction_Type) add_function(*reinterpret_cast<PyFunctionObject*>(object));
   }
 
   /// Null unless it is a module that surely goes by reference.
   static PyObject* name_if_imported(PyObject* object) {
     static PyObject* const key = PyUnicode_InternFromString("__name__");
-    if (!PyModule_CheckExact(object) || PySet_GET_SIZE(by_value_modules) != 0) return nullptr;
+    if (!PyModule_CheckExact(object) || PySet_GET_SIZE(upcalls().by_value_modules.ptr()) != 0)
+      return nullptr;
     PyObject* name = PyDict_GetItem(PyModule_GetDict(object), key);
     return name != nullptr && PyDict_GetItem(PyImport_GetModuleDict(), name) == object ? name
                                                                                        : nullptr;
   }
 
-  bool is_defined_in_main(PyObject* object, const PyTypeObject* cls) const {
-    static PyObject* const key = PyUnicode_InternFromString("__module__");
-    if (cls != nullptr)
-      return enters_classes_ && is_text(PyDict_GetItem(cls->tp_dict, key), "__main__");
+  static bool is_function_of_main(PyObject* object) {
     return PyFunction_Check(object) && is_text(PyFunction_GET_MODULE(object), "__main__");
   }
 
@@ -199,25 +206,10 @@ class Fingerprint {
     }
   }
 
-  void add_class(PyTypeObject& cls) {
-    meet(reinterpret_cast<PyObject*>(&cls));
-    add(reinterpret_cast<PyObject*>(Py_TYPE(&cls)));
-    add(cls.tp_bases);
-    for_each_item(cls.tp_dict, [&](const py::object& key, const py::object& value) {
-      if (is_text(key.ptr(), "__slotnames__")) return;  // A cache, which pickling fills.
-      add(key.ptr());
-      add(is_text(key.ptr(), "_abc_impl") ? from_package("_kinds.classes", "virtual_subclasses")(
-                                                py::handle(reinterpret_cast<PyObject*>(&cls)))
-                                                .ptr()
-                                          : value.ptr());
-    });
-  }
-
   static constexpr std::size_t few = 48;
 
   py::handle describe_;
   py::handle met_;
-  bool enters_classes_;
   std::array<std::uint64_t, 512> words_;
   std::size_t used_ = 0;
   boost::container::small_vector<py::object, few> first_seen_;
@@ -227,14 +219,16 @@ class Fingerprint {
 }  // namespace
 
 void bind_fingerprint(py::module_& module) {
-  module.def("fingerprint", [](py::handle value, py::handle describe, bool enters_classes,
-                               py::handle met) {
-    if (by_value_modules == nullptr)
-      by_value_modules = from_package("_cloudpickle", "by_value_modules").release().ptr();
-    Fingerprint fingerprint(describe, enters_classes, met);
-    fingerprint.add(value.ptr());
-    return fingerprint.digest();
-  });
+  module.def("fingerprint",
+             [](py::handle value, py::handle describe, bool as_definition, py::handle met) {
+               Fingerprint fingerprint(describe, met);
+               if (as_definition && PyType_Check(value.ptr())) {
+                 fingerprint.add_definition(*reinterpret_cast<PyTypeObject*>(value.ptr()));
+               } else {
+                 fingerprint.add(value.ptr());
+               }
+               return fingerprint.digest();
+             });
   module.def("notes_of", [](py::handle code) {
     if (!PyCode_Check(code.ptr())) throw py::type_error("expected a code object.");
     return py::reinterpret_borrow<py::object>(notes_of(code));

@@ -5,8 +5,10 @@
 #include "bindings/native/interpreter/arrays.hpp"
 #include "bindings/native/interpreter/errors.hpp"
 #include "bindings/native/objects/half.hpp"
+#include "bindings/native/objects/open_loads.hpp"
 #include "bindings/native/pickling/archive.hpp"
 #include "bindings/native/pickling/plain.hpp"
+#include "bindings/native/values/convert.hpp"
 #include "core/message/message.hpp"
 
 namespace ironpickle::python {
@@ -14,12 +16,9 @@ namespace {
 
 constexpr std::size_t halves_freed_per_load = 4096;
 
-class Load;
-thread_local std::vector<Load*> unfinished;
-
 class Load {
  public:
-  /// A message, which is a pickle's to trust.
+  /// A message. It comes from a pickle, which could run anything, so its code is trusted.
   explicit Load(py::handle message) : bytes_(storage_of_buffer(message)) {
     free_unused_halves(halves_freed_per_load);
     without_gil([&] { container_ = &own_container_.emplace(ByteSpan(bytes_->data, bytes_->size)); },
@@ -36,7 +35,6 @@ class Load {
 
   Load(const Load&) = delete;
   Load& operator=(const Load&) = delete;
-  ~Load() { close(); }
 
   bool has_pickle() const { return !container_->section(Section::python).empty(); }
 
@@ -61,7 +59,7 @@ class Load {
         container_->size() >= worth_releasing_gil);
     graph().accepts_guests = true;
     while (!graph().at_end()) graph().read_object_root();
-    unfinished.push_back(this);
+    open_.emplace([this] { graph().finish(); });
   }
 
   /// The whole value of a file that has no pickle.
@@ -71,9 +69,12 @@ class Load {
     if (plain.empty()) return decode_cpp_root(graph());
     while (!graph().at_end()) graph().read_object_root();
     graph().finish();
-    return decode_plain(graph(), as_text(plain), join);
+    return decode_plain(
+        as_text(plain), join, [&](std::uint64_t row) { return to_array(graph().tensor(row)); },
+        [&](std::uint64_t id) { return object_to_python(graph().object(id), Copies::plain); });
   }
 
+  /// The Python object for a native one, as a `cls` that has no attributes yet.
   py::object shell(std::uint64_t id, py::handle cls) {
     const Object object = graph().object(id);
     if (find_half(object.owner.get(), object.type) != nullptr) return wrap(object);
@@ -86,12 +87,10 @@ class Load {
     return array;
   }
 
-  void finish() {
-    if (std::erase(unfinished, this) != 0) graph().finish();
-  }
+  void finish() { open_.value().finish(); }
 
   void close() {
-    std::erase(unfinished, this);
+    open_.reset();
     message_.reset();
     storages_.clear();
   }
@@ -106,6 +105,7 @@ class Load {
   LoadOptions options_;
   Storages storages_;
   std::optional<MessageReader> message_;
+  std::optional<OpenLoad> open_;
 };
 
 }  // namespace
@@ -114,10 +114,6 @@ py::object begin_load(const std::shared_ptr<const ArchiveFile>& file, const Load
   ArchiveFile::Admitted admitted;
   without_gil([&] { admitted = file->admit(options, progress_to(Py_None)); });
   return py::cast(std::make_unique<Load>(file, std::move(admitted)));
-}
-
-void finish_open_loads() {
-  while (!unfinished.empty()) unfinished.back()->finish();
 }
 
 void bind_load(py::module_& module) {

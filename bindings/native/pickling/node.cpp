@@ -6,6 +6,7 @@
 
 #include "bindings/native/interpreter/arrays.hpp"
 #include "bindings/native/interpreter/errors.hpp"
+#include "bindings/native/interpreter/upcalls.hpp"
 #include "bindings/native/module.hpp"
 #include "bindings/native/objects/bound_class.hpp"
 #include "bindings/native/objects/instance.hpp"
@@ -51,7 +52,7 @@ py::tuple export_node(py::handle self) {
 
   py::list needs = bound_classes_in(message.graph.types);
   for (const Module* module : message.modules())
-    needs.append(from_package("_namespaces", "namespace_of")(Plugin(*module)));
+    needs.append(upcalls().namespace_of(Plugin(*module)));
   py::list objects;
   for (const Object& pointee : pointees) objects.append(wrap(pointee));
   py::list tensors;
@@ -154,9 +155,7 @@ void bind_nodes(py::module_& module) {
                              })
       .def_property_readonly("size", [](const StorageObject& self) { return self.storage->size; })
       .def("__reduce_ex__",
-           [](py::handle self, int protocol) {
-             return from_package("_reduction", "reduce_storage")(self, protocol);
-           })
+           [](py::handle self, int protocol) { return upcalls().reduce_storage(self, protocol); })
       .def("__deepcopy__",
            [](py::handle self, py::handle /*memo*/) { return import_storage(self, true); });
   module.def("import_storage", [](py::handle buffer) { return import_storage(buffer, false); });

@@ -3,9 +3,7 @@
 #include <bit>
 #include <unordered_map>
 
-#include "bindings/native/interpreter/arrays.hpp"
 #include "bindings/native/interpreter/errors.hpp"
-#include "bindings/native/values/convert.hpp"
 #include "core/archive/plain.hpp"
 
 namespace ironpickle::python {
@@ -112,7 +110,8 @@ class PlainWriter {
 
 class PlainReader {
  public:
-  PlainReader(GraphReader& graph, py::handle join) : graph_(&graph), join_(join) {}
+  PlainReader(py::handle join, Lookup array, Lookup native)
+      : join_(join), array_(std::move(array)), native_(std::move(native)) {}
 
   py::object read(const Plain& plain) {
     if (!plain.is_shareable()) return read_scalar(plain);
@@ -142,9 +141,8 @@ class PlainReader {
   }
 
   py::object read_compound(const Plain& plain) {
-    if (plain.tag == Tag::tensor) return to_array(graph_->tensor(plain.number));
-    if (plain.tag == Tag::object)
-      return object_to_python(graph_->object(plain.number), Copies::plain);
+    if (plain.tag == Tag::tensor) return array_(plain.number);
+    if (plain.tag == Tag::object) return native_(plain.number);
     py::list items;
     for (const Plain* item : plain.items) items.append(read(*item));
     if (plain.tag == Tag::list) return items;
@@ -154,8 +152,9 @@ class PlainReader {
     return dict;
   }
 
-  GraphReader* graph_;
   py::handle join_;
+  Lookup array_;
+  Lookup native_;
   std::unordered_map<const Plain*, py::object> made_;
 };
 
@@ -172,9 +171,10 @@ py::object encode_plain(py::handle value, py::handle split) {
   return py::bytes(writer.bytes);
 }
 
-py::object decode_plain(GraphReader& graph, std::string_view section, py::handle join) {
+py::object decode_plain(std::string_view section, py::handle join, const Lookup& array,
+                        const Lookup& native) {
   const PlainTree tree(section);
-  return PlainReader(graph, join).read(tree.root());
+  return PlainReader(join, array, native).read(tree.root());
 }
 
 }  // namespace ironpickle::python

@@ -1,4 +1,4 @@
-// Plain data in files: what loads with no unpickler. `_plain.py` knows the typed values.
+// Plain data in files: what loads with no unpickler. `_files/plain.py` knows the typed values.
 #pragma once
 
 #include "bindings/native/interpreter/gil.hpp"
@@ -11,8 +11,11 @@ namespace ironpickle::python {
 /// type's name and its items, or None.
 py::object encode_plain(py::handle value, py::handle split);
 
-/// `join` gets each typed value's name and items.
-py::object decode_plain(GraphReader& graph, std::string_view section, py::handle join);
+/// `join` gets each typed value's name and items, `array` a tensor's row, and `native` an object's
+/// number.
+using Lookup = std::function<py::object(std::uint64_t)>;
+py::object decode_plain(std::string_view section, py::handle join, const Lookup& array,
+                        const Lookup& native);
 
 /// The root of a graph that C++ wrote.
 py::object decode_cpp_root(GraphReader& graph);

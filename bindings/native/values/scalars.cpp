@@ -2,6 +2,7 @@
 
 #include "bindings/native/interpreter/arrays.hpp"
 #include "bindings/native/interpreter/errors.hpp"
+#include "bindings/native/interpreter/upcalls.hpp"
 #include "bindings/native/objects/half.hpp"
 #include "ironpickle/reflect/type.hpp"
 #include "reflect/factory.hpp"
@@ -76,15 +77,15 @@ void load_text(const abi::TypeRecord& record, py::handle object, void* value) {
 void load_enumeration(const abi::TypeRecord& record, py::handle object, void* value) {
   auto member = py::reinterpret_borrow<py::object>(object);
   if (record.declaration != nullptr)
-    member = from_package("_classes", "member_named")(class_of(entry_of(record)), object);
+    member = upcalls().member_named(class_of(entry_of(record)), object);
   load_number(record.parts[0](), member, value, false);
 }
 
 void load_time(const abi::TypeRecord& record, py::handle object, void* value) {
   const abi::TypeRecord& duration = record.kind == Kind::duration ? record : record.parts[0]();
-  const py::object ticks = from_package("_clocks", "to_ticks")(
-      object, duration.extent, duration.denominator, record.has(abi::flag::system_clock),
-      duration.parts[0]().kind != Kind::floating);
+  const py::object ticks = upcalls().to_ticks(object, duration.extent, duration.denominator,
+                                              record.has(abi::flag::system_clock),
+                                              duration.parts[0]().kind != Kind::floating);
   load_number(duration.parts[0](), ticks, value, false);
 }
 
@@ -130,7 +131,7 @@ void load_scalar(const abi::TypeRecord& record, py::handle object, void* value, 
       return;
     case Kind::type:
       *static_cast<Type*>(value) =
-          object.is_none() ? Type() : from_package("_classes", "type_of")(object).cast<Type>();
+          object.is_none() ? Type() : upcalls().type_of(object).cast<Type>();
       return;
     default:
       return load_number(record, object, value, exact);

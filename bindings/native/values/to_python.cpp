@@ -2,6 +2,7 @@
 
 #include "bindings/native/interpreter/arrays.hpp"
 #include "bindings/native/interpreter/errors.hpp"
+#include "bindings/native/interpreter/upcalls.hpp"
 #include "bindings/native/objects/half.hpp"
 #include "bindings/native/values/convert.hpp"
 #include "core/graph/copy.hpp"
@@ -34,9 +35,8 @@ py::object string_to_python(const abi::TypeRecord& record, const void* value) {
 
 py::object time_to_python(const abi::TypeRecord& record, const void* value) {
   const abi::TypeRecord& duration = record.kind == Kind::duration ? record : record.parts[0]();
-  return from_package("_clocks", "from_ticks")(to_python(duration.parts[0](), value),
-                                               duration.extent, duration.denominator,
-                                               record.has(abi::flag::system_clock));
+  return upcalls().from_ticks(to_python(duration.parts[0](), value), duration.extent,
+                              duration.denominator, record.has(abi::flag::system_clock));
 }
 
 py::object container_to_python(const abi::TypeRecord& record, const void* value, Copies copies) {
@@ -64,7 +64,7 @@ py::object container_to_python(const abi::TypeRecord& record, const void* value,
     plain = record.kind == Kind::map ? py::object(py::dict(items)) : py::object(py::set(items));
   if (py::len(plain) != items.size())
     plain = std::move(items);  // Python takes some keys as equal that C++ does not.
-  return copies == Copies::frozen ? from_package("_containers", "guard")(plain) : plain;
+  return copies == Copies::frozen ? upcalls().guard(plain) : plain;
 }
 
 py::object copy_to_python(const TypeEntry& type, const void* value, Copies copies) {
@@ -141,9 +141,8 @@ py::object to_python(const abi::TypeRecord& record, const void* value, Copies co
       return string_to_python(record, value);
     case Kind::enumeration: {
       const py::object number = number_to_python(record.parts[0]().kind, record.size, value);
-      return record.declaration != nullptr
-                 ? from_package("_classes", "member_of")(class_of(entry_of(record)), number)
-                 : number;
+      return record.declaration != nullptr ? upcalls().member_of(class_of(entry_of(record)), number)
+                                           : number;
     }
     case Kind::duration:
     case Kind::time_point:
@@ -155,7 +154,7 @@ py::object to_python(const abi::TypeRecord& record, const void* value, Copies co
       return to_array(*static_cast<const Tensor*>(value));
     case Kind::type: {
       const Type& type = *static_cast<const Type*>(value);
-      return type ? from_package("_classes", "class_of")(type) : py::none();
+      return type ? upcalls().class_of(type) : py::none();
     }
     default:
       return record.pointer != nullptr ? pointer_to_python(record, value, copies)

@@ -8,9 +8,10 @@ import keras
 from ironpickle._adapters.keras import graphs, objects, runtime, tensors
 from ironpickle._adapters.keras.names import members
 from ironpickle._adapters.keras.runtime import reduce_function
-from ironpickle._kinds import Reducer
+from ironpickle._adapters.keras.tensors import values_of
+from ironpickle._reducing.dispatch import Reducer
 
-__all__ = ["members", "reduce_function", "reducer_for"]
+__all__ = ["members", "reduce_function", "reducer_for", "values_of"]
 
 _TENSORFLOW: dict[str, Reducer] = {
     "EagerTensor": tensors.reduce_tensor,

@@ -4,20 +4,18 @@ A tensor brings the node that made it. A node brings its inputs, and the earlier
 so that every node keeps its number.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from keras.src.models.functional import Functional
 from keras.src.models.model import inject_functional_model_class
 from keras.src.ops.function import make_node_key
 
 from ironpickle._adapters.keras.objects import attributes_in, blank, set_state, state_of
-from ironpickle._kinds import rebuilder, then
-
-if TYPE_CHECKING:
-    from ironpickle._session import Session
+from ironpickle._base.rebuilders import rebuilder, then
+from ironpickle._reducing.session import Session
 
 
-def reduce_symbol(tensor: Any, session: "Session") -> Any:
+def reduce_symbol(tensor: Any, session: Session) -> Any:
     return then(blank(tensor), "keras.symbol", _makers_of([tensor]), state_of(tensor))
 
 
@@ -26,7 +24,7 @@ def _set_symbol(tensor: object, _maker: object, state: Any) -> None:
     set_state(tensor, state)
 
 
-def reduce_node(node: Any, session: "Session") -> Any:
+def reduce_node(node: Any, session: Session) -> Any:
     sources = [maker.operation for maker in _makers_of(node.input_tensors)]
     number = node.operation._inbound_nodes.index(node)
     return then(blank(node), "keras.node", _needs_of(node), vars(node), number, sources)
@@ -44,7 +42,7 @@ def _set_node(
         source._outbound_nodes.append(node)
 
 
-def reduce_graph(graph: Any, session: "Session") -> Any:
+def reduce_graph(graph: Any, session: Session) -> Any:
     """Its nodes go first, from the inputs on, so that a deep model needs no deep recursion."""
     nodes = _in_order(_makers_of(graph._outputs))
     own = [

@@ -2,16 +2,14 @@
 
 import collections
 import gc
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import keras
 from keras.src.utils.module_utils import tensorflow as tf
 
-from ironpickle._errors import IncompatibleError
-from ironpickle._kinds import made, rebuilder, set_attributes, then
-
-if TYPE_CHECKING:
-    from ironpickle._session import Session
+from ironpickle._base.errors import IncompatibleError
+from ironpickle._base.rebuilders import made, rebuilder, set_attributes, then
+from ironpickle._reducing.session import Session
 
 _RELEASE = ".".join(keras.__version__.split(".")[:2])
 # The nodes that travel enter themselves there, so that one layer does not bring its whole model.
@@ -50,7 +48,7 @@ def require_tensorflow_backend() -> None:
         )
 
 
-def reduce_object(obj: object, session: "Session") -> Any:
+def reduce_object(obj: object, session: Session) -> Any:
     return then(blank(obj), "keras.state", state_of(obj))
 
 
@@ -93,7 +91,7 @@ def set_state(obj: object, state: Any) -> None:
 # What holds a layer's variables and sublayers.
 
 
-def reduce_tracker(tracker: Any, session: "Session") -> Any:
+def reduce_tracker(tracker: Any, session: Session) -> Any:
     stored = {
         name: [one for one in store if tracker.is_in_store(name, one)]
         for name, (_, store) in tracker.config.items()
@@ -107,7 +105,7 @@ def _set_tracker(tracker: Any, attributes: dict[str, Any], stored: dict[str, lis
     vars(tracker).update(attributes, stored_ids=ids)
 
 
-def reduce_tracked(container: Any, session: "Session") -> Any:
+def reduce_tracked(container: Any, session: Session) -> Any:
     items = list(container.items() if isinstance(container, dict) else container)
     return then(blank(container), "keras.tracked", vars(container), items)
 
@@ -122,7 +120,7 @@ def _fill_tracked(container: Any, attributes: dict[str, Any], items: list[Any]) 
     vars(container).update(attributes)
 
 
-def reduce_wrapper(wrapper: Any, session: "Session") -> Any:
+def reduce_wrapper(wrapper: Any, session: Session) -> Any:
     """Its own reduction gives a plain dict or tuple, which a checkpoint cannot follow."""
     return type(wrapper), (wrapper.__wrapped__,)
 
@@ -140,7 +138,7 @@ class _Key:
         return getattr, (self.variable, "_unique_id")
 
 
-def reduce_optimizer(optimizer: Any, session: "Session") -> Any:
+def reduce_optimizer(optimizer: Any, session: Session) -> Any:
     variables = [*getattr(optimizer, "_trainable_variables", ())]
     if getattr(optimizer, "_exclude_from_weight_decay", None) and not optimizer.built:
         # It has these keys, and no reference to their variables yet.

@@ -6,18 +6,16 @@ import inspect
 import operator
 import sys
 import types
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from keras.src.layers.preprocessing.index_lookup import get_null_initializer
 from keras.src.utils.module_utils import tensorflow as tf
 
-from ironpickle import _cloudpickle
-from ironpickle._errors import SaveError
-from ironpickle._kinds import made, rebuilder, then
-from ironpickle._kinds.foreign import is_named
-
-if TYPE_CHECKING:
-    from ironpickle._session import Session
+from ironpickle._base import stock
+from ironpickle._base.errors import SaveError
+from ironpickle._base.rebuilders import made, rebuilder, then
+from ironpickle._base.stock import is_named
+from ironpickle._reducing.session import Session
 
 _DISTRIBUTED = "Send get_weights(), and build the model under the receiver's own strategy."
 REMEDIES = {
@@ -34,14 +32,14 @@ REMEDIES = {
 }
 
 
-def refuse(obj: object, session: "Session") -> Any:
+def refuse(obj: object, session: Session) -> Any:
     kind = next(base.__name__ for base in type(obj).__mro__ if base.__name__ in REMEDIES)
     name = getattr(obj, "name", None) or getattr(obj, "_name", None)
     label = f" {name.decode() if isinstance(name, bytes) else name!r}" if name else ""
     raise SaveError(f"cannot save TensorFlow's {type(obj).__name__}{label}. {REMEDIES[kind]}")
 
 
-def reduce_traced_function(function: Any, session: "Session") -> Any:
+def reduce_traced_function(function: Any, session: Session) -> Any:
     """Its Python function and its options go, and the receiver traces it again."""
     body = function.python_function
     extras = {name: value for name, value in vars(function).items() if _is_label(name)}
@@ -78,7 +76,7 @@ def _is_label(attribute: str) -> bool:
 def _is_importable(function: Any) -> bool:
     if not hasattr(function, "__qualname__") or function.__module__ == "__main__":
         return False
-    return is_named(function) and _cloudpickle.goes_by_reference(sys.modules[function.__module__])
+    return is_named(function) and stock.goes_by_reference(sys.modules[function.__module__])
 
 
 @rebuilder("keras.function")
@@ -87,7 +85,7 @@ def _set_function(function: Any, options: dict[str, Any], extras: dict[str, Any]
     vars(function).update(extras)
 
 
-def reduce_table(table: Any, session: "Session") -> Any:
+def reduce_table(table: Any, session: Session) -> Any:
     """The vocabulary of a lookup layer."""
     with tf.init_scope():
         if table.size() == 0:  # It may never have been initialised, and then has no export.
@@ -109,18 +107,18 @@ def _rebuild_table(is_static: bool, keys: Any, values: Any, default: Any) -> Any
     return table
 
 
-def reduce_default_strategy(strategy: object, session: "Session") -> Any:
+def reduce_default_strategy(strategy: object, session: Session) -> Any:
     return tf.distribute.get_strategy, ()
 
 
-def reduce_lazy_module(module: Any, session: "Session") -> Any:
+def reduce_lazy_module(module: Any, session: Session) -> Any:
     """`tf.keras` and `tf.losses` have no name until they are first used."""
     if not module._tfll_initialized:
         module._initialize()
     return module.__reduce__()
 
 
-def reduce_function(function: types.FunctionType, session: "Session") -> Any:
+def reduce_function(function: types.FunctionType, session: Session) -> Any:
     """Only its name in the API leads to an operation such as `tf.io.decode_png`."""
     for name in getattr(inspect.unwrap(function), "_tf_api_names", ()):
         with contextlib.suppress(AttributeError):

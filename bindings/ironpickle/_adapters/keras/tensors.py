@@ -3,21 +3,17 @@
 import itertools
 import math
 import types
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import keras
 import numpy
 from keras.src.utils.module_utils import tensorflow as tf
 from numpy.typing import NDArray
 
-from ironpickle import _adapters
 from ironpickle._adapters.keras import objects
-from ironpickle._errors import CorruptError, IncompatibleError, SaveError
-from ironpickle._kinds import made, rebuilder, then
-from ironpickle._kinds.native import Weight
-
-if TYPE_CHECKING:
-    from ironpickle._session import Session
+from ironpickle._base.errors import CorruptError, IncompatibleError, SaveError
+from ironpickle._base.rebuilders import Loading, made, rebuilder, then
+from ironpickle._reducing.session import Session, Weight
 
 _CPU = "CPU:0"
 # TensorFlow's kernels abort the process on memory that is aligned less.
@@ -35,19 +31,32 @@ _REBUILT = {f"_{name}" for name in (*_OPTIONS, "path", "overwrite_with_gradient"
 _UNSET = {"_initializer", "_regularizer", "_constraint", "_layout"}
 
 
-def reduce_tensor(tensor: Any, session: "Session") -> Any:
+def values_of(tensor: Any) -> NDArray[Any] | None:
+    """Read-only, since only `assign` may change a variable."""
+    is_variable = isinstance(tensor, keras.Variable) and tensor._value is not None
+    is_tensorflows = type(tensor).__module__.startswith("tensorflow.") and (
+        isinstance(tensor, tf.Variable) or _is_eager(tensor)
+    )
+    if not (is_variable or is_tensorflows):
+        return None
+    array = numpy.array(tensor.numpy())
+    array.flags.writeable = False
+    return array
+
+
+def reduce_tensor(tensor: Any, session: Session) -> Any:
     mask = getattr(tensor, "_keras_mask", None)
     return made("keras.tensor", *(_split(tensor) if mask is None else _split(tensor, mask=mask)))
 
 
-def reduce_sparse(tensor: Any, session: "Session") -> Any:
+def reduce_sparse(tensor: Any, session: Session) -> Any:
     if not _is_eager(tensor.values):
         return NotImplemented
     parts = {"indices": tensor.indices, "dense_shape": tensor.dense_shape}
     return made("keras.tensor", *_split(tensor.values, **parts))
 
 
-def reduce_ragged(tensor: Any, session: "Session") -> Any:
+def reduce_ragged(tensor: Any, session: Session) -> Any:
     is_uniform = any(rows.is_uniform() for rows in tensor._nested_row_partitions)
     if is_uniform or not _is_eager(tensor.flat_values):
         return NotImplemented
@@ -55,7 +64,7 @@ def reduce_ragged(tensor: Any, session: "Session") -> Any:
     return made("keras.tensor", *_split(tensor.flat_values, row_splits=splits))
 
 
-def reduce_tf_variable(variable: Any, session: "Session") -> Any:
+def reduce_tf_variable(variable: Any, session: Session) -> Any:
     if not type(variable).__module__.startswith("tensorflow."):
         raise SaveError(
             f"cannot save a {type(variable).__name__}: it is a subclass of tf.Variable. Give it a "
@@ -76,7 +85,7 @@ def reduce_tf_variable(variable: Any, session: "Session") -> Any:
     return then(reduced, "attributes", extras) if extras else reduced
 
 
-def reduce_variable(variable: Any, session: "Session") -> Any:
+def reduce_variable(variable: Any, session: Session) -> Any:
     """A Keras variable wraps one of TensorFlow's, which others may hold too."""
     if type(variable) is not keras.Variable or variable._value is None:
         return objects.reduce_object(variable, session)
@@ -125,13 +134,13 @@ def _split(tensor: Any, **details: Any) -> tuple[Weight, dict[str, Any]]:
     return Weight(array), details
 
 
-@rebuilder("keras.tensor")
-def _rebuild(array: NDArray[Any], details: dict[str, Any]) -> Any:
+@rebuilder("keras.tensor", takes_loading=True)
+def _rebuild(loading: Loading, array: NDArray[Any], details: dict[str, Any]) -> Any:
     try:
         with tf.init_scope(), tf.name_scope(""):
             if _INNER in details:
                 return _wrapped(details)
-            device = _device_for(details.get("device", _CPU))
+            device = _device_for(loading.device or details.get("device", _CPU))
             with tf.device(_CPU):
                 tensor = _from_array(array, details)
             with tf.device(device):
@@ -142,8 +151,7 @@ def _rebuild(array: NDArray[Any], details: dict[str, Any]) -> Any:
         ) from error
 
 
-def _device_for(saved_on: str) -> str:
-    wanted = _adapters.device_override() or saved_on
+def _device_for(wanted: str) -> str:
     kind, _, index = wanted.upper().replace("CUDA", "GPU").partition(":")
     device = f"{kind}:{index or 0}"
     if not any(one.name == f"/device:{device}" for one in tf.config.list_logical_devices()):

@@ -1,7 +1,6 @@
 """Paddle: tensors, layers, optimizers, `to_static` functions and saved programs."""
 
 from types import FunctionType
-from typing import TYPE_CHECKING
 
 import paddle
 from paddle.jit.dy2static.program_translator import StaticFunction
@@ -9,10 +8,8 @@ from paddle.jit.pir_translated_layer import _PirProgramHolder
 from paddle.nn.layer.layers import HookRemoveHelper
 
 from ironpickle._adapters.paddle import layers, places, programs, tensors, to_static
-from ironpickle._kinds import Reducer, pickles_itself
-
-if TYPE_CHECKING:
-    from ironpickle._session import Session
+from ironpickle._reducing.dispatch import Reducer, pickles_itself
+from ironpickle._reducing.session import Session
 
 _REDUCERS: dict[type, Reducer] = {
     paddle.Tensor: tensors.reduce_tensor,
@@ -28,6 +25,7 @@ _REDUCERS: dict[type, Reducer] = {
     paddle.base.framework.Program: programs.refuse_legacy,
     paddle.jit.TranslatedLayer: programs.refuse_legacy,
 }
+values_of = tensors.values_of
 
 
 def reducer_for(cls: type) -> Reducer | None:
@@ -37,7 +35,7 @@ def reducer_for(cls: type) -> Reducer | None:
     return _REDUCERS[base]
 
 
-def reduce_function(function: FunctionType, session: "Session") -> None:
+def reduce_function(function: FunctionType, session: Session) -> None:
     """Paddle's wrappers are objects, or functions that need nothing special."""
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import paddle
 from paddle.base import unique_name
@@ -10,10 +10,8 @@ from paddle.jit.pir_translated_layer import PirTranslatedLayer
 from paddle.nn.layer.layers import HookRemoveHelper
 
 from ironpickle._adapters.paddle import gradient_hooks, to_static
-from ironpickle._kinds import rebuilder, set_attributes, then
-
-if TYPE_CHECKING:
-    from ironpickle._session import Session
+from ironpickle._base.rebuilders import rebuilder, set_attributes, then
+from ironpickle._reducing.session import Session
 
 _HOOK_TABLES = "_forward_pre_hooks", "_forward_post_hooks", "_state_dict_hooks"
 # These come from counters that we cannot advance, and `to_static` mixes up tensors of one name.
@@ -26,7 +24,7 @@ def members(layer: paddle.nn.Layer) -> dict[str, object]:
     return {name: one for name, one in held.items() if one is not None and name not in hidden}
 
 
-def reduce_layer(layer: paddle.nn.Layer, session: "Session") -> Any:
+def reduce_layer(layer: paddle.nn.Layer, session: Session) -> Any:
     own = vars(layer)
     parameters = [one for one in own.get("_parameters", {}).values() if _is_tensor(one)]
     for parameter in parameters:
@@ -36,14 +34,14 @@ def reduce_layer(layer: paddle.nn.Layer, session: "Session") -> Any:
     return _reduce(layer, names, hooks, "_partial_program_layers")
 
 
-def reduce_optimizer(optimizer: paddle.optimizer.Optimizer, session: "Session") -> Any:
+def reduce_optimizer(optimizer: paddle.optimizer.Optimizer, session: Session) -> Any:
     groups = getattr(optimizer, "_param_groups", None) or ()
     lists = [group["params"] if isinstance(group, dict) else [group] for group in groups]
     names = [parameter.name for parameters in lists for parameter in parameters]
     return _reduce(optimizer, names, [], "_learning_rate_map")
 
 
-def reduce_hook_handle(handle: HookRemoveHelper, session: "Session") -> Any:
+def reduce_hook_handle(handle: HookRemoveHelper, session: Session) -> Any:
     return _reduce(handle, [], [handle._hook_id])
 
 

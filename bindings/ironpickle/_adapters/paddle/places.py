@@ -1,15 +1,12 @@
 """Devices, by the names that `paddle.set_device` takes."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import paddle
 
-from ironpickle import _adapters
-from ironpickle._errors import IncompatibleError
-from ironpickle._kinds import made, rebuilder
-
-if TYPE_CHECKING:
-    from ironpickle._session import Session
+from ironpickle._base.errors import IncompatibleError
+from ironpickle._base.rebuilders import Loading, made, rebuilder
+from ironpickle._reducing.session import Session
 
 _PINNED = {"gpu_pinned": "CUDAPinnedPlace", "xpu_pinned": "XPUPinnedPlace"}
 
@@ -18,9 +15,10 @@ def name_of(place: Any) -> str:
     return str(place).removeprefix("Place(").removesuffix(")")
 
 
-def find(saved_on: str) -> Any:
+@rebuilder("paddle.place", takes_loading=True)
+def find(loading: Loading, saved_on: str) -> Any:
     """The place for what was on that device, which the user may have overridden."""
-    name = (_adapters.device_override() or saved_on).replace("cuda", "gpu")
+    name = (loading.device or saved_on).replace("cuda", "gpu")
     if name == "cpu":
         return paddle.CPUPlace()
     # Paddle ends the process if it is asked for a place that does not exist.
@@ -35,9 +33,6 @@ def find(saved_on: str) -> Any:
     )
 
 
-def reduce_place(place: Any, session: "Session") -> Any:
+def reduce_place(place: Any, session: Session) -> Any:
     name = name_of(place)
     return (type(place), ()) if name.startswith("undefined") else made("paddle.place", name)
-
-
-rebuilder("paddle.place")(find)

@@ -3,7 +3,7 @@
 import tempfile
 import weakref
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import paddle
 from paddle.base import core
@@ -11,18 +11,16 @@ from paddle.jit.pir_translated_layer import _PirProgramHolder
 from paddle.static.pir_io import get_pir_parameters
 
 from ironpickle._adapters.paddle import dense
-from ironpickle._errors import SaveError
-from ironpickle._kinds import made, rebuilder, then
-
-if TYPE_CHECKING:
-    from ironpickle._session import Session
+from ironpickle._base.errors import SaveError
+from ironpickle._base.rebuilders import made, rebuilder, then
+from ironpickle._reducing.session import Session
 
 # An operation's place in the program's outermost block, and the number of one of its results.
 _Position = tuple[int, int]
 _VALUE_LISTS = "_input_vars", "_output_vars", "_parameter_vars"
 
 
-def reduce_program(program: paddle.pir.Program, session: "Session") -> Any:
+def reduce_program(program: paddle.pir.Program, session: Session) -> Any:
     """Its parameters are not in it, but in the current scope, by name."""
     parameters = {}
     for name in (value.name for values in get_pir_parameters(program) for value in values):
@@ -57,7 +55,7 @@ def _text_of(program: paddle.pir.Program) -> bytes:
         return Path(file.name).read_bytes()
 
 
-def reduce_value(value: paddle.pir.Value, session: "Session") -> Any:
+def reduce_value(value: paddle.pir.Value, session: Session) -> Any:
     """Such as a fetch target."""
     program = value.block.program
     return made("paddle.value", program, _position_of(value, program))
@@ -80,7 +78,7 @@ def _value_at(program: paddle.pir.Program, position: _Position) -> paddle.pir.Va
     return value
 
 
-def reduce_holder(holder: _PirProgramHolder, session: "Session") -> Any:
+def reduce_holder(holder: _PirProgramHolder, session: Session) -> Any:
     """One method of a `TranslatedLayer`. The layer has the parameters."""
     state = vars(holder).copy()
     program = state.pop("_infer_program")
@@ -101,7 +99,7 @@ def _rebuild_holder(
     return holder
 
 
-def refuse_legacy(obj: object, session: "Session") -> Any:
+def refuse_legacy(obj: object, session: Session) -> Any:
     raise SaveError(
         f"cannot save a {type(obj).__name__} in the format of Paddle 2. Send the files that it was "
         "loaded from, or export the model again with Paddle 3."

@@ -1,6 +1,6 @@
 """Tensors and parameters: their values, and all that Paddle keeps beside those."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import paddle
 from numpy.typing import NDArray
@@ -8,12 +8,9 @@ from paddle.base.framework import EagerParamBase
 from paddle.regularizer import L1Decay, L2Decay
 
 from ironpickle._adapters.paddle import dense, gradient_hooks, places, sparse
-from ironpickle._errors import CorruptError, IncompatibleError, SaveError
-from ironpickle._kinds import made, rebuilder, then
-from ironpickle._kinds.native import Weight
-
-if TYPE_CHECKING:
-    from ironpickle._session import Session
+from ironpickle._base.errors import CorruptError, IncompatibleError, SaveError
+from ironpickle._base.rebuilders import Loading, made, rebuilder, then
+from ironpickle._reducing.session import Session, Weight
 
 # What a `ParamAttr` sets. These are plain data, so that a state dict needs no trust.
 _OPTIONS = "optimize_attr", "do_model_average", "need_clip", "is_distributed", "_is_param"
@@ -23,7 +20,19 @@ _NONE_AT_FIRST = "regularizer", "_init_func", "_init_op_creator"
 _LOCAL = "__tensor_id__", gradient_hooks.PROBES
 
 
-def reduce_tensor(tensor: paddle.Tensor, session: "Session") -> Any:
+def values_of(tensor: Any) -> NDArray[Any] | None:
+    if type(tensor) is paddle.pir.Value or not isinstance(tensor, paddle.Tensor):
+        return None
+    with dense.dynamic_mode():
+        values = tensor.to_dense() if tensor.is_sparse() else tensor
+        if not (values.is_dense() and values._is_dense_tensor_hold_allocation()):
+            return None
+        array = dense.as_array(values)
+    array.flags.writeable = values is tensor and tensor.place.is_cpu_place()
+    return array
+
+
+def reduce_tensor(tensor: paddle.Tensor, session: Session) -> Any:
     with dense.dynamic_mode():
         array, details = _split(tensor)
     attributes = {
@@ -73,16 +82,20 @@ def _take_options(attributes: dict[str, Any]) -> dict[str, Any]:
     return options
 
 
-@rebuilder("paddle.tensor")
-def _rebuild_tensor(array: NDArray[Any], details: dict[str, Any]) -> paddle.Tensor:
-    return _rebuild_as(None, array, details)
+@rebuilder("paddle.tensor", takes_loading=True)
+def _rebuild_tensor(
+    loading: Loading, array: NDArray[Any], details: dict[str, Any]
+) -> paddle.Tensor:
+    return _rebuild_as(loading, None, array, details)
 
 
-@rebuilder("paddle.subclass")
-def _rebuild_as(cls: Any, array: NDArray[Any], details: dict[str, Any]) -> paddle.Tensor:
+@rebuilder("paddle.subclass", takes_loading=True)
+def _rebuild_as(
+    loading: Loading, cls: Any, array: NDArray[Any], details: dict[str, Any]
+) -> paddle.Tensor:
     try:
         with dense.dynamic_mode():
-            tensor = _holding(_values(array, details), cls, details.get("parameter"))
+            tensor = _holding(_values(loading, array, details), cls, details.get("parameter"))
             if "grad" in details:
                 _set_grad(tensor, details["grad"])
         tensor.name = str(details["name"])
@@ -97,10 +110,10 @@ def _rebuild_as(cls: Any, array: NDArray[Any], details: dict[str, Any]) -> paddl
     return tensor
 
 
-def _values(array: NDArray[Any], details: dict[str, Any]) -> paddle.Tensor:
+def _values(loading: Loading, array: NDArray[Any], details: dict[str, Any]) -> paddle.Tensor:
     if "unallocated" in details:  # An LSTM's dropout state, or a parameter under `LazyGuard`.
         return dense.unallocated(dense.paddle_dtype(array), list(details["unallocated"]))
-    values = dense.from_array(array, places.find(details.get("device", "cpu")))
+    values = dense.from_array(array, places.find(loading, details.get("device", "cpu")))
     return sparse.join(values, details["sparse"]) if "sparse" in details else values
 
 

@@ -3,16 +3,14 @@
 import copyreg
 import functools
 import weakref
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import paddle
 from paddle.jit.dy2static.program_translator import ProgramCache, ProgramTranslator, StaticFunction
 from paddle.jit.sot.opcode_translator.executor.executor_cache import OpcodeExecutorCache
 
-from ironpickle._kinds import made, rebuilder, then
-
-if TYPE_CHECKING:
-    from ironpickle._session import Session
+from ironpickle._base.rebuilders import made, rebuilder, then
+from ironpickle._reducing.session import Session
 
 _CACHES = {
     "_program_cache": ProgramCache,
@@ -21,7 +19,7 @@ _CACHES = {
 }
 
 
-def reduce_static_function(function: StaticFunction, session: "Session") -> Any:
+def reduce_static_function(function: StaticFunction, session: Session) -> Any:
     state = {name: value for name, value in vars(function).items() if name not in _CACHES}
     # Paddle's own reference is weak, and a method that travels alone needs its layer.
     state["_ironpickle_layer"] = function._class_instance and function._class_instance()
@@ -58,7 +56,7 @@ def tell_copies_apart() -> None:
     cache.clear()
 
 
-def reduce_build_strategy(strategy: paddle.static.BuildStrategy, session: "Session") -> Any:
+def reduce_build_strategy(strategy: paddle.static.BuildStrategy, session: Session) -> Any:
     default = paddle.static.BuildStrategy()
     names = [name for name, one in vars(type(default)).items() if isinstance(one, property)]
     changed = [name for name in names if getattr(strategy, name) != getattr(default, name)]

@@ -2,17 +2,16 @@
 
 from collections.abc import Mapping
 from types import FunctionType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
 from ironpickle._adapters.torch import closures, compiled, modules, names, scopes, scripted, tensors
-from ironpickle._kinds import Reducer
-
-if TYPE_CHECKING:
-    from ironpickle._session import Session
+from ironpickle._reducing.dispatch import Reducer
+from ironpickle._reducing.session import Session
 
 scopes.teach_compiler()
+values_of = tensors.values_of
 
 
 def reducer_for(cls: type) -> Reducer | None:
@@ -25,7 +24,7 @@ def reducer_for(cls: type) -> Reducer | None:
     )
 
 
-def reduce_function(function: FunctionType, session: "Session") -> Any:
+def reduce_function(function: FunctionType, session: Session) -> Any:
     return compiled.reduce_function(function) or closures.reduce_function(function)
 
 

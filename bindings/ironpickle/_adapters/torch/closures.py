@@ -5,7 +5,7 @@ import sys
 import types
 from typing import Any
 
-from ironpickle._kinds import made, rebuilder, then
+from ironpickle._base.rebuilders import made, rebuilder, then
 
 _ATTRIBUTES = [
     "__annotations__",

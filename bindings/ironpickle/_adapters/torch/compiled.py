@@ -7,16 +7,15 @@ import copyreg
 import functools
 import types
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
 from ironpickle._adapters.torch import hooks
-from ironpickle._errors import SaveError
-from ironpickle._kinds import Reducer, made, rebuilder, then
-
-if TYPE_CHECKING:
-    from ironpickle._session import Session
+from ironpickle._base.errors import SaveError
+from ironpickle._base.rebuilders import made, rebuilder, then
+from ironpickle._reducing.dispatch import Reducer
+from ironpickle._reducing.session import Session
 
 _HOME = "torch._dynamo.eval_frame"
 # What torch sets on each wrapper that it makes.
@@ -60,7 +59,7 @@ def _own_attributes(wrapper: object) -> dict[str, Any]:
     return {name: one for name, one in vars(wrapper).items() if not name.startswith(_DERIVED)}
 
 
-def _reduce_module(module: Any, session: "Session") -> Any:
+def _reduce_module(module: Any, session: Session) -> Any:
     state = _own_attributes(module)
     forward = state.pop("_forward", None) or state["forward"]
     del state["forward"]
@@ -83,7 +82,7 @@ def _set_module_state(module: Any, state: dict[str, Any], next_id: int) -> None:
     hooks.reserve(next_id)
 
 
-def _reduce_options(context: Any, session: "Session") -> Any:
+def _reduce_options(context: Any, session: Session) -> Any:
     """torch's own reducer pickles the compiler's insides, and loses `fullgraph` and `dynamic`."""
     if context.export or context._hooks is None:
         raise SaveError(
@@ -117,5 +116,5 @@ def _rebuild_options(backend: Any, options: dict[str, Any]) -> Any:
     return torch._dynamo.optimize(backend, **options)
 
 
-def _reduce_exemption(context: Any, session: "Session") -> Any:
+def _reduce_exemption(context: Any, session: Session) -> Any:
     return type(context), (context.msg, context.wrapping)

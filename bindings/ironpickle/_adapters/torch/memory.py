@@ -3,7 +3,7 @@
 import functools
 import types
 import weakref
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ml_dtypes
 import numpy
@@ -11,10 +11,8 @@ import torch
 from numpy.typing import NDArray
 
 from ironpickle import _native
-from ironpickle._errors import IncompatibleError, SaveError
-
-if TYPE_CHECKING:
-    from ironpickle._session import Session
+from ironpickle._base.errors import IncompatibleError, SaveError
+from ironpickle._reducing.session import Session
 
 DTYPES = {
     str(one).removeprefix("torch."): one
@@ -98,13 +96,13 @@ def _remember(address: int, tensor: torch.Tensor) -> Any:
     return whole
 
 
-def to_host(tensor: torch.Tensor, session: "Session") -> torch.Tensor:
+def to_host(tensor: torch.Tensor, session: Session) -> torch.Tensor:
     """Views of one storage on a device become views of one copy."""
     whole = session.once(torch.UntypedStorage.cpu, tensor.untyped_storage())
     return _view(whole, tensor.dtype, tensor.storage_offset(), tensor.shape, tensor.stride())
 
 
-def reduce_storage(whole: Any, session: "Session") -> Any:
+def reduce_storage(whole: Any, session: Session) -> Any:
     return torch.Tensor.untyped_storage, (_view(whole, torch.uint8),)
 
 

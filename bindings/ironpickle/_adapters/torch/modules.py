@@ -2,16 +2,15 @@
 
 import copyreg
 from collections import OrderedDict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch.nn.utils import parametrize
 
 from ironpickle._adapters.torch import hooks
-from ironpickle._kinds import Reducer, made, pickles_itself, rebuilder, set_attributes, then
-
-if TYPE_CHECKING:
-    from ironpickle._session import Session
+from ironpickle._base.rebuilders import made, rebuilder, set_attributes, then
+from ironpickle._reducing.dispatch import Reducer, pickles_itself
+from ironpickle._reducing.session import Session
 
 _HOOK_TABLES = [name for name in vars(torch.nn.Module()) if "_hooks" in name]
 _RARELY_USED = frozenset([*_HOOK_TABLES, "_compiled_call_impl"])
@@ -38,7 +37,7 @@ def reducer_for(cls: Any) -> Reducer | None:
     return _reduce_plain_module if is_plain else _reduce_module
 
 
-def _reduce_plain_module(module: Any, session: "Session") -> Any:
+def _reduce_plain_module(module: Any, session: Session) -> Any:
     """Its empty tables of hooks stay behind: pickling them would cost more than its tensors do."""
     state = {name: one for name, one in module.__dict__.items() if name not in _RARELY_USED or one}
     if _RARELY_USED.isdisjoint(state):
@@ -55,7 +54,7 @@ def _blank_module(cls: Any) -> Any:
     return module
 
 
-def _reduce_module(module: Any, session: "Session") -> Any:
+def _reduce_module(module: Any, session: Session) -> Any:
     cls = type(module)
     return then(made("torch.module", cls), "torch.state", *_state_of(module, cls))
 
@@ -82,7 +81,7 @@ def _set_state(obj: Any, state: object, dropped: dict[str, Any], next_id: int) -
     hooks.reserve(next_id)
 
 
-def _reduce_parametrized(module: Any, session: "Session") -> Any:
+def _reduce_parametrized(module: Any, session: Session) -> Any:
     """torch has made a class for this one module, and makes another on the receiver."""
     cls, names = type(module).__bases__[0], list(module.parametrizations)
     return then(made("torch.module", cls), "torch.parametrized", names, *_state_of(module, cls))
@@ -96,7 +95,7 @@ def _set_parametrized_state(module: Any, names: list[str], *state: Any) -> None:
     _set_state(module, *state)
 
 
-def _reduce_graph_module(module: Any, session: "Session") -> Any:
+def _reduce_graph_module(module: Any, session: Session) -> Any:
     """torch traces its code again, and would lose the hooks or trace through them."""
     rebuild, (body, imports) = module.__reduce__()
     later = {name: body[name] for name in body if name in _RARELY_USED}
@@ -104,7 +103,7 @@ def _reduce_graph_module(module: Any, session: "Session") -> Any:
     return then((rebuild, (body, imports)), "torch.state", None, later, hooks.next_id(later))
 
 
-def _reduce_optimizer(optimizer: Any, session: "Session") -> Any:
+def _reduce_optimizer(optimizer: Any, session: Session) -> Any:
     """torch would drop its hooks, a subclass's attributes, and what a scheduler has set on it."""
     cls, attributes = type(optimizer), vars(optimizer)
     state = optimizer.__getstate__() if pickles_itself(cls, torch.optim.Optimizer) else attributes

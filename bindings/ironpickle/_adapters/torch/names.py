@@ -1,15 +1,14 @@
 """What the receiver's torch has too, and what cannot be given to it."""
 
 import operator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
-from ironpickle._errors import LoadError, SaveError
-from ironpickle._kinds import Reducer, made, rebuilder, reducer
-
-if TYPE_CHECKING:
-    from ironpickle._session import Session
+from ironpickle._base.errors import LoadError, SaveError
+from ironpickle._base.rebuilders import made, rebuilder
+from ironpickle._reducing.dispatch import Reducer, reducer
+from ironpickle._reducing.session import Session
 
 # By class name, since importing some of these classes is slow.
 _REMEDIES = {
@@ -31,7 +30,7 @@ def reducer_for(cls: type) -> Reducer | None:
 
 
 @reducer(torch._ops._OpNamespace)
-def _reduce_operators(namespace: Any, session: "Session") -> Any:
+def _reduce_operators(namespace: Any, session: Session) -> Any:
     return made("torch.name", f"ops.{namespace.name}")
 
 
@@ -46,6 +45,6 @@ def _find(name: str) -> Any:
         ) from error
 
 
-def _refuse(obj: object, session: "Session") -> Any:
+def _refuse(obj: object, session: Session) -> Any:
     name = type(obj).__name__
     raise SaveError(f"cannot save a torch {name}. {_REMEDIES[name]}.")

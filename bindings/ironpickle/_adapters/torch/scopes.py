@@ -4,38 +4,14 @@ It looks for the globals of an inlined function in the module that the function 
 function that has arrived are not there, and the receiver's `__main__` may have namesakes.
 """
 
-import importlib.abc
-import importlib.machinery
-import sys
-import types
-from collections.abc import Sequence
 from typing import Any
 
-_TRACER = "torch._dynamo.symbolic_convert"
+from ironpickle._base.import_hooks import ImportWatcher
 
 
 def teach_compiler() -> None:
     """Now, or once it is imported, which takes seconds."""
-    if _TRACER in sys.modules:
-        _teach(importlib.import_module(_TRACER))
-    else:
-        sys.meta_path.insert(0, _Watcher())
-
-
-class _Watcher(importlib.abc.MetaPathFinder):
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: types.ModuleType | None = None
-    ) -> importlib.machinery.ModuleSpec | None:
-        spec = importlib.machinery.PathFinder.find_spec(name, path) if name == _TRACER else None
-        if spec is not None and isinstance(spec.loader, importlib.machinery.SourceFileLoader):
-            spec.loader = _Loader(name, spec.loader.path)
-        return spec
-
-
-class _Loader(importlib.machinery.SourceFileLoader):
-    def exec_module(self, module: types.ModuleType) -> None:
-        super().exec_module(module)
-        _teach(module)
+    ImportWatcher(["torch._dynamo.symbolic_convert"], _teach)
 
 
 class _Globals:

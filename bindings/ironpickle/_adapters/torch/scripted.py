@@ -2,19 +2,17 @@
 
 import copy
 import operator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch.jit._recursive import wrap_cpp_module
 from torch.utils import _pytree
 
-from ironpickle import _adapters
 from ironpickle._adapters.torch import memory
-from ironpickle._errors import SaveError
-from ironpickle._kinds import Reducer, made, rebuilder, then
-
-if TYPE_CHECKING:
-    from ironpickle._session import Session
+from ironpickle._base.errors import SaveError
+from ironpickle._base.rebuilders import Loading, made, rebuilder, then
+from ironpickle._reducing.dispatch import Reducer
+from ironpickle._reducing.session import Session
 
 
 def reducer_for(cls: type) -> Reducer | None:
@@ -27,7 +25,7 @@ def reducer_for(cls: type) -> Reducer | None:
     return None
 
 
-def _reduce_module(module: Any, session: "Session") -> Any:
+def _reduce_module(module: Any, session: Session) -> Any:
     attributes: list[tuple[str, str, Any]] = []
     shell = _without_tensors(module._c, "", attributes)
     for path, part in module.named_modules():
@@ -84,10 +82,10 @@ def _archive_of(script: Any) -> bytes:
     return archive
 
 
-@rebuilder("torch.script")
-def _rebuild_script(archive: bytes) -> Any:
+@rebuilder("torch.script", takes_loading=True)
+def _rebuild_script(loading: Loading, archive: bytes) -> Any:
     """As `torch.jit.load` does, without its warning, which the receiver can do nothing about."""
-    name = _adapters.device_override()
+    name = loading.device
     device, unit = name and memory.device_named(name), torch._C.CompilationUnit()
     return wrap_cpp_module(torch._C.import_ir_module_from_buffer(unit, archive, device, {}, False))
 

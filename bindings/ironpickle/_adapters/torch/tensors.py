@@ -1,18 +1,15 @@
 """Tensors and parameters: their flags, gradients, sparse layouts, attributes and hooks."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from numpy.typing import NDArray
 
-from ironpickle import _adapters
 from ironpickle._adapters.torch import hooks, memory
-from ironpickle._errors import CorruptError, Error, SaveError
-from ironpickle._kinds import Reducer, made, pickles_itself, rebuilder, set_attributes, then
-from ironpickle._kinds.native import Weight
-
-if TYPE_CHECKING:
-    from ironpickle._session import Session
+from ironpickle._base.errors import CorruptError, Error, SaveError
+from ironpickle._base.rebuilders import Loading, made, rebuilder, set_attributes, then
+from ironpickle._reducing.dispatch import Reducer, pickles_itself
+from ironpickle._reducing.session import Session, Weight
 
 _INDICES = {
     "sparse_coo": ["_indices"],
@@ -35,9 +32,21 @@ def reducer_for(cls: Any) -> Reducer | None:
     return None if wraps_others or pickles_itself(cls, base) else _reduce_subclass
 
 
-def _reduce_tensor(tensor: torch.Tensor, session: "Session") -> Any:
+def values_of(tensor: object) -> NDArray[Any] | None:
+    if not isinstance(tensor, torch.Tensor) or tensor.is_meta or tensor.is_nested:
+        return None
+    own = tensor.data
+    values = own.dequantize() if own.is_quantized else own.to_dense()
+    values = values.resolve_conj().resolve_neg().cpu()  # Each returns its input if it can.
+    array = memory.to_array(values, {})
+    array.flags.writeable = values is own
+    return array
+
+
+def _reduce_tensor(tensor: torch.Tensor, session: Session) -> Any:
     # `torch.save` takes the storages for itself, through its persistent ids.
-    if tensor.is_quantized or tensor.is_nested or session.has_persistent_ids:
+    host = session.destination.host
+    if tensor.is_quantized or tensor.is_nested or (host and host.has_persistent_ids):
         return NotImplemented
     reduced = made("torch.tensor", *_take_apart(tensor, session))
     if tensor.__dict__ or tensor._backward_hooks or tensor._post_accumulate_grad_hooks:
@@ -45,7 +54,7 @@ def _reduce_tensor(tensor: torch.Tensor, session: "Session") -> Any:
     return reduced
 
 
-def _reduce_subclass(tensor: torch.Tensor, session: "Session") -> Any:
+def _reduce_subclass(tensor: torch.Tensor, session: Session) -> Any:
     with torch._C.DisableTorchFunctionSubclass():
         if tensor.is_quantized or tensor.is_nested:
             return NotImplemented
@@ -53,7 +62,7 @@ def _reduce_subclass(tensor: torch.Tensor, session: "Session") -> Any:
         return _with_extras(reduced, tensor)
 
 
-def _take_apart(tensor: torch.Tensor, session: "Session") -> tuple[Weight, dict[str, Any]]:
+def _take_apart(tensor: torch.Tensor, session: Session) -> tuple[Weight, dict[str, Any]]:
     """The details name only what differs from a dense tensor on the CPU."""
     details: dict[str, Any] = {}
     if type(tensor) is torch.nn.Parameter:
@@ -68,7 +77,7 @@ def _take_apart(tensor: torch.Tensor, session: "Session") -> tuple[Weight, dict[
     values = tensor.data
     if values.layout is not torch.strided:
         values = _split_sparse(values, details)
-    if session.is_for_file:
+    if session.destination.is_file:
         values = values.resolve_conj().resolve_neg()
     if values.is_conj():
         values, details["conjugate"] = values.conj(), True
@@ -82,11 +91,11 @@ def _take_apart(tensor: torch.Tensor, session: "Session") -> tuple[Weight, dict[
     return Weight(memory.to_array(values, details)), details
 
 
-@rebuilder("torch.tensor")
-def _rebuild_tensor(array: NDArray[Any], details: dict[str, Any]) -> torch.Tensor:
+@rebuilder("torch.tensor", takes_loading=True)
+def _rebuild_tensor(loading: Loading, array: NDArray[Any], details: dict[str, Any]) -> torch.Tensor:
     """Files call this without trust."""
     try:
-        tensor = _values_of(array, details)
+        tensor = _restored(array, details, loading.device)
         if "parameter" in details:
             tensor.__class__ = torch.nn.Parameter  # As a lazy module does. It is the fastest way.
         return _with_gradient(tensor, details)
@@ -99,16 +108,17 @@ def _rebuild_tensor(array: NDArray[Any], details: dict[str, Any]) -> torch.Tenso
         ) from error
 
 
-@rebuilder("torch.subclass")
-def _rebuild_subclass(cls: type, array: NDArray[Any], details: dict[str, Any]) -> torch.Tensor:
-    tensor = torch.Tensor._make_subclass(cls, _values_of(array, details))
+@rebuilder("torch.subclass", takes_loading=True)
+def _rebuild_subclass(
+    loading: Loading, cls: type, array: NDArray[Any], details: dict[str, Any]
+) -> torch.Tensor:
+    tensor = torch.Tensor._make_subclass(cls, _restored(array, details, loading.device))
     with torch._C.DisableTorchFunctionSubclass():
         return _with_gradient(tensor, details)
 
 
-def _values_of(array: NDArray[Any], details: dict[str, Any]) -> torch.Tensor:
-    device = _adapters.device_override() or details.get("device", "cpu")
-    values = memory.from_array(array, details, device)
+def _restored(array: NDArray[Any], details: dict[str, Any], device: str | None) -> torch.Tensor:
+    values = memory.from_array(array, details, device or details.get("device", "cpu"))
     if "meta" in details:
         values = torch.empty_strided(*details["meta"], dtype=values.dtype, device="meta")
     if "negative" in details:

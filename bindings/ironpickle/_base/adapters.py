@@ -1,0 +1,55 @@
+"""Finds a framework's adapter in `_adapters/`, and imports it only once one of its objects is met.
+
+An adapter has these functions, each of which returns None for what it leaves alone:
+
+- `reducer_for(cls)`: the reducer for the instances of a class.
+- `reduce_function(function, session)`: the reduction of a wrapper that the framework has made.
+- `members(obj)`: what a layer holds directly, by the names that its state dict uses.
+- `values_of(tensor)`: an array on its memory, or a read-only copy if writes would not reach it.
+
+Its rebuilders' names begin with its own and a dot. A tensor with nothing but plain data reduces to
+`made("<name>.tensor", Weight(values), details)`, where the details may hold other tensors. Files
+call that rebuilder without trust, so it checks its input, and runs nothing that the input chooses.
+"""
+
+import importlib
+from types import FunctionType, ModuleType
+from typing import Any
+
+# By the top-level package of a class or of one of its bases.
+_ADAPTERS = {"torch": "torch", "paddle": "paddle", "keras": "keras", "tensorflow": "keras"}
+NAMES = frozenset(_ADAPTERS.values())
+
+
+def load(name: str) -> ModuleType:
+    return importlib.import_module(f"ironpickle._adapters.{name}")
+
+
+def reducer_for(cls: type) -> Any:
+    return _ask(cls, "reducer_for", cls)
+
+
+def reduce_function(function: FunctionType, session: Any) -> Any:
+    name = _ADAPTERS.get(_package(function.__globals__.get("__name__")))
+    return name and load(name).reduce_function(function, session)
+
+
+def members(obj: object) -> Any:
+    return _ask(type(obj), "members", obj)
+
+
+def values_of(obj: object) -> Any:
+    return _ask(type(obj), "values_of", obj)
+
+
+def _ask(cls: type, function: str, argument: object) -> Any:
+    """The first answer from the adapters of the frameworks that the class derives from."""
+    packages = {_package(base.__module__) for base in cls.__mro__}
+    for name in sorted({_ADAPTERS[one] for one in packages & _ADAPTERS.keys()}):
+        if (answer := getattr(load(name), function)(argument)) is not None:
+            return answer
+    return None
+
+
+def _package(module: object) -> str:
+    return str(module).partition(".")[0]

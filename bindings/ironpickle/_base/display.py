@@ -1,0 +1,50 @@
+"""Trees, shown as text or as HTML. Their labels may come from a hostile file."""
+
+import dataclasses
+import html
+from collections.abc import Iterator
+
+DEEPEST = 24
+
+
+@dataclasses.dataclass
+class Tree:
+    label: str
+    children: list["Tree"] = dataclasses.field(default_factory=list)
+
+
+def printable(text: str) -> str:
+    """Control characters, and those that reorder text, are shown as escapes."""
+    return "".join(one if one.isprintable() else ascii(one)[1:-1] for one in text)
+
+
+def as_text(tree: Tree) -> str:
+    return "\n".join(_lines(tree, "", ""))
+
+
+def _lines(tree: Tree, first: str, rest: str) -> Iterator[str]:
+    yield first + printable(tree.label)
+    for child in tree.children:
+        is_last = child is tree.children[-1]
+        yield from _lines(
+            child, rest + ("└─ " if is_last else "├─ "), rest + ("   " if is_last else "│  ")
+        )
+
+
+def as_html(tree: Tree, depth: int = 0) -> str:
+    label = f"<code>{html.escape(printable(tree.label))}</code>"
+    if not tree.children:
+        return f"<div>{label}</div>"
+    inside = "".join(as_html(child, depth + 1) for child in tree.children)
+    return (
+        f"<details{' open' * (depth < 2)}><summary>{label}</summary>"
+        f'<div style="margin-left: 1.5em">{inside}</div></details>'
+    )
+
+
+def in_units(size: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if size < 999.5:
+            return f"{size:.3g} {unit}"
+        size /= 1000
+    return f"{size:.3g} TB"

@@ -1,0 +1,79 @@
+"""The bytes around a container that make it an ordinary pickle, and its Python version stamp.
+
+docs/format.md describes both.
+"""
+
+import pickle
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from ironpickle._base.errors import CorruptError, IncompatibleError
+
+
+class Call:
+    """Pickles as a call, which the loader then makes."""
+
+    def __init__(self, function: Callable[..., Any], *args: Any) -> None:
+        self._reduced = function, args
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._reduced
+
+
+def _text(word: bytes) -> bytes:
+    return pickle.SHORT_BINUNICODE + bytes([len(word)]) + word
+
+
+# `_rebuild.load(container)`, by hand: pickling a finished container would copy it again.
+CALL = _text(b"ironpickle._rebuild") + _text(b"load") + pickle.STACK_GLOBAL + pickle.BINBYTES8
+SUFFIX = pickle.TUPLE1 + pickle.REDUCE + pickle.STOP
+CONNECTION_MAGIC = b"\x89IPC"
+_SIZE_AT = 2 + len(CALL)
+_CONTAINER_AT = _SIZE_AT + 8
+
+
+def prefix(protocol: int) -> bytes:
+    """What comes before the container's size, for protocol 4 or 5."""
+    return pickle.PROTO + bytes([protocol]) + CALL
+
+
+def container_in(data: Any) -> memoryview | None:
+    """The container, if the data has the form above."""
+    view = memoryview(data)
+    if not view.c_contiguous or view.nbytes < _SIZE_AT:
+        return None
+    view = view.cast("B")
+    if view[2:_SIZE_AT] != CALL:
+        return None
+    end = _CONTAINER_AT + int.from_bytes(view[_SIZE_AT:_CONTAINER_AT], "little")
+    if view[:_SIZE_AT] not in (prefix(4), prefix(5)) or view[end : end + len(SUFFIX)] != SUFFIX:
+        raise CorruptError(
+            "the data is damaged or cut short. Get it again from where it was saved."
+        )
+    return view[_CONTAINER_AT:end]
+
+
+def refuse_other_kinds(data: Any) -> None:
+    """For data that is no pickle."""
+    start = bytes(memoryview(data)[:4])
+    if start == CONNECTION_MAGIC:
+        raise IncompatibleError("an Encoder wrote this message. Load it with a Decoder.")
+    if start == b"\x89IPK":
+        raise IncompatibleError(
+            "this is an archive, or a message from C++. Pass the path of its file to restore."
+        )
+
+
+def version_stamp(has_bytecode: bool) -> bytes:
+    """The first two bytes of the Python section."""
+    return bytes(sys.version_info[:2]) if has_bytecode else bytes(2)
+
+
+def check_version_stamp(stamp: bytes) -> None:
+    if stamp not in (version_stamp(True), version_stamp(False)):
+        theirs, ours = (".".join(map(str, one)) for one in (stamp, version_stamp(True)))
+        raise IncompatibleError(
+            f"the data holds bytecode of Python {theirs}, and this is Python {ours}. Load it with "
+            f"Python {theirs}, or move the classes and functions to a module that both can import."
+        )

@@ -1,0 +1,37 @@
+"""The exceptions, under the names that they have in C++."""
+
+import pickle
+
+from ironpickle import _native
+
+
+class Error(Exception):
+    """The base of ironpickle's exceptions."""
+
+
+class SaveError(Error, pickle.PicklingError):
+    """A value cannot be written. Nothing was output."""
+
+
+class LoadError(Error, pickle.UnpicklingError):
+    """A message or a plugin cannot be loaded."""
+
+
+class CorruptError(LoadError):
+    """The bytes are damaged, or are not ours."""
+
+
+class SchemaError(LoadError):
+    """The bytes are whole, but a type in them is unknown here or has changed too much."""
+
+
+class TrustError(LoadError):
+    """Loading would run code that the caller has not allowed. None of it has run."""
+
+
+class IncompatibleError(LoadError):
+    """The data or the code was made for another platform, ABI, Python or format version."""
+
+
+_ALL: list[type[Exception]] = [Error, SaveError, LoadError, *LoadError.__subclasses__()]
+_native.upcalls.errors = {cls.__name__: cls for cls in _ALL}

@@ -1,0 +1,40 @@
+"""Our errors that are also built-in ones, such as a `SaveError` that is a `TypeError`.
+
+Their classes are made on demand and have no importable name, so each has a reducer of its own.
+"""
+
+from typing import Any, TypeVar, cast
+
+from ironpickle import _native
+from ironpickle._base.errors import Error
+from ironpickle._base.rebuilders import made, rebuilder
+
+E = TypeVar("E", bound=Error)
+
+_mixed: dict[tuple[type, type], Any] = {}
+
+
+def also(ours: type[E], builtin: type[Exception]) -> type[E]:
+    """A subclass of both, for code that catches what Python itself raises in that case."""
+    if (ours, builtin) not in _mixed:
+        body = {
+            "__module__": "ironpickle",
+            "__reduce__": lambda error: made("error", ours, builtin, *error.args),
+        }
+        _mixed.setdefault((ours, builtin), type(ours.__name__, (ours, builtin), body))
+    return cast(type[E], _mixed[ours, builtin])
+
+
+@rebuilder("error")
+def _rebuild_error(ours: type[Error], builtin: type[Exception], *args: object) -> Error:
+    return also(ours, builtin)(*args)
+
+
+def _from_system(ours: type[Error], code: int, message: str) -> Error:
+    """An error that is also the OSError for that `errno`."""
+    error: Any = also(ours, type(OSError(code, "")))(message)
+    error.errno = code
+    return cast(Error, error)
+
+
+_native.upcalls.system_error = _from_system

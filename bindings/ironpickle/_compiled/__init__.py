@@ -1,0 +1,1 @@
+"""Compiled code that is made here, or that travels as an extension module."""

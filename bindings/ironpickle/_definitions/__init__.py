@@ -1,0 +1,5 @@
+"""Classes and functions that travel by value. Importing these modules adds their reducers."""
+
+from ironpickle._definitions import classes, code
+
+__all__ = ["classes", "code"]

@@ -1,0 +1,139 @@
+"""A class without its attributes, which can then refer to it: what it needs, and how it is made."""
+
+import abc
+import contextlib
+import enum
+import sys
+import types
+from typing import Any
+
+_AUTOMATIC = {"__dict__", "__weakref__", "__slotnames__", "_abc_impl", "__annotate_func__"}
+_ENUM_TABLES = {
+    "_generate_next_value_",
+    "_hashable_values_",
+    "_member_map_",
+    "_member_names_",
+    "_member_type_",
+    "_unhashable_values_",
+    "_unhashable_values_map_",
+    "_value2member_map_",
+}
+
+
+def attributes_of(cls: type) -> dict[str, Any]:
+    """Those that the skeleton lacks. Names are copied, or interning would change the bytes."""
+    skipped = _AUTOMATIC
+    if issubclass(cls, enum.Enum):
+        skipped = skipped | _ENUM_TABLES | cls.__members__.keys()
+    items = sorted(vars(cls).items(), key=lambda item: item[0] if item[0].endswith("__") else "~")
+    return {
+        "".join(name): value
+        for name, value in items
+        if name not in skipped and not _is_slot(cls, value)
+    }
+
+
+def _is_slot(cls: type, value: Any) -> bool:
+    return type(value) is types.MemberDescriptorType and value.__objclass__ is cls
+
+
+def namespace_of(cls: type) -> dict[str, Any]:
+    """What a class must have from its start."""
+    own = vars(cls)
+    namespace = {"__module__": cls.__module__, "__qualname__": "".join(cls.__qualname__)}
+    if "__orig_bases__" in own:
+        namespace["__orig_bases__"] = own["__orig_bases__"]
+    if isinstance(own.get("__dict__"), property):
+        namespace["__dict__"] = own["__dict__"]
+    # Stock cloudpickle leaves a class with `__slots__` that it does not have.
+    slots = own.get("__slots__")
+    names = [slots] if isinstance(slots, str) else list(slots or ())
+    declared = {name for name in names if name not in ("__dict__", "__weakref__")}
+    real = [value for value in own.values() if _is_slot(cls, value)]
+    has_stray_dict = (
+        type(own.get("__dict__")) is types.GetSetDescriptorType and "__dict__" not in names
+    )
+    if slots is not None and len(real) == len(declared) and not has_stray_dict:
+        namespace["__slots__"] = slots
+    return namespace
+
+
+def skeleton(metaclass: Any, name: str, bases: tuple[Any, ...], namespace: dict[str, Any]) -> type:
+    """Python does not record a class's keywords, so a metaclass or an `__init_subclass__` that
+    needs them raises here. The class is then made without those hooks."""
+    namespace = {sys.intern(key): value for key, value in namespace.items()}
+    with contextlib.suppress(Exception):
+        return types.new_class(
+            name, bases, {"metaclass": metaclass}, lambda fresh: fresh.update(namespace)
+        )
+
+    plain: Any = next(base for base in metaclass.__mro__ if _is_plain(base))
+    stop = _StopBeforeHooks()
+    try:
+        plain.__new__(metaclass, name, bases, {**namespace, "__stop__": stop})
+    except BaseException:  # Python 3.11 wraps it in a RuntimeError.
+        if not hasattr(stop, "cls"):
+            raise
+    cls = vars(stop).pop("cls")
+    type.__delattr__(cls, "__stop__")
+    if isinstance(cls, abc.ABCMeta):
+        abc._abc_init(cls)  # type: ignore[attr-defined]
+    plain.__init__(cls, name, bases, namespace)
+    return cls  # type: ignore[no-any-return]
+
+
+def members_of(cls: Any) -> dict[str, tuple[object, tuple[Any, ...] | None]]:
+    """Each member's value, and the arguments that make it as its mixed-in type, if they are known.
+
+    A custom `__new__` may have made it from anything, so it cannot be made again from its value.
+    """
+    kind = cls._member_type_
+
+    def arguments(member: object) -> tuple[Any, ...] | None:
+        if hasattr(kind, "__getnewargs__"):
+            return tuple(kind.__getnewargs__(member))
+        return () if kind.__new__ is object.__new__ else None
+
+    return {name: (one._value_, arguments(one)) for name, one in cls.__members__.items()}
+
+
+def enum_skeleton(
+    metaclass: Any,
+    name: str,
+    bases: tuple[Any, ...],
+    start: dict[str, Any],
+    members: dict[str, Any],
+) -> type:
+    def __new__(cls: Any, key: str) -> Any:
+        value, arguments = members[key]
+        if arguments is None:
+            arguments = value.__reduce__()[1] if isinstance(value, cls._member_type_) else (value,)
+        member = cls._member_type_.__new__(cls, *arguments)
+        member._value_ = value
+        return member
+
+    namespace = metaclass.__prepare__(name, bases)
+    methods = {"__new__": __new__, "__init__": lambda self, *_: None}
+    for key, value in (start | methods | {key: key for key in members}).items():
+        namespace[key] = value
+    cls: type = metaclass.__new__(metaclass, name, bases, namespace)
+    return cls
+
+
+def _is_plain(metaclass: Any) -> bool:
+    return not any(
+        isinstance(method, types.FunctionType) for method in (metaclass.__new__, metaclass.__init__)
+    )
+
+
+class _StopBeforeHooks(BaseException):
+    """Python calls `__set_name__` once a class is complete, just before `__init_subclass__`.
+
+    As an attribute of the class, this takes the class at that point, and stops its creation there.
+    """
+
+    cls: type
+
+    def __set_name__(self, cls: type, name: str) -> None:
+        self.cls = cls
+        raise self

@@ -1,0 +1,1 @@
+"""`save`, `open`, parameters by name, and safetensors."""

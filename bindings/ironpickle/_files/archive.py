@@ -1,0 +1,241 @@
+"""`open` and `restore`."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, Self, TypeAlias
+
+from numpy.typing import NDArray
+
+from ironpickle import _native
+from ironpickle._base import display
+from ironpickle._base.display import Tree, in_units
+from ironpickle._base.errors import Error
+from ironpickle._base.mixed_errors import also
+from ironpickle._base.rebuilders import Loading
+from ironpickle._files import plain
+from ironpickle._files.saving import StrPath, require_path
+from ironpickle._messages import unpickler
+
+Trust: TypeAlias = bool | str | Iterable[str] | None
+
+
+class TensorInfo(NamedTuple):
+    dtype: str
+    shape: tuple[int, ...]
+    size: int
+
+
+class TypeInfo(NamedTuple):
+    name: str
+    python_class: str
+    fields: dict[str, str]
+
+
+class CodeInfo(NamedTuple):
+    kind: str
+    name: str
+    digest: str
+    size: int
+
+
+class Tensors(Mapping[str, NDArray[Any]]):
+    """A file's tensors by name. Each look-up reads and verifies one, into memory of its own."""
+
+    def __init__(self, archive: "Archive") -> None:
+        self._handle = archive._handle
+        self._infos = {
+            name: TensorInfo(dtype, shape, item * math.prod(shape))
+            for name, dtype, item, shape in self._handle.file.tensors()
+        }
+
+    def info(self, name: str) -> TensorInfo:
+        """Its dtype, its shape and its size in bytes. Nothing is read."""
+        if name not in self._infos:
+            raise also(Error, KeyError)(
+                f"no tensor is named {name!r}. list(tensors) has the names."
+            )
+        return self._infos[name]
+
+    def rows(self, name: str, start: int | None, stop: int | None) -> NDArray[Any]:
+        """`tensors[name][start:stop]`, reading only the blocks that hold those rows."""
+        shape = self.info(name).shape
+        if not shape:
+            raise IndexError(f"{name!r} is a scalar, and has no rows. Read tensors[name].")
+        start, stop, _ = slice(start, stop).indices(shape[0])
+        return self._handle.file.rows(_encoded(name), start, max(start, stop))
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        self.info(name)
+        return self._handle.file.tensor(_encoded(name))
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._infos
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._infos)
+
+    def __len__(self) -> int:
+        return len(self._infos)
+
+    def __repr__(self) -> str:
+        return display.as_text(_tensor_tree("tensors", self._infos))
+
+
+class _Handle:
+    def __init__(self, path: StrPath) -> None:
+        self.open_file: _native.Archive | None = _native.Archive(path)
+
+    @property
+    def file(self) -> _native.Archive:
+        if self.open_file is None:
+            raise also(Error, ValueError)("this archive is closed. Open the file again.")
+        return self.open_file
+
+
+class Archive:
+    """An open file. Nothing in it runs until `load`, and what it returns outlives it."""
+
+    def __init__(self, path: StrPath) -> None:
+        require_path(path)
+        self._path, self._handle = path, _Handle(path)
+        self._tensors: Tensors | None = None
+
+    @property
+    def tensors(self) -> Tensors:
+        if self._tensors is None:
+            self._tensors = Tensors(self)
+        return self._tensors
+
+    @property
+    def types(self) -> list[TypeInfo]:
+        """The native types, with the fields that were stored."""
+        return [TypeInfo(*one) for one in self._handle.file.types()]
+
+    @property
+    def code(self) -> list[CodeInfo]:
+        """The plugins and the Python that a load would run."""
+        return [CodeInfo(*one) for one in self._handle.file.code()]
+
+    @property
+    def signer(self) -> str | None:
+        """The public key that has signed the file. `verify` checks the tensors against it too."""
+        return self._handle.file.signer() or None
+
+    def digest(self) -> str:
+        """Identifies all the contents, for `trust`. It reads the whole file."""
+        return self._handle.file.digest(None)
+
+    def verify(self) -> None:
+        """Raises CorruptError if a byte is damaged, or TrustError if the signature does not fit."""
+        self._handle.file.verify(None)
+
+    def load(
+        self, *, trust: Trust = None, device: str | None = None, prefer_local_plugins: bool = False
+    ) -> Any:
+        """The value. `trust` is True, or the digests and public keys whose code may run.
+
+        Without it no unpickler runs, and only plain data, tensors and local types load.
+        """
+        load = _native.Load.from_file(self._handle.file, _listed(trust), prefer_local_plugins)
+        return _finish_load(load, prefer_local_plugins, device)
+
+    def close(self) -> None:
+        self._handle.open_file = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return display.as_text(self._tree()) if self._handle.open_file else "<closed Archive>"
+
+    def _repr_html_(self) -> str | None:
+        return display.as_html(self._tree()) if self._handle.open_file else None
+
+    def _tree(self) -> Tree:
+        return _archive_tree(self, str(self._path), self._handle.file.size())
+
+
+def open(path: StrPath) -> Archive:
+    """Maps an archive, checks all but its tensors, and runs nothing."""
+    return Archive(path)
+
+
+def restore(
+    path: StrPath,
+    *,
+    trust: Trust = None,
+    device: str | None = None,
+    prefer_local_plugins: bool = False,
+) -> Any:
+    """`open(path).load(...)`."""
+    with Archive(path) as archive:
+        return archive.load(trust=trust, device=device, prefer_local_plugins=prefer_local_plugins)
+
+
+def _finish_load(load: _native.Load, prefer_local_plugins: bool, device: str | None = None) -> Any:
+    loading = Loading(prefer_local_plugins, device)
+    if load.has_pickle():
+        return unpickler.load_container(load, loading)
+    return plain.read(load, loading)
+
+
+def _listed(trust: Trust) -> list[str] | None:
+    """None stands for everything."""
+    if trust is True:
+        return None
+    if trust is None or trust is False:
+        return []
+    entries = list(trust) if isinstance(trust, Iterable) and not isinstance(trust, str) else [trust]
+    if not all(isinstance(entry, str) for entry in entries):
+        raise TypeError("trust is True, or a list of 'blake2b:…' digests and 'ed25519:…' keys.")
+    return [entry.strip() for entry in entries]
+
+
+def _encoded(name: str) -> bytes:
+    return name.encode(errors="surrogateescape")
+
+
+def _archive_tree(archive: Archive, name: str, size: int) -> Tree:
+    tensors = archive.tensors
+    code = [
+        Tree(f"{one.kind} {one.name}  {in_units(one.size)}  {one.digest}".rstrip())
+        for one in archive.code
+    ]
+    types = [
+        Tree(
+            f"{one.python_class}({one.name})" if one.python_class else one.name,
+            [Tree(f"{field}: {kind}") for field, kind in one.fields.items()],
+        )
+        for one in archive.types
+    ]
+    parts = [
+        Tree(f"signed by {archive.signer}" if archive.signer else "not signed"),
+        Tree("code" if code else "no code", code),
+        *([Tree("types", types)] if types else []),
+        _tensor_tree(f"tensors ({len(tensors)})", {name: tensors.info(name) for name in tensors}),
+    ]
+    return Tree(f"{name}  {in_units(size)}", parts)
+
+
+def _tensor_tree(label: str, infos: Mapping[str, TensorInfo], depth: int = 0) -> Tree:
+    groups: dict[str, dict[str, TensorInfo]] = {}
+    for name, info in infos.items():
+        first = name.partition(".")[0] if depth < display.DEEPEST else name
+        groups.setdefault(first, {})[name[len(first) :]] = info
+    children = []
+    for first, group in groups.items():
+        if len(group) == 1 or "" in group:
+            children += [
+                Tree(f"{first}{rest}  {info.dtype}{list(info.shape)}  {in_units(info.size)}")
+                for rest, info in group.items()
+            ]
+        else:
+            inner = {rest[1:]: info for rest, info in group.items()}
+            children.append(_tensor_tree(first, inner, depth + 1))
+    return Tree(f"{label}  {in_units(sum(info.size for info in infos.values()))}", children)
+
+
+_native.upcalls.finish_load = _finish_load

@@ -1,0 +1,1 @@
+"""`dumps`, `loads` and `Pickler`."""

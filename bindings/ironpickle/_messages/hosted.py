@@ -1,0 +1,159 @@
+"""The `dump` of a host: a pickler object of the user's, or one of an engine that `install` patched.
+
+The host's own C pickler is never used. A `Session` writes the value, and is given what the host has
+customised: its `dispatch_table`, its `reducer_override` and its `persistent_id`.
+"""
+
+import dataclasses
+import io
+import pickle
+import types
+from collections.abc import Container, Sequence
+from typing import IO, Any
+
+import cloudpickle
+
+from ironpickle._base.envelope import Call
+from ironpickle._messages import unpickler, writer
+from ironpickle._messages.writer import BufferCallback
+from ironpickle._reducing.destination import Destination
+from ironpickle._reducing.session import Session
+
+
+def write_all(file: IO[bytes], data: bytes) -> None:
+    """An unbuffered file may take only part of a large write."""
+    if not isinstance(file, io.RawIOBase):
+        file.write(data)
+        return
+    rest = memoryview(data)
+    while rest:
+        if not (written := file.write(rest)):
+            raise BlockingIOError("the file takes no more for now. Pass one that blocks.")
+        rest = rest[written:]
+
+
+@dataclasses.dataclass
+class _Persistent:
+    identifier: object
+
+
+class _Dump:
+    """One `dump` of a host, through all of its passes."""
+
+    def __init__(
+        self, host: Any, usual_override: object, shared_main: Container[str], wants_container: bool
+    ) -> None:
+        self.table, self.shared_main = _dispatch_table_of(host), shared_main
+        self.wants_container = wants_container
+        self.session: Any = None
+        override = getattr(host, "reducer_override", None)
+        is_usual = getattr(override, "__func__", override) is usual_override
+        self._override = None if is_usual else override
+        self._identify: Any = getattr(host, "persistent_id", None)
+        self.has_persistent_ids = not isinstance(self._identify, types.BuiltinMethodType | None)
+        # By id: each object that has a persistent id, and that. The host is asked only once.
+        self._answers: dict[int, tuple[object, object]] = {}
+        # Inside a container, a position in this list stands for each persistent id.
+        self.moved_out: list[_Persistent] | None = None
+
+    def begin_pass(self, session: Any, obj: object) -> object:
+        self.session = session
+        if self._override is not None:
+            session.reducer_override = self._reduce
+        if self.has_persistent_ids:
+            session.persistent_id = self._persistent_id
+        if self.moved_out:
+            self.moved_out.clear()
+        return obj
+
+    def needs_another_pass(self, session: Session) -> bool:
+        self.wants_container |= session.needs_container()
+        if self.wants_container and self._answers and self.moved_out is None:
+            self.moved_out = []
+            return True
+        return False
+
+    def _reduce(self, obj: object) -> Any:
+        reduced = self._override(obj)  # type: ignore[misc]
+        if reduced is NotImplemented and not issubclass(type(obj), type | types.FunctionType):
+            return self.session.reduce(obj)
+        return reduced
+
+    def _persistent_id(self, obj: object) -> object:
+        if id(obj) not in self._answers:
+            if (identifier := self._identify(obj)) is None:
+                return None
+            self._answers[id(obj)] = obj, identifier
+        if self.moved_out is None:
+            return self._answers[id(obj)][1]
+        self.moved_out.append(_Persistent(self._answers[id(obj)][1]))
+        return str(len(self.moved_out) - 1)
+
+
+class _Outer(cloudpickle.Pickler):  # type: ignore[misc]
+    """Persistent ids must be in the outermost pickle, where the user's unpickler sees them."""
+
+    def persistent_id(self, obj: object) -> object:
+        return obj.identifier if type(obj) is _Persistent else None
+
+
+_DUMP = pickle.Pickler.dump
+
+
+@dataclasses.dataclass
+class Hosted:
+    """What we keep on a host between its dumps."""
+
+    file: IO[bytes]
+    protocol: int
+    buffer_callback: BufferCallback | None
+    # The `reducer_override` that the host has if no subclass has replaced it.
+    usual_override: object
+    under_way: _Dump | None = None
+    has_written: bool = False
+
+    def __post_init__(self) -> None:
+        if self.protocol < 0:
+            self.protocol = pickle.HIGHEST_PROTOCOL
+
+    def reduce(self, obj: object) -> Any:
+        return self.under_way.session.reduce(obj) if self.under_way else NotImplemented
+
+    def dump(
+        self,
+        host: Any,
+        obj: object,
+        first: Sequence[Call] = (),
+        needs_first: bool = False,
+        shared_main: Container[str] = frozenset(),
+    ) -> None:
+        """`first` goes in the message if that has a container. `needs_first` gives it one."""
+        # A second bare pickle would misread the memo of an unpickler that has read the first.
+        dump = _Dump(host, self.usual_override, shared_main, needs_first or self.has_written)
+        destination = Destination(self.protocol, self.buffer_callback is not None, host=dump)
+        self.under_way = dump
+        try:
+            session = writer.write(obj, destination)
+        finally:
+            self.under_way = dump.session = None  # Or a cycle would keep the value alive.
+        if not dump.wants_container:
+            data = session.file.getvalue()
+        elif dump.moved_out is None:
+            data = writer.as_pickle(session, self.buffer_callback, first)
+        else:
+            file = io.BytesIO()
+            outer = _Outer(file, self.protocol, self.buffer_callback)
+            outer.fast = True
+            _DUMP(outer, Call(unpickler.load_with, dump.moved_out, *writer.as_call(session, first)))
+            data = file.getvalue()
+        write_all(self.file, data)
+        self.has_written = True
+
+
+def _dispatch_table_of(host: Any) -> Any:
+    """loky sets the C field, which a class attribute of that name hides."""
+    own = vars(host).get("dispatch_table")
+    try:
+        return own if own is not None else vars(pickle.Pickler)["dispatch_table"].__get__(host)
+    except AttributeError:
+        return None

@@ -1,0 +1,92 @@
+"""cloudpickle's interface for writing: `dumps`, `dump` and `Pickler`. Also `wrap`."""
+
+import operator
+import pickle
+from typing import IO, Any, SupportsIndex, TypeVar, cast
+
+import cloudpickle
+
+from ironpickle._messages import unpickler, writer
+from ironpickle._messages.hosted import Hosted, write_all
+from ironpickle._messages.writer import BufferCallback
+from ironpickle._reducing.destination import Destination
+from ironpickle._reducing.dispatch import reducer
+
+T = TypeVar("T")
+
+DEFAULT_PROTOCOL = pickle.HIGHEST_PROTOCOL
+_USUAL = Destination(DEFAULT_PROTOCOL)
+
+
+def dumps(
+    obj: object, protocol: int | None = None, buffer_callback: BufferCallback | None = None
+) -> bytes:
+    """Like `cloudpickle.dumps`, and native objects travel too, with their plugins.
+
+    The result is an ordinary pickle, so loading it runs code. With `buffer_callback`, tensors are
+    given to it as buffers that alias their memory. A SaveError has the path to its cause.
+    """
+    if protocol is None and buffer_callback is None:
+        session = writer.write(obj, _USUAL)
+    else:
+        protocol = DEFAULT_PROTOCOL if protocol is None or protocol < 0 else protocol
+        session = writer.write(obj, Destination(protocol, buffer_callback is not None))
+    # The first test spares built-in values a call, which a tiny one would feel.
+    if (session.begun or session.buffers) and session.needs_container():
+        return writer.as_pickle(session, buffer_callback)
+    return session.file.getvalue()
+
+
+def dump(
+    obj: object,
+    file: IO[bytes],
+    protocol: int | None = None,
+    buffer_callback: BufferCallback | None = None,
+) -> None:
+    """Writes `dumps(obj)` to a binary file. If that fails, nothing is written."""
+    write_all(file, dumps(obj, protocol, buffer_callback))
+
+
+class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Like `cloudpickle.Pickler`. A subclass may have its own `reducer_override`, `persistent_id`
+    and `dispatch_table`. Each `dump` writes a whole message, which shares nothing with the others.
+    """
+
+    def __init__(
+        self,
+        file: IO[bytes],
+        protocol: int | None = None,
+        buffer_callback: BufferCallback | None = None,
+    ) -> None:
+        super().__init__(file, protocol, buffer_callback)
+        self._ironpickle = Hosted(file, self.proto, buffer_callback, Pickler.reducer_override)
+
+    def dump(self, obj: object) -> None:
+        self._ironpickle.dump(self, obj)
+
+    def reducer_override(self, obj: object) -> Any:
+        return self._ironpickle.reduce(obj)
+
+
+class _Wrapped:
+    def __init__(self, obj: Any) -> None:
+        self.obj = obj
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        session = writer.write(self.obj, Destination(out_of_band=operator.index(protocol) >= 5))
+        return unpickler.load_call, writer.as_call(session)
+
+    def __call__(self, /, *args: Any, **keywords: Any) -> Any:
+        """An executor may check that its task can be called, or may run it without sending it."""
+        return self.obj(*args, **keywords)
+
+    def __repr__(self) -> str:
+        return f"ironpickle.wrap({self.obj!r})"
+
+
+reducer(_Wrapped)(lambda wrapped, session: (operator.getitem, ([wrapped.obj], 0)))
+
+
+def wrap(obj: T) -> T:
+    """A value that any pickler can send, and that arrives as `obj`, as it is when it is sent."""
+    return cast(T, _Wrapped(obj))

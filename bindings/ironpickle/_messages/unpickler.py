@@ -1,0 +1,161 @@
+"""`loads`. A container loads in this order:
+
+1. The prelude imports the extension modules that declare the native graph's types.
+2. C++ reads the tensors, loads the plugins, and builds the native graph.
+3. The pickle runs. It gives the native objects their Python classes and attributes.
+4. The native objects' after-load hooks run.
+"""
+
+import functools
+import io
+import pickle
+from collections.abc import Iterable, Sequence
+from typing import IO, Any
+
+from ironpickle import _native
+from ironpickle._base import envelope
+from ironpickle._base.errors import LoadError
+from ironpickle._base.mixed_errors import also
+from ironpickle._base.rebuilders import Loading
+from ironpickle._base.stored_names import REBUILD, stored_as
+from ironpickle._compiled import extensions
+from ironpickle._definitions import updates
+from ironpickle._messages.installation import installation
+from ironpickle._objects import classes
+
+
+class _Unpickler(pickle.Unpickler):
+    """Binds the stored names to one load. This costs less than `persistent_load` would."""
+
+    loading: Loading
+    native: _native.Load | None = None
+
+    def find_class(self, module: str, name: str, /) -> Any:
+        if module == REBUILD:
+            if name in ("make", "finish"):
+                return getattr(self.loading, name)
+            if name == "known":
+                return self.loading.known.__getitem__
+            if name in ("shell", "array") and self.native:
+                return getattr(self.native, name)
+            if name in ("load", "load_with"):
+                return functools.partial(super().find_class(module, name), outer=self.loading)
+            if name == "plugin" and self.loading.prefer_local_plugins:
+                return functools.partial(classes.rebuild_plugin, prefer_local_plugins=True)
+        if extensions.owner_of(module):
+            return extensions.find(module, name)
+        return super().find_class(module, name)
+
+    def run(self, loading: Loading) -> Any:
+        self.loading = loading
+        try:
+            return self.load()
+        except ModuleNotFoundError as error:
+            raise _missing_module(error) from error
+
+
+class _InnerUnpickler(_Unpickler):
+    def persistent_load(self, number: str, /) -> object:
+        return self.loading.persistent[int(number)]
+
+
+def _missing_module(error: ModuleNotFoundError) -> Exception:
+    if isinstance(error, LoadError):
+        return error
+    missing: Any = also(LoadError, ModuleNotFoundError)(
+        f"the data needs the module {error.name!r}, which this process cannot import. Install it "
+        f"here, or call ironpickle.register_pickle_by_value({error.name}) before saving."
+    )
+    missing.name = error.name
+    return missing  # type: ignore[no-any-return]
+
+
+@stored_as("load")
+def load_call(*message: Any, outer: Loading | None = None) -> Any:
+    """The one call in a pickle from `dumps`. Inside another load, it keeps that one's options."""
+    return load_with((), *message, outer=outer)
+
+
+@stored_as("load_with")
+def load_with(
+    persistent: Sequence[object],
+    container: bytes,
+    own_buffers: int = 0,
+    *buffers: Any,
+    outer: Loading | None = None,
+) -> Any:
+    """The same, with what the persistent ids gave. The first buffers are the inner pickle's own."""
+    loading = Loading(outer.prefer_local_plugins, outer.device) if outer else Loading()
+    loading.persistent = persistent
+    native = _native.Load(container)
+    return load_container(native, loading, buffers[:own_buffers], buffers[own_buffers:])
+
+
+def load_container(
+    native: _native.Load,
+    loading: Loading,
+    own_buffers: Iterable[Any] = (),
+    storages: Iterable[Any] = (),
+) -> Any:
+    try:
+        section = io.BytesIO(native.python_section())
+        envelope.check_version_stamp(section.read(2))
+        _Unpickler(section).run(loading)  # In a worker, this may also install.
+        native.load_native(tuple(storages), loading.prefer_local_plugins, installation.zero_copy)
+        unpickler = _InnerUnpickler(section, buffers=own_buffers)
+        unpickler.native = native
+        result = unpickler.run(loading)
+        native.finish()
+        return result
+    except BaseException:
+        updates.distrust(loading.updates)
+        raise
+    finally:
+        native.close()
+
+
+def load_message(data: Any, loading: Loading, **options: Any) -> Any:
+    if (container := envelope.container_in(data)) is not None:
+        return load_container(_native.Load(container), loading)
+    return _Unpickler(io.BytesIO(data), **options).run(loading)
+
+
+def _loads(
+    data: Any, /, *, prefer_local_plugins: bool = False, device: str | None = None, **options: Any
+) -> Any:
+    """Like `pickle.loads`, with the same options, and with one copy fewer. It runs carried code.
+
+    With `prefer_local_plugins`, objects load into the build of their plugin that `load_plugin`
+    last loaded, if there is one, and the carried build does not run. `device`, such as "cpu", takes
+    every framework's tensors there.
+    """
+    if prefer_local_plugins or device is not None or envelope.container_in(data) is not None:
+        return load_message(data, Loading(prefer_local_plugins, device), **options)
+    try:
+        return pickle.loads(data, **options)
+    except Exception as error:
+        _explain(error, data)
+        raise
+
+
+def _explain(error: BaseException, data: Any) -> None:
+    """Raises a better error, if there is one."""
+    if isinstance(error, ModuleNotFoundError):
+        raise _missing_module(error) from error
+    envelope.refuse_other_kinds(data)
+
+
+loads = _native.fast_loads(_loads, _explain, envelope.CALL)
+
+
+def load(
+    file: IO[bytes],
+    *,
+    prefer_local_plugins: bool = False,
+    device: str | None = None,
+    **options: Any,
+) -> Any:
+    """Like `pickle.load`, with the same options, and with those of `loads`."""
+    if hasattr(file, "peek"):
+        envelope.refuse_other_kinds(file.peek(4))
+    return _Unpickler(file, **options).run(Loading(prefer_local_plugins, device))

@@ -1,0 +1,47 @@
+"""The Python attributes of native objects: setting one, and restoring them all."""
+
+from typing import Any
+
+from ironpickle import _native
+from ironpickle._base import rebuilders
+
+
+def hidden_by(ours: object, cls: type, name: str) -> Any:
+    """The method of a mixin that comes after the native class, and that ours would hide."""
+    methods = [vars(base)[name] for base in cls.__mro__[:-1] if name in vars(base)]
+    after = methods[methods.index(ours) :] if ours in methods else []
+    return next((method for method in after if method is not ours), None)
+
+
+def set_attribute(self: object, name: str, value: object) -> None:
+    """`__setattr__`. Once a Python object has attributes, its native half must keep it alive."""
+    cls = type(self)
+    if name == "__class__" or (name == "forward" and is_native_layer(cls)):
+        raise TypeError(
+            f"C++ would not see a new {name} on this {cls.__name__}. "
+            "Make an instance of a subclass, or register a forward hook."
+        )
+    if not hasattr(getattr(cls, name, None), "__set__"):
+        _native.keep_python_half(self)
+    (hidden_by(set_attribute, cls, "__setattr__") or object.__setattr__)(self, name, value)
+
+
+def is_native_layer(cls: type) -> bool:
+    """Whether it is a layer's own class, and not a Python subclass."""
+    native = vars(cls).get("__native_type__")
+    return native is not None and "layer" in _native.traits_of(native)
+
+
+def restore_attributes(self: object, state: object) -> None:
+    """What pickle does for a class that has no `__setstate__`."""
+    if mixin := hidden_by(restore_attributes, type(self), "__setstate__"):
+        mixin(self, state)
+        return
+    parts: Any = state if isinstance(state, tuple) and len(state) == 2 else (state, None)
+    if not all(part is None or isinstance(part, dict) for part in parts):
+        raise TypeError(
+            f"the state of a {type(self).__name__} must be a dict, not a {type(state).__name__}. "
+            "Give the class a __setstate__ that matches its __getstate__."
+        )
+    _native.keep_python_half(self)
+    rebuilders.set_attributes(self, parts)

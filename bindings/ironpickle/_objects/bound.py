@@ -1,0 +1,63 @@
+"""What `.def(ip::pickling())` adds to a class of somebody's pybind11 module."""
+
+import sys
+from typing import Any
+
+from ironpickle import _native
+from ironpickle._objects import attributes, reduction, subclasses
+
+_METACLASS = "_ironpickle_type"
+
+
+def prepare(cls: Any, native: _native.Type) -> type:
+    """Adds the methods, and returns the metaclass that the class must have from now on."""
+    cls.__native_type__ = native
+    cls.__getstate__ = _get_state
+    cls.__setstate__ = attributes.restore_attributes
+    cls.__reduce__ = reduction.reduce
+    cls.__reduce_ex__ = reduction.reduce_ex
+    cls.__copy__ = reduction.shallow_copy
+    cls.__deepcopy__ = reduction.deep_copy
+    if "__dict__" in dir(cls):
+        cls.__setattr__ = attributes.set_attribute
+    return _importable_metaclass(cls)
+
+
+def _get_state(self: object) -> object:
+    """`object.__getstate__`, which in Python 3.11 misses the dictionary of `py::dynamic_attr`."""
+    if mixin := attributes.hidden_by(_get_state, type(self), "__getstate__"):
+        return mixin(self)
+    default = object.__getstate__(self)
+    own = getattr(self, "__dict__", None) or None
+    return (own, default[1]) if isinstance(default, tuple) else own
+
+
+def _importable_metaclass(cls: type) -> type:
+    """cloudpickle cannot import pybind11's own, and the copy that it makes conflicts with it.
+
+    This one is found through the module of the first bound class.
+    """
+    for base in cls.__mro__:
+        if type(base).__name__ == _METACLASS:
+            return type(base)
+
+    def initialise(
+        subclass: type,
+        name: str,
+        bases: tuple[type, ...],
+        namespace: dict[str, Any],
+        /,
+        **keywords: Any,
+    ) -> None:
+        super(metaclass, subclass).__init__(name, bases, namespace, **keywords)
+        subclasses.record(subclass, defined_here="__qualname__" in namespace)
+
+    home = vars(sys.modules[cls.__module__])
+    metaclass: Any = home.get(_METACLASS) or type(
+        _METACLASS, (type(cls),), {"__module__": cls.__module__, "__init__": initialise}
+    )
+    home[_METACLASS] = metaclass
+    return metaclass  # type: ignore[no-any-return]
+
+
+_native.upcalls.prepare_bound_class = prepare

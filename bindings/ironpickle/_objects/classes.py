@@ -1,0 +1,306 @@
+"""Makes a Python class for each native type, from its declaration, and a module for each plugin.
+
+Those modules are in `sys.modules`, so that cloudpickle takes their classes for importable ones, and
+leaves them to `_reduce_class` instead of copying them.
+"""
+
+import abc
+import copyreg
+import enum
+import hashlib
+import os
+import re
+import sys
+import threading
+import types
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, Self, SupportsIndex
+
+from ironpickle import _native
+from ironpickle._base.stored_names import stored_as
+from ironpickle._objects import attributes, reduction, subclasses
+
+_generated: dict[_native.Type, type] = {}
+_lock = threading.RLock()
+os.register_at_fork(after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-defined]
+
+
+@stored_as("NativeMeta")
+class NativeMeta(abc.ABCMeta):
+    """The metaclass of generated classes and of their subclasses."""
+
+    def __init__(
+        cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any], /, **keywords: Any
+    ) -> None:
+        super().__init__(name, bases, namespace, **keywords)
+        if subclasses.is_subclass(cls):
+            subclasses.check(cls)
+            subclasses.record(cls, defined_here="__qualname__" in namespace)
+
+    def __setattr__(cls, name: str, value: object) -> None:
+        if hasattr(cls, "__native_type__"):
+            subclasses.check_attribute(cls, name)
+        super().__setattr__(name, value)
+        if name == "__module__" and subclasses.is_subclass(cls):
+            # cloudpickle sets this on the class that it keeps, and not on a skeleton that it drops.
+            subclasses.record(cls, defined_here=True)
+
+    def __call__(cls, /, *args: Any, **keywords: Any) -> Any:
+        return _native.instantiate(cls, super().__call__, *args, **keywords)
+
+
+class NativeEnumMeta(enum.EnumType):
+    """The metaclass of generated enums. It lets them have a reducer."""
+
+
+@stored_as("Object")
+class Object(_native.Instance, metaclass=NativeMeta):
+    """The base of generated classes."""
+
+    __slots__ = ()
+    __setattr__ = attributes.set_attribute
+    __setstate__ = attributes.restore_attributes
+    __reduce__ = reduction.reduce
+    __reduce_ex__ = reduction.reduce_ex
+    __copy__ = reduction.shallow_copy
+    __deepcopy__ = reduction.deep_copy
+
+
+class Namespace(types.ModuleType):
+    """The classes of one build of a plugin, each named by the last part of its type name."""
+
+    __plugin__: _native.Plugin | None
+
+    @property
+    def digest(self) -> str:
+        """Identifies the library with its private libraries. C++'s `Trust` takes it."""
+        return self.__build().digest
+
+    @property
+    def libraries(self) -> list[str]:
+        """The private libraries that travel with the plugin."""
+        return self.__build().libraries
+
+    def __build(self) -> _native.Plugin:
+        if self.__plugin__ is None:
+            raise AttributeError("the host's types have no plugin")
+        return self.__plugin__
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        build = self.__build()
+        dependencies = [namespace_of(other) for other in build.dependencies]
+        return rebuild_plugin, (build.name, build.digest, build.package, *dependencies)
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+    def __repr__(self) -> str:
+        names = ", ".join(classes_in(self))
+        return f"<plugin {self.__plugin__ and self.__plugin__.name!r} with {names or 'no classes'}>"
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+
+def load_plugin(
+    path: str | os.PathLike[str],
+    by_value: bool = True,
+    *,
+    carry: Iterable[str] = (),
+    leave: Iterable[str] = (),
+) -> Namespace:
+    """Loads a plugin from a private copy of the file, and returns a namespace of its classes.
+
+    With `by_value=False`, messages hold only its digest, and the receiver uses its own copy.
+    `carry` names system libraries that must travel with it, and `leave` private ones that must not.
+    """
+    if isinstance(carry, str) or isinstance(leave, str):
+        raise TypeError("carry and leave are lists of names. Put the name in a list.")
+    return namespace_of(_native.load_plugin(os.fspath(path), by_value, list(carry), list(leave)))
+
+
+def namespace_of(plugin: _native.Plugin | None) -> Namespace:
+    """None gives the namespace of the types that are linked into the process."""
+    suffix = f"{_identifier(plugin.name)}_{plugin.digest[8:24]}" if plugin else "host"
+    name = f"ironpickle_plugin_{suffix}"
+    with _lock:
+        namespace = sys.modules.get(name)
+        if not isinstance(namespace, Namespace):
+            namespace = sys.modules[name] = Namespace(name)
+            namespace.__plugin__ = plugin
+            for native in plugin.types if plugin else []:
+                vars(namespace)[_attribute_name(namespace, native)] = class_of(native)
+        return namespace
+
+
+def registered_types() -> list[_native.Type]:
+    """Every declared type in the process: the host's, each plugin's, and Python's subclasses."""
+    return _native.types()
+
+
+def class_of(native: _native.Type) -> type:
+    """The class that stands for a type in Python."""
+    if native.origin == "python":
+        return subclasses.by_name[native.name]
+    return _native.bound_class(native) or _generated_class(_native.canonical(native))
+
+
+def type_of(cls: type) -> _native.Type:
+    """The reverse of `class_of`."""
+    native = getattr(cls, "__native_type__", None)
+    if not isinstance(cls, type) or not isinstance(native, _native.Type):
+        raise TypeError(f"expected a native class, and got {cls!r}.")
+    return (
+        _native.subclass_type(subclasses.name_of(cls), native)
+        if subclasses.is_subclass(cls)
+        else native
+    )
+
+
+def adopt(cls: type) -> None:
+    """Makes a class that is written by hand stand for its `__native_type__`."""
+    _generated[vars(cls)["__native_type__"]] = cls
+
+
+def member_of(cls: type[enum.IntEnum], number: int) -> int:
+    """C++ allows an enum to have a value with no name."""
+    try:
+        return cls(number)
+    except ValueError:
+        return number
+
+
+def member_named(cls: type[enum.IntEnum], value: object) -> object:
+    """Lets an enumerator be given by its name."""
+    if isinstance(value, enum.Enum) and not isinstance(value, cls):
+        raise TypeError(f"expected a {cls.__name__}, and got {value!r}.")
+    if not isinstance(value, str):
+        return value
+    if value not in cls.__members__:
+        raise ValueError(f"{value!r} is not a {cls.__name__}. Use one of {list(cls.__members__)}.")
+    return cls[value]
+
+
+def _attribute_name(namespace: Namespace, native: _native.Type) -> str:
+    """The last part of the type's name, or the whole of it where another type has that part too."""
+    if namespace.__plugin__ is None or "listed" not in _native.traits_of(native):
+        kind = "closure" if native.name.startswith("closure ") else _last_part(native)
+        return f"_{kind}_{hashlib.sha256(native.name.encode()).hexdigest()[:8]}"
+    namesakes = [
+        other for other in namespace.__plugin__.types if _last_part(other) == _last_part(native)
+    ]
+    return _last_part(native) if len(namesakes) <= 1 else _identifier(native.name)
+
+
+def classes_in(namespace: Namespace) -> dict[str, type]:
+    return {name: value for name, value in vars(namespace).items() if not name.startswith("_")}
+
+
+def _last_part(native: _native.Type) -> str:
+    plain, bracket, arguments = native.name.partition("<")
+    return _identifier(re.split(r"\.|::", plain)[-1] + bracket + arguments)
+
+
+def _identifier(text: str) -> str:
+    return re.sub(r"\W+", "_", text).rstrip("_")
+
+
+def _generated_class(native: _native.Type) -> type:
+    if native not in _generated:
+        home = namespace_of(_native.plugin_of(native))
+        if native not in _generated:  # A plugin's namespace makes its listed classes.
+            _generated.setdefault(native, _generate(native, home))
+            vars(home)[_generated[native].__name__] = _generated[native]
+    return _generated[native]
+
+
+def _generate(native: _native.Type, home: Namespace) -> type:
+    name = _attribute_name(home, native)
+    traits = _native.traits_of(native)
+    if "enum" in traits:
+        return _generate_enum(native, name, home)
+
+    fields, methods = _native.members_of(native)
+    if "layer" in traits:
+        methods.pop("forward", None)
+    namespace: dict[str, Any] = {
+        "__module__": home.__name__,
+        "__slots__": (),
+        "__doc__": "\n".join(
+            [name + one for one in _native.signatures_of(native)] + [f"\nC++ type {native.name}."]
+        ),
+        "__native_type__": native,
+        "__native_members__": frozenset([*fields, *methods]),
+        **fields,
+        **{key: _method(f"{name}.{key}", call, doc) for key, (call, doc) in methods.items()},
+    }
+    bases = [_generated_class(base) for base in native.bases]
+    if "layer" in traits:
+        bases = bases or [_generated[_native.stored_type(None, "ironpickle.Layer")]]
+        if "abstract" not in traits:
+            namespace["forward"] = _method(f"{name}.forward", _native.forward, "forward(x)")
+    if "closure" in traits:
+        namespace["__call__"] = _method(
+            f"{name}.__call__", _native.call_closure, "Calls the C++ code."
+        )
+    # C++ lets a class name a virtual base before a class that derives from it. Python does not.
+    direct = [base for base in bases if not any(base in other.__mro__[1:] for other in bases)]
+    return NativeMeta(name, tuple(direct) or (Object,), namespace)
+
+
+def _generate_enum(native: _native.Type, name: str, home: Namespace) -> type:
+    namespace = NativeEnumMeta.__prepare__(name, (enum.IntEnum,))
+    for key, value in [
+        ("__module__", home.__name__),
+        ("__native_type__", native),
+        *_native.enumerators_of(native),
+    ]:
+        namespace[key] = value
+    return NativeEnumMeta(name, (enum.IntEnum,), namespace)
+
+
+def _method(qualname: str, call: Callable[..., Any], doc: str) -> Callable[..., Any]:
+    def method(self: Object, /, *args: Any, **keywords: Any) -> Any:
+        return call(self, *args, **keywords)
+
+    method.__qualname__ = qualname
+    method.__name__ = qualname.rpartition(".")[2]
+    method.__doc__ = doc
+    return method
+
+
+def _reduce_class(cls: type) -> Any:
+    """Picklers ask for a class that looks importable. A generated one takes its plugin along."""
+    native = vars(cls).get("__native_type__")
+    if native is None:
+        return cls.__qualname__
+    plugin = _native.plugin_of(native)
+    return native_class, (plugin and namespace_of(plugin), native.name)
+
+
+@stored_as("native_class")
+def native_class(namespace: Namespace | None, name: str) -> type:
+    return class_of(_native.stored_type(namespace.__plugin__ if namespace else None, name))
+
+
+@stored_as("plugin")
+def rebuild_plugin(
+    name: str,
+    digest: str,
+    package: bytes,
+    *_dependencies: object,
+    prefer_local_plugins: bool = False,
+) -> Namespace:
+    """`package` is empty if the container has loaded it."""
+    return namespace_of(_native.admit_plugin(name, digest, package, prefer_local_plugins))
+
+
+copyreg.pickle(NativeMeta, _reduce_class)
+copyreg.pickle(NativeEnumMeta, _reduce_class)
+_native.upcalls.class_of, _native.upcalls.type_of = class_of, type_of
+_native.upcalls.member_of, _native.upcalls.member_named = member_of, member_named
+_native.upcalls.namespace_of = namespace_of

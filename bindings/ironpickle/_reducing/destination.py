@@ -1,0 +1,43 @@
+"""What a value is being written for."""
+
+import dataclasses
+import pickle
+from collections.abc import Container, Mapping
+from typing import Any, Protocol
+
+
+class Owner(Protocol):
+    """One who takes part in the passes of `_messages/writer.py`."""
+
+    def begin_pass(self, session: Any, obj: object) -> object:
+        """Prepares a new `Session`, and returns what it must pickle."""
+
+    def needs_another_pass(self, session: Any) -> bool:
+        """Whether the finished pass has shown that the value must be written differently."""
+
+
+class Host(Owner, Protocol):
+    """A `Pickler` object of the user's or of an engine, with what it has customised."""
+
+    table: Mapping[type, Any] | None
+    has_persistent_ids: bool
+    # The names in `__main__` that the receiver has too.
+    shared_main: Container[str]
+
+
+class Connection(Owner, Protocol):
+    """An `Encoder`. Each method returns a reduction if the other end has that definition."""
+
+    def refer_to_class(self, cls: type) -> Any: ...
+    def refer_to(self, definition: object, digest: int) -> Any: ...
+
+
+@dataclasses.dataclass(slots=True)
+class Destination:
+    protocol: int = pickle.HIGHEST_PROTOCOL
+    # Tensors go beside the message, as buffers.
+    out_of_band: bool = False
+    # Other programs read a file's tensors by name, so their bytes must be their values.
+    is_file: bool = False
+    host: Host | None = None
+    connection: Connection | None = None

@@ -1,0 +1,159 @@
+"""Explains a failed dump. The value is searched only then, so success pays nothing."""
+
+import collections
+import contextlib
+import inspect
+import pickle
+import re
+import types
+from collections.abc import Iterator
+from typing import Any
+
+from ironpickle import _native
+from ironpickle._base.errors import SaveError
+from ironpickle._base.mixed_errors import also
+from ironpickle._reducing.session import Session
+
+_ATOMS = type(None), bool, int, float, str, bytes, bytearray, pickle.PickleBuffer
+_CONTAINERS = list, tuple, set, frozenset, dict
+# A reducer may make new objects each time that it is called, so the search needs a limit.
+_MOST_OBJECTS = 2_000_000
+_MOST_STEPS = 40
+
+_GENERAL_REMEDY = "leave it out in __getstate__, or give it a reducer with ironpickle.register."
+_REMEDIES = {
+    "generator": "Make it a list",
+    "coroutine": "Send the function and its arguments",
+    "socket": "Send its address",
+    "PyCapsule": "Send what it was made from",
+    **dict.fromkeys(
+        ["BufferedReader", "BufferedWriter", "BufferedRandom", "FileIO"], "Send its path"
+    ),
+}
+
+_Path = tuple["_Path | None", str]
+
+
+def explain(error: Exception, root: object, session: Session) -> Exception:
+    """The error to raise. One that is no refusal, but a fault in a reducer, only gets a note."""
+    if isinstance(error, RecursionError):
+        return also(SaveError, RecursionError)(
+            "cannot save the value: excessively deep recursion is required. Raise "
+            "sys.setrecursionlimit, or break the cycle through a reducer's arguments."
+        )
+    found = None
+    if not isinstance(error, MemoryError):
+        with contextlib.suppress(Exception):
+            found = _find_offender(root, type(error), session)
+    offender, path = found or (None, "")
+    if not isinstance(error, TypeError | pickle.PicklingError):
+        if path:
+            error.add_note(f"This was raised while saving {path}.")
+        return error
+
+    kind = also(SaveError, TypeError) if isinstance(error, TypeError) else SaveError
+    text = str(error)
+    if isinstance(error, SaveError):
+        if " at value" in text and path:
+            return kind(text.replace(" at value", f" at {path}", 1))
+        return kind(re.sub(r"(?=[:,] |\. )", lambda _: f" at {path}" * bool(path), text, count=1))
+    name = type(offender).__name__
+    subject = f"a{'n' * (name[0] in 'aeiouAEIOU')} {name} at {path}" if found else "the value"
+    remedy = (
+        f"{_REMEDIES[name]}, {_GENERAL_REMEDY}" if name in _REMEDIES else f"L{_GENERAL_REMEDY[1:]}"
+    )
+    return kind(f"cannot save {subject}: {text.rstrip('.')}.\n{remedy}")
+
+
+def _find_offender(root: object, kind: type, session: Session) -> tuple[object, str] | None:
+    """Breadth first, for the shortest path."""
+    waiting: collections.deque[tuple[Any, _Path]] = collections.deque(
+        [(root, (None, _name_of(root)))]
+    )
+    seen = {id(root): root}
+    while waiting and len(seen) < _MOST_OBJECTS:
+        obj, path = waiting.popleft()
+        try:
+            parts = list(_parts_of(obj, session))
+        except Exception as error:
+            if type(error) is kind:
+                return obj, _spelled(path)
+            continue
+        for step, part in parts:
+            if type(part) not in _ATOMS and id(part) not in seen:
+                seen[id(part)] = part
+                waiting.append((part, (path, step)))
+    return None
+
+
+def _parts_of(obj: Any, session: Session) -> Iterator[tuple[str, object]]:
+    if type(obj) is dict:
+        yield from ((f"[{_key(key)}]", value) for key, value in obj.items())
+        yield from ((".keys()", key) for key in obj)
+    elif type(obj) in _CONTAINERS:
+        yield from ((f"[{index}]", item) for index, item in enumerate(obj))
+    elif isinstance(reduced := session.reduction_of(obj), str):
+        if not issubclass(type(obj), type | types.FunctionType):
+            pickle.dumps(obj)
+    else:
+        yield from _named_parts(
+            obj, [list(one) if isinstance(one, Iterator) else one for one in reduced]
+        )
+
+
+def _named_parts(obj: object, reduced: list[Any]) -> Iterator[tuple[str, object]]:
+    """The containers that a reducer has made are no steps of the path."""
+    names = {id(value): step for step, value in _names_in(obj)}
+    opened = set()
+    for part in reduced:
+        if id(part) in names or type(part) not in _CONTAINERS:
+            yield names.get(id(part)) or _native.native_path(obj, part), part
+        elif id(part) not in opened:
+            opened.add(id(part))
+            reduced += [*part.keys(), *part.values()] if type(part) is dict else part
+
+
+def _names_in(obj: Any) -> Iterator[tuple[str, object]]:
+    yield ".__class__", type(obj)
+    if isinstance(obj, types.FunctionType):
+        yield from ((f".__globals__[{_key(key)}]", one) for key, one in obj.__globals__.items())
+        for name, cell in zip(obj.__code__.co_freevars, obj.__closure__ or (), strict=True):
+            yield f".<closure {name}>", cell
+        yield from [(".__defaults__", obj.__defaults__), (".__kwdefaults__", obj.__kwdefaults__)]
+    elif isinstance(obj, types.MethodType):
+        yield from [(".__self__", obj.__self__), (".__func__", obj.__func__)]
+    elif issubclass(type(obj), dict):
+        yield from ((f"[{_key(key)}]", value) for key, value in dict.items(obj))
+    elif issubclass(type(obj), list | tuple | collections.deque):
+        yield from ((f"[{index}]", item) for index, item in enumerate(obj))
+    for base in type(obj).__mro__:
+        for name, slot in vars(base).items():
+            if type(slot) is types.MemberDescriptorType and not name.startswith("__"):
+                yield f".{name}", getattr(obj, name, None)
+    yield from ((f".{name}", value) for name, value in getattr(obj, "__dict__", {}).items())
+
+
+def _key(key: object) -> str:
+    return f'"{key}"' if type(key) is str else repr(key)[:60]
+
+
+def _spelled(path: _Path | None) -> str:
+    steps = []
+    while path is not None:
+        path, step = path
+        steps.append(step)
+    root, *rest = reversed(steps)
+    return root + "..." * (len(rest) > _MOST_STEPS) + "".join(rest[-_MOST_STEPS:])
+
+
+def _name_of(root: object) -> str:
+    """The name of the caller's variable that holds it."""
+    frame = inspect.currentframe()
+    while frame is not None and _is_ours(frame):
+        frame = frame.f_back
+    variables = frame.f_locals.items() if frame is not None else ()
+    return next((name for name, one in variables if one is root and name[0] != "_"), "value")
+
+
+def _is_ours(frame: types.FrameType) -> bool:
+    return str(frame.f_globals.get("__package__")).partition(".")[0] == "ironpickle"

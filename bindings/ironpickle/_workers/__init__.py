@@ -1,0 +1,1 @@
+"""Getting values to other processes."""

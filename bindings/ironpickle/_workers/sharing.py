@@ -1,0 +1,125 @@
+"""`share`: a container in sealed, nameless memory, which receivers open through /proc.
+
+The kernel frees the memory once no process has it open or mapped, so a killed one leaks nothing.
+"""
+
+import contextlib
+import fcntl
+import os
+import re
+import sys
+import weakref
+from pathlib import Path
+from typing import Any, Generic, Self, TypeVar
+
+from ironpickle import _native
+from ironpickle._base import rebuilders
+from ironpickle._base.errors import Error, LoadError, SaveError
+from ironpickle._base.rebuilders import Loading
+from ironpickle._messages import unpickler, writer
+from ironpickle._reducing import fingerprint
+from ironpickle._reducing.destination import Destination
+from ironpickle._workers import loans
+
+T = TypeVar("T")
+
+_SEALS = fcntl.F_SEAL_WRITE | fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL
+
+
+class _Memory:
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+        weakref.finalize(self, os.close, descriptor).atexit = False
+
+
+class Shared(Generic[T]):
+    """A small, picklable handle on a value in shared memory."""
+
+    def __init__(self, memory: _Memory | None, absence: str = "") -> None:
+        self._memory, self._absence = memory, absence
+
+    def get(self) -> T:
+        """A new copy of the value. Its tensors take memory of their own only where it writes."""
+        memory = self._memory
+        if memory is None:
+            raise LoadError(self._absence)
+        load = _native.Load.from_sealed_memory(_native.Archive.in_memory(memory.descriptor))
+        value: T = unpickler.load_container(load, Loading())
+        return value
+
+    def close(self) -> None:
+        """Lets go of the memory now, also for copies of this handle that have not arrived yet."""
+        loans.recall(self._memory)
+        self._memory, self._absence = None, "this handle is closed. Share the value again."
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        memory = self._memory
+        if memory is None:
+            raise SaveError(f"cannot save a Shared: {self._absence}")
+        return rebuilders.made("shared", loans.address_of(memory.descriptor), loans.lend(memory))
+
+
+def _identity_of(shared: Shared[Any]) -> int | None:
+    """It is the same in each process. Unlike a reduction, it lends nothing."""
+    return os.fstat(shared._memory.descriptor).st_ino if shared._memory else None
+
+
+fingerprint.stand_ins[Shared] = _identity_of
+
+
+@rebuilders.rebuilder("shared")
+def _arrive(address: loans.Address, loan: loans.Loan) -> Shared[Any]:
+    """An error waits for `get`, since one in a pool's unpickler would lose the task."""
+    try:
+        return Shared(_Memory(loans.open_at(address, os.O_RDONLY)))
+    except OSError as error:
+        return Shared(
+            None,
+            f"the shared memory cannot be reached ({error.strerror}). Its sender must be running, "
+            "on this machine and as this user, and must keep its handle until this one has "
+            "arrived. Otherwise send the value itself.",
+        )
+    finally:
+        loans.give_back(loan)
+
+
+def share(obj: T) -> Shared[T]:
+    """Copies the value to shared memory, once, for any number of processes on this machine."""
+    session = writer.write(obj, Destination())
+    section = writer.python_section(session)
+    try:
+        name = f"ironpickle-{os.urandom(12).hex()}"
+        memory = _Memory(os.memfd_create(name, os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING))
+        os.fchmod(memory.descriptor, 0o600)
+        session.native.write_to_memory(section, memory.descriptor, _available_memory())
+        fcntl.fcntl(memory.descriptor, fcntl.F_ADD_SEALS, _SEALS)
+    except OSError as error:
+        if isinstance(error, Error):
+            raise
+        raise SaveError(f"cannot make shared memory: {error}. Close some handles.") from error
+    return Shared(memory)
+
+
+def _available_memory() -> int:
+    """Beyond this the kernel would not refuse, but kill a process."""
+    limits = [sys.maxsize]
+    with contextlib.suppress(OSError):
+        limits.append(1024 * _total(Path("/proc/meminfo"), "MemAvailable:|SwapFree:"))
+    with contextlib.suppress(OSError, ValueError):
+        own = Path("/proc/self/cgroup").read_text().rpartition("0::/")[2].strip()
+        for group in (Path(own), *Path(own).parents):
+            folder = "/sys/fs/cgroup" / group
+            with contextlib.suppress(OSError, ValueError):
+                limit = int((folder / "memory.max").read_text())
+                limits.append(limit - _total(folder / "memory.stat", "anon|shmem"))
+    return max(min(limits), 0)
+
+
+def _total(table: Path, names: str) -> int:
+    return sum(map(int, re.findall(rf"^(?:{names}) +(\d+)", table.read_text(), re.MULTILINE)))

@@ -1,0 +1,36 @@
+// Everything that this module uses from the package's Python code.
+//
+// Each Python module sets its own entries as it is imported, through `_native.upcalls`. So C++
+// names no Python module, and `_native.pyi` has the signatures, which mypy checks.
+#pragma once
+
+#include "bindings/native/interpreter/gil.hpp"
+
+namespace ironpickle::python {
+
+struct Upcalls {
+  py::object errors;
+  py::object system_error;
+  py::object class_of;
+  py::object type_of;
+  py::object namespace_of;
+  py::object member_of;
+  py::object member_named;
+  py::object subclasses;
+  py::object subclass_name;
+  py::object prepare_bound_class;
+  py::object from_ticks;
+  py::object to_ticks;
+  py::object guard;
+  py::object members_of;
+  py::object reduce_storage;
+  py::object take_notes;
+  py::object virtual_subclasses;
+  py::object by_value_modules;
+  py::object finish_load;
+};
+
+Upcalls& upcalls();
+void bind_upcalls(py::module_& module);
+
+}  // namespace ironpickle::python

@@ -1,0 +1,167 @@
+#include "core/value/member_graph.hpp"
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "core/value/walk.hpp"
+#include "reflect/cast.hpp"
+
+namespace ironpickle::internal {
+namespace {
+
+/// Whether it can lead to a tensor, other than through a weak pointer or a function.
+bool may_hold_tensors(const abi::TypeRecord& record) {
+  using abi::Kind;
+  if (record.kind == Kind::weak || record.kind == Kind::function) return false;
+  return record.kind == Kind::tensor || record.kind == Kind::structure ||
+         record.kind == Kind::cereal || record.pointer != nullptr ||
+         std::any_of(record.parts.begin(), record.parts.end(),
+                     [](abi::RecordOf part) { return may_hold_tensors(part()); });
+}
+
+}  // namespace
+
+std::string join_names(const std::string& outer, const std::string& inner) {
+  return outer.empty() || inner.empty() ? outer + inner : outer + "." + inner;
+}
+
+MemberGraph::Node& MemberGraph::add(const Object& object) {
+  Node*& node = by_identity_[{object.owner.get(), object.type}];
+  if (node == nullptr) node = &nodes_.emplace_back();
+  if (node->object.owner.use_count() == 0) node->object = object;
+  return *node;
+}
+
+MemberGraph::Node& MemberGraph::add(const abi::TypeRecord& record, void* value) {
+  return add(Object{std::shared_ptr<void>(std::shared_ptr<void>(), value), &entry_of(record)});
+}
+
+MemberGraph::Node& MemberGraph::add_guest_value(std::shared_ptr<void> value) {
+  Node*& node = by_identity_[{value.get(), nullptr}];
+  if (node == nullptr) node = &nodes_.emplace_back(Node{.guest_value = std::move(value)});
+  return *node;
+}
+
+void MemberGraph::read_fields() {
+  for (; nodes_read_ != nodes_.size(); ++nodes_read_) read_fields(nodes_[nodes_read_]);
+}
+
+void MemberGraph::read_fields(Node& node) {
+  if (!std::exchange(node.has_fields, true) && node.object.type != nullptr)
+    add_edges(node, "", *node.object.type->record, node.object.owner.get(), 0);
+}
+
+void MemberGraph::add_edges(Node& node, const std::string& name, const abi::TypeRecord& record,
+                            void* value, int depth) {
+  // A part that is held by value needs no node, unless it may be a layer or it nests deeply.
+  constexpr int deepest_inline = 16;
+  if (record.kind == abi::Kind::tensor) {
+    if (const Tensor& tensor = *static_cast<Tensor*>(value))
+      node.members.push_back({name, &add(tensor)});
+  } else if (record.pointer != nullptr) {
+    if (const Object object = pointee_of(record, value); object.owner.get() != nullptr)
+      node.members.push_back({name, &add(object)});
+  } else if (depth == deepest_inline || (depth != 0 && record.has(abi::flag::polymorphic))) {
+    node.members.push_back({name, &add(record, value)});
+  } else {
+    for_each_part(record, value, [&](const Part& part) {
+      const bool is_hooks =
+          part.field != nullptr && part.field->owner->record->has(abi::flag::builtin);
+      if (!is_hooks && may_hold_tensors(*part.record))
+        add_edges(node, join_names(name, part.name()), *part.record, part.value, depth + 1);
+    });
+  }
+}
+
+const std::vector<MemberGraph::Edge>& MemberGraph::members_of(Node& node) {
+  read_fields(node);
+  if (!std::exchange(node.has_guest_members, true) && add_guest_members && !node.tensor)
+    add_guest_members(*this, node);
+  return node.members;
+}
+
+void MemberGraph::walk(Node& root, const Visitor& enter, std::size_t deepest) {
+  struct Step {
+    Node* node;
+    std::size_t path_size;
+    std::size_t next = 0;
+  };
+  std::vector<Step> steps{{&root, 0}};
+  std::string path;
+  root.is_on_path = true;
+  while (!steps.empty()) {
+    Step& step = steps.back();
+    if (step.next == members_of(*step.node).size()) {
+      step.node->is_on_path = false;
+      steps.pop_back();
+      continue;
+    }
+    const Edge& edge = step.node->members[step.next++];
+    path.resize(step.path_size);
+    path.append(path.empty() || edge.name.empty() ? "" : ".").append(edge.name);
+    if (enter(path, edge) && !edge.target->is_on_path && steps.size() < deepest) {
+      edge.target->is_on_path = true;
+      steps.push_back({edge.target, path.size()});
+    }
+  }
+}
+
+/// Marks the shortest paths, and drops the edges that lead to no tensor. Returns how many are left.
+std::size_t MemberGraph::survey(Node& root) {
+  std::vector<Node*> reached{&root};
+  std::unordered_map<const Node*, std::vector<Node*>> holders{{&root, {}}};
+  std::vector<const Node*> useful;
+  for (std::size_t i = 0; i != reached.size(); ++i) {
+    Node& node = *reached[i];
+    if (node.tensor) useful.push_back(&node);
+    members_of(node);
+    for (Edge& edge : node.members) {
+      const auto [entry, is_new] = holders.try_emplace(edge.target);
+      entry->second.push_back(&node);
+      edge.is_shortest = is_new;
+      if (is_new) reached.push_back(edge.target);
+    }
+  }
+  std::unordered_set<const Node*> is_useful(useful.begin(), useful.end());
+  for (std::size_t i = 0; i != useful.size(); ++i) {
+    for (const Node* holder : holders[useful[i]]) {
+      if (is_useful.insert(holder).second) useful.push_back(holder);
+    }
+  }
+  std::size_t edges = 0;
+  for (Node* node : reached) {
+    std::erase_if(node->members, [&](const Edge& one) { return !is_useful.contains(one.target); });
+    edges += node->members.size();
+  }
+  return edges;
+}
+
+std::optional<NamedTensors> MemberGraph::every_name(Node& root, std::size_t limit,
+                                                    std::size_t deepest) {
+  constexpr std::size_t allowed_per_edge = 256;
+  constexpr std::size_t cost_per_path = 16;
+  limit += allowed_per_edge * survey(root);
+  NamedTensors found;
+  std::unordered_set<const Edge*> taken;
+  std::size_t cost = 0;
+  const auto enter = [&](const std::string& path, const Edge& edge) {
+    if (!taken.insert(&edge).second) cost += path.size() + cost_per_path;
+    if (edge.target->tensor) found.emplace_back(path, edge.target->tensor);
+    return cost <= limit;
+  };
+  walk(root, enter, deepest);
+  return cost <= limit ? std::optional(std::move(found)) : std::nullopt;
+}
+
+NamedTensors MemberGraph::shortest_names(Node& root, std::size_t deepest) {
+  survey(root);
+  NamedTensors found;
+  const auto enter = [&](const std::string& path, const Edge& edge) {
+    if (edge.target->tensor) found.emplace_back(path, edge.target->tensor);
+    return edge.is_shortest;
+  };
+  walk(root, enter, deepest);
+  return found;
+}
+
+}  // namespace ironpickle::internal
