@@ -1,12 +1,14 @@
 // Varints and counted strings in memory: the encoding of schemas and of every table in a message.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
 
 #include "ironpickle/reflect/error.hpp"
+#include "ironpickle/reflect/varint.hpp"
 
 namespace ironpickle::internal {
 
@@ -19,8 +21,8 @@ inline std::string_view as_text(ByteSpan bytes) {
 inline ByteSpan as_bytes(std::string_view text) { return std::as_bytes(std::span(text)); }
 
 inline void append_varint(std::string& out, std::uint64_t value) {
-  for (; value >= 0x80; value >>= 7U) out.push_back(static_cast<char>(value | 0x80U));
-  out.push_back(static_cast<char>(value));
+  std::array<std::byte, detail::max_varint_size> bytes;
+  out += as_text({bytes.data(), detail::put_varint(bytes.data(), value)});
 }
 
 inline void append_counted(std::string& out, std::string_view text) {

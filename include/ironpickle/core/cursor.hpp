@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "ironpickle/reflect/record.hpp"
+#include "ironpickle/reflect/varint.hpp"
 
 namespace ironpickle::abi {
 
@@ -65,8 +66,6 @@ struct Reader {
 IRONPICKLE_BEGIN_LOCAL
 namespace ironpickle::detail {
 
-inline constexpr std::size_t max_varint_size = 10;
-
 /// Makes room for `count` bytes, and returns where they go.
 inline std::byte* reserve(abi::Writer& out, std::size_t count) {
   if (static_cast<std::size_t>(out.end - out.position) < count) [[unlikely]] {
@@ -96,12 +95,6 @@ inline void copy_bytes(void* target, const void* source, std::size_t count) {
     to[count / 2] = from[count / 2];
     to[count - 1] = from[count - 1];
   }
-}
-
-inline std::byte* put_varint(std::byte* to, std::uint64_t value) {
-  for (; value >= 0x80; value >>= 7U) *to++ = static_cast<std::byte>(value | 0x80U);
-  *to = static_cast<std::byte>(value);
-  return to + 1;
 }
 
 inline void write_varint(abi::Writer& out, std::uint64_t value) {
