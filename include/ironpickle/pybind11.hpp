@@ -21,7 +21,8 @@ struct BoundCallsOf {
     pybind11::detail::values_and_holders bases(instance);
     const pybind11::detail::value_and_holder held = *bases.begin();
     if (!held.instance_registered()) return false;
-    // A derived class that lacks the line has a holder of its own type.
+    // A derived class that was bound without `ip::pickling()` has a holder of its own type, which
+    // must not be read as a Holder.
     if (bases.size() == 1 && held.holder_constructed() && *held.type->cpptype == typeid(T))
       owner = held.holder<Holder>();
     if (owner) pointee = pointee_of(held.value_ptr<T>());

@@ -1,5 +1,5 @@
-// How ironpickle reaches the instances of a class that another module's pybind11 has made. This is
-// ABI.
+// The functions through which ironpickle reads and makes instances of a class that a user's own
+// pybind11 module binds. They are compiled into that module, so their layout is ABI.
 #pragma once
 
 #include "ironpickle/reflect/record.hpp"

@@ -65,7 +65,7 @@ class IRONPICKLE_API Archive {
   std::vector<CodeInfo> code() const;
   /// "ed25519:…", or empty if the file is not signed.
   const std::string& signer() const;
-  /// "blake2b:…" of all the contents. It reads the whole file.
+  /// "blake2b:…" of all the contents. It reads the whole file, and checks its checksums.
   std::string digest() const;
   /// Checks every checksum, and the signature over the tensors. It runs nothing.
   void verify() const;

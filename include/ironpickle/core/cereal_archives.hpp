@@ -13,13 +13,14 @@
 IRONPICKLE_BEGIN_LOCAL
 namespace ironpickle::detail {
 
-/// Pass one argument of an archive on to our codecs, or back to cereal: see cereal_codec.hpp.
+/// These send one argument of `archive(...)` to our codecs if we handle its type, and otherwise to
+/// cereal. cereal_codec.hpp defines them.
 template <class T, class Archive>
 void route_save(Archive& archive, const T& value);
 template <class T, class Archive>
 void route_load(Archive& archive, T& value);
 
-/// cereal's own queue of deferred values would pass our codecs by.
+/// Replaces cereal's queue for `cereal::defer`, which would write the values without our codecs.
 class Deferments {
  public:
   void defer(std::function<void()> work) { queue_.push_back(std::move(work)); }
@@ -97,7 +98,8 @@ class InputArchive : public cereal::InputArchive<InputArchive, cereal::AllowEmpt
   template <class Element>
   void expect_elements() {
     element_size_ = sizeof(Element);
-    // A class may write no bytes, so the input does not quite bound their number.
+    // A count is normally bounded by the bytes that remain. But a class may be stored as no bytes,
+    // so a count of classes may exceed them by this much.
     unbacked_ = std::is_empty_v<Element> ? UINT32_MAX : std::is_class_v<Element> ? UINT16_MAX : 0;
   }
   std::uint64_t read_size() {

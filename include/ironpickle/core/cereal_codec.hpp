@@ -1,4 +1,5 @@
-// Saves and loads types that have cereal functions, and admits CEREAL_REGISTER_TYPE's types.
+// Saves and loads types that have cereal functions, and adds the types of CEREAL_REGISTER_TYPE to
+// our registry.
 #pragma once
 
 #include "ironpickle/core/codec.hpp"
@@ -78,7 +79,8 @@ void CEREAL_LOAD_FUNCTION_NAME(InputArchive& archive, cereal::BinaryData<T>& blo
   copy_bytes(block.data, from, block.size);
 }
 
-/// What our codecs take over inside a cereal function.
+/// The types that our codecs write in place of cereal, when a cereal function passes them to its
+/// archive.
 template <class T>
 concept Ours = Known<T>::kind == Kind::shared || Known<T>::kind == Kind::weak ||
                Known<T>::kind == Kind::unique || Known<T>::kind == Kind::function ||

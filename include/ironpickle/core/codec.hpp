@@ -1,4 +1,6 @@
-// The fast path: code compiled for each type, used whenever the stored schema is today's.
+// The codecs: save and load functions that are compiled for each type, and work directly on a
+// cursor. They are the fast path. A load uses one only if the stored schema equals the type's
+// current schema, and otherwise goes through core/graph/evolution.hpp.
 #pragma once
 
 #include <algorithm>
@@ -18,7 +20,8 @@ void load_value(abi::Reader& in, T& value);
 template <class Derived, class Base>
 concept VirtualBase = !requires(Base* base) { static_cast<Derived*>(base); };
 
-/// Whether a class's fields can be visited in place, each once. The library does the others.
+/// Whether a codec can be compiled for the class. One with `construct_from` or a virtual base has
+/// none, and the library walks its record instead.
 template <class T>
 constexpr bool fields_compile() {
   using All = Items<T>;
@@ -81,7 +84,8 @@ constexpr bool has_after_load() {
          }(typename Items<T>::template With<Role::base>{});
 }
 
-/// Runs `work`, which handles the elements of a C. Only through a class can that recurse.
+/// Runs `work`, which handles the elements of the container C. It checks the depth and the stack
+/// unless they are known to hold no pointer and no recursive class.
 template <class C, class Cursor, class Work>
 [[gnu::always_inline]] inline void over_elements(Cursor& cursor, Work work) {
   if constexpr (pointer_free<C>()) {
@@ -206,7 +210,8 @@ template <class T, class Visitor>
   }
 }
 
-/// Whether a T would be stored as no bytes. It gets one, so that the input bounds every count.
+/// Whether a T has nothing to store. It is written as one zero byte, so that a valid element count
+/// never exceeds the bytes that remain.
 template <class T>
 constexpr bool hollow() {
   if constexpr (KindIs<T, Kind::structure>) {
@@ -249,8 +254,8 @@ void save_value(abi::Writer& out, const T& value) {
     write_raw(out, std::uint8_t{0});
   } else {
     if constexpr (KindIs<T, Kind::structure>) {
-      // A graph's save waits mostly for its objects, so fetch the later ones while it writes the
-      // first.
+      // Saving a graph is bound by cache misses, so prefetch the objects that the fields point to
+      // before writing the first of them.
       visit_fields<false>(stored(value), []<class Part>(const Part& part) {
         if constexpr (KindIs<Part, Kind::shared>) __builtin_prefetch(part.get());
       });

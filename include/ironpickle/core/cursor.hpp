@@ -1,7 +1,9 @@
-// The cursors through which a module's codecs write and read. This is plugin ABI.
+// The cursors through which compiled codecs write and read. This is plugin ABI.
 //
-// A cursor is a window on contiguous memory. All that modules must share (the type table, object
-// identity, tensors) stays in the library, behind a table of functions that may grow at its end.
+// A cursor is a position and an end in contiguous memory, so writing an int is a bounds check and a
+// store, inlined into the plugin or program that declares the type. What all of those must share
+// (the type table, object identity, tensors) stays in the library. A codec reaches it through the
+// cursor's table of functions, which may grow at its end.
 #pragma once
 
 #include <cstddef>
@@ -17,9 +19,9 @@ struct WriterCalls {
   std::uint32_t record_size;
   void (*grow)(Writer&, std::size_t count);
   void (*on_new_stack)(Writer&, Callback<> work);
-  /// Writes a value whose record has no fast path.
+  /// Writes a value that has no compiled codec, by walking its record.
   void (*value)(Writer&, const TypeRecord&, const void* value);
-  /// Writes a value together with its schema.
+  /// Writes a value after the row of the type table that holds its schema.
   void (*tagged)(Writer&, const TypeRecord&, const void* value);
   /// Writes a shared pointer that is not null. `sole` says that it has no other owner.
   void (*shared)(Writer&, const TypeRecord&, const void* pointer, Pointee, bool sole);
@@ -57,7 +59,8 @@ struct Reader {
   std::uintptr_t stack_limit;
   std::uint64_t depth_left;
   std::uint64_t memory_left;
-  /// Set on loading a value that has work to do once the graph is whole.
+  /// Set once the load has met an after-load hook, or a set or map that must be sorted again.
+  /// Otherwise the load skips the pass that does those: see core/value/settle.hpp.
   bool unsettled;
 };
 

@@ -10,7 +10,7 @@
 IRONPICKLE_BEGIN_LOCAL
 namespace ironpickle::detail {
 
-/// The later of two search results that is not empty.
+/// Folds searches whose results are a Pack of one type or of none: the last match wins.
 template <class... A, class... B>
 constexpr std::conditional_t<sizeof...(B) != 0, Pack<B...>, Pack<A...>> operator|(
     Pack<A...> /*earlier*/, Pack<B...> /*later*/) {
@@ -39,8 +39,8 @@ struct DeclarationOf {
   static constexpr typename All::template At<All::template positions<R>[0]> only =
       item<All::template positions<R>[0]>;
 
-  /// The type of the field that construct_from's Nth name means in `Class`, as a Pack of it or of
-  /// none.
+  /// Finds the field of `Class` that has the Nth name in `construct_from`. Returns a Pack of its
+  /// type, or an empty Pack.
   template <std::size_t N, class Class>
   static constexpr auto find_member() {
     using Its = Items<Class>;

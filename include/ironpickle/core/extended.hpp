@@ -1,4 +1,15 @@
-// Constructs a class, or the subclass of a layer whose `forward` calls a Python override.
+// Lets a Python class derive from a C++ layer, with no trampoline written by the user.
+//
+//   class Clipped(plugin.Linear):
+//       def forward(self, x): ...
+//
+// C++ code that holds a Clipped as a Layer must reach that Python method. So the C++ object behind
+// it is not a Linear but an Extended<Linear>, a subclass that is generated for each declared layer.
+// Its `forward` calls the library, which finds the Python object by the address of the C++ one.
+// Such an object is called "extended".
+//
+// Extended<T> adds no member. It therefore fits the memory of a T, and is saved and loaded with T's
+// record and schema; only its vtable differs.
 #pragma once
 
 #include "ironpickle/core/call_signature.hpp"
@@ -11,7 +22,7 @@ namespace ironpickle::abi {
 IRONPICKLE_BEGIN_LOCAL
 namespace ironpickle::detail {
 
-/// The native half of a Python subclass of T.
+/// The C++ object behind an instance of a Python subclass of T.
 template <class T>
 struct Extended final : T {
   template <class... Args>
@@ -20,6 +31,7 @@ struct Extended final : T {
   Tensor forward(const Tensor& x) override { return abi::call_override(*this, x); }
 };
 
+/// Whether T is a layer whose `forward` can be overridden, and which needs no other override.
 template <class T>
 constexpr bool extensible() {
   if constexpr (!std::is_base_of_v<Layer, T> || std::is_final_v<T> ||
@@ -32,7 +44,8 @@ constexpr bool extensible() {
   }
 }
 
-/// Whether a subclass of T, which is no friend, can call one of its constructors.
+/// Tests whether a subclass can call a constructor of T. IRONPICKLE_FRIEND gives Extended<T> no
+/// access, so a private constructor cannot serve it.
 template <class T>
 struct ConstructorProbe : T {
   ConstructorProbe() = default;

@@ -37,7 +37,8 @@ using abi::Kind;
 template <class... T>
 struct Pack {};
 
-/// What stands for a member of type T: a C array has the layout of a std::array.
+/// The type as which a member of type T is stored. A C array counts as a std::array, which has the
+/// same layout.
 template <class T>
 struct StoredAs {
   using type = std::remove_cv_t<T>;
@@ -147,7 +148,7 @@ constexpr bool storable() {
   }
 }
 
-/// Whether a load can default-construct T and then fill it.
+/// Whether a load can default-construct a T (a "blank") and then fill it in.
 template <class T>
 constexpr bool has_blank() {
   if constexpr (KindIs<T, Kind::cereal>) {
@@ -193,8 +194,10 @@ constexpr bool pointer_free() {
   return !holds_kind<T, 3, Kind::shared, Kind::weak, Kind::unique, Kind::function, Kind::cereal>();
 }
 
-/// A class with a destructor and a vector<unique_ptr> claims to be movable, by a copy constructor
-/// that does not compile. So only a true move counts for a class that may hold such a thing.
+/// Whether moving a T compiles, which std::is_move_constructible does not tell. A class with a
+/// destructor and a vector<unique_ptr> has no move constructor, and the trait then finds a copy
+/// constructor that fails to compile. So a class that may hold a unique_ptr counts only if it has a
+/// noexcept move.
 template <class T>
 constexpr bool movable() {
   if constexpr (std::is_nothrow_move_constructible_v<T> || !std::is_move_constructible_v<T>) {

@@ -55,7 +55,8 @@ class IRONPICKLE_API Layer {
 
   /// Each tensor here and in the descendants, once, under its first name: "blocks.0.weight".
   std::vector<std::pair<std::string, Tensor>> named_parameters() const;
-  /// Each direct child, once. A child that is held by value or by unique_ptr is only lent.
+  /// Each direct child, once. For a child that is held by value or by unique_ptr, the pointer does
+  /// not own it, and is valid only while the layer holds it.
   std::vector<std::pair<std::string, std::shared_ptr<Layer>>> named_children() const;
 
   /// The parameters under all of their names. They share memory with the layer.

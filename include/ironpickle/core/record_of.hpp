@@ -1,5 +1,5 @@
-// Builds the record of a C++ type. Records are constants, so they exist before any initialiser
-// runs.
+// Builds the TypeRecord of a C++ type. Records are constants, so they are usable before any static
+// initialiser has run.
 #pragma once
 
 #include "ironpickle/core/cereal_codec.hpp"
@@ -51,8 +51,9 @@ constexpr void add_lifetime(abi::TypeRecord& record) {
     record.destroy = [](void* value) { std::destroy_at(static_cast<T*>(value)); };
     if constexpr (KindIs<T, Kind::structure, Kind::cereal>) record.heap = &HeapCallsOf<T>::calls;
   }
-  // Members that are not declared may not be copyable either, so a class is copied only if it must
-  // be.
+  // A move may fall back on a copy, which may not compile for members that the declaration leaves
+  // out. So a class without a noexcept move gets `move_into` only if a load needs it, which is when
+  // it has no default constructor.
   if constexpr (std::is_nothrow_move_constructible_v<T> ||
                 (movable<T>() && !(KindIs<T, Kind::structure, Kind::cereal> && has_blank<T>()))) {
     record.move_into = move_into<T>;

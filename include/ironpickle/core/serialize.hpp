@@ -11,7 +11,8 @@ namespace ironpickle {
 
 namespace abi {
 
-/// Where a loaded value goes: into a blank one, or else to a function that moves from it.
+/// Where a loaded value goes: into `blank`, a default-constructed value, or if that is null, to
+/// `take`, which moves from it.
 struct Receiver {
   void* blank;
   Callback<void*> take;
@@ -26,7 +27,8 @@ IRONPICKLE_API void clone_value(const TypeRecord& record, const void* value, Rec
 
 namespace detail {
 
-/// In the caller's own variable, so that what an after-load hook points at does not move.
+/// Loads straight into the returned variable, so that an after-load hook can keep pointers into the
+/// value.
 template <class T, class Produce>
   requires(has_blank<T>() && std::is_default_constructible_v<T>)
 IRONPICKLE_LOCAL T receive(Produce produce) {

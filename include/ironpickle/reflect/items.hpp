@@ -1,4 +1,5 @@
-// The words that can stand in IRONPICKLE_TYPE. They only describe; core/ puts them to work.
+// The items that IRONPICKLE_TYPE takes: `field`, `base`, `init` and the rest. They only describe a
+// type. core/declaration_of.hpp and core/codec.hpp turn them into records and code.
 #pragma once
 
 #include <array>

@@ -1,4 +1,7 @@
-// The plain records through which a module describes its C++ types to the library.
+// The plain structs through which a module (a plugin, or the program itself) describes its C++
+// types to the library. The library is compiled without those types, so a TypeRecord gives it all
+// that it knows of one: its kind, the types inside it, and functions that construct, visit and fill
+// a value. The record of vector<float> has the kind `sequence`, and float's record as its one part.
 //
 // This is plugin ABI, and stored messages hold compiled plugins. A record that begins with
 // `record_size` may grow at its end; nothing else here may change. Users never name any of it.
@@ -215,10 +218,11 @@ struct TypeRecord {
   bool (*fill)(void* value, std::size_t count, void* const* parts) = nullptr;
   /// Like `fill`, in raw memory: for an array, tuple or variant that has no default constructor.
   void (*assemble)(void* memory, std::size_t count, void* const* parts) = nullptr;
-  /// Sorts a set or map again, now that its keys' pointees are whole. Returns as `fill` does.
+  /// Sorts a set or map again, once the objects that its keys point to have loaded. Returns false
+  /// if two keys are then equal.
   bool (*reorder)(void* value) = nullptr;
 
-  /// Where the library keeps what it has derived from this record.
+  /// The library's TypeEntry for this record, which it makes on first use.
   mutable void* entry = nullptr;
 
   constexpr bool has(std::uint16_t flag) const { return (flags & flag) != 0; }
