@@ -1,6 +1,6 @@
 #include "plugins/package.hpp"
 
-#include "core/archive/signature.hpp"
+#include "core/system/digest.hpp"
 #include "reflect/byte_string.hpp"
 
 namespace ironpickle::internal {

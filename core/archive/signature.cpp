@@ -21,16 +21,6 @@ struct SignatureSection {
 };
 static_assert(sizeof(SignatureSection) == signature_section_size);
 
-void start_sodium() {
-  static const bool ready = sodium_init() >= 0;
-  if (!ready) throw Error("libsodium could not start, so nothing can be hashed or signed.");
-}
-
-std::string hex(const Hash& bytes) {
-  std::array<char, (2 * sizeof(Hash)) + 1> text{};
-  return sodium_bin2hex(text.data(), text.size(), bytes.data(), bytes.size());
-}
-
 /// Editors and shells add byte order marks, line ends and blanks, or write UTF-16.
 std::string printable(std::string text) {
   std::erase_if(text, [](char one) { return one <= ' ' || one > '~'; });
@@ -39,17 +29,6 @@ std::string printable(std::string text) {
 }
 
 }  // namespace
-
-Hash hash_of(ByteSpan bytes) {
-  start_sodium();
-  Hash hash{};
-  crypto_generichash_blake2b(hash.data(), hash.size(),
-                             reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(),
-                             nullptr, 0);
-  return hash;
-}
-
-std::string digest_text(const Hash& hash) { return "blake2b:" + hex(hash); }
 
 Hash hash_of_contents(const std::function<ByteSpan(Section)>& section, const Hash& storages) {
   // The label keeps it apart from a plugin's digest, whose input begins otherwise.

@@ -7,14 +7,9 @@
 #include <string>
 
 #include "core/message/container.hpp"
+#include "core/system/digest.hpp"
 
 namespace ironpickle::internal {
-
-using Hash = std::array<unsigned char, 32>;
-
-Hash hash_of(ByteSpan bytes);
-/// "blake2b:" and the hash in hex.
-std::string digest_text(const Hash& hash);
 
 /// Of every section but the signature, and of the hash of the storages.
 Hash hash_of_contents(const std::function<ByteSpan(Section)>& section, const Hash& storages);
