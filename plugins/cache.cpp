@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "core/system/atomic_file.hpp"
 #include "ironpickle/reflect/error.hpp"
 
 namespace ironpickle::internal {
@@ -66,11 +67,14 @@ bool store_in_cache(const fs::path& path, std::string_view bytes) {
     if (*found == bytes) return true;
     unlink(path.c_str());
   }
-  const Descriptor file(
-      open(path.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, S_IRUSR));
-  if (!file || !file.write_all(bytes)) return false;
-  return linkat(AT_FDCWD, file.path().c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0 ||
-         try_read_file(path) == bytes;
+  try {
+    AtomicFile file(path, false, S_IRUSR, AtomicFile::Use::cache);
+    if (!file.descriptor().write_all(bytes)) return false;
+    file.commit();
+    return true;
+  } catch (const SaveError&) {
+    return try_read_file(path) == bytes;  // Another process may have stored it first.
+  }
 }
 
 Descriptor make_memory_file(const std::string& name) {

@@ -41,8 +41,8 @@ AtomicFile::NewFolders::~NewFolders() {
   for (const fs::path& path : paths) rmdir(path.c_str());
 }
 
-AtomicFile::AtomicFile(const fs::path& path, bool overwrite, mode_t mode)
-    : target_(resolve_links(path)), overwrite_(overwrite) {
+AtomicFile::AtomicFile(const fs::path& path, bool overwrite, mode_t mode, Use use)
+    : target_(resolve_links(path)), overwrite_(overwrite), durable_(use == Use::durable) {
   const std::uint64_t tag = checksum(as_bytes(target_.filename().native()));
   hidden_ = target_.parent_path() / (".ironpickle-" + std::to_string(tag) + ".tmp");
   struct stat old{};
@@ -55,10 +55,10 @@ AtomicFile::AtomicFile(const fs::path& path, bool overwrite, mode_t mode)
     fail();
   }
 
-  make_parents();
+  if (durable_) make_parents();
   if (exists) mode = old.st_mode & ACCESSPERMS;
   file_ = Descriptor(::open(target_.parent_path().c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode));
-  if (!file_ || access(file_.path().c_str(), F_OK) != 0) open_hidden(mode);
+  if (!file_ || access(file_.path().c_str(), F_OK) != 0) durable_ ? open_hidden(mode) : fail();
   if (exists) {
     [[maybe_unused]] const int as_far_as_allowed = fchown(file_.get(), old.st_uid, old.st_gid);
     fchmod(file_.get(), mode);
@@ -111,6 +111,7 @@ bool AtomicFile::link_as(const fs::path& name) const {
 }
 
 void AtomicFile::commit() {
+  if (!durable_) return link_as(target_) ? void() : fail();
   if (fsync(file_.get()) != 0) fail();
   const Descriptor folder = open_folder(target_.parent_path());
   if (!link_as(target_)) {

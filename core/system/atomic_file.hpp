@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <filesystem>
 #include <vector>
 
@@ -10,13 +11,19 @@
 
 namespace ironpickle::internal {
 
-/// Until `commit`, the file has no name, so that a killed process leaves nothing behind. Where the
-/// file system cannot do that it has a hidden one, which the next save of that path takes over.
-/// Both throw SaveError.
+/// The constructor and `commit` throw SaveError.
 class AtomicFile {
  public:
+  enum class Use : std::uint8_t {
+    durable,
+    /// For a file that can be made again. It is not synced. It fails where it would need a new
+    /// folder, a hidden name or a lock, so it never waits, and never replaces a file.
+    cache,
+  };
+
   /// Makes the parent folders. A file that is replaced keeps its mode, and a link to it stays one.
-  AtomicFile(const std::filesystem::path& path, bool overwrite, mode_t mode = 0666);
+  AtomicFile(const std::filesystem::path& path, bool overwrite, mode_t mode = 0666,
+             Use use = Use::durable);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
@@ -40,6 +47,7 @@ class AtomicFile {
   std::filesystem::path target_;
   std::filesystem::path hidden_;
   bool overwrite_;
+  bool durable_;
   NewFolders made_;
   Descriptor file_{-1};
   bool has_hidden_name_ = false;

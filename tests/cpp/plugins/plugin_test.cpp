@@ -1,8 +1,12 @@
 // What one process can show. The Python tests send plugins between processes.
+#include <fcntl.h>
+
 #include <fstream>
 
 #include "core/system/file.hpp"
+#include "plugins/cache.hpp"
 #include "tests/cpp/support/expect.hpp"
+#include "tests/cpp/support/scratch.hpp"
 
 namespace {
 
@@ -52,6 +56,20 @@ TEST_F(Plugin, ATruncatedLibraryIsAnErrorAndNotASignal) {
     ASSERT_THROW(ip::load_plugin(written(bytes.substr(0, size))), ip::CorruptError) << size;
   }
   EXPECT_THROW(ip::load_plugin(written(bytes.substr(0, bytes.size() - 1))), ip::CorruptError);
+}
+
+using Cache = Scratch;
+
+TEST_F(Cache, NeverWritesIntoAnOpenFileAndMakesNoFolder) {
+  namespace internal = ip::internal;
+  ASSERT_TRUE(internal::store_in_cache(folder / "a.so", "damaged"));
+  const internal::Descriptor in_use(open((folder / "a.so").c_str(), O_RDONLY));
+  EXPECT_TRUE(internal::store_in_cache(folder / "a.so", "whole"));
+  EXPECT_EQ(internal::read_file(folder / "a.so"), "whole");
+  EXPECT_EQ(internal::read_file(in_use.path()), "damaged");
+
+  EXPECT_FALSE(internal::store_in_cache(folder / "deleted/a.so", "whole"));
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder), {}), 1);
 }
 
 TEST(Trust, TakesOnlyWellFormedDigests) {
