@@ -24,7 +24,7 @@ internal::TypeTable stored_types(const ArchiveFile& file) {
 }
 
 [[noreturn]] void refuse_python(const ArchiveFile& file) {
-  std::vector<std::string_view> classes = file.notes("python");
+  std::vector<std::string_view> classes = file.code().python_names;
   for (const internal::StoredType& row : stored_types(file)) {
     if (!row.guest_class.empty()) classes.insert(classes.begin(), row.guest_class);
   }
@@ -113,13 +113,14 @@ std::vector<TypeInfo> Archive::types() const {
 
 std::vector<CodeInfo> Archive::code() const {
   std::vector<CodeInfo> all;
-  for (const internal::CarriedCode& one : code_in(file_->container()))
+  const internal::FileCode code = file_->code();
+  for (const internal::CarriedCode& one : code.plugins)
     all.push_back({"plugin", std::string(one.name), std::string(one.digest), one.package.size()});
-  if (const std::size_t size = file_->container().section(Section::python).size(); size != 0) {
+  if (code.pickle_size != 0) {
     std::string names;
-    for (const std::string_view name : file_->notes("python"))
+    for (const std::string_view name : code.python_names)
       names.append(names.empty() ? "" : ", ").append(name);
-    all.push_back({"python", names, "", size});
+    all.push_back({"python", names, "", code.pickle_size});
   }
   return all;
 }

@@ -3,26 +3,36 @@
 
 #include <map>
 
-#include "core/archive/chunks.hpp"
+#include "core/archive/file_source.hpp"
 #include "core/archive/signature.hpp"
 #include "core/archive/tensor_names.hpp"
-#include "core/system/file.hpp"
-#include "core/system/memory.hpp"
-#include "core/system/parallel.hpp"
+#include "core/message/message.hpp"
 #include "ironpickle/core/archive.hpp"
 
 namespace ironpickle::internal {
 
+/// All the code that a load of a file would run.
+struct FileCode {
+  std::vector<CarriedCode> plugins;
+  /// Zero if the file holds no Python pickle.
+  std::size_t pickle_size;
+  /// The classes and functions in the pickle. These are only the writer's word.
+  std::vector<std::string_view> python_names;
+};
+
 /// Nothing in it changes after its construction. Every function throws LoadError.
 class ArchiveFile {
  public:
-  explicit ArchiveFile(const std::filesystem::path& path);
-  ArchiveFile(Descriptor file, const std::filesystem::path& name);
+  explicit ArchiveFile(FileSource source);
+  explicit ArchiveFile(const std::filesystem::path& path) : ArchiveFile(FileSource(path)) {}
+  ArchiveFile(Descriptor file, const std::filesystem::path& name)
+      : ArchiveFile(FileSource(std::move(file), name)) {}
 
   const ContainerReader& container() const { return container_; }
   const std::string& signer() const { return signed_.signer; }
   /// The values of the notes that have this key.
   std::vector<std::string_view> notes(std::string_view key) const;
+  FileCode code() const;
 
   const std::vector<TensorName>& names() const { return names_; }
   /// A view that tells a tensor's shape and place. Its values are unverified, and must not be read.
@@ -32,9 +42,9 @@ class ArchiveFile {
 
   /// Private, copy-on-write storages. Each call maps the file again.
   Storages map_storages() const;
-  void verify(const Storages& storages, const Progress& progress = {}) const;
-  /// The same, and checks them against the signature.
+  /// Checks the storages against their checksums, and against the signature if there is one.
   void verify_all(const Storages& storages, const Progress& progress = {}) const;
+  /// It checks their checksums in the same pass.
   std::string digest(const Storages& storages, const Progress& progress = {}) const;
 
   /// Writes the same contents again, with the signature that the options give.
@@ -50,20 +60,18 @@ class ArchiveFile {
   Admitted admit(const LoadOptions& options, const Progress& progress = {}) const;
 
  private:
-  Storages storages_in(const std::shared_ptr<Mapping>& mapping) const;
-  std::shared_ptr<Mapping> map(std::size_t offset, std::size_t size) const;
-  void verify_chunk(const Chunk& chunk, const std::byte* bytes) const;
-  Hash hash_storages(const Storages& storages, const Progress& progress) const;
-  std::string untrusted_code(const LoadOptions& options) const;
+  Storages storages_in(const Storage& whole) const;
+  /// Returns the hash of the storages if `hashed` is set.
+  Hash verify(std::span<const Place> places, const Storages& storages, bool hashed,
+              const Progress& progress = {}) const;
 
-  std::filesystem::path name_;
-  Descriptor file_;
-  std::size_t size_;
+  FileSource source_;
   Bytes head_;
   ContainerReader container_;
   Signed signed_;
   std::vector<Place> places_;
-  std::shared_ptr<Mapping> whole_;
+  /// What `layouts_` are views of. Its pages are never read.
+  std::shared_ptr<Storage> whole_;
   std::vector<Tensor> layouts_;
   std::vector<TensorName> names_;
   std::map<std::string_view, std::size_t> rows_;

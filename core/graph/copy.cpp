@@ -1,24 +1,18 @@
 #include "core/graph/copy.hpp"
 
+#include <algorithm>
+
 #include "core/graph/graph_reader.hpp"
 #include "core/graph/graph_writer.hpp"
-#include "core/system/block_copy.hpp"
 
 namespace ironpickle::internal {
 namespace {
 
 std::vector<Tensor> copy_tensors(const TensorTable& table) {
   const TensorTable::Layout layout = table.lay_out();
-  std::vector<std::size_t> sizes;
-  sizes.reserve(layout.storages.size());
-  for (const StoragePart& part : layout.storages) sizes.push_back(part.storage->size);
-  const std::vector<std::shared_ptr<Storage>> copies = allocate_storages(sizes);
-  std::vector<Transfer> transfers;
-  transfers.reserve(sizes.size());
-  for (std::size_t i = 0; i != sizes.size(); ++i)
-    transfers.push_back({copies[i]->data, layout.storages[i].storage->data, sizes[i]});
-  copy_blocks(transfers);
-  return read_views(layout.views, copies);
+  Storages originals(layout.storages.size());
+  std::ranges::transform(layout.storages, originals.begin(), &StoragePart::storage);
+  return read_views(layout.views, copy_storages(originals));
 }
 
 /// Builds a new value unless one is given.

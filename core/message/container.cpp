@@ -4,7 +4,6 @@
 #include <bit>
 #include <cstddef>
 
-#include "core/system/block_copy.hpp"
 #include "core/system/checksum.hpp"
 #include "core/system/memory.hpp"
 
@@ -17,6 +16,10 @@ constexpr std::uint64_t is_external = 1;
 constexpr std::uint64_t needs_writing = 2;
 /// What malloc gives, and enough for every dtype.
 constexpr std::size_t external_alignment = 16;
+
+constexpr std::size_t blocks_in(std::size_t size) {
+  return (size / block_size) + (size % block_size != 0 ? 1 : 0);
+}
 
 std::uint64_t word_at(const std::byte* place) {
   std::uint64_t word = 0;
@@ -42,6 +45,24 @@ struct Placer {
     return place;
   }
 };
+
+/// Out-of-band buffers have no checksums, so only those that cannot be used in place are read.
+Storages adopt_external(std::span<const Place> places,
+                        std::span<const std::shared_ptr<Storage>> given, bool zero_copy) {
+  Storages storages(given.begin(), given.end());
+  Storages unusable;
+  for (std::size_t i = 0; i != storages.size(); ++i) {
+    if (reinterpret_cast<std::uintptr_t>(storages[i]->data) % external_alignment != 0 ||
+        (places[i].needs_writing && !storages[i]->writable && !zero_copy))
+      unusable.push_back(std::move(storages[i]));
+  }
+  const Storages copies = copy_storages(unusable);
+  auto next = copies.begin();
+  for (std::shared_ptr<Storage>& storage : storages) {
+    if (!storage) storage = *next++;
+  }
+  return storages;
+}
 
 ContainerHeader read_header(ByteSpan start, std::size_t size) {
   ContainerHeader header{};
@@ -116,9 +137,16 @@ std::span<std::byte> ContainerWriter::section(Section which) {
   return {out_->data() + offset, (present_ & (1U << index)) != 0 ? sizes_[index] : 0};
 }
 
+void ContainerWriter::write_to(Sink& sink, const Sign& sign, const Progress& progress) {
+  const Hash storages = write_storages(sink, places_, storages_, section(Section::checksums),
+                                       {.hashed = sign != nullptr, .progress = progress});
+  if (sign) sign(storages);
+  stamp();
+  sink.write_head({out_->data(), head_size_});
+}
+
 void ContainerWriter::write_to(std::byte* target) {
   prefer_huge_pages(target, total_size_);
-  std::memcpy(target, out_->data(), head_size_);
   fill(target);
 }
 
@@ -129,27 +157,16 @@ Bytes ContainerWriter::take() {
   return out_->take();
 }
 
-ByteSpan ContainerWriter::finished_head() {
-  stamp(out_->data());
-  return {out_->data(), head_size_};
-}
-
 void ContainerWriter::fill(std::byte* container) {
-  if (!places_.empty()) {
-    std::vector<Transfer> transfers;
-    for (std::size_t i = 0; i != places_.size(); ++i) {
-      const Place& place = places_[i];
-      std::fill_n(container + place.offset - place.padding, place.padding, std::byte{0});
-      transfers.push_back({container + place.offset, storages_[i].storage->data, place.size});
-    }
-    const std::vector<std::uint64_t> checksums = copy_blocks(transfers);
-    std::ranges::copy(std::as_bytes(std::span(checksums)),
-                      container + (section(Section::checksums).data() - out_->data()));
-  }
-  stamp(container);
+  MemorySink sink(container);
+  if (!places_.empty()) return write_to(sink);
+  // Most messages are only a head, and are too small to pay for an allocation or a virtual call.
+  stamp();
+  sink.write_head({out_->data(), head_size_});
 }
 
-void ContainerWriter::stamp(std::byte* head) const {
+void ContainerWriter::stamp() {
+  std::byte* head = out_->data();
   const auto put = [&](std::size_t offset, std::uint64_t word) {
     std::memcpy(head + offset, &word, sizeof(word));
   };
@@ -213,42 +230,13 @@ Storages ContainerReader::load_storages(std::span<const std::shared_ptr<Storage>
         "an out-of-band buffer is missing, is left over or has the wrong size. Pass the buffers "
         "that buffer_callback got, in their order.");
   }
+  if (are_external) return adopt_external(places, external, zero_copy);
 
-  Storages storages(external.begin(), external.end());
-  storages.resize(places.size());
-  std::vector<std::size_t> copied;
-  std::vector<std::size_t> sizes;
-  for (std::size_t i = 0; i != places.size(); ++i) {
-    const Storage* given = storages[i].get();
-    if (given != nullptr &&
-        reinterpret_cast<std::uintptr_t>(given->data) % external_alignment == 0 &&
-        (given->writable || zero_copy || !places[i].needs_writing))
-      continue;
-    check_padding(start_.data(), places[i]);
-    copied.push_back(i);
-    sizes.push_back(places[i].size);
-  }
-
-  const Storages copies = allocate_storages(sizes);
-  std::vector<Transfer> transfers;
-  for (std::size_t n = 0; n != copied.size(); ++n) {
-    const std::size_t i = copied[n];
-    const std::byte* source = are_external ? external[i]->data : start_.data() + places[i].offset;
-    transfers.push_back({copies[n]->data, source, sizes[n]});
-    storages[i] = copies[n];
-  }
-  const std::vector<std::uint64_t> checksums = copy_blocks(transfers);
-  if (!are_external &&
-      as_text(std::as_bytes(std::span(checksums))) != as_text(section(Section::checksums))) {
-    throw_corrupt("a tensor's checksum does not match");
-  }
+  std::vector<std::size_t> sizes(places.size());
+  std::ranges::transform(places, sizes.begin(), &Place::size);
+  Storages storages = allocate_storages(sizes);
+  read_storages(MemorySource(start_.data()), places, storages, section(Section::checksums));
   return storages;
-}
-
-void check_padding(const std::byte* container, const Place& place) {
-  const ByteSpan padding(container + place.offset - place.padding, place.padding);
-  if (std::ranges::any_of(padding, [](std::byte one) { return one != std::byte{0}; }))
-    throw_corrupt("the padding before a tensor is not zero");
 }
 
 }  // namespace ironpickle::internal

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/graph/output.hpp"
-#include "core/tensor/tensor_table.hpp"
+#include "core/message/storage_io.hpp"
 
 namespace ironpickle::internal {
 
@@ -46,17 +46,6 @@ struct ContainerHeader {
 /// Covers every byte of the head but those of the checksum itself.
 std::uint64_t head_checksum(ByteSpan head);
 
-/// Where a storage lies in its container.
-struct Place {
-  std::size_t offset;
-  std::size_t size;
-  /// How many zeros come before it.
-  std::size_t padding;
-  /// Its first entry in the checksums section.
-  std::size_t first_block;
-  bool needs_writing;
-};
-
 class ContainerWriter {
  public:
   /// Sections are written to `out` in their order, each followed by `end_section`.
@@ -83,18 +72,23 @@ class ContainerWriter {
   std::size_t size() const { return total_size_; }
   const std::vector<StoragePart>& storages() const { return storages_; }
 
-  /// One of these ends the work. `target` has `size()` bytes.
+  /// Fills in the signature section, given the hash of the storages.
+  using Sign = std::function<void(const Hash&)>;
+
+  // After `seal`, call one of these three.
+
+  void write_to(Sink& sink, const Sign& sign = {}, const Progress& progress = {});
+  /// `target` has `size()` bytes.
   void write_to(std::byte* target);
+  /// Grows the buffer that holds the head, which is therefore not copied.
   Bytes take();
 
-  // For one who writes the storages elsewhere, and fills in the checksums and the signature.
-  const std::vector<Place>& places() const { return places_; }
   std::span<std::byte> section(Section which);
-  ByteSpan finished_head();
 
  private:
   void fill(std::byte* container);
-  void stamp(std::byte* head) const;
+  /// Completes the header, once the rest of the head is final.
+  void stamp();
 
   Output* out_;
   std::array<std::uint64_t, section_count> sizes_;
@@ -145,8 +139,5 @@ class ContainerReader {
   /// The offset and the size of each section that is present.
   std::array<std::array<std::size_t, 2>, section_count> bounds_;
 };
-
-/// Throws CorruptError unless the bytes before the place are zeros.
-void check_padding(const std::byte* container, const Place& place);
 
 }  // namespace ironpickle::internal

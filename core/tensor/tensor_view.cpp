@@ -1,9 +1,11 @@
 #include "core/tensor/tensor_view.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <new>
 
 #include "core/system/memory.hpp"
+#include "core/system/parallel.hpp"
 
 namespace ironpickle::internal {
 namespace {
@@ -50,6 +52,25 @@ std::vector<std::shared_ptr<Storage>> allocate_storages(std::span<const std::siz
     next += pages;
   }
   return storages;
+}
+
+Storages copy_storages(const Storages& originals) {
+  constexpr std::size_t piece_size = std::size_t{64} << 10U;
+  std::vector<std::size_t> sizes;
+  std::vector<std::pair<std::size_t, std::size_t>> pieces;  // A storage, and an offset in it.
+  std::size_t total = 0;
+  for (std::size_t i = 0; i != originals.size(); ++i) {
+    total += sizes.emplace_back(originals[i]->size);
+    for (std::size_t start = 0; start < sizes[i]; start += piece_size)
+      pieces.emplace_back(i, start);
+  }
+  Storages copies = allocate_storages(sizes);
+  in_parallel(pieces.size(), total, [&](std::size_t piece) {
+    const auto [i, start] = pieces[piece];
+    std::memcpy(copies[i]->data + start, originals[i]->data + start,
+                std::min(piece_size, sizes[i] - start));
+  });
+  return copies;
 }
 
 std::optional<Tensor> make_view(std::shared_ptr<Storage> storage, std::int64_t byte_offset,

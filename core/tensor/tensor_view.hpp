@@ -26,6 +26,9 @@ inline constexpr std::size_t max_dimensions = 64;
 /// singly.
 std::vector<std::shared_ptr<Storage>> allocate_storages(std::span<const std::size_t> sizes);
 
+/// For copies that need no checksum. A large one uses several threads.
+Storages copy_storages(const Storages& originals);
+
 struct TensorView {
   std::shared_ptr<Storage> storage;
   std::byte* data;

@@ -5,7 +5,6 @@
 #include <span>
 
 #include "core/message/container.hpp"
-#include "core/system/block_copy.hpp"
 #include "core/system/checksum.hpp"
 #include "core/system/memory.hpp"
 

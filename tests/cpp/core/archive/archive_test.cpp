@@ -1,6 +1,6 @@
 #include <fstream>
 
-#include "core/archive/signature.hpp"
+#include "core/archive/file_writer.hpp"
 #include "core/system/file.hpp"
 #include "tests/cpp/support/expect.hpp"
 #include "tests/cpp/support/forge.hpp"
@@ -74,6 +74,7 @@ TEST_F(Archives, VerifyOnlyTheBlocksThatARowNeeds) {
   EXPECT_EQ(floats(archive.rows("table", 1, 99)), floats(table.slice(0, 1, 99)));
   expect_error<ip::CorruptError>([&] { archive.rows("table", 99, 100); }, {"'table'", "checksum"});
   EXPECT_THROW(archive.load<ip::StateDict>(), ip::CorruptError);
+  EXPECT_THROW(archive.digest(), ip::CorruptError);
 }
 
 TEST_F(Archives, NoticeEveryFlippedByteAndEveryCut) {
@@ -113,6 +114,31 @@ TEST_F(Archives, ThatAreSignedNoticeEveryChangeThoughItsChecksumsFit) {
 TEST_F(Archives, CanBeMadeOfAMessage) {
   overwrite(folder / "message", ip::internal::as_text(ip::dumps(ip::Tensor::of<float>({1}, {3}))));
   EXPECT_THAT(floats(ip::open(folder / "message").tensor("#0")), ElementsAre(3));
+}
+
+TEST_F(Archives, HoldTheBytesThatMemoryDoesWithZerosAsPadding) {
+  // Storages that end at and beside the ends of blocks, chunks and batches, and empty ones.
+  std::vector<ip::Tensor> tensors;
+  for (const int size : {0, 3, 1 << 16, 0, (1 << 20) + 1, (33 << 20) - 1, 1 << 20, 5, 0}) {
+    const ip::Tensor& tensor = tensors.emplace_back(ip::Tensor::zeros({size}, ip::DType::uint8));
+    if (size != 0) std::memset(tensor.data(), size % 251, tensor.size());
+  }
+  ip::internal::MessageWriter message;
+  message.graph.write_root(ip::detail::record_of<decltype(tensors)>(), &tensors);
+  message.seal();
+  std::string memory(message.container.size(), '\xFF');
+  message.container.write_to(reinterpret_cast<std::byte*>(memory.data()));
+  ip::internal::write_file(message.container, folder / "file.ipk", {});
+  EXPECT_TRUE(ip::internal::read_file(folder / "file.ipk") == memory);
+  EXPECT_TRUE(memory.ends_with(std::string(5, '\5') + std::string(59, '\0')));
+  EXPECT_TRUE(ip::internal::as_text(
+                  ip::dumps(ip::restore<decltype(tensors)>(folder / "file.ipk"))) == memory);
+
+  memory.back() = 1;
+  overwrite(folder / "file.ipk", memory);
+  expect_error<ip::CorruptError>([&] { ip::open(folder / "file.ipk").verify(); }, {"padding"});
+  expect_error<ip::CorruptError>(
+      [&] { ip::loads<decltype(tensors)>(ip::internal::as_bytes(memory)); }, {"padding"});
 }
 
 TEST_F(Archives, HoldParametersTogetherOrApart) {

@@ -1,0 +1,116 @@
+#include "core/message/storage_io.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/system/checksum.hpp"
+
+namespace ironpickle::internal {
+namespace {
+
+/// One pass over some storages, in either direction.
+class Transfer {
+ public:
+  /// `data_of` gives the live memory of the storage with an index.
+  template <class DataOf>
+  Transfer(std::span<const Place> places, DataOf data_of, const TransferOptions& options)
+      : options_(&options) {
+    chunks_.reserve(places.size());
+    for (std::size_t i = 0; i != places.size(); ++i) {
+      const Place& place = places[i];
+      for (std::size_t done = 0; done == 0 || done < place.size; done += chunk_size) {
+        chunks_.push_back({{place.offset + done, std::min(chunk_size, place.size - done),
+                            done == 0 ? place.padding : 0, place.first_block + (done / block_size),
+                            place.needs_writing},
+                           data_of(i) + done});
+      }
+      bytes_ += place.padding + place.size;
+    }
+    if (options.hashed) hashes_.resize(chunks_.size());
+  }
+
+  /// Gives `work` the chunks that begin in each stretch of `batch_size` bytes, so that the threads
+  /// get equal shares whatever the storages' sizes are. Returns the hash of the storages.
+  template <class Work>
+  Hash run(std::size_t batch_size, Work work) {
+    const auto first_of = [&](std::size_t batch) {
+      return std::ranges::partition_point(chunks_, [&](const Chunk& chunk) {
+        return chunk.offset - chunks_[0].offset < batch * batch_size;
+      });
+    };
+    const auto run_batch = [&](std::size_t batch) {
+      const std::span<const Chunk> chunks(first_of(batch), first_of(batch + 1));
+      if (!chunks.empty()) work(chunks);
+    };
+    const std::size_t last = chunks_.empty() ? 0 : chunks_.back().offset - chunks_[0].offset;
+    in_parallel((last / batch_size) + 1, bytes_, std::cref(run_batch), options_->progress);
+    if (!options_->hashed) return {};
+    std::string all;
+    for (std::size_t i = 0; i != chunks_.size(); ++i) {
+      if (chunks_[i].size != 0) all.append(hashes_[i].begin(), hashes_[i].end());
+    }
+    return hash_of(as_bytes(all));
+  }
+
+  /// Copies one of `run`'s chunks, unless it is in place. For each block, `use` gets its start in
+  /// the chunk, the offset of its entry in the checksums section, and the checksum of the copy.
+  template <class Use>
+  void copy(const Chunk& chunk, const std::byte* from, std::byte* to, Use use) {
+    for (std::size_t done = 0; done < chunk.size; done += block_size) {
+      const std::size_t size = std::min(block_size, chunk.size - done);
+      if (from != to) std::memcpy(to + done, from + done, size);
+      use(done, (chunk.first_block + (done / block_size)) * sizeof(std::uint64_t),
+          checksum({to + done, size}));
+    }
+    if (options_->hashed)
+      hashes_[static_cast<std::size_t>(&chunk - chunks_.data())] = hash_of({to, chunk.size});
+  }
+
+ private:
+  const TransferOptions* options_;
+  std::vector<Chunk> chunks_;
+  std::vector<Hash> hashes_;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace
+
+Hash write_storages(Sink& sink, std::span<const Place> places, std::span<const StoragePart> parts,
+                    std::span<std::byte> checksums, const TransferOptions& options) {
+  Transfer transfer(places, [&](std::size_t i) { return parts[i].storage->data; }, options);
+  auto fill = [&](const Chunk& chunk, std::byte* to) {
+    std::fill(to - chunk.padding, to, std::byte{0});
+    transfer.copy(chunk, chunk.data, to,
+                  [&](std::size_t /*start*/, std::size_t entry, std::uint64_t sum) {
+                    std::memcpy(&checksums[entry], &sum, sizeof(sum));
+                  });
+  };
+  return transfer.run(sink.batch_size(), [&](std::span<const Chunk> batch) {
+    sink.write(batch, Sink::Fill::to(fill));
+  });
+}
+
+Hash read_storages(const Source& source, std::span<const Place> places, const Storages& storages,
+                   ByteSpan checksums, const TransferOptions& options) {
+  Transfer transfer(places, [&](std::size_t i) { return storages[i]->data; }, options);
+  return transfer.run(chunk_size, [&](std::span<const Chunk> batch) {
+    for (const Chunk& chunk : batch) {
+      const std::byte* from = source.fetch(chunk);
+      if (std::any_of(from - chunk.padding, from,
+                      [](std::byte one) { return one != std::byte{0}; }))
+        throw_corrupt("the padding before a tensor is not zero");
+      const auto verify = [&](std::size_t start, std::size_t entry, std::uint64_t sum) {
+        if (std::memcmp(&checksums[entry], &sum, sizeof(sum)) == 0) return;
+        const std::size_t size = std::min(block_size, chunk.size - start);
+        const std::string name =
+            options.tensor_in ? options.tensor_in(chunk.offset + start, size) : "";
+        throw_corrupt(
+            (name.empty() ? "a tensor's checksum" : "the checksum of the tensor " + name) +
+            " does not match");
+      };
+      transfer.copy(chunk, from, chunk.data, verify);
+    }
+  });
+}
+
+}  // namespace ironpickle::internal
