@@ -79,7 +79,8 @@ bool store_in_cache(const fs::path& path, std::string_view bytes) {
 
 Descriptor make_memory_file(const std::string& name) {
   Descriptor file(memfd_create(name.c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING));
-  // A program that closes every descriptor frees a number whose path still names an older library.
+  // The dynamic loader knows a library by its path. If the program has closed the descriptor of an
+  // earlier plugin, this file may have that number, and so that path. Move on to an unused one.
   while (file && dlopen(file.path().c_str(), RTLD_LAZY | RTLD_NOLOAD) != nullptr) {
     file = Descriptor(fcntl(file.get(), F_DUPFD_CLOEXEC, file.get() + 1));
   }

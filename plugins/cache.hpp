@@ -10,8 +10,7 @@
 
 namespace ironpickle::internal {
 
-/// $XDG_CACHE_HOME/ironpickle, made if need be. Nothing if any other user could change what is in
-/// it.
+/// $XDG_CACHE_HOME/ironpickle, made if need be. Nothing if another user could change its files.
 std::optional<std::filesystem::path> cache_folder();
 
 /// Makes the path hold exactly these bytes, and returns whether it does. No reader ever sees part

@@ -17,8 +17,9 @@ void put(std::string& file, std::size_t offset, const T& value) {
   std::memcpy(&file[offset], &value, sizeof(T));
 }
 
-/// There is no room in the file for longer names, or for another segment. So one new segment at its
-/// end holds a new table of segments, and then the new string table. Returns that table's address.
+/// The string table cannot grow in place, and neither can the table of segments. So this appends
+/// one segment that holds a new table of segments and then the new strings, whose address it
+/// returns.
 std::uint64_t append_strings(std::string& file, const ElfFile& library,
                              const std::string& strings) {
   std::vector<Elf64_Phdr> segments = library.segments();

@@ -22,7 +22,7 @@ struct Loaded {
 
 Loaded& loaded() {
   static Loaded* const instance = [] {
-    // A child has none of the threads that held the locks.
+    // After a fork, the child has none of the threads that held the locks, so it resets them.
     pthread_atfork([] { loaded().lookup.lock(); }, [] { loaded().lookup.unlock(); },
                    [] {
                      loaded().lookup.unlock();

@@ -1,5 +1,18 @@
-// Loads packages into the process, each build once. Nothing is ever unloaded: objects, vtables,
-// exceptions and thread-local destructors can all outlive any count that we could keep.
+// Loads packages into the process, each build once.
+//
+// The dynamic loader needs files, and takes two libraries with one soname for the same. A message
+// may well bring a libkernels.so that differs from one that is loaded. So each library of a package
+// is written to a path of its own, and rewritten to link the others by those paths
+// (elf_rewrite.hpp):
+//
+//   libmodel.so     ~/.cache/ironpickle/HASH-0.so, which now needs HASH-1.so
+//   libkernels.so   ~/.cache/ironpickle/HASH-1.so
+//
+// One dlopen of the first then loads them all, and the types that register meanwhile belong to the
+// plugin. If the cache cannot be used, the copies are sealed memfds, with paths in /proc/self/fd.
+//
+// Nothing is ever unloaded: objects, vtables, exceptions and thread-local destructors can all
+// outlive any reference count that we could keep.
 #pragma once
 
 #include <memory>
@@ -12,9 +25,9 @@
 namespace ironpickle::internal {
 
 struct LoadedPackage : Module {
-  /// The bytes that are running, which are also the bytes that travel.
+  /// The package that was loaded, which is also what a message carries.
   std::string bytes;
-  /// If set, this travels in their place.
+  /// If set, messages carry this encoded PackageReference instead.
   mutable std::atomic<const std::string*> reference = nullptr;
 
   std::string main_path;
@@ -33,8 +46,8 @@ std::string check_package(std::string_view bytes, const std::string& label,
 /// Null unless that build has been loaded.
 const LoadedPackage* find_loaded(std::string_view digest);
 
-/// Runs a package that has been checked, unless that build has been loaded. Its dependencies must
-/// be.
+/// Loads and initialises a package that `check_package` has passed, unless that build is loaded
+/// already. The plugins that it links must have been loaded.
 const LoadedPackage& load_package(std::string bytes, const std::string& digest,
                                   const std::string& name, PackageKind kind = PackageKind::plugin);
 

@@ -30,7 +30,8 @@ struct Package {
   std::string encode() const;
 };
 
-/// What travels in place of a package that is sent by reference: how to make it again.
+/// What a message holds for a plugin that is sent by reference: the arguments with which the
+/// receiver packs its own copy, whose digest must then match.
 struct PackageReference {
   std::string path;
   std::vector<std::string> carry;

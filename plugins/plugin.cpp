@@ -12,7 +12,8 @@ namespace {
 
 using internal::LoadedPackage;
 
-/// Kept for good, since a save on another thread may be reading the one that it replaces.
+/// Never frees the string, since a save on another thread may be reading a reference that is being
+/// replaced.
 const std::string* keep(std::string reference) {
   static std::mutex mutex;
   static auto& kept = *new std::set<std::string>;
@@ -22,7 +23,8 @@ const std::string* keep(std::string reference) {
 
 const LoadedPackage& load_locally(internal::Packed& packed, const std::string& name) {
   static std::atomic<std::uint64_t> clock = 0;
-  // The copy has no search path, so the libraries that stay behind are loaded by theirs.
+  // The plugin's copy has no run path, so it would not find the libraries that `leave` kept out.
+  // They are loaded first, from where the packer found them.
   std::vector<boost::dll::shared_library> left(packed.left.size());
   for (std::size_t i = 0; i != left.size(); ++i) {
     std::error_code reported_by_the_plugin;

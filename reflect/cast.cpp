@@ -1,3 +1,17 @@
+// Each plugin, and the host, has its own record for every type that it uses. Two records may
+// describe one type, as when both include the same header, and objects must then pass between them.
+// But two builds of a plugin may also be loaded at once:
+//
+//   struct Linear { Tensor weight; };               // yesterday's build, from a message
+//   struct Linear { Tensor bias; Tensor weight; };  // today's
+//
+// `typeid` and `dynamic_cast` compare names, so they take these for one class, and code compiled
+// for one would misread the other's memory. Here two records are the same type only if their C++
+// names, sizes and schemas are equal, and they do not come from two builds of one plugin. Abstract
+// classes are exempt from the last rule, so that an interface can serve both builds.
+//
+// An upcast follows the bases that the declarations list, through functions compiled with the
+// derived class. Only types with no declaration, such as cereal's, are left to the C++ runtime.
 #include "reflect/cast.hpp"
 
 #include <algorithm>

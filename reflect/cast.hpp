@@ -1,4 +1,5 @@
-// Relates types across modules, where `typeid` and `dynamic_cast` confuse two builds of a plugin.
+// Compares types, and casts objects, across plugins. cast.cpp says why `typeid` and `dynamic_cast`
+// cannot.
 #pragma once
 
 #include "reflect/type_entry.hpp"
@@ -15,7 +16,7 @@ bool is_a(const abi::TypeRecord& derived, const abi::TypeRecord& base);
 /// The `base` inside an object, or null unless `is_a(derived, base)`.
 void* upcast(const abi::TypeRecord& derived, void* object, const abi::TypeRecord& base);
 
-/// Why `is_a` is false, for a message.
+/// For an error: why `is_a` is false.
 std::string explain_not_a(const abi::TypeRecord& derived, const abi::TypeRecord& base);
 
 /// What a pointer points to. Its type is null if the pointer is null, or the type is undeclared.

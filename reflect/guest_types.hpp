@@ -1,4 +1,5 @@
-// How the registry sees classes that are defined in another language. The bindings implement it.
+// How the registry sees the classes of a guest: another language that runs in the process and
+// subclasses C++ types. The only guest is Python, for which the bindings implement this.
 #pragma once
 
 #include <string>

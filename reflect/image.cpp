@@ -46,7 +46,7 @@ Image find_image(const void* address) {
   return image;
 }
 
-/// From the linker's build id or, where it wrote none, from the code and the constants.
+/// A hash of the linker's build id or, if there is none, of the code and the constants.
 std::uint64_t build_of(const Image& image) {
   for (const Elf64_Phdr& segment : image.segments) {
     if (segment.p_type != PT_NOTE) continue;
@@ -58,8 +58,8 @@ std::uint64_t build_of(const Image& image) {
   std::uint64_t hash = 0;
   for (const Elf64_Phdr& segment : image.segments) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) != 0) continue;
-    // A plugin's private copy has other headers, and a last segment that holds this machine's
-    // paths.
+    // Leaves out what plugins/elf_rewrite.cpp changes in a plugin's copy: the headers, and a last
+    // segment that holds this machine's paths.
     if ((segment.p_offset == 0 && (segment.p_flags & PF_X) == 0) ||
         &segment == &image.segments.back())
       continue;

@@ -13,7 +13,8 @@ std::string image_path(const void* address);
 /// Makes `dlclose` leave the image in place, because the registry points into it.
 void keep_loaded(const void* address);
 
-/// Equal in every process that runs the same build of the image, and in no other.
+/// "BUILD+OFFSET": a name for the address that is equal in every process that runs the same build
+/// of the image, and in no other.
 std::string place_in_build(const void* address);
 
 }  // namespace ironpickle::internal

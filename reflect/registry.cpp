@@ -32,7 +32,8 @@ Registry& registry() {
 thread_local Module* registering = nullptr;
 std::atomic<std::uint64_t> registration_count = 0;
 
-/// Lambdas' names collide, and demanglers differ, so only its place identifies a closure.
+/// A closure's name is "closure DESCRIPTION at BUILD+OFFSET", and only the last word identifies it.
+/// Two lambdas can have one description, and demanglers differ in how they spell it.
 std::string_view key_of(std::string_view name) {
   return name.starts_with("closure ") ? name.substr(name.rfind(' ')) : name;
 }
@@ -60,7 +61,8 @@ std::string registered_name(const abi::TypeRecord& record, abi::Naming naming, c
   return "closure " + code + " at " + place_in_build(&record);
 }
 
-/// An object's type_info can lie in another module than its declaration, if its class is inline.
+/// For a type_info whose address is not registered. Every module that uses an inline class may have
+/// its own copy of that, so this compares names, among the types that the copy's module can see.
 DynamicType find_by_cpp_name(const std::type_info& type,
                              const std::vector<const TypeEntry*>& candidates) {
   const Module* home = module_at(&type);
@@ -101,7 +103,7 @@ std::vector<const Module*> published_modules() {
 }
 
 DynamicType find_dynamic(const std::type_info& type) {
-  // A run of small messages asks about one type, and so never waits for the lock.
+  // Small messages in a row tend to ask about one type, and this spares them the lock.
   thread_local std::pair<const std::type_info*, DynamicType> last;
   if (last.first == &type) return last.second;
   Registry& all = registry();

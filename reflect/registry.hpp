@@ -1,4 +1,18 @@
 // The process's one table of types. Every function here is thread-safe.
+//
+// IRONPICKLE_TYPE registers a type from a static initialiser. The type goes into a scope: that of
+// the plugin which this thread is loading, or else the host's, which has all that the program
+// links. A name is unique only within a scope, so two builds of a plugin can both have
+// "layers.Linear".
+//
+// The table answers two questions:
+//
+// - A save has a Layer*, and needs the object's real type. `find_dynamic` goes by the address of
+//   the type_info, which differs between two builds although the names are equal.
+// - A load has "layers.Linear", and the plugin that the message says it came from. `find_stored`
+//   searches that plugin, then those that it links, and then the host.
+//
+// Nothing is ever removed, so pointers to entries and modules stay valid.
 #pragma once
 
 #include <atomic>
@@ -27,7 +41,8 @@ struct Module {
   /// The plugins that it links, directly or not, each after those that it needs.
   std::vector<const Module*> dependencies;
   Scope scope;
-  /// When `load_plugin` last gave it, counting from 1. Zero if it only arrived in a message.
+  /// Orders the plugins by when `load_plugin` last returned them, counting from 1. Zero if this one
+  /// has only arrived in a message.
   mutable std::atomic<std::uint64_t> loaded_locally = 0;
 };
 
@@ -55,7 +70,7 @@ struct DynamicType {
   bool extended = false;
 };
 
-/// By the address of the type_info, since two builds of a class have equal names.
+/// The result's type is null if it is not registered.
 DynamicType find_dynamic(const std::type_info& type);
 
 /// The plugin whose library holds an address. Null for the host's.
@@ -69,7 +84,8 @@ void register_trampoline(const abi::TypeRecord& record, const std::type_info& tr
 /// With no module: in the host, then in the plugins that `load_plugin` gave. Null if there is none.
 const TypeEntry* find_stored(std::string_view name, const Module* module);
 
-/// The entry that stands for a class which several modules declare through one header.
+/// When several modules declare a class through one header, each has an entry for it. This picks
+/// the one that stands for them all: the host's, or else that of the plugin which the others link.
 const TypeEntry& canonical(const TypeEntry& entry);
 
 /// Whether users see it: it is declared, and is no helper of the library's.

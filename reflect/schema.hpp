@@ -1,4 +1,5 @@
-// Schemas: the names and types of what is stored, so that a reader needs no declared version.
+// A schema describes a stored type: its kind, and the names and types of its parts. Every message
+// holds the schemas of its values, so a reader can tell what has changed without a version number.
 #pragma once
 
 #include <cstdint>

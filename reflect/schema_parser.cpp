@@ -13,7 +13,7 @@ using abi::Kind;
 
 /// How deeply types may nest. It bounds every recursion over a schema.
 constexpr std::size_t max_height = 64;
-/// Each field holds a copy of its owner's name.
+/// Bounds the memory of a parse, since each field holds a copy of its class's name.
 constexpr std::size_t max_name_size = 1024;
 
 class SchemaParser {
@@ -135,7 +135,8 @@ class SchemaParser {
     const std::uint64_t index = in_.varint();
     in_.require(index < structures_.size());
     const Structure& structure = structures_[index];
-    // A structure can hold itself only through a container, whose count consumes input.
+    // A class may hold itself only inside a container. A container's count takes a byte of input,
+    // so reading such a value cannot recurse for ever.
     in_.require(structure.complete || containers > structure.containers);
     in_.require(depth + structure.height < max_height);
     deepest_ = std::max(deepest_, depth + structure.height);

@@ -59,7 +59,7 @@ class TypeEntry {
   /// The field's position among the parameters of the constructor that a load calls, or -1.
   int parameter_of(const Field& field) const;
 
-  /// The type as its stored bytes describe it.
+  /// The type's schema, encoded as a message stores it, and parsed.
   const std::string& schema_bytes() const;
   const SchemaNode& schema() const;
 

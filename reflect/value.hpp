@@ -53,7 +53,8 @@ std::vector<void*> addresses_of(const std::vector<Value>& values);
 struct Object {
   std::shared_ptr<void> owner;
   const TypeEntry* type = nullptr;
-  /// Its `forward` calls a Python override.
+  /// It belongs to a Python subclass, so its `forward` calls Python: see
+  /// ironpickle/core/extended.hpp.
   bool extended = false;
 };
 

@@ -1,4 +1,6 @@
-// An open archive: a private, verified copy of its head, and the file that holds its storages.
+// An open archive. Opening copies the file's head to private memory and verifies it there, so a
+// later change to the file cannot alter what was checked. The storages stay in the file, and are
+// verified when they are asked for.
 #pragma once
 
 #include <map>
@@ -35,9 +37,10 @@ class ArchiveFile {
   FileCode code() const;
 
   const std::vector<TensorName>& names() const { return names_; }
-  /// A view that tells a tensor's shape and place. Its values are unverified, and must not be read.
+  /// A view that only tells a tensor's dtype, shape and place. Its values are unverified, and must
+  /// not be read.
   const Tensor& layout_of(std::string_view name) const;
-  /// Verified values in private memory, for a layout or for part of one.
+  /// The verified values of such a view, or of a slice of one, in private memory.
   Tensor read(const Tensor& layout) const;
 
   /// Private, copy-on-write storages. Each call maps the file again.
@@ -53,7 +56,8 @@ class ArchiveFile {
 
   struct Admitted {
     Storages storages;
-    /// They trust everything if the caller trusts the file as a whole.
+    /// The options for the rest of the load. They trust all code if the caller trusts the whole
+    /// file.
     LoadOptions options;
   };
   /// Verifies all that a load needs. Throws TrustError, with a list of the code that may not run.

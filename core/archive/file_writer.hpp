@@ -12,7 +12,7 @@ namespace ironpickle::internal {
 void write_file(ContainerWriter& container, const std::filesystem::path& path,
                 const SaveOptions& options, const Progress& progress = {});
 
-/// To an empty file in memory. Throws SaveError if there is too little.
+/// Writes to an empty memfd. Throws SaveError if memory runs out.
 void write_to_memory(ContainerWriter& container, const Descriptor& file);
 
 }  // namespace ironpickle::internal

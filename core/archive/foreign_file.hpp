@@ -6,7 +6,7 @@
 
 namespace ironpickle::internal {
 
-/// What a file that begins so is, and what to do with it.
+/// For an error: what kind of file begins with these bytes, and what to do with it.
 std::string explain_foreign_file(std::string_view start);
 
 }  // namespace ironpickle::internal

@@ -27,14 +27,15 @@ struct Plain {
   };
 
   Tag tag = Tag::none;
-  /// An integer, which is complemented if it is negative; a real's bits; a row; an object's number.
+  /// By the tag: an integer (complemented if it is negative), the bits of a float, a tensor's row
+  /// or an object's number.
   std::uint64_t number = 0;
-  /// Also the name of a typed value.
+  /// Text or bytes, or the type name of a typed value.
   std::string_view text{};
   /// For a dict, keys and values in turn. A typed value has at least one.
   std::vector<const Plain*> items{};
-  /// How many values it stands for, and how deep they nest, with each shared one counted every
-  /// time.
+  /// The number of values in its tree, and the tree's height. A shared value counts at every use,
+  /// as it does in a recursion.
   std::uint64_t weight = 1;
   int height = 1;
 

@@ -92,7 +92,7 @@ void set_leaf(GraphReader& graph, const Plain& stored, const abi::TypeRecord& re
 }
 
 Value to_variant(GraphReader& graph, const Plain& stored, const abi::TypeRecord& record) {
-  // An int would fit a floating alternative too, and a whole float an integer one.
+  // Prefer an alternative of the same kind, since an int also fits a float, and 2.0 fits an int.
   for (const bool same_kind : {true, false}) {
     for (std::size_t index = 0; index != record.parts.size; ++index) {
       const abi::TypeRecord& part = record.parts[index]();

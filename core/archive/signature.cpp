@@ -21,7 +21,8 @@ struct SignatureSection {
 };
 static_assert(sizeof(SignatureSection) == signature_section_size);
 
-/// Editors and shells add byte order marks, line ends and blanks, or write UTF-16.
+/// Strips what editors and shells add to a key file: byte order marks, line ends, blanks, and the
+/// zero bytes of UTF-16.
 std::string printable(std::string text) {
   std::erase_if(text, [](char one) { return one <= ' ' || one > '~'; });
   for (char& one : text) one = static_cast<char>(std::tolower(one));
@@ -31,7 +32,7 @@ std::string printable(std::string text) {
 }  // namespace
 
 Hash hash_of_contents(const std::function<ByteSpan(Section)>& section, const Hash& storages) {
-  // The label keeps it apart from a plugin's digest, whose input begins otherwise.
+  // A plugin's package never begins with this label, so no file can have a plugin's digest.
   std::string summary = "ironpickle archive 1";
   const auto add = [&](const Hash& hash) { summary.append(hash.begin(), hash.end()); };
   for (std::size_t i = 0; i != static_cast<std::size_t>(Section::signature); ++i)

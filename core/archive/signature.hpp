@@ -1,4 +1,4 @@
-// BLAKE2b digests and Ed25519 signatures, through libsodium. docs/format.md says what they cover.
+// A file's digest, and Ed25519 signatures of it. docs/format.md says what they cover.
 #pragma once
 
 #include <array>
@@ -11,7 +11,7 @@
 
 namespace ironpickle::internal {
 
-/// Of every section but the signature, and of the hash of the storages.
+/// The file's digest: a hash of every section but the signature, and of the hash of the storages.
 Hash hash_of_contents(const std::function<ByteSpan(Section)>& section, const Hash& storages);
 
 class SecretKey {

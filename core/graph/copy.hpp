@@ -8,8 +8,8 @@ namespace ironpickle::internal {
 /// When the after-load hooks of a copy run. `later` leaves them to the caller.
 enum class Settle : std::uint8_t { now, later };
 
-/// Copies all that the value points to, and its tensors' memory. The result is empty if the
-/// copy went into `existing`.
+/// Also copies every object that the value points to, and its tensors' memory. If `existing` is not
+/// null, the copy goes there, and the result is empty.
 Value deep_copy(const abi::TypeRecord& record, const void* value, void* existing);
 
 /// Shares the shared objects and the tensors, as a C++ copy constructor would.

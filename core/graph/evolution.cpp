@@ -67,7 +67,8 @@ std::size_t choose_alternative(const SchemaNode& stored, std::size_t stored_inde
   throw mismatch_of(stored, variant);
 }
 
-/// Reads through the optionals and variants that the type no longer has.
+/// Reads past the stored optionals and variants that the current type lacks, and returns the schema
+/// of the value inside.
 const SchemaNode& unwrap(GraphReader& in, const SchemaNode& stored, const abi::TypeRecord& record) {
   if (stored.kind == record.kind || record.kind == Kind::optional) return stored;
   if (stored.kind == Kind::optional) {
@@ -144,7 +145,7 @@ void load_container(GraphReader& in, const SchemaNode& stored, const abi::TypeRe
   in.unsettled |= record.reorder != nullptr;
 }
 
-/// Whether the compiled codec reads these bytes. A class decides that in its field plan.
+/// Whether the compiled codec can read the stored value. For a class, FieldLoader decides.
 bool has_fast_path(const SchemaNode& stored, const abi::TypeRecord& record) {
   return record.load != nullptr && record.kind != Kind::cereal && record.kind != Kind::structure &&
          identical(stored, entry_of(record).schema());

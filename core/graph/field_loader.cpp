@@ -33,8 +33,9 @@ class FieldMatcher {
                          [&](const auto& old) { return old.name == name; });
   }
 
-  /// A name that several bases use also needs the same owner. Otherwise a field may change its
-  /// owner.
+  /// Gives the field the stored one called `name`, if that is still free. A field may move between
+  /// a class and its bases, unless several of them use the name: then the declaring class must
+  /// match too.
   bool claim(const Field& field, std::string_view name) {
     const auto namesakes = std::count_if(local_->fields.begin(), local_->fields.end(),
                                          [&](const Field& other) { return other.name() == name; });

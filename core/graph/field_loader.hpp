@@ -1,4 +1,17 @@
-// Loads one class's stored fields by name, and runs its migration hooks.
+// Loads the fields of one class by name, and runs its `migrate` hooks.
+//
+// The first object of a class makes a FieldPlan, which pairs each stored field with a current one.
+// For a class saved as {size, colour, label} that is now {name (was "label"), size, weight}:
+//
+//   size    load into size
+//   colour  skip
+//   label   load into name
+//
+// `weight` keeps the value that the constructor gave it.
+//
+// The input is in the stored order, which is not always the order of use. A constructor's arguments
+// must load before the object exists, and a `migrate` hook may ask for any stored field afterwards.
+// For both, the loader marks where each field begins, and goes back to read it.
 #pragma once
 
 #include <vector>
@@ -8,10 +21,10 @@
 
 namespace ironpickle::internal {
 
-/// Which of today's fields each stored one goes to. A load works it out once for each class.
+/// Which current field each stored one goes to. A load works it out once for each class.
 struct FieldPlan {
   struct Step {
-    /// Null if the field is gone.
+    /// Null if the class no longer has the field.
     const Field* field = nullptr;
     bool convertible = false;
     /// Its position among the constructor's parameters, or -1.

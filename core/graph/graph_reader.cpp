@@ -9,7 +9,8 @@
 namespace ironpickle::internal {
 namespace {
 
-/// The stack that one object's destructor may need, when a chain of them recurses.
+/// The stack to allow for each object, since freeing a linked list recurses through its
+/// destructors.
 constexpr std::size_t destructor_frame = 1024;
 
 GraphReader& self(abi::Reader& cursor) { return static_cast<GraphReader&>(cursor); }

@@ -1,8 +1,19 @@
-// Rebuilds values and the objects that they point to. The input may be hostile.
+// Rebuilds a value, and the objects that it points to, from what GraphWriter wrote. The input may
+// be hostile, so every number is checked, and depth, objects and memory are counted against limits.
+//
+// The reader meets the definitions in the writer's order, and so gives them the same numbers. It
+// puts each object in its slot before it loads the object's fields, which is what closes a cycle:
+//
+//   definition(Node)       make a, as object 0
+//     definition(Node)     make b, as object 1, for a.next
+//       reference(0)       point b.next at a, which is still loading
+//
+// Where the stored schema equals the type's current one, the type's compiled codec does the
+// reading, and sees this class as an abi::Reader. Any other value goes through evolution.hpp.
+// `finish` then runs the after-load hooks.
 //
 // graph_reader.cpp has the roots and the type table, pointer_reader.cpp the objects, and
-// graph_skipper.cpp what is passed over.
-// evolution.hpp reads any value whose type has no fast path, or has changed since it was stored.
+// graph_skipper.cpp the values that are skipped.
 #pragma once
 
 #include <boost/container/small_vector.hpp>
@@ -27,11 +38,13 @@ struct StoredType {
   std::string_view guest_class{};
   std::string_view schema_bytes{};
   const Module* module = nullptr;
-  /// The type that has the name here. Looked up on first use, so that dropped fields need none.
+  /// The type with that name in this process. It is looked up on first use, so the type of an
+  /// object that is only skipped need not exist.
   const TypeEntry* named = nullptr;
   std::shared_ptr<const Schema> parsed{};
 
-  // What the last pointer to this type worked out. With `fast`, the compiled codec can load it.
+  // A cache for `read_shared`. If `fast` is set, a pointer to `target` gets a `type`, which its
+  // compiled codec can load, and points `target_offset` bytes into it.
   abi::RecordOf target = nullptr;
   const TypeEntry* type = nullptr;
   std::ptrdiff_t target_offset = 0;
@@ -40,7 +53,8 @@ struct StoredType {
 
 using TypeTable = boost::container::small_vector<StoredType, 4>;
 
-/// For input that could do anything anyway: a pickle's, or this process's own.
+/// For input that needs no limits: this process wrote it, or it comes with a pickle, which could
+/// run any code.
 inline LoadOptions trusted_without_limits() {
   return {.trust = Trust::all(),
           .max_depth = UINT64_MAX,
@@ -77,12 +91,12 @@ class GraphReader : public abi::Reader {
   void finish();
   Value take_root() { return std::move(root_); }
 
-  /// By the numbers that the writer gave them. A bad one is a CorruptError.
+  /// These take the numbers that the writer gave. One that is out of range is a CorruptError.
   Object object(std::uint64_t id);
   const Tensor& tensor(std::uint64_t index) const;
   const TypeEntry& class_in_row(std::uint64_t index);
 
-  // For readers that go by the stored schema.
+  // The rest is for evolution.hpp and FieldLoader, which read by the stored schema.
 
   /// A place in the input that can be read again.
   struct Mark {
@@ -104,7 +118,8 @@ class GraphReader : public abi::Reader {
   const SchemaNode& schema_of(StoredType& stored, const TypeEntry* local);
   std::uint64_t read_object(PointerTag tag, abi::RecordOf target);
   void read_pointer(const abi::TypeRecord& record, void* pointer);
-  /// Frames `load`, which runs the type's own cereal functions.
+  /// Reads the length and the islands around a cereal value. `load` runs the type's own cereal
+  /// functions, and must consume exactly that length.
   void read_cereal(const abi::TypeRecord& record, abi::Callback<> load);
   void skip(const SchemaNode& stored);
 
@@ -122,7 +137,7 @@ class GraphReader : public abi::Reader {
     std::uint32_t row;
     State state;
   };
-  /// Where the body of an object that was passed over lies.
+  /// Where the value of a skipped object lies in the input.
   struct Extent {
     const std::byte* begin;
     Mark after;
@@ -143,7 +158,8 @@ class GraphReader : public abi::Reader {
   void read_unique(const abi::TypeRecord& record, void* pointer);
   void build_object(std::uint64_t id, abi::RecordOf target_of);
   void count_object(const abi::TypeRecord& record);
-  /// No walk can find a value again inside a cereal type, so there it settles as soon as it loads.
+  /// Loads a value that may lie inside a cereal type. Reflection cannot see into those, so `finish`
+  /// would not find it, and its after-load hooks run as soon as it has loaded.
   template <class Work>
   void read_hidden(const abi::TypeRecord& record, void* value, Work work);
   void reserve_slots();
@@ -172,8 +188,8 @@ class GraphReader : public abi::Reader {
   bool inside_cereal_ = false;
   bool cyclic_ = false;
   bool finished_ = false;
-  /// Whether a failed load should empty an existing root. It may hold a chain too long for the
-  /// stack.
+  /// Whether a failed load should empty the caller's root. It may hold a chain of objects whose
+  /// destructors would overflow the caller's stack.
   bool owns_root_ = false;
 };
 

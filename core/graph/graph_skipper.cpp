@@ -1,4 +1,6 @@
-// The part of GraphReader that passes over values, and notes where their objects lie.
+// The part of GraphReader that skips a value by its stored schema. Objects that are defined inside
+// the value still get their numbers, and their places are noted, since a later field may refer to
+// one.
 #include "core/graph/graph_reader.hpp"
 
 namespace ironpickle::internal {

@@ -16,8 +16,8 @@ using Form = PointerTag::Form;
 
 GraphWriter& self(abi::Writer& cursor) { return static_cast<GraphWriter&>(cursor); }
 
-/// A save waits mostly for its objects. Those that were made one after another lie together, and
-/// are usually reached in about that order.
+/// A save is bound by cache misses. Objects that were allocated one after another lie together, and
+/// are usually reached in about that order, so this prefetches the memory a little further on.
 void prefetch_neighbours(const void* object) {
   constexpr std::size_t ahead = 1536;
   constexpr std::size_t line = 64;
@@ -29,7 +29,8 @@ void prefetch_neighbours(const void* object) {
 
 }  // namespace
 
-/// An object that cannot be saved. Its root looks for the path to it, so success pays nothing.
+/// Thrown for an object that cannot be saved. `as_root` catches it and only then searches for the
+/// path to the object, so a save that succeeds tracks no path.
 struct GraphWriter::Refusal : SaveError {
   Refusal(const void* object, const std::string& subject, const std::string& reason)
       : SaveError("cannot save " + subject + ": " + reason),
@@ -173,7 +174,8 @@ void GraphWriter::write_pointer(const abi::TypeRecord& record, const void* point
 void GraphWriter::write_shared(const abi::TypeRecord& record, const void* pointer,
                                abi::Pointee pointee, bool sole) {
   const Resolved& resolved = cached(record, pointee);
-  // Only the weak pointers here keep an object that another thread may drop during the save.
+  // A weak pointer takes the slow path, which holds a reference to the object, because another
+  // thread could drop its last owner during the save.
   const bool is_bare = !keeping_ || (sole && externals == nullptr && !inside_cereal_);
   if (resolved.type == nullptr || !is_bare || record.kind == Kind::weak) [[unlikely]] {
     [&]() __attribute__((noinline)) {

@@ -1,4 +1,17 @@
-// Writes values and the objects that they point to. docs/format.md has the encoding.
+// Writes a value, and the objects that it points to, as one stream of bytes. docs/format.md has the
+// encoding.
+//
+// The walk is depth-first. When it first meets a shared object it writes a definition: the row of
+// the object's type in the type table, and then the object's value. The object gets the next
+// number, and every later pointer to it is a reference to that number. This keeps sharing, and ends
+// cycles. For two nodes that point at each other:
+//
+//   definition(Node) a's fields, definition(Node) b's fields, reference(0)
+//
+// A tensor is written as a row of the tensor table, and its memory follows the graph.
+//
+// Most of the writing is done by the codecs that were compiled with each type, which see this class
+// as an abi::Writer. They call back through `table` for pointers, tensors and types with no codec.
 #pragma once
 
 #include <array>
@@ -18,17 +31,19 @@ namespace ironpickle::internal {
 /// One row of the type table.
 struct UsedType {
   const TypeEntry* type;
-  /// False for the schema of a plain value, which the reader does not look up by name.
+  /// False for a row that only gives a value's schema, since the reader knows which type it wants.
   bool named;
-  /// The Python class, for objects that work only together with their Python halves.
+  /// The name of the objects' Python class, if they cannot work without their Python halves.
   std::string guest_class;
 };
 
-/// Lets the bindings save the Python halves of the objects that a save meets.
+/// Lets the bindings save the Python half of each object that a save meets: the Python object that
+/// wraps it, with its attributes.
 class ObjectObserver {
  public:
   virtual ~ObjectObserver() = default;
-  /// For each object that has more than one owner, after the objects inside it.
+  /// Called for each object that has more than one owner, after the objects inside it. A Python
+  /// half is an owner, so no other object can have one.
   virtual void written(std::uint64_t id, const Object& object) = 0;
 };
 
@@ -46,7 +61,8 @@ class GraphWriter : public Output {
 
   /// A graph is a sequence of roots, and the reader must ask for each in the same way.
   void write_root(const abi::TypeRecord& record, const void* value);
-  /// The same, and a class is named, and brings its plugin, for a reader that cannot ask for it.
+  /// The same, but also stores the name of the root's class and carries its plugin. Python needs
+  /// those, as it cannot ask for a C++ type.
   void write_named_root(const abi::TypeRecord& record, const void* value);
   /// Writes an object of any type, and returns its number.
   std::uint64_t write_root(const Object& object);
@@ -54,11 +70,11 @@ class GraphWriter : public Output {
   /// The row of a class that is used as a value.
   std::uint64_t add_class(const TypeEntry& type);
 
-  /// Keeps the type table, for another graph.
+  /// Prepares for another graph that uses the same type table.
   void forget_objects();
 
  private:
-  /// What is known about one dynamic type behind one kind of pointer.
+  /// The cached result of looking up a dynamic type behind a pointer to `target`.
   struct Resolved {
     const std::type_info* dynamic_type = nullptr;
     abi::RecordOf target = nullptr;
@@ -79,6 +95,7 @@ class GraphWriter : public Output {
   void write_pointer(const abi::TypeRecord& record, const void* pointer);
   void write_shared(const abi::TypeRecord& record, const void* pointer, abi::Pointee pointee,
                     bool sole);
+  /// The slow path of `write_shared`, which also keeps the object alive and tells the observer.
   std::uint64_t write_kept(const Object& object, std::uint64_t row, bool sole);
 
   Resolved& cached(const abi::TypeRecord& record, abi::Pointee pointee);
@@ -87,18 +104,21 @@ class GraphWriter : public Output {
   std::uint64_t row_of(const TypeEntry& type, bool named, std::string guest_class = {});
 
   IdentityMap identities_;
-  /// Open addressing over a few slots that start in place, and move to the heap if they fill.
+  /// A hash table with open addressing. Its first slots need no allocation.
   boost::container::small_vector<Resolved, 4> resolved_ = decltype(resolved_)(4);
   std::size_t resolved_count_ = 0;
   std::map<std::tuple<const TypeEntry*, bool, std::string>, std::uint64_t> rows_;
 
-  /// Users' code can free an object during the save, and another could then take its address.
-  /// Once any may run, every object is kept until the end.
+  /// Identity is by address. But a user's cereal function or an observer can free an object during
+  /// the save, and a new one could take its address. So from the first moment that such code may
+  /// run, every written object is kept alive until the end.
   bool keeping_ = false;
   std::optional<Blocks<std::shared_ptr<void>>> kept_;
   std::shared_ptr<void>& keep() { return (kept_ ? *kept_ : kept_.emplace()).emplace_back(); }
 
-  /// Where the objects inside the open cereal values begin, so that a reader can skip those values.
+  /// A cereal value has no schema, so a reader can skip it only as a whole. It must still number
+  /// the objects that are defined inside, so the value ends with a list of their offsets, called
+  /// islands. These are the islands of the cereal values that are being written.
   std::vector<std::uint64_t> islands_;
   bool inside_cereal_ = false;
 };

@@ -1,9 +1,16 @@
-// Numbers the objects of a save, and recognises one that is met again.
+// Numbers the shared objects of a save, and recognises one that is met again.
 //
-// Most objects have one owner and are met once, so hashing them is wasted. But one owner does not
-// prove one visit: a weak pointer may observe the object, or its pointer may be written twice. So a
-// bitmap records every address, which is cheap because a heap is dense, and such objects enter the
-// hash table only after the bitmap has reported a second visit that the table cannot explain.
+// A hash table of addresses would do, but most objects have one owner and are met once, so hashing
+// them is wasted. They cannot simply be left out: a weak pointer may observe such an object, or its
+// one pointer may be written twice. So there are three structures:
+//
+// - a list of every object, by number;
+// - a bitmap of every address, which is cheap because a heap is dense;
+// - a hash table, which at first gets only the objects that have several owners.
+//
+// A clear bit proves that an object is new. If the bit is set and the table lacks the object, the
+// table catches up with the list, and is asked again. A tree of a million nodes therefore hashes
+// almost none of them, unless its nodes have weak pointers to their parents.
 #pragma once
 
 #include <array>
@@ -33,6 +40,7 @@ class IdentityMap {
   };
 
   /// Objects at one address are distinct if their types are, like a struct and its first member.
+  /// `sole` says that the object has one owner.
   Found intern(const void* address, const TypeEntry* type, bool sole) {
     const Key key{reinterpret_cast<std::uintptr_t>(address), type};
     if (count_ == 0) {

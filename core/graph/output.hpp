@@ -1,4 +1,4 @@
-// A growing buffer behind a cursor.
+// The growing buffer that an abi::Writer cursor writes to.
 #pragma once
 
 #include <algorithm>
@@ -29,7 +29,7 @@ class Output : public abi::Writer {
     detail::copy_bytes(extend(bytes.size()), bytes.data(), bytes.size());
   }
 
-  /// Adds bytes that have no value yet, and returns where they are.
+  /// Adds uninitialised bytes, and returns where they are.
   std::byte* extend(std::size_t count) {
     position = detail::reserve(*this, count) + count;
     return position - count;
@@ -43,7 +43,8 @@ class Output : public abi::Writer {
 
   static void grow(abi::Writer& cursor, std::size_t count) {
     constexpr std::size_t smallest = 768;
-    // Below this, growing copies. Above it, the pages are only mapped again.
+    // Below this size realloc copies, so the buffer grows in larger steps. Above it, realloc only
+    // remaps the pages.
     constexpr std::size_t large = std::size_t{32} << 20U;
     auto& self = static_cast<Output&>(cursor);
     const std::size_t used = self.size();

@@ -1,4 +1,20 @@
 // The part of GraphReader that makes objects, and points pointers at them.
+//
+// Each shared object has a slot, which passes through four states:
+//
+// - skipped: it has a number, and has not been made.
+// - constructing: its constructor's arguments are loading. A reference to it is an error, since
+//   there is no object to point at yet.
+// - loading: it exists, and its fields are loading. A reference to it closes a cycle.
+// - whole.
+//
+// An object can stay skipped. Say that `first` and `second` shared one when they were saved, and
+// the class has since lost `first`. The definition is in the bytes of `first`, which the reader
+// skips, noting where they are. At the reference in `second` it goes back, and makes the object
+// then.
+//
+// `read_shared` is the hot loop of a load. The first object of a type takes the slow path, which
+// caches what it finds in the type's row. Later ones need no lookup and no cast.
 #include "core/graph/evolution.hpp"
 #include "core/graph/graph_reader.hpp"
 #include "core/value/guest.hpp"
@@ -105,7 +121,7 @@ void GraphReader::read_shared(const abi::TypeRecord& record, void* pointer) {
 }
 
 void GraphReader::reserve_slots() {
-  // The rest of the graph probably holds objects as densely as what has been read.
+  // Assumes that the rest of the input holds objects as densely as the part that has been read.
   constexpr std::size_t most_growth = 64;
   const auto read = static_cast<std::size_t>(position - graph_begin_) + 1;
   const std::size_t growth = (static_cast<std::size_t>(graph_end_ - graph_begin_) / read) + 2;
@@ -134,7 +150,7 @@ std::uint64_t GraphReader::read_object(PointerTag tag, abi::RecordOf target) {
   } else if (tag.form != Form::reference || id >= objects_.size()) {
     throw_corrupt("a reference names an object that is not there");
   } else if (objects_[id].state == State::skipped) {
-    // It was defined in a field that is gone, and this field still shares it.
+    // It was defined in a field that the class no longer has, and this field still shares it.
     const auto extent = extents_.find(id);
     if (extent == extents_.end()) fail(abi::Fault::bad_value);
     read_at({extent->second.begin, id + 1}, [&] { build_object(id, target); });

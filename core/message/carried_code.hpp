@@ -1,4 +1,5 @@
-// All that core knows about plugins: each is an opaque package. plugins/carrier.cpp defines these.
+// All that core knows about plugins: each is an opaque package of bytes, with a name and a digest.
+// plugins/carrier.cpp defines these functions.
 #pragma once
 
 #include <span>
@@ -20,7 +21,7 @@ struct CarriedCode {
 /// What a receiver needs in order to load the module. It stays valid for the life of the process.
 std::string_view package_of(const Module& module);
 
-/// One line for each entry that may not run. Empty if all may.
+/// For an error: one line for each plugin that the options do not trust. Empty if they trust all.
 std::string untrusted_among(std::span<const CarriedCode> code, const LoadOptions& options);
 
 /// The module for each entry, loading those that are new. Entries follow those that they need.

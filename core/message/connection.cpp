@@ -1,5 +1,6 @@
-// Both ends keep the type table and the code table, and a message holds only their new rows.
-// Rows are never changed, so a repeated or late message is as good as any.
+// An Encoder and its Decoder each keep the type table and the code table, and a message holds only
+// the rows that are new. Rows are only ever appended, so a message that arrives twice, or after
+// later ones, still loads.
 #include "ironpickle/core/connection.hpp"
 
 #include <deque>

@@ -1,4 +1,20 @@
-// The envelope of every message: a header, sections, and aligned storages, all under checksums.
+// The container: the outer layout of every message and file. docs/format.md has the bytes.
+//
+//   | header | sections | index |  pad  | storage 0 |  pad  | storage 1 |
+//   |<-------- the head ------->|
+//
+// Sections are byte strings: the graph, the type table, the plugins and so on. The index has their
+// sizes, and comes after them so that the graph can be written in place before its size is known.
+// Storages are the tensors' memory, each at a multiple of 64, so that a mapped file can be used as
+// it is.
+//
+// One checksum in the header covers the head. The storages' checksums are a section of the head. So
+// a reader can verify the head alone, and later only the tensors that it wants: see storage_io.hpp.
+//
+//   ContainerWriter container(out);
+//   container.add_section(Section::notes, notes);
+//   container.seal(storages);
+//   Bytes message = container.take();
 #pragma once
 
 #include <array>
@@ -66,8 +82,8 @@ class ContainerWriter {
     end_section(section);
   }
 
-  /// Adds the last sections. With `external`, the storages' bytes travel beside the container, and
-  /// the transport answers for them.
+  /// Adds the last sections and the index, and so fixes `size()`. With `external`, the storages'
+  /// bytes travel beside the container, and have no checksums.
   void seal(std::vector<StoragePart> storages, bool external = false, bool is_signed = false);
   std::size_t size() const { return total_size_; }
   const std::vector<StoragePart>& storages() const { return storages_; }
@@ -126,8 +142,9 @@ class ContainerReader {
   };
   Table storage_table() const;
 
-  /// Verified copies of the inline storages. An external one is used in place if it is aligned, and
-  /// writable where that is needed, or `zero_copy` is set.
+  /// Verified copies of the inline storages, or else the `external` ones. One of those is copied
+  /// only if it is misaligned, or if it is read-only and must be writable, and `zero_copy` is not
+  /// set.
   Storages load_storages(std::span<const std::shared_ptr<Storage>> external = {},
                          bool zero_copy = false) const;
 

@@ -15,7 +15,7 @@ enum class Carry : std::uint8_t {
   beside,
 };
 
-/// What a message holds beside its graph. docs/format.md describes each section.
+/// What a message holds other than its graph. docs/format.md describes each section.
 struct Contents {
   /// The parts of the Python section.
   std::span<const std::string_view> python{};
@@ -71,7 +71,7 @@ class MessageReader {
   GraphReader graph;
 };
 
-// The tables, one by one. Neither runs code.
+// These two parse one table each, and run no carried code.
 
 std::vector<CarriedCode> code_in(const ContainerReader& container);
 /// `modules` has one entry, which may be null, for each row of the code table.

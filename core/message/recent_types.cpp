@@ -43,7 +43,8 @@ std::unique_ptr<RecentTypes, RecentTypes::GiveBack> RecentTypes::borrow(
 }
 
 void RecentTypes::GiveBack::operator()(RecentTypes* recent) const {
-  // Which plugin a name means changes with each `load_plugin`, also of a build that is loaded.
+  // Types from plugins are not cached. Any `load_plugin` can change which build a name means, even
+  // one that registers nothing because its build was loaded already.
   recent->is_valid_ &= std::ranges::none_of(recent->types, [](const StoredType& row) {
     return row.named != nullptr && row.named->module != nullptr;
   });

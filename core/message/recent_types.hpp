@@ -1,5 +1,6 @@
-// Messages come in runs of one kind, and finding a small one's types costs as much as the rest of
-// it. So each thread keeps its last type table, with all that the load worked out about it.
+// A per-thread cache of the last message's type table, with its types already looked up. Programs
+// tend to load many messages of one kind in a row, and for a small one the lookups cost as much as
+// the rest of the load.
 #pragma once
 
 #include <memory>
@@ -16,8 +17,9 @@ class RecentTypes {
   };
 
  public:
-  /// This thread's, with the container's types. Null if the message has more than a graph, tensors
-  /// and a short type table, or if a load on this thread is under way.
+  /// Borrows this thread's cache, filled with the container's types. Null if the message carries
+  /// code, belongs to a connection or has a long type table, or if an outer load has borrowed the
+  /// cache.
   static std::unique_ptr<RecentTypes, GiveBack> borrow(const ContainerReader& container);
 
   TypeTable types;

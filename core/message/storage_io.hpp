@@ -5,9 +5,9 @@
 // checksum, so that part of a tensor can be verified without the rest. Each chunk has a hash when a
 // signature or a digest needs one. A storage of 2.5 MiB thus has 3 chunks and 40 checksums.
 //
-// Both directions copy a block, and then checksum the copy while it is still in the cache. The
-// original would not do: another thread may be training, or another process may share the message's
-// memory, so the original can change between two reads.
+// A block is copied first, and the copy is checksummed while it is still in the cache. The original
+// would not do, as it can change between two reads: another thread may be training, or another
+// process may share the message's memory. A mapped file is not copied, and is verified in place.
 #pragma once
 
 #include <cstring>

@@ -8,7 +8,8 @@
 namespace ironpickle {
 namespace {
 
-/// Never changed in place, so a hook may remove itself, and copies of a layer may share them.
+/// Copied on every change, so a hook may remove itself while it runs, and copies of a layer may
+/// share one.
 struct Hooks final : abi::LayerState {
   std::map<std::uint64_t, Layer::PreHook> before;
   std::map<std::uint64_t, Layer::Hook> after;

@@ -37,7 +37,7 @@ StateDict chosen(StateDict all, const ParameterOptions& options) {
   return all;
 }
 
-/// Tensors that are one view stay so.
+/// Tied parameters, which are the same view of the same memory, are cast once and stay tied.
 StateDict cast(StateDict tensors, const std::optional<DType>& dtype) {
   if (!dtype) return tensors;
   if (!internal::is_castable(*dtype)) {
@@ -53,7 +53,7 @@ StateDict cast(StateDict tensors, const std::optional<DType>& dtype) {
   return tensors;
 }
 
-/// It cannot leave the folder, or be hidden.
+/// Escapes the name, so that the file can be neither outside the folder nor hidden.
 std::string file_name_for(const std::string& name) {
   constexpr std::string_view digits = "0123456789ABCDEF";
   std::string text;

@@ -8,7 +8,7 @@
 namespace ironpickle::internal {
 
 void assign_parameters(StateDict own, StateDict values) {
-  // A name may come from a file.
+  // A name may come from a hostile file, so it may need escaping.
   const auto shown = [](const std::string& name) {
     const std::string quoted = quote(name);
     return quoted.size() == name.size() + 2 ? name : quoted;

@@ -27,7 +27,8 @@ Descriptor open_folder(const fs::path& path) {
   return Descriptor(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 }
 
-/// Savers hold it only for a moment. Anybody else who holds it must not stop the save.
+/// Keeps two saves from using one hidden name at once. A save holds the lock only for a moment, so
+/// after five seconds this goes on without it: some other program has locked the folder.
 void lock_briefly(const Descriptor& folder) {
   for (int tries = 0; tries != 5000; ++tries) {
     if (flock(folder.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
@@ -85,7 +86,8 @@ void AtomicFile::make_parents() {
 }
 
 void AtomicFile::open_hidden(mode_t mode) {
-  // The lock tells a dead process's file from that of a save under way, which then renames it.
+  // A save holds a lock on its hidden file. If the file exists, wait for that lock. If it then
+  // still has the name, its process has died, so remove it. Either way, try again.
   while (true) {
     const int flags = O_RDWR | O_CLOEXEC | O_NOFOLLOW;
     file_ = Descriptor(::open(hidden_.c_str(), flags | O_CREAT | O_EXCL, mode));

@@ -1,4 +1,16 @@
-// A file that appears whole, or not at all.
+// Writes a file so that it appears whole or not at all, even if the process is killed.
+//
+//   AtomicFile file("model.ipk", true);
+//   file.descriptor().write_all(bytes);
+//   file.commit();  // Without this, "model.ipk" is unchanged.
+//
+// The file is made with O_TMPFILE, so it has no name, and the kernel frees it if the process dies.
+// `commit` links it into its folder. A link cannot replace a file, so in that case it links a
+// hidden name and renames that over the target. Whoever has the old file open or mapped keeps the
+// old bytes.
+//
+// Without O_TMPFILE or /proc, the file has the hidden name from the start. That name depends only
+// on the target, so the next save of the same path removes what a killed process left.
 #pragma once
 
 #include <sys/types.h>
@@ -33,7 +45,7 @@ class AtomicFile {
   void commit();
 
  private:
-  /// Removes the folders that it made, unless they have come to hold something.
+  /// The folders that were made for the file. Without a commit, those still empty are removed.
   struct NewFolders {
     std::vector<std::filesystem::path> paths;
     ~NewFolders();

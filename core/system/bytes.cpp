@@ -18,7 +18,8 @@ Bytes::Bytes(std::span<const std::byte> source) {
 Bytes::~Bytes() { std::free(data_); }
 
 void Bytes::resize(std::size_t size) {
-  // A smaller block would teach malloc to map, and so to fault in, every later message afresh.
+  // A modest shrink keeps the block. glibc sets its mmap threshold from the blocks that are freed,
+  // so after a smaller one it would map, and fault in, the buffer of every later message afresh.
   if (size > size_ || size < size_ / 4) {
     void* moved = std::realloc(data_, std::max<std::size_t>(size, 1));
     if (moved == nullptr) throw std::bad_alloc();

@@ -1,4 +1,5 @@
-// Compiled for AVX2. It includes nothing of ours, so that no shared inline function is.
+// Compiled for AVX2. It includes no header of ours, since the linker could pick this file's AVX2
+// copy of an inline function for the whole library.
 #include <cstddef>
 #include <cstdint>
 

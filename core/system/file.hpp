@@ -1,4 +1,4 @@
-// Descriptors, and errors that say what the system said.
+// File descriptors, and errors that include the system's reason.
 #pragma once
 
 #include <cerrno>

@@ -75,7 +75,8 @@ bool page_in(std::span<const std::byte> bytes) {
 
 void prefer_huge_pages(void* data, std::size_t size) {
   if (size < 2 * huge_page_size) return;
-  // Whole pages on both sides: advice on part of malloc's mapping would split it, and stop mremap.
+  // The advice covers the first and the last page too. Advice on only part of malloc's mapping
+  // would split it in two, and realloc could then not use mremap.
   const std::size_t lead = reinterpret_cast<std::uintptr_t>(data) % page_size();
   madvise(static_cast<std::byte*>(data) - lead, lead + size, MADV_HUGEPAGE);
 }

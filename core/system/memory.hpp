@@ -1,5 +1,4 @@
-// Memory straight from the kernel. Large copies are bound by page faults, so it asks for huge
-// pages.
+// Memory straight from the kernel. It asks for huge pages, since page faults bound a large copy.
 #pragma once
 
 #include <cstddef>
@@ -17,7 +16,7 @@ constexpr std::size_t round_up(std::size_t size, std::size_t unit) {
 
 std::size_t page_size();
 
-/// Private pages. The factories of zeroed ones throw std::bad_alloc.
+/// Owns a private mmap. `huge` and `stack` give zeroed pages, or throw std::bad_alloc.
 class Mapping {
  public:
   Mapping() = default;
@@ -53,12 +52,13 @@ class Mapping {
 /// For a large allocation that is about to be filled. Does nothing to a small one.
 void prefer_huge_pages(void* data, std::size_t size);
 
-/// For a stretch of a file in memory that is all zeros. It does nothing if the kernel cannot.
-/// It maps the file through `read_only`: a fork that inherited a writable mapping would prevent
-/// seals.
+/// Backs 2 MiB of a memfd, which must still be zeros, with one huge page if the kernel can. It maps
+/// the file through `read_only`, because a writable mapping that a fork inherited would keep the
+/// file from being sealed.
 void back_with_huge_page(int descriptor, int read_only, std::size_t offset);
 
-/// Reads a mapped file ahead of its use. False, with errno set, where that use would be a SIGBUS.
+/// Faults in pages of a mapped file. Returns false, with errno set, where touching them would raise
+/// SIGBUS, as it does after the file was truncated.
 bool page_in(std::span<const std::byte> bytes);
 
 /// Gives whole pages of a Mapping back to the kernel.

@@ -13,7 +13,7 @@ namespace ironpickle::internal {
 namespace {
 
 constexpr std::size_t bytes_per_thread = std::size_t{4} << 20U;
-/// More than these gain nothing, as memory is the limit.
+/// More threads gain nothing, since memory bandwidth is the limit.
 constexpr std::size_t most_threads = 4;
 
 std::size_t threads_for(std::size_t bytes) {

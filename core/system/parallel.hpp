@@ -6,11 +6,13 @@
 
 namespace ironpickle::internal {
 
-/// Gets the share of the work that is done, on the thread that began it. It may throw, to stop.
+/// Gets the fraction of the work that is done, on the thread that began the work. It may throw, to
+/// cancel.
 using Progress = std::function<void(double)>;
 
-/// Calls `work` for each index below `count`; each thread takes one run of them. The threads end
-/// before it returns, so that a `fork` never meets them. The first exception stops them all.
+/// Calls `work` for each index below `count`. `bytes`, the size of all the work, sets the number of
+/// threads, and each takes one contiguous range of indices. There is no pool: the threads end
+/// before this returns, so it stays usable after a `fork`. The first exception stops them all.
 void in_parallel(std::size_t count, std::size_t bytes, const std::function<void(std::size_t)>& work,
                  const Progress& progress = {});
 

@@ -23,7 +23,8 @@ extern "C" {
 namespace ironpickle::internal {
 namespace {
 
-/// What one level may use: a user's constructor or `serialize`, or the throwing of an exception.
+/// The stack that one level may use after its check: for a user's constructor or `serialize`, or to
+/// throw an exception.
 constexpr std::size_t headroom = std::size_t{96} << 10U;
 
 struct Bounds {
@@ -44,7 +45,8 @@ Bounds bounds_of_thread() {
 }
 
 thread_local Bounds current;
-/// Kept so that a wide node at the very end of a stack does not map a segment for each child.
+/// The last segment is kept for reuse. Otherwise a node at the very end of a stack would map one
+/// for each of its children.
 thread_local Mapping spare;
 
 /// Lends Boost.Context a segment that we own.
@@ -65,7 +67,8 @@ struct LentStack {
 std::uintptr_t stack_limit() {
   if (current.high == 0) current = bounds_of_thread();
   const auto here = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
-  // On somebody else's fiber, whose size we cannot know, the first level moves to a segment.
+  // On a stack that is neither the thread's nor ours, such as a coroutine's, the size is unknown.
+  // The limit is then above this frame, so that the first level moves to a segment.
   return here > current.low && here < current.high ? current.low + headroom : here + headroom;
 }
 

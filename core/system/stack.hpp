@@ -1,4 +1,18 @@
-// Recursion that is limited by memory: when a stack is nearly full, work goes on in a new segment.
+// Lets a recursion go as deep as memory allows.
+//
+// Saving a linked list of a million nodes recurses a million times, which overflows any thread's
+// stack. So each level compares its frame's address with a limit. Past the limit, it maps a new
+// stack segment, switches to it with Boost.Context, and carries on there:
+//
+//   void visit(Node& node) {
+//     with_enough_stack([&] { for (Node& child : node.children) visit(child); });
+//   }
+//
+// The call returns on the old stack, and an exception is carried over to it. All of this happens on
+// one thread, so locks and thread-local variables are unaffected.
+//
+// A work queue would need no stack. But it loads an object after the pointer to it, which breaks a
+// set that is ordered by its pointees, and any `load` function that reads through a pointer.
 #pragma once
 
 #include <cstddef>
@@ -10,7 +24,7 @@ namespace ironpickle::internal {
 
 inline constexpr std::size_t stack_segment_size = std::size_t{1} << 20U;
 
-/// A recursion on the current stack must move to a new one when its frames are below this address.
+/// A recursion must move to a new segment once its frames are below this address.
 std::uintptr_t stack_limit();
 
 /// False on a stack whose size is unknown.

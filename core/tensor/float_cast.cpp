@@ -29,7 +29,7 @@ struct Half {
   [[gnu::always_inline]] static Half from(float value) {
     const Bits size = bit_cast<Bits>(value) & 0x7FFFFFFFU;
     const Bits normal = (size - rebias + 0xFFFU + ((size >> 13U) & 1U)) >> 13U;
-    // Adding a half leaves just the bits of a subnormal, and the processor rounds them.
+    // Adding 0.5 shifts a float16 subnormal's bits to the bottom, and the processor rounds them.
     const Bits subnormal = bit_cast<Bits>(bit_cast<float>(size) + 0.5F) - bit_cast<Bits>(0.5F);
     const Bits finite = select(size < 0x38800000, subnormal, normal);
     const Bits result = select(size < 0x47800000, finite, select(size > infinity, 0x7E00, 0x7C00));
@@ -60,7 +60,8 @@ struct Brain {
   }
 };
 
-/// Rounds to odd, which a second rounding to fewer bits cannot get wrong.
+/// Rounds to odd, so that rounding the result again to 16 bits gives what one direct rounding
+/// would.
 [[gnu::always_inline]] inline float narrow(double value) {
   const auto nearest = static_cast<float>(value);
   const bool too_far = std::fabs(static_cast<double>(nearest)) > std::fabs(value);

@@ -88,7 +88,8 @@ TensorTable::Layout TensorTable::lay_out() const {
       alignment = std::max(alignment, alignment_of(all[i].dtype()));
       owners->push_back(all[i]);
     }
-    // A view of bytes may begin in the middle of another view's element.
+    // The lowest view may be of bytes, and begin inside an element of another view. Starting at an
+    // aligned address keeps every view aligned after the load.
     part.storage->data = all[group[0]].view().extent.data() - (low(all[group[0]]) % alignment);
     part.storage->size = end - address(part.storage->data);
     part.storage->owner = std::move(owners);

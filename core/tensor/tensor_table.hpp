@@ -1,4 +1,17 @@
-// The tensors of one message, as views of storages that are each written once.
+// The tensors of one message. Memory that several of them share is written once, and they share it
+// again after the load.
+//
+// The graph refers to a tensor by its row in this table. Once all are known, `lay_out` sorts them
+// by address, and merges those whose memory overlaps into one storage. Each row then becomes a
+// view: a storage, an offset, a shape and strides. With a matrix `w` of 100 rows:
+//
+//   w and its transpose       one storage of 100 rows, and two views
+//   rows 0-9 and rows 5-19    one storage of 20 rows, and two views
+//   rows 0-9 and rows 90-99   two storages of 10 rows
+//   one column, alone         one storage, with a dense copy of the column
+//
+// Only addresses are compared, so this also finds sharing between a NumPy array, a framework's
+// tensor and a C++ one.
 #pragma once
 
 #include <span>
@@ -9,7 +22,7 @@
 
 namespace ironpickle::internal {
 
-/// A stretch of live memory that a message holds.
+/// A range of live memory that becomes one storage of a message.
 struct StoragePart {
   std::shared_ptr<Storage> storage;
   /// C++ code can reach it, so the receiver must be able to write to it.
@@ -29,11 +42,10 @@ class TensorTable {
 
   struct Layout {
     std::vector<StoragePart> storages;
+    /// The encoded Tensors section.
     std::string views;
   };
 
-  /// Tensors whose memory overlaps share a storage, whoever made them. Memory that none of them
-  /// spans is left out, and so are the gaps in a strided view that shares with no other.
   Layout lay_out() const;
 
  private:

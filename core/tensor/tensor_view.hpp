@@ -22,8 +22,8 @@ using Storages = std::vector<std::shared_ptr<Storage>>;
 inline constexpr std::size_t storage_alignment = 64;
 inline constexpr std::size_t max_dimensions = 64;
 
-/// Aligned storages whose bytes have no value yet. Large ones share huge pages, but are freed
-/// singly.
+/// Aligned, uninitialised storages. The large ones lie in one mapping of huge pages, but each gives
+/// its own pages back when it is freed.
 std::vector<std::shared_ptr<Storage>> allocate_storages(std::span<const std::size_t> sizes);
 
 /// For copies that need no checksum. A large one uses several threads.
@@ -45,7 +45,6 @@ struct TensorView {
 std::optional<Tensor> make_view(std::shared_ptr<Storage> storage, std::int64_t byte_offset,
                                 DType dtype, Tensor::Shape shape, Tensor::Shape strides);
 
-/// A contiguous tensor whose elements have no value yet.
 Tensor uninitialised(const Tensor::Shape& shape, DType dtype);
 
 /// Equal for tensors that are the same view of the same memory.

@@ -1,4 +1,13 @@
-// The last step of a load, once the graph is whole: sorts sets again, then runs after-load hooks.
+// The last step of a load, once every object exists: sorts sets and maps again, and then runs the
+// after-load hooks. The code calls these two together "settling".
+//
+// Neither can be done during the load, because of cycles. Take a set<shared_ptr<Node>> that is
+// ordered by the nodes' names. A node may be inserted while it is still loading and has no name,
+// which leaves the set in the wrong order. A hook could likewise see a half-loaded object.
+//
+// So the Settler walks the finished graph twice: first to sort, so that any hook can search any
+// set, and then to run the hooks. A value is handled after the values that it owns, as far as
+// cycles allow. Weak pointers are not followed.
 #pragma once
 
 #include <unordered_map>
@@ -13,7 +22,7 @@ class Settler {
   /// Adds a shared object that this load made. Pointers to any others are not followed.
   void expect(void* object, const TypeEntry* type);
 
-  /// Settles each value once, after those that it owns. The root may be null.
+  /// Handles the root, which may be null, and then the expected objects that it does not lead to.
   void run(const abi::TypeRecord* root_record, void* root);
 
  private:
