@@ -15,24 +15,13 @@ endfunction()
 
 add_gtest(thread_tests cpp/threads_test.cpp)
 if(NOT IRONPICKLE_SANITIZE STREQUAL "thread")
-  add_gtest(unit_tests
-    cpp/reflect/abi_test.cpp
-    cpp/core/archive/archive_test.cpp
-    cpp/core/graph/cereal_test.cpp
-    cpp/core/graph/classes_test.cpp
-    cpp/core/graph/closure_test.cpp
-    cpp/core/message/connection_test.cpp
-    cpp/core/message/corruption_test.cpp
-    cpp/core/graph/depth_test.cpp
-    cpp/core/graph/evolution_test.cpp
-    cpp/core/graph/fields_test.cpp
-    cpp/core/graph/graph_test.cpp
-    cpp/core/message/hostile_test.cpp
-    cpp/core/model/layer_test.cpp
-    cpp/plugins/plugin_test.cpp
-    cpp/core/graph/property_test.cpp
-    cpp/reflect/registry_test.cpp
-    cpp/core/tensor/tensor_test.cpp
-  )
-  target_precompile_headers(unit_tests PRIVATE <gmock/gmock.h> <ironpickle/ironpickle.hpp>)
+  # Two translation units of about the same cost: the graph's tests, and all the others. So the
+  # names in the files' unnamed namespaces must differ.
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS cpp/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/cpp/threads_test\\.cpp$")
+  add_gtest(unit_tests ${sources})
+  set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP others)
+  list(FILTER sources INCLUDE REGEX "/cpp/core/graph/")
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP graph)
 endif()
