@@ -3,6 +3,7 @@ import os
 import types
 
 import pytest
+from once import built_once
 from toolchain import IRONPICKLE, PYTHON, ROOT, TOOLCHAINS, Toolchain, in_parallel
 
 import ironpickle as ip
@@ -15,14 +16,15 @@ def own_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def libraries(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("libraries")
-    build = Toolchain().library
-    return in_parallel(
-        lambda: build(folder / "libkit.so", "kit.cpp", *IRONPICKLE),
-        lambda: build(
-            folder / "shapes.so", ROOT / "examples/shapes/module.cpp", *PYTHON, *IRONPICKLE
-        ),
-    )
+    def build(folder):
+        library, shapes = Toolchain().library, ROOT / "examples/shapes/module.cpp"
+        in_parallel(
+            lambda: library(folder / "libkit.so", "kit.cpp", *IRONPICKLE),
+            lambda: library(folder / "shapes.so", shapes, *PYTHON, *IRONPICKLE),
+        )
+
+    folder = built_once(tmp_path_factory, "libraries", build)
+    return folder / "libkit.so", folder / "shapes.so"
 
 
 @pytest.fixture(scope="session")
@@ -44,10 +46,8 @@ def kit(kit_file):
 def build_with(tmp_path_factory):
     """Two builds of the plugin "base", each in a folder with its libraries, and a host."""
 
-    @functools.cache
-    def build(toolchain):
-        folder = tmp_path_factory.mktemp("builds")
-        _, _, host = in_parallel(
+    def build(toolchain, folder):
+        in_parallel(
             lambda: toolchain.base_plugin(folder / "first", 1),
             lambda: toolchain.base_plugin(folder / "second", 2),
             lambda: toolchain.host(folder / "host", 1),
@@ -55,11 +55,17 @@ def build_with(tmp_path_factory):
         toolchain.library(
             folder / "first/libderived.so", "derived.cpp", "-lhelper", "-lbase", *IRONPICKLE
         )
+
+    def built_with(toolchain):
+        folder = built_once(tmp_path_factory, str(toolchain), functools.partial(build, toolchain))
         return types.SimpleNamespace(
-            toolchain=toolchain, first=folder / "first", second=folder / "second", host=host
+            toolchain=toolchain,
+            first=folder / "first",
+            second=folder / "second",
+            host=folder / "host",
         )
 
-    return build
+    return built_with
 
 
 @pytest.fixture(
