@@ -2,21 +2,48 @@
 
 import shutil
 import sys
+import types
 import zipfile
 
 import pytest
-from processes import output_of, python, script
-from releases import COMMITS, build_with_cmake, check
+from processes import output_of
+from releases import build_with_cmake, check
 from toolchain import ROOT
 
 pytestmark = pytest.mark.slow
 
 
-def install(requirement, folder):
+def install(requirement, folder, *options):
     check(sys.executable, "-m", "venv", folder / "venv")
     interpreter = folder / "venv/bin/python"
-    check(interpreter, "-m", "pip", "install", requirement, "ipykernel", "nbclient", cwd=folder)
+    packages = [requirement, "ipykernel", "nbclient"]
+    check(interpreter, "-m", "pip", "install", *options, *packages, cwd=folder)
     return interpreter
+
+
+def commit_working_tree(repository):
+    """Makes a repository whose one commit is the checkout as it is now, and returns that commit."""
+    git = ["git", f"--git-dir={repository}", "-c", "user.name=test", "-c", "user.email=test@test"]
+    check(*git, "init", "--bare")
+    check(*git, f"--work-tree={ROOT}", "add", "--all", cwd=ROOT)
+    tree = check(*git, "write-tree", text=True).strip()
+    commit = check(*git, "commit-tree", "-m", "The working tree", tree, text=True).strip()
+    check(*git, "update-ref", "HEAD", commit)
+    return commit
+
+
+@pytest.fixture(scope="module")
+def from_git(tmp_path_factory):
+    """An install from git, and the wheel that pip built for it.
+
+    pip keeps the wheel of a commit in its cache, so one build serves both tests.
+    """
+    folder = tmp_path_factory.mktemp("from_git")
+    repository, cache = folder / "ironpickle.git", folder / "cache"
+    requirement = f"git+{repository.as_uri()}@{commit_working_tree(repository)}"
+    interpreter = install(requirement, folder, "--cache-dir", cache)
+    (wheel,) = cache.rglob("ironpickle-*.whl")
+    return types.SimpleNamespace(interpreter=interpreter, wheel=wheel)
 
 
 def run_demo(interpreter, folder):
@@ -24,10 +51,8 @@ def run_demo(interpreter, folder):
     assert b"identical, bit for bit" in check(interpreter, "examples/notebook/demo.py", cwd=folder)
 
 
-def test_the_wheel_runs_the_demo_and_serves_an_outside_cmake_project(tmp_path):
-    check(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
-    (wheel,) = tmp_path.glob("*.whl")
-    with zipfile.ZipFile(wheel) as archive:
+def test_the_wheel_runs_the_demo_and_serves_an_outside_cmake_project(from_git, tmp_path):
+    with zipfile.ZipFile(from_git.wheel) as archive:
         names = {name.removeprefix("ironpickle/") for name in archive.namelist()}
     assert {
         "py.typed",
@@ -37,7 +62,7 @@ def test_the_wheel_runs_the_demo_and_serves_an_outside_cmake_project(tmp_path):
         "licenses/pybind11.txt",
     } <= names
 
-    interpreter = install(wheel, tmp_path)
+    interpreter = install(from_git.wheel, tmp_path)
     run_demo(interpreter, tmp_path)
     assert check(interpreter.with_name("ironpickle"), "keygen", tmp_path / "key").startswith(b"ed")
     package = check(interpreter, "-m", "ironpickle", "--cmake-dir", text=True).strip()
@@ -54,43 +79,5 @@ def test_the_wheel_runs_the_demo_and_serves_an_outside_cmake_project(tmp_path):
     )
 
 
-@pytest.mark.parametrize("commit", COMMITS)
-def test_an_install_from_git_runs_the_demo_and_what_it_stores_loads_today(commit, tmp_path):
-    revision = check("git", "-C", ROOT, "rev-parse", commit, text=True).strip()
-    interpreter = install(f"git+{ROOT.as_uri()}@{revision}", tmp_path)
-    if commit == "HEAD":
-        run_demo(interpreter, tmp_path)
-
-    sender = script(
-        """
-        layers = ip.compile_plugin(data.decode())
-        class Shifted(layers.Linear):
-            def forward(self, x):
-                return super().forward(x) + self.shift
-        model, x = layers.Sequential([Shifted(2, 2)]), np.float32([1, 2])
-        model.layers[0].shift = np.float32([3, 4])
-        model.register_forward_hook(lambda layer, x, y: -y)
-        messages = [dumps((model, x, model(x))) for dumps in (ip.dumps, cloudpickle.dumps)]
-        ip.save((model, x, model(x)), "code.ipk")
-        ip.save({"state": model.state_dict(), "betas": (0.9, np.float32(2))}, "plain.ipk")
-        files = {name: open(name, "rb").read() for name in ("code.ipk", "plain.ipk")}
-        send(pickle.dumps((messages, files)))
-        """
-    )
-    data = output_of(
-        [interpreter, *sender[1:]],
-        check("git", "-C", ROOT, "show", f"{commit}:examples/layers/layers.cpp"),
-    )
-    python(
-        """
-        messages, files = pickle.loads(data)
-        for name, contents in files.items():
-            with open(name, "wb") as file:
-                file.write(contents)
-        for model, x, y in [*map(pickle.loads, messages), ip.restore("code.ipk", trust=True)]:
-            assert model(x).tobytes() == y.tobytes()
-        plain = ip.restore("plain.ipk")
-        assert repr(plain) == repr({"state": model.state_dict(), "betas": (0.9, np.float32(2))})
-        """,
-        data=data,
-    )
+def test_an_install_from_git_runs_the_demo(from_git, tmp_path):
+    run_demo(from_git.interpreter, tmp_path)

@@ -1,26 +1,92 @@
-"""Each release is built from its commit, without Python. Its output then meets today's library."""
+"""Each release is built from its commit. What it built and wrote then meets today's library."""
+
+import re
 
 import pytest
-from processes import output_of, python
-from releases import COMMITS, build_with_cmake, check, export
-from toolchain import ROOT
+from processes import output_of, python, run
+from releases import build_with_cmake, check
+from toolchain import EXAMPLES, PREFIX
+
+pytestmark = pytest.mark.slow
+
+LIBRARY = "libironpickle.so.1"
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("commit", COMMITS)
-def test_its_plugin_and_its_messages_load_today(commit, tmp_path):
-    source, prefix = export(commit, tmp_path / "source"), tmp_path / "prefix"
-    check("cmake", "--install", build_with_cmake(source, tmp_path / "library"), "--prefix", prefix)
-    old = build_with_cmake(
-        source / "examples", tmp_path / "examples", f"-DCMAKE_PREFIX_PATH={prefix}"
+@pytest.fixture(scope="module")
+def old(release, tmp_path_factory):
+    """The folder of the release's courier and plugin, built against that release."""
+    return build_with_cmake(
+        release.source / "examples",
+        tmp_path_factory.mktemp("examples"),
+        f"-DCMAKE_PREFIX_PATH={release.site}/ironpickle",
+        targets=["courier", "layers"],
     )
-    today = ROOT / "build/release/examples/courier"
 
-    for what in ("model", "class"):
-        sent = output_of([old / "courier", f"send-{what}", old / "liblayers.so", tmp_path / what])
-        digest, output = sent.decode().split("\n", 1)
-        assert output_of([today, f"run-{what}", tmp_path / what, digest]).decode() == output
 
+def on_library(package, *command):
+    """The command's output. It must have loaded the library of `package`, and no other copy."""
+    loader = {"LD_LIBRARY_PATH": package / "lib", "LD_BIND_NOW": 1, "LD_DEBUG": "files"}
+    result = run(command, env=loader)
+    log = result.stderr.decode()
+    assert result.returncode == 0, log[-3000:]
+    loaded = re.findall(r"calling init: (.*/libironpickle\.so.*)", log)
+    assert loaded == [str(package / "lib" / LIBRARY)]
+    return result.stdout.decode()
+
+
+def exported(package):
+    """Maps the mangled name of each symbol that the library defines to its type and its name."""
+    listing = ["nm", "--dynamic", "--defined-only", "--no-sort", package / "lib" / LIBRARY]
+    mangled, readable = (
+        [line.split(maxsplit=2) for line in check(*listing, *flags, text=True).splitlines()]
+        for flags in ([], ["--demangle"])
+    )
+    return {one[2]: (one[1], other[2]) for one, other in zip(mangled, readable, strict=True)}
+
+
+def public_symbols(package):
+    """Maps the mangled name of each symbol that the public headers name to its readable name."""
+    headers = (package / "include/ironpickle").rglob("*.hpp")
+    words = {word for header in headers for word in re.findall(r"\w+", header.read_text())}
+
+    def is_public(kind, name):
+        # A weak function is inline or a template, so a program that calls it has its own copy.
+        if kind == "W":
+            return False
+        scopes = re.search(r"ironpickle::([\w:~]+)", name)[1]
+        # The headers name a few classes of `internal`, but none of their members.
+        return not scopes.startswith("internal::") and set(re.findall(r"\w+", scopes)) <= words
+
+    return {key: name for key, (kind, name) in exported(package).items() if is_public(kind, name)}
+
+
+def test_each_symbol_that_its_headers_name_is_still_exported(release):
+    promised, today = public_symbols(release.site / "ironpickle"), exported(PREFIX)
+    assert "vtable for ironpickle::Layer" in promised.values()
+    assert any(name.startswith("ironpickle::load_plugin(") for name in promised.values())
+    assert [name for symbol, name in promised.items() if symbol not in today] == []
+
+
+@pytest.mark.parametrize("what", ["model", "class"])
+def test_its_messages_load_in_todays_host(old, what, tmp_path):
+    sent = output_of([old / "courier", f"send-{what}", old / "liblayers.so", tmp_path / what])
+    digest, output = sent.decode().split("\n", 1)
+    received = output_of([EXAMPLES / "courier", f"run-{what}", tmp_path / what, digest])
+    assert received.decode() == output
+
+
+@pytest.mark.parametrize("what", ["model", "class"])
+def test_its_host_and_its_plugin_run_unchanged_on_todays_library(release, old, what, tmp_path):
+    send = [old / "courier", f"send-{what}", old / "liblayers.so"]
+    then = on_library(release.site / "ironpickle", *send, tmp_path / "then")
+    now = on_library(PREFIX, *send, tmp_path / "now")
+    assert now == then
+    digest, output = now.split("\n", 1)
+    for message in (tmp_path / "then", tmp_path / "now"):
+        assert on_library(PREFIX, old / "courier", f"run-{what}", message, digest) == output
+
+
+def test_its_plugin_takes_a_python_subclass_today(old):
     data = python(
         """
         layers = ip.load_plugin("liblayers.so")
@@ -32,3 +98,38 @@ def test_its_plugin_and_its_messages_load_today(commit, tmp_path):
         files=[old / "liblayers.so"],
     )
     python("assert ip.loads(data)(np.float32([-1, 2])).tolist() == [-1, 0]", data=data)
+
+
+def test_what_its_python_package_stores_loads_today(release):
+    data = python(
+        """
+        layers = ip.compile_plugin(data.decode())
+        class Shifted(layers.Linear):
+            def forward(self, x):
+                return super().forward(x) + self.shift
+        model, x = layers.Sequential([Shifted(2, 2)]), np.float32([1, 2])
+        model.layers[0].shift = np.float32([3, 4])
+        model.register_forward_hook(lambda layer, x, y: -y)
+        messages = [dumps((model, x, model(x))) for dumps in (ip.dumps, cloudpickle.dumps)]
+        ip.save((model, x, model(x)), "code.ipk")
+        ip.save({"state": model.state_dict(), "betas": (0.9, np.float32(2))}, "plain.ipk")
+        files = {name: open(name, "rb").read() for name in ("code.ipk", "plain.ipk")}
+        send(pickle.dumps((messages, files)))
+        """,
+        f"assert ip.__file__.startswith({str(release.site)!r})",
+        data=(release.source / "examples/layers/layers.cpp").read_bytes(),
+        env={"PYTHONPATH": release.site},
+    )
+    python(
+        """
+        messages, files = pickle.loads(data)
+        for name, contents in files.items():
+            with open(name, "wb") as file:
+                file.write(contents)
+        for model, x, y in [*map(pickle.loads, messages), ip.restore("code.ipk", trust=True)]:
+            assert model(x).tobytes() == y.tobytes()
+        plain = ip.restore("plain.ipk")
+        assert repr(plain) == repr({"state": model.state_dict(), "betas": (0.9, np.float32(2))})
+        """,
+        data=data,
+    )

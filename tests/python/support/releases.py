@@ -1,15 +1,14 @@
 """The commits whose plugins and messages must load today."""
 
 import subprocess
+import sys
+from pathlib import Path
 
+import pytest
 from toolchain import ROOT
 
 _LINES = (ROOT / "tests/released-commits.txt").read_text().splitlines()
-# HEAD is no release, but it will be the next, and it keeps these tests in use.
-COMMITS = [
-    *(line.split()[0] for line in _LINES if line.strip() and not line.startswith("#")),
-    "HEAD",
-]
+COMMITS = [line.split()[0] for line in _LINES if line.strip() and not line.startswith("#")]
 
 
 def check(*command, **options):
@@ -19,14 +18,37 @@ def check(*command, **options):
 
 
 def export(commit, folder):
+    lookup = ["git", "-C", ROOT, "cat-file", "-e", f"{commit}^{{commit}}"]
+    if subprocess.run(lookup, capture_output=True).returncode != 0:
+        pytest.fail(
+            f"this checkout lacks {commit}, a release in tests/released-commits.txt. "
+            "Clone the whole history, or run: git fetch --unshallow",
+            pytrace=False,
+        )
     folder.mkdir()
     check("tar", "-x", "-C", folder, input=check("git", "-C", ROOT, "archive", commit))
     return folder
 
 
-def build_with_cmake(source, folder, *definitions):
+def install_unoptimised(source, site):
+    """Puts the tree's Python package in `site`, with as little compiling as it can."""
+    definitions = {
+        "CMAKE_UNITY_BUILD": "ON",
+        "CMAKE_UNITY_BUILD_BATCH_SIZE": 0,
+        "CMAKE_DISABLE_PRECOMPILE_HEADERS": "ON",
+        "CMAKE_PROJECT_ironpickle_INCLUDE": Path(__file__).with_name("release_unity.cmake"),
+    }
+    check(
+        *(sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation"),
+        *("--target", site, "-Ccmake.build-type=None"),
+        *(f"-Ccmake.define.{name}={value}" for name, value in definitions.items()),
+        source,
+    )
+
+
+def build_with_cmake(source, folder, *definitions, targets=("all",)):
     check(
         "cmake", "-S", source, "-B", folder, "-G", "Ninja", "-DCMAKE_BUILD_TYPE=None", *definitions
     )
-    check("cmake", "--build", folder)
+    check("cmake", "--build", folder, "--target", *targets)
     return folder
