@@ -7,15 +7,19 @@ FUZZ_TARGETS ?= archive elf message package schema
 
 BIN := $(CURDIR)/.venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+CTEST := ctest --parallel $(JOBS) --output-on-failure --progress
+PYTEST := $(BIN)/pytest --numprocesses $(JOBS)
+CONFIGURE_SANITIZED := cmake -S . -G Ninja -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-O1 -g1" -DIRONPICKLE_TESTS=ON
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 
 BUILD_PACKAGES := g++ cmake ninja-build python3-dev python3-venv libboost-dev libboost-context-dev \
   libcereal-dev libdlpack-dev libsodium-dev libxxhash-dev libgtest-dev libgmock-dev
-TEST_PACKAGES := clang git mount util-linux
+TEST_PACKAGES := binutils clang git mount util-linux
 BENCH_PACKAGES := libboost-serialization-dev libmsgpack-cxx-dev
 CPP_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.hpp')
 
 .PHONY: demo test test-full bench compare lint format sanitize fuzz install frameworks system clean
+.PHONY: sanitizer-builds sanitizer-packages configure-address configure-thread
 
 demo: install .venv/has-demo
 	$(BIN)/python examples/notebook/demo.py
@@ -23,14 +27,14 @@ demo: install .venv/has-demo
 test: install .venv/has-test
 	@scripts/system-packages.sh $(TEST_PACKAGES)
 	cmake --build build/release --target unit_tests thread_tests courier predictor
-	ctest --test-dir build/release --parallel $(JOBS) --output-on-failure --progress
-	$(BIN)/pytest -m "not slow"
+	$(CTEST) --test-dir build/release
+	$(PYTEST) -m "not slow"
 
 # What takes minutes: the frameworks, the engines, huge files, more toolchains and new installs.
 test-full: frameworks engines .venv/has-test
 	@scripts/system-packages.sh $(TEST_PACKAGES)
 	cmake --build build/release --target layers courier
-	$(BIN)/pytest -m slow
+	$(PYTEST) -m slow
 
 include engines.mk
 
@@ -56,25 +60,32 @@ format: .venv/has-lint
 	$(BIN)/ruff check --fix-only --quiet
 	$(BIN)/ruff format
 
-# These builds have no Python in them.
-sanitize: sanitize-address,undefined sanitize-thread
-sanitize-%: system
-	cmake -S . -B build/$(subst $(comma),-,$*) -G Ninja -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-O1 -g1" \
-	  -DIRONPICKLE_TESTS=ON -DIRONPICKLE_SANITIZE=$*
-	cmake --build build/$(subst $(comma),-,$*)
-	ctest --test-dir build/$(subst $(comma),-,$*) --parallel $(JOBS) --output-on-failure --progress
-comma := ,
+sanitize: sanitizer-builds
+	$(CTEST) --test-dir build/address
+	$(CTEST) --test-dir build/thread
 
-fuzz: system
-	@scripts/system-packages.sh clang libclang-rt-dev
-	cmake -S . -B build/fuzz -G Ninja -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-O1 -g1" \
-	  -DIRONPICKLE_FUZZERS=ON -DIRONPICKLE_SANITIZE=address,undefined
-	cmake --build build/fuzz --target $(FUZZ_TARGETS:%=fuzz_%)
+fuzz: configure-address
+	cmake --build build/address --target $(FUZZ_TARGETS:%=fuzz_%)
 	for target in $(FUZZ_TARGETS); do \
 	  mkdir -p build/fuzz/corpus/$$target && \
-	  build/fuzz/tests/fuzz/fuzz_$$target -max_total_time=$(FUZZ_SECONDS) -rss_limit_mb=1024 -timeout=10 -verbosity=0 \
+	  build/address/tests/fuzz/fuzz_$$target -max_total_time=$(FUZZ_SECONDS) -rss_limit_mb=1024 -timeout=10 -verbosity=0 \
 	    -print_final_stats=1 -artifact_prefix=build/fuzz/ build/fuzz/corpus/$$target || exit 1; \
 	done
+
+# These builds have no Python in them. The tests under ASan and UBSan share one with the fuzzers.
+sanitizer-builds: configure-address configure-thread
+	cmake --build build/address --target unit_tests thread_tests $(FUZZ_TARGETS:%=fuzz_%)
+	cmake --build build/thread --target thread_tests
+
+configure-address: sanitizer-packages
+	$(CONFIGURE_SANITIZED) -B build/address -DIRONPICKLE_SANITIZE=address,undefined \
+	  -DCMAKE_CXX_COMPILER=clang++ -DIRONPICKLE_FUZZERS=ON
+
+configure-thread: system
+	$(CONFIGURE_SANITIZED) -B build/thread -DIRONPICKLE_SANITIZE=thread
+
+sanitizer-packages: system
+	@scripts/system-packages.sh clang libclang-rt-dev
 
 install: .venv/has-build | system
 	@echo "Building ironpickle, and installing it in .venv/"

@@ -2,10 +2,11 @@ find_package(GTest CONFIG)
 ironpickle_require(GTest_FOUND GoogleTest "libgtest-dev libgmock-dev")
 include(GoogleTest)
 
-# The tests' own code is not optimised: it is large, and its speed does not matter.
+# The tests' own code is neither optimised nor traced for the fuzzers: it is large, and its speed
+# and its coverage do not matter.
 function(add_gtest name)
   add_executable(${name} ${ARGN})
-  target_compile_options(${name} PRIVATE -O0)
+  target_compile_options(${name} PRIVATE -O0 $<$<BOOL:${IRONPICKLE_FUZZERS}>:-fno-sanitize=fuzzer-no-link>)
   target_link_libraries(${name} PRIVATE ironpickle::ironpickle ironpickle_internals GTest::gmock_main)
   target_compile_definitions(${name} PRIVATE LAYERS_PLUGIN="$<TARGET_FILE:layers>")
   add_dependencies(${name} layers)
