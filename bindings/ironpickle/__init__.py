@@ -1,5 +1,6 @@
 """cloudpickle for C++: native classes, their Python subclasses and their code, in any process."""
 
+from ironpickle import _definitions as _definitions
 from ironpickle import _kinds as _kinds
 from ironpickle import _rebuild as _rebuild
 from ironpickle._base.errors import (
@@ -26,8 +27,8 @@ from ironpickle._files.saving import save
 from ironpickle._kinds.registered import register
 from ironpickle._messages.pickler import DEFAULT_PROTOCOL, Pickler, dump, dumps, wrap
 from ironpickle._messages.unpickler import load, loads
+from ironpickle._native import types
 from ironpickle._objects.classes import load_plugin
-from ironpickle._objects.classes import registered_types as types
 from ironpickle._objects.layer import Layer
 from ironpickle._workers.connection import Decoder, Encoder
 from ironpickle._workers.install import install, uninstall

@@ -6,10 +6,36 @@ Each is defined beside the code that writes it, under `@stored_as`.
 import importlib
 import sys
 
+from ironpickle._base.rebuilders import array, finish, known, make, shell
+from ironpickle._compiled.extensions import find as attribute
+from ironpickle._compiled.extensions import receive as extension
+from ironpickle._messages.unpickler import load_call as load
+from ironpickle._messages.unpickler import load_with
+from ironpickle._objects.classes import NativeMeta, Object, native_class
+from ironpickle._objects.classes import rebuild_plugin as plugin
+from ironpickle._objects.layer import HookHandle
+from ironpickle._objects.reduction import allocate, attach, construct, fill, storage
+
 __all__ = [
-    *("HookHandle", "NativeMeta", "Object", "allocate", "array", "attach", "attribute"),
-    *("construct", "extension", "fill", "finish", "known", "load", "load_with", "make"),
-    *("native_class", "plugin", "shell", "storage"),
+    "HookHandle",
+    "NativeMeta",
+    "Object",
+    "allocate",
+    "array",
+    "attach",
+    "attribute",
+    "construct",
+    "extension",
+    "fill",
+    "finish",
+    "known",
+    "load",
+    "load_with",
+    "make",
+    "native_class",
+    "plugin",
+    "shell",
+    "storage",
 ]
 
 # Data of format 1 may refer to a function or a class by the private module that defined it then,

@@ -1,9 +1,9 @@
 // What the library calls when it meets an object that Python has extended.
 #include "core/value/guest.hpp"
 
+#include "bindings/native/guest.hpp"
 #include "bindings/native/interpreter/errors.hpp"
 #include "bindings/native/interpreter/upcalls.hpp"
-#include "bindings/native/module.hpp"
 #include "bindings/native/objects/half.hpp"
 #include "bindings/native/objects/python_members.hpp"
 #include "bindings/native/pickling/load.hpp"

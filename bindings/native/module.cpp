@@ -1,13 +1,14 @@
 // ironpickle._native. `_native.pyi` describes it.
-#include "bindings/native/module.hpp"
-
+#include "bindings/native/classes/bind.hpp"
 #include "bindings/native/classes/members.hpp"
+#include "bindings/native/guest.hpp"
 #include "bindings/native/interpreter/errors.hpp"
 #include "bindings/native/interpreter/upcalls.hpp"
 #include "bindings/native/objects/bound_class.hpp"
 #include "bindings/native/objects/collector.hpp"
 #include "bindings/native/objects/instance.hpp"
 #include "bindings/native/pickling/archive.hpp"
+#include "bindings/native/pickling/bind.hpp"
 #include "bindings/native/pickling/load.hpp"
 
 PYBIND11_MODULE(_native, module) {

@@ -22,7 +22,7 @@ void assign_parameters(StateDict own, StateDict values) {
       problems += "\n  " + name + " is " + tensor.describe() + ", and was given as " +
                   given->second.describe();
     } else if (!tensor.view().storage->writable) {
-      problems += "\n  read-only: " + name;
+      problems += "\n  read-only: " + name + " (set it through its owner, and leave it out here)";
     }
   }
   for (const auto& [name, tensor] : values) {

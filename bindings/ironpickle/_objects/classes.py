@@ -137,11 +137,6 @@ def namespace_of(plugin: _native.Plugin | None) -> Namespace:
         return namespace
 
 
-def registered_types() -> list[_native.Type]:
-    """Every declared type in the process: the host's, each plugin's, and Python's subclasses."""
-    return _native.types()
-
-
 def class_of(native: _native.Type) -> type:
     """The class that stands for a type in Python."""
     if native.origin == "python":

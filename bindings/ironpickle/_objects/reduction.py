@@ -37,8 +37,8 @@ def python_half(obj: object) -> tuple[object, ...]:
     return (obj.__getstate__(),) if _native.has_python_half(obj) else ()
 
 
-def reduce_storage(storage: _native.Storage, protocol: int) -> Any:
-    return storage, (pickle.PickleBuffer(storage) if protocol >= 5 else bytes(storage),)
+def reduce_storage(memory: _native.Storage, protocol: int) -> Any:
+    return storage, (pickle.PickleBuffer(memory) if protocol >= 5 else bytes(memory),)
 
 
 def has_own_reducer(cls: Any) -> bool:

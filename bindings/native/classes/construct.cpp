@@ -1,7 +1,7 @@
 // The `__init__` of generated classes, which builds the native half.
+#include "bindings/native/classes/bind.hpp"
 #include "bindings/native/classes/members.hpp"
 #include "bindings/native/interpreter/errors.hpp"
-#include "bindings/native/module.hpp"
 #include "bindings/native/objects/instance.hpp"
 #include "bindings/native/values/arguments.hpp"
 #include "reflect/factory.hpp"

@@ -1,7 +1,7 @@
 // Layer's methods.
+#include "bindings/native/classes/bind.hpp"
 #include "bindings/native/classes/members.hpp"
 #include "bindings/native/interpreter/arrays.hpp"
-#include "bindings/native/module.hpp"
 #include "bindings/native/values/convert.hpp"
 #include "ironpickle/core/record_of.hpp"
 #include "reflect/cast.hpp"

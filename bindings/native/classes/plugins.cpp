@@ -3,8 +3,8 @@
 #include <pybind11/stl.h>
 #include <pybind11/stl/filesystem.h>
 
+#include "bindings/native/classes/bind.hpp"
 #include "bindings/native/interpreter/gil.hpp"
-#include "bindings/native/module.hpp"
 #include "core/message/carried_code.hpp"
 #include "ironpickle/plugins/plugin.hpp"
 #include "plugins/cache.hpp"

@@ -2,7 +2,7 @@
 #include <pybind11/operators.h>
 #include <pybind11/stl.h>
 
-#include "bindings/native/module.hpp"
+#include "bindings/native/classes/bind.hpp"
 #include "bindings/native/objects/bound_class.hpp"
 #include "bindings/native/objects/half.hpp"
 #include "ironpickle/plugins/plugin.hpp"

@@ -1,7 +1,9 @@
-// Classes that somebody's pybind11 module binds, and marks with `ip::pickling()`.
+// Bound classes: those that a user's own pybind11 module binds, and marks with `ip::pickling()`.
 //
-// Their instances have pybind11's layout, so their halves live in a table beside them. The class's
-// slots are wrapped to keep that table, and to show the halves to the collector.
+// Their instances have pybind11's layout, with no room for a Half, so the Halves live in a table
+// beside them. `bind_class` wraps the slots that create, free and traverse an instance, to keep
+// that table and to show it to the collector. The user's module may have been built with another
+// pybind11 than ours, so its instances are reached only through the abi::BoundCalls that it gives.
 #pragma once
 
 #include <span>

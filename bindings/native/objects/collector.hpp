@@ -1,11 +1,25 @@
-// Lets Python's collector free cycles that pass through native objects.
+// Lets Python's garbage collector free cycles that pass through C++ fields:
 //
-// `tp_traverse` cannot follow C++ pointers itself: a child may have several parents, and a thread
-// may be changing them. So a collection begins by counting owners, starting from the Python halves
-// of its generations. A native object is read only once all of its owners are accounted for, which
-// proves that no other C++ code holds it. Each such object gets a Python stand-in that refers to
-// its half and to its children's stand-ins, and the collector does the rest. Cycles of plain
-// shared_ptr leak, as in C++.
+//   child.parent = model            # A Python attribute, which the collector sees.
+//   model.layers = [child]          # A C++ vector of shared_ptr, which it does not.
+//
+// The collector frees a group of objects if all references to them come from inside the group. It
+// asks each object for its references through `tp_traverse`. That cannot simply follow C++
+// pointers: an object may have owners that Python knows nothing of, and another thread may be
+// changing it.
+//
+// So each collection begins by counting owners, from the Python halves of the generations that it
+// collects. When the count of a native object reaches its `use_count`, every owner is known, and no
+// other C++ code can be using it. It is then "closed": its fields are read, and each pointer in
+// them counts as an owner of another object.
+//
+// Each closed object gets a stand-in, a Python object that lasts for this collection. It refers to
+// the object's pinned half, and to the stand-ins of its children. The cycle above then consists of
+// Python references alone, and the collector does the rest:
+//
+//   model -> stand-in of model -> stand-in of child -> child -> model
+//
+// A cycle of shared_ptr alone leaks, as it does in C++.
 #pragma once
 
 #include "bindings/native/interpreter/gil.hpp"

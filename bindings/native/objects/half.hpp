@@ -1,9 +1,19 @@
-// Joins a Python object to its native one. All of this is guarded by the GIL.
+// An object of a native class has two halves. The native half is the C++ object, with the fields.
+// The Python half is the instance that Python code sees, with the class and the `__dict__`. A
+// `Half` sits in the Python one and joins the two. All of this is guarded by the GIL.
 //
-// The Python object owns the native one. If it has state of its own (it is a subclass's instance,
-// or has attributes), it is also pinned: it holds a reference to itself on behalf of the native
-// object. The collector is told of that reference only while no C++ code can reach the native
-// object.
+// The Python half owns the native one through a shared_ptr, and a table leads back from the native
+// address. Often the Python half has nothing of its own, so it can be freed and made again on
+// demand. But here it must outlive its last Python reference:
+//
+//   model = Sequential([Clipped(4)])     # Only a C++ vector holds the Clipped now,
+//   model(x)                             # and C++ calls its Python `forward`.
+//
+// So the Python half of a subclass's instance, or one that has attributes, is pinned: it holds a
+// reference to itself, on behalf of the C++ owners. While there are such owners, that reference is
+// hidden from Python's collector, to which the object therefore looks in use. Once they are gone,
+// `traverse` reports it, and the object is an ordinary cycle of one. collector.hpp deals with
+// cycles in which the C++ owners are themselves garbage.
 #pragma once
 
 #include <vector>

@@ -1,4 +1,5 @@
-// The C type under every generated class.
+// The C type under every generated class: one that we make from a declaration, with no binding code
+// of the user's. Each instance holds its Half. bound_class.hpp has the other kind of class.
 #pragma once
 
 #include "bindings/native/objects/half.hpp"

@@ -5,11 +5,11 @@
 #include <pybind11/stl/filesystem.h>
 
 #include "bindings/native/interpreter/arrays.hpp"
-#include "bindings/native/module.hpp"
 #include "bindings/native/objects/bound_class.hpp"
 #include "bindings/native/objects/half.hpp"
 #include "bindings/native/objects/python_members.hpp"
 #include "bindings/native/pickling/archive.hpp"
+#include "bindings/native/pickling/bind.hpp"
 #include "bindings/native/pickling/plain.hpp"
 #include "bindings/native/values/convert.hpp"
 #include "core/archive/file_writer.hpp"

@@ -1,6 +1,6 @@
 // The two calls that plain data passes through, which must cost next to nothing.
 #include "bindings/native/interpreter/errors.hpp"
-#include "bindings/native/module.hpp"
+#include "bindings/native/pickling/bind.hpp"
 
 namespace ironpickle::python {
 namespace {

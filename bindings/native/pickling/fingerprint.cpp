@@ -8,7 +8,7 @@
 #include "bindings/native/interpreter/errors.hpp"
 #include "bindings/native/interpreter/gil.hpp"
 #include "bindings/native/interpreter/upcalls.hpp"
-#include "bindings/native/module.hpp"
+#include "bindings/native/pickling/bind.hpp"
 #include "core/system/checksum.hpp"
 
 namespace ironpickle::python {

@@ -1,6 +1,6 @@
 // What the pickler must know about an object, and Python code cannot find out.
-#include "bindings/native/module.hpp"
 #include "bindings/native/objects/half.hpp"
+#include "bindings/native/pickling/bind.hpp"
 #include "core/value/walk.hpp"
 
 namespace ironpickle::python {

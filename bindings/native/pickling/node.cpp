@@ -7,9 +7,9 @@
 #include "bindings/native/interpreter/arrays.hpp"
 #include "bindings/native/interpreter/errors.hpp"
 #include "bindings/native/interpreter/upcalls.hpp"
-#include "bindings/native/module.hpp"
 #include "bindings/native/objects/bound_class.hpp"
 #include "bindings/native/objects/instance.hpp"
+#include "bindings/native/pickling/bind.hpp"
 #include "core/message/message.hpp"
 #include "ironpickle/plugins/plugin.hpp"
 

@@ -36,7 +36,7 @@ Object shared_object(const abi::TypeRecord& record, py::handle object) {
     if (PyCallable_Check(object.ptr()) == 0) throw_wrong_type(record, object);
     const Object callable{Value::blank(*guest_callable_type().record).share(),
                           &guest_callable_type()};
-    wrap(callable).attr("function") = object;
+    wrap(callable).attr(callable_attribute) = object;
     return callable;
   }
   if (target.kind != Kind::structure && target.kind != Kind::cereal && target.kind != Kind::none) {

@@ -105,7 +105,7 @@ py::object text_to_python(Kind kind, std::size_t width, const void* characters, 
 }
 
 py::object object_to_python(const Object& object, Copies copies) {
-  if (object.type == &guest_callable_type()) return wrap(object).attr("function");
+  if (object.type == &guest_callable_type()) return wrap(object).attr(callable_attribute);
   const abi::TypeRecord& target = *object.type->record;
   if (target.kind == Kind::structure || target.kind == Kind::cereal) return wrap(object);
   return to_python(target, object.owner.get(), copies);

@@ -249,10 +249,10 @@ CHECKS = {
     ),
     "a model from another Keras release is refused": (
         """
-        from ironpickle import _kinds
+        from ironpickle._base.rebuilders import made
         class Older:
             def __reduce__(self):
-                return _kinds.made("keras.blank", layers.Dense, "3.0")
+                return made("keras.blank", layers.Dense, "3.0")
         value = ip.dumps(Older())
         """,
         """

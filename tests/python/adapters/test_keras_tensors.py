@@ -31,6 +31,25 @@ CHECKS = {
             assert tensor.dtype.name == dtype and same(tensor._numpy(), array), (tensor, array)
         """,
     ),
+    "a Keras layer inside a native layer is in its state dict, and is never loaded in vain": (
+        """
+        class Wrapper(ip.Layer):
+            def forward(self, x):
+                return x
+        value = Wrapper()
+        value.inner = layers.Dense(2)
+        value.inner.build((None, 3))
+        expected = value.inner.get_weights()
+        """,
+        """
+        state = value.state_dict()
+        assert sorted(state) == ["inner.bias", "inner.kernel"]
+        assert all_same([state["inner.kernel"], state["inner.bias"]], expected)
+        with raises(ip.Error, "inner.kernel", "read-only"):
+            value.load_state_dict({name: one + 1 for name, one in state.items()})
+        assert all_same(value.inner.get_weights(), expected)
+        """,
+    ),
     "a tf.Variable keeps its name, flags, constraint and attributes": (
         """
         with tf.name_scope("scope"):

@@ -33,13 +33,16 @@ def test_a_worker_has_one_live_class():
         assert facts == (True, 5) and type(back) is Job and Job.count == 0
 
         echo = "ip.loads(ip.dumps(it)); K['answer'] = first.run(), it.count, hasattr(it, 'gone')"
-        Job.run = lambda self: OFFSET + 2
-        assert ask(echo, old) == (2, 5, True)
-        OFFSET = 10
-        del Job.gone
-        assert ask(echo, old) == (12, 5, False)
-        Job.count = 7
-        assert ask(echo, old) == (12, 7, False)
+        assert ask(echo, old) == (1, 5, True)
+        for change, expected in [
+            ("Job.run = lambda self: OFFSET + 2", (2, 0, True)),
+            ("OFFSET = 10", (12, 0, True)),
+            ("del Job.gone", (12, 0, False)),
+            ("Job.count = 7", (12, 7, False)),
+        ]:
+            assert ask("type(it).count += 1; K['answer'] = it.count", old) > 0
+            exec(change)
+            assert ask(echo, old) == expected, change
 
         exec(CELL)
         both = "K['answer'] = [one.run() for one in it], type(it[0]) is type(it[1])"

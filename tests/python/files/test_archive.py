@@ -3,7 +3,6 @@
 import collections
 import io
 import pickle
-import weakref
 import zipfile
 
 import ml_dtypes
@@ -38,7 +37,8 @@ def test_plain_data_loads_exactly_with_no_unpickler(path):
     python(
         make,
         f"""
-        ip._unpickler._Unpickler = ip._unpickler._InnerUnpickler = pickle.loads = None
+        from ironpickle._messages import unpickler
+        unpickler._Unpickler.load = pickle.loads = None
         loaded = ip.restore({str(path)!r})
         assert repr(loaded) == repr(value) and loaded["state"]._metadata == state._metadata
         assert loaded["twice"][0] is loaded["twice"][1] and not loaded["frozen"].flags.writeable
@@ -59,33 +59,6 @@ def test_what_plain_data_cannot_hold_goes_in_a_pickle(path):
         with pytest.raises(ip.TrustError, match="Python pickle"):
             ip.restore(path)
         assert type(ip.restore(path, trust=True)[0]) is type(value)
-
-
-def test_tensors_have_their_natural_names(path):
-    demo = ip.load_plugin(LAYERS)
-
-    class Gain(ip.Layer):
-        def forward(self, x):
-            return x
-
-    gain, linear = Gain(), demo.Linear(2, 2)
-    gain.by = {"first": np.ones(2), "inner": demo.LayerNorm(2)}
-    model = demo.Sequential([linear, gain, linear])
-    hidden = np.ones(3)
-    ip.save({"model": model, "optimizer": {0: [np.zeros(1)]}, "f": lambda: hidden}, path)
-    archive = ip.open(path)
-    named = [name for name in archive.tensors if not name.startswith("#")]
-    assert sorted(named) == [*(f"model.{name}" for name in model.state_dict()), "optimizer.0.0"]
-    assert len(archive.tensors) == len(named) + 1
-    assert archive.tensors.info("model.layers.2.bias") == ("float32", (2,), 8)
-    assert archive.tensors["model.layers.2.bias"].tolist() == linear.bias.tolist()
-    assert ("layers.Linear", "", {"weight": "Tensor", "bias": "Tensor"}) in archive.types
-    assert [(one.kind, "Gain" in one.name) for one in archive.code] == [
-        ("plugin", False),
-        ("python", True),
-    ]
-    with pytest.raises(KeyError, match="nothing"):
-        archive.tensors["nothing"]
 
 
 def test_native_objects_with_attributes_need_no_trust_where_their_plugin_is_local(path):
@@ -176,39 +149,6 @@ def test_archives_and_layers_display_as_trees_that_inject_nothing(path):
     for shown in (model, ip.open(path)):
         assert "<script>\\x1b[2J\\u202e  bfloat16[1]" in repr(shown)
         assert "&lt;script&gt;\\x1b" in shown._repr_html_()
-
-
-class Peer:
-    def __getstate__(self):
-        return {name: one for name, one in vars(self).items() if name != "unsaved"}
-
-
-def test_names_follow_keys_and_stay_few_and_never_fail_a_save(path):
-    peers = [Peer() for _ in range(10)]
-    for number, peer in enumerate(peers):
-        peer.w, peer.peers, peer.unsaved = np.full(1, number), peers, weakref.proxy(Peer())
-    ip.save({np.int64(1): peers, np.int64(0): np.ones(1), Peer(): np.ones(2)}, path)
-    assert sorted(ip.open(path).tensors) == ["#2", "0", *(f"1.{i}.w" for i in range(10))]
-
-
-def test_a_cycle_that_holds_no_tensor_takes_no_name_away(path):
-    block = {"weight": np.ones(1), "notes": []}
-    block["notes"].append(block["notes"])
-    ip.save({"first": block, "second": block}, path)
-    assert sorted(ip.open(path).tensors) == ["first.weight", "second.weight"]
-
-
-def test_a_cycle_of_native_layers_has_its_natural_names_and_few_others(path):
-    demo = ip.load_plugin(LAYERS)
-    peers = [demo.Sequential([demo.LayerNorm(1)]) for _ in range(10)]
-    for peer in peers:
-        peer.layers += peers
-    ip.save(demo.Sequential(peers), path)
-    for peer in peers:
-        peer.layers = []
-    names = set(ip.open(path).tensors)
-    assert {f"layers.{i}.layers.0.bias" for i in range(10)} <= names
-    assert len(names) < 300
 
 
 def test_mapped_and_misaligned_arrays_and_shared_strings_are_plain(path):

@@ -10,7 +10,7 @@ import pytest
 from processes import python
 
 import ironpickle as ip
-from ironpickle import _envelope
+from ironpickle._base import envelope
 
 
 def test_plain_data_is_a_bare_pickle():
@@ -73,7 +73,7 @@ def test_a_method_may_refer_to_an_instance_of_its_own_class(kit_file):
 
 def test_every_damaged_byte_of_a_container_and_every_cut_is_an_error():
     data = ip.dumps({"array": np.arange(3), "function": lambda: 1})
-    for place in range(len(_envelope.prefix(5)), len(data)):
+    for place in range(len(envelope.prefix(5)), len(data)):
         with pytest.raises(ip.CorruptError):
             ip.loads(data[:place] + bytes([data[place] ^ 16]) + data[place + 1 :])
         with pytest.raises(ip.CorruptError):
@@ -83,7 +83,7 @@ def test_every_damaged_byte_of_a_container_and_every_cut_is_an_error():
 def test_bytecode_of_another_python_never_runs(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(
-            _envelope, "version_stamp", lambda has_bytecode: bytes([3, 99] if has_bytecode else 2)
+            envelope, "version_stamp", lambda has_bytecode: bytes([3, 99] if has_bytecode else 2)
         )
         with_code, without_code = ip.dumps(lambda: 1), ip.dumps(np.ones(1))
     with pytest.raises(ip.IncompatibleError, match=rf"3\.99.*3\.{sys.version_info.minor}"):

@@ -143,22 +143,27 @@ def test_an_exception_in_an_override_comes_back_through_cpp(kit):
 
 def test_python_can_end_while_threads_use_the_model(kit_file):
     code = """
-        import threading, time
+        import threading
         kit = ip.load_plugin("libkit.so")
         class Busy(kit.Square):
             def forward(self, x):
+                self.is_running.set()
                 return super().forward(x)
+        from_cpp, from_python = Busy(1), Busy(1)
+        from_cpp.is_running, from_python.is_running = threading.Event(), threading.Event()
         def call_for_ever(layer):
             while True:
                 layer(1.0)
-        kit.Host().run_for_ever(Busy(1))
+        kit.Host().run_for_ever(from_cpp)
         kit.Host().keep(Busy(1))
-        threading.Thread(target=call_for_ever, args=(Busy(1),), daemon=True).start()
-        time.sleep(0.05)
+        threading.Thread(target=call_for_ever, args=(from_python,), daemon=True).start()
+        assert from_cpp.is_running.wait(60) and from_python.is_running.wait(60)
     """
     for _ in range(5):
         result = run(script(code), files=[kit_file])
         assert result.returncode == 0, result.stderr
+        # Only a thread that was still calling when Python ended gets this error.
+        assert b"cannot call Python, which has shut down" in result.stderr
 
 
 def test_a_half_lives_while_any_cpp_code_holds_it_and_no_longer(kit):

@@ -12,7 +12,7 @@ from processes import output_of, python
 from releases import build_with_cmake
 from toolchain import IRONPICKLE, PREFIX, PYTHON, ROOT, Toolchain
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks_in(page, language):
@@ -73,3 +73,14 @@ def test_the_links_lead_somewhere(page):
         r"\]\(([^)#:]+)[#)]", re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)
     ):
         assert (page.parent / target).exists(), target
+
+
+def test_the_architecture_names_files_and_functions_that_exist():
+    text = (ROOT / "docs/architecture.md").read_text()
+    places = ["", "include/ironpickle", "bindings/native", "bindings/ironpickle"]
+    named = re.findall(r"(?:`(\w+)` in )?`([\w/]+(?:/|\.py|\.[ch]pp))`", text)
+    assert len(named) > 80
+    for name, path in named:
+        found = [ROOT / place / path for place in places if (ROOT / place / path).exists()]
+        assert found, path
+        assert not name or re.search(rf"\b{name}\b", found[0].read_text()), (name, path)

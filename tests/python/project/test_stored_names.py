@@ -1,11 +1,17 @@
 """The names that are file format. Add to these lists, and never take from them."""
 
+import inspect
+import pickle
+import re
 import runpy
 import sys
 
+import cloudpickle
 import pytest
 from processes import output_of, python
 from toolchain import ROOT
+
+import ironpickle as ip
 
 STORED = ROOT / "tests/stored"
 names_in = runpy.run_path(str(STORED / "scan.py"))["names_in"]
@@ -163,6 +169,24 @@ def test_a_stock_unpickler_finds_every_imported_name():
                 print(module, name, error)
         """
     assert output_of([sys.executable, "-c", program]).decode() == ""
+
+
+@pytest.mark.parametrize("pickler", [pickle, cloudpickle, ip], ids=lambda one: one.__name__)
+def test_no_public_name_is_stored_by_a_private_module(pickler):
+    public = [getattr(ip, name) for name in (*ip.__all__, "load_ipython_extension", "open")]
+    public = [one for one in public if callable(one)]
+    assert {one.__module__ for one in public} == {"ironpickle"}
+    methods = [
+        method
+        for cls in public
+        if isinstance(cls, type)
+        for name, method in vars(cls).items()
+        if inspect.isfunction(method) and (name == "__call__" or not name.startswith("_"))
+    ]
+    assert ip.Layer.state_dict in methods
+    data = pickler.dumps(public + methods)
+    assert set(re.findall(rb"ironpickle\.(_[a-z]+)", data)) <= {b"_rebuild", b"_native"}
+    assert pickle.loads(data) == public + methods
 
 
 def test_make_finds_every_rebuilder_that_needs_no_framework():

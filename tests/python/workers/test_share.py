@@ -109,14 +109,24 @@ def test_too_little_memory_is_an_error():
 
 def test_it_works_while_another_thread_forks():
     python("""
-        import threading, time
+        import fcntl, glob, threading, time
+        def has_unsealed_memory():
+            for path in glob.glob("/proc/self/fd/*"):
+                if "memfd:ironpickle" in os.path.realpath(path):
+                    return fcntl.fcntl(int(os.path.basename(path)), fcntl.F_GET_SEALS) == 0
+            return False
+        forks_while_writing = 0
         def fork():
+            global forks_while_writing
             while True:
                 if (child := os.fork()) == 0:
-                    time.sleep(0.05)
-                    os._exit(0)
-                os.waitpid(child, 0)
+                    was_writing = has_unsealed_memory()
+                    time.sleep(0.05 * was_writing)  # It outlives the attempt to seal.
+                    os._exit(was_writing)
+                forks_while_writing += os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 1
         threading.Thread(target=fork, daemon=True).start()
-        for _ in range(20):
+        deadline = time.monotonic() + 120
+        while forks_while_writing < 5:
             assert ip.share(np.ones(4 << 20)).get()[-1] == 1
+            assert time.monotonic() < deadline, "no fork came while the memory was being written"
         """)

@@ -31,6 +31,8 @@ def reduce_function(function: FunctionType, session: Session) -> Any:
 def members(obj: Any) -> Mapping[str, object] | None:
     if not isinstance(obj, torch.nn.Module):
         return None
+    if isinstance(obj, torch.jit.ScriptModule):  # Its children are not saved one by one.
+        return dict(obj.state_dict(keep_vars=True))
     held = [*obj._parameters.items(), *obj._buffers.items(), *obj._modules.items()]
     unlisted = obj._non_persistent_buffers_set
     return {name: one for name, one in held if one is not None and name not in unlisted}

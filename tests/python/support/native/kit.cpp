@@ -128,15 +128,16 @@ struct Host {
     return sum;
   }
 
+  /// The process waits at its end for the thread, which only an error stops.
   void run_for_ever(const LayerPointer& layer) const {
-    std::thread([=] {
+    static const std::jthread thread([=] {
       try {
         while (run(*layer) >= 0) {
         }
       } catch (const ip::Error& error) {
         std::fputs(error.what(), stderr);
       }
-    }).detach();
+    });
   }
 
   LayerPointer create(const std::string& name, double argument) const {

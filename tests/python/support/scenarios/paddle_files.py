@@ -59,6 +59,25 @@ CASES = {
             assert three_steps(model, x, optimizer) == value
         """,
     ),
+    "a Paddle layer inside a native layer is part of its parameters": (
+        """
+        class Wrapper(ip.Layer):
+            def __init__(self):
+                super().__init__()
+                self.inner = nn.Sequential(nn.Linear(2, 3), nn.BatchNorm1D(3))
+            def forward(self, x):
+                return x
+        model = Wrapper()
+        ip.save_parameters(model, post / "wrapper.ipk")
+        value = Wrapper, {name: one.tolist() for name, one in model.inner.state_dict().items()}
+        """,
+        """
+        model, expected = value[0](), value[1]
+        assert sorted(model.state_dict()) == sorted(f"inner.{name}" for name in expected)
+        ip.load_parameters(model, post / "wrapper.ipk")
+        assert {name: one.tolist() for name, one in model.inner.state_dict().items()} == expected
+        """,
+    ),
     "views and sparse tensors are restored without trust and writes spare the file": (
         """
         whole = paddle.arange(4, dtype="float32").reshape([2, 2])

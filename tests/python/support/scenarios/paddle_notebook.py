@@ -11,7 +11,7 @@ from pathlib import Path
 import paddle
 
 import ironpickle as ip
-from ironpickle._kinds import made
+from ironpickle._base.rebuilders import made
 
 
 def run_cell(name, source):

@@ -52,6 +52,33 @@ CHECKS["a file has a module's tensors under the names of its state dict"] = (
     "",
 )
 
+CHECKS["a module inside a native layer is part of its parameters"] = (
+    _TRAINED
+    + """
+    class Wrapper(ip.Layer):
+        def __init__(self, inner):
+            super().__init__()
+            self.inner, self.scale = inner, np.ones(1)
+        def forward(self, x):
+            return x
+    wrapper, names = Wrapper(model), ["scale", *(f"inner.{name}" for name in model.state_dict())]
+    for save in (ip.save, ip.save_parameters):
+        save(wrapper, "wrapper.ipk")
+        stored = ip.open("wrapper.ipk").tensors
+        assert sorted(name for name in stored if not name.startswith("#")) == sorted(names)
+    message = Path("wrapper.ipk").read_bytes(), ip.dumps((Wrapper, build))
+    expected = {name: bits(one) for name, one in model.state_dict().items()}
+    """,
+    """
+    with open("wrapper.ipk", "wb") as file:
+        file.write(message[0])
+    Wrapper, build = ip.loads(message[1])
+    wrapper = Wrapper(build()[0])
+    ip.load_parameters(wrapper, "wrapper.ipk")
+    assert {name: bits(one) for name, one in wrapper.inner.state_dict().items()} == expected
+    """,
+)
+
 CHECKS["a whole module in a file needs trust"] = (
     _TRAINED
     + """
@@ -99,8 +126,8 @@ CHECKS["a shared module is mapped by another process"] = (
 
 CHECKS["a file whose details describe no tensor is refused"] = (
     """
-    from ironpickle._kinds import made
-    from ironpickle._kinds.native import Weight
+    from ironpickle._base.rebuilders import made
+    from ironpickle._reducing.session import Weight
     from pathlib import Path
     class Forged(torch.Tensor):
         pass

@@ -244,8 +244,8 @@ CHECKS["a tensor's hooks run, and their handles remove them"] = (
 
 CHECKS["a missing device is named, and the receiver can choose the CPU"] = (
     """
-    from ironpickle._kinds import made
-    from ironpickle._kinds.native import Weight
+    from ironpickle._base.rebuilders import made
+    from ironpickle._reducing.session import Weight
     class AsFromAGpu:
         def __reduce__(self):
             return made("torch.tensor", Weight(np.ones(2, "float32")), {"device": "cuda:99"})

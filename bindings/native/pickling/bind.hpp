@@ -1,0 +1,14 @@
+// What `module.cpp` takes from the files of this folder that have no header of their own.
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+namespace ironpickle::python {
+
+void bind_nodes(pybind11::module_& module);
+void bind_fast_calls(pybind11::module_& module);
+void bind_introspection(pybind11::module_& module);
+void bind_fingerprint(pybind11::module_& module);
+void bind_dump(pybind11::module_& module);
+
+}  // namespace ironpickle::python
