@@ -118,7 +118,8 @@ class GraphWriter : public Output {
 
   /// A cereal value has no schema, so a reader can skip it only as a whole. It must still number
   /// the objects that are defined inside, so the value ends with a list of their offsets, called
-  /// islands. These are the islands of the cereal values that are being written.
+  /// islands. These are the islands of the cereal values that are being written. Each is twice its
+  /// offset, plus 1 if it is a nested cereal value and not a definition.
   std::vector<std::uint64_t> islands_;
   bool inside_cereal_ = false;
 };

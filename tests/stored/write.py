@@ -1,4 +1,7 @@
-"""python write.py FOLDER GROUP: stores a group's cases with the ironpickle that Python finds."""
+"""python write.py FOLDER GROUP: stores the cases of a group that the folder lacks.
+
+It uses the ironpickle that Python finds.
+"""
 
 import sys
 from pathlib import Path
@@ -10,9 +13,10 @@ import ironpickle as ip
 
 def main(folder, group):
     target = Path(folder, group).absolute()
-    target.mkdir(parents=True)
+    target.mkdir(parents=True, exist_ok=True)
     for name, case in cases_of(group).items():
-        case.store(target / name)
+        if not (target / name).exists():
+            case.store(target / name)
     print(f"{group}: written by {Path(ip.__file__).parent}")
 
 

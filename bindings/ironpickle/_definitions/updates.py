@@ -1,8 +1,8 @@
-"""What a message does to a class that its receiver has already.
+"""Gives a class its attributes: a new skeleton, or a class that the receiver has already.
 
-As with cloudpickle, the class gets the message's methods and attributes, so that they are the same
-objects as in the rest of that message. There are two exceptions, for attributes that the sender has
-not changed since its last message:
+As with cloudpickle, the latter too gets the message's methods and attributes, so that they are the
+same objects as in the rest of that message. There are two exceptions, for attributes that the
+sender has not changed since its last message:
 
 - One that holds a lock, a queue or a cache stays, since threads may be using it.
 - One that the receiver has changed, such as a counter, stays if nothing else differs: the other

@@ -67,7 +67,7 @@ def _find_reducer(obj: object) -> Reducer | None:
 def _reduce_object(obj: object, session: Session) -> Any:
     """As for any Python object: it exists, then its children load, and then its state is set.
 
-    If its class refers to it, the pickler asks twice and may use either answer.
+    If its class refers to it, this runs twice, and both calls must give the same reduction.
     """
     if id(obj) not in session.nodes:
         if reduction.has_own_reducer(type(obj)):

@@ -31,7 +31,7 @@ def dumps(
     else:
         protocol = DEFAULT_PROTOCOL if protocol is None or protocol < 0 else protocol
         session = writer.write(obj, Destination(protocol, buffer_callback is not None))
-    # The first test spares built-in values a call, which a tiny one would feel.
+    # The flags come first, to save a method call when the value has only built-in types.
     if (session.begun or session.buffers) and session.needs_container():
         return writer.as_pickle(session, buffer_callback)
     return session.file.getvalue()

@@ -100,7 +100,7 @@ def load_container(
     try:
         section = io.BytesIO(native.python_section())
         envelope.check_version_stamp(section.read(2))
-        _Unpickler(section).run(loading)  # In a worker, this may also install.
+        _Unpickler(section).run(loading)  # The prelude. In a worker it may also call `install`.
         native.load_native(tuple(storages), loading.prefer_local_plugins, installation.zero_copy)
         unpickler = _InnerUnpickler(section, buffers=own_buffers)
         unpickler.native = native
@@ -145,6 +145,7 @@ def _explain(error: BaseException, data: Any) -> None:
     envelope.refuse_other_kinds(data)
 
 
+# It gives a bare pickle straight to `pickle.loads`, with no Python frame, and the rest to `_loads`.
 loads = _native.fast_loads(_loads, _explain, envelope.CALL)
 
 

@@ -49,7 +49,7 @@ def write(obj: object, destination: Destination) -> Session:
 
 
 def python_section(session: Session, first: Sequence[Call] = ()) -> list[Any]:
-    """Its parts. The calls in `first` are made before anything else is loaded."""
+    """The version stamp, the prelude and the inner pickle. The prelude begins with `first`."""
     if not session.begun:
         session.begin()
     return [

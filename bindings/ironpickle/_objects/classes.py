@@ -1,7 +1,7 @@
 """Makes a Python class for each native type, from its declaration, and a module for each plugin.
 
 Those modules are in `sys.modules`, so that cloudpickle takes their classes for importable ones, and
-leaves them to `_reduce_class` instead of copying them.
+leaves them to `_reduce_generated_class` instead of copying them.
 """
 
 import abc
@@ -268,7 +268,7 @@ def _method(qualname: str, call: Callable[..., Any], doc: str) -> Callable[..., 
     return method
 
 
-def _reduce_class(cls: type) -> Any:
+def _reduce_generated_class(cls: type) -> Any:
     """Picklers ask for a class that looks importable. A generated one takes its plugin along."""
     native = vars(cls).get("__native_type__")
     if native is None:
@@ -294,8 +294,8 @@ def rebuild_plugin(
     return namespace_of(_native.admit_plugin(name, digest, package, prefer_local_plugins))
 
 
-copyreg.pickle(NativeMeta, _reduce_class)
-copyreg.pickle(NativeEnumMeta, _reduce_class)
+copyreg.pickle(NativeMeta, _reduce_generated_class)
+copyreg.pickle(NativeEnumMeta, _reduce_generated_class)
 _native.upcalls.class_of, _native.upcalls.type_of = class_of, type_of
 _native.upcalls.member_of, _native.upcalls.member_named = member_of, member_named
 _native.upcalls.namespace_of = namespace_of

@@ -2,6 +2,7 @@
 
 Such a pickler keeps no native graph for us. So each object goes as a node of its own, whose
 pointers and storages are Python objects, and the pickler's memo keeps sharing and cycles.
+`python_half` and `attach` also serve our own pickler.
 """
 
 import copy

@@ -68,7 +68,7 @@ class Dump final : public ObjectObserver {
 
   py::list bound_classes() const { return bound_classes_in(message_.graph.types); }
 
-  // Names come once everything has been added.
+  // The next two name the tensors of a file, once everything has been added.
 
   py::object array(std::size_t row) {
     if (tensors_.empty()) tensors_ = message_.graph.tensors.tensors();
@@ -82,7 +82,7 @@ class Dump final : public ObjectObserver {
     names_ = write_names(members_, node_for(members_, root), message_.graph.tensors);
   }
 
-  // One of these ends the work.
+  // Exactly one of the next three is called, last.
 
   /// The container between `prefix`, its size and `suffix`; and the storages, if they go beside it.
   py::tuple finish(const Parts& section, bool out_of_band, std::string_view prefix,

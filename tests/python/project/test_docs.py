@@ -78,7 +78,7 @@ def test_the_links_lead_somewhere(page):
 def test_the_architecture_names_files_and_functions_that_exist():
     text = (ROOT / "docs/architecture.md").read_text()
     places = ["", "include/ironpickle", "bindings/native", "bindings/ironpickle"]
-    named = re.findall(r"(?:`(\w+)` in )?`([\w/]+(?:/|\.py|\.[ch]pp))`", text)
+    named = re.findall(r"(?:`(?:\w+::)?(\w+)` in )?`([\w/]+(?:/|\.py|\.[ch]pp))`", text)
     assert len(named) > 80
     for name, path in named:
         found = [ROOT / place / path for place in places if (ROOT / place / path).exists()]
