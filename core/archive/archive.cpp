@@ -114,6 +114,7 @@ std::vector<TypeInfo> Archive::types() const {
 std::vector<CodeInfo> Archive::code() const {
   std::vector<CodeInfo> all;
   const internal::FileCode code = file_->code();
+  all.reserve(code.plugins.size() + 1);
   for (const internal::CarriedCode& one : code.plugins)
     all.push_back({"plugin", std::string(one.name), std::string(one.digest), one.package.size()});
   if (code.pickle_size != 0) {

@@ -18,6 +18,7 @@
 #include "core/system/digest.hpp"
 #include "core/system/parallel.hpp"
 #include "core/tensor/tensor_table.hpp"
+#include "ironpickle/reflect/record.hpp"
 
 namespace ironpickle::internal {
 

@@ -25,6 +25,14 @@ def load(name: str) -> ModuleType:
     return importlib.import_module(f"ironpickle._adapters.{name}")
 
 
+def of(cls: type) -> list[str]:
+    """The adapters of the frameworks that the class derives from."""
+    if cls in (dict, list, tuple):
+        return []
+    packages = {_package(base.__module__) for base in cls.__mro__}
+    return sorted({_ADAPTERS[one] for one in packages & _ADAPTERS.keys()})
+
+
 def reducer_for(cls: type) -> Any:
     return _ask(cls, "reducer_for", cls)
 
@@ -43,9 +51,7 @@ def values_of(obj: object) -> Any:
 
 
 def _ask(cls: type, function: str, argument: object) -> Any:
-    """The first answer from the adapters of the frameworks that the class derives from."""
-    packages = {_package(base.__module__) for base in cls.__mro__}
-    for name in sorted({_ADAPTERS[one] for one in packages & _ADAPTERS.keys()}):
+    for name in of(cls):
         if (answer := getattr(load(name), function)(argument)) is not None:
             return answer
     return None

@@ -5,6 +5,7 @@ import contextlib
 import enum
 import sys
 import types
+import typing
 from typing import Any
 
 _AUTOMATIC = {"__dict__", "__weakref__", "__slotnames__", "_abc_impl", "__annotate_func__"}
@@ -78,8 +79,17 @@ def skeleton(metaclass: Any, name: str, bases: tuple[Any, ...], namespace: dict[
     type.__delattr__(cls, "__stop__")
     if isinstance(cls, abc.ABCMeta):
         abc._abc_init(cls)  # type: ignore[attr-defined]
+    if issubclass(cls, typing.Generic):
+        cls.__parameters__ = _type_parameters(namespace.get("__orig_bases__", ()))
     plain.__init__(cls, name, bases, namespace)
     return cls  # type: ignore[no-any-return]
+
+
+def _type_parameters(bases: tuple[Any, ...]) -> tuple[Any, ...]:
+    """What typing's own hook would set. The message may hold `Box[int]` before the attributes."""
+    aliases = [base for base in bases if typing.get_origin(base)]
+    listed = [one for one in aliases if one.__origin__ in (typing.Generic, typing.Protocol)]
+    return tuple(dict.fromkeys(name for one in listed or aliases for name in one.__parameters__))
 
 
 def members_of(cls: Any) -> dict[str, tuple[object, tuple[Any, ...] | None]]:

@@ -104,11 +104,12 @@ def _attributes_to_keep(update: Update, last: _History) -> set[str]:
             continue
         old, new = own[name], update.attributes[name]
         met: list[object] = []
-        # Not the sender's digest, since the order of a set differs between processes.
-        expected = fingerprint.of(new, met)
+        # Not only the sender's digest, since the order of a set differs between processes.
+        expected = fingerprint.of(new, met), digest
+        is_same = type(old) is type(new) and fingerprint.of(old, met) in expected
         if any(issubclass(type(one), _IN_USE) for one in met):
             kept.add(name)
-        elif type(old) is not type(new) or fingerprint.of(old) not in (expected, digest):
+        elif not is_same:
             changed.add(name)
         elif type(old) in _CONSTANTS:
             kept.add(name)  # Assigning it again could undo what another thread does meanwhile.

@@ -1,5 +1,6 @@
 """`save`: as plain data if the value allows that, and otherwise as a pickle."""
 
+import contextlib
 import functools
 import io
 import os
@@ -15,8 +16,6 @@ from ironpickle._reducing.session import Session
 
 StrPath = str | os.PathLike[str]
 Report = Callable[[float], None]
-
-_FILE = Destination(is_file=True)
 
 
 def require_path(path: object) -> None:
@@ -45,23 +44,25 @@ def save_with(
     report: Report | None = None,
 ) -> None:
     require_path(path)
-    session, plain_section = _as_plain(obj)
+    saved = SavedValue()
+    destination = Destination(file=saved)
+    session, plain_section = _as_plain(obj, destination)
     python_section = []
     if plain_section is None:
-        session = writer.write(obj, _FILE)
+        session = writer.write(obj, destination)
         python_section = writer.python_section(session)
         listed = [one.name for one in session.manifest.entries() if one.kind != "plugin"]
         notes = [*notes, *(("python", name) for name in listed)]
     if session.native.has_tensors():
-        saved = SavedValue(session, plain_section)
-        session.native.name_tensors(saved.root, saved.members_of)
+        with contextlib.suppress(Exception):  # Numbered tensors are better than no checkpoint.
+            saved.name_tensors(session, plain_section)
     session.native.write_file(python_section, plain_section or b"", notes, path, options, report)
 
 
-def _as_plain(obj: object) -> tuple[Session, bytes | None]:
+def _as_plain(obj: object, destination: Destination) -> tuple[Session, bytes | None]:
     """The Plain section, or None if the value needs a pickle."""
     session = Session(io.BytesIO())
-    session.destination = _FILE
+    session.destination = destination
     session.begin()
     try:
         section = _native.encode_plain(obj, functools.partial(plain.split, session))

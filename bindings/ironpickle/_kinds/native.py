@@ -26,7 +26,7 @@ _MOST_LEVELS = 50
 def _reduce_array(array: NDArray[Any], session: Session) -> Any:
     writeable = array.flags.writeable
     index = session.native.add_array(array, is_weight=False)
-    if index is None and session.destination.is_file and array.dtype.kind in "iufc":
+    if index is None and session.destination.file and array.dtype.kind in "iufc":
         index = session.native.add_array(array.copy(), is_weight=False)  # It may be misaligned.
     if index is None:
         return NotImplemented
@@ -39,7 +39,7 @@ def _reduce_array(array: NDArray[Any], session: Session) -> Any:
 
 @reducer(numpy.memmap)
 def _reduce_mapped(array: NDArray[Any], session: Session) -> Any:
-    return _reduce_array(array, session) if session.destination.is_file else NotImplemented
+    return _reduce_array(array, session) if session.destination.file else NotImplemented
 
 
 @reducer(Weight)

@@ -22,7 +22,7 @@ BufferCallback = Callable[[pickle.PickleBuffer], Any]
 
 def write(obj: object, destination: Destination) -> Session:
     """Returns the last pass."""
-    owner = destination.host or destination.connection
+    owner = destination.file or destination.host or destination.connection
     earlier = None
     while True:
         file = io.BytesIO()

@@ -6,6 +6,7 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
+import numpy
 from numpy.typing import ArrayLike, NDArray
 
 from ironpickle import _native
@@ -106,7 +107,12 @@ def _members_of(value: object) -> Members:
         found = members.items_of(members.attributes_of(value))
     else:
         found = members.items_of(value) if isinstance(value, dict | list | tuple) else []
-    return [pair for pair in found if isinstance(pair[1], Layer) or not _native.is_native(pair[1])]
+    leads_on = {cls for cls in {type(one) for _, one in found} if _may_hold_parameters(cls)}
+    return [pair for pair in found if type(pair[1]) in leads_on]
+
+
+def _may_hold_parameters(cls: type) -> bool:
+    return issubclass(cls, Layer | numpy.ndarray | dict | list | tuple) or bool(adapters.of(cls))
 
 
 def _tree_of(

@@ -1,8 +1,10 @@
 """What a Python value holds, by name. The walk in `core/value/member_graph.hpp` asks for it."""
 
+import contextlib
+import copyreg
 import enum
 import numbers
-import types
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy
@@ -11,37 +13,44 @@ from ironpickle import _native
 
 Members: TypeAlias = list[tuple[str, Any]]
 
-ATOMS = frozenset([type(None), bool, int, float, str, bytes])
+_ATOMS = frozenset([type(None), bool, int, float, str, bytes])
 _READABLE_KEYS: Any = str, bytes, numbers.Number, numpy.generic, enum.Enum, tuple, type(None)
 
 
 def items_of(container: Any) -> Members:
     """Of a list or a tuple by index, of a named tuple by field, and of a dict by key."""
     if isinstance(container, dict):
-        return by_key(list(container.items()))
-    names = getattr(container, "_fields", range(len(container)))
-    pairs = zip(names, container, strict=False)
-    return [(str(name), item) for name, item in pairs if type(item) not in ATOMS]
+        return by_key(pairs_of(container))
+    if _ATOMS.issuperset(map(type, container)):
+        return []
+    pairs = zip(getattr(type(container), "_fields", range(len(container))), container, strict=False)
+    return [(str(name), item) for name, item in pairs if type(item) not in _ATOMS]
 
 
-def by_key(pairs: list[tuple[Any, Any]]) -> Members:
-    """A key that does not print the same in every process is named by its position."""
+def pairs_of(table: dict[Any, Any]) -> list[tuple[Any, Any]]:
+    """None, and at once, for a table such as a vocabulary, which leads nowhere."""
+    return [] if _ATOMS.issuperset(map(type, table.values())) else list(table.items())
+
+
+def by_key(pairs: list[tuple[Any, Any]], key_of: Callable[[Any], Any] = lambda key: key) -> Members:
     return [
-        (f"{key}" if isinstance(key, _READABLE_KEYS) else f"#{index}", value)
+        (key if type(key) is str else _name_of(key_of(key), index), value)
         for index, (key, value) in enumerate(pairs)
-        if type(value) not in ATOMS
+        if type(value) not in _ATOMS
     ]
+
+
+def _name_of(key: object, index: int) -> str:
+    """A key that does not print, or not the same in every process, is named by its position."""
+    with contextlib.suppress(Exception):
+        if isinstance(key, _READABLE_KEYS):
+            return f"{key}"
+    return f"#{index}"
 
 
 def attributes_of(obj: object) -> dict[str, Any]:
     """Those in its `__dict__` and in its slots."""
     if _native.is_native(obj) and not _native.has_python_half(obj):
         return {}  # Asking for its `__dict__` would give it one.
-    slots = {
-        name: getattr(obj, name, None)
-        for base in type(obj).__mro__
-        if "__slots__" in vars(base)
-        for name, slot in vars(base).items()
-        if type(slot) is types.MemberDescriptorType
-    }
-    return {**getattr(obj, "__dict__", {}), **slots}
+    slots = copyreg._slotnames(type(obj))  # type: ignore[attr-defined]
+    return {**getattr(obj, "__dict__", {}), **{name: getattr(obj, name, None) for name in slots}}

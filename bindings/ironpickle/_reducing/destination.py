@@ -38,6 +38,6 @@ class Destination:
     # Tensors go beside the message, as buffers.
     out_of_band: bool = False
     # Other programs read a file's tensors by name, so their bytes must be their values.
-    is_file: bool = False
+    file: Owner | None = None
     host: Host | None = None
     connection: Connection | None = None

@@ -56,7 +56,7 @@ class Session(pickle.Pickler):
         self.begun = True
         self.ordinary = self._ordinary = set[type]()
         self._reducers: dict[type, Reducer] = {}
-        self.native = _native.Dump(self.destination.is_file)
+        self.native = _native.Dump(self.destination.file is not None)
         self.manifest = Manifest(self.native)
         self.nodes: dict[int, Node] = {}
         self.functions = stock.Functions()

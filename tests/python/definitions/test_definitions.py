@@ -203,3 +203,18 @@ def test_enums_keep_what_their_own_new_made():
         """,
         data=sent,
     )
+
+
+def test_a_generic_class_that_needs_a_keyword_can_be_subscripted_in_its_own_message():
+    sent = python("""
+        from typing import Generic, TypeVar
+        class Named:
+            def __init_subclass__(cls, *, name, **rest):
+                super().__init_subclass__(**rest)
+                cls.name = name
+        class Box(Named, Generic[TypeVar("T")], name="box"):
+            def names(self): return self.name, IntBox.name, IntBox.__orig_bases__ == (Box[int],)
+        class IntBox(Box[int], name="int"): pass
+        send(ip.dumps(Box()))
+        """)
+    python("assert ip.loads(data).names() == ('box', 'int', True)", data=sent)

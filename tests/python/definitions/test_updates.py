@@ -270,3 +270,20 @@ def test_a_shared_value_in_a_class_is_freed_with_it():
             gc.collect(), time.sleep(0.1 * bool(memory()))
         assert memory() is None
         """)
+
+
+def test_locks_that_a_worker_adds_to_a_table_outlive_other_changes():
+    sent = python("""
+        class Job:
+            locks, version = {}, 0
+        send(pickle.dumps([ip.dumps(Job) for Job.version in range(3)]))
+        """)
+    python(
+        """
+        import threading
+        for number, Job in enumerate(map(pickle.loads, pickle.loads(data))):
+            assert Job.version == len(Job.locks) == number
+            Job.locks[number] = threading.Lock()
+        """,
+        data=sent,
+    )

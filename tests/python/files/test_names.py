@@ -1,9 +1,11 @@
 """The names of tensors, in files and in state dicts."""
 
+import types
 import weakref
 
 import numpy as np
 import pytest
+from processes import python
 from toolchain import LAYERS
 
 import ironpickle as ip
@@ -129,11 +131,6 @@ def test_names_stay_in_proportion_when_paths_are_exponential(path):
 
 def test_every_function_gives_a_layer_the_same_names(path):
     demo = ip.load_plugin(LAYERS)
-
-    class Holder(ip.Layer):
-        def forward(self, x):
-            return x
-
     model, linear = Holder(), demo.Linear(2, 2)
     model.blocks, model.head = {"a": [linear], 3: (np.ones(1),)}, demo.Residual(linear)
     names = ["blocks.3.0", "blocks.a.0.bias", "blocks.a.0.weight"]
@@ -143,3 +140,77 @@ def test_every_function_gives_a_layer_the_same_names(path):
     for save in (ip.save, ip.save_parameters):
         save(model, path)
         assert sorted(ip.open(path).tensors) == names
+
+
+class Holder(ip.Layer):
+    def __init__(self, **attributes):
+        vars(self).update(attributes)
+
+    def forward(self, x):
+        return x
+
+
+@pytest.mark.parametrize(
+    "reshape",
+    [
+        lambda own: {"version": 2, "state": dict(own)},
+        lambda own: (2, dict(own)),
+        lambda own: {"table": list(own["table"].values()), "child": own["child"]},
+        lambda own: (*own["table"].values(), own["child"]),
+    ],
+)
+def test_a_state_of_another_shape_has_the_state_dicts_names(path, reshape):
+    class Reshaped(Holder):
+        def __getstate__(self):
+            return reshape(vars(self))
+
+    def build(number):
+        table = {"a": np.full(1, number), (int, "b"): np.full(2, number)}
+        return Reshaped(table=table, child=Holder(w=np.full(3, number)))
+
+    ip.save(build(7), path)
+    ip.load_parameters(model := build(0), path)
+    assert [one.tolist() for one in model.state_dict().values()] == [[7] * 3, [7] * 2, [7]]
+
+
+def test_a_reducers_arguments_have_their_attributes_names(path):
+    class Pair:
+        def __reduce__(self):
+            return tuple, ([self.parts.w, self.parts.b],)
+
+    pair = Pair()
+    pair.parts = types.SimpleNamespace(w=np.ones(1), b=np.ones(2))
+    ip.save(pair, path)
+    assert list(ip.open(path).tensors) == ["parts.w", "parts.b"]
+
+
+class Unprintable(int):
+    def __format__(self, spec):
+        raise RuntimeError
+
+
+class Both:
+    def __reduce__(self):
+        return Both, (), None, iter([1]), iter([([], 2)])
+
+
+@pytest.mark.parametrize("odd", [{Unprintable(): []}, {10**5000: []}, Both()], ids="abc")
+def test_an_odd_value_takes_no_name_from_its_neighbours(path, odd):
+    ip.save({"odd": odd, "w": np.ones(1)}, path)
+    assert list(ip.open(path).tensors) == ["w"]
+
+
+def test_classes_with_an_extension_code_or_a_reducer_keep_names_and_still_load():
+    python("""
+        import copyreg, types
+        class Meta(type): pass
+        copyreg.pickle(Meta, lambda cls: (getattr, (sys.modules["types"], "Made")))
+        types.Made = Meta("Made", (), {"__module__": "types"})
+        made = types.Made()
+        made.w = np.ones(1)
+        for value in (made, types.SimpleNamespace(w=made.w)):
+            ip.save(value, "file.ipk")
+            assert list(ip.open("file.ipk").tensors) == ["w"]
+            assert type(ip.restore("file.ipk", trust=True)) is type(value)
+            copyreg.add_extension("types", "SimpleNamespace", 240)
+        """)

@@ -35,6 +35,8 @@ def reducer_for(cls: Any) -> Reducer | None:
 def values_of(tensor: object) -> NDArray[Any] | None:
     if not isinstance(tensor, torch.Tensor) or tensor.is_meta or tensor.is_nested:
         return None
+    if torch.nn.parameter.is_lazy(tensor):
+        return None
     own = tensor.data
     values = own.dequantize() if own.is_quantized else own.to_dense()
     values = values.resolve_conj().resolve_neg().cpu()  # Each returns its input if it can.
@@ -77,7 +79,7 @@ def _take_apart(tensor: torch.Tensor, session: Session) -> tuple[Weight, dict[st
     values = tensor.data
     if values.layout is not torch.strided:
         values = _split_sparse(values, details)
-    if session.destination.is_file:
+    if session.destination.file:
         values = values.resolve_conj().resolve_neg()
     if values.is_conj():
         values, details["conjugate"] = values.conj(), True
