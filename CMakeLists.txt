@@ -38,8 +38,8 @@ add_library(ironpickle::ironpickle ALIAS ironpickle)
 set_target_properties(ironpickle PROPERTIES SOVERSION 1 VISIBILITY_INLINES_HIDDEN ON
   LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 target_compile_features(ironpickle PUBLIC cxx_std_20)
-# A vector load of two words that were just stored stalls, and small messages are full of those.
-target_compile_options(ironpickle PRIVATE -fno-semantic-interposition -fno-tree-slp-vectorize)
+# Small messages feel each indirect call, and each vector load of two words that were just stored.
+target_compile_options(ironpickle PRIVATE -fno-semantic-interposition -fno-plt -fno-tree-slp-vectorize)
 target_link_options(ironpickle PRIVATE
   LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
 target_include_directories(ironpickle PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)

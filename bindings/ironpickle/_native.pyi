@@ -145,7 +145,7 @@ def native_path(parent: object, child: object, /) -> str: ...
 def notes_of(code: CodeType, /) -> _Notes: ...
 def fingerprint(
     value: object,
-    describe: Callable[[Any], object],
+    describer: Callable[[Any], object],
     as_definition: bool,
     met: list[object] | None,
     /,

@@ -32,7 +32,7 @@ def of(value: object, met: list[Any] | None = None, as_definition: bool = False)
     `met` gets the classes that go by value, and all else but functions, modules and constants.
     """
     try:
-        return _native.fingerprint(value, _Describer(met).describe, as_definition, met)
+        return _native.fingerprint(value, _Describer, as_definition, met)
     except RecursionError:
         return int.from_bytes(os.urandom(8))  # It counts as changed.
 

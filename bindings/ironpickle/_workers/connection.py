@@ -107,7 +107,9 @@ class _Message:
             digest, met = self._read(one)
             if digest != known.digest:
                 return None
-            reached += [it for it in met if issubclass(type(it), type) and it not in reached]
+            for other in met:
+                if issubclass(type(other), type) and other not in reached:
+                    reached.append(other)
         return reached
 
     def commit(self, compiled: list[Entry]) -> None:

@@ -35,9 +35,17 @@ bool is_text(PyObject* object, std::string_view text) {
                           static_cast<std::size_t>(PyUnicode_GET_LENGTH(object))) == text;
 }
 
+/// Null if there is none. `PyDict_GetItem` is slower, as it saves and restores the error state.
+PyObject* item_of(PyObject* dict, PyObject* key) {
+  PyObject* item = PyDict_GetItemWithError(dict, key);
+  if (item == nullptr && PyErr_Occurred() != nullptr) throw py::error_already_set();
+  return item;
+}
+
 class Fingerprint {
  public:
-  Fingerprint(py::handle describe, py::handle met) : describe_(describe), met_(met) {}
+  /// `describer` makes the callback, which most classes never need.
+  Fingerprint(py::handle describer, py::handle met) : describer_(describer), met_(met) {}
 
   std::uint64_t digest() const { return checksum(std::as_bytes(std::span(words_.data(), used_))); }
 
@@ -92,7 +100,11 @@ class Fingerprint {
 
   void bytes(char tag, const void* data, std::size_t size, std::uint64_t width = 1) {
     word((size << 16U) | (width << 8U) | static_cast<std::uint64_t>(tag));
-    word(checksum({static_cast<const std::byte*>(data), size}));
+    const ByteSpan all(static_cast<const std::byte*>(data), size);
+    if (size > sizeof(std::uint64_t)) return word(checksum(all));
+    std::uint64_t packed = 0;  // Most are short names, which are their own hash.
+    for (const std::byte one : all) packed = (packed << 8U) | std::to_integer<std::uint64_t>(one);
+    word(packed);
   }
 
   void add_integer(PyObject* object) {
@@ -148,6 +160,7 @@ class Fingerprint {
       return bytes('t', cls->tp_name, std::strlen(cls->tp_name));
     if (PyObject* name = name_if_imported(object)) return add(name);
     if (!is_function_of_main(object)) {
+      if (!describe_) describe_ = describer_(met_).attr("describe");
       const py::object description = describe_(py::handle(object));
       if (description.ptr() != object) return add(description.ptr());
     }
@@ -159,9 +172,8 @@ class Fingerprint {
     static PyObject* const key = PyUnicode_InternFromString("__name__");
     if (!PyModule_CheckExact(object) || PySet_GET_SIZE(upcalls().by_value_modules.ptr()) != 0)
       return nullptr;
-    PyObject* name = PyDict_GetItem(PyModule_GetDict(object), key);
-    return name != nullptr && PyDict_GetItem(PyImport_GetModuleDict(), name) == object ? name
-                                                                                       : nullptr;
+    PyObject* name = item_of(PyModule_GetDict(object), key);
+    return name != nullptr && item_of(PyImport_GetModuleDict(), name) == object ? name : nullptr;
   }
 
   static bool is_function_of_main(PyObject* object) {
@@ -178,8 +190,8 @@ class Fingerprint {
 
   /// A dictionary that Python makes on first use counts as empty until then.
   void add_dict(PyObject* dict) {
-    number('D', dict != nullptr ? PyDict_GET_SIZE(dict) : 0);
-    if (dict == nullptr) return;
+    if (dict == nullptr || PyDict_GET_SIZE(dict) == 0) return word('e');
+    number('D', PyDict_GET_SIZE(dict));
     for_each_item(dict, [&](const py::object& key, const py::object& value) {
       add(key.ptr());
       add(value.ptr());
@@ -201,14 +213,15 @@ class Fingerprint {
       add(PyCell_GET(PyTuple_GET_ITEM(cells, i)));
     PyObject* names = PyTuple_GET_ITEM(notes.ptr(), 1);
     for (Py_ssize_t i = 0; i != PyTuple_GET_SIZE(names); ++i) {
-      PyObject* global = PyDict_GetItem(function.func_globals, PyTuple_GET_ITEM(names, i));
+      PyObject* global = item_of(function.func_globals, PyTuple_GET_ITEM(names, i));
       global != nullptr ? add(global) : word('u');
     }
   }
 
   static constexpr std::size_t few = 48;
 
-  py::handle describe_;
+  py::handle describer_;
+  py::object describe_;
   py::handle met_;
   std::array<std::uint64_t, 512> words_;
   std::size_t used_ = 0;
@@ -220,8 +233,8 @@ class Fingerprint {
 
 void bind_fingerprint(py::module_& module) {
   module.def("fingerprint",
-             [](py::handle value, py::handle describe, bool as_definition, py::handle met) {
-               Fingerprint fingerprint(describe, met);
+             [](py::handle value, py::handle describer, bool as_definition, py::handle met) {
+               Fingerprint fingerprint(describer, met);
                if (as_definition && PyType_Check(value.ptr())) {
                  fingerprint.add_definition(*reinterpret_cast<PyTypeObject*>(value.ptr()));
                } else {
