@@ -54,16 +54,14 @@ struct LayerGraph {
     });
   }
 
-  internal::NamedTensors parameters() {
-    internal::NamedTensors found;
-    std::set<internal::ViewKey> views;
+  /// Throws if a type hides its fields, since some tensors could then be missed.
+  template <class Visitor>
+  void for_each_tensor(Visitor visitor) {
     for_each_node([&](const std::string& path, const MemberGraph::Node& node) {
       if (is_layer(node.object)) require_fields(node.object);
-      if (node.tensor && views.insert(internal::key_of(node.tensor)).second)
-        found.emplace_back(path, node.tensor);
+      if (node.tensor) visitor(path, node.tensor);
       return true;
     });
-    return found;
   }
 
   MemberGraph graph;
@@ -72,7 +70,14 @@ struct LayerGraph {
 
 }  // namespace
 
-internal::NamedTensors Layer::named_parameters() const { return LayerGraph(*this).parameters(); }
+internal::NamedTensors Layer::named_parameters() const {
+  internal::NamedTensors found;
+  std::set<internal::ViewKey> views;
+  LayerGraph(*this).for_each_tensor([&](const std::string& path, const Tensor& tensor) {
+    if (views.insert(internal::key_of(tensor)).second) found.emplace_back(path, tensor);
+  });
+  return found;
+}
 
 std::vector<std::pair<std::string, std::shared_ptr<Layer>>> Layer::named_children() const {
   std::vector<std::pair<std::string, std::shared_ptr<Layer>>> children;
@@ -90,7 +95,7 @@ std::vector<std::pair<std::string, std::shared_ptr<Layer>>> Layer::named_childre
 StateDict Layer::state_dict() const {
   constexpr std::size_t most_repeated_bytes = std::size_t{64} << 20U;
   LayerGraph members(*this);
-  members.parameters();  // It refuses a layer whose parameters cannot all be found.
+  members.for_each_tensor([](auto&&...) {});  // For its refusals.
   auto named = members.graph.every_name(*members.root, most_repeated_bytes);
   if (!named) {
     throw Error(

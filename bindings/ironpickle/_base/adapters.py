@@ -27,8 +27,6 @@ def load(name: str) -> ModuleType:
 
 def of(cls: type) -> list[str]:
     """The adapters of the frameworks that the class derives from."""
-    if cls in (dict, list, tuple):
-        return []
     packages = {_package(base.__module__) for base in cls.__mro__}
     return sorted({_ADAPTERS[one] for one in packages & _ADAPTERS.keys()})
 

@@ -158,7 +158,8 @@ class SavedValue:
 
     def _members_of_object(self, obj: Any, value: Any) -> Members:
         if (named := adapters.members(obj)) is not None:
-            return self._saved_among(members.items_of(named), {})
+            live = members.items_of(named)
+            return [(name, self._saved[id(one)]) for name, one in live if id(one) in self._saved]
         if value is obj:
             state = self._states.get(id(obj))
         elif issubclass(type(obj), _CONTAINERS) and (value.pairs or value.items):
@@ -177,18 +178,18 @@ class SavedValue:
         # The state has a shape of its own. What the live object does not lead to keeps that shape.
         leaves = self._flatten(stored)
         self._effort += 10 * (1 + len(leaves) + len(self._flatten(args)))
-        found = self._saved_among(live, {id(obj): obj})
+        found = self._nearest_saved(obj, live)
         held = {id(one) for _, one in found}
         return found + [(name, one) for name, one in leaves if id(one) not in held]
 
-    def _saved_among(self, live: Members, entered: dict[int, object]) -> Members:
-        """The nearest saved objects, through holders that were not saved as they are."""
-        found, waiting = [], collections.deque(live)
+    def _nearest_saved(self, obj: object, live: Members) -> Members:
+        """From the object's live members, through holders that were not saved as they are."""
+        found, waiting, entered = [], collections.deque(live), {id(obj): obj}
         while waiting:
             name, one = waiting.popleft()
             if id(one) in self._saved:
                 found.append((name, self._saved[id(one)]))
-            elif entered and id(one) not in entered:
+            elif id(one) not in entered:
                 entered[id(one)] = one
                 size = len(one) if issubclass(type(one), _CONTAINERS) else 10
                 if size <= self._effort:
@@ -224,7 +225,7 @@ class SavedValue:
 
 
 def _load(stored: dict[str, Any], first: bytes, second: bytes) -> tuple[Any, Any]:
-    """Two pickles that share a memo. The unpickler in C is ten times as fast, where it will do."""
+    """Two pickles that share a memo. The unpickler in C is much faster, where it will do."""
 
     def load_with(unpickler: Any) -> tuple[Any, Any]:
         class Reader(unpickler):  # type: ignore[misc]
@@ -254,11 +255,8 @@ def _contents_of(obj: object) -> Members:
 
 def _agree(stored: Members, live: dict[str, object]) -> bool:
     """Whether the state has attributes under their own names, and containers of their own types."""
-    return all(
-        name in live and (type(one) is type(live[name]) or not _has_container(one, live[name]))
-        for name, one in stored
-    )
+    return all(name in live and _shape_of(one) is _shape_of(live[name]) for name, one in stored)
 
 
-def _has_container(*values: object) -> bool:
-    return any(type(one) in _CONTAINERS for one in values)
+def _shape_of(value: object) -> type | None:
+    return type(value) if type(value) in _CONTAINERS else None

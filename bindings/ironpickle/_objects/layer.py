@@ -99,9 +99,11 @@ def _members_of(value: object) -> Members:
 
     Other objects, such as an optimizer or a data set that a layer keeps, are no part of its state.
     """
-    if (values := adapters.values_of(value)) is not None:
+    if type(value) in {dict, list, tuple}:  # There may be very many, and no adapter knows them.
+        found = members.items_of(value)
+    elif (values := adapters.values_of(value)) is not None:
         return [("", values)]
-    if (named := adapters.members(value)) is not None:
+    elif (named := adapters.members(value)) is not None:
         found = members.items_of(named)
     elif isinstance(value, Layer):
         found = members.items_of(members.attributes_of(value))

@@ -28,7 +28,7 @@ def items_of(container: Any) -> Members:
 
 
 def pairs_of(table: dict[Any, Any]) -> list[tuple[Any, Any]]:
-    """None, and at once, for a table such as a vocabulary, which leads nowhere."""
+    """Empty, with no copy made, for a table such as a vocabulary, which leads to no tensor."""
     return [] if _ATOMS.issuperset(map(type, table.values())) else list(table.items())
 
 
