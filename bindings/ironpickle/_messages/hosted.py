@@ -41,13 +41,14 @@ class _Dump:
     """One `dump` of a host, through all of its passes."""
 
     def __init__(
-        self, host: Any, usual_override: object, shared_main: Container[str], wants_container: bool
+        self, host: Any, hosted: "Hosted", shared_main: Container[str], wants_container: bool
     ) -> None:
+        self.batches = hosted.batches
         self.table, self.shared_main = _dispatch_table_of(host), shared_main
         self.wants_container = wants_container
         self.session: Any = None
         override = getattr(host, "reducer_override", None)
-        is_usual = getattr(override, "__func__", override) is usual_override
+        is_usual = getattr(override, "__func__", override) is hosted.usual_override
         self._override = None if is_usual else override
         self._identify: Any = getattr(host, "persistent_id", None)
         self.has_persistent_ids = not isinstance(self._identify, types.BuiltinMethodType | None)
@@ -109,6 +110,7 @@ class Hosted:
     buffer_callback: BufferCallback | None
     # The `reducer_override` that the host has if no subclass has replaced it.
     usual_override: object
+    batches: bool = False
     under_way: _Dump | None = None
     has_written: bool = False
 
@@ -129,7 +131,7 @@ class Hosted:
     ) -> None:
         """`first` goes in the message if that has a container. `needs_first` gives it one."""
         # A second bare pickle would misread the memo of an unpickler that has read the first.
-        dump = _Dump(host, self.usual_override, shared_main, needs_first or self.has_written)
+        dump = _Dump(host, self, shared_main, needs_first or self.has_written)
         destination = Destination(self.protocol, self.buffer_callback is not None, host=dump)
         self.under_way = dump
         try:

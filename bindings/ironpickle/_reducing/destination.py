@@ -21,6 +21,8 @@ class Host(Owner, Protocol):
 
     table: Mapping[type, Any] | None
     has_persistent_ids: bool
+    # Whether it is an engine's pickler, which may put independent tasks in one message.
+    batches: bool
     # The names in `__main__` that the receiver has too.
     shared_main: Container[str]
 

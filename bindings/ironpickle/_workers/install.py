@@ -105,7 +105,7 @@ def _patch_pickler(undo: contextlib.ExitStack, module: types.ModuleType) -> None
             protocol = pickle.DEFAULT_PROTOCOL if is_multiprocessing else pickle.HIGHEST_PROTOCOL
         callback = keywords.get("buffer_callback", args[-1] if args else None)
         self._ironpickle = Hosted(
-            file, protocol, callback if callable(callback) else None, reducer_override
+            file, protocol, callback if callable(callback) else None, reducer_override, batches=True
         )
 
     def dump(self: Any, obj: object) -> None:
