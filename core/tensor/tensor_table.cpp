@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/system/checksum.hpp"
 #include "reflect/byte_string.hpp"
 
 namespace ironpickle::internal {
@@ -37,9 +38,14 @@ void append_view(std::string& out, const TensorView& view, std::size_t storage,
 
 }  // namespace
 
-std::uint64_t TensorTable::add(const Tensor& tensor, bool needs_writing) {
-  uses_.push_back({tensor, needs_writing});
+std::uint64_t TensorTable::add(const Tensor& tensor, bool needs_writing, bool alone) {
+  uses_.push_back({tensor, needs_writing, alone});
   return uses_.size() - 1;
+}
+
+std::uint64_t TensorTable::checksum_of(std::uint64_t row) const {
+  const Tensor& tensor = uses_.at(row).tensor;
+  return checksum((has_gaps(tensor.view()) ? tensor.clone() : tensor).view().extent);
 }
 
 std::vector<Tensor> TensorTable::tensors() const {
@@ -55,15 +61,15 @@ TensorTable::Layout TensorTable::lay_out() const {
   std::iota(by_address.begin(), by_address.end(), 0);
   std::sort(by_address.begin(), by_address.end(),
             [&](std::size_t a, std::size_t b) { return low(all[a]) < low(all[b]); });
-  std::stable_partition(by_address.begin(), by_address.end(),
-                        [&](std::size_t i) { return all[i].size() != 0; });
+  const auto can_share = [&](std::size_t i) { return all[i].size() != 0 && !uses_[i].alone; };
+  std::stable_partition(by_address.begin(), by_address.end(), can_share);
 
   std::vector<StoragePart> parts;
   std::vector<std::size_t> part_of(all.size());
   for (auto first = by_address.begin(); first != by_address.end();) {
     std::uintptr_t end = high(all[*first]);
     auto last = first + 1;
-    for (; last != by_address.end() && all[*last].size() != 0 && low(all[*last]) < end; ++last) {
+    for (; last != by_address.end() && can_share(*last) && low(all[*last]) < end; ++last) {
       end = std::max(end, high(all[*last]));
     }
     const std::span group(first, last);

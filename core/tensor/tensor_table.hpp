@@ -31,8 +31,12 @@ struct StoragePart {
 
 class TensorTable {
  public:
-  /// Keeps the tensor alive, so that no other can take its address. Returns its index.
-  std::uint64_t add(const Tensor& tensor, bool needs_writing);
+  /// Keeps the tensor alive, so that no other can take its address. Returns its row. One that is
+  /// `alone` gets a storage of its own, whatever it overlaps.
+  std::uint64_t add(const Tensor& tensor, bool needs_writing, bool alone = false);
+
+  /// A fast hash of the row's values as they are now, to notice a change.
+  std::uint64_t checksum_of(std::uint64_t row) const;
 
   void require_writing(std::uint64_t index) { uses_[index].needs_writing = true; }
 
@@ -52,6 +56,7 @@ class TensorTable {
   struct Use {
     Tensor tensor;
     bool needs_writing;
+    bool alone;
   };
   std::vector<Use> uses_;
 };
