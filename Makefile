@@ -18,7 +18,7 @@ TEST_PACKAGES := binutils clang git mount util-linux
 BENCH_PACKAGES := libboost-serialization-dev libmsgpack-cxx-dev
 CPP_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.hpp')
 
-.PHONY: demo test test-full bench compare lint format sanitize fuzz install frameworks system clean
+.PHONY: demo test test-full test-matrix bench compare lint format sanitize fuzz install frameworks system clean
 .PHONY: sanitizer-builds sanitizer-packages configure-address configure-thread
 
 demo: install .venv/has-demo
@@ -35,6 +35,12 @@ test-full: frameworks engines .venv/has-test
 	@scripts/system-packages.sh $(TEST_PACKAGES)
 	cmake --build build/release --target layers courier
 	$(PYTEST) -m slow
+
+# Real libraries' objects, and CPython's own tests. Debian packages those apart from Python.
+test-matrix: install .venv/has-matrix
+	@$(BIN)/python -c "import test.pickletester" 2>/dev/null || scripts/system-packages.sh \
+	  libpython$$($(BIN)/python -c "import sysconfig; print(sysconfig.get_python_version())")-testsuite
+	$(PYTEST) tests/matrix
 
 include engines.mk
 
