@@ -34,8 +34,9 @@ class Upcalls:
 upcalls: Upcalls
 
 _MembersOf: TypeAlias = Callable[[Any], list[tuple[str, Any]]]
-# Of a code object: its digest, the globals that it reads, its marshalled form, and its source.
-_Notes: TypeAlias = tuple[int, tuple[str, ...], bytes | None, str]
+# Of a code object: its digest, the globals that it reads, its marshalled form, its source, and the
+# `Mentions` of `_definitions/submodules.py`.
+_Notes: TypeAlias = tuple[int, tuple[str, ...], bytes | None, str, Any]
 
 # The registry.
 

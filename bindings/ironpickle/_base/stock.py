@@ -2,9 +2,10 @@
 
 import os
 import sys
+import threading
 import types
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 from cloudpickle import cloudpickle as _stock
@@ -16,12 +17,24 @@ reducers: dict[type, Callable[[Any], Any]] = _stock.Pickler._dispatch_table
 by_value_modules: set[str] = _stock._PICKLE_BY_VALUE_MODULES
 _native.upcalls.by_value_modules = by_value_modules
 goes_by_reference: Callable[[Any], bool] = _stock._should_pickle_by_reference
-global_names: Callable[[types.CodeType], Iterable[str]] = _stock._extract_code_globals
 
 # A class that goes by value has one id in every process, under stock cloudpickle too.
 track: Callable[[str, type], type] = _stock._lookup_class_or_track
 # The id of the process that defined each class. A forked child does not count as its definer.
 _definers: weakref.WeakKeyDictionary[type, int | None] = weakref.WeakKeyDictionary()
+
+
+def _free_class_tracker() -> None:
+    """In a forked child. A thread that was giving a class its id is not there to finish."""
+    was_in_use = _stock._DYNAMIC_CLASS_TRACKER_LOCK.locked()
+    # Always, since a thread that has just won the lock marks it only when it runs again.
+    _stock._DYNAMIC_CLASS_TRACKER_LOCK = threading.Lock()
+    if was_in_use:
+        for cls, class_id in list(_stock._DYNAMIC_CLASS_TRACKER_BY_CLASS.items()):
+            _stock._DYNAMIC_CLASS_TRACKER_BY_ID.setdefault(class_id, cls)
+
+
+os.register_at_fork(after_in_child=_free_class_tracker)
 
 
 def id_of(cls: type, is_ours: bool = False) -> str:
@@ -52,14 +65,54 @@ def reduce_builtin_class(cls: type) -> Any:
     return None
 
 
+def _copied(name: object) -> object:
+    """A copy is never in the memo, so the bytes do not depend on which strings are one object."""
+    return (name + " ")[:-1] if type(name) is str else name
+
+
 class Functions:
-    """Reduces functions by value. Those that share their globals here share them there."""
+    """Reduces functions by value. Those that share globals or a cell here share them there."""
 
     def __init__(self) -> None:
-        self.globals_ref: dict[int, dict[str, Any]] = {}
+        # By the id of each original, which is kept so that no other object gets that id.
+        self._scopes: dict[int, tuple[object, dict[str, Any]]] = {}
+        self._cells: dict[int, tuple[object, types.CellType]] = {}
 
-    _function_getnewargs = _stock.Pickler._function_getnewargs
-    reduce = _stock.Pickler._dynamic_function_reduce
+    def scope_for(self, own: dict[str, Any]) -> dict[str, Any]:
+        """What stands for these globals in the pickle. It has what a relative import needs."""
+        if known := self._scopes.get(id(own)):
+            return known[1]
+        scope: dict[str, Any] = {}
+        for key in ("__package__", "__name__"):
+            if key in own:
+                scope[key] = _copied(own[key])
+        if "__path__" in own and own.get("__package__") is None:
+            scope["__package__"] = _copied(own.get("__name__"))
+        self._scopes[id(own)] = own, scope
+        return scope
+
+    def reduce(
+        self, function: Any, scope: object, read: dict[str, Any], imports: list[object]
+    ) -> tuple[Any, ...]:
+        """The function's globals are what `scope` loads as, with `read` added to them."""
+        cells: list[types.CellType] = []
+        for cell in function.__closure__ or ():
+            cells.append(self._cells.setdefault(id(cell), (cell, types.CellType()))[1])
+        slots = {
+            "__name__": _copied(function.__name__),
+            "__qualname__": _copied(function.__qualname__),
+            "__annotations__": function.__annotations__,
+            "__kwdefaults__": function.__kwdefaults__,
+            "__defaults__": function.__defaults__,
+            "__module__": _copied(function.__module__),
+            "__doc__": function.__doc__,
+            "__closure__": function.__closure__,
+            "_cloudpickle_submodules": imports,
+            "__globals__": read,
+        }
+        state = {_copied(name): one for name, one in vars(function).items()}, slots
+        blank = function.__code__, scope, None, None, tuple(cells) or None
+        return _stock._make_function, blank, state, None, None, _stock._function_setstate
 
 
 def is_named(definition: Any) -> bool:

@@ -1,5 +1,5 @@
 """Classes and functions that travel by value. Importing these modules adds their reducers."""
 
-from ironpickle._definitions import classes, code
+from ironpickle._definitions import classes, code, functions
 
-__all__ = ["classes", "code"]
+__all__ = ["classes", "code", "functions"]

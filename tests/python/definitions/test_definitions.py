@@ -159,7 +159,7 @@ def factory():
         try:
             Model().fail()
         except ValueError:
-            assert "raise ValueError(  # é" in traceback.format_exc()
+            assert "raise ValueError(\\n" in traceback.format_exc()
         made = factory()
         del Model, factory
         gc.collect()

@@ -10,6 +10,8 @@ from ironpickle._adapters.torch import closures, compiled, modules, names, scope
 from ironpickle._reducing.dispatch import Reducer
 from ironpickle._reducing.session import Session
 
+__all__ = ["closures", "members", "reduce_function", "reducer_for", "values_of"]
+
 scopes.teach_compiler()
 values_of = tensors.values_of
 
@@ -25,7 +27,7 @@ def reducer_for(cls: type) -> Reducer | None:
 
 
 def reduce_function(function: FunctionType, session: Session) -> Any:
-    return compiled.reduce_function(function) or closures.reduce_function(function)
+    return compiled.reduce_function(function)
 
 
 def members(obj: Any) -> Mapping[str, object] | None:

@@ -1,31 +1,10 @@
-"""Functions that torch has made at run time. They go by value, but must use torch's own globals."""
+"""Loads the closures of torch's as earlier releases wrote them. `_definitions` writes them now."""
 
 import importlib
-import sys
 import types
 from typing import Any
 
-from ironpickle._base.rebuilders import made, rebuilder, then
-
-_ATTRIBUTES = [
-    "__annotations__",
-    "__defaults__",
-    "__dict__",
-    "__doc__",
-    "__kwdefaults__",
-    "__module__",
-    "__name__",
-    "__qualname__",
-]
-
-
-def reduce_function(function: types.FunctionType) -> Any:
-    home = function.__globals__["__name__"]
-    if getattr(sys.modules.get(home), "__dict__", None) is not function.__globals__:
-        return None
-    attributes = {name: getattr(function, name) for name in _ATTRIBUTES}
-    blank = made("torch.closure", function.__code__, home)
-    return then(blank, "torch.closure.state", attributes, function.__closure__ or ())
+from ironpickle._base.rebuilders import rebuilder
 
 
 @rebuilder("torch.closure")

@@ -1,0 +1,58 @@
+"""What can be read from a code object, with the functions and classes that are nested in it."""
+
+import dis
+import types
+from collections.abc import Iterable, Iterator
+
+# A line, and a column in bytes of UTF-8.
+Place = tuple[int, int]
+
+_GLOBAL_USES = {"LOAD_GLOBAL", "STORE_GLOBAL", "DELETE_GLOBAL"}
+
+
+def code_in(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from code_in(constant)
+
+
+def globals_of(code: types.CodeType) -> tuple[str, ...]:
+    """The globals that it uses. The body of a class reads one for each name that it has not set."""
+    found: dict[str, None] = {}
+    for part in code_in(code):
+        own = {"__annotations__", "__name__"}
+        for step in dis.get_instructions(part):
+            if step.opname == "STORE_NAME":
+                own.add(step.argval)
+            elif step.opname in _GLOBAL_USES or (
+                step.opname == "LOAD_NAME" and step.argval not in own
+            ):
+                found[step.argval] = None
+    return tuple(found)
+
+
+def words_in(code: types.CodeType) -> Iterator[object]:
+    """Its names, texts and numbers."""
+    for part in code_in(code):
+        yield from (*part.co_names, *part.co_varnames, *part.co_cellvars)
+        yield from _flattened(part.co_consts)
+
+
+def _flattened(constants: Iterable[object]) -> Iterator[object]:
+    for one in constants:
+        if isinstance(one, tuple):
+            yield from _flattened(one)
+        elif isinstance(one, frozenset):
+            yield from _flattened(sorted(one, key=repr))
+        elif isinstance(one, str | bytes | int | float | complex):
+            yield one
+
+
+def spans_in(code: types.CodeType) -> Iterator[tuple[Place, Place]]:
+    """Where each instruction's text starts and ends. The code's first line counts as line 1."""
+    above = code.co_firstlineno - 1
+    for part in code_in(code):
+        for line, end_line, column, end_column in part.co_positions():
+            if line and end_line and column is not None and end_column:
+                yield (line - above, column), (end_line - above, end_column)

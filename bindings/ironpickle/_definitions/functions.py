@@ -1,0 +1,41 @@
+"""Functions that go by value.
+
+As in cloudpickle, whose rebuilders do the work, a function is first made with empty globals and
+empty cells. It is filled afterwards, since what it reads may refer back to it.
+"""
+
+import types
+from typing import Any
+
+from ironpickle import _native
+from ironpickle._base import adapters, stock
+from ironpickle._base.stored_names import REBUILD
+from ironpickle._definitions import libraries, submodules
+from ironpickle._reducing.dispatch import reducer
+from ironpickle._reducing.session import Session
+
+# The globals that tell where the sender's files are, and the ways to read them without naming them.
+_LOCATIONS = "__file__", "__path__"
+_BUILTINS = frozenset({"eval", "exec", "globals"})
+_ATTRIBUTES = frozenset({"__globals__", "f_globals"})
+
+
+@reducer(types.FunctionType)
+def _reduce_function(function: types.FunctionType, session: Session) -> Any:
+    session.manifest.definitions.append(function)
+    if function.__module__ == REBUILD or session.goes_by_reference(function):
+        return session.manifest.refer_to(function) or NotImplemented
+    return adapters.reduce_function(function, session) or _by_value(function, session.functions)
+
+
+def _by_value(function: types.FunctionType, functions: stock.Functions) -> Any:
+    _, names, _, _, mentions = _native.notes_of(function.__code__)
+    own = function.__globals__
+    read = {name: own[name] for name in names if name in own}
+    imports = submodules.needed_by(function, read, mentions)
+    scope = functions.scope_for(own)
+    if owner := libraries.owner_of(own):
+        return functions.reduce(function, libraries.reference_to(owner, scope, read), {}, imports)
+    if not (_BUILTINS.isdisjoint(names) and _ATTRIBUTES.isdisjoint(mentions.words)):
+        read |= {name: own[name] for name in _LOCATIONS if name in own}
+    return functions.reduce(function, scope, read, imports)

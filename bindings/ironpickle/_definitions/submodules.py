@@ -1,0 +1,117 @@
+"""The submodules that a function reaches through a package, which the receiver must import.
+
+`import xml.dom` binds only `xml`, and a receiver that imports `xml` has no `xml.dom`. So each word
+that the function knows is tried as the name of a submodule that the sender has imported.
+"""
+
+import contextlib
+import dis
+import importlib
+import operator
+import re
+import sys
+import types
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from ironpickle._base.envelope import Call
+from ironpickle._base.rebuilders import make, rebuilder
+from ironpickle._definitions.bytecode import code_in, words_in
+
+_DOTTED = re.compile(r"[\w.]{1,200}")
+_ATTRIBUTE_LOADS = "LOAD_ATTR", "LOAD_METHOD"
+_CONSTANT_ARGUMENTS = re.compile(r"LOAD_CONST (LOAD_\w+ )?(PRE)?CALL")
+
+
+class Mentions(NamedTuple):
+    # Every name in the code, and in its texts.
+    words: tuple[str, ...]
+    # The last name in the first argument of each `getattr` whose second is not a constant.
+    searched: frozenset[str]
+
+
+def mentions_in(code: types.CodeType) -> Mentions:
+    parts = [one for one in code_in(code) if "getattr" in one.co_names]
+    searched = frozenset(name for part in parts for name in _searched_in(part))
+    return Mentions(tuple(dict.fromkeys(_words_of(words_in(code)))), searched)
+
+
+def _searched_in(code: types.CodeType) -> Iterator[str]:
+    steps = [one for one in dis.get_instructions(code) if one.opname != "EXTENDED_ARG"]
+    for index, step in enumerate(steps):
+        if (step.opname, step.argval) == ("LOAD_GLOBAL", "getattr") and index + 2 < len(steps):
+            second = index + 2
+            while steps[second].opname in _ATTRIBUTE_LOADS:
+                second += 1
+            rest = " ".join(one.opname for one in steps[second : second + 3])
+            if not _CONSTANT_ARGUMENTS.match(rest) and type(steps[second - 1].argval) is str:
+                yield steps[second - 1].argval
+
+
+def _words_of(values: Iterable[Any]) -> Iterator[str]:
+    for value in values:
+        if type(value) is operator.attrgetter:
+            yield from _words_of(value.__reduce__()[1])
+        elif type(value) is str and _DOTTED.fullmatch(value):
+            yield from value.split(".")
+
+
+def needed_by(function: Any, read: dict[str, Any], mentions: Mentions) -> list[object]:
+    """Values whose loading imports them. `read` has the function's globals."""
+    code = function.__code__
+    variables = read | _closure_of(function) if code.co_freevars else read
+    held = variables
+    if function.__defaults__ or function.__kwdefaults__:
+        names, values = code.co_varnames[: code.co_argcount], function.__defaults__ or ()
+        defaults = dict(zip(names[::-1], values[::-1], strict=False))
+        held = defaults | (function.__kwdefaults__ or {}) | variables
+    packages = []
+    for name, one in held.items():
+        if issubclass(type(one), types.ModuleType) and getattr(one, "__package__", None):
+            packages.append((name, one))
+    if not packages:
+        return []
+    # Those that its own code spells out must be there, as with cloudpickle.
+    certain = _reached([one for one in packages if one[0] in variables], code.co_names, ())
+    words = [*mentions.words, *_words_of(held.values())]
+    likely = [one for one in _reached(packages, words, mentions.searched) if one not in certain]
+    return [*certain.values(), *([Call(make, "submodules", *likely)] if likely else [])]
+
+
+def _closure_of(function: Any) -> dict[str, object]:
+    values = {}
+    for index, name in enumerate(function.__code__.co_freevars):
+        try:
+            values[name] = function.__closure__[index].cell_contents
+        except ValueError:  # It is empty.
+            continue
+    return values
+
+
+def _reached(
+    packages: list[tuple[str, Any]], words: Collection[str], searched: Collection[str]
+) -> dict[str, object]:
+    found: dict[str, object] = {}
+    pending = [(name, package.__name__) for name, package in packages]
+    for known_as, parent in pending:
+        for word in [*words, *_public_children(parent)] if known_as in searched else words:
+            name = f"{parent}.{word}"
+            if (module := sys.modules.get(name)) is not None and name not in found:
+                found[name] = module
+                pending.append((word, name))
+    return found
+
+
+def _public_children(parent: str) -> list[str]:
+    prefix = f"{parent}."
+    below = (name.removeprefix(prefix) for name in list(sys.modules) if name.startswith(prefix))
+    return sorted(one for one in below if "." not in one and not one.startswith("_"))
+
+
+@rebuilder("submodules")
+def _import_submodules(*names: str) -> None:
+    """The function may never use one, so it must load where that one cannot be imported."""
+    for name in names:
+        if name not in sys.modules:
+            with contextlib.suppress(Exception):
+                importlib.import_module(name)
