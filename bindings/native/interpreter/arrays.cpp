@@ -3,6 +3,7 @@
 #include <dlpack/dlpack.h>
 #include <pybind11/numpy.h>
 
+#include <algorithm>
 #include <map>
 
 #include "bindings/native/interpreter/errors.hpp"
@@ -87,8 +88,46 @@ std::shared_ptr<Storage> storage_of(const py::array& array, std::span<std::byte>
       Storage{extent.data(), extent.size(), keep_alive(array), array.writeable()});
 }
 
+bool is_torch_tensor(py::handle object) {
+  if (object.is_none()) return false;
+  PyObject* torch = PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
+  if (torch == nullptr) return false;
+  const py::object type = py::getattr(torch, "Tensor", py::none());
+  return PyType_Check(type.ptr()) != 0 &&
+         PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(type.ptr())) != 0;
+}
+
+/// torch can negate or conjugate a tensor by a flag, which DLPack has no place for. Such a tensor
+/// gives a copy that holds its values, and any other object gives itself.
+py::object with_signs_applied(py::handle object) {
+  const auto has = [&](const char* flag) { return object.attr(flag)().cast<bool>(); };
+  if (!is_torch_tensor(object) || !(has("is_conj") || has("is_neg")))
+    return py::reinterpret_borrow<py::object>(object);
+  return object.attr("resolve_conj")().attr("resolve_neg")();
+}
+
+/// The first object under an array or a memoryview that is neither.
+py::object source_of(py::object object) {
+  while (py::isinstance<py::array>(object) || py::isinstance<py::memoryview>(object))
+    object = object.attr(py::isinstance<py::array>(object) ? "base" : "obj");
+  return object;
+}
+
+/// A capsule or an array keeps a torch tensor alive, but not its memory, which torch frees when it
+/// moves the storage. The adapter gives an object that does keep the memory.
+Tensor outlasting_moves(Tensor tensor, const py::object& source) {
+  if (!is_torch_tensor(source)) return tensor;
+  const py::object keep = py::module_::import("ironpickle._adapters.torch.storages").attr("keep");
+  auto& owner = tensor.view().storage->owner;
+  owner = std::make_shared<std::pair<std::shared_ptr<void>, std::shared_ptr<void>>>(
+      owner, keep_alive(keep(source)));
+  return tensor;
+}
+
+enum class Misaligned : std::uint8_t { refuse, copy };
+
 /// For what NumPy cannot import itself, such as a torch tensor of bfloat16.
-std::optional<Tensor> from_dlpack(py::handle object) {
+std::optional<Tensor> from_dlpack(py::handle object, Misaligned misaligned) {
   const py::object capsule = object.attr("__dlpack__")();
   const auto* managed =
       static_cast<DLManagedTensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
@@ -111,8 +150,14 @@ std::optional<Tensor> from_dlpack(py::handle object) {
   }
   // The capsule is never marked as consumed, so it frees the memory when we drop it.
   const Storage storage{layout.extent().data(), layout.extent().size(), keep_alive(capsule)};
-  return layout.view(std::make_shared<Storage>(storage),
-                     static_cast<DType>((unsigned{tensor.dtype.code} << 8U) | tensor.dtype.bits));
+  const auto dtype = static_cast<DType>((unsigned{tensor.dtype.code} << 8U) | tensor.dtype.bits);
+  std::optional<Tensor> view = layout.view(std::make_shared<Storage>(storage), dtype);
+  if (view || misaligned == Misaligned::refuse || std::ranges::count(all_dtypes(), dtype) == 0 ||
+      reinterpret_cast<std::uintptr_t>(layout.data) % alignment_of(dtype) == 0)
+    return view;
+  // An array that is given no base copies the data.
+  return view_of_array(
+      py::array(numpy_dtype(dtype), layout.shape, layout.byte_strides, layout.data));
 }
 
 }  // namespace
@@ -141,7 +186,9 @@ Tensor to_tensor(py::handle object) {
   if (object.is_none()) return {};
   const bool is_array = py::isinstance<py::array>(object);
   if (!is_array && py::hasattr(object, "__dlpack__")) {
-    if (std::optional<Tensor> tensor = from_dlpack(object)) return std::move(*tensor);
+    const py::object values = with_signs_applied(object);
+    if (std::optional<Tensor> tensor = from_dlpack(values, Misaligned::copy))
+      return outlasting_moves(std::move(*tensor), values);
   }
   const bool is_buffer =
       !is_array && PyObject_CheckBuffer(object.ptr()) != 0 && !py::hasattr(object, "__array__");
@@ -150,7 +197,8 @@ Tensor to_tensor(py::handle object) {
   if (is_array && py::hasattr(object, "mask"))
     throw py::type_error("a Tensor has no mask. Pass the masked array's filled().");
   std::optional<Tensor> tensor = array.writeable() ? view_of_array(array) : std::nullopt;
-  if (!tensor && array.dtype().kind() != 'O') {
+  if (tensor) return outlasting_moves(std::move(*tensor), source_of(array));
+  if (array.dtype().kind() != 'O') {
     const py::object dtype = array.dtype().byteorder() == '>'
                                  ? array.dtype().attr("newbyteorder")("=")
                                  : py::object(array.dtype());
@@ -175,8 +223,8 @@ Tensor view_of(py::handle object) {
   std::optional<Tensor> view;
   if (py::isinstance<py::array>(object)) {
     if (py::reinterpret_borrow<py::array>(object).writeable()) view = view_of_array(object);
-  } else if (py::hasattr(object, "__dlpack__")) {
-    view = from_dlpack(object);
+  } else if (py::hasattr(object, "__dlpack__") && with_signs_applied(object).is(object)) {
+    view = from_dlpack(object, Misaligned::refuse);
   }
   if (!view) {
     throw py::type_error("cannot write into this " + type_name(object) +

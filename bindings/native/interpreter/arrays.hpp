@@ -19,7 +19,8 @@ py::object to_array(const Tensor& tensor);
 /// layout.
 std::optional<Tensor> view_of_array(py::handle array);
 
-/// Shares the memory, unless it is read-only, misaligned or big-endian. Raises TypeError.
+/// Shares the memory, unless it is read-only, misaligned or big-endian, or torch has negated it by
+/// a flag. The memory stays valid if a torch tensor moves to other memory. Raises TypeError.
 Tensor to_tensor(py::handle object);
 
 /// The same, and a read-only array is shared too, for one who only reads it.

@@ -1,5 +1,7 @@
 """PyTorch. Some of its pybind11 classes stand for anybody's."""
 
+import operator
+
 import torch
 from forms import File, Message
 from torch import nn
@@ -120,9 +122,39 @@ class Compiled(Message):
 
     def check(self, value):
         function, module = value
-        torch.compiler.reset()  # Its cache is by code, which two loads of a function share.
         assert function(torch.zeros(1)).item() == 1
         assert (type(module).__name__, module(torch.ones(2)).item()) == ("OptimizedModule", 6)
+
+
+class Graph(Message):
+    def make(self):
+        graph = torch.fx.Graph()
+        doubled = graph.call_function(operator.imul, (graph.placeholder("x"), 2))
+        graph.output(graph.call_function(torch.neg, (graph.call_module("inner", (doubled,)),)))
+        return torch.fx.GraphModule({"inner": linear()}, graph)
+
+    def check(self, value):
+        x = torch.ones(2)
+        assert (value(x).item(), x.tolist()) == (-11, [2, 2])
+
+
+class OwnState(Message):
+    """Its state has none of the attributes that torch needs."""
+
+    def make(self):
+        class Listed(nn.Module):
+            def __getstate__(self):
+                return [self.factor]
+
+            def __setstate__(self, state):
+                (self.factor,) = state
+
+        module = Listed().eval()
+        module.factor = 3
+        return module
+
+    def check(self, value):
+        assert (value.factor, value.training, list(value.parameters())) == (3, False, [])
 
 
 class Scripted(Message):

@@ -6,7 +6,16 @@ from typing import Any
 
 import torch
 
-from ironpickle._adapters.torch import closures, compiled, modules, names, scopes, scripted, tensors
+from ironpickle._adapters.torch import (
+    closures,
+    compiled,
+    graphs,
+    modules,
+    names,
+    scopes,
+    scripted,
+    tensors,
+)
 from ironpickle._reducing.dispatch import Reducer
 from ironpickle._reducing.session import Session
 
@@ -21,6 +30,7 @@ def reducer_for(cls: type) -> Reducer | None:
         tensors.reducer_for(cls)
         or scripted.reducer_for(cls)
         or compiled.reducer_for(cls)
+        or graphs.reducer_for(cls)
         or modules.reducer_for(cls)
         or names.reducer_for(cls)
     )

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from ironpickle._adapters.torch import hooks
+from ironpickle._adapters.torch import hooks, scopes
 from ironpickle._base.errors import SaveError
 from ironpickle._base.rebuilders import made, rebuilder, then
 from ironpickle._reducing.dispatch import Reducer
@@ -52,6 +52,7 @@ def reduce_function(function: types.FunctionType) -> Any:
 
 @rebuilder("torch.compiled")
 def _wrap(context: Any, function: Any) -> Any:
+    scopes.give_own_code(function)  # A `Decoder` hands out its code objects without a rebuilder.
     return context(function)
 
 

@@ -3,6 +3,7 @@
 import functools
 import types
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 import ml_dtypes
@@ -11,6 +12,7 @@ import torch
 from numpy.typing import NDArray
 
 from ironpickle import _native
+from ironpickle._adapters.torch import storages
 from ironpickle._base.errors import IncompatibleError, SaveError
 from ironpickle._reducing.session import Session
 
@@ -73,17 +75,22 @@ def from_array(array: NDArray[Any], details: dict[str, Any], device: str) -> tor
     if array.size == 0:
         return torch.empty(array.shape, dtype=dtype, device=device_named(device))
 
-    storage, offset = _native.storage_of(array)
-    address, size = storage.address, storage.size
-    known = _storages.get(address)
-    whole = known() if known else None
-    # `share_memory_` moves a storage, and its old address may then be given to another.
-    if whole is None or whole.data_ptr() != address or whole.nbytes() != size:
-        is_ordinary = device == "cpu" and dtype in _IN_NUMPY and "dtype" not in details
-        if is_ordinary and array.nbytes == size and array.flags.carray:
+    base: Any = array.base
+    is_ordinary = device == "cpu" and dtype in _IN_NUMPY and "dtype" not in details
+    fills_storage = type(base) is _native.Storage and base.size == array.nbytes
+    if is_ordinary and fills_storage and array.flags.carray:
+        address = base.address
+        if address not in _storages:
             tensor = torch.from_numpy(array)  # A third of the time that `_view` takes.
             _remember(address, tensor)
             return tensor
+
+    storage, offset = _native.storage_of(array)
+    address = storage.address
+    known = _storages.get(address)
+    whole = known() if known else None
+    # `share_memory_` and `resize_` move a storage, whose old address may then go to another.
+    if whole is None or whole.data_ptr() != address or whole.nbytes() != storage.size:
         whole = _remember(address, torch.frombuffer(storage, dtype=torch.uint8))
     if device != "cpu":
         whole = _copy_on(device_named(device), whole, array)
@@ -92,13 +99,33 @@ def from_array(array: NDArray[Any], details: dict[str, Any], device: str) -> tor
 
 def _remember(address: int, tensor: torch.Tensor) -> Any:
     whole = tensor.untyped_storage()
+    storages.let_grow(whole)
     _storages[address] = weakref.ref(whole, functools.partial(_storages.pop, address))
     return whole
 
 
 def to_host(tensor: torch.Tensor, session: Session) -> torch.Tensor:
     """Views of one storage on a device become views of one copy."""
-    whole = session.once(torch.UntypedStorage.cpu, tensor.untyped_storage())
+    return _on_copy(tensor, torch.UntypedStorage.cpu, session)
+
+
+def is_misaligned(tensor: torch.Tensor) -> bool:
+    """As the weights of a mapped file are, if its header has an odd length."""
+    excess: int = tensor.data_ptr() % 8  # No dtype needs more.
+    return bool(excess and excess % tensor.dtype.to_real().itemsize)
+
+
+def to_aligned(tensor: torch.Tensor, session: Session) -> torch.Tensor:
+    """Views of one misaligned storage become views of one copy."""
+    return _on_copy(tensor, _clone, session)
+
+
+def _clone(whole: Any) -> Any:
+    return _view(whole, torch.uint8).clone().untyped_storage()
+
+
+def _on_copy(tensor: torch.Tensor, copy: Callable[[Any], Any], session: Session) -> torch.Tensor:
+    whole = session.once(copy, tensor.untyped_storage())
     return _view(whole, tensor.dtype, tensor.storage_offset(), tensor.shape, tensor.stride())
 
 

@@ -13,12 +13,12 @@ from ironpickle._reducing.dispatch import Reducer, pickles_itself
 from ironpickle._reducing.session import Session
 
 _HOOK_TABLES = [name for name in vars(torch.nn.Module()) if "_hooks" in name]
+# The types of the other attributes that every module has.
+_BASICS = {name: type(one) for name, one in vars(torch.nn.Module()).items() if "_hooks" not in name}
 _RARELY_USED = frozenset([*_HOOK_TABLES, "_compiled_call_impl"])
 
 
 def reducer_for(cls: Any) -> Reducer | None:
-    if cls.__reduce__ is torch.fx.GraphModule.__reduce__:
-        return _reduce_graph_module
     if cls.__reduce_ex__ is not object.__reduce_ex__ or cls.__reduce__ is not object.__reduce__:
         return None
     if issubclass(cls, torch.optim.Optimizer):
@@ -59,13 +59,24 @@ def _reduce_module(module: Any, session: Session) -> Any:
     return then(made("torch.module", cls), "torch.state", *_state_of(module, cls))
 
 
-def _state_of(module: Any, cls: Any) -> tuple[object, dict[str, Any], int]:
-    """What its class says, what torch leaves out of that, and the next id of a hook."""
+def _state_of(module: Any, cls: Any) -> tuple[Any, ...]:
+    """The arguments of `_set_state`."""
+    state = cls.__getstate__(module)
     names = _slots_of(cls) if cls.__getstate__ is torch.nn.Module.__getstate__ else []
+    if cls.__getstate__.__module__.startswith("torch.ao."):
+        # A quantized layer's state is meant for TorchScript, and has only weights and settings.
+        names = [name for name in vars(module) if name != "_packed_params"]
     dropped = {name: getattr(module, name) for name in names if hasattr(module, name)}
     if module._compiled_call_impl is not None:
         dropped["_compiled_call_impl"] = module._compiled_call_impl
-    return cls.__getstate__(module), dropped, hooks.next_id(vars(module))
+    basics = {name: empty() for name, empty in _BASICS.items()}
+    basics["training"] = getattr(module, "training", True)
+    return state, dropped, hooks.next_id(vars(module)), _not_in(state, basics)
+
+
+def _not_in(state: object, attributes: dict[str, Any]) -> dict[str, Any]:
+    given = state if isinstance(state, dict) else {}
+    return {name: one for name, one in attributes.items() if name not in given}
 
 
 def _slots_of(cls: type) -> list[str]:
@@ -74,10 +85,20 @@ def _slots_of(cls: type) -> list[str]:
 
 
 @rebuilder("torch.state")
-def _set_state(obj: Any, state: object, dropped: dict[str, Any], next_id: int) -> None:
+def _set_state(
+    obj: Any,
+    state: object,
+    dropped: dict[str, Any],
+    next_id: int,
+    basics: dict[str, Any] | None = None,
+) -> None:
+    """`state` is what its class says, and `dropped` is what torch leaves out of that. torch cannot
+    use the object without the `basics`, so it gets those that its `__setstate__` has not set."""
     if state is not None:
         obj.__setstate__(state)
     set_attributes(obj, (None, dropped))
+    for name, value in (basics or {}).items():
+        vars(obj).setdefault(name, value)
     hooks.reserve(next_id)
 
 
@@ -95,19 +116,27 @@ def _set_parametrized_state(module: Any, names: list[str], *state: Any) -> None:
     _set_state(module, *state)
 
 
-def _reduce_graph_module(module: Any, session: Session) -> Any:
-    """torch traces its code again, and would lose the hooks or trace through them."""
-    rebuild, (body, imports) = module.__reduce__()
-    later = {name: body[name] for name in body if name in _RARELY_USED}
-    body |= {name: OrderedDict() for name in _HOOK_TABLES} | {"_compiled_call_impl": None}
-    return then((rebuild, (body, imports)), "torch.state", None, later, hooks.next_id(later))
-
-
 def _reduce_optimizer(optimizer: Any, session: Session) -> Any:
-    """torch would drop its hooks, a subclass's attributes, and what a scheduler has set on it."""
+    """torch would drop its hooks, a subclass's attributes, and what a scheduler has set on it.
+
+    torch's constructor and its `__setstate__` both give the class a `step` that runs hooks. One
+    that wraps another often skips the constructor, and its class must then stay as it is.
+    """
     cls, attributes = type(optimizer), vars(optimizer)
     state = optimizer.__getstate__() if pickles_itself(cls, torch.optim.Optimizer) else attributes
-    return then(made("torch.optimizer", cls), "torch.state", state, {}, hooks.next_id(attributes))
+    next_id = hooks.next_id(attributes)
+    if hasattr(cls.step, "hooked") and "_optimizer_step_pre_hooks" in attributes:
+        tables = {name: OrderedDict[int, Any]() for name in attributes if _is_hook_table(name)}
+        blank = made("torch.optimizer", cls)
+        return then(blank, "torch.state", state, {}, next_id, _not_in(state, tables))
+    blank = copyreg.__newobj__, (cls,)  # type: ignore[attr-defined]
+    if cls.__setstate__.__module__.startswith("torch.optim."):
+        return then(blank, "attributes", state)
+    return then(blank, "torch.state", state, {}, next_id)
+
+
+def _is_hook_table(name: str) -> bool:
+    return name.startswith("_optimizer_") and name.endswith("_hooks")
 
 
 @rebuilder("torch.optimizer")

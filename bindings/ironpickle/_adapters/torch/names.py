@@ -35,7 +35,7 @@ def _reduce_operators(namespace: Any, session: Session) -> Any:
 
 
 @rebuilder("torch.name")
-def _find(name: str) -> Any:
+def find(name: str) -> Any:
     try:
         return operator.attrgetter(name)(torch)
     except AttributeError as error:

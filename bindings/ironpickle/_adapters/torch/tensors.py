@@ -40,6 +40,8 @@ def values_of(tensor: object) -> NDArray[Any] | None:
     own = tensor.data
     values = own.dequantize() if own.is_quantized else own.to_dense()
     values = values.resolve_conj().resolve_neg().cpu()  # Each returns its input if it can.
+    if memory.is_misaligned(values):
+        values = values.clone()
     array = memory.to_array(values, {})
     array.flags.writeable = values is own
     return array
@@ -71,9 +73,10 @@ def _take_apart(tensor: torch.Tensor, session: Session) -> tuple[Weight, dict[st
         details["parameter"] = True
     if tensor.requires_grad:
         details["requires_grad"] = True
-    if tensor.is_leaf and tensor.grad_dtype is not tensor.dtype:
+    is_leaf = tensor.is_leaf
+    if is_leaf and tensor.grad_dtype is not tensor.dtype:
         details["grad_dtype"] = tensor.grad_dtype and str(tensor.grad_dtype).removeprefix("torch.")
-    if (tensor.is_leaf or tensor.retains_grad) and tensor.grad is not None:
+    if (is_leaf or tensor.retains_grad) and tensor.grad is not None:
         details["grad"] = tensor.grad
 
     values = tensor.data
@@ -90,6 +93,8 @@ def _take_apart(tensor: torch.Tensor, session: Session) -> tuple[Weight, dict[st
         values = torch.empty(0, dtype=values.dtype, device="cpu")
     elif not values.is_cpu:
         values, details["device"] = memory.to_host(values, session), str(values.device)
+    elif memory.is_misaligned(values):
+        values = memory.to_aligned(values, session)
     return Weight(memory.to_array(values, details)), details
 
 

@@ -100,6 +100,11 @@ CHECKS["an exported program is refused"] = (
     "",
 )
 
+CHECKS["an exported program's module runs"] = (
+    "message = ip.dumps(torch.export.export(nn.ReLU(), (torch.ones(2),)).module())",
+    "assert ip.loads(message)(torch.tensor([-1.0, 2.0])).tolist() == [0, 2]",
+)
+
 CHECKS["a parametrization can be cached and removed on the worker"] = (
     "message = ip.dumps(nn.utils.parametrizations.orthogonal(nn.Linear(3, 3)))",
     """
@@ -294,4 +299,201 @@ CHECKS["TorchScript that needs Python is refused"] = (
         ip.dumps(traced)
     """,
     "",
+)
+
+CHECKS["each load of a compiled function or module runs with its own globals"] = (
+    """
+    def helper(x):
+        torch._dynamo.graph_break()
+        return x + SHIFT
+    def shifted(x):
+        return helper(x * 2) + 1
+    class Shifted(nn.Module):
+        def forward(self, x):
+            return x * 2 + SHIFT + 1
+    values = torch.compile(shifted, backend="eager"), torch.compile(Shifted(), backend="eager")
+    message = []
+    for SHIFT in (10, 20):
+        message.append([ip.dumps(one) for one in (*values, shifted)])
+    """,
+    """
+    import inspect
+    x = torch.ones(1)
+    early = [ip.loads(one[0]) for one in message]
+    assert [one(x).item() for one in early] == [13, 23]
+    for (function, module, plain), wanted in zip(message, (13, 23)):
+        assert ip.loads(function)(x) == ip.loads(module)(x) == wanted
+        assert torch.compile(ip.loads(plain), backend="eager")(x) == wanted
+        assert "helper" in inspect.getsource(ip.loads(plain))
+    """,
+)
+
+CHECKS["a compiled function can cross one connection twice"] = (
+    """
+    function, encoder = torch.compile(lambda x: x + 7, backend="eager"), ip.Encoder()
+    message = encoder.dumps(function), encoder.dumps(function)
+    """,
+    """
+    decoder = ip.Decoder()
+    assert [decoder.loads(one)(torch.ones(1)).item() for one in message] == [8, 8]
+    """,
+)
+
+CHECKS["an optimizer that wraps another steps, and loading it leaves its class alone"] = (
+    """
+    class Inheriting(torch.optim.Optimizer):
+        def __init__(self, inner):
+            self.inner = inner
+        def step(self):
+            self.inner.step()
+    class Getting(Inheriting):
+        def __getstate__(self):
+            return {"inner": self.inner}
+    class Setting(Getting):
+        def __setstate__(self, state):
+            self.inner = state["inner"]
+    weight = nn.Parameter(torch.zeros(1))
+    weight.grad = torch.ones(1)
+    wrappers = [cls(torch.optim.SGD([weight], lr=1)) for cls in (Inheriting, Getting, Setting)]
+    message = ip.dumps((weight, wrappers))
+    ip.loads(message)
+    for one in wrappers:
+        one.step()
+    """,
+    """
+    weight, wrappers = ip.loads(message)
+    for one in wrappers:
+        one.step()
+        assert not hasattr(type(one).step, "hooked")
+    assert weight.item() == -3
+    """,
+)
+
+CHECKS["an optimizer whose own state leaves out torch's tables of hooks steps"] = (
+    """
+    class Brief(torch.optim.SGD):
+        def __getstate__(self):
+            return self.defaults, self.state, self.param_groups
+        def __setstate__(self, state):
+            self.defaults, self.state, self.param_groups = state
+    weight = nn.Parameter(torch.zeros(1))
+    weight.grad = torch.ones(1)
+    message = ip.dumps((weight, Brief([weight], lr=1)))
+    """,
+    """
+    weight, optimizer = ip.loads(message)
+    optimizer.step()
+    assert weight.item() == -1
+    """,
+)
+
+CHECKS["an fx graph keeps its in-place operators and its calls with constant arguments"] = (
+    """
+    import operator
+    graph = torch.fx.Graph()
+    x = graph.placeholder("x")
+    graph.call_function(operator.imul, (x, 3))
+    graph.call_function(operator.iadd, (x, 1))
+    graph.output(graph.call_function(torch.rand, (4,)))
+    captured = []
+    def halve(x):
+        x /= 2
+        return x + 1
+    torch.compile(halve, backend=lambda one, _: captured.append(one) or one)(torch.ones(1))
+    message = ip.dumps([torch.fx.GraphModule({}, graph), *captured])
+    """,
+    """
+    built, captured = ip.loads(ip.dumps(ip.loads(message)))
+    x = torch.ones(1)
+    assert not built(x).equal(built(x)) and x.item() == 13
+    captured(x)
+    assert x.item() == 6.5
+    """,
+)
+
+CHECKS["an fx module keeps its code, its class, its functions and its cycles"] = (
+    """
+    def doubled(x):
+        return 2 * x
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.inner = nn.ReLU()
+            self.register_buffer("scratch", torch.ones(1), persistent=False)
+        def forward(self, x: torch.Tensor, *rest, scale=2):
+            y = nn.functional.max_pool2d(self.inner(x), 2)[..., :1].to(torch.float64)
+            for _ in range(600):
+                y = y + self.scratch
+            return {"y": torch.cat([y, y * scale])}
+    class Special(torch.fx.GraphModule):
+        pass
+    net = Net()
+    module = Special(net, torch.fx.Tracer().trace(net), "Named")
+    next(one for one in module.graph.nodes if one.name == "add").target = torch.add
+    last = next(one for one in module.graph.nodes if one.name == "cat")
+    with module.graph.inserting_after(last):
+        module.graph.call_function(doubled, (last,))
+    module.recompile()
+    module.inner.owners = [module]
+    x = torch.randn(1, 4, 4)
+    message = ip.dumps((module.inner, x))
+    expected = module.code, list(module.state_dict()), bits(module(x)["y"])
+    """,
+    """
+    inner, x = ip.loads(message)
+    module = inner.owners[0]
+    assert (module.code, list(module.state_dict()), bits(module(x)["y"])) == expected
+    assert [cls.__name__ for cls in type(module).__mro__[:2]] == ["Named", "Special"]
+    assert module.inner is inner and module.graph.owning_module is module
+    assert module.graph.find_nodes(op="call_function", target=nn.functional.max_pool2d)
+    """,
+)
+
+_QUANTIZABLE = """
+    from torch.ao import quantization
+    model = nn.Sequential(
+        quantization.QuantStub(), nn.Conv2d(2, 2, 2), nn.ReLU(), nn.Flatten(2), nn.Conv1d(2, 3, 2),
+        nn.Linear(8, 2), quantization.DeQuantStub(),
+    )
+    model.qconfig = quantization.get_default_qat_qconfig(torch.backends.quantized.engine)
+    model, x = quantization.prepare_qat(model), torch.randn(2, 2, 4, 4)
+    """
+
+CHECKS["a model that is prepared for quantization resizes its observers on the worker"] = (
+    _QUANTIZABLE + "message, expected = ip.dumps((model, x)), bits(model(x))",
+    "model, x = ip.loads(message); assert bits(model(x)) == expected",
+)
+
+CHECKS["quantized convolutions run, with their hooks and attributes"] = (
+    _QUANTIZABLE
+    + """
+    model(x)
+    model = quantization.convert(model.eval())
+    model[1].note = "kept"
+    model[4].register_forward_hook(lambda module, inputs, output: output.flip(1))
+    message, expected = ip.dumps((model, x)), (bits(model(x)), list(model.state_dict()))
+    """,
+    """
+    model, x = ip.loads(ip.dumps(ip.loads(message)))
+    assert (bits(model(x)), list(model.state_dict())) == expected and model[1].note == "kept"
+    """,
+)
+
+CHECKS["a module whose own state leaves out torch's attributes can be used"] = (
+    """
+    class Scale(nn.Module):
+        def __getstate__(self):
+            return [self.factor]
+        def __setstate__(self, state):
+            (self.factor,) = state
+        def forward(self, x):
+            return x * self.factor
+    module = Scale().eval()
+    module.factor = 3
+    message = ip.dumps(nn.Sequential(module))
+    """,
+    """
+    model = ip.loads(message)
+    assert model(2) == 6 and not model[0].training and not model.double().state_dict()
+    """,
 )

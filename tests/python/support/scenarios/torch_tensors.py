@@ -274,3 +274,159 @@ CHECKS["views stay views on another device, and the default device does not coun
         assert ip.loads(message)[1].tolist() == [1] * 4
     """,
 )
+
+CHECKS["misaligned tensors travel, with their views and ties"] = (
+    """
+    def misaligned(dtype, offset):
+        values = torch.arange(12).to(dtype).view(torch.uint8).numpy().tobytes()
+        return torch.frombuffer(bytearray(offset) + values, dtype=dtype, offset=offset)
+    kinds = (torch.float32, 1), (torch.bfloat16, 3), (torch.int64, 4), (torch.complex64, 2)
+    tensors = [misaligned(*one).view(3, 4) for one in kinds]
+    model = nn.Linear(4, 3, bias=False)
+    model.weight = nn.Parameter(tensors[0])
+    value, address = (tensors, tensors[0].T[1], model), tensors[0].data_ptr()
+    ip.save(value, "misaligned.ipk")
+    message = ip.dumps(value), open("misaligned.ipk", "rb").read()
+    assert tensors[0].data_ptr() == address
+    ip.save_parameters({"coarse": tensors[1]}, "coarse.ipk")
+    assert ip.read_parameters("coarse.ipk")["coarse"][2].tolist() == [8, 9, 10, 11]
+    """,
+    """
+    with open("misaligned.ipk", "wb") as file:
+        file.write(message[1])
+    for tensors, column, model in ip.loads(message[0]), ip.restore("misaligned.ipk", trust=True):
+        assert [one.flatten().tolist() for one in tensors] == [list(range(12))] * 4
+        column[2] = -1
+        assert tensors[0][2, 1] == model.weight[2, 1] == -1
+    """,
+)
+
+CHECKS["pretrained distilgpt2, whose weights are misaligned, gives the same logits"] = (
+    """
+    import transformers
+    model = transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2")
+    assert model.lm_head.weight.data_ptr() % 4
+    del model.transformer.h[1:]
+    message = ip.dumps(model)
+    expected = model(torch.tensor([[464, 3290]])).logits[0, 1, :50].tolist()
+    """,
+    """
+    model = ip.loads(message)
+    assert model.lm_head.weight is model.transformer.wte.weight
+    logits = model(torch.tensor([[464, 3290]])).logits[0, 1, :50]
+    assert logits.allclose(torch.tensor(expected))
+    """,
+)
+
+CHECKS["a loaded storage can grow and be freed, and its views follow it"] = (
+    """
+    def make():
+        whole = torch.arange(6.0)
+        return whole, whole[2:], torch.ones(3).bfloat16(), torch.ones(300, 300).T
+    buffers = []
+    ip.save(make(), "grows.ipk")
+    head = ip.dumps(make(), buffer_callback=buffers.append)
+    message = ip.dumps(make()), head, list(map(bytes, buffers)), open("grows.ipk", "rb").read()
+    """,
+    """
+    with open("grows.ipk", "wb") as file:
+        file.write(message[3])
+    handle = ip.share(ip.loads(message[0]))
+    for whole, tail, coarse, large in (
+        ip.loads(message[0]),
+        ip.loads(message[1], buffers=[np.frombuffer(one, "uint8").copy() for one in message[2]]),
+        ip.restore("grows.ipk"),
+        handle.get(),
+    ):
+        tail.resize_(100_000)[0] = 9
+        assert whole.tolist() == [0, 1, 9, 3, 4, 5]
+        assert torch.add(coarse[:1].clone().expand(50), 1, out=coarse.resize_(0)).sum() == 100
+        assert large.resize_(400, 400).flatten()[:90_000].sum() == 90_000
+        assert large.untyped_storage().resize_(0).nbytes() == 0
+    """,
+)
+
+CHECKS["an array keeps its values when the loaded tensor that shared them grows"] = (
+    "tensor = torch.ones(10**6); message = ip.dumps((tensor, tensor.numpy()))",
+    """
+    tensor, array = ip.loads(message)
+    assert tensor.data_ptr() == array.ctypes.data
+    tensor.resize_(2 * 10**6).zero_()
+    assert array.sum() == 10**6
+    """,
+)
+
+_BOX = '''
+    box = ip.compile_plugin("""
+    struct Box : ip::Layer {
+      ip::Tensor forward(const ip::Tensor& x) override { return held = x; }
+      ip::Tensor held;
+    };
+    IRONPICKLE_TYPE(Box, "torch_tests.Box", base<ip::Layer>(), field("held", &Box::held));
+    """).Box()
+    '''
+
+CHECKS["a field shares a tensor's memory, and keeps its values when the tensor moves"] = (
+    _BOX
+    + """
+    size = 10**5
+    moves = [
+        torch.Tensor.share_memory_,
+        lambda tensor: tensor.resize_(2 * size),
+        lambda tensor: tensor.untyped_storage().resize_(0),
+    ]
+    givers = [
+        (lambda tensor: setattr(box, "held", tensor), moves),
+        (lambda tensor: box(tensor.view(10, -1)), moves),
+        (lambda tensor: setattr(box, "held", tensor.numpy()[::-1]), moves[:1]),
+        (lambda tensor: setattr(box, "held", memoryview(tensor.numpy())), moves[:1]),
+    ]
+    for give, possible in givers:
+        for move in possible:
+            tensor = torch.ones(size)
+            give(tensor)
+            give(tensor)
+            tensor.fill_(2)
+            assert box.held.sum() == 2 * size
+            move(tensor)
+            others = [torch.zeros(size) for _ in range(8)]
+            assert box.held.sum() == 2 * size
+    """,
+    "",
+)
+
+CHECKS["a tensor that a field has held is still an ordinary one, and is freed with the field"] = (
+    _BOX
+    + """
+    array = np.ones(4)
+    watch, tensor = weakref.ref(array), torch.from_numpy(array)
+    box.held = tensor
+    del array
+    tensor.share_memory_()
+    assert watch() is not None
+    box.held = tensor
+    tensor[0] = 5
+    assert watch() is None and tensor.is_shared() and box.held[0] == 5
+    tensor = torch.ones(4)
+    box(tensor)
+    box.held = None
+    assert tensor.resize_(1000)[:4].tolist() == [1] * 4
+    """,
+    "",
+)
+
+CHECKS["a layer gets the values of a tensor that is negated, conjugated or misaligned"] = (
+    _BOX
+    + """
+    class Negating(ip.Layer):
+        def forward(self, x):
+            return torch.from_numpy(x)._neg_view()
+    conjugate = torch.tensor([1 + 2j]).conj()
+    odd = torch.frombuffer(bytearray(b"\\0\\x80\\x3f"), dtype=torch.bfloat16, offset=1)
+    for tensor in conjugate.imag, conjugate, odd:
+        box.held = tensor
+        assert box.held.tolist() == box(tensor).tolist() == tensor.tolist()
+    assert Negating()(np.ones(1)).tolist() == [-1]
+    """,
+    "",
+)
