@@ -25,6 +25,20 @@ expected = record(model, x, y)
 """
 _NET = SCENARIOS["subclassed, changed after construction"]
 _SHARED = SCENARIOS["functional, with shared and tied weights"]
+# A model, of whose first layer nothing may travel.
+_FED = """
+inputs, secret = keras.Input((16,)), layers.Dense(4, name="secret")
+middle, last = layers.Dense(4, name="middle"), layers.Dense(1, name="last")
+features = layers.ReLU()(secret(inputs))
+whole = keras.Model(inputs, last(middle(features)))
+x = np.float32([[1, 2, 3, 4]])
+
+def sent_alone(value):
+    ip.save(value, "alone.ipk")
+    for written in (ip.dumps(value), open("alone.ipk", "rb").read()):
+        assert secret.kernel.numpy()[0].tobytes() not in written and b"secret" not in written
+    return value
+"""
 
 CHECKS = {
     **{
@@ -119,6 +133,76 @@ CHECKS = {
         value = model.layers[1]
         """,
         "assert len(message) < 50_000 and value(tf.ones((1, 500))).shape == (1, 1)",
+    ),
+    "a model of another's later layers leaves the earlier ones out of messages and files": (
+        _FED
+        + """
+again = keras.Input((4,))
+heads = [
+    keras.Model(features, whole.output),
+    keras.Model(again, last(middle(again))),
+    keras.Sequential([keras.Input((4,)), middle, last]),
+]
+value, expected = ([*map(sent_alone, heads)], x), [middle(x).numpy(), last(middle(x)).numpy()]
+sent_alone(middle)
+""",
+        """
+        heads, x = value
+        for head in [*heads, *(ip.loads(ip.dumps(one)) for one in heads)]:
+            head.save("head.keras")
+            assert same(head(x), expected[1])
+            assert same(keras.saving.load_model("head.keras")(x), expected[1])
+            head.summary()
+        for head in (heads[0], *(ip.loads(ip.dumps(one)) for one in heads)):
+            cut = keras.Model(head.inputs[0], head.get_layer("middle").output)
+            assert same(cut(x), expected[0])
+        """,
+    ),
+    "a function that starts in the middle of a model leaves out what came before": (
+        _FED
+        + """
+value = sent_alone(keras.Function(features, whole.output)), x
+expected = last(middle(x)).numpy()
+""",
+        "assert same(value[0](value[1]), expected)",
+    ),
+    "a mask does not lead from a later layer to the embedding that made it": (
+        _FED
+        + """
+embedded = layers.Embedding(5, 4, mask_zero=True)(ops.cast(secret(inputs), "int32"))
+later = layers.Dense(2)
+outputs = later(embedded)
+value = [sent_alone(kind(embedded, outputs)) for kind in (keras.Model, keras.Function)]
+expected = later(tf.ones((1, 4, 4))).numpy()
+""",
+        "assert all(same(one(tf.ones((1, 4, 4))), expected) for one in value)",
+    ),
+    "a layer that was popped or that feeds a nested model stays behind": (
+        _FED
+        + """
+popped = keras.Sequential([keras.Input((4,)), layers.Dense(16), secret])
+popped.pop()
+nested = keras.Sequential([keras.Input((4,)), middle])
+outer = keras.Model(inputs, nested(features))
+value = sent_alone(popped), sent_alone(nested)
+""",
+        "assert [one(tf.ones((1, 4))).shape for one in value] == [(1, 16), (1, 4)]",
+    ),
+    "a model and its head share their layers and keep the order of their calls": (
+        _FED
+        + """
+head = keras.Model(features, whole.output)
+value = keras.Function(features, whole.output), head, whole
+expected = middle(ops.relu(secret(tf.ones((1, 16))))).numpy()
+""",
+        """
+        function, head, whole = value
+        middle, x = whole.get_layer("middle"), tf.ones((1, 16))
+        assert head.get_layer("middle") is middle is function.operations[0]
+        assert same(keras.Model(whole.input, middle.output)(x), expected)
+        for model in (head, whole):
+            assert keras.Model.from_config(model.get_config()).output_shape == (None, 1)
+        """,
     ),
     "a graph deeper than the recursion limit travels": (
         """

@@ -49,6 +49,8 @@ def require_tensorflow_backend() -> None:
 
 
 def reduce_object(obj: object, session: Session) -> Any:
+    if isinstance(obj, keras.Sequential) and "_tracker" in vars(obj):
+        session.once(lambda tracker: _config_for(obj), obj._tracker)
     return then(blank(obj), "keras.state", state_of(obj))
 
 
@@ -91,12 +93,22 @@ def set_state(obj: object, state: Any) -> None:
 # What holds a layer's variables and sublayers.
 
 
+def _config_for(sequential: Any) -> dict[str, Any]:
+    """A `Sequential` does not read its tracker's list of layers, which only gathers the graphs
+    that it has discarded. Those hold the layers that it has popped."""
+    config: dict[str, Any] = sequential._tracker.config
+    is_layer, store = config["layers"]
+    return config if store is sequential._layers else config | {"layers": (is_layer, [])}
+
+
 def reduce_tracker(tracker: Any, session: Session) -> Any:
+    config = session.once(lambda tracker: tracker.config, tracker)
     stored = {
         name: [one for one in store if tracker.is_in_store(name, one)]
-        for name, (_, store) in tracker.config.items()
+        for name, (_, store) in config.items()
     }
-    return then(blank(tracker), "keras.tracker", vars(tracker) | {"stored_ids": None}, stored)
+    attributes = vars(tracker) | {"config": config, "stored_ids": None}
+    return then(blank(tracker), "keras.tracker", attributes, stored)
 
 
 @rebuilder("keras.tracker")
