@@ -6,14 +6,22 @@ from pathlib import Path
 
 import pytest
 from processes import python
-from scenarios import paddle_files, paddle_layers, paddle_programs, paddle_tensors
+from scenarios import (
+    paddle_files,
+    paddle_hooks,
+    paddle_layers,
+    paddle_names,
+    paddle_programs,
+    paddle_tensors,
+)
 
 pytestmark = pytest.mark.slow
 
 CASES = paddle_tensors.CASES | paddle_layers.CASES | paddle_programs.CASES | paddle_files.CASES
+CASES |= paddle_hooks.CASES | paddle_names.CASES
 NOTEBOOK = Path(__file__).parents[1] / "support/scenarios/paddle_notebook.py"
 COMMON = """
-    import functools, json, pathlib, warnings
+    import contextlib, functools, json, pathlib, warnings
     from paddle_notebook import *
     from paddle import nn
     from paddle.static import InputSpec

@@ -62,6 +62,18 @@ class TensorsInFile(File, Tensors):
     pass
 
 
+class GradientHook(Message):
+    def make(self):
+        bias = linear().bias
+        bias.register_hook(lambda grad: grad * 2).remove()
+        return bias, bias.register_hook(lambda grad: grad * 3)
+
+    def check(self, value):
+        bias, handle = value
+        bias.backward()
+        assert (bias.grad.tolist(), handle.remove()) == ([3], True)
+
+
 class TensorSubclass(Message):
     def make(self):
         class Tagged(paddle.base.framework.EagerParamBase):

@@ -1,7 +1,5 @@
 """Layers and optimizers. They are plain Python, with names and numbers that Paddle counts out."""
 
-import re
-from collections.abc import Iterable
 from typing import Any
 
 import paddle
@@ -9,13 +7,11 @@ from paddle.base import unique_name
 from paddle.jit.pir_translated_layer import PirTranslatedLayer
 from paddle.nn.layer.layers import HookRemoveHelper
 
-from ironpickle._adapters.paddle import gradient_hooks, to_static
+from ironpickle._adapters.paddle import namesakes, to_static
 from ironpickle._base.rebuilders import rebuilder, set_attributes, then
 from ironpickle._reducing.session import Session
 
 _HOOK_TABLES = "_forward_pre_hooks", "_forward_post_hooks", "_state_dict_hooks"
-# These come from counters that we cannot advance, and `to_static` mixes up tensors of one name.
-_TEMPORARY = re.compile(r"(eager_tmp|eager_in_tmp|generated_tensor|received_buffer)_\d+")
 
 
 def members(layer: paddle.nn.Layer) -> dict[str, object]:
@@ -27,17 +23,13 @@ def members(layer: paddle.nn.Layer) -> dict[str, object]:
 def reduce_layer(layer: paddle.nn.Layer, session: Session) -> Any:
     own = vars(layer)
     parameters = [one for one in own.get("_parameters", {}).values() if _is_tensor(one)]
-    for parameter in parameters:
-        gradient_hooks.warn_if_any(parameter)
     names = [own.get("_full_name", ""), *(parameter.name for parameter in parameters)]
     hooks = [number for table in _HOOK_TABLES for number in own.get(table, ())]
     return _reduce(layer, names, hooks, "_partial_program_layers")
 
 
 def reduce_optimizer(optimizer: paddle.optimizer.Optimizer, session: Session) -> Any:
-    groups = getattr(optimizer, "_param_groups", None) or ()
-    lists = [group["params"] if isinstance(group, dict) else [group] for group in groups]
-    names = [parameter.name for parameters in lists for parameter in parameters]
+    names = [parameter.name for parameter in namesakes.parameters_of(optimizer)]
     return _reduce(optimizer, names, [], "_learning_rate_map")
 
 
@@ -58,31 +50,17 @@ def _reduce(obj: object, names: list[str], hooks: list[int], cache: str = "") ->
 
 @rebuilder("paddle.state")
 def _set_state(obj: Any, state: object, names: list[str], last_hook: int) -> None:
-    _reserve(names)
+    namesakes.reserve(names)
+    for name in names:
+        unique_name.dygraph_parameter_name_checker(name)
     to_static.tell_copies_apart()  # The receiver may be the one that compiles it.
     HookRemoveHelper.next_hook_id = max(HookRemoveHelper.next_hook_id, last_hook + 1)
     if state is not None:
         getattr(type(obj), "__setstate__", set_attributes)(obj, state)
-    for buffer in filter(_is_tensor, vars(obj).get("_buffers", {}).values()):
-        if buffer.stop_gradient and _TEMPORARY.fullmatch(buffer.name):
-            buffer.name = unique_name.generate("received_buffer")
     if isinstance(obj, PirTranslatedLayer):
         # As `paddle.jit.load` does. Each method looks up its program in the instance.
         for name, holder in obj._program_holder_dict.items():
             setattr(PirTranslatedLayer, name, obj._execution_method_creator(name, holder))
-
-
-def _reserve(names: Iterable[str]) -> None:
-    """After "linear_3.w_0", Paddle goes on with "linear_4", or with "linear_3.w_1".
-
-    A tensor alone reserves nothing: a model that is built for a state dict needs the same names.
-    """
-    generator = unique_name.generator
-    for name in names:
-        unique_name.dygraph_parameter_name_checker(name)
-        for number in re.finditer(r"_(\d+)(?![^._])", name):
-            key = name[: number.start()].removeprefix(generator.prefix)
-            generator.ids[key] = max(generator.ids[key], int(number[1]) + 1)
 
 
 def _is_tensor(value: object) -> bool:

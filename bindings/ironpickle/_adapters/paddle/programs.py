@@ -2,6 +2,7 @@
 
 import tempfile
 import weakref
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ from paddle.base import core
 from paddle.jit.pir_translated_layer import _PirProgramHolder
 from paddle.static.pir_io import get_pir_parameters
 
-from ironpickle._adapters.paddle import dense
+from ironpickle._adapters.paddle import dense, namesakes, scopes
+from ironpickle._base.envelope import Call
 from ironpickle._base.errors import SaveError
 from ironpickle._base.rebuilders import made, rebuilder, then
 from ironpickle._reducing.session import Session
@@ -18,6 +20,13 @@ from ironpickle._reducing.session import Session
 # An operation's place in the program's outermost block, and the number of one of its results.
 _Position = tuple[int, int]
 _VALUE_LISTS = "_input_vars", "_output_vars", "_parameter_vars"
+# The operations that read or write a variable of the scope, with the attribute that names it.
+_NAMED_BY = {
+    "builtin.parameter": "parameter_name",
+    "builtin.set_parameter": "parameter_name",
+    "builtin.shadow_output": "output_name",
+    "pd_op.data": "name",
+}
 
 
 def reduce_program(program: paddle.pir.Program, session: Session) -> Any:
@@ -34,19 +43,47 @@ def reduce_program(program: paddle.pir.Program, session: Session) -> Any:
         with dense.dynamic_mode():
             parameters[name] = dense.unallocated(paddle.float32, [], name)
         parameters[name].get_tensor()._share_data_with(variable.get_tensor())
-    reduced = made("paddle.program", _text_of(program), parameters)
-    return then(reduced, "attributes", vars(program))
+    identities = scopes.identities_of(name for _, _, name in _variables_in(program))
+    reduced = made("paddle.program", _text_of(program), parameters, identities)
+    attributes = vars(program).copy()
+    if (
+        "lr_var" in attributes
+    ):  # The executor writes a schedule's rate to the variable of this name.
+        attributes["lr_name"] = Call(getattr, attributes["lr_var"], "name")
+    return then(reduced, "attributes", attributes)
 
 
 @rebuilder("paddle.program")
-def _rebuild_program(text: bytes, parameters: dict[str, paddle.Tensor]) -> paddle.pir.Program:
+def _rebuild_program(
+    text: bytes, parameters: dict[str, paddle.Tensor], identities: dict[str, str] | None = None
+) -> paddle.pir.Program:
+    """Older data has no identities, and its parameters replace any of the same name."""
     program = paddle.pir.Program()
     with tempfile.NamedTemporaryFile(suffix=".json") as file:
         Path(file.name).write_bytes(text)
         core.deserialize_pir_program(file.name, program)
+    expected = {name for _, _, name in _variables_in(paddle.static.default_startup_program())}
+    names = scopes.local_names(identities or {}, expected)
+    namesakes.reserve(names.values())
+    for operation, attribute, name in _variables_in(program):
+        operation.set_str_attr(attribute, names.get(name, name))
     for name, tensor in parameters.items():
-        paddle.static.global_scope().var(name).get_tensor()._share_data_with(tensor.get_tensor())
+        variable = paddle.static.global_scope().var(names.get(name, name))
+        variable.get_tensor()._share_data_with(tensor.get_tensor())
     return program
+
+
+def _variables_in(program: paddle.pir.Program) -> Iterator[tuple[Any, str, str]]:
+    """Each operation that names a variable of the scope, with its attribute and that name."""
+    waiting = [program.global_block()]
+    while waiting:
+        for operation in waiting.pop().ops:
+            waiting += operation.blocks()
+            attribute = _NAMED_BY.get(operation.name())
+            values = operation.results() or operation.operands_source()
+            # The others are feeds and results, whose names are the user's to pass.
+            if attribute and (attribute == "parameter_name" or values[0].persistable):
+                yield operation, attribute, operation.str_attr(attribute)
 
 
 def _text_of(program: paddle.pir.Program) -> bytes:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from paddle.base.framework import EagerParamBase
 from paddle.regularizer import L1Decay, L2Decay
 
-from ironpickle._adapters.paddle import dense, gradient_hooks, places, sparse
+from ironpickle._adapters.paddle import dense, gradient_hooks, namesakes, places, sparse
 from ironpickle._base.errors import CorruptError, IncompatibleError, SaveError
 from ironpickle._base.rebuilders import Loading, made, rebuilder, then
 from ironpickle._reducing.session import Session, Weight
@@ -35,6 +35,7 @@ def values_of(tensor: Any) -> NDArray[Any] | None:
 def reduce_tensor(tensor: paddle.Tensor, session: Session) -> Any:
     with dense.dynamic_mode():
         array, details = _split(tensor)
+        hooks = {} if _is_plain_parameter(tensor, session) else gradient_hooks.of(tensor)
     attributes = {
         name: value
         for name, value in vars(tensor).items()
@@ -46,7 +47,18 @@ def reduce_tensor(tensor: paddle.Tensor, session: Session) -> Any:
         reduced = made("paddle.tensor", Weight(array), details)
     else:
         reduced = made("paddle.subclass", type(tensor), Weight(array), details)
+    if hooks:
+        return then(reduced, "paddle.hooks", attributes, hooks)
     return then(reduced, "attributes", attributes) if attributes else reduced
+
+
+def _is_plain_parameter(tensor: paddle.Tensor, session: Session) -> bool:
+    """A state dict holds the parameters themselves, and its file must hold no code.
+
+    `save` first tries a value as plain data, in a session that has no pickle to write to.
+    """
+    is_plain = session.destination.file is not None and not hasattr(session, "file")
+    return is_plain and isinstance(tensor, EagerParamBase)
 
 
 def _split(tensor: paddle.Tensor) -> tuple[NDArray[Any], dict[str, Any]]:
@@ -93,6 +105,7 @@ def _rebuild_tensor(
 def _rebuild_as(
     loading: Loading, cls: Any, array: NDArray[Any], details: dict[str, Any]
 ) -> paddle.Tensor:
+    namesakes.keep_apart()
     try:
         with dense.dynamic_mode():
             tensor = _holding(_values(loading, array, details), cls, details.get("parameter"))

@@ -79,21 +79,6 @@ CASES = {
         assert layer(paddle.ones([])).item() == 3
         """,
     ),
-    "a gradient hook that must stay behind is named in a warning": (
-        """
-        value = nn.Linear(1, 1)
-        with warnings.catch_warnings():
-            warnings.simplefilter("error")
-            assert ip.dumps(value) == ip.dumps(value)
-            value.bias.register_hook(lambda grad: grad * 2)
-            with raises(RuntimeWarning, value.bias.name, "register it again"):
-                ip.dumps(value)
-        value(paddle.ones([1])).backward()
-        """,
-        """
-        assert value.bias.grad.tolist() == [2]
-        """,
-    ),
     "a connection sends a class with a compiled forward once": (
         """
         class Counted(nn.Layer):
