@@ -20,7 +20,8 @@ class ImportWatcher(importlib.abc.MetaPathFinder):
 
     def stop(self) -> None:
         self._names = ()
-        sys.meta_path.remove(self)
+        if self in sys.meta_path:
+            sys.meta_path.remove(self)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: types.ModuleType | None = None
@@ -30,16 +31,19 @@ class ImportWatcher(importlib.abc.MetaPathFinder):
         others = [finder for finder in sys.meta_path if finder is not self]
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
         if spec is not None and isinstance(spec.loader, importlib.machinery.SourceFileLoader):
-            spec.loader = _Loader(name, spec.loader.path, self)
+            spec.loader = _Loader(spec.loader, self)
         return spec
 
 
 class _Loader(importlib.machinery.SourceFileLoader):
-    def __init__(self, name: str, path: str, watcher: ImportWatcher) -> None:
-        super().__init__(name, path)
-        self._watcher = watcher
+    def __init__(self, usual: importlib.machinery.SourceFileLoader, watcher: ImportWatcher) -> None:
+        super().__init__(usual.name, usual.path)
+        self._usual, self._watcher = usual, watcher
 
     def exec_module(self, module: types.ModuleType) -> None:
-        super().exec_module(module)
+        module.__loader__ = self._usual
+        if module.__spec__ is not None:
+            module.__spec__.loader = self._usual
+        self._usual.exec_module(module)
         if self.name in self._watcher._names:
             self._watcher._action(module)

@@ -8,13 +8,14 @@ import dataclasses
 import io
 import pickle
 import types
-from collections.abc import Container, Sequence
-from typing import IO, Any
+from collections.abc import Callable, Container, Sequence
+from typing import IO, Any, Protocol
 
 import cloudpickle
 
 from ironpickle._base.envelope import Call
 from ironpickle._messages import unpickler, writer
+from ironpickle._messages.host_table import HostTable
 from ironpickle._messages.writer import BufferCallback
 from ironpickle._reducing.destination import Destination
 from ironpickle._reducing.session import Session
@@ -37,32 +38,62 @@ class _Persistent:
     identifier: object
 
 
+class Main(Protocol):
+    """What the receiver may have in its `__main__`. It contains the names that it surely has."""
+
+    def __contains__(self, name: object) -> bool: ...
+    def begin_pass(self) -> None: ...
+    def reduce(self, obj: object, by_value: Callable[[Any], Any]) -> Any: ...
+    def leave_out_cause_of(self, error: Exception) -> bool: ...
+    def deliver(self, obj: object, message: bytes) -> bytes: ...
+
+
 class _Dump:
     """One `dump` of a host, through all of its passes."""
 
     def __init__(
-        self, host: Any, hosted: "Hosted", shared_main: Container[str], wants_container: bool
+        self, host: Any, hosted: "Hosted", main: Main | None, wants_container: bool
     ) -> None:
-        self.batches = hosted.batches
-        self.table, self.shared_main = _dispatch_table_of(host), shared_main
-        self.wants_container = wants_container
+        self.batches, self.wants_container = hosted.batches, wants_container
+        self.table = _dispatch_table_of(host)
+        self._tensors = (
+            self.table if self.table is not None and self.table.may_claim_tensors() else None
+        )
+        self._main = main
+        self.shared_main: Container[str] = () if main is None else main
         self.session: Any = None
         override = getattr(host, "reducer_override", None)
         is_usual = getattr(override, "__func__", override) is hosted.usual_override
         self._override = None if is_usual else override
-        self._identify: Any = getattr(host, "persistent_id", None)
-        self.has_persistent_ids = not isinstance(self._identify, types.BuiltinMethodType | None)
+        identify = getattr(host, "persistent_id", None)
+        self._identify: Any = None if isinstance(identify, types.BuiltinMethodType) else identify
+        # Ray Client's persistent ids stand only for its own handles.
+        is_rays = type(host).__module__.startswith("ray.util.client.")
+        self.has_persistent_ids = self._identify is not None and not is_rays
         # By id: each object that has a persistent id, and that. The host is asked only once.
         self._answers: dict[int, tuple[object, object]] = {}
         # Inside a container, a position in this list stands for each persistent id.
         self.moved_out: list[_Persistent] | None = None
 
+    def write(self, obj: object, destination: Destination) -> Session:
+        while True:
+            try:
+                return writer.write(obj, destination)
+            except Exception as error:
+                if self._main is None or not self._main.leave_out_cause_of(error):
+                    raise
+
     def begin_pass(self, session: Any, obj: object) -> object:
-        self.session = session
+        # Also after a failed pass, the host's reducers must not be called again.
+        session.earlier, self.session = self.session, session
         if self._override is not None:
-            session.reducer_override = self._reduce
-        if self.has_persistent_ids:
+            session.reducer_override = self._ask_host
+        elif self._main is not None or self._tensors is not None:
+            session.reducer_override = self.reduce
+        if self._identify is not None:
             session.persistent_id = self._persistent_id
+        if self._main is not None:
+            self._main.begin_pass()
         if self.moved_out:
             self.moved_out.clear()
         return obj
@@ -74,10 +105,21 @@ class _Dump:
             return True
         return False
 
-    def _reduce(self, obj: object) -> Any:
+    def reduce(self, obj: object) -> Any:
+        """What the host's `reducer_override` does, unless a subclass has replaced it."""
+        session = self.session
+        if type(obj) in session.ordinary:
+            return NotImplemented
+        if self._tensors is not None and (theirs := self._tensors.reducer_for(obj)):
+            if not session.begun:
+                session.begin()
+            return session.once(theirs, obj)
+        return session.reduce(obj) if self._main is None else self._main.reduce(obj, session.reduce)
+
+    def _ask_host(self, obj: object) -> Any:
         reduced = self._override(obj)  # type: ignore[misc]
         if reduced is NotImplemented and not issubclass(type(obj), type | types.FunctionType):
-            return self.session.reduce(obj)
+            return self.reduce(obj)
         return reduced
 
     def _persistent_id(self, obj: object) -> object:
@@ -99,6 +141,7 @@ class _Outer(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 _DUMP = pickle.Pickler.dump
+_TABLE_FIELD = vars(pickle.Pickler)["dispatch_table"]
 
 
 @dataclasses.dataclass
@@ -119,43 +162,45 @@ class Hosted:
             self.protocol = pickle.HIGHEST_PROTOCOL
 
     def reduce(self, obj: object) -> Any:
-        return self.under_way.session.reduce(obj) if self.under_way else NotImplemented
+        return self.under_way.reduce(obj) if self.under_way else NotImplemented
 
     def dump(
         self,
         host: Any,
         obj: object,
-        first: Sequence[Call] = (),
+        first: Callable[[], Sequence[Call]] = tuple,
         needs_first: bool = False,
-        shared_main: Container[str] = frozenset(),
+        main: Main | None = None,
     ) -> None:
-        """`first` goes in the message if that has a container. `needs_first` gives it one."""
+        """`first` gives the calls that a container begins with. `needs_first` asks for one."""
         # A second bare pickle would misread the memo of an unpickler that has read the first.
-        dump = _Dump(host, self, shared_main, needs_first or self.has_written)
+        dump = _Dump(host, self, main, needs_first or self.has_written)
         destination = Destination(self.protocol, self.buffer_callback is not None, host=dump)
         self.under_way = dump
         try:
-            session = writer.write(obj, destination)
+            session = dump.write(obj, destination)
         finally:
             self.under_way = dump.session = None  # Or a cycle would keep the value alive.
         if not dump.wants_container:
             data = session.file.getvalue()
         elif dump.moved_out is None:
-            data = writer.as_pickle(session, self.buffer_callback, first)
+            data = writer.as_pickle(session, self.buffer_callback, first())
         else:
             file = io.BytesIO()
             outer = _Outer(file, self.protocol, self.buffer_callback)
             outer.fast = True
-            _DUMP(outer, Call(unpickler.load_with, dump.moved_out, *writer.as_call(session, first)))
+            _DUMP(
+                outer, Call(unpickler.load_with, dump.moved_out, *writer.as_call(session, first()))
+            )
             data = file.getvalue()
-        write_all(self.file, data)
+        write_all(self.file, data if main is None else main.deliver(obj, data))
         self.has_written = True
 
 
-def _dispatch_table_of(host: Any) -> Any:
+def _dispatch_table_of(host: Any) -> HostTable | None:
     """loky sets the C field, which a class attribute of that name hides."""
     own = vars(host).get("dispatch_table")
     try:
-        return own if own is not None else vars(pickle.Pickler)["dispatch_table"].__get__(host)
+        return HostTable(_TABLE_FIELD.__get__(host) if own is None else own)
     except AttributeError:
         return None

@@ -8,7 +8,7 @@ import dataclasses
 class Installation:
     # Undoes each patch. None while nothing is patched.
     undo: contextlib.ExitStack | None = None
-    # Whether this process has called install or uninstall. If not, it follows its senders.
+    # Whether this process has called install or uninstall. If not, a worker follows its driver.
     has_chosen: bool = False
     zero_copy: bool = False
 

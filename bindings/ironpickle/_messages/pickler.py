@@ -11,6 +11,7 @@ from ironpickle._messages.hosted import Hosted, write_all
 from ironpickle._messages.writer import BufferCallback
 from ironpickle._reducing.destination import Destination
 from ironpickle._reducing.dispatch import reducer
+from ironpickle._reducing.session import Session
 
 T = TypeVar("T")
 
@@ -84,7 +85,10 @@ class _Wrapped:
         return f"ironpickle.wrap({self.obj!r})"
 
 
-reducer(_Wrapped)(lambda wrapped, session: (operator.getitem, ([wrapped.obj], 0)))
+@reducer(_Wrapped)
+def _reduce_wrapped(wrapped: _Wrapped, session: Session) -> Any:
+    """Under a host it is a message of its own, so that the host's reducers do not apply."""
+    return NotImplemented if session.destination.host else (operator.getitem, ([wrapped.obj], 0))
 
 
 def wrap(obj: T) -> T:

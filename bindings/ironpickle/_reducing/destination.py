@@ -19,11 +19,14 @@ class Owner(Protocol):
 class Host(Owner, Protocol):
     """A `Pickler` object of the user's or of an engine, with what it has customised."""
 
-    table: Mapping[type, Any] | None
+    @property
+    def table(self) -> Mapping[type, Any] | None: ...
+
+    # Whether it has persistent ids that may stand for a framework's storages, as `torch.save` does.
     has_persistent_ids: bool
     # Whether it is an engine's pickler, which may put independent tasks in one message.
     batches: bool
-    # The names in `__main__` that the receiver has too.
+    # The names in `__main__` that every receiver has too.
     shared_main: Container[str]
 
 

@@ -2,28 +2,44 @@
 
 import contextlib
 import functools
-import multiprocessing.process
 import os
 import pickle
 import types
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
-from ironpickle._base import rebuilders, stock
+from ironpickle._base import rebuilders
 from ironpickle._base.envelope import Call
 from ironpickle._base.import_hooks import ImportWatcher
 from ironpickle._messages.hosted import Hosted
 from ironpickle._messages.installation import installation
-from ironpickle._workers import inherited
+from ironpickle._workers import dask_hooks, inherited, registries, tasks
 
-_MULTIPROCESSING = "multiprocessing.reduction"
+
+class _Pickler(NamedTuple):
+    name: str = "Pickler"
+    # Those of its constructor. The first is the file.
+    parameters: tuple[str, ...] = ("file", "protocol", "buffer_callback")
+    protocol: int = pickle.HIGHEST_PROTOCOL
+    # Whether it writes to multiprocessing's processes, which have a `__main__` like ours.
+    shares_main: bool = False
+
+
 _RAY = "ray.cloudpickle.cloudpickle"
-# Each module, and its pickler. loky's and joblib's own derive from these.
+# By module. loky's pickler derives from cloudpickle's.
 _PICKLERS = {
-    _MULTIPROCESSING: "ForkingPickler",
-    "cloudpickle.cloudpickle": "Pickler",
-    "joblib.externals.cloudpickle.cloudpickle": "Pickler",
-    _RAY: "Pickler",
+    "multiprocessing.reduction": _Pickler(
+        "ForkingPickler",
+        ("file", "protocol", "fix_imports", "buffer_callback"),
+        pickle.DEFAULT_PROTOCOL,
+        shares_main=True,
+    ),
+    "joblib.pool": _Pickler(
+        "CustomizablePickler", ("writer", "reducers", "protocol"), shares_main=True
+    ),
+    "cloudpickle.cloudpickle": _Pickler(),
+    "joblib.externals.cloudpickle.cloudpickle": _Pickler(),
+    _RAY: _Pickler(),
 }
 _DASK = "distributed.protocol.pickle"
 
@@ -48,7 +64,8 @@ def uninstall() -> None:
 
 @rebuilders.rebuilder("install")
 def _follow(zero_copy: bool) -> None:
-    if not installation.has_chosen:
+    is_same = installation.undo is not None and installation.zero_copy == zero_copy
+    if not (installation.has_chosen or is_same) and tasks.is_receiving():
         _install(zero_copy)
 
 
@@ -56,68 +73,49 @@ def _install(zero_copy: bool) -> None:
     installation.zero_copy = zero_copy
     if installation.undo is None:
         installation.undo = undo = contextlib.ExitStack()
-        inherited.note_earlier_forks()
         undo.callback(ImportWatcher([*_PICKLERS, _DASK], functools.partial(_patch, undo)).stop)
 
 
-os.register_at_fork(before=lambda: inherited.note_fork() if installation.undo else None)
+os.register_at_fork(before=lambda: inherited.note_fork(installation.undo is not None))
 
 
 def _patch(undo: contextlib.ExitStack, module: types.ModuleType) -> None:
-    (_patch_dask if module.__name__ == _DASK else _patch_pickler)(undo, module)
-
-
-def _patch_dask(undo: contextlib.ExitStack, module: Any) -> None:
-    """Dask asks cloudpickle last. Plain pickle and its serializers for models would lose ties."""
-    if not {"cloudpickle", "dask_serialize", "pickle"} <= vars(module).keys():
-        return
-    registry = module.dask_serialize
-    stock_dispatch = registry.dispatch
-
-    def dispatch(cls: type) -> Any:
-        packages = {str(base.__module__).partition(".")[0] for base in cls.__mro__}
-        if packages & {"keras", "torch"}:
-            raise TypeError(f"No dispatch for {cls}")
-        return stock_dispatch(cls)
-
-    undo.callback(delattr, registry, "dispatch")
-    registry.dispatch = dispatch
-    undo.callback(setattr, module, "pickle", module.pickle)
-    module.pickle = types.SimpleNamespace(**vars(pickle) | {"dumps": module.cloudpickle.dumps})
+    (dask_hooks.patch if module.__name__ == _DASK else _patch_pickler)(undo, module)
 
 
 def _patch_pickler(undo: contextlib.ExitStack, module: types.ModuleType) -> None:
     """The class is changed in place, because its users bound it when they were imported."""
-    cls = getattr(module, _PICKLERS[module.__name__], None)
+    kind = _PICKLERS[module.__name__]
+    cls = getattr(module, kind.name, None)
     if cls is None:
         return
-    is_multiprocessing = module.__name__ == _MULTIPROCESSING
-    if not is_multiprocessing:
-        stock.share_registry(module)
+    registries.share(undo, module)
     stock_init, stock_dump = cls.__init__, cls.dump
     stock_override = getattr(cls, "reducer_override", lambda self, obj: NotImplemented)
 
-    def __init__(
-        self: Any, file: Any, protocol: int | None = None, *args: Any, **keywords: Any
-    ) -> None:
-        stock_init(self, file, protocol, *args, **keywords)
-        if protocol is None:
-            protocol = pickle.DEFAULT_PROTOCOL if is_multiprocessing else pickle.HIGHEST_PROTOCOL
-        callback = keywords.get("buffer_callback", args[-1] if args else None)
+    def __init__(self: Any, *args: Any, **keywords: Any) -> None:
+        stock_init(self, *args, **keywords)
+        given = dict(zip(kind.parameters, args, strict=False), **keywords)
+        protocol = given.get("protocol")
         self._ironpickle = Hosted(
-            file, protocol, callback if callable(callback) else None, reducer_override, batches=True
+            given[kind.parameters[0]],
+            kind.protocol if protocol is None else protocol,
+            given.get("buffer_callback"),
+            reducer_override,
+            batches=True,
         )
 
     def dump(self: Any, obj: object) -> None:
         if not hasattr(self, "_ironpickle"):
             stock_dump(self, obj)
             return
+        starts_work = tasks.starts_work(obj, module.__name__ == _RAY)
         self._ironpickle.dump(
             self,
             obj,
-            first=[Call(rebuilders.make, "install", installation.zero_copy)],
-            needs_first=_starts_work(obj, module.__name__),
-            shared_main=inherited.InheritedNames() if is_multiprocessing else frozenset(),
+            first=functools.partial(_calls_for_the_receiver, starts_work),
+            needs_first=starts_work,
+            main=inherited.Main() if kind.shares_main else None,
         )
 
     def reducer_override(self: Any, obj: object) -> Any:
@@ -136,9 +134,8 @@ def _patch_pickler(undo: contextlib.ExitStack, module: types.ModuleType) -> None
         setattr(cls, name, method)
 
 
-def _starts_work(obj: object, pickler: str) -> bool:
-    """A process or a task may be plain data, and still have results that need us."""
-    if pickler == _RAY:
-        return isinstance(obj, types.FunctionType)
-    is_from_dask = str(type(obj).__module__).startswith("dask.")
-    return is_from_dask or isinstance(obj, multiprocessing.process.BaseProcess)
+def _calls_for_the_receiver(starts_work: bool) -> list[Call]:
+    """A worker's results have none, since nobody follows a worker."""
+    if tasks.is_worker() and not starts_work:
+        return []
+    return [Call(rebuilders.make, "install", installation.zero_copy)]

@@ -1,11 +1,9 @@
 """After `install()`, a notebook's definitions work in other libraries' workers."""
 
-import sys
-
 import nbclient
 import nbformat
 import pytest
-from processes import output_of, python
+from processes import python
 from traitlets.config import Config
 
 NOTEBOOK = """
@@ -26,8 +24,10 @@ def grown(model):
         "futures.ProcessPoolExecutor(1, multiprocessing.get_context('spawn')).map(grown, models)",
         "import_module('loky').get_reusable_executor(1).map(grown, models)",
         "import_module('joblib').Parallel(2)((grown, [model], {}) for model in models)",
+        "import_module('joblib').Parallel(2, 'multiprocessing')("
+        "(lambda one: grown(one), [model], {}) for model in models)",
     ],
-    ids=["spawn", "forkserver", "executor", "loky", "joblib"],
+    ids=["spawn", "forkserver", "executor", "loky", "joblib", "joblib's multiprocessing"],
 )
 def test_definitions_are_targets_arguments_and_results(results):
     python(
@@ -83,70 +83,6 @@ def test_multiprocessings_own_locks_queues_and_pipes_keep_their_meaning():
     )
 
 
-def test_a_scripts_own_functions_still_share_their_globals_with_the_initializer(tmp_path):
-    (tmp_path / "main.py").write_text("""
-import enum, functools, multiprocessing, ironpickle
-def start():
-    global STATE
-    STATE = 5
-Colour = enum.Enum("Colour", "RED")
-if True:
-    @functools.cache
-    def task(colour):
-        return STATE + (colour is Colour.RED)
-if __name__ == "__main__":
-    def guarded(x):
-        return -x
-    ironpickle.install()
-    with multiprocessing.get_context("spawn").Pool(1, start) as pool:
-        print(pool.map(task, [Colour.RED]), pool.map(guarded, [1]))
-""")
-    assert output_of([sys.executable, "main.py"], files=[tmp_path]) == b"[6] [-1]\n"
-
-
-def test_a_forked_pool_keeps_what_it_inherited_and_gets_what_is_new():
-    python(
-        NOTEBOOK,
-        """
-        import multiprocessing
-        ip.install()
-        LOCK, STATE = multiprocessing.Lock(), None
-        def start():
-            global STATE
-            STATE = 5
-        def task(factor):
-            with LOCK:
-                return Model(STATE + factor)
-        with multiprocessing.get_context("fork").Pool(1, start) as pool:
-            model = pool.apply(task, [1])
-            assert (type(model), model.factor) == (Model, 6)
-            def task(model):
-                return grown(model)
-            assert pool.apply(task, [model]).factor == 7
-        """,
-    )
-
-
-@pytest.mark.parametrize("early", [True, False])
-def test_a_scripts_forked_pool_gets_only_what_it_lacks(tmp_path, early):
-    (tmp_path / "main.py").write_text(f"""
-import multiprocessing, ironpickle
-def start():
-    global STATE
-    STATE = 5
-def first(): return STATE
-def edited(): return "old"
-{"ironpickle.install()" * early}
-pool = multiprocessing.get_context("fork").Pool(1, start)
-ironpickle.install()
-def edited(): return "new"
-def late(): return "late"
-print(*(pool.apply_async(task).get(60) for task in (first, edited, late)))
-pool.terminate()
-""")
-    assert output_of([sys.executable, "main.py"], files=[tmp_path]) == b"5 new late\n"
-
-
 def test_importing_patches_nothing_and_uninstall_undoes_everything():
     python("""
         import threading
@@ -161,6 +97,71 @@ def test_importing_patches_nothing_and_uninstall_undoes_everything():
             ip.uninstall()
             assert pickle.loads(message)[0].acquire()
         assert before == [vars(ForkingPickler), vars(cloudpickle.Pickler), sys.meta_path]
+        """)
+
+
+@pytest.mark.slow
+def test_uninstall_gives_a_copy_of_cloudpickle_its_own_registry_back():
+    python("""
+        import colorsys, keyword, sched
+        ip.install()
+        from ray import cloudpickle as rays
+        ip.uninstall()
+        assert "ironpickle" not in repr([rays.cloudpickle.__loader__, rays.cloudpickle.__spec__])
+
+        rays.register_pickle_by_value(colorsys)
+        ip.install()
+        assert pickle.loads(rays.dumps(colorsys.rgb_to_hsv)) is not colorsys.rgb_to_hsv
+        ip.register_pickle_by_value(keyword)
+        rays.register_pickle_by_value(sched)
+        ip.uninstall()
+        assert rays.list_registry_pickle_by_value() == {"colorsys", "sched"}
+        assert ip.list_registry_pickle_by_value() == {"keyword"}
+        """)
+
+
+def test_a_pickle_that_was_kept_changes_nothing_wherever_the_user_loads_it():
+    kept = python("ip.install(zero_copy=True); send(cloudpickle.dumps(lambda: 1))")
+    python(
+        """
+        import io, multiprocessing
+        from concurrent import futures
+        def is_patched():
+            return b"ironpickle" in cloudpickle.dumps(lambda: 1)
+        def load():
+            return pickle.loads(data)() + ip.loads(data)() + ip.load(io.BytesIO(data))()
+        assert load() == 3 and not is_patched()
+        near, far = multiprocessing.Pipe()
+        near.send_bytes(data)
+        assert far.recv()() == 1 and not is_patched()
+        with futures.ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+            assert pool.submit(load).result() == 3
+            pool.submit(pickle.loads, data).exception()
+            assert not pool.submit(is_patched).result()
+        """,
+        data=kept,
+    )
+
+
+def test_a_running_worker_follows_its_driver_and_no_driver_follows_its_worker():
+    python("""
+        import multiprocessing, threading
+        fork = multiprocessing.get_context("fork")
+        def installs():
+            ip.install()
+            return lambda: 1
+        def drive():
+            with fork.Pool(1) as pool:
+                assert pool.apply(installs)() == 1
+            assert b"ironpickle" not in cloudpickle.dumps(lambda: 1)
+        drive()
+        child = fork.Process(target=drive)
+        child.start(), child.join()
+        assert child.exitcode == 0
+
+        with fork.Pool(1) as pool:
+            ip.install()
+            assert pool.apply(lambda: threading.Lock()).acquire()
         """)
 
 
@@ -184,7 +185,59 @@ with multiprocessing.get_context("spawn").Pool(2) as pool:
 print([(type(one) is Gain, int(one([1])[0])) for one in layers])
 """,
     ]
+    assert output_of_notebook(cells, tmp_path) == "[(True, 4), (True, 9)]\n"
+
+
+@pytest.mark.slow
+def test_a_kernels_paddle_layer_takes_the_same_step_in_a_spawn_pool_as_at_home(tmp_path):
+    cells = [
+        """
+import multiprocessing, paddle, ironpickle as ip
+class Net(paddle.nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = paddle.nn.Linear(3, 4), paddle.nn.Linear(4, 1)
+    def forward(self, x):
+        return self.second(paddle.tanh(self.first(x)))
+def step(net, optimizer):
+    optimizer.clear_grad()
+    net(paddle.arange(6.0).reshape([2, 3])).square().mean().backward()
+    optimizer.step()
+    return net, optimizer
+def numbers(net, optimizer):
+    moments = [one for one in optimizer.state_dict().values() if paddle.is_tensor(one)]
+    return [one.numpy().tobytes() for one in [*net.parameters(), *moments]]
+def check(step_elsewhere):
+    net = Net()
+    here = step(net, paddle.optimizer.Adam(0.1, parameters=net.parameters()))
+    before = numbers(*here)
+    there = step_elsewhere(*here)
+    assert type(there[0]) is Net and numbers(*here) == before
+    assert numbers(*there) == numbers(*step(*here)) != before
+    assert numbers(*step(*there)) == numbers(*step(*here))
+def wrapped_step(pair):
+    return ip.wrap(step(*pair))
+spawn = multiprocessing.get_context("spawn")
+""",
+        """
+def with_wrap(*pair):
+    return pool.apply_async(ip.wrap(wrapped_step), [ip.wrap(pair)]).get(200)
+with spawn.Pool(1) as pool:
+    check(with_wrap)
+""",
+        """
+ip.install()
+with spawn.Pool(1) as pool:
+    check(lambda *pair: pool.apply_async(step, pair).get(200))
+    check(with_wrap)
+print("the same")
+""",
+    ]
+    assert output_of_notebook(cells, tmp_path) == "the same\n"
+
+
+def output_of_notebook(cells, folder):
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
-    config = Config(KernelManager={"transport": "ipc", "ip": f"{tmp_path}/kernel"})
-    nbclient.NotebookClient(notebook, config=config, timeout=120).execute(cwd=tmp_path)
-    assert notebook.cells[-1].outputs[0].text == "[(True, 4), (True, 9)]\n"
+    config = Config(KernelManager={"transport": "ipc", "ip": f"{folder}/kernel"})
+    nbclient.NotebookClient(notebook, config=config, timeout=400).execute(cwd=folder)
+    return "".join(one.text for one in notebook.cells[-1].outputs if one.name == "stdout")

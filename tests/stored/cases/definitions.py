@@ -7,8 +7,6 @@ import functools
 import inspect
 import io
 import os
-import pickle
-import threading
 import types
 import typing
 
@@ -178,7 +176,7 @@ class Conversation(Message):
 
 
 class Installed(Message):
-    """What cloudpickle writes after `install`. The receiver follows, and can then send a lock."""
+    """What cloudpickle writes after `install`. Only a worker follows, and only for a task."""
 
     def make(self):
         return lambda: 7
@@ -192,4 +190,4 @@ class Installed(Message):
 
     def check(self, value):
         assert value() == 7
-        assert pickle.loads(cloudpickle.dumps(threading.Lock())).acquire(blocking=False)
+        assert b"ironpickle" not in cloudpickle.dumps(value)

@@ -1,0 +1,72 @@
+"""Dask asks cloudpickle last. Plain pickle and its own serializers for models would lose ties.
+
+A serializer that the user has registered with `dask_serialize` is used wherever Dask would use it.
+"""
+
+import contextlib
+import io
+import pickle
+import types
+from collections.abc import Callable
+from typing import Any
+
+import cloudpickle
+
+
+def patch(undo: contextlib.ExitStack, module: Any) -> None:
+    """`module` is `distributed.protocol.pickle`."""
+    if not {"cloudpickle", "dask_deserialize", "dask_serialize", "pickle"} <= vars(module).keys():
+        return
+    registry = module.dask_serialize
+    stock_dispatch = registry.dispatch
+
+    def dispatch(cls: type) -> Any:
+        found = stock_dispatch(cls)
+        of_frameworks = [registry._lookup.get(base) for base in cls.__mro__ if _is_frameworks(base)]
+        if _is_dasks(found) and found in of_frameworks:
+            raise TypeError(f"No dispatch for {cls}")
+        return found
+
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        dispatch_table = _Table(module)
+
+    def dumps(obj: object, protocol: int | None = None, buffer_callback: Any = None) -> bytes:
+        file = io.BytesIO()
+        Pickler(file, protocol, buffer_callback).dump(obj)
+        return file.getvalue()
+
+    undo.callback(delattr, registry, "dispatch")
+    registry.dispatch = dispatch
+    for name in ("pickle", "cloudpickle"):
+        original = getattr(module, name)
+        undo.callback(setattr, module, name, original)
+        setattr(module, name, types.SimpleNamespace(**vars(original) | {"dumps": dumps}))
+
+
+class _Table(dict[type, Callable[[Any], Any]]):
+    """Inside another value, Dask turns to a class's serializer only if plain pickle fails."""
+
+    def __init__(self, module: Any) -> None:
+        self._serialize, self._deserialize = module.dask_serialize, module.dask_deserialize
+
+    def __missing__(self, cls: type) -> Callable[[Any], Any]:
+        # Not `dispatch`, which would import Dask's serializers for each library that it meets.
+        found = next(filter(None, map(self._serialize._lookup.get, cls.__mro__)), None)
+        if found is None or _is_dasks(found):
+            return cloudpickle.Pickler.dispatch_table[cls]  # type: ignore[no-any-return]
+        return self._reduce
+
+    def _reduce(self, obj: object) -> Any:
+        try:
+            pickle.dumps(obj, 5, buffer_callback=lambda buffer: None)
+        except Exception:
+            return self._deserialize.dispatch(type(obj)), self._serialize(obj)
+        return NotImplemented
+
+
+def _is_dasks(serializer: object) -> bool:
+    return str(getattr(serializer, "__module__", "")).startswith("distributed.")
+
+
+def _is_frameworks(cls: type) -> bool:
+    return str(cls.__module__).partition(".")[0] in ("keras", "torch")

@@ -1,0 +1,78 @@
+"""Tells a worker from its driver, and a task from data.
+
+A worker follows its driver's `install`, which messages pass on as a call in their prelude. The same
+bytes may also be kept in a file, or be loaded by the user's own code. So the call counts only if an
+engine's own code makes the load, in a process that works for that engine.
+"""
+
+import inspect
+import multiprocessing
+import multiprocessing.process
+import sys
+import types
+from collections.abc import Callable
+from typing import Any
+
+
+def _attribute(module: str, name: str) -> Any:
+    return getattr(sys.modules.get(module), name, None)
+
+
+def _is_child() -> bool:
+    is_starting = hasattr(multiprocessing.current_process(), "_inheriting")
+    return is_starting or multiprocessing.parent_process() is not None
+
+
+def _works_for_ray() -> bool:
+    mode = getattr(_attribute("ray._private.worker", "global_worker"), "mode", None)
+    return mode is not None and mode == _attribute("ray._private.worker", "WORKER_MODE")
+
+
+def _runs_dasks(module: str, name: str) -> bool:
+    return bool(getattr(_attribute(f"distributed.{module}", name), "_instances", None))
+
+
+def _works_for_dask() -> bool:
+    return _runs_dasks("worker", "Worker")
+
+
+def _works_for_parl() -> bool:
+    return str(_attribute("__main__", "__file__")).endswith("parl/remote/job.py")
+
+
+# The files whose code receives tasks, and whether this process is one that it receives them for.
+# Dask's scheduler and Ray Client's server load each task, and write it again.
+_RECEIVERS: dict[str, Callable[[], bool]] = {
+    "/multiprocessing/spawn.py": _is_child,
+    "/multiprocessing/queues.py": _is_child,
+    "/multiprocessing/connection.py": _is_child,
+    "/loky/backend/popen_loky_posix.py": _is_child,
+    "/ray/_private/function_manager.py": _works_for_ray,
+    "/ray/_private/serialization.py": _works_for_ray,
+    "/ray/util/client/server/server_pickler.py": lambda: True,
+    "/distributed/protocol/pickle.py": (
+        lambda: _works_for_dask() or _runs_dasks("scheduler", "Scheduler")
+    ),
+    "/parl/remote/": _works_for_parl,
+}
+
+
+def is_worker() -> bool:
+    return _is_child() or _works_for_ray() or _works_for_dask() or _works_for_parl()
+
+
+def is_receiving() -> bool:
+    """Whether the load that is under way is that of a task, by a worker."""
+    frame = inspect.currentframe()
+    while frame and str(frame.f_globals.get("__package__")).partition(".")[0] == "ironpickle":
+        frame = frame.f_back
+    path = frame.f_code.co_filename if frame else ""
+    return any(part in path and applies() for part, applies in _RECEIVERS.items())
+
+
+def starts_work(obj: object, is_for_ray: bool) -> bool:
+    """A process or a task may be plain data, and still have results that need us."""
+    if is_for_ray:
+        return issubclass(type(obj), types.FunctionType | type)
+    is_from_dask = str(type(obj).__module__).startswith("dask.")
+    return is_from_dask or issubclass(type(obj), multiprocessing.process.BaseProcess)
