@@ -50,7 +50,7 @@ def _reduce(obj: object, names: list[str], hooks: list[int], cache: str = "") ->
 
 @rebuilder("paddle.state")
 def _set_state(obj: Any, state: object, names: list[str], last_hook: int) -> None:
-    namesakes.reserve(names)
+    namesakes.reserve(names, unique_name.generator)
     for name in names:
         unique_name.dygraph_parameter_name_checker(name)
     to_static.tell_copies_apart()  # The receiver may be the one that compiles it.

@@ -19,7 +19,6 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Any
 
 import paddle
-from paddle.base import unique_name
 from paddle.base.dygraph.base import in_to_static_mode
 from paddle.incubate.optimizer import ModelAverage
 from paddle.jit.dy2static.parameter_recorder import ParametersRecorder
@@ -54,12 +53,11 @@ def keep_apart() -> None:
             cell.cell_contents = _in_export(cell.cell_contents)
 
 
-def reserve(names: Iterable[str]) -> None:
+def reserve(names: Iterable[str], generator: Any) -> None:
     """After "linear_3.w_0", Paddle goes on with "linear_4", or with "linear_3.w_1".
 
     A tensor alone reserves nothing: a model that is built for a state dict needs the same names.
     """
-    generator = unique_name.generator
     for name in names:
         for number in re.finditer(r"_(\d+)(?![^._])", name):
             key = name[: number.start()].removeprefix(generator.prefix)

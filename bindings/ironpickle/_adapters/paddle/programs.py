@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import paddle
-from paddle.base import core
+from paddle.base import core, framework, unique_name
 from paddle.jit.pir_translated_layer import _PirProgramHolder
 from paddle.static.pir_io import get_pir_parameters
 
@@ -64,7 +64,9 @@ def _rebuild_program(
         core.deserialize_pir_program(file.name, program)
     expected = {name for _, _, name in _variables_in(paddle.static.default_startup_program())}
     names = scopes.local_names(identities or {}, expected)
-    namesakes.reserve(names.values())
+    # Optimizers count in the first. Static layers count in the second, which Paddle 2 has left.
+    for generator in (unique_name.generator, framework.default_main_program()._name_generator):
+        namesakes.reserve(names.values(), generator)
     for operation, attribute, name in _variables_in(program):
         operation.set_str_attr(attribute, names.get(name, name))
     for name, tensor in parameters.items():

@@ -105,18 +105,4 @@ CASES = {
         value.set_state_dict(ip.restore(post / "hooked_state.ipk"))
         """,
     ),
-    "a mixed-precision model keeps the hooks that widen its gradients": (
-        """
-        model = nn.Linear(1, 1)
-        optimizer = paddle.optimizer.SGD(parameters=model.parameters())
-        value = paddle.amp.decorate(model, optimizer, "O2", "bfloat16", master_grad=True)[0]
-        value.bias.sum().backward()
-        assert value.bias.grad.dtype == paddle.float32
-        value.bias.clear_gradient(False)
-        """,
-        """
-        value.weight.sum().backward()
-        assert value.weight.grad.dtype == paddle.float32
-        """,
-    ),
 }

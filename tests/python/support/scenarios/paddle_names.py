@@ -25,11 +25,21 @@ _RECEIVE_TWO = (
         """
 )
 _PROGRAMS = """
+        from unittest import mock
         static, feed = paddle.static, {"x": np.float32([[1, 2]])}
+
+        @contextlib.contextmanager
+        def new_names():
+            # Static layers count in a generator that the guard does not replace.
+            with paddle.utils.unique_name.guard():
+                legacy = paddle.base.framework.default_main_program()
+                generator = paddle.base.unique_name.UniqueNameGenerator()
+                with mock.patch.object(legacy, "_name_generator", generator):
+                    yield
 
         def build(weight):
             main, startup = static.Program(), static.Program()
-            with static.program_guard(main, startup), paddle.utils.unique_name.guard():
+            with static.program_guard(main, startup), new_names():
                 y = static.nn.fc(static.data("x", [1, 2]), 1, 1, nn.initializer.Constant(weight))
                 loss = (y * y).sum()
                 test = main.clone()
@@ -236,7 +246,7 @@ CASES = {
         + """
         for is_built_first in (True, False):
             own = static.program_guard(static.Program(), static.Program())
-            with new_scope(), own, paddle.utils.unique_name.guard():
+            with new_scope(), own, new_names():
                 arrived = None if is_built_first else ip.loads(value)
                 static.nn.fc(static.data("x", [1, 2]), 1)
                 arrived = ip.loads(value) if is_built_first else arrived
