@@ -19,10 +19,15 @@ def also(ours: type[E], builtin: type[Exception]) -> type[E]:
     if (ours, builtin) not in _mixed:
         body = {
             "__module__": "ironpickle",
-            "__reduce__": lambda error: made("error", ours, builtin, *error.args),
+            "__reduce__": lambda it: (*made("error", ours, builtin, *it.args), _state_of(it)),
         }
         _mixed.setdefault((ours, builtin), type(ours.__name__, (ours, builtin), body))
     return cast(type[E], _mixed[ours, builtin])
+
+
+def _state_of(error: Error) -> dict[str, Any] | None:
+    fields = {name: getattr(error, name, None) for name in ("errno", "name")}
+    return vars(error) | {name: one for name, one in fields.items() if one is not None} or None
 
 
 @rebuilder("error")

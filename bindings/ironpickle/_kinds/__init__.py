@@ -3,6 +3,30 @@
 Importing a module adds its reducers to `_reducing/dispatch.py`.
 """
 
-from ironpickle._kinds import caches, foreign, handles, native, registered, threads, weak
+from ironpickle._kinds import (
+    arrow,
+    caches,
+    exceptions,
+    foreign,
+    handles,
+    native,
+    proxies,
+    registered,
+    subclasses,
+    threads,
+    weak,
+)
 
-__all__ = ["caches", "foreign", "handles", "native", "registered", "threads", "weak"]
+__all__ = [
+    "arrow",
+    "caches",
+    "exceptions",
+    "foreign",
+    "handles",
+    "native",
+    "proxies",
+    "registered",
+    "subclasses",
+    "threads",
+    "weak",
+]

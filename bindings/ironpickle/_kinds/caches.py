@@ -12,14 +12,20 @@ from ironpickle._reducing.session import Session
 
 @reducer(type(functools.cache(len)))
 def _reduce_cache(cached: Any, session: Session) -> Any:
-    module = sys.modules.get(getattr(cached, "__module__", ""))
-    if module is not None and hasattr(cached, "__qualname__") and stock.is_named(cached):
-        is_main = cached.__module__ == "__main__"
-        if session.goes_by_reference(cached) if is_main else stock.goes_by_reference(module):
-            return NotImplemented
+    if is_importable(cached, session):
+        return NotImplemented
     settings = cached.cache_parameters()
     attributes = {name: value for name, value in vars(cached).items() if name != "cache_parameters"}
     return *made("cache", cached.__wrapped__, settings["maxsize"], settings["typed"]), attributes
+
+
+def is_importable(wrapper: Any, session: Session) -> bool:
+    """Whether the receiver has a decorator's result under the name of what it wraps."""
+    module = sys.modules.get(getattr(wrapper, "__module__", ""))
+    if module is None or not hasattr(wrapper, "__qualname__") or not stock.is_named(wrapper):
+        return False
+    is_main = wrapper.__module__ == "__main__"
+    return session.goes_by_reference(wrapper) if is_main else stock.goes_by_reference(module)
 
 
 @rebuilder("cache")

@@ -53,10 +53,12 @@ def reduce_hidden_class(cls: type, session: Session) -> Any:
         user = session.metaclass_users.get(cls) or next(_classes_made_by(cls, object), None)
         if user is not None:
             return type, (user,)
-    module = sys.modules.get(cls.__module__)
-    for name, value in vars(module).copy().items() if module else ():
-        if value is cls:
-            return getattr, (module, name)
+    # A compiled class may name its module without the package.
+    for home, module in sys.modules.copy().items():
+        if f".{home}".endswith(f".{cls.__module__}"):
+            for name, value in getattr(module, "__dict__", {}).copy().items():
+                if value is cls:
+                    return getattr, (module, name)
     raise SaveError(
         f"cannot save the class {cls.__name__}: it is compiled, and no module has it by name. "
         "Send something that the receiver can import, and get the class from that."

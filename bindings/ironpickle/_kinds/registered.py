@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from ironpickle._kinds import foreign
+from ironpickle._kinds import foreign, subclasses
 from ironpickle._reducing.dispatch import Family, Reducer, finder
 
 _registered: dict[type, Callable[[Any], Any]] = {}
@@ -12,9 +12,8 @@ _registered: dict[type, Callable[[Any], Any]] = {}
 def register(cls: type, reducer: Callable[[Any], Any] | None) -> None:
     """Says how to save the instances of a class that you cannot edit, and of its subclasses.
 
-    `reducer(obj)` returns what `__reduce__` would. If the class is native and the result is
-    `(cls, arguments)`, an instance of a Python subclass keeps its class and its attributes. None
-    removes the reducer.
+    `reducer(obj)` returns what `__reduce__` would. If the result is `(cls, arguments)`, an
+    instance of a Python subclass keeps its class and its attributes. None removes the reducer.
     """
     if not isinstance(cls, type) or not (reducer is None or callable(reducer)):
         raise TypeError(
@@ -30,5 +29,7 @@ def register(cls: type, reducer: Callable[[Any], Any] | None) -> None:
 def _find_reducer(obj: object) -> Reducer | None:
     for base in type(obj).__mro__ if _registered else ():
         if own := _registered.get(base):
-            return lambda obj, session: foreign.with_python_half(obj, own(obj))
+            if foreign.native_base(type(obj)):
+                return lambda obj, session: foreign.with_python_half(obj, own(obj))
+            return lambda obj, session: subclasses.extend(obj, base, own(obj), is_registered=True)
     return None

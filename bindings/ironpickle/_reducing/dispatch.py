@@ -6,7 +6,7 @@ none of ours: the modules of `_kinds` and `_definitions` add theirs as they are 
 
 import copyreg
 import enum
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 from ironpickle._base import adapters, stock
@@ -23,18 +23,33 @@ class Family(enum.StrEnum):
     REGISTERED = enum.auto()
     NATIVE = enum.auto()
     FOREIGN = enum.auto()
+    ARROW = enum.auto()
+    PROXIES = enum.auto()
+    SUBCLASSES = enum.auto()
 
+
+# The methods by which a class says how it is pickled.
+PICKLING = "__reduce__", "__reduce_ex__", "__getstate__"
 
 _exact: dict[type, Reducer] = {}
-_inherited: dict[type, Reducer] = {}
+_inherited: dict[type, tuple[Reducer, Sequence[str]]] = {}
 _finders: dict[Family, Finder] = {}
+# Our choice for each static type, such as `date`. Those can neither change nor be freed.
+_settled: dict[type, Reducer | None] = {}
+_IS_HEAP_TYPE = 1 << 9
 
 
-def reducer(*classes: type, subclasses: bool = False) -> Callable[[F], F]:
-    """With `subclasses`, it also serves those that do not pickle themselves."""
+def reducer(
+    *classes: type, subclasses: bool = False, unless: Sequence[str] = PICKLING
+) -> Callable[[F], F]:
+    """With `subclasses`, it also serves those that define none of the methods in `unless`."""
 
     def add(function: F) -> F:
-        (_inherited if subclasses else _exact).update(dict.fromkeys(classes, function))
+        _settled.clear()
+        if subclasses:
+            _inherited.update(dict.fromkeys(classes, (function, unless)))
+        else:
+            _exact.update(dict.fromkeys(classes, function))
         return function
 
     return add
@@ -56,8 +71,13 @@ def reducer_for(obj: object, table: Mapping[type, Any] | None) -> Reducer | None
         return found
     listed = stock.reducers.get(cls)
     is_users = cls in copyreg.dispatch_table if listed is None else not stock.is_stock(listed)
-    if not is_users and (found := _ours(obj)):
-        return found
+    if not is_users:
+        if cls.__flags__ & _IS_HEAP_TYPE:
+            found = _ours(obj)
+        else:
+            found = _settled[cls] if cls in _settled else _settled.setdefault(cls, _ours(obj))
+        if found:
+            return found
     return None if listed is None else lambda obj, session: listed(obj)
 
 
@@ -66,15 +86,25 @@ def _ours(obj: object) -> Reducer | None:
     if found := _exact.get(cls) or _finders[Family.NATIVE](obj):
         return found
     for base in cls.__mro__:
-        if base in _inherited and not pickles_itself(cls, base):
-            return _inherited[base]
-    return adapters.reducer_for(cls) or _finders[Family.FOREIGN](obj)
+        if base in _inherited and not pickles_itself(cls, base, _inherited[base][1]):
+            return _inherited[base][0]
+    if found := adapters.reducer_for(cls) or _finders[Family.FOREIGN](obj):
+        return found
+    if (
+        cls.__reduce__ is object.__reduce__
+        and cls.__reduce_ex__ is object.__reduce_ex__
+        and cls.__getstate__ is object.__getstate__
+    ):
+        return None  # Most classes end here. The other families mend a reduction of their own.
+    return (
+        _finders[Family.ARROW](obj)
+        or _finders[Family.PROXIES](obj)
+        or _finders[Family.SUBCLASSES](obj)
+    )
 
 
-def pickles_itself(cls: type, below: type) -> bool:
+def pickles_itself(cls: type, below: type, names: Sequence[str] = PICKLING) -> bool:
     """Whether a class between the two says how it is pickled."""
     return any(
-        name in vars(base)
-        for base in cls.__mro__[: cls.__mro__.index(below)]
-        for name in ("__reduce__", "__reduce_ex__", "__getstate__")
+        name in vars(base) for base in cls.__mro__[: cls.__mro__.index(below)] for name in names
     )

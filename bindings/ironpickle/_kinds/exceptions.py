@@ -1,0 +1,273 @@
+"""Exceptions, with all that they hold. The receiver needs only the standard library.
+
+Pickle calls an exception's class with its `args`, which is wrong for most constructors, and drops
+its slots, cause, context and traceback. Here a constructor in Python does not run again, and the
+traceback becomes a note.
+
+The cause and the context, its *links*, are there by chance, so they must never make a dump or a
+load fail. Each is tried alone first, and a stand-in with its text goes if it cannot. One that
+needs a library of its own goes as a separate pickle, with a stand-in for a receiver that lacks it.
+"""
+
+import builtins
+import contextlib
+import functools
+import io
+import itertools
+import pickle
+import traceback
+import types
+import weakref
+from typing import Any
+
+from ironpickle._base import origins
+from ironpickle._kinds import steps, subclasses
+from ironpickle._kinds.steps import Fields, Step
+from ironpickle._reducing.destination import Destination
+from ironpickle._reducing.dispatch import reducer
+from ironpickle._reducing.session import Session
+
+_HEADING = "Traceback on the sender (most recent call last):"
+_ARGS, _CAUSE, _CONTEXT, _SUPPRESS, _TRACEBACK = (
+    vars(BaseException)[name]
+    for name in ("args", "__cause__", "__context__", "__suppress_context__", "__traceback__")
+)
+_MEMBERS = vars(BaseExceptionGroup)["exceptions"]
+_ONLY_ARGS = {
+    cls
+    for cls in vars(builtins).values()
+    if type(cls) is type and issubclass(cls, BaseException)
+    if cls.__basicsize__ == BaseException.__basicsize__
+}
+_PLAIN_REDUCERS: list[Any] = [
+    one.__reduce__ for one in (BaseException, OSError, ImportError, AttributeError)
+]
+
+
+@reducer(BaseException, subclasses=True, unless=())
+def _reduce_exception(error: Any, session: Session) -> Any:
+    cls = type(error)
+    notes = _notes_of(error, session)
+    if cls in _ONLY_ARGS:
+        reduced: Any = cls, error.args, vars(error) | notes or None
+    elif cls.__reduce__ in _PLAIN_REDUCERS and _has_plain_constructor(cls):
+        reduced = _reduce_plain(error, notes)
+    else:
+        reduced = error.__reduce_ex__(session.destination.protocol)
+        if base := subclasses.unaware_base(cls):
+            reduced = subclasses.extend(error, base, reduced)
+        if isinstance(reduced, str) or _makes_something_else(reduced[0]):
+            return reduced
+        if notes and not _holds(reduced, notes):
+            reduced = steps.followed_by(error, reduced, steps.assign(error, notes, {}))
+    if isinstance(session, _Trial):
+        return reduced
+    return steps.followed_by(error, reduced, _link(error, session))
+
+
+def _makes_something_else(make: object) -> bool:
+    return isinstance(make, type) and not issubclass(make, BaseException)
+
+
+def _holds(reduced: tuple[Any, ...], notes: dict[str, Any]) -> bool:
+    state = steps.padded(reduced)[2]
+    return type(state) is dict and state.get("__notes__") is notes["__notes__"]
+
+
+# The exception itself.
+
+
+def _has_plain_constructor(cls: Any) -> bool:
+    """Whether no compiled class but the built-in ones keeps any state."""
+    return cls.__reduce_ex__ is object.__reduce_ex__ and all(
+        one.__module__ == "builtins" or _is_python(vars(one).get(name, _is_python))
+        for one in cls.__mro__
+        for name in ("__new__", "__init__")
+    )
+
+
+def _is_python(function: Any) -> bool:
+    return type(getattr(function, "__func__", function)) is types.FunctionType
+
+
+def _reduce_plain(error: Any, notes: dict[str, Any]) -> tuple[Any, ...]:
+    cls = type(error)
+    fields = _fields_of(error)
+    has_own_state = _is_python(cls.__getstate__) or _is_python(cls.__setstate__)
+    if not has_own_state and (reduced := _stock_reduction(error, fields)):
+        return *reduced[:2], (steps.padded(reduced)[2] or {}) | notes or None
+
+    allocator: Any = cls
+    while _is_python(allocator.__new__):
+        allocator = allocator.__base__
+    members = [fields.pop(one) for one in list(fields) if one.__objclass__ is BaseExceptionGroup]
+    state = error.__getstate__() if _is_python(cls.__getstate__) else vars(error)
+    if _is_python(cls.__setstate__):
+        rest = steps.restore(error, state or None) + steps.assign(error, notes, {})
+    elif isinstance(state, dict):
+        rest = steps.assign(error, state | notes, {})
+    else:
+        rest = steps.assign_state(error, state) + steps.assign(error, notes, {})
+    if _is_python(cls.__getstate__):
+        fields = {one: value for one, value in fields.items() if _is_built_in(one)}
+    blank = Step(getattr, allocator, "__new__"), (cls, *members)
+    return steps.followed_by(error, blank, steps.assign(error, {}, fields) + rest)
+
+
+def _stock_reduction(error: Any, fields: Fields) -> Any:
+    """Pickle's own, if that gives the same exception."""
+    cls = type(error)
+    if any(map(_is_python, (cls.__new__, cls.__init__, cls.__setattr__))):
+        return None
+    reduced = error.__reduce__()
+    try:
+        copy = cls(*reduced[1])
+        copy.__setstate__(steps.padded(reduced)[2])
+    except Exception:
+        return None
+    theirs = _fields_of(copy)
+    is_same = type(copy) is cls and theirs.keys() == fields.keys()
+    return reduced if is_same and all(_same(fields[one], theirs[one]) for one in fields) else None
+
+
+def _same(first: Any, second: Any) -> bool:
+    if type(first) is type(second) is tuple:
+        return len(first) == len(second) and all(map(_same, first, second))
+    return first is second or (type(first) is type(second) is int and first == second)
+
+
+def _fields_of(error: BaseException) -> Fields:
+    """Its `args`, its slots, and what the built-in classes keep, such as `errno`."""
+    fields = {_ARGS: _ARGS.__get__(error)}
+    for cls in type(error).__mro__:
+        for field in _built_in_fields(cls) if cls.__module__ == "builtins" else ():
+            with contextlib.suppress(AttributeError):
+                if (value := field.__get__(error)) is not None:
+                    fields[field] = value
+    return fields | steps.slots_of(error, type(error).__mro__)
+
+
+@functools.cache
+def _built_in_fields(cls: type) -> list[Any]:
+    """An AttributeError's `obj` is whatever was asked for the attribute, so it stays behind."""
+    kinds = types.MemberDescriptorType, types.GetSetDescriptorType
+    return [
+        field
+        for name, field in vars(cls).items()
+        if type(field) in kinds and name[:2] != "__" and name not in ("args", "obj")
+    ]
+
+
+def _is_built_in(field: Any) -> bool:
+    return bool(field.__objclass__.__module__ == "builtins")
+
+
+def _notes_of(error: BaseException, session: Session) -> dict[str, Any]:
+    """The attribute `__notes__`, if it is to have one. The traceback is that of the first sender,
+    with no source lines or folders. An engine reports tracebacks in its own way."""
+    notes = vars(error).get("__notes__")
+    host, raised = session.destination.host, _TRACEBACK.__get__(error)
+    is_wanted = raised and not (host and host.batches) and type(notes) in (list, type(None))
+    if is_wanted and not any(type(one) is str and one.startswith(_HEADING) for one in notes or ()):
+        places = [
+            (frame.f_code.co_filename.rpartition("/")[2], line or 0, frame.f_code.co_name, "")
+            for frame, line in traceback.walk_tb(raised)
+        ]
+        notes = [*(notes or ()), f"{_HEADING}\n{''.join(traceback.format_list(places))}"[:-1]]
+    return {} if notes is None else {"__notes__": notes}
+
+
+# Its links.
+
+
+class _Trial(Session):
+    """Writes one link alone."""
+
+
+class _Chains(dict[int, tuple[BaseException, BaseException, object]]):
+    """By id, each linked exception of a pass, the one that sets its links, and what goes for it."""
+
+
+_chains: weakref.WeakKeyDictionary[Session, _Chains] = weakref.WeakKeyDictionary()
+
+
+def _link(first: BaseException, session: Session) -> list[Any]:
+    """The first exception that is met links up its whole chain, so a long one needs no depth."""
+    if not (_links_of(first) or _members_of(first) or _SUPPRESS.__get__(first)):
+        return []
+    chains = _chains.setdefault(session, _Chains())
+    if chains.setdefault(id(first), (first, first, first))[1] is not first:
+        return []
+    linked, waiting, seen = [], [first], {id(first)}
+    for error in waiting:
+        written, links = chains[id(error)][2], _links_of(error)
+        # A member may link to its group, which cannot be made until all its members are.
+        members = _members_of(error) if written is error else ()
+        for member in members:
+            chains.setdefault(id(member), (member, first, member))
+        for other in (*members, *links.values()):
+            if id(other) not in chains:
+                chains[id(other)] = other, first, _safely(other, error, first, session)
+            if chains[id(other)][1] is first and id(other) not in seen:
+                seen.add(id(other))
+                waiting.append(other)
+        fields = {field: chains[id(link)][2] for field, link in links.items()}
+        if _SUPPRESS.__get__(error) or _CAUSE in links:  # Setting the cause changes this.
+            fields[_SUPPRESS] = _SUPPRESS.__get__(error)
+        linked += steps.assign(written, {}, fields)
+    return linked
+
+
+def _members_of(error: BaseException) -> tuple[BaseException, ...]:
+    return _MEMBERS.__get__(error) if issubclass(type(error), BaseExceptionGroup) else ()
+
+
+def _links_of(error: BaseException) -> Fields:
+    return {one: link for one in (_CAUSE, _CONTEXT) if (link := one.__get__(error)) is not None}
+
+
+def _safely(link: BaseException, holder: BaseException, first: object, session: Session) -> object:
+    """What to write for a link."""
+    if holder is first and any(
+        one is link for one in itertools.chain(_ARGS.__get__(holder), vars(holder).values())
+    ):
+        return link  # It travels in any case.
+    file = io.BytesIO()
+    trial = _Trial(file, session.destination.protocol)
+    trial.destination = Destination(session.destination.protocol)
+    try:
+        trial.dump(link)
+    except Exception:
+        return _stand_in(link, session)
+    needed = _packages(trial.manifest.definitions) - _packages(type(first).__mro__) - {"__main__"}
+    if trial.needs_container() or all(map(origins.is_standard, needed)):
+        return link
+    # `with suppress(Exception): found.append(loads(data))`, in calls that a pickle can make.
+    stack, found = Step(contextlib.ExitStack), [_stand_in(link, session)]
+    loading = Step(map, pickle.loads, [file.getvalue()])
+    attempt = (
+        steps.method(stack, "enter_context", Step(contextlib.suppress, Exception)),
+        steps.method(stack, "callback", list.extend, found, loading),
+        steps.method(stack, "close"),
+    )
+    return Step(list.pop, Step(list.pop, [attempt, found]))
+
+
+def _packages(definitions: Any) -> set[str]:
+    return {str(one.__module__).partition(".")[0] for one in definitions}
+
+
+def _stand_in(link: BaseException, session: Session) -> BaseException:
+    """An exception of the nearest built-in class, with the link's name, text and notes."""
+    summary = f"{type(link).__module__}.{type(link).__qualname__}".removeprefix("builtins.")
+    with contextlib.suppress(Exception):
+        summary += f": {link}"
+    for base in type(link).__mro__:
+        with contextlib.suppress(TypeError):
+            if base.__module__ == "builtins":
+                stand_in: BaseException = base(summary)
+                break
+    with contextlib.suppress(Exception):
+        for note in _notes_of(link, session).get("__notes__", ()):
+            stand_in.add_note(note)
+    return stand_in
