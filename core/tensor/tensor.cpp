@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 
+#include "core/tensor/strided_copy.hpp"
 #include "core/tensor/tensor_view.hpp"
 #include "ironpickle/reflect/error.hpp"
 
@@ -49,34 +50,6 @@ Tensor checked_view(std::shared_ptr<internal::Storage> storage, std::int64_t byt
               describe_list(strides) +
               " does not fit its memory. Every element must be inside it and aligned, in at most "
               "64 dimensions.");
-}
-
-void copy_axis(const TensorView& to, std::byte* target, const TensorView& from,
-               const std::byte* source, std::size_t axis) {
-  const auto item = static_cast<std::int64_t>(size_of(to.dtype));
-  const bool last = axis + 1 == to.shape.size();
-  if (last && to.strides[axis] == 1 && from.strides[axis] == 1) {
-    std::memcpy(target, source, static_cast<std::size_t>(to.shape[axis] * item));
-    return;
-  }
-  for (std::int64_t i = 0; i != to.shape[axis]; ++i) {
-    std::byte* into = target + (i * to.strides[axis] * item);
-    const std::byte* out_of = source + (i * from.strides[axis] * item);
-    if (last) {
-      std::memcpy(into, out_of, static_cast<std::size_t>(item));
-    } else {
-      copy_axis(to, into, from, out_of, axis + 1);
-    }
-  }
-}
-
-void copy_values(const TensorView& to, const TensorView& from) {
-  if (to.size == 0) return;
-  if (to.contiguous && from.contiguous) {
-    std::memcpy(to.data, from.data, to.size * size_of(to.dtype));
-  } else {
-    copy_axis(to, to.data, from, from.data, 0);
-  }
 }
 
 void require_axis(const Tensor& tensor, std::size_t axis) {

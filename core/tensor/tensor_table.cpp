@@ -1,27 +1,13 @@
 #include "core/tensor/tensor_table.hpp"
 
-#include <algorithm>
-#include <numeric>
-
 #include "core/system/checksum.hpp"
+#include "core/tensor/overlap.hpp"
+#include "core/tensor/packing.hpp"
+#include "core/tensor/pattern.hpp"
 #include "reflect/byte_string.hpp"
 
 namespace ironpickle::internal {
 namespace {
-
-std::uintptr_t address(const std::byte* pointer) {
-  return reinterpret_cast<std::uintptr_t>(pointer);
-}
-std::uintptr_t low(const Tensor& tensor) { return address(tensor.view().extent.data()); }
-std::uintptr_t high(const Tensor& tensor) { return low(tensor) + tensor.view().extent.size(); }
-
-bool same_view(const TensorView& a, const TensorView& b) {
-  return a.data == b.data && a.dtype == b.dtype && a.shape == b.shape && a.strides == b.strides;
-}
-
-bool has_gaps(const TensorView& view) {
-  return view.size * size_of(view.dtype) < view.extent.size();
-}
 
 void append_view(std::string& out, const TensorView& view, std::size_t storage,
                  std::size_t offset) {
@@ -44,8 +30,9 @@ std::uint64_t TensorTable::add(const Tensor& tensor, bool needs_writing, bool al
 }
 
 std::uint64_t TensorTable::checksum_of(std::uint64_t row) const {
-  const Tensor& tensor = uses_.at(row).tensor;
-  return checksum((has_gaps(tensor.view()) ? tensor.clone() : tensor).view().extent);
+  Tensor tensor = uses_.at(row).tensor;
+  if (has_gaps(tensor.view())) pack({&tensor, 1});
+  return checksum(tensor.view().extent);
 }
 
 std::vector<Tensor> TensorTable::tensors() const {
@@ -57,48 +44,27 @@ std::vector<Tensor> TensorTable::tensors() const {
 
 TensorTable::Layout TensorTable::lay_out() const {
   std::vector<Tensor> all = tensors();
-  std::vector<std::size_t> by_address(all.size());
-  std::iota(by_address.begin(), by_address.end(), 0);
-  std::sort(by_address.begin(), by_address.end(),
-            [&](std::size_t a, std::size_t b) { return low(all[a]) < low(all[b]); });
-  const auto can_share = [&](std::size_t i) { return all[i].size() != 0 && !uses_[i].alone; };
-  std::stable_partition(by_address.begin(), by_address.end(), can_share);
-
   std::vector<StoragePart> parts;
   std::vector<std::size_t> part_of(all.size());
-  for (auto first = by_address.begin(); first != by_address.end();) {
-    std::uintptr_t end = high(all[*first]);
-    auto last = first + 1;
-    for (; last != by_address.end() && can_share(*last) && low(all[*last]) < end; ++last) {
-      end = std::max(end, high(all[*last]));
+  Group sharing;
+  for (std::size_t row = 0; row != all.size(); ++row) {
+    if (uses_[row].alone || all[row].size() == 0) {
+      part_of[row] = parts.size();
+      parts.push_back({pack({&all[row], 1}), uses_[row].needs_writing});
+    } else {
+      sharing.push_back(row);
     }
-    const std::span group(first, last);
-    first = last;
-
-    const Tensor leader = all[group[0]];
-    if (has_gaps(leader.view()) && std::all_of(group.begin(), group.end(), [&](std::size_t i) {
-          return same_view(all[i].view(), leader.view());
-        })) {
-      const Tensor dense = leader.clone();
-      for (const std::size_t i : group) all[i] = dense;
-      end = high(dense);
+  }
+  std::vector<Tensor> members;
+  for (const Group& group : group_by_overlap(all, sharing)) {
+    members.clear();
+    for (const std::size_t row : group) members.push_back(std::move(all[row]));
+    StoragePart part{pack(members)};
+    for (std::size_t i = 0; i != group.size(); ++i) {
+      all[group[i]] = std::move(members[i]);
+      part_of[group[i]] = parts.size();
+      part.needs_writing |= uses_[group[i]].needs_writing;
     }
-
-    StoragePart part{std::make_shared<Storage>()};
-    auto owners = std::make_shared<std::vector<Tensor>>();
-    std::size_t alignment = 1;
-    for (const std::size_t i : group) {
-      part_of[i] = parts.size();
-      part.needs_writing |= uses_[i].needs_writing;
-      part.storage->writable &= all[i].view().storage->writable;
-      alignment = std::max(alignment, alignment_of(all[i].dtype()));
-      owners->push_back(all[i]);
-    }
-    // The lowest view may be of bytes, and begin inside an element of another view. Starting at an
-    // aligned address keeps every view aligned after the load.
-    part.storage->data = all[group[0]].view().extent.data() - (low(all[group[0]]) % alignment);
-    part.storage->size = end - address(part.storage->data);
-    part.storage->owner = std::move(owners);
     parts.push_back(std::move(part));
   }
 
@@ -113,7 +79,7 @@ TensorTable::Layout TensorTable::lay_out() const {
       layout.storages.push_back(part);
     }
     append_view(layout.views, all[i].view(), number,
-                address(all[i].view().data) - address(part.storage->data));
+                static_cast<std::size_t>(all[i].view().data - part.storage->data));
   }
   return layout;
 }

@@ -1,14 +1,16 @@
 // The tensors of one message. Memory that several of them share is written once, and they share it
 // again after the load.
 //
-// The graph refers to a tensor by its row in this table. Once all are known, `lay_out` sorts them
-// by address, and merges those whose memory overlaps into one storage. Each row then becomes a
-// view: a storage, an offset, a shape and strides. With a matrix `w` of 100 rows:
+// The graph refers to a tensor by its row in this table. Once all are known, `lay_out` groups those
+// that have bytes in common (overlap.hpp), and gives each group one storage, which holds no byte
+// that they do not cover (packing.hpp). Each row then becomes a view: a storage, an offset, a shape
+// and strides. With a matrix `w` of 100 rows:
 //
-//   w and its transpose       one storage of 100 rows, and two views
-//   rows 0-9 and rows 5-19    one storage of 20 rows, and two views
-//   rows 0-9 and rows 90-99   two storages of 10 rows
-//   one column, alone         one storage, with a dense copy of the column
+//   w and its transpose         one storage of 100 rows, and two views
+//   rows 0-9 and rows 5-19      one storage of 20 rows, and two views
+//   rows 0-9 and rows 90-99     two storages of 10 rows
+//   two columns                 two storages, each with a dense copy of its column
+//   a column and its top half   one storage with a dense copy of the column, and two views
 //
 // Only addresses are compared, so this also finds sharing between a NumPy array, a framework's
 // tensor and a C++ one.
@@ -22,7 +24,7 @@
 
 namespace ironpickle::internal {
 
-/// A range of live memory that becomes one storage of a message.
+/// A range of live memory, or a copy of parts of it, that becomes one storage of a message.
 struct StoragePart {
   std::shared_ptr<Storage> storage;
   /// C++ code can reach it, so the receiver must be able to write to it.

@@ -2,16 +2,17 @@
 
 Such a pickler keeps no native graph for us. So each object goes as a node of its own, whose
 pointers and storages are Python objects, and the pickler's memo keeps sharing and cycles.
-`python_half` and `attach` also serve our own pickler.
+`storages.py` has the tensors' memory. `python_half` and `attach` also serve our own pickler.
 """
 
 import copy
-import pickle
 from typing import Any, SupportsIndex, TypeVar
 
 from ironpickle import _native
 from ironpickle._base.errors import CorruptError, SaveError
 from ironpickle._base.stored_names import stored_as
+from ironpickle._objects.storages import part_of
+from ironpickle._objects.storages import storage as storage  # Stored data may look for it here.
 
 T = TypeVar("T")
 
@@ -26,7 +27,7 @@ def reduce(self: object) -> Any:
     The state goes to a function of ours, because a subclass may have a `__setstate__` of its own.
     """
     require_native(self)
-    node = _native.export_node(self)
+    node = _native.export_node(self, part_of)
     half = python_half(self)
     if _native.has_blank(type(self)):
         return allocate, (type(self),), (node, *half), None, None, fill
@@ -36,10 +37,6 @@ def reduce(self: object) -> Any:
 def python_half(obj: object) -> tuple[object, ...]:
     """The object's Python state, if it has any."""
     return (obj.__getstate__(),) if _native.has_python_half(obj) else ()
-
-
-def reduce_storage(memory: _native.Storage, protocol: int) -> Any:
-    return storage, (pickle.PickleBuffer(memory) if protocol >= 5 else bytes(memory),)
 
 
 def has_own_reducer(cls: Any) -> bool:
@@ -114,17 +111,9 @@ def fill(obj: object, state: Any) -> None:
         _set_python_half(obj, state[1])
 
 
-@stored_as("storage")
-def storage(buffer: Any) -> Any:
-    return _native.import_storage(buffer)
-
-
 def _set_python_half(obj: Any, state: object) -> None:
     if not _native.owns_native(obj):
         raise CorruptError(f"the state of a native object was given to a {type(obj).__name__}.")
     _native.keep_python_half(obj)
     if state is not None:
         obj.__setstate__(state)
-
-
-_native.upcalls.reduce_storage = reduce_storage

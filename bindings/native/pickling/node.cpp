@@ -4,6 +4,8 @@
 // pointers and storages are Python objects: the pickler's memo then keeps sharing and cycles.
 #include <pybind11/stl.h>
 
+#include <set>
+
 #include "bindings/native/interpreter/arrays.hpp"
 #include "bindings/native/interpreter/errors.hpp"
 #include "bindings/native/interpreter/upcalls.hpp"
@@ -11,6 +13,7 @@
 #include "bindings/native/objects/instance.hpp"
 #include "bindings/native/pickling/bind.hpp"
 #include "core/message/message.hpp"
+#include "core/tensor/pattern.hpp"
 #include "ironpickle/plugins/plugin.hpp"
 
 namespace ironpickle::python {
@@ -25,15 +28,49 @@ py::object interned(const std::shared_ptr<Storage>& storage) {
   return living.attr("setdefault")(key, StorageObject{storage});
 }
 
-py::tuple export_view(const TensorView& view) {
-  // Only a whole storage can be shared between nodes, so a slice takes its parent along.
-  return py::make_tuple(interned(view.storage), view.data - view.storage->data,
-                        static_cast<std::uint16_t>(view.dtype), view.shape, view.strides);
+/// `part` is `part_of` in _objects/storages.py.
+py::object covered_part(const TensorView& view, py::handle part) {
+  const Pattern covered = simplified(pattern_of(view));
+  const auto word = static_cast<std::int64_t>(alignment_of(view.dtype));
+  py::list shape;
+  py::list strides;
+  for (auto axis = covered.axes.rbegin(); axis != covered.axes.rend(); ++axis) {
+    shape.append(axis->length);
+    strides.append(axis->stride);
+  }
+  shape.append(covered.run / word);
+  strides.append(word);
+  return part(interned(view.storage), view.extent.data() - view.storage->data, py::tuple(shape),
+              py::tuple(strides));
+}
+
+/// A storage goes whole only if one of these tensors covers it.
+py::list export_views(const std::vector<Tensor>& tensors, py::handle part) {
+  std::set<std::pair<std::byte*, std::size_t>> covered;
+  for (const Tensor& tensor : tensors) {
+    const TensorView& view = tensor.view();
+    if (!has_gaps(view)) covered.emplace(view.extent.data(), view.extent.size());
+  }
+  py::list exported;
+  for (const Tensor& tensor : tensors) {
+    const TensorView& view = tensor.view();
+    std::shared_ptr<Storage> storage = view.storage;
+    if (view.size == 0) storage = std::make_shared<Storage>(Storage{view.data, 0, storage});
+    const bool is_whole = covered.contains({storage->data, storage->size});
+    exported.append(py::make_tuple(
+        is_whole ? interned(storage) : covered_part(view, part), view.data - storage->data,
+        static_cast<std::uint16_t>(view.dtype), view.shape, view.strides));
+  }
+  return exported;
 }
 
 Tensor import_view(py::handle exported) {
-  const auto [storage, offset, dtype, shape, strides] = exported.cast<
-      std::tuple<StorageObject, std::int64_t, std::uint16_t, Tensor::Shape, Tensor::Shape>>();
+  const auto [memory, offset, dtype, shape, strides] = exported.cast<
+      std::tuple<py::object, std::int64_t, std::uint16_t, Tensor::Shape, Tensor::Shape>>();
+  // A shallow copy hands a part back as it was exported.
+  const auto storage =
+      (py::isinstance<StorageObject>(memory) ? memory : py::getattr(memory, "whole", memory))
+          .cast<StorageObject>();
   std::optional<Tensor> tensor =
       make_view(storage.storage, offset, static_cast<DType>(dtype), shape, strides);
   if (!tensor || !storage.storage->writable) throw_corrupt("a tensor does not fit its storage");
@@ -41,7 +78,7 @@ Tensor import_view(py::handle exported) {
 }
 
 /// What must load first, the object's own fields, and the objects and tensors that they refer to.
-py::tuple export_node(py::handle self) {
+py::tuple export_node(py::handle self, py::handle part) {
   const Object object = native_of(*half_of(self));
   std::vector<Object> pointees;
   MessageWriter message;
@@ -55,10 +92,8 @@ py::tuple export_node(py::handle self) {
     needs.append(upcalls().namespace_of(Plugin(*module)));
   py::list objects;
   for (const Object& pointee : pointees) objects.append(wrap(pointee));
-  py::list tensors;
-  for (const Tensor& tensor : message.graph.tensors.tensors())
-    tensors.append(export_view(tensor.view()));
-  return py::make_tuple(needs, py::bytes(as_text(message.container.take())), objects, tensors);
+  return py::make_tuple(needs, py::bytes(as_text(message.container.take())), objects,
+                        export_views(message.graph.tensors.tensors(), part));
 }
 
 class NodeReader {
