@@ -151,9 +151,11 @@ std::shared_ptr<Storage> in_place(std::span<const Tensor> tensors) {
     writable &= view.storage->writable;
   }
   if (reinterpret_cast<std::intptr_t>(low) % grain_of(tensors).alignment != 0) return nullptr;
+  std::shared_ptr<void> owner = tensors[0].view().storage;
+  if (tensors.size() > 1)
+    owner = std::make_shared<std::vector<Tensor>>(tensors.begin(), tensors.end());
   return std::make_shared<Storage>(
-      Storage{low, static_cast<std::size_t>(high - low),
-              std::make_shared<std::vector<Tensor>>(tensors.begin(), tensors.end()), writable});
+      Storage{low, static_cast<std::size_t>(high - low), std::move(owner), writable});
 }
 
 }  // namespace

@@ -16,8 +16,8 @@
 namespace ironpickle::internal {
 
 /// Takes one view, or a group of `group_by_overlap`. Each is left as it is, or replaced by a copy,
-/// so that all lie in the storage that is returned. That keeps them alive, and starts at an address
-/// that is aligned for each.
+/// so that all lie in the storage that is returned. That keeps their memory alive, and starts at an
+/// address that is aligned for each.
 std::shared_ptr<Storage> pack(std::span<Tensor> tensors);
 
 }  // namespace ironpickle::internal
