@@ -6,7 +6,8 @@ file format, and the function itself is free to move.
 """
 
 import os
-from collections.abc import Callable, Sequence
+import types
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from ironpickle._base import adapters
@@ -50,14 +51,14 @@ class Loading:
 
     # What the outer pickle's persistent ids gave, and the definitions that a connection has.
     persistent: Sequence[object] = ()
-    known: Sequence[object] = ()
+    known: Mapping[int, object] = types.MappingProxyType({})
 
     def __init__(self, prefer_local_plugins: bool = False, device: str | None = None) -> None:
         self.prefer_local_plugins = prefer_local_plugins
         # Where every framework's tensors must go. None leaves each on its own device.
         self.device = device or os.environ.get("IRONPICKLE_DEVICE") or None
         # Of `_definitions/updates.py`: the classes that this load has given new attributes.
-        self.updates: list[Any] = []
+        self.updates: dict[type, Any] = {}
 
     def make(self, name: str, *args: Any) -> Any:
         function = by_name.get(name) or _from_adapter(name)

@@ -12,12 +12,10 @@ from typing import Any
 from ironpickle import _native
 from ironpickle._base import stock
 from ironpickle._base.rebuilders import made, rebuilder, then
-from ironpickle._definitions import skeletons, updates
+from ironpickle._definitions import c_types, registries, skeletons, structs, updates
 from ironpickle._kinds import foreign
 from ironpickle._reducing.dispatch import Family, finder
 from ironpickle._reducing.session import Session
-
-_MEMBER_FIELDS = {"_name_", "_value_", "_sort_order_", "__objclass__", "_inverted_"}
 
 
 def _reduce_class(cls: type, session: Session) -> Any:
@@ -29,6 +27,8 @@ def _reduce_class(cls: type, session: Session) -> Any:
     connection = session.destination.connection
     if connection and (known := connection.refer_to_class(cls)):
         return known
+    if c_types.is_c_type(cls) and (derived := c_types.reduce_derived(cls)):
+        return derived
 
     foreign.note_metaclasses(cls, session)
     class_id = stock.id_of(cls, is_ours=stock.is_named(cls))
@@ -37,18 +37,40 @@ def _reduce_class(cls: type, session: Session) -> Any:
     digests = updates.digests_of(attributes)
     author = updates.author_of(cls, attributes, digests)
     state = author, attributes, digests, virtual_subclasses(cls)
-    if not issubclass(cls, enum.Enum):
-        return then(made("class", *definition), "class.state", *state, {})
-    extras = {
-        name: {key: value for key, value in vars(member).items() if key not in _MEMBER_FIELDS}
-        for name, member in cls.__members__.items()
-    }
-    return then(made("enum", *definition, skeletons.members_of(cls)), "class.state", *state, extras)
+    if issubclass(cls, enum.Enum):
+        made_empty = made("enum", *definition, skeletons.members_of(cls))
+        return then(made_empty, "class.state", *state, skeletons.member_attributes(cls))
+    entries = registries.entries_of(cls)
+    if structs.is_struct(cls):
+        made_empty = made("class", *definition, entries, structs.layout_of(cls))
+    else:
+        made_empty = made("class", *definition, *(() if entries is None else (entries,)))
+    return then(made_empty, "class.state", *state, {})
 
 
 @rebuilder("class")
 def _rebuild_class(class_id: str, *definition: Any) -> type:
-    return _known_or_new(class_id, skeletons.skeleton, definition)
+    return _known_or_new(class_id, _new_class, definition)
+
+
+def _new_class(
+    metaclass: type,
+    name: str,
+    bases: tuple[type, ...],
+    namespace: dict[str, Any],
+    entries: registries.Entries | None = None,
+    struct_layout: tuple[Any, ...] | None = None,
+) -> type:
+    made_here: list[type] = []
+    keywords = {}
+    if struct_layout is not None:
+        fields, keywords, has_post_init = struct_layout
+        namespace = namespace | structs.namespace_for(fields, has_post_init, made_here)
+    before = None if entries is None else registries.Before(metaclass, bases)
+    made_here.append(cls := skeletons.skeleton(metaclass, name, bases, namespace, **keywords))
+    if before is not None:
+        before.correct(cls, entries or {})
+    return cls
 
 
 @rebuilder("enum")

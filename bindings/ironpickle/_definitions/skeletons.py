@@ -1,6 +1,7 @@
 """A class without its attributes, which can then refer to it: what it needs, and how it is made."""
 
 import abc
+import collections
 import contextlib
 import enum
 import sys
@@ -8,7 +9,15 @@ import types
 import typing
 from typing import Any
 
-_AUTOMATIC = {"__dict__", "__weakref__", "__slotnames__", "_abc_impl", "__annotate_func__"}
+from ironpickle._definitions import c_types, structs
+
+_AUTOMATIC = {
+    *("__dict__", "__weakref__", "__slotnames__", "_abc_impl", "__annotate_func__"),
+    "__msgspec_cache__",
+}
+_MEMBER_FIELDS = {"_name_", "_value_", "_sort_order_", "__objclass__", "_inverted_"}
+# Mixed-in types that are made empty, and then filled.
+_FILLED = list, dict, set, bytearray, collections.deque
 _ENUM_TABLES = {
     "_generate_next_value_",
     "_hashable_values_",
@@ -26,12 +35,23 @@ def attributes_of(cls: type) -> dict[str, Any]:
     skipped = _AUTOMATIC
     if issubclass(cls, enum.Enum):
         skipped = skipped | _ENUM_TABLES | cls.__members__.keys()
-    items = sorted(vars(cls).items(), key=lambda item: item[0] if item[0].endswith("__") else "~")
+    own = dict(vars(cls))
+    if structs.is_struct(cls):
+        own |= structs.hidden_attributes(cls)
+    elif c_types.is_c_type(cls):
+        own = {name: value for name, value in own.items() if not c_types.is_field(value)}
+    items = sorted(own.items(), key=lambda item: item[0] if item[0].endswith("__") else "~")
     return {
         "".join(name): value
         for name, value in items
         if name not in skipped and not _is_slot(cls, value)
     }
+
+
+def assign(cls: type, name: str, value: object) -> None:
+    is_final = name == "_fields_" and name in vars(cls) and c_types.is_c_type(cls)
+    if not is_final:
+        setattr(cls, name, value)
 
 
 def _is_slot(cls: type, value: Any) -> bool:
@@ -46,6 +66,10 @@ def namespace_of(cls: type) -> dict[str, Any]:
         namespace["__orig_bases__"] = own["__orig_bases__"]
     if isinstance(own.get("__dict__"), property):
         namespace["__dict__"] = own["__dict__"]
+    if structs.is_struct(cls):
+        return namespace
+    if c_types.is_c_type(cls):
+        namespace |= c_types.layout_of(cls)
     # Stock cloudpickle leaves a class with `__slots__` that it does not have.
     slots = own.get("__slots__")
     names = [slots] if isinstance(slots, str) else list(slots or ())
@@ -59,19 +83,21 @@ def namespace_of(cls: type) -> dict[str, Any]:
     return namespace
 
 
-def skeleton(metaclass: Any, name: str, bases: tuple[Any, ...], namespace: dict[str, Any]) -> type:
+def skeleton(
+    metaclass: Any, name: str, bases: tuple[Any, ...], namespace: dict[str, Any], /, **keywords: Any
+) -> type:
     """Python does not record a class's keywords, so a metaclass or an `__init_subclass__` that
     needs them raises here. The class is then made without those hooks."""
     namespace = {sys.intern(key): value for key, value in namespace.items()}
     with contextlib.suppress(Exception):
         return types.new_class(
-            name, bases, {"metaclass": metaclass}, lambda fresh: fresh.update(namespace)
+            name, bases, {"metaclass": metaclass, **keywords}, lambda fresh: fresh.update(namespace)
         )
 
     plain: Any = next(base for base in metaclass.__mro__ if _is_plain(base))
     stop = _StopBeforeHooks()
     try:
-        plain.__new__(metaclass, name, bases, {**namespace, "__stop__": stop})
+        plain.__new__(metaclass, name, bases, {**namespace, "__stop__": stop}, **keywords)
     except BaseException:  # Python 3.11 wraps it in a RuntimeError.
         if not hasattr(stop, "cls"):
             raise
@@ -92,19 +118,59 @@ def _type_parameters(bases: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(dict.fromkeys(name for one in listed or aliases for name in one.__parameters__))
 
 
-def members_of(cls: Any) -> dict[str, tuple[object, tuple[Any, ...] | None]]:
+def members_of(cls: Any) -> dict[str, tuple[Any, ...]]:
     """Each member's value, and the arguments that make it as its mixed-in type, if they are known.
+    A container has its items too.
 
     A custom `__new__` may have made it from anything, so it cannot be made again from its value.
     """
     kind = cls._member_type_
 
-    def arguments(member: object) -> tuple[Any, ...] | None:
+    def making(member: Any) -> tuple[Any, ...]:
+        if issubclass(kind, _FILLED):
+            return (), list(kind.items(member) if issubclass(kind, dict) else kind.__iter__(member))
         if hasattr(kind, "__getnewargs__"):
-            return tuple(kind.__getnewargs__(member))
-        return () if kind.__new__ is object.__new__ else None
+            return (tuple(kind.__getnewargs__(member)),)
+        if issubclass(kind, frozenset):
+            return ((list(kind.__iter__(member)),),)
+        return (() if kind.__new__ is object.__new__ else None,)
 
-    return {name: (one._value_, arguments(one)) for name, one in cls.__members__.items()}
+    return {name: (one._value_, *making(one)) for name, one in cls.__members__.items()}
+
+
+def member_attributes(cls: Any) -> dict[str, dict[str, Any]]:
+    """Those of each member of an enum, with the slots of its mixed-in type."""
+
+    def own(member: object) -> dict[str, Any]:
+        state = object.__getstate__(member) if hasattr(cls._member_type_, "__slots__") else None
+        attributes = vars(member) | (state[1] if isinstance(state, tuple) else {})
+        return {key: value for key, value in attributes.items() if key not in _MEMBER_FIELDS}
+
+    return {name: own(member) for name, member in cls.__members__.items()}
+
+
+def assign_to_member(member: object, attributes: dict[str, Any]) -> None:
+    for name, value in attributes.items():
+        slot = getattr(type(member)._member_type_, name, None)  # type: ignore[attr-defined]
+        if type(slot) is types.MemberDescriptorType:
+            slot.__set__(member, value)
+        else:
+            vars(member)[name] = value
+
+
+def hidden_parts(cls: type) -> object:
+    """What travels with a class, and is not among its own attributes."""
+    if issubclass(cls, enum.Enum):
+        return member_attributes(cls)
+    return structs.hidden_attributes(cls) if structs.is_struct(cls) else None
+
+
+def _fill(member: Any, kind: Any, items: list[Any]) -> None:
+    if issubclass(kind, dict):
+        for key, value in items:
+            kind.__setitem__(member, key, value)
+    else:
+        next(base for base in _FILLED if issubclass(kind, base)).__init__(member, items)
 
 
 def enum_skeleton(
@@ -115,10 +181,12 @@ def enum_skeleton(
     members: dict[str, Any],
 ) -> type:
     def __new__(cls: Any, key: str) -> Any:
-        value, arguments = members[key]
+        value, arguments, *items = members[key]
         if arguments is None:
             arguments = value.__reduce__()[1] if isinstance(value, cls._member_type_) else (value,)
         member = cls._member_type_.__new__(cls, *arguments)
+        if items:
+            _fill(member, cls._member_type_, *items)
         member._value_ = value
         return member
 

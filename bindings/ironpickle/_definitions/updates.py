@@ -1,60 +1,67 @@
 """Gives a class its attributes: a new skeleton, or a class that the receiver has already.
 
 As with cloudpickle, the latter too gets the message's methods and attributes, so that they are the
-same objects as in the rest of that message. There are two exceptions, for attributes that the
-sender has not changed since its last message:
+same objects as in the rest of that message. But a worker may keep a counter or a memo in a class.
+One rule says whether that survives: it does if nothing else has changed. That is, the sender's
+attributes are the last message's, and the methods here, with their globals, equal this message's.
+So a memo never outlives the setting that it was computed from, nor a `ready` flag the global that
+was set with it. Classes that refer to each other count as one, since the setting may be in another.
 
-- One that holds a lock, a queue or a cache stays, since threads may be using it.
-- One that the receiver has changed, such as a counter, stays if nothing else differs: the other
-  attributes are the last message's, and the methods and their globals are this message's.
-  Otherwise a flag such as `ready` could outlive the global that was set with it.
-
+Locks and queues always stay, unless the sender has changed them, as threads may be waiting on them.
 A process takes no changes to a class that it defined, and does not take its own changes back.
 """
 
+import dataclasses
 import functools
+import itertools
 import os
 import queue
 import threading
+import types
 import weakref
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any, TypeAlias
 
 from ironpickle._base import stock
 from ironpickle._base.rebuilders import Loading, rebuilder
-from ironpickle._definitions import skeletons, surroundings
-from ironpickle._definitions.surroundings import METHODS
+from ironpickle._definitions import main_module, skeletons
 from ironpickle._reducing import fingerprint
 
+_CACHE = type(functools.cache(len))
+_METHODS = {
+    *(types.FunctionType, classmethod, staticmethod, property),
+    *(functools.cached_property, functools.partialmethod, _CACHE),
+}
 _CONSTANTS = type(None), bool, int, float, str, bytes
-_IN_USE = (
-    *(type(threading.Lock()), type(threading.RLock()), threading.local, queue.SimpleQueue),
-    type(functools.cache(len)),
+_LOCKS = (
+    *(type(threading.Lock()), type(threading.RLock()), queue.SimpleQueue, queue.Queue),
+    *(threading.Condition, threading.Semaphore, threading.Barrier),
 )
+# What a process does with these does not show in their digests.
+_OPAQUE = *_LOCKS, threading.local, _CACHE
 _WEAK = weakref.WeakSet, weakref.WeakKeyDictionary, weakref.WeakValueDictionary
 
 
-class Update(NamedTuple):
-    cls: Any
-    attributes: dict[str, Any]
-    # Of each attribute that is not a method.
-    digests: dict[str, int]
-    virtual_subclasses: list[type]
-    member_attributes: dict[str, dict[str, Any]]
-
-
-class _History(NamedTuple):
+@dataclasses.dataclass
+class _History:
     """The last update of a class, without the objects, which would keep the class alive."""
 
     names: frozenset[str]
     digests: dict[str, int]
-    number: int
+    # Times on `_clock`: of that update, and of the last one that was found to change the class.
+    arrived: int
+    changed: int = 0
+    # The ids of the classes with data that have come with it. None once one has stayed behind.
+    company: frozenset[int] | None = frozenset()
 
 
 _histories: weakref.WeakKeyDictionary[type, _History] = weakref.WeakKeyDictionary()
+# By module and name, for the latest classes that came after one with data, which they may fill.
+_outlines: dict[tuple[str, str], int] = {}
+_MOST_OUTLINES = 4096
+_clock = itertools.count(1)
 _lock = threading.RLock()
 _this_process = os.urandom(8)
-# How many updates this process has applied.
-count = 0
 
 
 def _start_afresh() -> None:
@@ -66,8 +73,9 @@ os.register_at_fork(after_in_child=_start_afresh)
 
 
 def digests_of(attributes: dict[str, Any]) -> dict[str, int]:
+    """Of each attribute that is not a method."""
     return {
-        name: fingerprint.of(one) for name, one in attributes.items() if type(one) not in METHODS
+        name: fingerprint.of(one) for name, one in attributes.items() if type(one) not in _METHODS
     }
 
 
@@ -78,69 +86,183 @@ def author_of(cls: type, attributes: dict[str, Any], digests: dict[str, int]) ->
     return b"" if is_unchanged else _this_process
 
 
+class Update:
+    """What one message has for one class, and what the class had before."""
+
+    def __init__(self, cls: type, attributes: dict[str, Any], digests: dict[str, int]) -> None:
+        self.cls, self.attributes, self.digests = cls, attributes, digests
+        self.last = last = _histories.get(cls)
+        self.history = _History(frozenset(attributes), dict(digests), next(_clock))
+        # What this process has made of its attributes, and whether the class still has that.
+        self.own: dict[str, Any] = {}
+        self.keeps_own = False
+        self.is_settled = False
+        self.has_member_attributes = False
+        self.has_data = any(not name.endswith("__") for name in digests)
+        self.stays: set[str] = set()
+        self._replaces_another = False
+        self._before = dict(vars(cls))
+        # By id: the objects in what this process has changed, and those in the other attributes.
+        self._in_changed: dict[int, object] = {}
+        self._in_others: list[object] = []
+        self._is_resent = last is not None and (last.digests, last.names) == (
+            digests,
+            self.history.names,
+        )
+        if last is not None:
+            self.history.changed, self.history.company = last.changed, last.company
+            if not self._is_resent:
+                self.history.changed = self.history.arrived
+            for name, digest in digests.items():
+                if name in self._before and digest == last.digests.get(name):
+                    self._sort_out(name)
+
+    def _sort_out(self, name: str) -> None:
+        old, new = self._before[name], self.attributes[name]
+        is_alike = type(old) is type(new)
+        if is_alike and (old == new if type(old) in _CONSTANTS else _is_locks(old)):
+            self.stays.add(name)  # Even a constant: another thread may be assigning it.
+        elif self._is_resent:
+            met: list[object] = []
+            digest = fingerprint.of(old, met) if is_alike else None
+            # Not only the sender's digest, since the order of a set differs between processes.
+            if digest is None or (digest != self.digests[name] and digest != fingerprint.of(new)):
+                self.own[name] = old
+                self._in_changed |= {id(one): one for one in met or [old]}
+            elif any(issubclass(type(one), _OPAQUE) for one in met):
+                self.own[name] = old
+            else:
+                self._in_others += met
+
+    def _methods_in(self, attributes: dict[str, Any]) -> list[object]:
+        return [attributes.get(name) for name in self.attributes if name not in self.digests]
+
+    def leave_outline(self) -> None:
+        """If the class is freed, or its cell is run again, the next has nothing else to go by."""
+        key = str(self.cls.__module__), self.cls.__qualname__
+        outline = fingerprint.of_small((self.digests, self._methods_in(self.attributes)))
+        with _lock:
+            self._replaces_another = _outlines.pop(key, outline) != outline
+            _outlines[key] = outline
+            if len(_outlines) > _MOST_OUTLINES:
+                del _outlines[next(iter(_outlines))]
+
+    @functools.cached_property
+    def is_change(self) -> bool:
+        """This reads all that the methods reach, so it is asked only if something depends on it."""
+        if not self._is_resent:
+            return self.last is not None or self._replaces_another
+        met = list(self._in_others)
+        if (
+            not self._before.keys() >= self.attributes.keys()
+            or fingerprint.of(self._methods_in(self._before), met)
+            != fingerprint.of(self._methods_in(self.attributes))
+            # A sentinel, say, which the message has just replaced everywhere else.
+            or any(id(one) in self._in_changed and _is_token(one) for one in met)
+        ):
+            self.history.changed = self.history.arrived
+            return True
+        return False
+
+    def reconsider(self) -> None:
+        """Methods that refer to the message's root were not whole when they were compared."""
+        if self.last is not None and self._is_resent and vars(self).get("is_change"):
+            del self.is_change
+            self.history.changed = self.last.changed
+
+    @functools.cached_property
+    def reached(self) -> set[Any]:
+        met: list[Any] = []
+        fingerprint.of((type(self.cls), self.cls.__bases__, self.attributes), met)
+        return {one for one in met if issubclass(type(one), type)}
+
+
+Updates: TypeAlias = dict[type, Update]
+
+
+def _is_locks(value: Any) -> bool:
+    """Whether it is a lock or a queue, or a table of nothing else."""
+    if type(value) in (dict, list, tuple) and value:
+        items = list(value.values() if type(value) is dict else value)
+        return all(issubclass(type(one), _LOCKS) for one in items)
+    return issubclass(type(value), _LOCKS)
+
+
+def _is_token(obj: object) -> bool:
+    """Whether it equals nothing but itself, and each message brings a new one."""
+    cls = type(obj)
+    return (
+        cls.__eq__ is object.__eq__
+        and cls not in _METHODS
+        and not issubclass(cls, _OPAQUE)
+        and fingerprint.has_identity(obj)
+    )
+
+
 @rebuilder("class.state", takes_loading=True)
-def _receive(loading: Loading, cls: type, author: bytes, *state: Any) -> None:
+def _receive(
+    loading: Loading,
+    cls: Any,
+    author: bytes,
+    attributes: dict[str, Any],
+    digests: dict[str, int],
+    virtual_subclasses: list[type],
+    member_attributes: dict[str, dict[str, Any]],
+) -> None:
     if stock.was_defined_here(cls) or (author == _this_process and cls in _histories):
         return
-    loading.updates.append(Update(cls, *state))
-    apply(loading.updates[-1])
-
-
-def apply(update: Update) -> None:
+    updates: Updates = loading.updates
     while True:
-        last = _histories.get(update.cls)
         # This runs reducers, which may wait for another thread, so it holds no lock.
-        kept = _attributes_to_keep(update, last) if last else set()
+        update = updates[cls] = Update(cls, attributes, digests)
+        update.keeps_own = bool(update.own) and not _is_outdated(update, updates)
         with _lock:
-            if _histories.get(update.cls) is last:
-                return _assign(update, last, kept)
+            if _histories.get(cls) is update.last:
+                _assign(update)
+                break
+    for subclass in virtual_subclasses:
+        cls.register(subclass)
+    for name, extras in member_attributes.items():
+        skeletons.assign_to_member(cls.__members__[name], extras)
+    update.has_member_attributes = any(member_attributes.values())
+    main_module.publish(cls)
+    if any(one.has_data and one is not update for one in updates.values()):
+        update.leave_outline()
+    _review(updates, [one for one in updates.values() if one.keeps_own and one is not update])
 
 
-def _attributes_to_keep(update: Update, last: _History) -> set[str]:
-    own = dict(vars(update.cls))
-    kept, changed = set(), set()
-    for name, digest in update.digests.items():
-        if name not in own or digest != last.digests.get(name):
-            continue
-        old, new = own[name], update.attributes[name]
-        met: list[object] = []
-        # Not only the sender's digest, since the order of a set differs between processes.
-        expected = fingerprint.of(new, met), digest
-        is_same = type(old) is type(new) and fingerprint.of(old, met) in expected
-        if any(issubclass(type(one), _IN_USE) for one in met):
-            kept.add(name)
-        elif not is_same:
-            changed.add(name)
-        elif type(old) in _CONSTANTS:
-            kept.add(name)  # Assigning it again could undo what another thread does meanwhile.
-    is_same_class = update.digests == last.digests and update.attributes.keys() == last.names
-    return kept | changed if changed and is_same_class and _has_same_methods(own, update) else kept
+def _is_outdated(update: Update, updates: Updates) -> bool:
+    """Whether this class, or one that is tied to it, has changed since its last message."""
+    since = update.last.arrived if update.last else 0
+    tied = {cls for cls, one in updates.items() if one.is_change or one.history.changed > since}
+    while tied and update.cls not in tied:
+        more = {cls for cls, one in updates.items() if not tied.isdisjoint(one.reached)}
+        more.update(*(updates[cls].reached & updates.keys() for cls in tied))
+        if more <= tied:
+            return False
+        tied |= more
+    return bool(tied)
 
 
-def _has_same_methods(own: dict[str, Any], update: Update) -> bool:
-    names = [name for name in update.attributes if name not in update.digests]
-    old = surroundings.of({name: own.get(name) for name in names})
-    new = surroundings.of({name: update.attributes[name] for name in names})
-    return all(fingerprint.of(old[key]) == fingerprint.of(new[key]) for key in old.keys() & new)
+def _review(updates: Updates, among: Iterable[Update]) -> None:
+    for update in among:
+        if update.keeps_own == _is_outdated(update, updates):
+            update.keeps_own = not update.keeps_own
+            for name, own in update.own.items():
+                setattr(update.cls, name, own if update.keeps_own else update.attributes[name])
 
 
-def _assign(update: Update, last: _History | None, kept: set[str]) -> None:
-    global count
-    cls, own = update.cls, vars(update.cls)
+def _assign(update: Update) -> None:
+    cls, own, last = update.cls, vars(update.cls), update.last
     given = last.names if last else frozenset(skeletons.attributes_of(cls))
     for name, value in update.attributes.items():
-        if name not in kept:
+        if name not in update.stays and not (update.keeps_own and name in update.own):
             if last and name in last.digests:
                 _keep_weak_entries(own.get(name), value)
-            setattr(cls, name, value)
+            skeletons.assign(cls, name, value)
     for name in given & own.keys() - update.attributes.keys() - {"__doc__", "__module__"}:
         delattr(cls, name)
-    for subclass in update.virtual_subclasses:
-        cls.register(subclass)
-    for name, attributes in update.member_attributes.items():
-        vars(cls.__members__[name]).update(attributes)
-    count += 1
-    _histories[cls] = _History(frozenset(update.attributes), dict(update.digests), count)
+    _histories[cls] = update.history
 
 
 def _keep_weak_entries(old: Any, new: Any, depth: int = 2) -> None:
@@ -165,13 +287,24 @@ def _own_attributes(obj: object) -> dict[str, object]:
         return {}
 
 
-def number_of(cls: type) -> int:
-    """It changes with each update."""
-    return _histories[cls].number
+def settle(updates: Updates) -> None:
+    """At the end of a load, when its functions are whole and it is known which classes it had."""
+    fresh = [one for one in updates.values() if not one.is_settled]
+    if not fresh:
+        return
+    company = frozenset(id(cls) for cls, one in updates.items() if one.has_data)
+    for update in fresh:
+        update.is_settled, history = True, update.history
+        update.reconsider()
+        if history.company is not None and history.company <= company:
+            history.company = company
+        else:  # A class that is not in this message may have to know of the change.
+            history.company = None
+            _ = update.is_change
+    _review(updates, [one for one in fresh if one.own])
 
 
-def distrust(failed: list[Update]) -> None:
+def distrust(failed: Updates) -> None:
     """After a failed load their values may be half built, so the next message replaces them all."""
-    for update in failed:
-        if update.cls in _histories:
-            _histories[update.cls].digests.clear()
+    for update in failed.values():
+        update.history.digests.clear()

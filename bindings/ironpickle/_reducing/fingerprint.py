@@ -6,8 +6,14 @@ definition has a digest of its own. `fingerprint.cpp` reads the common types, an
 the rest.
 """
 
+import contextlib
+import dataclasses
+import enum
 import io
+import logging
 import os
+import pathlib
+import re
 import types
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -26,15 +32,39 @@ stand_ins: dict[type, Callable[[Any], object]] = {
 }
 
 
-def of(value: object, met: list[Any] | None = None, as_definition: bool = False) -> int:
-    """With `as_definition`, the value is a class, and counts with its bases and attributes.
+# A receiver has only one of each of these, however often they are sent, or cannot tell two apart.
+_VALUES = (
+    *(type, enum.Enum, logging.Logger, numpy.dtype, numpy.ufunc, numpy.generic, re.Pattern),
+    *(types.BuiltinFunctionType, types.GenericAlias, types.UnionType, types.EllipsisType),
+    *(complex, range, pathlib.PurePath, type(dataclasses.MISSING)),
+)
 
-    `met` gets the classes that go by value, and all else but functions, modules and constants.
+
+def of(value: object, met: list[Any] | None = None, definitions: tuple[type, ...] = ()) -> int:
+    """The classes in `definitions` count too, with their bases and attributes.
+
+    `met` gets the classes and functions that go by value, and all else but modules and constants.
+    A value without end counts as changed.
     """
-    try:
-        return _native.fingerprint(value, _Describer, as_definition, met)
-    except RecursionError:
-        return int.from_bytes(os.urandom(8))  # It counts as changed.
+    return _or_random(_native.fingerprint(value, definitions, _Describer, met))
+
+
+def of_small(value: object) -> int:
+    """Its cost is bounded: a value that needs many reducers counts as changed."""
+    digest = None
+    with contextlib.suppress(_TooLargeError):
+        digest = _native.fingerprint(value, (), _BriefDescriber, None)
+    return _or_random(digest)
+
+
+def _or_random(digest: int | None) -> int:
+    return int.from_bytes(os.urandom(8)) if digest is None else digest
+
+
+def has_identity(met: object) -> bool:
+    """Whether it matters to a program that it has this very object, and not a copy."""
+    cls = type(met)
+    return not (issubclass(cls, _VALUES) or cls.__module__ == "typing")
 
 
 class _Describer:
@@ -81,3 +111,17 @@ class _Describer:
             return reduced
         iterated = (list(part) if isinstance(part, Iterator) else part for part in reduced[3:])
         return *reduced[:3], *iterated
+
+
+class _BriefDescriber(_Describer):
+    _left = 64
+
+    def describe(self, obj: Any) -> object:
+        self._left -= 1
+        if self._left < 0:
+            raise _TooLargeError
+        return super().describe(obj)
+
+
+class _TooLargeError(Exception):
+    pass

@@ -1,229 +1,309 @@
 """`Encoder` and `Decoder`: over one connection, each class, code object and plugin crosses once.
 
-Both ends keep a list of definitions. A message names the connection, and how many messages have
-added to the list before it, so the decoder knows whether the two lists agree.
+A message must mean what one from `dumps` would, and that gives each class its methods, their
+globals and its attributes afresh. So the decoder keeps the pickles of the classes, and loads those
+that a message names before its value. It skips that only if it would change nothing. If the value
+is tied to its classes, they are all written as one pickle, as by `dumps`.
+
+A message names the connection, and how many messages have added to it before, so the decoder knows
+whether the two ends agree. docs/format.md has the bytes.
 """
 
+import contextlib
 import dataclasses
-import enum
-import logging
 import os
 import struct
 import threading
-import types
-from typing import Any, NamedTuple
+import weakref
+from collections.abc import Container
+from typing import Any, Self
 
-import numpy
-
+from ironpickle import _native
 from ironpickle._base import envelope, rebuilders
-from ironpickle._base.errors import CorruptError, LoadError
+from ironpickle._base.errors import CorruptError, LoadError, SaveError
 from ironpickle._base.rebuilders import Loading
-from ironpickle._definitions import updates
 from ironpickle._messages import unpickler, writer
-from ironpickle._reducing import fingerprint
 from ironpickle._reducing.destination import Destination
 from ironpickle._reducing.manifest import Entry
 from ironpickle._reducing.session import Session
+from ironpickle._workers import snapshots
+from ironpickle._workers.ledger import Ledger, Plan
 
 _HEADER = struct.Struct("<4s8sIB")
-# What follows the header: a pickle, one that adds definitions, or the number of a known class.
-_PICKLE, _ADDS, _NUMBER = range(3)
+# What follows the header. A pickle; one that adds definitions; a class's number and slots; slots
+# and a pickle; slots, the groups that are new in them, and a pickle that may add definitions.
+_PICKLE, _ADDS, _NUMBER, _USES, _BRINGS = range(5)
 _NUMBERED = struct.Struct(_HEADER.format + "I")
 # With more than these, the encoder starts again, and the decoder follows.
 _MOST_DEFINITIONS = 4096
-# A receiver has only one of each of these, however often they are sent.
-_SINGLETONS = enum.Enum, logging.Logger, numpy.dtype, numpy.ufunc, types.BuiltinFunctionType
+# A longer message is not worth hashing, to see whether it has come before.
+_SHORT = 256
 
 
-class _Sent(NamedTuple):
-    definition: object
-    digest: int
-    number: int
-    generation: int
+class _Pickle:
+    """One pickle of a message, through all of its passes. It holds a value and new definitions."""
 
-
-@dataclasses.dataclass
-class Ledger:
-    """What the other end has. A message changes it only once that message is whole."""
-
-    identity: bytes = dataclasses.field(default_factory=lambda: os.urandom(8))
-    generation: int = 0
-    count: int = 0
-    # Classes and code objects, by id.
-    sent: dict[int, _Sent] = dataclasses.field(default_factory=dict)
-    compiled: set[Entry] = dataclasses.field(default_factory=set)
-
-
-class _Message:
-    """One message of a connection, through all of its passes.
-
-    A class that the other end has goes as its number. But its attributes and its methods' globals
-    then stay as they arrived. If the message shares one of those objects, such as a sentinel, with
-    its other contents, the receiver would have two copies. Another pass then sends the class again.
-    """
-
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
-        self._resent: set[type] = set()
-        self._readings: dict[type, tuple[int, list[Any]]] = {}
+    def __init__(self, ledger: Ledger, obj: object, by_number: Container[type] | None) -> None:
+        """The other classes are written out. With None, all go by number."""
+        self._ledger, self._by_number = ledger, by_number
+        self.session = writer.write(obj, Destination(5, connection=self))
 
     def begin_pass(self, session: Session, obj: object) -> object:
-        self.added: list[object] = []
-        self._digests: list[int] = []
-        # By id: each object inside the classes that go as numbers, and those classes.
-        self._inside: dict[int, set[type]] = {}
-        return obj, self.added  # The list is full by the time that it is written.
+        self.classes: list[type] = []
+        self.has_code = False
+        self.added: dict[int, object] = {}
+        return obj, self.added  # It is full by the time that it is written.
 
     def needs_another_pass(self, session: Session) -> bool:
-        written = session.memo.copy() if self._inside else {}
-        before, sent = len(self._resent), self._ledger.sent
-        for key, owners in self._inside.items():
-            if key in written or len({sent[id(cls)].generation for cls in owners}) > 1:
-                self._resent |= owners
-        return len(self._resent) != before
+        return False
 
     def refer_to(self, definition: object, digest: int) -> Any:
-        known = self._ledger.sent.get(id(definition))
-        if known is not None and known.digest == digest:
-            return rebuilders.known, (known.number,)
-        return self._add(definition, digest)
+        self.has_code = True
+        if known := self._ledger.code.get(id(definition)):
+            return rebuilders.known, (known[1],)
+        self.added[self._ledger.new_number()] = definition
+        return None
 
     def refer_to_class(self, cls: type) -> Any:
-        if (reached := self.unchanged_classes_from(cls)) is None:
-            return self._add(cls, self._read(cls)[0])
-        for one in reached:
-            for obj in self._read(one)[1]:
-                if not issubclass(type(obj), (type, *_SINGLETONS)):
-                    self._inside.setdefault(id(obj), set()).add(cls)
-        return rebuilders.known, (self._ledger.sent[id(cls)].number,)
+        if self._by_number is not None and cls not in self._by_number:
+            return None
+        self.classes.append(cls)
+        return rebuilders.known, (self._ledger.number_of(cls),)
 
-    def unchanged_classes_from(self, cls: type) -> list[type] | None:
-        """It and all that it reaches, if the other end has each as it is now, and none newer."""
-        reached, sent = [cls], self._ledger.sent
-        for one in reached:
-            known = sent.get(id(one))
-            if known is None or one in self._resent or known.generation > sent[id(cls)].generation:
-                return None
-            digest, met = self._read(one)
-            if digest != known.digest:
-                return None
-            for other in met:
-                if issubclass(type(other), type) and other not in reached:
-                    reached.append(other)
-        return reached
+    def finish(self, header: bytes, delivered: set[Entry]) -> bytes:
+        """Leaves out the compiled code that is delivered, and adds its own to that."""
+        session = self.session
+        if not (self.added or session.needs_container()):
+            return header + session.file.getvalue()
+        compiled = session.manifest.compiled()
+        session.manifest.leave_out(frozenset(delivered))
+        section = writer.python_section(session)
+        data = session.native.finish(section, False, header + envelope.prefix(5), envelope.SUFFIX)
+        delivered.update(compiled)
+        return data[0]
 
-    def commit(self, compiled: list[Entry]) -> None:
-        ledger = self._ledger
-        ledger.generation += 1
-        ledger.compiled.update(compiled)
-        for definition, digest in zip(self.added, self._digests, strict=True):
-            ledger.sent[id(definition)] = _Sent(definition, digest, ledger.count, ledger.generation)
-            ledger.count += 1
-
-    def _add(self, definition: object, digest: int) -> None:
-        self.added.append(definition)
-        self._digests.append(digest)
-
-    def _read(self, cls: type) -> tuple[int, list[Any]]:
-        if cls not in self._readings:
-            met: list[Any] = []
-            self._readings[cls] = fingerprint.of(cls, met, as_definition=True), met
-        return self._readings[cls]
+    def adds(self) -> bool:
+        if self.added or not self.session.needs_container():
+            return bool(self.added)
+        return not self._ledger.compiled.issuperset(self.session.manifest.compiled())
 
 
-class Encoder:
+class _End:
+    """One thread at a time uses it. The lock is reentrant, so that a nested use can raise."""
+
+    _lock: threading.RLock
+    _is_busy = False
+
+    def __new__(cls, *args: object, **keywords: object) -> Self:
+        end = super().__new__(cls)
+        end._lock = threading.RLock()
+        _ends[id(end)] = end
+        return end
+
+    def _after_fork(self) -> None:
+        """The thread that held the lock is not in the child."""
+        self._lock, self._is_busy = threading.RLock(), False
+
+
+_ends: weakref.WeakValueDictionary[int, _End] = weakref.WeakValueDictionary()
+
+
+def _free_ends() -> None:
+    for end in list(_ends.values()):
+        end._after_fork()
+
+
+os.register_at_fork(after_in_child=_free_ends)
+
+
+class Encoder(_End):
     """The sending end of one connection. A definition that has changed is sent again."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
         self._ledger = Ledger()
 
     def dumps(self, obj: Any) -> bytes:
         """Like `ironpickle.dumps`. Only the connection's `Decoder` can load the result."""
         with self._lock:
-            if self._ledger.count > _MOST_DEFINITIONS:
-                self._ledger = Ledger()
-            ledger = self._ledger
-            message = _Message(ledger)
-            if issubclass(type(obj), type) and message.unchanged_classes_from(obj):
-                return self._header(_NUMBER) + ledger.sent[id(obj)].number.to_bytes(4, "little")
-
-            session = writer.write(obj, Destination(5, connection=message))
-            if not (message.added or session.needs_container()):
-                return self._header(_PICKLE) + session.file.getvalue()
-            compiled = session.manifest.compiled()
-            session.manifest.leave_out(ledger.compiled)
-            kind = _ADDS if message.added or not ledger.compiled.issuperset(compiled) else _PICKLE
-            prefix = self._header(kind) + envelope.prefix(5)
-            section = writer.python_section(session)
-            data = session.native.finish(section, False, prefix, envelope.SUFFIX)[0]
-            if kind == _ADDS:
-                message.commit(compiled)
-            return data
+            if self._is_busy:
+                raise SaveError(
+                    "cannot save a value with this Encoder: it is in the middle of another "
+                    "message. Inside a reducer or __getstate__, use ironpickle.dumps."
+                )
+            try:
+                self._is_busy = True
+                ledger = self._ledger
+                if ledger.count > _MOST_DEFINITIONS or len(ledger.groups) > _MOST_DEFINITIONS:
+                    ledger = self._ledger = Ledger()
+                plan = ledger.plans.get((obj,)) if issubclass(type(obj), type) else None
+                if plan and not plan.part.has_weak_references and plan.is_unchanged():
+                    start = _header(ledger, _NUMBER) + ledger.numbers[obj].to_bytes(4, "little")
+                    return start + plan.slots
+                return _encode(obj, ledger)
+            finally:
+                self._is_busy = False
 
     def reset(self) -> None:
         """Starts again: the next message needs none before it, and any decoder follows."""
         with self._lock:
             self._ledger = Ledger()
 
-    def _header(self, kind: int) -> bytes:
-        ledger = self._ledger
-        return _HEADER.pack(envelope.CONNECTION_MAGIC, ledger.identity, ledger.generation, kind)
+    def _after_fork(self) -> None:
+        if self._is_busy:
+            self._ledger = Ledger()
+        super()._after_fork()
 
 
-class Decoder:
+def _header(ledger: Ledger, kind: int) -> bytes:
+    return _HEADER.pack(envelope.CONNECTION_MAGIC, ledger.identity, ledger.generation, kind)
+
+
+def _encode(obj: object, ledger: Ledger) -> bytes:
+    value = _Pickle(ledger, obj, None)
+    if roots := tuple(value.classes):
+        plan = ledger.plan_for(roots)
+        part = plan.part
+        if part.weak_targets.isdisjoint(part.has) and not part.is_tied_to_pickle(
+            value.session.memo.copy(), value.has_code
+        ):
+            # What a class cannot take along is refused below, with its path from the value.
+            with contextlib.suppress(SaveError):
+                data = _encode_apart(value, plan, ledger)
+                ledger.note(roots, plan)
+                return data
+        value = _Pickle(ledger, obj, ())
+    if not value.adds():
+        return value.finish(_header(ledger, _PICKLE), ledger.compiled)
+    delivered = set(ledger.compiled)
+    data = value.finish(_header(ledger, _ADDS), delivered)
+    _commit(ledger, [value], delivered)
+    return data
+
+
+def _encode_apart(value: _Pickle, plan: Plan, ledger: Ledger) -> bytes:
+    slots = len(plan.groups).to_bytes(4, "little") + plan.slots
+    if not (value.adds() or any(map(ledger.lacks, plan.groups))):
+        return value.finish(_header(ledger, _USES) + slots, ledger.compiled)
+    pickles, delivered = [value], set(ledger.compiled)
+    pieces = [_header(ledger, _BRINGS), slots]
+    earlier: set[type] = set()
+    for group in plan.groups:
+        data = b""
+        if ledger.lacks(group):
+            numbered = {ledger.number_of(cls): cls for cls in group.classes}
+            pickles.append(_Pickle(ledger, numbered, earlier))
+            data = pickles[-1].finish(b"", delivered)
+        pieces += len(data).to_bytes(8, "little"), data
+        earlier.update(group.classes)
+    data = value.finish(b"".join(pieces), delivered)
+    _commit(ledger, pickles, delivered)
+    return data
+
+
+def _commit(ledger: Ledger, pickles: list[_Pickle], delivered: set[Entry]) -> None:
+    ledger.generation += 1
+    ledger.compiled = delivered
+    for one in pickles:
+        ledger.code |= {id(code): (code, number) for number, code in one.added.items()}
+
+
+@dataclasses.dataclass(slots=True)
+class _Slot:
+    data: bytes
+    snapshot: snapshots.Snapshot | None = None
+
+
+class Decoder(_End):
     """The receiving end of one connection. Like `loads`, it runs carried code."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
         self._position = b"", 0
-        self._known: list[object] = []
-        # This connection's last update of each class, and its number.
-        self._updates: dict[type, tuple[updates.Update, int]] = {}
-        self._count = updates.count
+        self._known: dict[int, object] = {}
+        self._slots: dict[bytes, _Slot] = {}
+        # For each message that is just a class: the snapshot of its slots, and the class.
+        self._answers: dict[bytes, tuple[tuple[object, ...], tuple[object, ...], object]] = {}
 
     def loads(self, data: Any, /, *, device: str | None = None) -> Any:
         """Raises LoadError if a message that this one needs has not been loaded."""
+        if type(data) is bytes and len(data) < _SHORT and (answer := self._answers.get(data)):
+            objects, referents, cls = answer
+            if _native.still_refer_to(objects, referents):
+                return cls
         view = data if type(data) is bytes else memoryview(data).cast("B")
         if view[:4] != envelope.CONNECTION_MAGIC:
             return unpickler.loads(data, device=device)
         if len(view) < _NUMBERED.size:
-            raise CorruptError("the message is cut short. Send it again.")
+            raise _damaged()
         _, identity, generation, kind, number = _NUMBERED.unpack_from(view)
         with self._lock:
+            if self._is_busy:
+                raise LoadError(
+                    "this Decoder is in the middle of another message. Inside __setstate__, keep "
+                    "the data and load it afterwards, or have it written by ironpickle.dumps."
+                )
             if generation != 0 and (identity, generation) != self._position:
                 raise LoadError(
                     "this message needs definitions that this Decoder lacks or has replaced: one "
                     "before it was lost, repeated or reordered, or the receiver has restarted. "
                     "Call reset() on the Encoder, and send the value again."
                 )
-            known = self._known if generation != 0 else []
-            if generation != 0 and self._count != updates.count:
-                self._restore_classes()
-            if kind == _NUMBER and number < len(known):
-                return known[number]
-            loading = Loading(device=device)
-            loading.known = known
             try:
-                obj, added = unpickler.load_message(memoryview(view)[_HEADER.size :], loading)
-            except BaseException:
-                if kind == _ADDS:  # It may have changed a class that a known number stands for.
-                    self._position = b"", 0
-                raise
-            if kind == _ADDS:
-                known += added
-                self._position, self._known = (identity, generation + 1), known
-                self._updates = self._updates if generation != 0 else {}
-                self._updates |= {
-                    one.cls: (one, updates.number_of(one.cls)) for one in loading.updates
-                }
-                self._count += len(loading.updates)
-            return obj
+                self._is_busy = True
+                if kind not in (_ADDS, _BRINGS):
+                    return self._decode(memoryview(view), kind, number, Loading(device=device))
+                self._position = b"", 0  # If this fails, some definitions may have changed.
+                self._answers.clear()
+                if generation == 0:
+                    self._known, self._slots = {}, {}
+                obj = self._decode(memoryview(view), kind, number, Loading(device=device))
+                self._position = identity, generation + 1
+                return obj
+            finally:
+                self._is_busy = False
 
-    def _restore_classes(self) -> None:
-        """A message that came another way has changed some, and the encoder cannot know that."""
-        for cls, (update, number) in self._updates.items():
-            if updates.number_of(cls) != number:
-                updates.apply(update)
-                self._updates[cls] = update, updates.number_of(cls)
-        self._count = updates.count
+    def _decode(self, view: memoryview, kind: int, number: int, loading: Loading) -> Any:
+        known = loading.known = self._known
+        start = _HEADER.size
+        if kind > _BRINGS:
+            raise _damaged()
+        if kind >= _NUMBER:
+            start = len(view) if kind == _NUMBER else _NUMBERED.size + 4 * number
+            if start > len(view):
+                raise _damaged()
+            keys = [bytes(view[at : at + 4]) for at in range(_NUMBERED.size, start, 4)]
+            for key in keys if kind == _BRINGS else ():
+                size = int.from_bytes(view[start : start + 8], "little")
+                start += 8 + size
+                if size:
+                    self._slots[key] = _Slot(bytes(view[start - size : start]))
+            if start > len(view) or not all(key in self._slots for key in keys):
+                raise _damaged()
+            slots = [self._slots[key] for key in keys]
+            self._load_classes(slots, loading)
+            if kind == _NUMBER:
+                if number not in known:
+                    raise _damaged()
+                snapshot = snapshots.joined([slot.snapshot for slot in slots])
+                if snapshot and len(view) < _SHORT:
+                    self._answers[bytes(view)] = *snapshot, known[number]
+                return known[number]
+        obj, added = unpickler.load_message(view[start:], loading)
+        # Format 1 has a list, whose numbers go on from the last.
+        known.update(added if type(added) is dict else enumerate(added, len(known)))
+        return obj
+
+    def _load_classes(self, slots: list[_Slot], loading: Loading) -> None:
+        """All or none, since a change to one class may outdate what another has kept."""
+        if all(slot.snapshot and _native.still_refer_to(*slot.snapshot) for slot in slots):
+            return
+        for slot in slots:
+            slot.snapshot, before = None, len(loading.updates)
+            classes, added = unpickler.load_message(slot.data, loading)
+            self._known |= classes
+            for number, code in added.items():
+                self._known.setdefault(number, code)
+            slot.snapshot = snapshots.of(list(loading.updates.values())[before:])
+
+
+def _damaged() -> CorruptError:
+    return CorruptError("the message is damaged or cut short. Send it again.")

@@ -2,7 +2,11 @@
 //
 // A digest depends on values and not on addresses. It is checked for every message, so the common
 // parts of a class are read here, and only other objects go to a callback.
+//
+// Nothing here recurses, so the depth of a value does not depend on the thread's stack. An object
+// that has parts counts by its number, in the order of meeting, and waits its turn to be read.
 #include <boost/container/small_vector.hpp>
+#include <optional>
 #include <unordered_map>
 
 #include "bindings/native/interpreter/errors.hpp"
@@ -47,7 +51,17 @@ class Fingerprint {
   /// `describer` makes the callback, which most classes never need.
   Fingerprint(py::handle describer, py::handle met) : describer_(describer), met_(met) {}
 
-  std::uint64_t digest() const { return checksum(std::as_bytes(std::span(words_.data(), used_))); }
+  /// Reads all that was added. Empty if that has no end.
+  std::optional<std::uint64_t> finish() {
+    while (!waiting_.empty()) {
+      const Waiting next = waiting_.back();
+      waiting_.pop_back();
+      if (next.depth == most_depth) return std::nullopt;
+      depth_ = next.depth + 1;
+      add_compound(next.object);
+    }
+    return digest();
+  }
 
   void add(PyObject* object) {
     if (object == nullptr || object == Py_None) return word(0);
@@ -62,16 +76,28 @@ class Fingerprint {
     if (type == &PyLong_Type) return add_integer(object);
     if (type == &PyCode_Type) return add(PyTuple_GET_ITEM(notes_of(object).ptr(), 0));
     if (type == &PyGetSetDescr_Type || type == &PyMemberDescr_Type) return word('d');
-    if (was_seen(object)) return;
-    if (Py_EnterRecursiveCall(" while comparing a class") != 0) throw py::error_already_set();
-    const std::unique_ptr<void, void (*)(void*)> leave(this,
-                                                       [](void*) { Py_LeaveRecursiveCall(); });
-    add_compound(object);
+    if (is_new(object)) waiting_.push_back({object, depth_});
   }
 
-  /// What the class consists of. `add` would only identify it.
+  /// What the classes consist of. `add` would only identify them.
+  void add_definitions(const py::tuple& classes) {
+    for (const py::handle cls : classes) {
+      if (!PyType_Check(cls.ptr())) throw py::type_error("expected a class.");
+      is_new(cls.ptr());
+    }
+    for (const py::handle cls : classes)
+      add_definition(*reinterpret_cast<PyTypeObject*>(cls.ptr()));
+  }
+
+ private:
+  struct Waiting {
+    PyObject* object;
+    std::size_t depth;
+  };
+
+  std::uint64_t digest() const { return checksum(std::as_bytes(std::span(words_.data(), used_))); }
+
   void add_definition(PyTypeObject& cls) {
-    was_seen(reinterpret_cast<PyObject*>(&cls));
     add(reinterpret_cast<PyObject*>(Py_TYPE(&cls)));
     add(cls.tp_bases);
     for_each_item(cls.tp_dict, [&](const py::object& key, const py::object& value) {
@@ -83,7 +109,6 @@ class Fingerprint {
     });
   }
 
- private:
   void word(std::uint64_t value) {
     if (used_ == words_.size()) {
       words_[0] = digest();
@@ -113,23 +138,19 @@ class Fingerprint {
     if (overflow != 0) add(py::reinterpret_steal<py::object>(PyNumber_ToBase(object, 16)).ptr());
   }
 
-  /// Keeps the object, so that no temporary value can take its address.
-  bool was_seen(PyObject* object) {
+  /// Adds the object's number. It is kept, so that no temporary value can take its address.
+  bool is_new(PyObject* object) {
+    const std::size_t count = first_seen_.size() + later_seen_.size();
     std::size_t index = 0;
     while (index != first_seen_.size() && first_seen_[index].ptr() != object) ++index;
-    const bool is_new = index == first_seen_.size();
-    if (is_new && index != few) {
+    if (index == few) {
+      index = later_seen_.try_emplace(object, count, py::reinterpret_borrow<py::object>(object))
+                  .first->second.first;
+    } else if (index == count) {
       first_seen_.push_back(py::reinterpret_borrow<py::object>(object));
-      return false;
     }
-    if (is_new) {
-      const auto [place, added] = later_seen_.try_emplace(
-          object, few + later_seen_.size(), py::reinterpret_borrow<py::object>(object));
-      if (added) return false;
-      index = place->second.first;
-    }
-    number('r', index);
-    return true;
+    word((index << 8U) | 'r');
+    return index == count;
   }
 
   void meet(PyObject* object) {
@@ -199,6 +220,7 @@ class Fingerprint {
   }
 
   void add_function(PyFunctionObject& function) {
+    meet(reinterpret_cast<PyObject*>(&function));
     const auto code = py::reinterpret_borrow<py::object>(function.func_code);
     const py::handle notes = notes_of(code);
     add(PyTuple_GET_ITEM(notes.ptr(), 0));
@@ -219,6 +241,8 @@ class Fingerprint {
   }
 
   static constexpr std::size_t few = 48;
+  /// A reducer may make a new object at every level. A link of a chain takes three.
+  static constexpr std::size_t most_depth = std::size_t{1} << 20U;
 
   py::handle describer_;
   py::object describe_;
@@ -227,21 +251,41 @@ class Fingerprint {
   std::size_t used_ = 0;
   boost::container::small_vector<py::object, few> first_seen_;
   std::unordered_map<PyObject*, std::pair<std::size_t, py::object>> later_seen_;
+  boost::container::small_vector<Waiting, few> waiting_;
+  std::size_t depth_ = 0;
 };
+
+/// Whether `gc.get_referents(*objects)` would give those very objects again.
+bool still_refer_to(const py::tuple& objects, const py::tuple& referents) {
+  using Rest = std::span<PyObject*>;
+  Rest rest(PySequence_Fast_ITEMS(referents.ptr()), referents.size());
+  const visitproc differs = [](PyObject* referent, void* state) {
+    Rest& expected = *static_cast<Rest*>(state);
+    if (expected.empty() || expected.front() != referent) return 1;
+    expected = expected.subspan(1);
+    return 0;
+  };
+  for (const py::handle object : objects) {
+    const traverseproc traverse = Py_TYPE(object.ptr())->tp_traverse;
+    if (traverse != nullptr && PyObject_IS_GC(object.ptr()) != 0 &&
+        traverse(object.ptr(), differs, &rest) != 0)
+      return false;
+  }
+  return rest.empty();
+}
 
 }  // namespace
 
 void bind_fingerprint(py::module_& module) {
   module.def("fingerprint",
-             [](py::handle value, py::handle describer, bool as_definition, py::handle met) {
+             [](py::handle value, const py::tuple& classes, py::handle describer, py::handle met) {
                Fingerprint fingerprint(describer, met);
-               if (as_definition && PyType_Check(value.ptr())) {
-                 fingerprint.add_definition(*reinterpret_cast<PyTypeObject*>(value.ptr()));
-               } else {
-                 fingerprint.add(value.ptr());
-               }
-               return fingerprint.digest();
+               fingerprint.add_definitions(classes);
+               fingerprint.add(value.ptr());
+               const std::optional<std::uint64_t> digest = fingerprint.finish();
+               return digest ? py::object(py::int_(*digest)) : py::none();
              });
+  module.def("still_refer_to", still_refer_to);
   module.def("notes_of", [](py::handle code) {
     if (!PyCode_Check(code.ptr())) throw py::type_error("expected a code object.");
     return py::reinterpret_borrow<py::object>(notes_of(code));

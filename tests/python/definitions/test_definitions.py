@@ -51,7 +51,7 @@ def test_a_class_has_the_same_attributes_slots_and_behaviour():
     )
 
 
-def test_hooks_see_no_keywords_and_those_that_need_some_are_passed_over(tmp_path):
+def test_a_class_has_what_its_hooks_gave_it_on_the_sender_whatever_its_keywords(tmp_path):
     (tmp_path / "bases.py").write_text("""
 seen = []
 class Optional:
@@ -82,7 +82,7 @@ class Meta(type):
         import bases
         A, B, C = pickle.loads(data)
         assert pickle.loads(data) == [A, B, C] and [A.key, B.key, C.key] == ["a", "b", "c"]
-        assert bases.seen == [("A", None)] and not hasattr(A, "anonymous")
+        assert bases.seen == [("A", "a")] and not hasattr(A, "anonymous")
         assert type(C) is bases.Meta
         class D(bases.Required, key="d"): pass
         assert D.key == "d"
@@ -218,3 +218,31 @@ def test_a_generic_class_that_needs_a_keyword_can_be_subscripted_in_its_own_mess
         send(ip.dumps(Box()))
         """)
     python("assert ip.loads(data).names() == ('box', 'int', True)", data=sent)
+
+
+def test_a_worker_pickles_what_it_received_with_stock_pickle():
+    sent = python("""
+        import enum
+        class Mode(enum.Enum): FAST = 1
+        class Job:
+            class Options: pass
+            def __init__(self): self.mode, self.options = Mode.FAST, Job.Options()
+        class Taken: pass
+        send(ip.dumps((Job(), Taken)))
+        """)
+    python(
+        """
+        def __getattr__(name):
+            if name != "lazy": raise AttributeError(name)
+            return 1
+        Taken, main = "the worker's own", sys.modules["__main__"]
+        job, _ = ip.loads(data)
+        again, cls = pickle.loads(pickle.dumps((job, type(job))))
+        assert type(again) is cls is type(job) and again.mode is job.mode
+        assert (main.Taken, main.lazy) == ("the worker's own", 1) and "Job" not in globals()
+        del job, again, cls
+        gc.collect()
+        assert not hasattr(main, "Job")
+        """,
+        data=sent,
+    )

@@ -105,7 +105,7 @@ def test_every_message_shares_its_objects_with_its_classes(writer):
             options.append(option), locks.add(option.lock)
         assert len(locks) == 1
         assert options[0].size == 3
-        assert b"IPC" in data or [one.size for one in options] == [3, 3, 3]
+        assert [one.size for one in options] == [3, 3, 3]
         """,
         data=sent,
     )
@@ -284,6 +284,208 @@ def test_locks_that_a_worker_adds_to_a_table_outlive_other_changes():
         for number, Job in enumerate(map(pickle.loads, pickle.loads(data))):
             assert Job.version == len(Job.locks) == number
             Job.locks[number] = threading.Lock()
+        """,
+        data=sent,
+    )
+
+
+def assert_as_with_cloudpickle(definitions, steps):
+    """Each step is a statement, and then a value whose copy one worker calls."""
+    sent = python(f"""
+        import textwrap
+        sequences = []
+        for dumps in cloudpickle.dumps, ip.dumps, ip.Encoder().dumps:
+            scope, messages = {{"__name__": "__main__"}}, []
+            exec(textwrap.dedent({definitions!r}), scope)
+            for statement, value in {steps!r}:
+                exec(statement, scope)
+                messages.append(dumps(eval(value, scope)))
+            sequences.append(messages)
+        send(pickle.dumps(sequences))
+        """)
+    python(
+        """
+        gc.disable()  # Or the worker might start afresh with each message.
+        loads = ip.Decoder().loads
+        stock, ours, encoded = ([loads(one)() for one in each] for each in pickle.loads(data))
+        assert stock == ours == encoded, (stock, ours, encoded)
+        """,
+        data=sent,
+    )
+
+
+MEMOS = """
+    SCALE = 1
+    class Settings:
+        scale = 1
+        def read(): return SCALE
+    class Store:
+        memo = {}
+    class Base:
+        inherited, offset = {}, 0
+        def extra(self): return 0
+    class Job(Base):
+        scale, memo = 1, {}
+        def compute(self):
+            return self.scale * Settings.scale * Settings.read() + self.offset + self.extra()
+        def __call__(self): return self.memo.setdefault("y", self.compute())
+    class Heir(Job):
+        def __call__(self): return self.inherited.setdefault("y", self.compute())
+    class Client(Job):
+        def __call__(self): return Store.memo.setdefault("y", self.compute())
+    """
+
+
+@pytest.mark.parametrize(
+    ("change", "value"),
+    [
+        ("Job.scale = 2", "Job()"),
+        ("Job.compute = lambda self: 2", "Job()"),
+        ("Base.offset = 2", "Job()"),
+        ("Base.extra = lambda self: 2", "Job()"),
+        ("Settings.scale = 2", "Job()"),
+        ("SCALE = 2", "Job()"),
+        ("Heir.scale = 2", "Heir()"),
+        ("Client.scale = 2", "Client()"),
+    ],
+)
+def test_a_memo_never_outlives_a_setting_that_it_was_computed_from(change, value):
+    assert_as_with_cloudpickle(MEMOS, [("", value), (change, value)])
+
+
+def test_a_memo_is_outdated_by_a_change_to_a_class_that_the_worker_has_freed_meanwhile():
+    sent = python(
+        MEMOS,
+        """
+        messages = []
+        for SCALE, Client.scale in (1, 1), (1, 1), (1, 2), (3, 2):
+            messages.append(ip.dumps((Store, Client())))
+        send(pickle.dumps(messages))
+        """,
+    )
+    python(
+        """
+        results = []
+        for Store, client in map(ip.loads, pickle.loads(data)):
+            results.append((bool(Store.memo), client()))
+            del client
+            gc.collect()
+        assert results == [(False, 1), (True, 1), (False, 2), (False, 6)], results
+        """,
+        data=sent,
+    )
+
+
+def test_a_memo_is_outdated_by_a_change_that_came_in_a_message_without_it():
+    steps = [("", "Job()"), ("Settings.scale = 2", "Settings"), ("", "Job()")]
+    assert_as_with_cloudpickle(MEMOS + "Settings.__new__ = lambda cls: 0", steps)
+
+
+def test_a_memo_with_a_lock_in_it_is_replaced_when_its_class_changes():
+    sent = python("""
+        import threading
+        class Job:
+            cache, loaded = {"lock": threading.Lock(), "hits": 0}, threading.Event()
+            lock = threading.Lock()
+            def __call__(self):
+                was_loaded = self.loaded.is_set()
+                self.loaded.set()
+                return self.cache.setdefault("y", self.scale), was_loaded
+        send(pickle.dumps([ip.dumps(Job()) for Job.scale in (1, 1, 2)]))
+        """)
+    python(
+        """
+        results, locks = zip(*((job(), job.lock) for job in map(ip.loads, pickle.loads(data))))
+        assert results == ((1, False), (1, True), (2, False)) and len(set(locks)) == 1
+        """,
+        data=sent,
+    )
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "global MODEL; MODEL = [7]",
+        "Helper.fill()",
+        "for i in range(2): Lazy.first = lambda self: 7",
+        "Lazy.state = RUNNING",
+    ],
+)
+def test_a_flag_is_reset_with_whatever_else_the_worker_has_assigned(start):
+    definitions = f"""
+        class State:
+            def __init__(self, name): self.name = name
+        TABLE, IDLE, RUNNING = [], State("idle"), State("running")
+        class Helper:
+            def fill(): TABLE.append(7)
+            def first(): return TABLE[0] if TABLE else MODEL[0]
+        class Lazy:
+            ready, state = False, IDLE
+            def first(self): return 7 if self.state is RUNNING else Helper.first()
+            def __call__(self):
+                if not Lazy.ready:
+                    {start}
+                    Lazy.ready = True
+                return self.first()
+        """
+    assert_as_with_cloudpickle(definitions, [("", "Lazy()")] * 3)
+
+
+def test_a_counter_survives_a_change_to_an_unrelated_class_in_its_message():
+    sent = python("""
+        class Counter:
+            count = 0
+        class Other: pass
+        send(pickle.dumps([ip.dumps([Other, Counter, Other]) for Other.version in range(3)]))
+        """)
+    python(
+        """
+        for version, (Other, Counter, _) in enumerate(map(ip.loads, pickle.loads(data))):
+            assert Counter.count == Other.version == version
+            Counter.count += 1
+        """,
+        data=sent,
+    )
+
+
+def test_a_long_chain_in_a_class_has_a_stable_digest_on_a_small_stack():
+    python("""
+        import threading
+        class Link: pass
+        class Holder: head = None
+        for number in range(100_000):
+            link = Link()
+            link.next, link.number, Holder.head = Holder.head, number, link
+            last = link if number == 0 else last
+        sys.setrecursionlimit(10**6)
+        digests = []
+        def read():
+            for last.number in (0, 0, 1):
+                digests.append(ip._reducing.fingerprint.of(Holder.head))
+        threading.stack_size(256 * 1024)
+        thread = threading.Thread(target=read)
+        thread.start(), thread.join()
+        assert digests[0] == digests[1] != digests[2]
+        """)
+
+
+def test_a_deep_attribute_travels_under_a_raised_recursion_limit():
+    sent = python("""
+        sys.setrecursionlimit(10**6)
+        class Link: pass
+        class Holder: head = None
+        for _ in range(15_000):
+            link = Link()
+            link.next, Holder.head = Holder.head, link
+        send(ip.dumps(Holder))
+        """)
+    python(
+        """
+        ip.loads(data)
+        link, length = ip.loads(data).head, 0
+        while link:
+            link, length = link.next, length + 1
+        assert length == 15_000
         """,
         data=sent,
     )

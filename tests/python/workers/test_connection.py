@@ -242,3 +242,169 @@ def test_classes_that_crossed_apart_share_their_objects_when_they_meet():
         """,
         data=sent,
     )
+
+
+SHARING = """
+import enum
+MODEL, CALLS, SCALE, LOG, TABLE = None, 0, 1, [], np.zeros(4)
+def count():
+    global CALLS; CALLS += 1
+def helper(): pass
+def closures():
+    total = 0
+    def add():
+        nonlocal total; total += 1
+    class Total:
+        def __call__(self): return total
+    return add, Total
+add, Total = closures()
+class Count:
+    def __call__(self): return count() or CALLS
+class Calls:
+    def __call__(self): return CALLS
+class Load:
+    def __call__(self):
+        global MODEL; MODEL = 10
+class Indirect:
+    def __call__(self): globals()["MODEL"] = 20
+class Predict:
+    def __call__(self): return MODEL and MODEL * SCALE
+class Append:
+    def __call__(self, seen=[]): return LOG.append(1) or seen.append(1) or len(LOG + seen)
+class Patch:
+    def value(self): return 1
+    def __call__(self):
+        value, Patch.value = self.value(), lambda self: 2
+        return value
+class Chosen:
+    def __init__(self): self.function = helper
+    def __call__(self): return self.function is helper
+class Sum:
+    def __call__(self): return TABLE.sum()
+class Fill:
+    def __init__(self, part): self.part = part
+    def __call__(self): self.part[:] = 1
+class Tracked:
+    instances = weakref.WeakSet()
+    def __init__(self): self.instances.add(self)
+    def __call__(self): return self in self.instances
+class Counter:
+    count = 0
+    def __call__(self):
+        Counter.count += 1
+        return Counter.count
+class Colour(enum.Enum):
+    RED = 1
+    def __call__(self): return vars(self).get("label")
+"""
+
+
+def test_an_encoders_messages_mean_what_those_of_dumps_do():
+    sent = python(f"""
+        SEQUENCES = [
+            ["Count()"] * 3, ["Count"] * 3, ["Append()"] * 3, ["Patch()"] * 3, ["Patch"] * 3,
+            ["Counter()", "Counter()", "Counter", "Counter.step = 1; Counter()", "Counter()"],
+            ["Predict()", "Load(), Predict()", "Predict()", "Indirect(), Predict()", "Predict()"],
+            ["Load(), Predict()", "SCALE = 2; Load(), Predict()"],
+            ["Calls()", "count, Calls()", "Calls()"], ["Total()", "add, Total()", "Total()"],
+            ["Chosen()"] * 2, ["Sum()", "Fill(TABLE[:2]), Sum()", "Sum()"], ["Tracked()"] * 2,
+            ["Colour.RED", "Colour.RED.label = 'red'; Colour.RED"],
+        ]
+        def messages(steps, dumps):
+            scope = {{"__name__": "__main__", "np": np, "weakref": weakref}}
+            exec({SHARING!r}, scope)
+            for statement, _, values in (step.rpartition("; ") for step in steps):
+                exec(statement, scope)
+                yield dumps(eval(values, scope))
+        send(pickle.dumps([
+            (steps, [*messages(steps, ip.dumps)], [*messages(steps, ip.Encoder().dumps)])
+            for steps in SEQUENCES
+        ]))
+        """)
+    python(
+        """
+        def results(messages):
+            for value in map(ip.Decoder().loads, messages):
+                jobs = value if type(value) is tuple else [value]
+                yield [(job() if isinstance(job, type) else job)() for job in jobs]
+        pairs = [(steps, [*results(a)], [*results(b)]) for steps, a, b in pickle.loads(data)]
+        assert not (wrong := [pair for pair in pairs if pair[1] != pair[2]]), wrong
+        """,
+        data=sent,
+    )
+
+
+def test_a_class_that_the_worker_changes_still_crosses_once():
+    python(
+        SHARING,
+        """
+        class Base: table = bytes(5000)
+        class Left(Base): pass
+        class Right(Base): pass
+        encoder = ip.Encoder()
+        for value in Count(), Append(), Patch, Sum(), Counter(), (Load(), Predict()), Colour.RED:
+            assert len(encoder.dumps(value)) > 200 > len(encoder.dumps(value)), value
+        assert len(encoder.dumps(Left())) > 5000 > len(encoder.dumps(Right()))
+        """,
+    )
+
+
+def test_what_a_class_cannot_take_along_is_refused_with_its_path_from_the_value():
+    class Job:
+        rows = (x for x in ())
+
+    errors = []
+    for dumps in ip.dumps, ip.Encoder().dumps:
+        with pytest.raises(ip.SaveError) as caught:
+            dumps({"job": Job()})
+        errors.append(str(caught.value))
+    assert errors[0] == errors[1]
+
+
+def test_an_end_that_is_used_inside_its_own_message_raises_and_stays_usable():
+    python("""
+        import signal
+        signal.alarm(30)
+        encoder, decoder = ip.Encoder(), ip.Decoder()
+        class Nested:
+            def __reduce__(self): return len, (encoder.dumps(1),)
+        with raises(ip.SaveError, "middle of another message", "ironpickle.dumps"):
+            encoder.dumps(Nested())
+        class Inner:
+            def __reduce__(self):
+                return eval, (f"__import__('__main__').decoder.loads({ip.Encoder().dumps(1)})",)
+        with raises(ip.LoadError, "middle of another message"):
+            decoder.loads(encoder.dumps(Inner()))
+        assert decoder.loads(encoder.dumps(2)) == 2
+        """)
+
+
+def test_a_child_can_use_the_ends_that_other_threads_were_using_at_its_fork():
+    python("""
+        import signal, threading
+        encoder, decoder = ip.Encoder(), ip.Decoder()
+        inside, done = threading.Semaphore(0), threading.Event()
+        def wait(): inside.release(), done.wait()
+        class SlowToSave:
+            def __reduce__(self): return wait() or (int, ())
+        class SlowToLoad:
+            def __reduce__(self): return eval, ("__import__('__main__').wait()",)
+        threading.Thread(target=encoder.dumps, args=[SlowToSave()]).start()
+        threading.Thread(target=decoder.loads, args=[ip.Encoder().dumps(SlowToLoad())]).start()
+        inside.acquire(), inside.acquire()
+        if not (child := os.fork()):
+            signal.alarm(30)
+            os._exit(decoder.loads(encoder.dumps(lambda: 7))())
+        done.set()
+        assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
+        """)
+
+
+def test_a_message_that_is_cut_short_among_its_classes_is_refused():
+    class Job:
+        pass
+
+    message = ip.Encoder().dumps(Job())
+    for size in range(18, 100):
+        with pytest.raises(ip.CorruptError):
+            ip.Decoder().loads(message[:size])

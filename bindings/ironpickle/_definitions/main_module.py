@@ -1,0 +1,38 @@
+"""Lets a worker's own code pickle, with stock pickle, a class that came from `__main__`.
+
+pickle writes a class's name, once it has checked that the name leads to the class. On the sender it
+does. Here `__main__` is another program, so it gets a module `__getattr__` that knows the received
+classes. That hides none of its own names, and keeps no class alive. As on the sender, a name leads
+to the newest class that has it.
+"""
+
+import sys
+import weakref
+from collections.abc import Callable
+
+
+class _Lookup:
+    def __init__(self, earlier: Callable[[str], object] | None) -> None:
+        self.earlier = earlier
+
+    def __call__(self, name: str) -> object:
+        try:
+            if self.earlier is None:
+                raise AttributeError(f"module '__main__' has no attribute {name!r}")
+            return self.earlier(name)
+        except AttributeError:
+            if (cls := _received.get(name)) is None:
+                raise
+            return cls
+
+
+_received: weakref.WeakValueDictionary[str, type] = weakref.WeakValueDictionary()
+
+
+def publish(cls: type) -> None:
+    if cls.__module__ not in ("__main__", "__mp_main__") or "." in cls.__qualname__:
+        return
+    _received[cls.__qualname__] = cls
+    names = getattr(sys.modules.get(cls.__module__), "__dict__", {})
+    if type(earlier := names.get("__getattr__")) is not _Lookup:
+        names["__getattr__"] = _Lookup(earlier)

@@ -1,0 +1,154 @@
+"""What the other end of a connection has, and what a message must add to that.
+
+Classes are pickled apart from the value, in groups: those that are tied, or that refer to each
+other in a circle, are one group. The other end keeps each group's pickle in a numbered slot, and a
+message names the slots that it needs. A group's digest tells whether its slot is still right.
+"""
+
+import dataclasses
+import itertools
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from ironpickle._definitions import skeletons
+from ironpickle._reducing import fingerprint
+from ironpickle._reducing.manifest import Entry
+from ironpickle._workers.ties import Part
+
+Classes = tuple[type, ...]
+
+_MOST_PLANS = 1024
+
+
+class Group(NamedTuple):
+    classes: Classes
+    digest: int
+    slot: int
+
+
+class Plan:
+    """How some classes, and all those that they reach, are sent."""
+
+    def __init__(self, groups: list[Group]) -> None:
+        # Each comes after those that it refers to.
+        self.groups = groups
+        self.slots = b"".join(group.slot.to_bytes(4, "little") for group in groups)
+        self.classes = tuple(cls for group in groups for cls in group.classes)
+        self._with_more = [cls for cls in self.classes if skeletons.hidden_parts(cls)]
+        met: list[Any] = []
+        self._digest = fingerprint.of(_hidden_in(self._with_more), met, self.classes)
+        self._take(met)
+
+    def _take(self, met: list[Any]) -> None:
+        self._ids = list(map(id, met))
+        self.part = Part([*self.classes, *met])
+
+    def is_unchanged(self, met: list[Any] | None = None) -> bool:
+        hidden = _hidden_in(self._with_more) if self._with_more else None
+        return fingerprint.of(hidden, met, self.classes) == self._digest
+
+    def refresh(self) -> bool:
+        """Whether it is unchanged. If so, `part` then has the objects that the classes hold now."""
+        met: list[Any] = []
+        if not self.is_unchanged(met):
+            return False
+        if self.part.has_weak_references or list(map(id, met)) != self._ids:
+            self._take(met)
+        return True
+
+
+def _hidden_in(classes: Iterable[type]) -> list[object] | None:
+    return [*filter(None, map(skeletons.hidden_parts, classes))] or None
+
+
+def _digest_of(group: Classes, met: list[Any] | None = None) -> int:
+    return fingerprint.of(_hidden_in(group), met, group)
+
+
+@dataclasses.dataclass
+class Ledger:
+    """A message changes what the other end is known to have only once that message is whole."""
+
+    identity: bytes = dataclasses.field(default_factory=lambda: os.urandom(8))
+    generation: int = 0
+    # How many numbers have been given out, to classes and code objects.
+    count: int = 0
+    numbers: dict[type, int] = dataclasses.field(default_factory=dict)
+    # By id: each code object that was sent, and its number.
+    code: dict[int, tuple[object, int]] = dataclasses.field(default_factory=dict)
+    groups: dict[frozenset[type], Group] = dataclasses.field(default_factory=dict)
+    # By the classes that a value refers to. All their groups are those above.
+    plans: dict[Classes, Plan] = dataclasses.field(default_factory=dict)
+    compiled: set[Entry] = dataclasses.field(default_factory=set)
+
+    def new_number(self) -> int:
+        self.count += 1
+        return self.count - 1
+
+    def number_of(self, cls: type) -> int:
+        if cls not in self.numbers:
+            self.numbers[cls] = self.new_number()
+        return self.numbers[cls]
+
+    def plan_for(self, roots: Classes) -> Plan:
+        if (plan := self.plans.get(roots)) and plan.refresh():
+            return plan
+        free = itertools.count(len(self.groups))
+        groups = []
+        for members, digest in _grouped(roots, self):
+            sent = self.groups.get(frozenset(members))
+            groups.append(Group(members, digest, sent.slot if sent else next(free)))
+        return Plan(groups)
+
+    def lacks(self, group: Group) -> bool:
+        return self.groups.get(frozenset(group.classes)) != group
+
+    def note(self, roots: Classes, plan: Plan) -> None:
+        if self.plans.get(roots) is plan:
+            return
+        if len(self.plans) > _MOST_PLANS:
+            self.plans.clear()
+        for group in filter(self.lacks, plan.groups):
+            if group.slot < len(self.groups):
+                self.plans.clear()
+            self.groups[frozenset(group.classes)] = group
+        self.plans[roots] = plan
+
+
+def _grouped(roots: Classes, ledger: Ledger) -> Iterator[tuple[Classes, int]]:
+    """With their digests. A group comes after those that it refers to."""
+    digests: dict[type, int] = {}
+    parts: dict[type, Part] = {}
+    links: dict[type, set[type]] = {}
+    found = list(roots)
+    kept = []  # Or a later temporary object could take the id of one of these.
+    for cls in found:
+        if cls not in links:
+            met: list[Any] = []
+            digests[cls] = _digest_of((cls,), met)
+            parts[cls] = Part(met)
+            reached = [one for one in met if issubclass(type(one), type)]
+            links[cls] = set(reached)
+            found += reached
+            kept.append(met)
+    for one, other in itertools.combinations(parts, 2):
+        if parts[one].is_tied_to(parts[other]):
+            links[one].add(other)
+            links[other].add(one)
+
+    reach = {cls: _reach_of(cls, links) for cls in links}
+    done: set[type] = set()
+    for cls in sorted(links, key=lambda one: len(reach[one])):
+        if cls not in done:
+            circle: Iterable[type] = [one for one in reach[cls] if cls in reach[one]]
+            members = tuple(sorted(circle, key=ledger.number_of))
+            done.update(members)
+            yield members, digests[cls] if len(members) == 1 else _digest_of(members)
+
+
+def _reach_of(cls: type, links: dict[type, set[type]]) -> set[type]:
+    reach, newest = {cls}, {cls}
+    while newest := set().union(*(links[one] for one in newest)) - reach:
+        reach |= newest
+    return reach

@@ -1,0 +1,144 @@
+"""Tells whether two parts of a message can be pickled apart, and still mean what they did.
+
+They cannot if one pickle would have joined them on the receiver: through an object that both hold,
+a variable that one assigns and the other uses, a weak reference, or an array's memory.
+"""
+
+import dis
+import types
+import weakref
+from collections.abc import Hashable, Iterable
+from typing import Any, NamedTuple
+
+import numpy
+
+from ironpickle import _native
+from ironpickle._definitions.bytecode import code_in
+from ironpickle._reducing import fingerprint
+
+_PROXIES = weakref.ProxyType, weakref.CallableProxyType
+_WEAK = (
+    *(*_PROXIES, weakref.ref),
+    *(weakref.WeakSet, weakref.WeakKeyDictionary, weakref.WeakValueDictionary),
+)
+_PLAIN = {str, bytes, tuple, list, dict, type, types.FunctionType}
+# Stands for all the names of a scope, and for all that native objects may share in C++.
+_ALL = "*"
+
+
+class Assignments(NamedTuple):
+    """The variables outside a function that its code can assign."""
+
+    globals: frozenset[str]
+    cells: frozenset[str]
+
+
+_assignments: weakref.WeakKeyDictionary[types.CodeType, Assignments] = weakref.WeakKeyDictionary()
+
+
+def assignments_of(code: types.CodeType) -> Assignments:
+    if (found := _assignments.get(code)) is not None:
+        return found
+    names, cells = set(), set()
+    for part in code_in(code):
+        for one in dis.get_instructions(part):
+            if one.opname in ("STORE_GLOBAL", "DELETE_GLOBAL"):
+                names.add(one.argval)
+            elif one.opname in ("STORE_DEREF", "DELETE_DEREF") and one.argval in code.co_freevars:
+                cells.add(one.argval)
+            elif one.opname == "LOAD_GLOBAL" and one.argval in ("globals", "eval", "exec"):
+                names.add(_ALL)
+        if "__globals__" in part.co_names or "f_globals" in part.co_names:
+            names.add(_ALL)
+    return _assignments.setdefault(code, Assignments(frozenset(names), frozenset(cells)))
+
+
+class Part:
+    """Two parts are tied if one needs what the other has. It keeps no object alive."""
+
+    def __init__(self, objects: Iterable[Any]) -> None:
+        # Objects and cells by their ids, and globals by their scope's id and their name.
+        self.has: set[Hashable] = set()
+        self.needs: set[Hashable] = set()
+        self.weak_targets: set[int] = set()
+        self.has_weak_references = False
+        # Whether there is more to it than classes and functions.
+        self.has_data = False
+        self._memory: list[tuple[int, int]] = []
+        for obj in objects:
+            self._add(obj)
+        self.needs |= self.weak_targets
+
+    def _add(self, obj: Any) -> None:
+        cls = type(obj)
+        self.has.add(id(obj))
+        if not fingerprint.has_identity(obj):
+            return
+        self.needs.add(id(obj))
+        if cls is types.FunctionType:
+            self._add_variables(obj)
+            return
+        self.has_data = True
+        if issubclass(cls, _WEAK):
+            self.has_weak_references = True
+            self.weak_targets.update(map(id, _targets_of(obj)))
+        elif issubclass(cls, numpy.ndarray):
+            self._add_memory(obj)
+        elif _native.is_native(obj):
+            self.has.add(_ALL)
+            self.needs.add(_ALL)
+
+    def _add_variables(self, function: types.FunctionType) -> None:
+        code, scope = function.__code__, id(function.__globals__)
+        assigned = assignments_of(code)
+        self.has.update((scope, name) for name in (_ALL, *_native.notes_of(code)[1]))
+        self.needs.update((scope, name) for name in assigned.globals)
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            self.has.add(id(cell))
+            if name in assigned.cells:
+                self.needs.add(id(cell))
+
+    def _add_memory(self, array: Any) -> None:
+        start = numpy.asarray(array).__array_interface__["data"][0]
+        spans = [(size - 1) * step for size, step in zip(array.shape, array.strides, strict=True)]
+        low = start + sum(span for span in spans if span < 0)
+        if array.size:
+            self._memory.append((low, low + sum(map(abs, spans)) + array.itemsize))
+        while isinstance(array.base, numpy.ndarray):
+            array = array.base
+        if array.base is not None and type(array.base) is not bytes:  # It may be a C++ field.
+            self.has.add(_ALL)
+
+    def is_tied_to(self, other: "Part") -> bool:
+        return (
+            not self.needs.isdisjoint(other.has)
+            or not other.needs.isdisjoint(self.has)
+            or any(a < d and c < b for a, b in self._memory for c, d in other._memory)
+        )
+
+    def is_tied_to_pickle(self, memo: dict[int, tuple[int, Any]], has_code: bool) -> bool:
+        """The same, for all that a pickler has written. For most of that, the id is enough."""
+        if not memo.keys().isdisjoint(self.needs):
+            return True
+        samples = {type(one): one for _, one in memo.values()}
+        kinds: set[type] = {types.FunctionType} if has_code else set()
+        for cls in samples.keys() - _PLAIN:
+            if issubclass(cls, _WEAK) or (
+                self.has_data
+                and (issubclass(cls, numpy.ndarray) or _native.is_native(samples[cls]))
+            ):
+                kinds.add(cls)
+        return bool(kinds) and self.is_tied_to(
+            Part(one for _, one in memo.values() if type(one) in kinds)
+        )
+
+
+def _targets_of(weak: Any) -> Iterable[object]:
+    cls = type(weak)
+    if cls in _PROXIES:
+        targets = [_native.referent(weak)]
+    elif issubclass(cls, weakref.ref):
+        targets = [weakref.ref.__call__(weak)]  # Of a WeakMethod, this gives the object.
+    else:
+        targets = list(weak.values() if issubclass(cls, weakref.WeakValueDictionary) else weak)
+    return [one for one in targets if one is not None]
