@@ -32,10 +32,11 @@ def globals_of(code: types.CodeType) -> tuple[str, ...]:
     return tuple(found)
 
 
-def words_in(code: types.CodeType) -> Iterator[object]:
+def words_in(code: types.CodeType, with_locals: bool = True) -> Iterator[object]:
     """Its names, texts and numbers."""
     for part in code_in(code):
-        yield from (*part.co_names, *part.co_varnames, *part.co_cellvars)
+        yield from part.co_names
+        yield from part.co_varnames + part.co_cellvars if with_locals else ()
         yield from _flattened(part.co_consts)
 
 

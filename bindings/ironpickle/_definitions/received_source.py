@@ -24,6 +24,9 @@ class _Lines(Sequence[str]):
     def __len__(self) -> int:
         return self._above + len(self._source)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (self[:],)
+
     def __getitem__(self, index: Any) -> Any:
         found = range(len(self))[index]
         if isinstance(found, range):

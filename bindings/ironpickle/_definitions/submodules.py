@@ -24,7 +24,7 @@ _CONSTANT_ARGUMENTS = re.compile(r"LOAD_CONST (LOAD_\w+ )?(PRE)?CALL")
 
 
 class Mentions(NamedTuple):
-    # Every name in the code, and in its texts.
+    # The names of globals and attributes in the code, and the names in its texts.
     words: tuple[str, ...]
     # The last name in the first argument of each `getattr` whose second is not a constant.
     searched: frozenset[str]
@@ -33,7 +33,8 @@ class Mentions(NamedTuple):
 def mentions_in(code: types.CodeType) -> Mentions:
     parts = [one for one in code_in(code) if "getattr" in one.co_names]
     searched = frozenset(name for part in parts for name in _searched_in(part))
-    return Mentions(tuple(dict.fromkeys(_words_of(words_in(code)))), searched)
+    words = _words_of(words_in(code, with_locals=False))
+    return Mentions(tuple(dict.fromkeys(words)), searched)
 
 
 def _searched_in(code: types.CodeType) -> Iterator[str]:
