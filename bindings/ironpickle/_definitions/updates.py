@@ -296,11 +296,13 @@ def settle(updates: Updates) -> None:
     for update in fresh:
         update.is_settled, history = True, update.history
         update.reconsider()
-        if history.company is not None and history.company <= company:
-            history.company = company
-        else:  # A class that is not in this message may have to know of the change.
+        # A class that is not in this message may have to know of a change.
+        if history.company is None or not history.company <= company:
             history.company = None
             _ = update.is_change
+    for update in updates.values():  # A Decoder loads one message in several parts.
+        if update.history.company is not None:
+            update.history.company = company
     _review(updates, [one for one in fresh if one.own])
 
 

@@ -22,6 +22,7 @@ from ironpickle import _native
 from ironpickle._base import envelope, rebuilders
 from ironpickle._base.errors import CorruptError, LoadError, SaveError
 from ironpickle._base.rebuilders import Loading
+from ironpickle._definitions import updates
 from ironpickle._messages import unpickler, writer
 from ironpickle._reducing.destination import Destination
 from ironpickle._reducing.manifest import Entry
@@ -247,17 +248,23 @@ class Decoder(_End):
                     "before it was lost, repeated or reordered, or the receiver has restarted. "
                     "Call reset() on the Encoder, and send the value again."
                 )
+            loading, adds = Loading(device=device), kind in (_ADDS, _BRINGS)
             try:
                 self._is_busy = True
-                if kind not in (_ADDS, _BRINGS):
-                    return self._decode(memoryview(view), kind, number, Loading(device=device))
-                self._position = b"", 0  # If this fails, some definitions may have changed.
-                self._answers.clear()
-                if generation == 0:
-                    self._known, self._slots = {}, {}
-                obj = self._decode(memoryview(view), kind, number, Loading(device=device))
-                self._position = identity, generation + 1
+                if adds:
+                    self._position = b"", 0  # If this fails, some definitions may have changed.
+                    self._answers.clear()
+                    if generation == 0:
+                        self._known, self._slots = {}, {}
+                obj = self._decode(memoryview(view), kind, number, loading)
+                # With all its code known, a class comes in a bare pickle, which is not settled.
+                updates.settle(loading.updates)
+                if adds:
+                    self._position = identity, generation + 1
                 return obj
+            except BaseException:
+                updates.distrust(loading.updates)
+                raise
             finally:
                 self._is_busy = False
 
