@@ -15,6 +15,7 @@ import numpy
 from ironpickle import _native
 from ironpickle._definitions.bytecode import code_in
 from ironpickle._reducing import fingerprint
+from ironpickle._reducing.session import Weight
 
 _PROXIES = weakref.ProxyType, weakref.CallableProxyType
 _WEAK = (
@@ -84,6 +85,8 @@ class Part:
             self.weak_targets.update(map(id, _targets_of(obj)))
         elif issubclass(cls, numpy.ndarray):
             self._add_memory(obj)
+        elif issubclass(cls, Weight):
+            self._add_memory(obj.array)
         elif _native.is_native(obj):
             self.has.add(_ALL)
             self.needs.add(_ALL)
@@ -125,7 +128,7 @@ class Part:
         for cls in samples.keys() - _PLAIN:
             if issubclass(cls, _WEAK) or (
                 self.has_data
-                and (issubclass(cls, numpy.ndarray) or _native.is_native(samples[cls]))
+                and (issubclass(cls, numpy.ndarray | Weight) or _native.is_native(samples[cls]))
             ):
                 kinds.add(cls)
         return bool(kinds) and self.is_tied_to(

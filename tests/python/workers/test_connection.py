@@ -334,6 +334,17 @@ def test_an_encoders_messages_mean_what_those_of_dumps_do():
     )
 
 
+def test_a_frameworks_tensor_stays_a_view_of_an_array_that_a_class_reads():
+    sent = python(
+        SHARING,
+        """
+        from ironpickle._reducing.session import Weight  # What such a tensor reduces to.
+        send(ip.Encoder().dumps((Fill(Weight(TABLE[:2])), Sum())))
+        """,
+    )
+    python("assert [job() for job in ip.Decoder().loads(data)] == [None, 2]", data=sent)
+
+
 def test_a_class_that_the_worker_changes_still_crosses_once():
     python(
         SHARING,
