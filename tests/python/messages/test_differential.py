@@ -28,6 +28,7 @@ DELIBERATE = {
     "an array keeps its layout": Deliberate(r" (contiguous|byte order|aligned|writeable)", False),
     "an array keeps its attributes": Deliberate(r" attributes of the array"),
     "an enum's member keeps its attributes": Deliberate(r" attributes of the member"),
+    "closures that share a variable still do": Deliberate(r"\['peek'\](\(\)|\.__closure__).*"),
     "an exception keeps its text and its cause": Deliberate(r"\.args\[0\] value| cause"),
     "a class is as it was defined": Deliberate(
         r" (order of attributes|slots|has a __dict__|qualified name|members)"
@@ -113,7 +114,7 @@ def test_objects_functions_and_classes_arrive_as_with_cloudpickle(sides, program
     require_none(faults_of(program, sides))
 
 
-@share_of_examples(28)
+@share_of_examples(34)
 @given(programs.arrays())
 def test_arrays_and_their_views_arrive_and_change_as_with_cloudpickle(sides, program):
     require_none(faults_of(program, sides))
@@ -125,13 +126,13 @@ def test_frames_and_those_derived_from_them_change_as_with_cloudpickle(sides, pr
     require_none(faults_of(program, sides))
 
 
-@share_of_examples(12)
+@share_of_examples(8)
 @given(programs.classes())
 def test_a_class_that_is_sent_again_behaves_as_with_cloudpickle(sides, program):
     require_none(faults_of(program, sides))
 
 
-@share_of_examples(12)
+@share_of_examples(10)
 @given(programs.pools())
 def test_a_pool_gives_the_same_results_after_install(sides, program):
     require_none(faults_of_pool(program, sides))

@@ -42,7 +42,7 @@ FUNCTIONS = [
             nonlocal count
             count += 1
             return count
-        return step, lambda: count
+        return {"step": step, "peek": lambda: count}
     $v = $C($n)
     """,
     """
