@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 class Program(NamedTuple):
     source: str
     protocol: int | str | None = None
-    # For each change that the sender makes to a class: the source without the earlier messages.
+    # For each change to a class, the source up to the next one, without the earlier messages.
     stretches: tuple[str, ...] = ()
 
     def _repr_pretty_(self, printer, cycle):
@@ -230,6 +230,8 @@ _RECEIVERS_CHANGES = [
     "type(job).label = lambda self: $n",
     "type(job).added = $n",
 ]
+# After one of these a method or its globals differ from the next message's, so no data stays.
+_CHANGES_TO_METHODS = "job.tick()", ".label = ", "loader.load()"
 _REPORT = (
     "first = globals().setdefault('first', job); see('$n', job.report()); "
     "see('$n more', [type(first) is type(job), first.label(), getattr(job, 'added', None)])"
@@ -258,5 +260,8 @@ def classes(draw):
             if "$change" in code:
                 code = code.replace("$change", draw(st.sampled_from(_RECEIVERS_CHANGES)))
             lines.append(f"send(dict({values}), {code!r})".replace("$n", str(10 + len(lines))))
+            if "job" in values and any(one in code for one in _CHANGES_TO_METHODS):
+                stretches.append("\n".join([*unsent, *lines[start:], ""]))
+                start = len(lines)
         stretches.append("\n".join([*unsent, *lines[start:], ""]))
     return Program("\n".join([*lines, ""]), stretches=tuple(stretches))
