@@ -22,6 +22,9 @@ PYBIND11_MODULE(_native, module) {
   bind_layer(module);
   bind_nodes(module);
   bind_fast_calls(module);
+  bind_route(module);
+  bind_depth(module);
+  bind_key_cycles(module);
   bind_introspection(module);
   bind_fingerprint(module);
   bind_archive(module);

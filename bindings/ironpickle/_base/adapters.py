@@ -16,6 +16,8 @@ import importlib
 from types import FunctionType, ModuleType
 from typing import Any
 
+from ironpickle import _native
+
 # By the top-level package of a class or of one of its bases.
 _ADAPTERS = {"torch": "torch", "paddle": "paddle", "keras": "keras", "tensorflow": "keras"}
 NAMES = frozenset(_ADAPTERS.values())
@@ -29,6 +31,10 @@ def of(cls: type) -> list[str]:
     """The adapters of the frameworks that the class derives from."""
     packages = {_package(base.__module__) for base in cls.__mro__}
     return sorted({_ADAPTERS[one] for one in packages & _ADAPTERS.keys()})
+
+
+def is_framework(module: object) -> bool:
+    return _package(module) in _ADAPTERS
 
 
 def reducer_for(cls: type) -> Any:
@@ -57,3 +63,6 @@ def _ask(cls: type, function: str, argument: object) -> Any:
 
 def _package(module: object) -> str:
     return str(module).partition(".")[0]
+
+
+_native.upcalls.keep_torch_memory = lambda tensor: load("torch").storages.keep(tensor)

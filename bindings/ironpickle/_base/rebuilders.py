@@ -52,6 +52,8 @@ class Loading:
     # What the outer pickle's persistent ids gave, and the definitions that a connection has.
     persistent: Sequence[object] = ()
     known: Mapping[int, object] = types.MappingProxyType({})
+    # The prelude sets it: see `_messages/late_keys.py`.
+    has_late_keys = False
 
     def __init__(self, prefer_local_plugins: bool = False, device: str | None = None) -> None:
         self.prefer_local_plugins = prefer_local_plugins

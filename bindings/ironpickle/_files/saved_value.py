@@ -98,11 +98,11 @@ class SavedValue:
     def begin_pass(self, session: Any, obj: object) -> object:
         def reduce(obj: object) -> Any:
             self._reduced.append(obj)
-            return Session.reducer_override(pickler, obj)
+            return pickler.reduce(obj)
 
         pickler = weakref.proxy(session)  # A cycle would keep the value alive.
         self._reduced.clear()
-        session.reducer_override = reduce
+        session.override, session.overrides_all = reduce, True
         return obj
 
     def needs_another_pass(self, session: Any) -> bool:
@@ -129,8 +129,7 @@ class SavedValue:
         }
         value = session.file.getvalue()
         # A second pickle with the same memo has only references, and pairs objects with records.
-        session.file.seek(0)
-        session.file.truncate()
+        session.file.clear()
         session.dump(reduced := tuple(self._reduced))
         session.memo = {}
         root, saved = _load(stored, value, session.file.getvalue())

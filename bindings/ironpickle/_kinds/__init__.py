@@ -4,10 +4,12 @@ Importing a module adds its reducers to `_reducing/dispatch.py`.
 """
 
 from ironpickle._kinds import (
+    arrays,
     arrow,
     caches,
     exceptions,
     foreign,
+    frames,
     handles,
     native,
     proxies,
@@ -18,10 +20,12 @@ from ironpickle._kinds import (
 )
 
 __all__ = [
+    "arrays",
     "arrow",
     "caches",
     "exceptions",
     "foreign",
+    "frames",
     "handles",
     "native",
     "proxies",

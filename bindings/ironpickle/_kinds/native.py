@@ -1,4 +1,4 @@
-"""Native objects, plugins and arrays, which the container holds in place of the pickle.
+"""Native objects and plugins, which the container holds in place of the pickle.
 
 A native object is added to the message's one C++ graph, with all that its fields reach. The pickle
 gets only its number there, its class, and its Python half. The objects under it that have Python
@@ -7,47 +7,16 @@ halves of their own are pickled as part of its state, so that each gets its clas
 
 from typing import Any
 
-import numpy
-from numpy.typing import NDArray
-
 from ironpickle import _native
 from ironpickle._base import rebuilders
 from ironpickle._base.errors import SaveError
 from ironpickle._objects import classes, reduction
 from ironpickle._objects.classes import Namespace
 from ironpickle._reducing.dispatch import Family, Reducer, finder, reducer
-from ironpickle._reducing.session import Node, Session, Weight
+from ironpickle._reducing.session import Node, Session
 
 # Below more levels than this, objects are pickled from the leaves up, which needs no recursion.
 _MOST_LEVELS = 50
-
-
-@reducer(numpy.ndarray)
-def _reduce_array(array: NDArray[Any], session: Session) -> Any:
-    writeable = array.flags.writeable
-    index = session.native.add_array(array, is_weight=False)
-    if index is None and session.destination.file and array.dtype.kind in "iufc":
-        index = session.native.add_array(array.copy(), is_weight=False)  # It may be misaligned.
-    if index is None:
-        return NotImplemented
-    # Before protocol 5 every array loads writable, but there a broadcast one is a full copy.
-    return rebuilders.array, (
-        index,
-        writeable or (session.destination.protocol < 5 and all(array.strides)),
-    )
-
-
-@reducer(numpy.memmap)
-def _reduce_mapped(array: NDArray[Any], session: Session) -> Any:
-    return _reduce_array(array, session) if session.destination.file else NotImplemented
-
-
-@reducer(Weight)
-def _reduce_weight(weight: Weight, session: Session) -> Any:
-    index = session.native.add_array(weight.array, is_weight=True)
-    if index is None:
-        return numpy.array, (weight.array,)
-    return rebuilders.array, (index, True)
 
 
 @reducer(Namespace)

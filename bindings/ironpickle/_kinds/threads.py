@@ -11,7 +11,6 @@ import sys
 import threading
 from typing import Any
 
-from ironpickle._base import stock
 from ironpickle._base.errors import SaveError
 from ironpickle._base.rebuilders import made, rebuilder
 from ironpickle._reducing.dispatch import reducer
@@ -97,8 +96,6 @@ def _reduce_local(local: threading.local, session: Session) -> Any:
 
 @reducer(contextvars.ContextVar)
 def _reduce_context_variable(variable: contextvars.ContextVar[Any], session: Session) -> Any:
-    if home := _home_of(variable):
-        return getattr, (sys.modules[home[0]], home[1])
     try:
         return made("context_variable", variable.name, contextvars.Context().run(variable.get))
     except LookupError:
@@ -112,17 +109,6 @@ def _rebuild_context_variable(name: str, *default: object) -> contextvars.Contex
         if default
         else contextvars.ContextVar(name)
     )
-
-
-@functools.lru_cache(256)
-def _home_of(variable: object) -> tuple[str, str] | None:
-    """A library's variable must be the one that the receiver's copy of the library reads."""
-    for name, module in sys.modules.copy().items():
-        if type(module) is type(sys) and module is not sys.modules["__main__"]:
-            for key, value in vars(module).copy().items():
-                if value is variable and stock.goes_by_reference(module):
-                    return name, key
-    return None
 
 
 @reducer(threading.Thread, subclasses=True)

@@ -1,12 +1,26 @@
-"""Weak references. One points at its target if that travels anyway, and is dead otherwise."""
+"""Weak references. One points at its target if the receiver has that anyway, or else is dead."""
 
 import weakref
 from typing import Any
 
 from ironpickle import _native
-from ironpickle._base.rebuilders import made, rebuilder, then
+from ironpickle._base.envelope import Call
+from ironpickle._base.rebuilders import made, make, rebuilder, then
 from ironpickle._reducing.dispatch import reducer
 from ironpickle._reducing.session import Session
+from ironpickle._reducing.targets import is_alive
+
+
+def _held(target: object) -> object:
+    """Only a C++ field may hold a native object, so its Python half must live as long as that."""
+    return Call(make, "pinned", target) if _native.is_native(target) else target
+
+
+@rebuilder("pinned")
+def _pin(obj: object) -> object:
+    if _native.owns_native(obj):
+        _native.keep_python_half(obj)
+    return obj
 
 
 class _Gone:
@@ -18,9 +32,9 @@ class _Gone:
 @reducer(weakref.ref)
 def _reduce_reference(reference: weakref.ref[Any], session: Session) -> Any:
     target = reference()
-    if not session.travels(target):
+    if not is_alive(session, target):
         return made("dead_reference")
-    return weakref.ref, (target, reference.__callback__)
+    return weakref.ref, (_held(target), reference.__callback__)
 
 
 @rebuilder("dead_reference")
@@ -34,7 +48,7 @@ def _dead_reference() -> weakref.ref[_Gone]:
 @reducer(weakref.ProxyType, weakref.CallableProxyType)
 def _reduce_proxy(proxy: object, session: Session) -> Any:
     target = _native.referent(proxy)
-    return (weakref.proxy, (target,)) if session.travels(target) else made("dead_proxy")
+    return (weakref.proxy, (_held(target),)) if is_alive(session, target) else made("dead_proxy")
 
 
 @rebuilder("dead_proxy")
@@ -45,9 +59,9 @@ def _dead_proxy() -> Any:
 @reducer(weakref.WeakMethod)
 def _reduce_method(reference: weakref.WeakMethod[Any], session: Session) -> Any:
     method = reference()
-    if method is None or not session.travels(method.__self__):
+    if method is None or not is_alive(session, method.__self__):
         return made("dead_reference")
-    return made("weak_method", method.__self__, method.__func__.__name__, method)
+    return made("weak_method", _held(method.__self__), method.__func__.__name__, method)
 
 
 @rebuilder("weak_method")
@@ -60,19 +74,19 @@ def _rebuild_method(obj: object, name: str, method: Any) -> weakref.WeakMethod[A
 
 @reducer(weakref.WeakValueDictionary)
 def _reduce_values(mapping: weakref.WeakValueDictionary[Any, Any], session: Session) -> Any:
-    kept = [(key, value) for key, value in list(mapping.items()) if session.travels(value)]
+    kept = [(key, _held(one)) for key, one in list(mapping.items()) if is_alive(session, one)]
     return type(mapping), (), None, None, iter(kept)
 
 
 @reducer(weakref.WeakKeyDictionary)
 def _reduce_keys(mapping: weakref.WeakKeyDictionary[Any, Any], session: Session) -> Any:
-    kept = [(key, value) for key, value in list(mapping.items()) if session.travels(key)]
+    kept = [(_held(key), one) for key, one in list(mapping.items()) if is_alive(session, key)]
     return type(mapping), (), None, None, iter(kept)
 
 
 @reducer(weakref.WeakSet)
 def _reduce_set(members: weakref.WeakSet[Any], session: Session) -> Any:
-    kept = [member for member in list(members) if session.travels(member)]
+    kept = [_held(member) for member in list(members) if is_alive(session, member)]
     return then((weakref.WeakSet, ()), "weak_set", kept)
 
 

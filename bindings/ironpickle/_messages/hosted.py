@@ -87,9 +87,9 @@ class _Dump:
         # Also after a failed pass, the host's reducers must not be called again.
         session.earlier, self.session = self.session, session
         if self._override is not None:
-            session.reducer_override = self._ask_host
+            session.override, session.overrides_all = self._ask_host, True
         elif self._main is not None or self._tensors is not None:
-            session.reducer_override = self.reduce
+            session.override = self.reduce
         if self._identify is not None:
             session.persistent_id = self._persistent_id
         if self._main is not None:
@@ -108,8 +108,6 @@ class _Dump:
     def reduce(self, obj: object) -> Any:
         """What the host's `reducer_override` does, unless a subclass has replaced it."""
         session = self.session
-        if type(obj) in session.ordinary:
-            return NotImplemented
         if self._tensors is not None and (theirs := self._tensors.reducer_for(obj)):
             if not session.begun:
                 session.begin()
@@ -182,9 +180,9 @@ class Hosted:
         finally:
             self.under_way = dump.session = None  # Or a cycle would keep the value alive.
         if not dump.wants_container:
-            data = session.file.getvalue()
+            parts = session.file.parts()
         elif dump.moved_out is None:
-            data = writer.as_pickle(session, self.buffer_callback, first())
+            parts = writer.as_parts(session, self.buffer_callback, first())
         else:
             file = io.BytesIO()
             outer = _Outer(file, self.protocol, self.buffer_callback)
@@ -192,8 +190,9 @@ class Hosted:
             _DUMP(
                 outer, Call(unpickler.load_with, dump.moved_out, *writer.as_call(session, first()))
             )
-            data = file.getvalue()
-        write_all(self.file, data if main is None else main.deliver(obj, data))
+            parts = [file.getvalue()]
+        for part in parts if main is None else [main.deliver(obj, b"".join(parts))]:
+            write_all(self.file, part)
         self.has_written = True
 
 

@@ -30,8 +30,7 @@ def dumps(
     if protocol is None and buffer_callback is None:
         session = writer.write(obj, _USUAL)
     else:
-        protocol = DEFAULT_PROTOCOL if protocol is None or protocol < 0 else protocol
-        session = writer.write(obj, Destination(protocol, buffer_callback is not None))
+        session = _write(obj, protocol, buffer_callback)
     # The flags come first, to save a method call when the value has only built-in types.
     if (session.begun or session.buffers) and session.needs_container():
         return writer.as_pickle(session, buffer_callback)
@@ -45,7 +44,15 @@ def dump(
     buffer_callback: BufferCallback | None = None,
 ) -> None:
     """Writes `dumps(obj)` to a binary file. If that fails, nothing is written."""
-    write_all(file, dumps(obj, protocol, buffer_callback))
+    session = _write(obj, protocol, buffer_callback)
+    is_bare = not session.needs_container()
+    for part in session.file.parts() if is_bare else writer.as_parts(session, buffer_callback):
+        write_all(file, part)
+
+
+def _write(obj: object, protocol: int | None, buffer_callback: BufferCallback | None) -> Session:
+    protocol = DEFAULT_PROTOCOL if protocol is None or protocol < 0 else protocol
+    return writer.write(obj, Destination(protocol, buffer_callback is not None))
 
 
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]

@@ -9,7 +9,7 @@
 import functools
 import io
 import pickle
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import IO, Any
 
 from ironpickle import _native
@@ -20,13 +20,15 @@ from ironpickle._base.rebuilders import Loading
 from ironpickle._base.stored_names import REBUILD, stored_as
 from ironpickle._compiled import extensions
 from ironpickle._definitions import updates
+from ironpickle._messages import late_keys
 from ironpickle._messages.installation import installation
 from ironpickle._objects import classes
 
 
-class _Unpickler(pickle.Unpickler):
+class _Binding:
     """Binds the stored names to one load. This costs less than `persistent_load` would."""
 
+    load: Callable[[], Any]
     loading: Loading
     native: _native.Load | None = None
 
@@ -39,12 +41,13 @@ class _Unpickler(pickle.Unpickler):
             if name in ("shell", "array") and self.native:
                 return getattr(self.native, name)
             if name in ("load", "load_with"):
-                return functools.partial(super().find_class(module, name), outer=self.loading)
+                function = load_call if name == "load" else load_with
+                return functools.partial(function, outer=self.loading)
             if name == "plugin" and self.loading.prefer_local_plugins:
                 return functools.partial(classes.rebuild_plugin, prefer_local_plugins=True)
         if extensions.owner_of(module):
             return extensions.find(module, name)
-        return super().find_class(module, name)
+        return super().find_class(module, name)  # type: ignore[misc]
 
     def run(self, loading: Loading) -> Any:
         self.loading = loading
@@ -54,9 +57,37 @@ class _Unpickler(pickle.Unpickler):
             raise _missing_module(error) from error
 
 
-class _InnerUnpickler(_Unpickler):
+class _InnerBinding(_Binding):
     def persistent_load(self, number: str, /) -> object:
         return self.loading.persistent[int(number)]
+
+
+class _Unpickler(_Binding, pickle.Unpickler): ...
+
+
+class _InnerUnpickler(_InnerBinding, pickle.Unpickler): ...
+
+
+class _LateUnpickler(_InnerBinding, late_keys.Unpickler): ...
+
+
+class _View(io.RawIOBase):
+    """`BytesIO` would copy the memory first."""
+
+    def __init__(self, memory: memoryview) -> None:
+        self._rest = memory
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, target: Any, /) -> int:
+        count = min(len(target), len(self._rest))
+        target[:count], self._rest = self._rest[:count], self._rest[count:]
+        return count
+
+
+def _reader_of(memory: memoryview) -> IO[bytes]:
+    return io.BytesIO(memory) if len(memory) < 1 << 20 else io.BufferedReader(_View(memory))
 
 
 def _missing_module(error: ModuleNotFoundError) -> Exception:
@@ -98,11 +129,12 @@ def load_container(
     storages: Iterable[Any] = (),
 ) -> Any:
     try:
-        section = io.BytesIO(native.python_section())
+        section = _reader_of(native.python_section())
         envelope.check_version_stamp(section.read(2))
         _Unpickler(section).run(loading)  # The prelude. In a worker it may also call `install`.
         native.load_native(tuple(storages), loading.prefer_local_plugins, installation.zero_copy)
-        unpickler = _InnerUnpickler(section, buffers=own_buffers)
+        kind = _LateUnpickler if loading.has_late_keys else _InnerUnpickler
+        unpickler = kind(section, buffers=own_buffers)
         unpickler.native = native
         result = unpickler.run(loading)
         native.finish()

@@ -1,20 +1,27 @@
 """Writes a value in as many passes as it needs, and puts the result in its container.
 
-One pass is nearly always enough. Another follows if a pass has learnt something too late: that the
-target of a weak reference travels after all, that an `Encoder` must send a class again, or that a
-host's persistent ids must move out of the container.
+One pass is nearly always enough. Another follows if a pass has learnt something too late:
+
+- the value is deeper than the recursion limit (`depth.cpp`);
+- what cannot be saved belongs to an installed module (`_reducing/owned.py`);
+- the target of a weak reference travels after all (`_reducing/targets.py`);
+- a reducer has reused an array that it had handed over (`_kinds/arrays.py`);
+- an `Encoder` must send a class again, or a host's persistent ids must move out of the container.
 """
 
 import io
 import pickle
+import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ironpickle import _native
 from ironpickle._base import envelope
 from ironpickle._base.envelope import Call
 from ironpickle._messages import unpickler
 from ironpickle._reducing import refusals
 from ironpickle._reducing.destination import Destination
+from ironpickle._reducing.output import Output
 from ironpickle._reducing.session import Session
 
 BufferCallback = Callable[[pickle.PickleBuffer], Any]
@@ -23,9 +30,9 @@ BufferCallback = Callable[[pickle.PickleBuffer], Any]
 def write(obj: object, destination: Destination) -> Session:
     """Returns the last pass."""
     owner = destination.file or destination.host or destination.connection
-    earlier = None
+    session, is_deep = None, False
     while True:
-        file = io.BytesIO()
+        file, earlier = Output(), session
         if destination.out_of_band:
             buffers: list[pickle.PickleBuffer] = []
             session = Session(file, destination.protocol, buffer_callback=buffers.append)
@@ -34,18 +41,37 @@ def write(obj: object, destination: Destination) -> Session:
             session = Session(file, destination.protocol)
         session.file, session.destination, session.earlier = file, destination, earlier
         try:
-            session.dump(obj if owner is None else owner.begin_pass(session, obj))
+            root = obj if owner is None else owner.begin_pass(session, obj)
+            if is_deep:
+                _dump_deep(session, root)
+            else:
+                session.dump_shallow(root)
         except Exception as error:
-            explained = refusals.explain(error, obj, session)
-            if explained is error:
-                raise
-            raise explained.with_traceback(error.__traceback__) from error.__cause__
+            if isinstance(error, RecursionError) and not is_deep:
+                is_deep = True
+            else:
+                _learn_or_raise(error, obj, session)
+            continue
         if not (
-            (session.begun and session.has_missed_a_target())
+            (session.begun and session.needs_another_pass())
             or (owner is not None and owner.needs_another_pass(session))
         ):
             return session
-        earlier = session
+
+
+def _dump_deep(session: Session, root: object) -> None:
+    hosts = getattr(session, "persistent_id", None)
+    _native.dump_deep(session, root, None if isinstance(hosts, types.BuiltinMethodType) else hosts)
+
+
+def _learn_or_raise(error: Exception, obj: object, session: Session) -> None:
+    cause = refusals.find_cause(error, obj, session)
+    if cause is not None and refusals.borrow_instead(cause, session):
+        return
+    explained = refusals.explain(error, cause)
+    if explained is error:
+        raise error
+    raise explained.with_traceback(error.__traceback__) from error.__cause__
 
 
 def python_section(session: Session, first: Sequence[Call] = ()) -> list[Any]:
@@ -55,7 +81,7 @@ def python_section(session: Session, first: Sequence[Call] = ()) -> list[Any]:
     return [
         envelope.version_stamp(session.manifest.has_bytecode),
         pickle.dumps([*first, *session.manifest.prelude()], 4),
-        session.file.getvalue(),
+        *session.file.parts(),
     ]
 
 
@@ -79,3 +105,15 @@ def as_pickle(
     outer.fast = True
     outer.dump(Call(unpickler.load_call, *as_call(session, first)))
     return file.getvalue()
+
+
+def as_parts(
+    session: Session, buffer_callback: BufferCallback | None = None, first: Sequence[Call] = ()
+) -> list[Any]:
+    """`as_pickle` for a file. A large message is not copied again to make it one `bytes`."""
+    protocol = session.destination.protocol
+    if buffer_callback is not None or protocol < 4 or not session.file.is_large():
+        return [as_pickle(session, buffer_callback, first)]
+    container = memoryview(session.native.take(python_section(session, first)))
+    start = envelope.prefix(protocol) + len(container).to_bytes(8, "little")
+    return [start, container, envelope.SUFFIX]

@@ -24,6 +24,7 @@ class Family(enum.StrEnum):
     NATIVE = enum.auto()
     FOREIGN = enum.auto()
     ARROW = enum.auto()
+    FRAMES = enum.auto()
     PROXIES = enum.auto()
     SUBCLASSES = enum.auto()
 
@@ -98,6 +99,7 @@ def _ours(obj: object) -> Reducer | None:
         return None  # Most classes end here. The other families mend a reduction of their own.
     return (
         _finders[Family.ARROW](obj)
+        or _finders[Family.FRAMES](obj)
         or _finders[Family.PROXIES](obj)
         or _finders[Family.SUBCLASSES](obj)
     )

@@ -10,6 +10,7 @@ from collections.abc import Set
 from typing import Any, Literal, NamedTuple
 
 from ironpickle import _native
+from ironpickle._base import rebuilders
 from ironpickle._base.envelope import Call
 from ironpickle._compiled import extensions
 
@@ -25,6 +26,8 @@ class Entry(NamedTuple):
 
 class Manifest:
     has_bytecode = False
+    # Whether the pickle needs the unpickler of `_messages/late_keys.py`.
+    has_late_keys = False
     # What the receiver has already, whose bytes stay behind.
     _delivered: Set[Entry] = frozenset()
 
@@ -35,7 +38,8 @@ class Manifest:
         self.definitions: list[Any] = []
 
     def needs_container(self) -> bool:
-        return self.has_bytecode or bool(self._extensions) or not self._native.is_empty()
+        has_prelude = self.has_late_keys or bool(self._extensions)
+        return self.has_bytecode or has_prelude or not self._native.is_empty()
 
     def entries(self) -> list[Entry]:
         names = dict.fromkeys(filter(None, map(_name_of, self.definitions)))
@@ -56,14 +60,15 @@ class Manifest:
         self._native.leave_out([it for it in self._native.plugins() if _entry_of(it) in delivered])
 
     def prelude(self) -> list[Call]:
-        """The calls that import modules, which must come before the native graph loads."""
+        """The calls that must come before the native graph loads, most of which import modules."""
         homes = self._homes()
         carried = [
             Call(extensions.receive, one.name, one.digest, extensions.builds[one.name].contents)
             for one in (self.compiled() if self._extensions else ())
             if one.kind == "extension" and one not in self._delivered
         ]
-        return carried + [Call(extensions.find, module) for module in homes]
+        carried += [Call(extensions.find, module) for module in homes]
+        return [*carried, Call(rebuilders.make, "late_keys")] if self.has_late_keys else carried
 
     def refer_to(self, obj: object) -> Any:
         """Refers by name to a travelling extension, or to its class or function. Otherwise None."""

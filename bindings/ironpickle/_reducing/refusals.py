@@ -5,17 +5,21 @@ import contextlib
 import inspect
 import pickle
 import re
+import sys
 import types
 from collections.abc import Iterator
 from typing import Any
 
 from ironpickle import _native
+from ironpickle._base import origins
 from ironpickle._base.errors import SaveError
 from ironpickle._base.mixed_errors import also
+from ironpickle._reducing import owned
 from ironpickle._reducing.session import Session
 
 _ATOMS = type(None), bool, int, float, str, bytes, bytearray, pickle.PickleBuffer
 _CONTAINERS = list, tuple, set, frozenset, dict
+_DEFINITIONS = type, types.FunctionType, types.ModuleType
 # A reducer may make new objects each time that it is called, so the search needs a limit.
 _MOST_OBJECTS = 2_000_000
 _MOST_STEPS = 40
@@ -31,21 +35,42 @@ _REMEDIES = {
     ),
 }
 
-_Path = tuple["_Path | None", str]
+_Path = tuple["_Path | None", str, object]
 
 
-def explain(error: Exception, root: object, session: Session) -> Exception:
+def find_cause(error: Exception, root: object, session: Session) -> _Path | None:
+    """The way to the object that raised the error: its holder's way, the last step, and itself."""
+    if not isinstance(error, MemoryError | RecursionError):
+        with contextlib.suppress(Exception):
+            return _find_offender(root, type(error), session)
+    return None
+
+
+def borrow_instead(cause: _Path | None, session: Session) -> bool:
+    """Whether an installed module owns the cause or a holder. The receiver then uses its own."""
+    holders = []
+    while cause is not None:
+        cause, _, obj = cause
+        if type(obj) not in _CONTAINERS and not issubclass(type(obj), _DEFINITIONS):
+            holders.append(obj)
+    homes = owned.homes_of({id(one) for one in holders if one is not sys.stdin})
+    for obj in holders:
+        home = homes.get(id(obj))
+        if home and origins.is_installed(home[0]) and id(obj) not in session.lessons.borrowed:
+            session.lessons.borrowed[id(obj)] = obj, home
+            return True
+    return False
+
+
+def explain(error: Exception, found: _Path | None) -> Exception:
     """The error to raise. One that is no refusal, but a fault in a reducer, only gets a note."""
     if isinstance(error, RecursionError):
         return also(SaveError, RecursionError)(
-            "cannot save the value: excessively deep recursion is required. Raise "
-            "sys.setrecursionlimit, or break the cycle through a reducer's arguments."
+            "cannot save the value: excessively deep recursion is required. A reducer, a "
+            "__getstate__ or a __getattr__ calls itself, makes new objects without end, or has the "
+            "object among its own arguments. Break that cycle."
         )
-    found = None
-    if not isinstance(error, MemoryError):
-        with contextlib.suppress(Exception):
-            found = _find_offender(root, type(error), session)
-    offender, path = found or (None, "")
+    offender, path = (found[2], _spelled(found)) if found else (None, "")
     if not isinstance(error, TypeError | pickle.PicklingError):
         if path:
             error.add_note(f"This was raised while saving {path}.")
@@ -65,24 +90,22 @@ def explain(error: Exception, root: object, session: Session) -> Exception:
     return kind(f"cannot save {subject}: {text.rstrip('.')}.\n{remedy}")
 
 
-def _find_offender(root: object, kind: type, session: Session) -> tuple[object, str] | None:
+def _find_offender(root: object, kind: type, session: Session) -> _Path | None:
     """Breadth first, for the shortest path."""
-    waiting: collections.deque[tuple[Any, _Path]] = collections.deque(
-        [(root, (None, _name_of(root)))]
-    )
+    waiting: collections.deque[_Path] = collections.deque([(None, _name_of(root), root)])
     seen = {id(root): root}
     while waiting and len(seen) < _MOST_OBJECTS:
-        obj, path = waiting.popleft()
+        path = waiting.popleft()
         try:
-            parts = list(_parts_of(obj, session))
+            parts = list(_parts_of(path[2], session))
         except Exception as error:
             if type(error) is kind:
-                return obj, _spelled(path)
+                return path
             continue
         for step, part in parts:
             if type(part) not in _ATOMS and id(part) not in seen:
                 seen[id(part)] = part
-                waiting.append((part, (path, step)))
+                waiting.append((path, step, part))
     return None
 
 
@@ -140,7 +163,7 @@ def _key(key: object) -> str:
 def _spelled(path: _Path | None) -> str:
     steps = []
     while path is not None:
-        path, step = path
+        path, step, _ = path
         steps.append(step)
     root, *rest = reversed(steps)
     return root + "..." * (len(rest) > _MOST_STEPS) + "".join(rest[-_MOST_STEPS:])

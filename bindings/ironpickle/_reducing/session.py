@@ -1,24 +1,37 @@
 """One pass of a pickler over a value, with the native graph and the tensors that grow beside it.
 
 The C pickler writes built-in values by itself. For any other object it calls `reducer_override`,
-which is `reduce` behind a check in C, `route`, that skips the classes which need nothing from us.
+which is `route.cpp`. That asks `plan_for` once for each class, and then follows the plan.
 """
 
 import copyreg
-import io
+import functools
 import pickle
 import types
-from collections.abc import Callable, Sequence, Set
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from numpy.typing import NDArray
 
 from ironpickle import _native
-from ironpickle._base import stock
-from ironpickle._reducing import dispatch
+from ironpickle._base import origins, stock
+from ironpickle._reducing import dispatch, keys, owned, plans
 from ironpickle._reducing.destination import Destination
 from ironpickle._reducing.dispatch import Reducer
+from ironpickle._reducing.lessons import Lessons
 from ironpickle._reducing.manifest import Manifest
+from ironpickle._reducing.output import Output
+from ironpickle._reducing.plans import Plan
+
+
+class Review(Protocol):
+    """Notes that reducers take during a pass, on what can be known only at its end."""
+
+    def has_learnt(self, session: "Session") -> bool:
+        """Whether it has added to the session's lessons what calls for another pass."""
+
+
+R = TypeVar("R", bound=Review)
 
 
 class Weight:
@@ -38,15 +51,19 @@ class Node(NamedTuple):
 
 
 class Session(pickle.Pickler):
-    """A value of built-in types never reaches `reduce`, and so does not pay for `begin`."""
+    """A value of built-in types never reaches `plan_for`, and so does not pay for `begin`."""
 
     reducer_override = _native.route
+    dump_shallow = _native.dump_shallow
     begun = False
-    # The classes whose instances need nothing from us.
-    ordinary: Set[type] = frozenset()
+    plans: dict[type, Plan | None] = {}  # noqa: RUF012 (`begin` replaces it before it is filled)
+    # An owner of the passes may put this in the place of `reduce`, and may ask that it also get the
+    # objects which need nothing from us.
+    override: Callable[[Any], Any] | None = None
+    overrides_all = False
 
     destination = Destination()
-    file: io.BytesIO
+    file: Output
     # The pickle's own out-of-band buffers, if the destination takes those.
     buffers: Sequence[pickle.PickleBuffer] = ()
     # The pass before this one, if the value needed more than one.
@@ -54,30 +71,37 @@ class Session(pickle.Pickler):
 
     def begin(self) -> None:
         self.begun = True
-        self.ordinary = self._ordinary = set[type]()
-        self._reducers: dict[type, Reducer] = {}
+        self.plans = {}
+        # For `route.cpp`: the objects that the pickler is inside, each beginning with its scope.
+        self.entered: list[tuple[Any, ...]] = []
+        self.keyed: dict[int, tuple[object, int]] = {}
         self.native = _native.Dump(self.destination.file is not None)
         self.manifest = Manifest(self.native)
         self.nodes: dict[int, Node] = {}
         self.functions = stock.Functions()
         self.metaclass_users: dict[type, type] = {}
-        self._weak_targets: dict[int, object] = {}
-        earlier = self.earlier if self.earlier and self.earlier.begun else None
-        self._travelling: dict[int, object] = earlier._travelling if earlier else {}
-        self._results: dict[int, tuple[object, Any]] = earlier._results if earlier else {}
+        self._reviews: dict[type, Any] = {}
 
-    def reduce(self, obj: object) -> Any:
+    @functools.cached_property
+    def lessons(self) -> Lessons:
+        return self.earlier.lessons if self.earlier else Lessons()
+
+    def plan_for(self, obj: object) -> Plan | None:
         if not self.begun:
             self.begin()
-        reducer = self._reducers.get(type(obj))
-        if reducer is None:
-            host = self.destination.host
-            reducer = dispatch.reducer_for(obj, host.table if host else None)
-            if reducer is None:
-                self._ordinary.add(type(obj))
-                return NotImplemented
-            self._reducers[type(obj)] = reducer
-        return reducer(obj, self)
+        cls, host = type(obj), self.destination.host
+        reducer = dispatch.reducer_for(obj, host.table if host else None)
+        plan = plans.plan_for(obj, reducer, self.destination)
+        borrowed = self.lessons.borrowed.values() if self.earlier else ()
+        if owned.has_instances(cls) or any(type(one) is cls for one, _ in borrowed):
+            plan = (plan or Plan(None))._replace(reducer=functools.partial(_reduce_owned, reducer))
+        self.plans[cls] = plan = plan or (Plan(None) if self.overrides_all else None)
+        return plan
+
+    def reduce(self, obj: object) -> Any:
+        """Our reduction, or NotImplemented."""
+        plan = self.plans[type(obj)] if type(obj) in self.plans else self.plan_for(obj)
+        return plan.reducer(obj, self) if plan and plan.reducer else NotImplemented
 
     def needs_container(self) -> bool:
         """Whether a bare pickle cannot hold what was written."""
@@ -103,28 +127,43 @@ class Session(pickle.Pickler):
 
     def once(self, reducer: Callable[[Any], Any], obj: object) -> Any:
         """A host's reducer may duplicate a descriptor, so a second pass must not call it again."""
-        if id(obj) not in self._results:
+        results = self.lessons.results
+        if id(obj) not in results:
             reduced = reducer(obj)
             if isinstance(reduced, tuple) and any(part is not None for part in reduced[3:5]):
                 return reduced  # Its iterators serve one pass only.
-            self._results[id(obj)] = obj, reduced
-        return self._results[id(obj)][1]
+            results[id(obj)] = obj, reducer, reduced
+        return results[id(obj)][2]
 
-    def travels(self, target: Any) -> bool:
-        """Whether the target of a weak reference is known to be in the message, or importable."""
-        if target is None or id(target) in self._travelling:
-            return target is not None
-        is_definition = issubclass(type(target), type | types.FunctionType | types.ModuleType)
-        if is_definition and stock.goes_by_reference(target):
+    def forget_users_results(self) -> None:
+        """The next pass calls the user's own reducers again, also those that `once` has called."""
+        results = self.lessons.results
+        for key, (_, reducer, _) in list(results.items()):
+            if not origins.is_installed(getattr(reducer, "__module__", None)):
+                del results[key]
+
+    def review(self, kind: type[R]) -> R:
+        """This pass's one instance of that class, which `needs_another_pass` will ask."""
+        if kind not in self._reviews:
+            self._reviews[kind] = kind()
+        found: R = self._reviews[kind]
+        return found
+
+    def needs_another_pass(self) -> bool:
+        """Called once, when the pickler has finished."""
+        if self._reviews and any([one.has_learnt(self) for one in self._reviews.values()]):  # noqa: C419
             return True
-        self._weak_targets[id(target)] = target
+        self.manifest.has_late_keys = bool(self.keyed) and keys.has_early_keys(self.keyed, self)
         return False
 
-    def has_missed_a_target(self) -> bool:
-        """Whether a weak reference was written as dead, and its target has travelled after all."""
-        if not self._weak_targets:
-            return False
-        written = self.memo.copy()
-        found = {key: one for key, one in self._weak_targets.items() if key in written}
-        self._travelling.update(found)
-        return bool(found)
+
+def _reduce_owned(reducer: Reducer | None, obj: Any, session: Session) -> Any:
+    if session.earlier and (borrowed := session.lessons.borrowed.get(id(obj))):
+        return owned.refer_to(*borrowed)
+    home = owned.home_by_identity(obj)
+    if home is None:
+        return reducer(obj, session) if reducer else NotImplemented
+    if owned.is_logger(obj):
+        return owned.refer_to(obj, home)
+    copy = reducer(obj, session) if reducer else NotImplemented
+    return owned.refer_to(obj, home, owned.blank_like(obj) if copy is NotImplemented else copy)

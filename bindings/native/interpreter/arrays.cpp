@@ -7,6 +7,7 @@
 #include <map>
 
 #include "bindings/native/interpreter/errors.hpp"
+#include "bindings/native/interpreter/upcalls.hpp"
 
 namespace ironpickle::python {
 namespace {
@@ -117,10 +118,9 @@ py::object source_of(py::object object) {
 /// moves the storage. The adapter gives an object that does keep the memory.
 Tensor outlasting_moves(Tensor tensor, const py::object& source) {
   if (!is_torch_tensor(source)) return tensor;
-  const py::object keep = py::module_::import("ironpickle._adapters.torch.storages").attr("keep");
   auto& owner = tensor.view().storage->owner;
   owner = std::make_shared<std::pair<std::shared_ptr<void>, std::shared_ptr<void>>>(
-      owner, keep_alive(keep(source)));
+      owner, keep_alive(upcalls().keep_torch_memory(source)));
   return tensor;
 }
 

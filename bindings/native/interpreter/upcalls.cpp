@@ -24,6 +24,7 @@ void bind_upcalls(py::module_& module) {
       .def_readwrite("guard", &Upcalls::guard)
       .def_readwrite("members_of", &Upcalls::members_of)
       .def_readwrite("reduce_storage", &Upcalls::reduce_storage)
+      .def_readwrite("keep_torch_memory", &Upcalls::keep_torch_memory)
       .def_readwrite("take_notes", &Upcalls::take_notes)
       .def_readwrite("virtual_subclasses", &Upcalls::virtual_subclasses)
       .def_readwrite("by_value_modules", &Upcalls::by_value_modules)

@@ -24,6 +24,7 @@ struct Upcalls {
   py::object guard;
   py::object members_of;
   py::object reduce_storage;
+  py::object keep_torch_memory;
   py::object take_notes;
   py::object virtual_subclasses;
   py::object by_value_modules;

@@ -7,6 +7,9 @@ namespace ironpickle::python {
 
 void bind_nodes(pybind11::module_& module);
 void bind_fast_calls(pybind11::module_& module);
+void bind_route(pybind11::module_& module);
+void bind_depth(pybind11::module_& module);
+void bind_key_cycles(pybind11::module_& module);
 void bind_introspection(pybind11::module_& module);
 void bind_fingerprint(pybind11::module_& module);
 void bind_dump(pybind11::module_& module);

@@ -38,13 +38,16 @@ class Dump final : public ObjectObserver {
     return py::make_tuple(id, halves_);
   }
 
-  /// A weight must arrive writable. So must any writable array that travels beside a native model.
-  std::optional<std::uint64_t> add_array(py::handle array, bool is_weight) {
+  /// Its row, or nothing if a tensor cannot have its dtype or layout.
+  std::optional<std::uint64_t> add_array(py::handle array, bool needs_writing, bool alone) {
     const std::optional<Tensor> tensor = view_of_array(array);
     if (!tensor) return std::nullopt;
-    const std::uint64_t index = message_.graph.tensors.add(*tensor, is_weight);
-    if (tensor->view().storage->writable) writable_arrays_.push_back(index);
-    return index;
+    return message_.graph.tensors.add(*tensor, needs_writing, alone);
+  }
+
+  void require_writing(std::uint64_t row) { message_.graph.tensors.require_writing(row); }
+  std::uint64_t checksum_of(std::uint64_t row) const {
+    return message_.graph.tensors.checksum_of(row);
   }
 
   void add_plugin(const Plugin& plugin) { message_.require(plugin.module()); }
@@ -82,15 +85,11 @@ class Dump final : public ObjectObserver {
     names_ = write_names(members_, node_for(members_, root), message_.graph.tensors);
   }
 
-  // Exactly one of the next three is called, last.
+  // Exactly one of the next four is called, last.
 
   /// The container between `prefix`, its size and `suffix`; and the storages, if they go beside it.
   py::tuple finish(const Parts& section, bool out_of_band, std::string_view prefix,
                    std::string_view suffix) {
-    if (!message_.graph.types.empty()) {
-      for (const std::uint64_t index : writable_arrays_)
-        message_.graph.tensors.require_writing(index);
-    }
     message_.seal({.python = section, .storages = out_of_band ? Carry::beside : Carry::inside});
     const std::uint64_t size = message_.container.size();
     const std::size_t before = prefix.empty() ? 0 : prefix.size() + sizeof(size);
@@ -107,6 +106,15 @@ class Dump final : public ObjectObserver {
       if (out_of_band) buffers.append(StorageObject{part.storage});
     }
     return py::make_tuple(bytes, buffers);
+  }
+
+  /// The container alone, in the buffer that holds its head, which `finish` would copy.
+  StorageObject take(const Parts& section) {
+    message_.seal({.python = section});
+    const auto bytes = std::make_shared<Bytes>();
+    without_gil([&] { *bytes = message_.container.take(); },
+                message_.container.size() >= worth_releasing_gil);
+    return {std::make_shared<Storage>(Storage{bytes->data(), bytes->size(), bytes})};
   }
 
   void write_file(const Parts& section, std::string_view plain,
@@ -147,7 +155,6 @@ class Dump final : public ObjectObserver {
 
   MessageWriter message_;
   py::list halves_;
-  std::vector<std::uint64_t> writable_arrays_;
   bool is_file_;
   MemberGraph members_;
   std::vector<Tensor> tensors_;
@@ -160,7 +167,9 @@ void bind_dump(py::module_& module) {
   py::class_<Dump>(module, "Dump", py::module_local())
       .def(py::init<bool>())
       .def("add_object", &Dump::add_object)
-      .def("add_array", &Dump::add_array, py::arg("array"), py::arg("is_weight"))
+      .def("add_array", &Dump::add_array)
+      .def("require_writing", &Dump::require_writing)
+      .def("checksum_of", &Dump::checksum_of)
       .def("add_plugin", &Dump::add_plugin)
       .def("plugins", &Dump::plugins)
       .def("leave_out", &Dump::leave_out)
@@ -170,6 +179,7 @@ void bind_dump(py::module_& module) {
       .def("array", &Dump::array)
       .def("name_tensors", &Dump::name_tensors)
       .def("finish", &Dump::finish)
+      .def("take", &Dump::take)
       .def("write_file", &Dump::write_file)
       .def("write_to_memory", &Dump::write_to_memory);
   module.def("encode_plain", encode_plain);

@@ -1,22 +1,9 @@
-// The two calls that plain data passes through, which must cost next to nothing.
-#include "bindings/native/interpreter/errors.hpp"
+// Calls that plain data passes through, which must cost next to nothing.
 #include "bindings/native/pickling/bind.hpp"
+#include "bindings/native/pickling/builtins.hpp"
 
 namespace ironpickle::python {
 namespace {
-
-/// A `reducer_override` that calls `self.reduce` unless the object's class is in `self.ordinary`.
-PyObject* route(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
-  static PyObject* const ordinary_name = PyUnicode_InternFromString("ordinary");
-  static PyObject* const reduce_name = PyUnicode_InternFromString("reduce");
-  if (count != 2) return PyErr_Format(PyExc_TypeError, "reducer_override takes one object.");
-  const auto ordinary =
-      py::reinterpret_steal<py::object>(PyObject_GetAttr(arguments[0], ordinary_name));
-  if (!ordinary) return nullptr;
-  const int found = PySet_Contains(ordinary.ptr(), py::type::handle_of(arguments[1]).ptr());
-  if (found != 0) return found > 0 ? Py_NewRef(Py_NotImplemented) : nullptr;
-  return PyObject_CallMethodOneArg(arguments[0], reduce_name, arguments[1]);
-}
 
 struct Loaders {
   py::object general;
@@ -48,19 +35,20 @@ PyObject* loads(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t cou
   });
 }
 
-template <class Function>
-py::object as_builtin(const char* name, Function* function, int flags, const char* doc,
-                      py::handle module) {
-  auto* definition = new PyMethodDef{
-      name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function)), flags, doc};
-  return checked(PyCFunction_NewEx(definition, module.ptr(), module.attr("__name__").ptr()));
+/// `BytesIO.write`, but a large `bytes` goes to `self.keep`: see `_reducing/output.py`.
+PyObject* write_or_keep(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
+  static PyObject* const copy_name = PyUnicode_InternFromString("write_copy");
+  static PyObject* const keep_name = PyUnicode_InternFromString("keep");
+  constexpr Py_ssize_t large = 1 << 20;
+  if (count != 2) return PyErr_Format(PyExc_TypeError, "write takes one buffer.");
+  const bool is_large = PyBytes_CheckExact(arguments[1]) && PyBytes_GET_SIZE(arguments[1]) >= large;
+  return PyObject_VectorcallMethod(is_large ? keep_name : copy_name, arguments, 2, nullptr);
 }
 
 }  // namespace
 
 void bind_fast_calls(py::module_& module) {
-  module.attr("route") = checked(
-      PyInstanceMethod_New(as_builtin("route", route, METH_FASTCALL, nullptr, module).ptr()));
+  add_method(module, "write_or_keep", write_or_keep);
   module.def("fast_loads", [self = py::handle(module)](const py::object& general,
                                                        const py::object& explain,
                                                        const std::string& call) {

@@ -17,6 +17,7 @@ from keras.src.ops.node import KerasHistory
 from ironpickle._adapters.keras.objects import attributes_in, blank, set_state, state_of
 from ironpickle._base.rebuilders import rebuilder, then
 from ironpickle._reducing.session import Session
+from ironpickle._reducing.targets import travels
 
 
 class _Calls:
@@ -38,13 +39,13 @@ def _number_of(node: Any, session: Session) -> int:
     number: int = calls.index(node)
     counts = _passes.setdefault(session, _Calls()).counts.setdefault(id(node.operation), [0])
     for earlier in calls[len(counts) - 1 : number]:
-        counts.append(counts[-1] + session.travels(earlier))
+        counts.append(counts[-1] + travels(session, earlier))
     return counts[number]
 
 
 def _travelling_makers_of(tensors: Iterable[Any], session: Session) -> list[Any]:
     upstream = _passes.setdefault(session, _Calls()).upstream
-    return [node for node in _makers_of(tensors) if node not in upstream or session.travels(node)]
+    return [node for node in _makers_of(tensors) if node not in upstream or travels(session, node)]
 
 
 def reduce_symbol(tensor: Any, session: Session) -> Any:

@@ -1,0 +1,94 @@
+"""An unpickler that fills sets and dicts again once their keys are whole: see `_reducing/keys.py`.
+
+It extends the unpickler that is written in Python, since the one in C has no hook for this. Each
+container is first filled at the usual time, so a `__setstate__` sees what it sees under pickle.
+"""
+
+import pickle
+from typing import Any, ClassVar
+
+from ironpickle import _native
+from ironpickle._base.rebuilders import Loading, rebuilder
+
+
+@rebuilder("late_keys", takes_loading=True)
+def _ask_for_late_keys(loading: Loading) -> None:
+    loading.has_late_keys = True
+
+
+class _Filling:
+    """What the pickle has put in one container. A set's members are keys with no value."""
+
+    def __init__(self, container: Any) -> None:
+        self.container = container
+        self._items: list[tuple[Any, ...]] = []
+        self._hashes: list[int | None] = []
+        self._has_failed = False
+
+    def add(self, items: list[tuple[Any, ...]]) -> None:
+        self._items += items
+        self._hashes += [_hash_of(item[0]) for item in items]
+        for batch in [items] if type(self.container) is frozenset else [[one] for one in items]:
+            try:
+                self._put(batch)
+            except Exception:  # If it is not for a half-built key, `finish` raises it again.
+                self._has_failed = True
+
+    def finish(self) -> None:
+        if self._has_failed or self._hashes != [_hash_of(item[0]) for item in self._items]:
+            if isinstance(self.container, dict | set):
+                self.container.clear()
+            self._put(self._items)
+
+    def _put(self, items: list[tuple[Any, ...]]) -> None:
+        if type(self.container) is frozenset:
+            _native.refill_set(self.container, [key for (key,) in items])
+            return
+        for item in items:
+            (self.container.add if len(item) == 1 else self.container.__setitem__)(*item)
+
+
+def _hash_of(key: object) -> int | None:
+    try:
+        return hash(key)
+    except Exception:
+        return None
+
+
+class Unpickler(pickle._Unpickler):
+    stack: list[Any]
+    pop_mark: Any
+
+    def load(self) -> Any:
+        self._fillings: dict[int, _Filling] = {}
+        value = super().load()
+        for filling in self._fillings.values():
+            filling.finish()
+        return value
+
+    def _fill(self, items: list[tuple[Any, ...]]) -> None:
+        container = self.stack[-1]
+        self._fillings.setdefault(id(container), _Filling(container)).add(items)
+
+    def _set_item(self) -> None:
+        value, key = self.stack.pop(), self.stack.pop()
+        self._fill([(key, value)])
+
+    def _set_items(self) -> None:
+        items = self.pop_mark()
+        self._fill(list(zip(items[::2], items[1::2], strict=True)))
+
+    def _add_items(self) -> None:
+        self._fill(list(zip(self.pop_mark())))
+
+    def _frozenset(self) -> None:
+        members = self.pop_mark()
+        self.stack.append(frozenset(iter(())))  # A new one, which nothing else refers to.
+        self._fill(list(zip(members)))
+
+    dispatch: ClassVar[dict[int, Any]] = pickle._Unpickler.dispatch | {
+        pickle.SETITEM[0]: _set_item,
+        pickle.SETITEMS[0]: _set_items,
+        pickle.ADDITEMS[0]: _add_items,
+        pickle.FROZENSET[0]: _frozenset,
+    }

@@ -1,0 +1,32 @@
+"""What a pass has learnt too late for itself, and the next pass over the same value must know."""
+
+import bisect
+import dataclasses
+from typing import Any
+
+from ironpickle._reducing.owned import Home
+
+
+@dataclasses.dataclass
+class Lessons:
+    """Each table is by id, and keeps its objects alive."""
+
+    # Of reducers that must be called only once: the object, the reducer and its result.
+    results: dict[int, tuple[object, Any, Any]] = dataclasses.field(default_factory=dict)
+    # Objects that go as the receiver's own.
+    borrowed: dict[int, tuple[object, Home]] = dataclasses.field(default_factory=dict)
+    # Of `targets.py`: all that were met, and those known to be alive there.
+    targets: dict[int, object] = dataclasses.field(default_factory=dict)
+    alive: set[int] = dataclasses.field(default_factory=set)
+    # Whether reducers make new targets in each pass, so that no id is ever known.
+    has_fresh_targets: bool = False
+    # Memory that changed after a reducer had handed it over: sorted starts and ends, in turn.
+    scratch: list[int] = dataclasses.field(default_factory=list)
+
+    def add_scratch(self, start: int, end: int) -> None:
+        first, last = bisect.bisect_left(self.scratch, start), bisect.bisect(self.scratch, end)
+        self.scratch[first:last] = [start] * (first % 2 == 0) + [end] * (last % 2 == 0)
+
+    def is_scratch(self, start: int, end: int) -> bool:
+        first = bisect.bisect(self.scratch, start)
+        return first % 2 == 1 or bisect.bisect_left(self.scratch, end) != first

@@ -1,0 +1,98 @@
+"""What a pass does with the instances of one class, and what that means for their contents.
+
+How an array must travel depends on what holds it. So a pass keeps a `scope`, the flags below, for
+the place that the pickler has reached. Each object adds its plan's flags to the scope of all that
+is inside it. `route.cpp` follows the plans, and skips a class whose plan is None.
+"""
+
+import collections
+import copyreg
+import enum
+import operator
+import types
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ironpickle import _native
+from ironpickle._base import adapters, origins
+from ironpickle._reducing import half_built
+from ironpickle._reducing.destination import Destination
+from ironpickle._reducing.dispatch import Reducer
+
+# In an object, and not only in lists, dicts and the like.
+HELD = 1
+# In a native object, or in a framework's layer or tensor.
+IN_MODEL = 2
+# Under a reducer or a `__getstate__` that is not ours, which may reuse what it hands over.
+HANDED_OVER = 4
+# Under such a reducer of an installed library, with no model in between.
+IN_LIBRARY = 8
+# In a class that goes by value, which has no methods until all of this has loaded.
+IN_CLASS = 16
+
+_CONTAINERS = dict, list, tuple, set, frozenset, collections.deque
+_DEFAULT_METHODS = object.__reduce_ex__, object.__reduce__, object.__getstate__
+# Arrays, and what stands for one. They only read the scope.
+leaves: set[type] = set()
+
+
+class Plan(NamedTuple):
+    reducer: Reducer | None
+    # What pickle would do if the reducer declines. It is called here, so that it gets a scope.
+    fallback: Callable[[Any], Any] | None = None
+    adds: int = 0
+    keeps: int = ~0
+    # Whether Python code computes its hash: see `keys.py`.
+    is_keyed: bool = False
+
+
+def plan_for(obj: object, reducer: Reducer | None, destination: Destination) -> Plan | None:
+    cls: Any = type(obj)
+    if issubclass(cls, type):
+        return Plan(reducer, None, HELD | IN_CLASS)
+    if cls is types.FunctionType:
+        return Plan(reducer, None, HELD)
+    if cls in leaves:
+        return Plan(reducer)
+
+    fallback = copyreg.dispatch_table.get(cls)
+    methods = cls.__reduce_ex__, cls.__reduce__, cls.__getstate__
+    authors = (
+        [] if methods == _DEFAULT_METHODS else [*filter(_is_foreign, map(_author_of, methods))]
+    )
+    if fallback is not None:
+        authors.append(_author_of(fallback))
+    elif reducer is None:
+        fallback = half_built.reducer_for(cls, methods == _DEFAULT_METHODS, destination.protocol)
+    is_keyed = (
+        type(cls.__hash__) is types.FunctionType
+        and not issubclass(cls, enum.Enum)
+        and not origins.is_standard(cls.__hash__.__module__)
+    )
+
+    adds, keeps = 0, ~0
+    if (reducer or authors) and (_native.is_native(obj) or adapters.of(cls)):
+        is_custom = not all(map(adapters.is_framework, authors))
+        adds, keeps = HELD | IN_MODEL | HANDED_OVER * is_custom, ~IN_LIBRARY
+    elif authors or (reducer and cls.__module__ != "builtins"):
+        is_librarys = any(map(_is_library, authors or [cls.__module__]))
+        adds = HELD | HANDED_OVER | IN_LIBRARY * is_librarys
+    elif destination.out_of_band and not issubclass(cls, _CONTAINERS):
+        adds = HELD
+    if adds and fallback is None:
+        fallback = operator.methodcaller("__reduce_ex__", destination.protocol)
+    if reducer is None and fallback is None and not is_keyed:
+        return None
+    return Plan(reducer, fallback, adds, keeps, is_keyed)
+
+
+def _author_of(method: Any) -> object:
+    return getattr(getattr(method, "__objclass__", method), "__module__", None)
+
+
+def _is_foreign(module: object) -> bool:
+    return not (origins.is_standard(module) or str(module).partition(".")[0] == "ironpickle")
+
+
+def _is_library(module: object) -> bool:
+    return origins.is_installed(module) and _is_foreign(module)

@@ -1,0 +1,123 @@
+"""Objects that an unpickler would use before they are whole."""
+
+import pytest
+from processes import python
+
+FORWARDERS = """
+class Forwarder:
+    def __init__(self, inner): self.inner = inner
+    def __getattr__(self, name): return getattr(self.inner, name)
+class Slotted:
+    __slots__ = "limit", "value"
+    def __init__(self): self.limit, self.value = 5, 1
+    def __setattr__(self, name, value):
+        if name == "limit": object.__setattr__(self, "value", 0)
+        elif value > self.limit: raise ValueError(value)
+        object.__setattr__(self, name, value)
+class Keys(dict):
+    __getattr__ = dict.__getitem__
+class Journal(dict):
+    def __init__(self): self.log = []
+    def __setitem__(self, key, value): self.log.append(key), super().__setitem__(key, value)
+class Bounded(list):
+    def __init__(self): self.most = 2
+    def extend(self, items): super().extend(items[: self.most])
+class Counted:
+    def __init__(self): object.__setattr__(self, "reads", [])
+    def __getattribute__(self, name):
+        object.__getattribute__(self, "reads").append(name)
+        return object.__getattribute__(self, name)
+"""
+
+
+@pytest.mark.parametrize("protocol", [2, 5])
+def test_methods_that_need_attributes_do_not_run_before_those_are_set(tmp_path, protocol):
+    (tmp_path / "forwarders.py").write_text(FORWARDERS)
+    sent = python(
+        f"""
+        from forwarders import *
+        journal, bounded, keys, ring = Journal(), Bounded(), Keys(a=1), Forwarder([])
+        journal["a"], keys.note = 1, "kept"
+        bounded.extend([1, 2, 3]), ring.append(ring)
+        send(ip.dumps([ring, Slotted(), keys, journal, bounded, Counted()], {protocol}))
+        """,
+        files=[tmp_path],
+    )
+    assert b"ironpickle" not in sent
+    python(
+        """
+        ring, slotted, keys, journal, bounded, counted = pickle.loads(data)
+        assert ring.pop() is ring and (slotted.limit, slotted.value) == (5, 1)
+        assert (keys.a, keys.note, journal, journal.log) == (1, "kept", {"a": 1}, ["a"])
+        assert (bounded, bounded.most) == ([1, 2], 2) and "__setstate__" not in counted.reads
+        """,
+        data=sent,
+        files=[tmp_path],
+    )
+
+
+NODE = """
+class Node:
+    {default}
+    def __init__(self, name): self.links, self.name = None, name
+    def __hash__(self): return hash(self.name)
+    def __eq__(self, other): return self.name == other.name
+"""
+
+
+@pytest.mark.parametrize("default", ["", "name = None"])
+def test_a_key_is_found_in_a_container_that_it_refers_to(tmp_path, default):
+    (tmp_path / "graph.py").write_text(NODE.format(default=default))
+    sent = python(
+        """
+        import collections
+        from graph import Node
+        def linked(make):
+            nodes = [Node(name) for name in "abc"]
+            for node in nodes:
+                node.links = make(nodes)
+            return ip.dumps(nodes)
+        send(pickle.dumps(list(map(linked, [
+            set, frozenset, dict.fromkeys, collections.OrderedDict.fromkeys,
+            lambda nodes: {(one,): 1 for one in nodes},
+        ]))))
+        """,
+        files=[tmp_path],
+    )
+    python(
+        """
+        for nodes in map(pickle.loads, pickle.loads(data)):
+            for node in nodes:
+                keys = [(one,) for one in nodes] if tuple in map(type, node.links) else nodes
+                assert len(node.links) == 3 and all(key in node.links for key in keys)
+                assert not isinstance(node.links, dict) or list(node.links) == keys
+        """,
+        data=sent,
+        files=[tmp_path],
+    )
+
+
+def test_keys_with_no_cycle_through_their_container_stay_a_plain_pickle(tmp_path):
+    (tmp_path / "graph.py").write_text(NODE.format(default=""))
+    python(
+        """
+        from graph import Node
+        leaf, ring, root = map(Node, "abc")
+        ring.links, root.links = [ring], {leaf, ring}
+        assert b"ironpickle" not in ip.dumps({root: [leaf]})
+        """,
+        files=[tmp_path],
+    )
+
+
+def test_a_key_is_found_in_a_table_of_its_own_class():
+    sent = python(
+        NODE.format(default=""),
+        """
+        Node.known = {Node("a")}
+        WEIGHTS = {(Node("a"), 0): 5}
+        Node.weight = lambda self: WEIGHTS[self, 0]
+        send(ip.dumps(Node("a")))
+        """,
+    )
+    python("node = ip.loads(data); assert node in node.known and node.weight() == 5", data=sent)
