@@ -11,11 +11,9 @@ from ironpickle import _native
 from ironpickle._base import stock
 from ironpickle._base.rebuilders import made, rebuilder
 from ironpickle._definitions import received_source, source, submodules
-from ironpickle._definitions.bytecode import code_in, globals_of
+from ironpickle._definitions.bytecode import globals_of
 from ironpickle._reducing.dispatch import reducer
 from ironpickle._reducing.session import Session
-
-__all__ = ["code_in"]
 
 # The last version whose bytes do not depend on reference counts.
 _MARSHAL_VERSION = 2

@@ -137,6 +137,7 @@ def load_container(
         unpickler = kind(section, buffers=own_buffers)
         unpickler.native = native
         result = unpickler.run(loading)
+        updates.settle(loading.updates)
         native.finish()
         return result
     except BaseException:

@@ -6,7 +6,7 @@ One pass is nearly always enough. Another follows if a pass has learnt something
 - what cannot be saved belongs to an installed module (`_reducing/owned.py`);
 - the target of a weak reference travels after all (`_reducing/targets.py`);
 - a reducer has reused an array that it had handed over (`_kinds/arrays.py`);
-- an `Encoder` must send a class again, or a host's persistent ids must move out of the container.
+- a host's persistent ids must move out of the container.
 """
 
 import io

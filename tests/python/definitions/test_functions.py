@@ -223,3 +223,18 @@ def test_a_child_that_is_forked_while_a_thread_saves_a_class_can_save_classes():
         forked.set()
         assert os.waitpid(child, 0)[1] == 0
         """)
+
+
+def test_an_installed_application_that_is_running_sends_its_own_settings(tmp_path):
+    (tmp_path / "site-packages").mkdir()
+    (tmp_path / "site-packages/application.py").write_text("""
+import ironpickle
+RATE = None
+def main(rate):
+    global RATE
+    RATE = rate
+    return ironpickle.dumps(lambda: RATE)
+""")
+    start = "sys.path.append('site-packages'); import application"
+    sent = python(start, "send(application.main(5))", files=[tmp_path])
+    python(start, "assert pickle.loads(data)() == 5", data=sent, files=[tmp_path])

@@ -489,3 +489,30 @@ def test_a_deep_attribute_travels_under_a_raised_recursion_limit():
         """,
         data=sent,
     )
+
+
+def test_a_counter_survives_in_a_class_whose_methods_call_the_messages_root():
+    sent = python("""
+        def task(again=True): return Job().run() if again else STEP
+        class Job:
+            count = 0
+            def run(self):
+                Job.count += task(False)
+                return Job.count
+        messages = []
+        for STEP in 1, 1, 1, 5:
+            messages.append(ip.dumps(task))
+        send(pickle.dumps(messages))
+        """)
+    python(
+        """
+        gc.disable()
+        assert [ip.loads(one)() for one in pickle.loads(data)] == [1, 2, 3, 5]
+        """,
+        data=sent,
+    )
+
+
+def test_a_memo_is_outdated_by_a_global_that_came_in_a_message_without_it():
+    steps = [("", "Job()"), ("SCALE = 2", "Settings"), ("", "Job()")]
+    assert_as_with_cloudpickle(MEMOS + "Settings.__new__ = lambda cls: 0", steps)

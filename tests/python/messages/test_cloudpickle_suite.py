@@ -62,7 +62,7 @@ def test_it_passes_apart_from_the_listed_differences(tmp_path):
     run = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "--tb=short", "--junitxml=report.xml"],
         cwd=root,
-        env=os.environ | {"PYTHONPATH": str(root)},
+        env=os.environ | {"PYTHONPATH": f"{root}:{os.environ.get('PYTHONPATH', root)}"},
         capture_output=True,
         text=True,
     )

@@ -76,12 +76,14 @@ def test_a_wrapped_value_arrives_as_itself_through_any_pickler():
     )
 
 
-def test_an_array_beside_a_model_is_writable_in_either_order():
+def test_an_array_that_a_model_holds_too_is_writable_in_either_order():
     class Leaf(ip.Layer):
         def forward(self, x):
             return x
 
-    for value, place in (([np.ones(4), Leaf()], 0), ([Leaf(), np.ones(4)], 1)):
+    leaf = Leaf()
+    leaf.bias = np.ones(4)
+    for value, place in (([leaf.bias, leaf], 0), ([leaf, leaf.bias], 1)):
         buffers = []
         message = ip.dumps(value, buffer_callback=buffers.append)
         assert ip.loads(message, buffers=map(bytes, buffers))[place].flags.writeable
