@@ -128,7 +128,7 @@ CASES = {
         try:
             pydantic.TypeAdapter(int).validate_python("wrong")
         except pydantic.ValidationError as error:
-            value = error
+            value = error.with_traceback(None)  # We would add its text as a note.
         """,
         "value.errors(), str(value)",
     ),

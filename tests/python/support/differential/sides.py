@@ -36,7 +36,7 @@ _START = "import sys, differential.sides; differential.sides.serve(*sys.argv[1:]
 _NOTEBOOK = """\
 import abc, collections, copy, dataclasses, datetime, decimal, enum, fractions, functools, io
 import operator, pathlib, re, struct, threading, types, typing, weakref
-import ml_dtypes, numpy as np, pandas as pd
+import ml_dtypes, numpy as np, numpy.rec, pandas as pd
 from differential.sides import work_on
 """
 
