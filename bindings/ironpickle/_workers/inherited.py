@@ -171,8 +171,10 @@ def _globals() -> dict[str, Any]:
 
 
 def _find(qualname: str) -> Any:
-    found: Any = sys.modules["__main__"]
-    for part in qualname.split("."):
+    """Not by the module's attributes, which also lead to the classes that it has received."""
+    name, *parts = qualname.split(".")
+    found = _globals().get(name)
+    for part in parts:
         found = getattr(found, part, None)
     return found
 
