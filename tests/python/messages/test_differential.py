@@ -114,25 +114,25 @@ def test_objects_functions_and_classes_arrive_as_with_cloudpickle(sides, program
     require_none(faults_of(program, sides))
 
 
-@share_of_examples(34)
+@share_of_examples(40)
 @given(programs.arrays())
 def test_arrays_and_their_views_arrive_and_change_as_with_cloudpickle(sides, program):
     require_none(faults_of(program, sides))
 
 
-@share_of_examples(8)
+@share_of_examples(6)
 @given(programs.frames())
 def test_frames_and_those_derived_from_them_change_as_with_cloudpickle(sides, program):
     require_none(faults_of(program, sides))
 
 
-@share_of_examples(8)
+@share_of_examples(6)
 @given(programs.classes())
 def test_a_class_that_is_sent_again_behaves_as_with_cloudpickle(sides, program):
     require_none(faults_of(program, sides))
 
 
-@share_of_examples(10)
+@share_of_examples(8)
 @given(programs.pools())
 def test_a_pool_gives_the_same_results_after_install(sides, program):
     require_none(faults_of_pool(program, sides))
