@@ -350,7 +350,8 @@ VIEWS = [
     "$v = $a.diagonal()",
     "$v = $a.real",
     "$v = $a['f1']",
-    "$v = $a.view($a.dtype.newbyteorder())",
+    # NumPy loads a swapped bfloat16 by swapping the one that the whole process uses.
+    "$v = $a.view($a.dtype.newbyteorder() if $a.dtype.kind in 'iufc' else $a.dtype)",
     "$v = $a.astype('i4').view('u1')",
     "$v = np.asfortranarray($a)",
     "$v = np.broadcast_to($a, (2, *$a.shape))",
