@@ -97,9 +97,16 @@ class Scan:
 
     def connection(self, data):
         assert data.startswith(CONNECTION)
-        self.found.add(("connection", kind := ("pickle", "definitions", "class")[data[16]]))
+        kind = ("pickle", "definitions", "class", "slots", "groups")[data[16]]
+        self.found.add(("connection", kind))
+        stream = io.BytesIO(data[17:])
+        count = int.from_bytes(stream.read(4), "little") if kind in ("slots", "groups") else 0
+        stream.read(4 * count)
+        for _ in range(count if kind == "groups" else 0):
+            if group := stream.read(int.from_bytes(stream.read(8), "little")):
+                self.pickle(io.BytesIO(group))
         if kind != "class":
-            self.pickle(io.BytesIO(data[17:]))
+            self.pickle(stream)
 
     def container(self, data):
         places = sections(data)[0]

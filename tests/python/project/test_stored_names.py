@@ -68,7 +68,8 @@ IMPORTED_BY_ACCIDENT = pairs(
 # What `make` and `finish` take: the package's own, and each adapter's.
 REBUILDERS = {
     "core": """
-        class class.state enum code
+        class class.state enum code globals submodules main main.state task
+        owned late_keys pinned proxy proxy.state subclass
         attributes cache error method native native.half native.constructed native.checked
         lock rlock condition simple_queue context_variable
         dead_reference dead_proxy weak_method weak_set
@@ -76,10 +77,10 @@ REBUILDERS = {
     "torch": """
         torch.tensor torch.tensor.state torch.subclass torch.module torch.state torch.parametrized
         torch.optimizer torch.closure torch.closure.state torch.compiled torch.compiled.module
-        torch.compiler torch.name torch.script torch.script.state""",
+        torch.compiler torch.name torch.script torch.script.state torch.graph""",
     "paddle": """
         paddle.tensor paddle.subclass paddle.place paddle.state paddle.program paddle.value
-        paddle.holder paddle.static_function paddle.build_strategy""",
+        paddle.holder paddle.static_function paddle.build_strategy paddle.hooks""",
     "keras": """
         keras.tensor keras.blank keras.state keras.tracker keras.tracked keras.optimizer
         keras.function keras.table keras.symbol keras.node keras.graph""",
@@ -92,7 +93,7 @@ IN_CONTAINERS = pairs(
             read_only attributes torch.tensor paddle.tensor keras.tensor""",
         "note": "python safetensors",
         "tensor": "value #0",
-        "connection": "pickle definitions class",
+        "connection": "pickle definitions class slots groups",
         "type": "ironpickle.Layer ironpickle._Hooks ironpickle._Callable",
         "ironpickle.Layer": "__hooks__",
         "ironpickle._Hooks": "before after last_id",
@@ -125,7 +126,7 @@ ALL |= pairs({"rebuilder": " ".join(REBUILDERS.values())})
 NEED_MACHINE_CODE = pairs(
     {"ironpickle._rebuild": "plugin extension attribute construct", "typed": "attributes"}
 ) | {("type", "closure … at BUILD+OFFSET")}
-NEED_A_LIVE_SENDER = {("rebuilder", "shared")}
+NEED_A_LIVE_SENDER = pairs({"rebuilder": "shared main main.state task"})
 NEED_A_GPU = {(f"{framework}.tensor", "device") for framework in ("torch", "paddle", "keras")}
 
 
