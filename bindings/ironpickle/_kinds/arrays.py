@@ -22,7 +22,7 @@ from ironpickle._reducing.dispatch import reducer
 from ironpickle._reducing.plans import HANDED_OVER, HELD, IN_LIBRARY, IN_MODEL
 from ironpickle._reducing.session import Session, Weight
 
-plans.leaves |= {numpy.ndarray, numpy.memmap, Weight}
+plans.neutral |= {numpy.ndarray, numpy.memmap, Weight}
 
 
 @reducer(numpy.ndarray)

@@ -21,11 +21,12 @@ import weakref
 from typing import Any
 
 from ironpickle._base import origins
-from ironpickle._kinds import steps, subclasses
-from ironpickle._kinds.steps import Fields, Step
+from ironpickle._kinds import subclasses
+from ironpickle._reducing import steps
 from ironpickle._reducing.destination import Destination
 from ironpickle._reducing.dispatch import reducer
 from ironpickle._reducing.session import Session
+from ironpickle._reducing.steps import Fields, Step
 
 _HEADING = "Traceback on the sender (most recent call last):"
 _ARGS, _CAUSE, _CONTEXT, _SUPPRESS, _TRACEBACK = (

@@ -12,7 +12,8 @@ from typing import Any
 
 from ironpickle._base.errors import SaveError
 from ironpickle._base.rebuilders import made, rebuilder, then
-from ironpickle._kinds import caches, steps
+from ironpickle._kinds import caches
+from ironpickle._reducing import steps
 from ironpickle._reducing.dispatch import PICKLING, Family, Reducer, finder, pickles_itself
 from ironpickle._reducing.session import Session
 

@@ -24,10 +24,10 @@ from ironpickle import _native
 from ironpickle._base import origins
 from ironpickle._base.errors import LoadError
 from ironpickle._base.rebuilders import finish, rebuilder
-from ironpickle._kinds import steps
-from ironpickle._kinds.steps import Step
+from ironpickle._reducing import steps
 from ironpickle._reducing.dispatch import PICKLING, Family, Reducer, finder, reducer
 from ironpickle._reducing.session import Session
+from ironpickle._reducing.steps import Step
 
 
 @finder(Family.SUBCLASSES)

@@ -7,12 +7,12 @@ has.
 """
 
 import functools
-import operator
 import types
 from collections.abc import Callable
 from typing import Any
 
-from ironpickle._base.envelope import Call
+from ironpickle._reducing import steps
+from ironpickle._reducing.steps import Step
 
 _FILLERS = "__setitem__", "append", "extend"
 
@@ -44,13 +44,11 @@ def _reduce(protocol: int, guards_items: bool, obj: Any) -> Any:
     if not isinstance(attributes, dict | None) or not isinstance(slots, dict | None):
         return reduced
 
-    steps = []
+    filling = []
     if guards_items and items is not None:
-        steps, items = [Call(list.extend, obj, list.copy(obj))], None
+        filling, items = [Step(list.extend, obj, list.copy(obj))], None
     if guards_items and pairs is not None:
-        steps, pairs = [Call(dict.update, obj, dict(dict.items(obj)))], None
-    if attributes is not None:
-        steps.append(Call(dict.update, Call(object.__getattribute__, obj, "__dict__"), attributes))
-    steps += [Call(object.__setattr__, obj, name, value) for name, value in (slots or {}).items()]
-    # The steps run as the state loads, so the function that sets it has nothing to do.
-    return make, args, steps, items, pairs, operator.is_
+        filling, pairs = [Step(dict.update, obj, dict(dict.items(obj)))], None
+    filling += steps.assign(obj, attributes or {}, {})
+    filling += [Step(object.__setattr__, obj, name, one) for name, one in (slots or {}).items()]
+    return steps.followed_by(obj, (make, args, None, items, pairs), filling)

@@ -18,6 +18,7 @@ from ironpickle._base import adapters, origins
 from ironpickle._reducing import half_built
 from ironpickle._reducing.destination import Destination
 from ironpickle._reducing.dispatch import Reducer
+from ironpickle._reducing.steps import Step
 
 # In an object, and not only in lists, dicts and the like.
 HELD = 1
@@ -32,8 +33,8 @@ IN_CLASS = 16
 
 _CONTAINERS = dict, list, tuple, set, frozenset, collections.deque
 _DEFAULT_METHODS = object.__reduce_ex__, object.__reduce__, object.__getstate__
-# Arrays, and what stands for one. They only read the scope.
-leaves: set[type] = set()
+# These leave the scope as it is. Arrays add themselves.
+neutral: set[type] = {Step}
 
 
 class Plan(NamedTuple):
@@ -52,7 +53,7 @@ def plan_for(obj: object, reducer: Reducer | None, destination: Destination) -> 
         return Plan(reducer, None, HELD | IN_CLASS)
     if cls is types.FunctionType:
         return Plan(reducer, None, HELD)
-    if cls in leaves:
+    if cls in neutral:
         return Plan(reducer)
 
     fallback = copyreg.dispatch_table.get(cls)

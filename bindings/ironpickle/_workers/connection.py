@@ -28,7 +28,7 @@ from ironpickle._reducing.destination import Destination
 from ironpickle._reducing.manifest import Entry
 from ironpickle._reducing.session import Session
 from ironpickle._workers import snapshots
-from ironpickle._workers.ledger import Ledger, Plan
+from ironpickle._workers.ledger import Bundle, Ledger
 
 _HEADER = struct.Struct("<4s8sIB")
 # What follows the header. A pickle; one that adds definitions; a class's number and slots; slots
@@ -136,10 +136,10 @@ class Encoder(_End):
                 ledger = self._ledger
                 if ledger.count > _MOST_DEFINITIONS or len(ledger.groups) > _MOST_DEFINITIONS:
                     ledger = self._ledger = Ledger()
-                plan = ledger.plans.get((obj,)) if issubclass(type(obj), type) else None
-                if plan and not plan.part.has_weak_references and plan.is_unchanged():
+                bundle = ledger.bundles.get((obj,)) if issubclass(type(obj), type) else None
+                if bundle and not bundle.part.has_weak_references and bundle.is_unchanged():
                     start = _header(ledger, _NUMBER) + ledger.numbers[obj].to_bytes(4, "little")
-                    return start + plan.slots
+                    return start + bundle.slots
                 return _encode(obj, ledger)
             finally:
                 self._is_busy = False
@@ -162,15 +162,15 @@ def _header(ledger: Ledger, kind: int) -> bytes:
 def _encode(obj: object, ledger: Ledger) -> bytes:
     value = _Pickle(ledger, obj, None)
     if roots := tuple(value.classes):
-        plan = ledger.plan_for(roots)
-        part = plan.part
+        bundle = ledger.bundle_for(roots)
+        part = bundle.part
         if part.weak_targets.isdisjoint(part.has) and not part.is_tied_to_pickle(
             value.session.memo.copy(), value.has_code
         ):
             # What a class cannot take along is refused below, with its path from the value.
             with contextlib.suppress(SaveError):
-                data = _encode_apart(value, plan, ledger)
-                ledger.note(roots, plan)
+                data = _encode_apart(value, bundle, ledger)
+                ledger.note(roots, bundle)
                 return data
         value = _Pickle(ledger, obj, ())
     if not value.adds():
@@ -181,14 +181,14 @@ def _encode(obj: object, ledger: Ledger) -> bytes:
     return data
 
 
-def _encode_apart(value: _Pickle, plan: Plan, ledger: Ledger) -> bytes:
-    slots = len(plan.groups).to_bytes(4, "little") + plan.slots
-    if not (value.adds() or any(map(ledger.lacks, plan.groups))):
+def _encode_apart(value: _Pickle, bundle: Bundle, ledger: Ledger) -> bytes:
+    slots = len(bundle.groups).to_bytes(4, "little") + bundle.slots
+    if not (value.adds() or any(map(ledger.lacks, bundle.groups))):
         return value.finish(_header(ledger, _USES) + slots, ledger.compiled)
     pickles, delivered = [value], set(ledger.compiled)
     pieces = [_header(ledger, _BRINGS), slots]
     earlier: set[type] = set()
-    for group in plan.groups:
+    for group in bundle.groups:
         data = b""
         if ledger.lacks(group):
             numbered = {ledger.number_of(cls): cls for cls in group.classes}

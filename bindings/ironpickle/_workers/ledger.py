@@ -27,7 +27,7 @@ class Group(NamedTuple):
     slot: int
 
 
-class Plan:
+class Bundle:
     """How some classes, and all those that they reach, are sent."""
 
     def __init__(self, groups: list[Group]) -> None:
@@ -79,7 +79,7 @@ class Ledger:
     code: dict[int, tuple[object, int]] = dataclasses.field(default_factory=dict)
     groups: dict[frozenset[type], Group] = dataclasses.field(default_factory=dict)
     # By the classes that a value refers to. All their groups are those above.
-    plans: dict[Classes, Plan] = dataclasses.field(default_factory=dict)
+    bundles: dict[Classes, Bundle] = dataclasses.field(default_factory=dict)
     compiled: set[Entry] = dataclasses.field(default_factory=set)
 
     def new_number(self) -> int:
@@ -91,29 +91,29 @@ class Ledger:
             self.numbers[cls] = self.new_number()
         return self.numbers[cls]
 
-    def plan_for(self, roots: Classes) -> Plan:
-        if (plan := self.plans.get(roots)) and plan.refresh():
-            return plan
+    def bundle_for(self, roots: Classes) -> Bundle:
+        if (bundle := self.bundles.get(roots)) and bundle.refresh():
+            return bundle
         free = itertools.count(len(self.groups))
         groups = []
         for members, digest in _grouped(roots, self):
             sent = self.groups.get(frozenset(members))
             groups.append(Group(members, digest, sent.slot if sent else next(free)))
-        return Plan(groups)
+        return Bundle(groups)
 
     def lacks(self, group: Group) -> bool:
         return self.groups.get(frozenset(group.classes)) != group
 
-    def note(self, roots: Classes, plan: Plan) -> None:
-        if self.plans.get(roots) is plan:
+    def note(self, roots: Classes, bundle: Bundle) -> None:
+        if self.bundles.get(roots) is bundle:
             return
-        if len(self.plans) > _MOST_PLANS:
-            self.plans.clear()
-        for group in filter(self.lacks, plan.groups):
+        if len(self.bundles) > _MOST_PLANS:
+            self.bundles.clear()
+        for group in filter(self.lacks, bundle.groups):
             if group.slot < len(self.groups):
-                self.plans.clear()
+                self.bundles.clear()
             self.groups[frozenset(group.classes)] = group
-        self.plans[roots] = plan
+        self.bundles[roots] = bundle
 
 
 def _grouped(roots: Classes, ledger: Ledger) -> Iterator[tuple[Classes, int]]:
