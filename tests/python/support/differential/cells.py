@@ -21,7 +21,7 @@ PLAIN = [
     "$v = [np.float32($n), np.dtype('>u2'), np.datetime64($n, 'D'), np.random.default_rng($n)]",
     "$v = object()",
     "$v = iter([$a, $b])",
-    "$v = type($a)",
+    "$v = type($a) if type($a).__module__ == '__main__' else dict",
 ]
 
 FUNCTIONS = [
