@@ -4,6 +4,7 @@ import functools
 import os
 import sys
 import sysconfig
+import threading
 
 _STANDARD = sysconfig.get_path("stdlib") + os.sep
 _INSTALLED = {"site-packages", "dist-packages"}
@@ -16,6 +17,24 @@ def is_installed(module: object) -> bool:
 
 def is_standard(module: object) -> bool:
     return _origin_of(module) == "standard"
+
+
+def is_library(module: str) -> bool:
+    """Whether it is installed, and is not the application, whose state its workers need.
+
+    A package counts as that while its code is running. The main thread's does too, since a pool
+    writes its tasks on a thread of its own.
+    """
+    if (origin := _origin_of(module)) != "installed":
+        return origin == "standard"
+    frames, package = sys._current_frames(), module.partition(".")[0]
+    for thread in {threading.get_ident(), threading.main_thread().ident or 0}:
+        frame = frames.get(thread)
+        while frame is not None:
+            if getattr(frame.f_globals.get("__spec__"), "name", "").partition(".")[0] == package:
+                return False
+            frame = frame.f_back
+    return True
 
 
 def _origin_of(name: object) -> str:

@@ -3,16 +3,12 @@
 The function goes by value, since no name leads to it. But it works with the rest of its library, so
 it gets the globals of the receiver's own module, and not copies. If those that it reads are simple,
 they go along as spares, for a receiver that lacks the library or has another version of it.
-
-An application may be installed too, and sets its globals as it runs. Its workers need the sender's
-values. So a package whose code is running, and has led to the dump, does not count as a library.
 """
 
 import importlib
 import logging
 import re
 import sys
-import threading
 import types
 from typing import Any
 
@@ -36,26 +32,12 @@ def owner_of(scope: dict[str, Any]) -> str | None:
         return None
     package = name.partition(".")[0]
     # A framework may be built from source. Our own modules' names must stay out of pickles.
-    if package == "ironpickle" or not (package in adapters.NAMES or origins.is_installed(name)):
-        return None
-    if not (package in adapters.NAMES or origins.is_standard(name)) and _is_running(package):
+    if package == "ironpickle" or not (package in adapters.NAMES or origins.is_library(name)):
         return None
     if package != name and spec.origin != "frozen":  # A library may generate modules elsewhere.
         folders = getattr(sys.modules.get(package), "__path__", ())
         return name if str(spec.origin).startswith(tuple(folders)) else None
     return name
-
-
-def _is_running(package: str) -> bool:
-    """The main thread counts too, since a pool writes its tasks on a thread of its own."""
-    frames = sys._current_frames()
-    for thread in {threading.get_ident(), threading.main_thread().ident or 0}:
-        frame = frames.get(thread)
-        while frame is not None:
-            if getattr(frame.f_globals.get("__spec__"), "name", "").partition(".")[0] == package:
-                return True
-            frame = frame.f_back
-    return False
 
 
 def reference_to(owner: str, scope: dict[str, Any], read: dict[str, Any]) -> Call:

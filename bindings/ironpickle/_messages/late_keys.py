@@ -10,6 +10,8 @@ from typing import Any, ClassVar
 from ironpickle import _native
 from ironpickle._base.rebuilders import Loading, rebuilder
 
+_SIMPLE = {str, int, float, bytes}
+
 
 @rebuilder("late_keys", takes_loading=True)
 def _ask_for_late_keys(loading: Loading) -> None:
@@ -22,7 +24,9 @@ class _Filling:
     def __init__(self, container: Any) -> None:
         self.container = container
         self._items: list[tuple[Any, ...]] = []
-        self._hashes: list[int | None] = []
+        if type(container) in (dict, set):  # Its first keys may have been simple ones.
+            self._items += container.items() if type(container) is dict else zip(container)
+        self._hashes = [_hash_of(item[0]) for item in self._items]
         self._has_failed = False
 
     def add(self, items: list[tuple[Any, ...]]) -> None:
@@ -68,7 +72,12 @@ class Unpickler(pickle._Unpickler):
 
     def _fill(self, items: list[tuple[Any, ...]]) -> None:
         container = self.stack[-1]
-        self._fillings.setdefault(id(container), _Filling(container)).add(items)
+        if id(container) not in self._fillings:
+            if type(container) in (dict, set) and all(type(one[0]) in _SIMPLE for one in items):
+                container.update(items if type(container) is dict else [key for (key,) in items])
+                return
+            self._fillings[id(container)] = _Filling(container)
+        self._fillings[id(container)].add(items)
 
     def _set_item(self) -> None:
         value, key = self.stack.pop(), self.stack.pop()

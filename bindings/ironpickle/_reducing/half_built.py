@@ -6,6 +6,7 @@ objects are filled through the methods of `object`, `dict` and `list` instead, w
 has.
 """
 
+import dis
 import functools
 import types
 from collections.abc import Callable
@@ -15,6 +16,7 @@ from ironpickle._reducing import steps
 from ironpickle._reducing.steps import Step
 
 _FILLERS = "__setitem__", "append", "extend"
+_LOOKUPS = "LOAD_ATTR", "LOAD_METHOD"
 
 
 def reducer_for(cls: Any, is_default: bool, protocol: int) -> Callable[[Any], Any] | None:
@@ -28,27 +30,50 @@ def reducer_for(cls: Any, is_default: bool, protocol: int) -> Callable[[Any], An
         return None
     if hasattr(cls, "__setstate__"):
         return None
-    return functools.partial(_reduce, protocol, guards_items)
+    return functools.partial(_reduce, protocol, is_default, guards_items)
 
 
 def _is_python(cls: type, method: str) -> bool:
     return type(getattr(cls, method, None)) is types.FunctionType
 
 
-def _reduce(protocol: int, guards_items: bool, obj: Any) -> Any:
-    reduced = obj.__reduce_ex__(protocol)
+def _reduce(protocol: int, is_default: bool, guards_items: bool, obj: Any) -> Any:
+    cls, reduced = type(obj), obj.__reduce_ex__(protocol)
     if not isinstance(reduced, tuple) or not 3 <= len(reduced) <= 5 or reduced[2] is None:
         return reduced
-    make, args, state, items, pairs = (*reduced, None, None)[:5]
+    make, args, state, items, pairs, _ = steps.padded(reduced)
     attributes, slots = state if isinstance(state, tuple) and len(state) == 2 else (state, None)
     if not isinstance(attributes, dict | None) or not isinstance(slots, dict | None):
         return reduced
+    if not any(one is cls for one in (make, *args[:1])):
+        return reduced  # A proxy may stand for an object of another class.
 
     filling = []
-    if guards_items and items is not None:
-        filling, items = [Step(list.extend, obj, list.copy(obj))], None
-    if guards_items and pairs is not None:
-        filling, pairs = [Step(dict.update, obj, dict(dict.items(obj)))], None
-    filling += steps.assign(obj, attributes or {}, {})
-    filling += [Step(object.__setattr__, obj, name, one) for name, one in (slots or {}).items()]
+    # A filler that needs no attribute still runs, since it may link each item to its holder.
+    if guards_items and not _read_by_fillers(cls).isdisjoint([*(attributes or ()), *(slots or ())]):
+        if items is not None:
+            filling, items = [Step(list.extend, obj, list.copy(obj))], None
+        if pairs is not None:
+            filling, pairs = [Step(dict.update, obj, dict(dict.items(obj)))], None
+    if is_default:
+        filling += steps.assign(obj, attributes or {}, steps.slots_of(obj, cls.__mro__))
+    else:
+        filling += steps.assign_state(obj, state)
     return steps.followed_by(obj, (make, args, None, items, pairs), filling)
+
+
+def _read_by_fillers(cls: type) -> set[str]:
+    """The attributes that they, and the methods that they call, look up."""
+    names = list(_FILLERS)
+    for name in names:
+        method = getattr(cls, name, None)
+        function = method.fget if type(method) is property else method
+        if type(function) is types.FunctionType:
+            names += _looked_up_in(function.__code__).difference(names)
+    return set(names)
+
+
+@functools.lru_cache(256)
+def _looked_up_in(code: types.CodeType) -> frozenset[str]:
+    lookups = (one for one in dis.get_instructions(code) if one.opname in _LOOKUPS)
+    return frozenset(one.argval for one in lookups)

@@ -6,6 +6,8 @@ same goes for an instance that is a key among its own class's attributes or glob
 no `__hash__` yet. Such a message is loaded by `_messages/late_keys.py`.
 """
 
+import functools
+import types
 from typing import Any
 
 from ironpickle import _native
@@ -14,18 +16,32 @@ from ironpickle._reducing import plans
 
 def has_early_keys(keyed: dict[int, tuple[object, int]], pickler: Any) -> bool:
     """`keyed` has, by id, each written object whose hash is Python code, and its scope."""
-    if _native.has_key_cycle(keyed):
+    if _native.has_key_cycle(keyed, pickler.memo):
         return True
     in_classes = {key for key, (_, scope) in keyed.items() if scope & plans.IN_CLASS}
     if not in_classes:
         return False
-    written = (obj for _, obj in pickler.memo.copy().values())
-    keys = [key for one in written for key in _keys_of(one)]
-    for key in keys:
-        if id(key) in in_classes:
+    written = list(pickler.memo.copy().values())
+    # The memo numbers a set or a dict as it begins, and a class's state, a tuple, as it ends.
+    ends = {
+        id(method): number
+        for number, state in written
+        if type(state) is tuple and len(state) > 2 and type(state[0]) is str
+        if state[0] == "class.state"
+        for method in state[2].values()
+        if type(method) in (types.FunctionType, property)
+    }
+
+    @functools.cache
+    def end_of(cls: type) -> int:
+        return max(ends.get(id(one), 0) for base in cls.__mro__ for one in vars(base).values())
+
+    keys = [(number, key) for number, one in written for key in _keys_of(one)]
+    for number, key in keys:
+        if id(key) in in_classes and number < end_of(type(key)):
             return True
         if issubclass(type(key), tuple):
-            keys += key
+            keys += [(number, part) for part in key]
     return False
 
 

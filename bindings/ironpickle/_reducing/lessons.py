@@ -13,8 +13,10 @@ class Lessons:
 
     # Of reducers that must be called only once: the object, the reducer and its result.
     results: dict[int, tuple[object, Any, Any]] = dataclasses.field(default_factory=dict)
-    # Objects that go as the receiver's own.
-    borrowed: dict[int, tuple[object, Home]] = dataclasses.field(default_factory=dict)
+    # Objects that go as the receiver's own, with the arguments of `owned.refer_to`.
+    borrowed: dict[int, tuple[object, Home, dict[str, object]]] = dataclasses.field(
+        default_factory=dict
+    )
     # Of `targets.py`: all that were met, and those known to be alive there.
     targets: dict[int, object] = dataclasses.field(default_factory=dict)
     alive: set[int] = dataclasses.field(default_factory=set)

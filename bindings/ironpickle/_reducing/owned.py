@@ -16,11 +16,11 @@ import operator
 import sys
 import threading
 import types
-from collections.abc import Container, Iterator
+from collections.abc import Iterator, Set
 from typing import Any
 
 from ironpickle import _native
-from ironpickle._base import stock
+from ironpickle._base import origins, stock
 from ironpickle._base.errors import LoadError
 from ironpickle._base.rebuilders import made, rebuilder, then
 
@@ -34,7 +34,7 @@ _NO_OWNERS = {"__main__", "__mp_main__", "builtins", "sys"}
 
 # Of the instances of `_classes`, by id. The modules are read once each, as they are imported.
 _homes: dict[int, Home] = {}
-_classes: set[type] = set()
+_classes: dict[int, type] = {}
 _read: set[str] = set()
 _module_count = 0
 
@@ -47,11 +47,11 @@ def has_instances(cls: type) -> bool:
     if _module_count != (count := len(sys.modules)):
         _read_new_modules()
         _module_count = count
-    return cls in _classes
+    return id(cls) in _classes
 
 
 def _counts_by_identity(cls: Any) -> bool:
-    if cls in _SHARED or cls.__name__.endswith("Logger"):
+    if any(cls is one for one in _SHARED) or _is_logger_class(cls):
         return True
     return (
         cls.__eq__ is object.__eq__
@@ -70,7 +70,7 @@ def _read_new_modules() -> None:
                 if id(cls) not in answers:
                     answers[id(cls)] = _counts_by_identity(cls)
                 if answers[id(cls)]:
-                    _classes.add(cls)
+                    _classes[id(cls)] = cls
                     if id(obj) not in _homes or module == cls.__module__:
                         _homes[id(obj)] = module, f"{prefix}{name}"
         if not getattr(getattr(sys.modules.get(module), "__spec__", None), "_initializing", False):
@@ -95,12 +95,12 @@ def _is_at(home: Home, obj: object) -> bool:
         return False
 
 
-def homes_of(ids: Container[int]) -> dict[int, Home]:
+def homes_of(ids: Set[int]) -> dict[int, Home]:
     """Of any objects. This reads every module, so it is for what is rare."""
     found: dict[int, Home] = {}
     for module in sys.modules.copy():
         for prefix, names in _namespaces_of(module):
-            for name, obj in names.items():
+            for name, obj in () if ids.isdisjoint(map(id, names.values())) else names.items():
                 if id(obj) in ids and _is_at(home := (module, f"{prefix}{name}"), obj):
                     found.setdefault(id(obj), home)
     return found
@@ -125,11 +125,21 @@ def home_by_identity(obj: Any) -> Home | None:
         for part in parts
         for name, value in (part or {}).items()
     )
-    return home if is_sentinel else None
+    # Among the user's own objects, one that has only a name may be anything.
+    return home if is_sentinel and (not state or origins.is_library(home[0])) else None
 
 
 def is_logger(obj: object) -> bool:
-    return type(obj).__name__.endswith("Logger")
+    return _is_logger_class(type(obj))
+
+
+def _is_logger_class(cls: type) -> bool:
+    """A class that records metrics may have such a name too."""
+    return issubclass(cls, logging.Logger) or (
+        cls.__name__.endswith("Logger")
+        and all(hasattr(cls, level) for level in ("debug", "info", "warning"))
+        and origins.is_installed(cls.__module__)
+    )
 
 
 def is_named_logger(logger: logging.Logger) -> bool:
@@ -149,25 +159,37 @@ def blank_like(sentinel: object) -> Any:
     return then((object.__new__, (type(sentinel),)), "attributes", object.__getstate__(sentinel))
 
 
-def refer_to(obj: object, home: Home, copy: Any = None) -> Any:
-    """`copy` is a reduction, for a receiver whose module lacks the object."""
-    return made("owned", *home, type(obj).__qualname__, *[_Copy(copy)] * (copy is not None))
+def settings_of(obj: object) -> dict[str, object]:
+    """Its public numbers and strings. If those differ, another object cannot stand in for it."""
+    attributes = getattr(obj, "__dict__", {})
+    simple = bool, int, float, str
+    return {key: one for key, one in attributes.items() if key[0] != "_" and type(one) in simple}
+
+
+def refer_to(obj: object, home: Home, settings: dict[str, object], copy: Any = None) -> Any:
+    """`copy` is a reduction, for a receiver whose module lacks such an object."""
+    spare = [] if copy is None else [_Copy(copy)]
+    return made("owned", *home, type(obj).__qualname__, settings, *spare)
 
 
 @rebuilder("owned")
-def _find(module: str, name: str, kind: str, *copy: object) -> object:
+def _find(module: str, name: str, kind: str, settings: dict[str, object], *spare: object) -> object:
     try:
         own = operator.attrgetter(name)(importlib.import_module(module))
-        if type(own).__qualname__ == kind:
-            return own
-    except AttributeError:
-        pass
-    except ImportError:
-        if not copy:
+    except (AttributeError, ImportError) as error:
+        if isinstance(error, ImportError) and not spare:
             raise
-    if not copy:
-        raise LoadError(
-            f"the data needs the {kind} at {module}.{name}, which cannot travel, and this process "
-            "has none there. Set it up before loading, or leave it out in __getstate__."
-        )
-    return copy[0]
+        own = None
+    is_alike = type(own).__qualname__ == kind
+    if spare:
+        has_state = is_alike and type(own) not in _SHARED
+        is_same = not has_state or object.__getstate__(own) == object.__getstate__(spare[0])
+        return own if is_alike and is_same else spare[0]
+    differing = [key for key, one in settings.items() if getattr(own, key, None) != one]
+    if is_alike and not differing:
+        return own
+    has = f"one with another {differing[0]}" if is_alike else "none"
+    raise LoadError(
+        f"the data needs the {kind} at {module}.{name}, which cannot travel, and this process has "
+        f"{has} there. Set it up before loading, or leave it out in __getstate__."
+    )

@@ -32,6 +32,8 @@ IN_LIBRARY = 8
 IN_CLASS = 16
 
 _CONTAINERS = dict, list, tuple, set, frozenset, collections.deque
+# A `__hash__` that names no more than these reads no attribute.
+_BY_IDENTITY = frozenset({"hash", "id", "object", "__hash__"})
 _DEFAULT_METHODS = object.__reduce_ex__, object.__reduce__, object.__getstate__
 # These leave the scope as it is. Arrays add themselves.
 neutral: set[type] = {Step}
@@ -67,6 +69,7 @@ def plan_for(obj: object, reducer: Reducer | None, destination: Destination) -> 
         fallback = half_built.reducer_for(cls, methods == _DEFAULT_METHODS, destination.protocol)
     is_keyed = (
         type(cls.__hash__) is types.FunctionType
+        and not _BY_IDENTITY.issuperset(cls.__hash__.__code__.co_names)
         and not issubclass(cls, enum.Enum)
         and not origins.is_standard(cls.__hash__.__module__)
     )

@@ -47,7 +47,9 @@ def find_cause(error: Exception, root: object, session: Session) -> _Path | None
 
 
 def borrow_instead(cause: _Path | None, session: Session) -> bool:
-    """Whether an installed module owns the cause or a holder. The receiver then uses its own."""
+    """Whether a library owns the cause or a holder. The receiver then uses its own."""
+    if session.destination.file:  # It may be read long after, when the module has changed.
+        return False
     holders = []
     while cause is not None:
         cause, _, obj = cause
@@ -56,8 +58,8 @@ def borrow_instead(cause: _Path | None, session: Session) -> bool:
     homes = owned.homes_of({id(one) for one in holders if one is not sys.stdin})
     for obj in holders:
         home = homes.get(id(obj))
-        if home and origins.is_installed(home[0]) and id(obj) not in session.lessons.borrowed:
-            session.lessons.borrowed[id(obj)] = obj, home
+        if home and origins.is_library(home[0]) and id(obj) not in session.lessons.borrowed:
+            session.lessons.borrowed[id(obj)] = obj, home, owned.settings_of(obj)
             return True
     return False
 

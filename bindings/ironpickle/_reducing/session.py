@@ -93,7 +93,7 @@ class Session(pickle.Pickler):
         reducer = dispatch.reducer_for(obj, host.table if host else None)
         plan = plans.plan_for(obj, reducer, self.destination)
         borrowed = self.lessons.borrowed.values() if self.earlier else ()
-        if owned.has_instances(cls) or any(type(one) is cls for one, _ in borrowed):
+        if owned.has_instances(cls) or any(type(one) is cls for one, _, _ in borrowed):
             plan = (plan or Plan(None))._replace(reducer=functools.partial(_reduce_owned, reducer))
         self.plans[cls] = plan = plan or (Plan(None) if self.overrides_all else None)
         return plan
@@ -164,6 +164,6 @@ def _reduce_owned(reducer: Reducer | None, obj: Any, session: Session) -> Any:
     if home is None:
         return reducer(obj, session) if reducer else NotImplemented
     if owned.is_logger(obj):
-        return owned.refer_to(obj, home)
+        return owned.refer_to(obj, home, {})
     copy = reducer(obj, session) if reducer else NotImplemented
-    return owned.refer_to(obj, home, owned.blank_like(obj) if copy is NotImplemented else copy)
+    return owned.refer_to(obj, home, {}, owned.blank_like(obj) if copy is NotImplemented else copy)

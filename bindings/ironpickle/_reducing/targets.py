@@ -30,7 +30,7 @@ class _Targets:
         found = {key for key, one in self.dead.items() if id(_keeper_of(one)) in written}
         unasked = self.may_borrow - found - lessons.targets.keys()
         for key, home in owned.homes_of(unasked).items() if unasked else ():
-            lessons.borrowed[key] = self.dead[key], home
+            lessons.borrowed[key] = self.dead[key], home, {}
             found.add(key)
         # What an earlier pass found, and this one has not met, was made by a reducer.
         lessons.has_fresh_targets = not lessons.alive <= self.alive
@@ -65,5 +65,6 @@ def is_alive(session: Session, target: Any) -> bool:
         return True
     if travels(session, target):
         return True
-    session.review(_Targets).may_borrow.add(id(target))
+    if type(target).__module__ != "__main__":  # The search takes milliseconds.
+        session.review(_Targets).may_borrow.add(id(target))
     return False

@@ -18,7 +18,7 @@ from ironpickle._workers.ties import Part
 
 Classes = tuple[type, ...]
 
-_MOST_PLANS = 1024
+_MOST_BUNDLES = 1024
 
 
 class Group(NamedTuple):
@@ -107,7 +107,7 @@ class Ledger:
     def note(self, roots: Classes, bundle: Bundle) -> None:
         if self.bundles.get(roots) is bundle:
             return
-        if len(self.bundles) > _MOST_PLANS:
+        if len(self.bundles) > _MOST_BUNDLES:
             self.bundles.clear()
         for group in filter(self.lacks, bundle.groups):
             if group.slot < len(self.groups):

@@ -1,7 +1,7 @@
 // Finds a set or a dict whose key leads back to it. `_reducing/keys.py` says why that matters.
 //
-// Such a key and its container are in one strongly connected component of the objects that the
-// collector can see. Gabow's path-based search finds the components in one walk, with no recursion.
+// Such a key and its container are in one strongly connected component of the objects that were
+// written. Gabow's path-based search finds the components in one walk, with no recursion.
 #include <algorithm>
 #include <limits>
 #include <unordered_map>
@@ -16,7 +16,7 @@ namespace {
 /// It runs no Python code, so the objects cannot change or be freed meanwhile.
 class KeyCycles {
  public:
-  explicit KeyCycles(const py::dict& keyed) {
+  KeyCycles(const py::dict& keyed, py::handle memo) : memo_(memo) {
     for (const auto& [id, entry] : keyed) roots_.push_back(PyTuple_GET_ITEM(entry.ptr(), 0));
     std::ranges::sort(roots_);
   }
@@ -39,6 +39,13 @@ class KeyCycles {
            !PyFunction_Check(object) && !PyModule_Check(object);
   }
 
+  /// What `__getstate__` has left out may be huge. It gives a copy of the object's own dictionary.
+  bool was_written(PyObject* object, PyObject* holder) {
+    if (PyDict_CheckExact(object) && Py_TYPE(holder)->tp_dictoffset != 0) return true;
+    if (!written_) written_ = memo_.attr("copy")();
+    return written_.contains(checked(PyLong_FromVoidPtr(object)));
+  }
+
   bool search_from(PyObject* root) {
     if (can_lead_on(root)) follow(root);
     while (!path_.empty()) {
@@ -46,7 +53,7 @@ class KeyCycles {
       if (edges_.size() > step.first_edge) {
         PyObject* next = edges_.back();
         edges_.pop_back();
-        follow(next);
+        if (was_written(next, open_[step.place])) follow(next);
         continue;
       }
       path_.pop_back();
@@ -105,6 +112,8 @@ class KeyCycles {
     return false;
   }
 
+  py::handle memo_;
+  py::object written_;
   std::vector<PyObject*> roots_;
   /// Each object's place in `open_`, or `done` once its component is known.
   std::unordered_map<PyObject*, std::size_t> places_;
@@ -125,11 +134,11 @@ void refill_set(py::handle set, const py::list& members) {
 }  // namespace
 
 void bind_key_cycles(py::module_& module) {
-  module.def("has_key_cycle", [](const py::dict& keyed) {
+  module.def("has_key_cycle", [](const py::dict& keyed, py::handle memo) {
     const int was_enabled = PyGC_Disable();  // A collection could run a finalizer.
     const std::unique_ptr<const int, void (*)(const int*)> enable(
         &was_enabled, [](const int* enabled) { *enabled != 0 ? PyGC_Enable() : 0; });
-    return KeyCycles(keyed).exist();
+    return KeyCycles(keyed, memo).exist();
   });
   module.def("refill_set", refill_set);
 }

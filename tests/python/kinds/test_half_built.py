@@ -121,3 +121,52 @@ def test_a_key_is_found_in_a_table_of_its_own_class():
         """,
     )
     python("node = ip.loads(data); assert node in node.known and node.weight() == 5", data=sent)
+
+
+def test_keys_that_are_whole_in_time_need_no_second_filling():
+    python(
+        NODE.format(default=""),
+        """
+        class Vertex:
+            def __hash__(self): return id(self)
+        vertex, TABLE = Vertex(), {Node("a"): 1}
+        vertex.neighbours = {vertex}
+        class Reader:
+            def read(self): return TABLE
+        assert b"late_keys" not in ip.dumps((vertex, Reader))
+        Node.table = TABLE
+        assert b"late_keys" in ip.dumps(Node)
+        """,
+    )
+
+
+def test_methods_that_a_load_relies_on_still_run():
+    sent = python("""
+        class Child:
+            def __getstate__(self): return {"age": 1}
+        class Family(dict):
+            def __setitem__(self, key, child):
+                child.family = self
+                super().__setitem__(key, child)
+        class Real:
+            def __setstate__(self, state): self.doubled = 2 * state["size"]
+        class Lazy:
+            def __getattr__(self, name): raise AttributeError(name)
+            def __reduce__(self): return Real, (), {"size": 2}
+        class Scaled:
+            __slots__ = ["size"]
+            def __setattr__(self, name, size): object.__setattr__(self, name, 2 * size)
+            def __getattribute__(self, name):
+                found = object.__getattribute__(self, name)
+                return found // 2 if name == "size" else found
+        family, scaled = Family(), Scaled()
+        family.name, family["a"], scaled.size = "kept", Child(), 4
+        send(ip.dumps((family, Lazy(), scaled)))
+        """)
+    python(
+        """
+        family, real, scaled = pickle.loads(data)
+        assert family["a"].family is family and (real.doubled, scaled.size) == (4, 4)
+        """,
+        data=sent,
+    )

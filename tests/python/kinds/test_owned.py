@@ -14,12 +14,18 @@ class Field:
     EMPTY = object()
 class EventLogger:
     def __init__(self): self.events = []
+    debug = info = warning = print
+class MetricLogger:
+    def __init__(self): self.losses = []
 class Client:
-    def __init__(self): self.channels = [socket.socket(socket.AF_UNIX)]
+    def __init__(self): self.port, self.channels = 1, [socket.socket(socket.AF_UNIX)]
+class Unhashable(type):
+    __eq__ = type.__eq__
 class Level(enum.Enum):
     LOW = 1
 UNSET, NOTHING, LOCK, settings = _Unset(), Marker("nothing"), threading.Lock(), Settings()
 log, direct, client, late = EventLogger(), logging.Logger("direct"), Client(), None
+metrics, odd = MetricLogger(), Unhashable("Odd", (), {})()
 """
 IMPORT = "sys.path.append('site-packages'); import library"
 
@@ -51,9 +57,41 @@ def test_a_modules_sentinels_locks_and_loggers_are_the_receivers_own(installed):
 
 
 def test_what_the_sender_may_have_changed_travels_by_value(installed):
-    change = "library.settings.mode = 'fast'; send(ip.dumps(library.settings))"
-    check = "assert (pickle.loads(data).mode, library.settings.mode) == ('fast', 'slow')"
-    python(IMPORT, check, data=python(IMPORT, change, files=installed), files=installed)
+    sent = python(
+        IMPORT,
+        """
+        library.settings.mode, library.metrics.losses, library.NOTHING._name = "fast", [1], "new"
+        send(ip.dumps((library.settings, library.metrics, library.NOTHING, library.UNSET)))
+        """,
+        files=installed,
+    )
+    python(
+        IMPORT,
+        """
+        library.UNSET.used = True
+        settings, metrics, marker, empty = pickle.loads(data)
+        assert (settings.mode, metrics.losses, marker._name) == ("fast", [1], "new")
+        assert not vars(empty)
+        assert library.settings.mode == "slow"
+        """,
+        data=sent,
+        files=installed,
+    )
+
+
+def test_a_changed_object_that_cannot_travel_is_refused(installed):
+    sent = python(
+        IMPORT,
+        """
+        library.client.port = 2
+        with raises(ip.SaveError, "a socket at"):
+            ip.save([library.client], "client.ipk")
+        send(ip.dumps(library.client))
+        """,
+        files=installed,
+    )
+    refused = "with raises(ip.LoadError, 'one with another port'): ip.loads(data)"
+    python(IMPORT, refused, data=sent, files=installed)
 
 
 def test_a_receiver_that_lacks_it_gets_a_copy_or_a_remedy(installed):
