@@ -7,6 +7,7 @@ customised: its `dispatch_table`, its `reducer_override` and its `persistent_id`
 import dataclasses
 import io
 import pickle
+import sys
 import types
 from collections.abc import Callable, Container, Sequence
 from typing import IO, Any, Protocol
@@ -16,6 +17,7 @@ import cloudpickle
 from ironpickle._base.envelope import Call
 from ironpickle._messages import unpickler, writer
 from ironpickle._messages.host_table import HostTable
+from ironpickle._messages.memo import Memo
 from ironpickle._messages.writer import BufferCallback
 from ironpickle._reducing.destination import Destination
 from ironpickle._reducing.session import Session
@@ -45,16 +47,17 @@ class Main(Protocol):
     def begin_pass(self) -> None: ...
     def reduce(self, obj: object, by_value: Callable[[Any], Any]) -> Any: ...
     def leave_out_cause_of(self, error: Exception) -> bool: ...
-    def deliver(self, obj: object, message: bytes) -> bytes: ...
+    def deliver(self, obj: object, parts: list[bytes]) -> list[bytes]: ...
 
 
 class _Dump:
     """One `dump` of a host, through all of its passes."""
 
-    def __init__(
-        self, host: Any, hosted: "Hosted", main: Main | None, wants_container: bool
-    ) -> None:
-        self.batches, self.wants_container = hosted.batches, wants_container
+    def __init__(self, host: Any, hosted: "Hosted", main: Main | None, memo: Memo | None) -> None:
+        self.batches = hosted.batches
+        # A second bare pickle would misread the memo of an unpickler that has read the first.
+        self.wants_container = hosted.has_written
+        self._memo = memo if hosted.has_written else None
         self.table = _dispatch_table_of(host)
         self._tensors = (
             self.table if self.table is not None and self.table.may_claim_tensors() else None
@@ -72,8 +75,9 @@ class _Dump:
         self.has_persistent_ids = self._identify is not None and not is_rays
         # By id: each object that has a persistent id, and that. The host is asked only once.
         self._answers: dict[int, tuple[object, object]] = {}
-        # Inside a container, a position in this list stands for each persistent id.
-        self.moved_out: list[_Persistent] | None = None
+        # Inside a container, a position in this list stands for each persistent id, and for each
+        # object of an earlier dump.
+        self.moved_out: list[object] | None = [] if self._memo else None
 
     def write(self, obj: object, destination: Destination) -> Session:
         while True:
@@ -90,8 +94,10 @@ class _Dump:
             session.override, session.overrides_all = self._ask_host, True
         elif self._main is not None or self._tensors is not None:
             session.override = self.reduce
-        if self._identify is not None:
+        if self._identify is not None or self._memo is not None:
             session.persistent_id = self._persistent_id
+        if self._memo is not None:
+            self._memo.begin_pass(session)
         if self._main is not None:
             self._main.begin_pass()
         if self.moved_out:
@@ -121,13 +127,19 @@ class _Dump:
         return reduced
 
     def _persistent_id(self, obj: object) -> object:
-        if id(obj) not in self._answers:
-            if (identifier := self._identify(obj)) is None:
-                return None
-            self._answers[id(obj)] = obj, identifier
-        if self.moved_out is None:
-            return self._answers[id(obj)][1]
-        self.moved_out.append(_Persistent(self._answers[id(obj)][1]))
+        if self._identify is not None:
+            if id(obj) not in self._answers and (identifier := self._identify(obj)) is not None:
+                self._answers[id(obj)] = obj, identifier
+            if answer := self._answers.get(id(obj)):
+                return answer[1] if self.moved_out is None else self._move(_Persistent(answer[1]))
+        if self._memo is None or (earlier := self._memo.fetch(obj)) is None:
+            return None
+        # A C++ field cannot point into another message, so this graph has a copy to complete.
+        return None if self.session.begun and id(obj) in self.session.nodes else self._move(earlier)
+
+    def _move(self, obj: object) -> str:
+        assert self.moved_out is not None
+        self.moved_out.append(obj)
         return str(len(self.moved_out) - 1)
 
 
@@ -139,6 +151,8 @@ class _Outer(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 _DUMP = pickle.Pickler.dump
+# These packages make a pickler for each message, so its memo need not be kept.
+_DUMP_ONCE = {"cloudpickle", "ironpickle", "joblib", "loky", "multiprocessing", "ray", "torch"}
 _TABLE_FIELD = vars(pickle.Pickler)["dispatch_table"]
 
 
@@ -171,8 +185,10 @@ class Hosted:
         main: Main | None = None,
     ) -> None:
         """`first` gives the calls that a container begins with. `needs_first` asks for one."""
-        # A second bare pickle would misread the memo of an unpickler that has read the first.
-        dump = _Dump(host, self, main, needs_first or self.has_written)
+        caller = str(sys._getframe(1).f_back.f_globals.get("__name__"))  # type: ignore[union-attr]
+        memo = None if caller.partition(".")[0] in _DUMP_ONCE else Memo.of(host)
+        dump = _Dump(host, self, main, memo)
+        dump.wants_container |= needs_first
         destination = Destination(self.protocol, self.buffer_callback is not None, host=dump)
         self.under_way = dump
         try:
@@ -181,19 +197,30 @@ class Hosted:
             self.under_way = dump.session = None  # Or a cycle would keep the value alive.
         if not dump.wants_container:
             parts = session.file.parts()
-        elif dump.moved_out is None:
+        elif dump.moved_out is None and memo is None:
             parts = writer.as_parts(session, self.buffer_callback, first())
         else:
-            file = io.BytesIO()
-            outer = _Outer(file, self.protocol, self.buffer_callback)
-            outer.fast = True
-            _DUMP(
-                outer, Call(unpickler.load_with, dump.moved_out, *writer.as_call(session, first()))
-            )
-            parts = [file.getvalue()]
-        for part in parts if main is None else [main.deliver(obj, b"".join(parts))]:
+            parts = self._outer_pickle(writer.as_call(session, first()), dump.moved_out or [], memo)
+        for part in parts if main is None else main.deliver(obj, parts):
             write_all(self.file, part)
+        if memo is not None:
+            memo.remember(session, dump.wants_container)
         self.has_written = True
+
+    def _outer_pickle(
+        self, message: tuple[Any, ...], moved_out: list[object], memo: Memo | None
+    ) -> list[bytes]:
+        parts: list[bytes] = []
+        outer = _Outer(
+            types.SimpleNamespace(write=parts.append), self.protocol, self.buffer_callback
+        )
+        outer.fast = True
+        persistent: object = moved_out
+        if memo is not None:
+            opcodes, persistent = memo.begin_container(outer, moved_out)
+            parts.append((pickle.PROTO + bytes([self.protocol])) * (self.protocol >= 2) + opcodes)
+        _DUMP(outer, Call(unpickler.load_with, persistent, *message))
+        return parts
 
 
 def _dispatch_table_of(host: Any) -> HostTable | None:

@@ -57,7 +57,7 @@ def _write(obj: object, protocol: int | None, buffer_callback: BufferCallback | 
 
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     """Like `cloudpickle.Pickler`. A subclass may have its own `reducer_override`, `persistent_id`
-    and `dispatch_table`. Each `dump` writes a whole message, which shares nothing with the others.
+    and `dispatch_table`. As there, a later `dump` refers to the objects of the earlier ones.
     """
 
     def __init__(

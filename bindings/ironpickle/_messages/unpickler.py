@@ -29,6 +29,7 @@ class _Binding:
     """Binds the stored names to one load. This costs less than `persistent_load` would."""
 
     load: Callable[[], Any]
+    memo: Any
     loading: Loading
     native: _native.Load | None = None
 
@@ -138,6 +139,8 @@ def load_container(
         unpickler.native = native
         result = unpickler.run(loading)
         updates.settle(loading.updates)
+        if isinstance(loading.persistent, list):  # For the pickler's later dumps: see `memo.py`.
+            loading.persistent.append(unpickler.memo.copy())
         native.finish()
         return result
     except BaseException:

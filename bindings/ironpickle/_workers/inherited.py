@@ -106,18 +106,14 @@ class Main:
     def begin_pass(self) -> None:
         self._open.clear()
 
-    def deliver(self, obj: object, message: bytes) -> bytes:
+    def deliver(self, obj: Any, parts: list[bytes]) -> list[bytes]:
         """A pool's worker dies if it cannot load its task, and the caller then waits for ever. So
         a task that may raise is loaded by a second task, whose error the pool passes on."""
-        if self._errors and _is_executors_task(obj):
-            task: Any = obj
-            return pickle.dumps(
-                Call(type(obj), task.work_id, rebuilders.make, ("task", message), {})
-            )
-        if self._errors and _is_pools_task(obj):
-            task = obj
-            return pickle.dumps((*task[:2], rebuilders.make, ("task", message), {}))
-        return message
+        if not (self._errors and (_is_pools_task(obj) or _is_executors_task(obj))):
+            return parts
+        work: tuple[Any, ...] = rebuilders.make, ("task", b"".join(parts)), {}
+        second = (*obj[:2], *work) if type(obj) is tuple else Call(type(obj), obj.work_id, *work)
+        return [pickle.dumps(second)]
 
 
 class _Then:
