@@ -143,12 +143,12 @@ bool are_one_view(std::span<const Tensor> tensors) {
 std::shared_ptr<Storage> in_place(std::span<const Tensor> tensors) {
   std::byte* low = tensors[0].view().extent.data();
   std::byte* high = low;
-  bool writable = true;
+  bool writable = false;  // A read-only view of writable memory only guards it.
   for (const Tensor& tensor : tensors) {
     const TensorView& view = tensor.view();
     low = std::min(low, view.extent.data());
     high = std::max(high, view.extent.data() + view.extent.size());
-    writable &= view.storage->writable;
+    writable |= view.storage->writable;
   }
   if (reinterpret_cast<std::intptr_t>(low) % grain_of(tensors).alignment != 0) return nullptr;
   std::shared_ptr<void> owner = tensors[0].view().storage;

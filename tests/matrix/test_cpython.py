@@ -10,6 +10,10 @@ from processes import output_of
 
 # These assert which opcodes or frames a pickle has, and not what it loads as.
 EXCUSED = {
+    "test_clear_pickler_memo": (
+        "It wants the bytes of a first dump again. An Unpickler that has read the first would "
+        "misread those, so a later dump is a container."
+    ),
     "test_framed_write_sizes_with_delayed_writer": "It counts the calls of `write` for each frame.",
 }
 

@@ -53,6 +53,11 @@ def was_defined_here(cls: type) -> bool:
     return _definers.setdefault(cls, None) == os.getpid()
 
 
+def is_own_class(cls: type) -> bool:
+    """`was_defined_here` for any class, which it leaves unmarked."""
+    return _definers.get(cls) == os.getpid()
+
+
 def class_with(class_id: str) -> type | None:
     found: type | None = _stock._DYNAMIC_CLASS_TRACKER_BY_ID.get(class_id)
     return found
@@ -126,9 +131,3 @@ def is_named(definition: Any) -> bool:
 def is_stock(reducer: object) -> bool:
     """Whether it is cloudpickle's own, in any project's copy."""
     return "cloudpickle" in str(getattr(reducer, "__module__", "")).split(".")
-
-
-def share_registry(copy: types.ModuleType) -> None:
-    """Makes `register_pickle_by_value` in another project's copy of cloudpickle count for us."""
-    by_value_modules.update(copy._PICKLE_BY_VALUE_MODULES)
-    vars(copy)["_PICKLE_BY_VALUE_MODULES"] = by_value_modules

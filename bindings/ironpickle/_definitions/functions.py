@@ -34,7 +34,8 @@ def _by_value(function: types.FunctionType, functions: stock.Functions) -> Any:
     read = {name: own[name] for name in names if name in own}
     imports = submodules.needed_by(function, read, mentions)
     scope = functions.scope_for(own)
-    if owner := libraries.owner_of(own):
+    owner = libraries.owner_of(own)
+    if owner and not libraries.reads_changed_setting(owner, function.__code__, read):
         return functions.reduce(function, libraries.reference_to(owner, scope, read), {}, imports)
     if not (_BUILTINS.isdisjoint(names) and _ATTRIBUTES.isdisjoint(mentions.words)):
         read |= {name: own[name] for name in _LOCATIONS if name in own}

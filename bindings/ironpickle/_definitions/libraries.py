@@ -3,9 +3,16 @@
 The function goes by value, since no name leads to it. But it works with the rest of its library, so
 it gets the globals of the receiver's own module, and not copies. If those that it reads are simple,
 they go along as spares, for a receiver that lacks the library or has another version of it.
+
+If the sender has changed a setting that the function reads, the receiver's own would give another
+result. The function then gets copies, as with cloudpickle.
 """
 
+import collections
+import dis
+import functools
 import importlib
+import itertools
 import logging
 import re
 import sys
@@ -15,11 +22,13 @@ from typing import Any
 from ironpickle._base import adapters, origins, stock
 from ironpickle._base.envelope import Call
 from ironpickle._base.rebuilders import make, rebuilder
+from ironpickle._definitions.bytecode import code_in
 
 _CONSTANTS = {type(None), bool, int, float, complex, str, bytes, re.Pattern, logging.Logger}
 _CONTAINERS = {tuple, list, set, frozenset, dict}
 _DEFINITIONS = type, types.FunctionType, types.BuiltinFunctionType
 _MOST_SPARE_PARTS = 256
+_LOADS, _STORES = ("LOAD_CONST", "LOAD_SMALL_INT"), ("STORE_NAME", "STORE_GLOBAL")
 
 
 def owner_of(scope: dict[str, Any]) -> str | None:
@@ -38,6 +47,39 @@ def owner_of(scope: dict[str, Any]) -> str | None:
         folders = getattr(sys.modules.get(package), "__path__", ())
         return name if str(spec.origin).startswith(tuple(folders)) else None
     return name
+
+
+def reads_changed_setting(owner: str, code: types.CodeType, read: dict[str, Any]) -> bool:
+    """Whether a global that it only reads no longer has the constant that its module gave it."""
+    if not read or origins.is_standard(owner) or adapters.is_framework(owner):
+        return False
+    defaults = _constants_of(owner)
+    changed = {key for key in read.keys() & defaults if not _is_same(read[key], defaults[key])}
+    if not changed:
+        return False
+    steps = (step for part in code_in(code) for step in dis.get_instructions(part))
+    return bool(changed - {step.argval for step in steps if step.opname == "STORE_GLOBAL"})
+
+
+def _is_same(value: object, constant: object) -> bool:
+    return type(value) is type(constant) and value == constant
+
+
+@functools.cache
+def _constants_of(owner: str) -> dict[str, object]:
+    """The names that the module's top level assigns once, and a constant at that."""
+    try:
+        code = sys.modules[owner].__spec__.loader.get_code(owner)  # type: ignore[union-attr]
+        steps = [one for one in dis.get_instructions(code) if one.opname != "EXTENDED_ARG"]
+    except Exception:  # Not every loader has code.
+        return {}
+    stores = [pair for pair in itertools.pairwise(steps) if pair[1].opname in _STORES]
+    counts = collections.Counter(store.argval for _, store in stores)
+    return {
+        store.argval: load.argval
+        for load, store in stores
+        if load.opname in _LOADS and counts[store.argval] == 1
+    }
 
 
 def reference_to(owner: str, scope: dict[str, Any], read: dict[str, Any]) -> Call:

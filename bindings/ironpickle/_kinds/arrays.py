@@ -36,9 +36,14 @@ def _reduce_array(array: NDArray[Any], session: Session) -> Any:
     # NumPy writes any other layout as a dense copy, in band, which loads writable.
     is_buffer = array.flags.forc or (destination.protocol >= 5 and _is_dense(array))
     if alone and not is_buffer:
+        if not destination.file:
+            return NotImplemented
         array = array.copy()
-    # Before protocol 5 every array loads writable, but there one that overlaps itself is a copy.
-    writeable = array.flags.writeable or (destination.protocol < 5 and not _repeats(array))
+    writeable = array.flags.writeable
+    # NumPy keeps an array read-only just where it can send it as a buffer. Elsewhere it gives a
+    # writable copy, and so do we, unless that would lose what the view is for.
+    if not writeable and (destination.protocol < 5 or (alone and array.dtype.isbuiltin == 2)):
+        writeable = alone = alone or not (_repeats(array) or _guards(array))
 
     needs_writing = writeable and (bool(scope & HELD) or not is_buffer)
     row = _add(array, session, scope, needs_writing, alone)
@@ -132,3 +137,8 @@ def _repeats(array: NDArray[Any]) -> bool:
     """Whether it has more elements than its memory can hold, as a broadcast or a window does."""
     start, end = _bounds_of(array)
     return array.nbytes > end - start or 0 in array.strides
+
+
+def _guards(array: NDArray[Any]) -> bool:
+    """Whether it is a read-only view of an array that can be written to."""
+    return isinstance(array.base, numpy.ndarray) and array.base.flags.writeable

@@ -242,9 +242,17 @@ def _reduce_method(method: Any, session: Session) -> Any:
         found = _unwrapped(getattr(owner, name, None))
         if found is function and stock.goes_by_reference(owner):
             return made("method", owner, name, method.__self__)
+    for owner in type(method.__self__).__mro__ if type(function) is types.FunctionType else ():
+        if vars(owner).get(name) is function and not session.goes_by_reference(owner):
+            return made("method", owner, name, method.__self__, function)
     return types.MethodType, (function, method.__self__)
 
 
 @rebuilder("method")
-def _bind(owner: type, name: str, obj: object) -> Any:
-    return types.MethodType(getattr(owner, name), obj)
+def _bind(owner: type, name: str, obj: object, function: Any = None) -> Any:
+    """A class keeps its own functions where it was defined, so the one that came is a copy."""
+    own: Any = getattr(owner, name, None) if function else getattr(owner, name)
+    is_own = function is None or (
+        stock.is_own_class(owner) and getattr(own, "__code__", None) == function.__code__
+    )
+    return types.MethodType(own if is_own else function, obj)

@@ -1,5 +1,6 @@
 """Weak references. One points at its target if the receiver has that anyway, or else is dead."""
 
+import operator
 import weakref
 from typing import Any
 
@@ -8,7 +9,7 @@ from ironpickle._base.envelope import Call
 from ironpickle._base.rebuilders import made, make, rebuilder, then
 from ironpickle._reducing.dispatch import reducer
 from ironpickle._reducing.session import Session
-from ironpickle._reducing.targets import is_alive
+from ironpickle._reducing.targets import is_alive, replaces_its_proxy
 
 
 def _held(target: object) -> object:
@@ -48,6 +49,8 @@ def _dead_reference() -> weakref.ref[_Gone]:
 @reducer(weakref.ProxyType, weakref.CallableProxyType)
 def _reduce_proxy(proxy: object, session: Session) -> Any:
     target = _native.referent(proxy)
+    if replaces_its_proxy(session, target):
+        return operator.getitem, ([target], 0)
     return (weakref.proxy, (_held(target),)) if is_alive(session, target) else made("dead_proxy")
 
 

@@ -56,8 +56,8 @@ class _Dump:
     def __init__(self, host: Any, hosted: "Hosted", main: Main | None, memo: Memo | None) -> None:
         self.batches = hosted.batches
         # A second bare pickle would misread the memo of an unpickler that has read the first.
-        self.wants_container = hosted.has_written
-        self._memo = memo if hosted.has_written else None
+        self.wants_container = hosted.has_written or (memo is not None and memo.is_primed())
+        self._memo = memo if self.wants_container else None
         self.table = _dispatch_table_of(host)
         self._tensors = (
             self.table if self.table is not None and self.table.may_claim_tensors() else None

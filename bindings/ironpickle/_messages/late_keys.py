@@ -91,8 +91,19 @@ class Unpickler(pickle._Unpickler):
         self._fill(list(zip(self.pop_mark())))
 
     def _frozenset(self) -> None:
-        members = self.pop_mark()
-        self.stack.append(frozenset(iter(())))  # A new one, which nothing else refers to.
+        self._make_set(frozenset, self.pop_mark())
+
+    def _reduce(self) -> None:
+        """Before protocol 4, a set is a call of its class."""
+        make, args = self.stack[-2:]
+        del self.stack[-2:]
+        if (make is set or make is frozenset) and len(args) == 1:
+            self._make_set(make, args[0])
+        else:
+            self.stack.append(make(*args))
+
+    def _make_set(self, kind: type, members: list[object]) -> None:
+        self.stack.append(kind(iter(())))  # A new one, which nothing else refers to.
         self._fill(list(zip(members)))
 
     dispatch: ClassVar[dict[int, Any]] = pickle._Unpickler.dispatch | {
@@ -100,4 +111,5 @@ class Unpickler(pickle._Unpickler):
         pickle.SETITEMS[0]: _set_items,
         pickle.ADDITEMS[0]: _add_items,
         pickle.FROZENSET[0]: _frozenset,
+        pickle.REDUCE[0]: _reduce,
     }

@@ -60,6 +60,10 @@ class Memo:
             (key, (home, *entry)) for key, entry in entries.items() if _has_identity(entry[1])
         )
 
+    def is_primed(self) -> bool:
+        """Also a pickler that has written nothing may have been given another's memo."""
+        return bool(self._written)
+
     def begin_pass(self, session: Session) -> None:
         """Functions that share their globals here share them there, whichever dump has them."""
         if self._functions is not None:

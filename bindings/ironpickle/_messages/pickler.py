@@ -6,6 +6,7 @@ from typing import IO, Any, SupportsIndex, TypeVar, cast
 
 import cloudpickle
 
+from ironpickle._base.errors import SaveError
 from ironpickle._messages import unpickler, writer
 from ironpickle._messages.hosted import Hosted, write_all
 from ironpickle._messages.writer import BufferCallback
@@ -70,6 +71,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self._ironpickle = Hosted(file, self.proto, buffer_callback, Pickler.reducer_override)
 
     def dump(self, obj: object) -> None:
+        if not hasattr(self, "_ironpickle"):
+            raise SaveError("cannot save with this Pickler: call Pickler.__init__ in its own.")
         self._ironpickle.dump(self, obj)
 
     def reducer_override(self, obj: object) -> Any:

@@ -65,6 +65,9 @@ def _dump_deep(session: Session, root: object) -> None:
 
 
 def _learn_or_raise(error: Exception, obj: object, session: Session) -> None:
+    if session.lessons.proxied:  # One of those cannot be saved, so their proxies go as dead.
+        session.lessons.proxied.clear()
+        return
     cause = refusals.find_cause(error, obj, session)
     if cause is not None and refusals.borrow_instead(cause, session):
         return

@@ -21,11 +21,11 @@ def has_early_keys(keyed: dict[int, tuple[object, int]], pickler: Any) -> bool:
     in_classes = {key for key, (_, scope) in keyed.items() if scope & plans.IN_CLASS}
     if not in_classes:
         return False
-    written = list(pickler.memo.copy().values())
-    # The memo numbers a set or a dict as it begins, and a class's state, a tuple, as it ends.
-    ends = {
+    memo = pickler.memo.copy()
+    # The memo numbers an instance as it is made, and a class's state, a tuple, as it ends.
+    ends: dict[int, int] = {
         id(method): number
-        for number, state in written
+        for number, state in memo.values()
         if type(state) is tuple and len(state) > 2 and type(state[0]) is str
         if state[0] == "class.state"
         for method in state[2].values()
@@ -33,15 +33,15 @@ def has_early_keys(keyed: dict[int, tuple[object, int]], pickler: Any) -> bool:
     }
 
     @functools.cache
-    def end_of(cls: type) -> int:
+    def end_of(cls: Any) -> int:
         return max(ends.get(id(one), 0) for base in cls.__mro__ for one in vars(base).values())
 
-    keys = [(number, key) for number, one in written for key in _keys_of(one)]
-    for number, key in keys:
-        if id(key) in in_classes and number < end_of(type(key)):
+    keys = [key for _, one in memo.values() for key in _keys_of(one)]
+    for key in keys:
+        if id(key) in in_classes and memo.get(id(key), (0,))[0] < end_of(key.__class__):
             return True
         if issubclass(type(key), tuple):
-            keys += [(number, part) for part in key]
+            keys += key
     return False
 
 

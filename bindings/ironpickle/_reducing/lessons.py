@@ -20,6 +20,8 @@ class Lessons:
     # Of `targets.py`: all that were met, and those known to be alive there.
     targets: dict[int, object] = dataclasses.field(default_factory=dict)
     alive: set[int] = dataclasses.field(default_factory=set)
+    # The targets that go in place of their proxies. None until a pass has found all the others.
+    proxied: set[int] | None = None
     # Whether reducers make new targets in each pass, so that no id is ever known.
     has_fresh_targets: bool = False
     # Memory that changed after a reducer had handed it over: sorted starts and ends, in turn.

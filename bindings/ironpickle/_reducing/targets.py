@@ -22,6 +22,8 @@ class _Targets:
         self.dead: dict[int, object] = {}
         # The dead ones for which a module's own will do.
         self.may_borrow: set[int] = set()
+        # The dead ones that a proxy stands for.
+        self.proxied: set[int] = set()
 
     def has_learnt(self, session: Session) -> bool:
         if not self.dead:
@@ -36,7 +38,10 @@ class _Targets:
         lessons.has_fresh_targets = not lessons.alive <= self.alive
         lessons.targets |= self.dead
         lessons.alive |= found
-        return bool(found)
+        if found or not self.proxied or lessons.proxied is not None:
+            return bool(found)
+        lessons.proxied = self.proxied
+        return True
 
 
 def _keeper_of(target: object) -> object:
@@ -67,4 +72,13 @@ def is_alive(session: Session, target: Any) -> bool:
         return True
     if type(target).__module__ != "__main__":  # The search takes milliseconds.
         session.review(_Targets).may_borrow.add(id(target))
+    return False
+
+
+def replaces_its_proxy(session: Session, target: object) -> bool:
+    """Pickle takes a proxy for its target. We do too if nothing else brings that, and it can go."""
+    if id(target) in (session.lessons.proxied or ()):
+        return True
+    if target is not None and not is_alive(session, target):
+        session.review(_Targets).proxied.add(id(target))
     return False

@@ -238,3 +238,21 @@ def main(rate):
     start = "sys.path.append('site-packages'); import application"
     sent = python(start, "send(application.main(5))", files=[tmp_path])
     python(start, "assert pickle.loads(data)() == 5", data=sent, files=[tmp_path])
+
+
+def test_a_librarys_function_keeps_a_setting_that_the_sender_has_changed(tmp_path):
+    (tmp_path / "site-packages").mkdir()
+    (tmp_path / "site-packages/scaling.py").write_text("""
+import os
+SCALE = 2
+ORIGIN = os.getpid()
+def configure(scale):
+    global SCALE
+    SCALE = scale
+def make():
+    return lambda: SCALE, lambda: ORIGIN
+""")
+    start = "sys.path.append('site-packages'); import scaling"
+    sent = python(start, "scaling.configure(10); send(ip.dumps(scaling.make()))", files=[tmp_path])
+    check = "assert [one() for one in pickle.loads(data)] == [10, os.getpid()]"
+    python(start, check, data=sent, files=[tmp_path])

@@ -516,3 +516,12 @@ def test_a_counter_survives_in_a_class_whose_methods_call_the_messages_root():
 def test_a_memo_is_outdated_by_a_global_that_came_in_a_message_without_it():
     steps = [("", "Job()"), ("SCALE = 2", "Settings"), ("", "Job()")]
     assert_as_with_cloudpickle(MEMOS + "Settings.__new__ = lambda cls: 0", steps)
+
+
+def test_a_bound_method_that_comes_home_is_the_classs_own():
+    class Job:
+        def run(self):
+            return 1
+
+    method = ip.loads(ip.dumps(Job().run))
+    assert method == method.__self__.run

@@ -183,3 +183,22 @@ def test_an_estimator_goes_on_learning_from_read_only_buffers():
         """,
     )
     python(READ_ONLY, setup, "models, right = loaded(); assert use(*models) == right", data=sent)
+
+
+@pytest.mark.parametrize("protocol", [4, 5])
+def test_a_read_only_view_still_guards_its_writable_parent(protocol):
+    sent = python(f"""
+        matrix, buffers = np.ones((2, 2)), []
+        callback = buffers.append if {protocol} == 5 else None
+        message = ip.dumps([matrix.diagonal(), matrix], {protocol}, callback)
+        send(pickle.dumps((message, list(map(bytearray, buffers)))))
+        """)
+    python(
+        """
+        message, buffers = pickle.loads(data)
+        diagonal, matrix = pickle.loads(message, buffers=buffers)
+        matrix[1, 1] = 5
+        assert diagonal.tolist() == [1, 5] and not diagonal.flags.writeable
+        """,
+        data=sent,
+    )

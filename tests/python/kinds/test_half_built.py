@@ -65,10 +65,11 @@ class Node:
 """
 
 
-@pytest.mark.parametrize("default", ["", "name = None"])
-def test_a_key_is_found_in_a_container_that_it_refers_to(tmp_path, default):
+@pytest.mark.parametrize(("default", "protocol"), [("", 5), ("name = None", 5), ("", 2)])
+def test_a_key_is_found_in_a_container_that_it_refers_to(tmp_path, default, protocol):
     (tmp_path / "graph.py").write_text(NODE.format(default=default))
     sent = python(
+        f"PROTOCOL = {protocol}",
         """
         import collections
         from graph import Node
@@ -76,7 +77,7 @@ def test_a_key_is_found_in_a_container_that_it_refers_to(tmp_path, default):
             nodes = [Node(name) for name in "abc"]
             for node in nodes:
                 node.links = make(nodes)
-            return ip.dumps(nodes)
+            return ip.dumps(nodes, PROTOCOL)
         send(pickle.dumps(list(map(linked, [
             set, frozenset, dict.fromkeys, collections.OrderedDict.fromkeys,
             lambda nodes: {(one,): 1 for one in nodes},

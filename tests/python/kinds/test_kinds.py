@@ -166,3 +166,14 @@ def test_a_registered_reducer_serves_subclasses_and_can_be_removed():
         with raises(ip.SaveError, "Mine"):
             ip.dumps(Mine(":memory:"))
         """)
+
+
+def test_a_proxy_whose_target_nothing_else_brings_arrives_as_that_target():
+    sent = python("""
+        class Thing:
+            pass
+        thing = Thing()
+        thing.size = 3
+        send(ip.dumps([weakref.proxy(thing)]))
+        """)
+    python("[thing] = pickle.loads(data); gc.collect(); assert thing.size == 3", data=sent)
