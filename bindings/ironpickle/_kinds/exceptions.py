@@ -1,39 +1,42 @@
 """Exceptions, with all that they hold. The receiver needs only the standard library.
 
 Pickle calls an exception's class with its `args`, which is wrong for most constructors, and drops
-its slots, cause, context and traceback. Here a constructor in Python does not run again, and the
-traceback becomes a note.
+its slots, cause, context and traceback. Here a constructor in Python does not run again, unless
+the class has its own way with its state, and the traceback becomes a note.
 
 The cause and the context, its *links*, are there by chance, so they must never make a dump or a
-load fail. Each is tried alone first, and a stand-in with its text goes if it cannot. One that
-needs a library of its own goes as a separate pickle, with a stand-in for a receiver that lacks it.
+load fail. One that holds more than built-in values is guarded, with a stand-in that has its text.
+A context that `raise ... from` has suppressed stays behind.
 """
 
 import builtins
 import contextlib
+import copyreg
 import functools
-import io
 import itertools
-import pickle
+import reprlib
 import traceback
 import types
 import weakref
 from typing import Any
 
 from ironpickle._base import origins
-from ironpickle._kinds import subclasses
+from ironpickle._kinds import subclasses, trials
 from ironpickle._reducing import steps
-from ironpickle._reducing.destination import Destination
 from ironpickle._reducing.dispatch import reducer
 from ironpickle._reducing.session import Session
 from ironpickle._reducing.steps import Fields, Step
 
 _HEADING = "Traceback on the sender (most recent call last):"
+_LONGEST_TEXT = 2000
 _ARGS, _CAUSE, _CONTEXT, _SUPPRESS, _TRACEBACK = (
     vars(BaseException)[name]
     for name in ("args", "__cause__", "__context__", "__suppress_context__", "__traceback__")
 )
 _MEMBERS = vars(BaseExceptionGroup)["exceptions"]
+_NUMBER_AND_TEXT = vars(OSError)["errno"], vars(OSError)["strerror"]
+_ATOMS = type(None), bool, int, float, complex, str, bytes, bytearray
+_CONTAINERS = list, tuple, set, frozenset, dict
 _ONLY_ARGS = {
     cls
     for cls in vars(builtins).values()
@@ -56,12 +59,12 @@ def _reduce_exception(error: Any, session: Session) -> Any:
     else:
         reduced = error.__reduce_ex__(session.destination.protocol)
         if base := subclasses.unaware_base(cls):
-            reduced = subclasses.extend(error, base, reduced)
+            reduced = subclasses.extend(error, base, reduced, session)
         if isinstance(reduced, str) or _makes_something_else(reduced[0]):
             return reduced
         if notes and not _holds(reduced, notes):
             reduced = steps.followed_by(error, reduced, steps.assign(error, notes, {}))
-    if isinstance(session, _Trial):
+    if isinstance(session, trials.Trial):
         return reduced
     return steps.followed_by(error, reduced, _link(error, session))
 
@@ -91,15 +94,18 @@ def _is_python(function: Any) -> bool:
     return type(getattr(function, "__func__", function)) is types.FunctionType
 
 
+def _has_own_state(cls: Any) -> bool:
+    return _is_python(cls.__getstate__) or _is_python(cls.__setstate__)
+
+
 def _reduce_plain(error: Any, notes: dict[str, Any]) -> tuple[Any, ...]:
     cls = type(error)
     fields = _fields_of(error)
-    has_own_state = _is_python(cls.__getstate__) or _is_python(cls.__setstate__)
-    if not has_own_state and (reduced := _stock_reduction(error, fields)):
+    if not _has_own_state(cls) and (reduced := _stock_reduction(error, fields)):
         return *reduced[:2], (steps.padded(reduced)[2] or {}) | notes or None
 
     allocator: Any = cls
-    while _is_python(allocator.__new__):
+    while "__new__" not in vars(allocator) or _is_python(allocator.__new__):
         allocator = allocator.__base__
     members = [fields.pop(one) for one in list(fields) if one.__objclass__ is BaseExceptionGroup]
     state = error.__getstate__() if _is_python(cls.__getstate__) else vars(error)
@@ -111,7 +117,11 @@ def _reduce_plain(error: Any, notes: dict[str, Any]) -> tuple[Any, ...]:
         rest = steps.assign_state(error, state) + steps.assign(error, notes, {})
     if _is_python(cls.__getstate__):
         fields = {one: value for one, value in fields.items() if _is_built_in(one)}
-    blank = Step(getattr, allocator, "__new__"), (cls, *members)
+    blank: Any = Step(getattr, allocator, "__new__"), (cls, *members)
+    if _has_own_state(cls):
+        # Those methods count on pickle's call of the class, if that can take these arguments.
+        call = Step(itertools.starmap, cls, [error.__reduce__()[1]])
+        blank = trials.first_of(call, Step(blank[0], *blank[1])).__reduction__
     return steps.followed_by(error, blank, steps.assign(error, {}, fields) + rest)
 
 
@@ -145,6 +155,11 @@ def _fields_of(error: BaseException) -> Fields:
             with contextlib.suppress(AttributeError):
                 if (value := field.__get__(error)) is not None:
                     fields[field] = value
+    if issubclass(type(error), OSError):
+        # Its text differs between these two being None and never having been set.
+        pair = {field: field.__get__(error) for field in _NUMBER_AND_TEXT}
+        if _same(fields[_ARGS][:2], tuple(pair.values())):
+            fields |= pair
     return fields | steps.slots_of(error, type(error).__mro__)
 
 
@@ -165,10 +180,12 @@ def _is_built_in(field: Any) -> bool:
 
 def _notes_of(error: BaseException, session: Session) -> dict[str, Any]:
     """The attribute `__notes__`, if it is to have one. The traceback is that of the first sender,
-    with no source lines or folders. An engine reports tracebacks in its own way."""
+    with no source lines or folders. An engine reports tracebacks in its own way, and a
+    class's own `__eq__` may compare the attributes."""
     notes = vars(error).get("__notes__")
     host, raised = session.destination.host, _TRACEBACK.__get__(error)
     is_wanted = raised and not (host and host.batches) and type(notes) in (list, type(None))
+    is_wanted = is_wanted and not _is_python(type(error).__eq__)
     if is_wanted and not any(type(one) is str and one.startswith(_HEADING) for one in notes or ()):
         places = [
             (frame.f_code.co_filename.rpartition("/")[2], line or 0, frame.f_code.co_name, "")
@@ -179,10 +196,6 @@ def _notes_of(error: BaseException, session: Session) -> dict[str, Any]:
 
 
 # Its links.
-
-
-class _Trial(Session):
-    """Writes one link alone."""
 
 
 class _Chains(dict[int, tuple[BaseException, BaseException, object]]):
@@ -197,14 +210,16 @@ def _link(first: BaseException, session: Session) -> list[Any]:
     if not (_links_of(first) or _members_of(first) or _SUPPRESS.__get__(first)):
         return []
     chains = _chains.setdefault(session, _Chains())
-    if chains.setdefault(id(first), (first, first, first))[1] is not first:
+    if id(first) not in chains or chains[id(first)][2] is not first:
+        chains[id(first)] = first, first, first  # As a link it may have gone as a copy.
+    if chains[id(first)][1] is not first:
         return []
     linked, waiting, seen = [], [first], {id(first)}
     for error in waiting:
         written, links = chains[id(error)][2], _links_of(error)
         # A member may link to its group, which cannot be made until all its members are.
-        members = _members_of(error) if written is error else ()
-        for member in members:
+        members = _members_of(error)
+        for member in members if written is error else ():
             chains.setdefault(id(member), (member, first, member))
         for other in (*members, *links.values()):
             if id(other) not in chains:
@@ -224,7 +239,10 @@ def _members_of(error: BaseException) -> tuple[BaseException, ...]:
 
 
 def _links_of(error: BaseException) -> Fields:
-    return {one: link for one in (_CAUSE, _CONTEXT) if (link := one.__get__(error)) is not None}
+    cause, context = _CAUSE.__get__(error), _CONTEXT.__get__(error)
+    if _SUPPRESS.__get__(error) and context is not cause:
+        context = None
+    return {one: link for one, link in ((_CAUSE, cause), (_CONTEXT, context)) if link is not None}
 
 
 def _safely(link: BaseException, holder: BaseException, first: object, session: Session) -> object:
@@ -233,25 +251,40 @@ def _safely(link: BaseException, holder: BaseException, first: object, session: 
         one is link for one in itertools.chain(_ARGS.__get__(holder), vars(holder).values())
     ):
         return link  # It travels in any case.
-    file = io.BytesIO()
-    trial = _Trial(file, session.destination.protocol)
-    trial.destination = Destination(session.destination.protocol)
-    try:
-        trial.dump(link)
-    except Exception:
-        return _stand_in(link, session)
-    needed = _packages(trial.manifest.definitions) - _packages(type(first).__mro__) - {"__main__"}
-    if trial.needs_container() or all(map(origins.is_standard, needed)):
+    if _is_sure_to_load(link, _packages(type(first).__mro__), session):
         return link
-    # `with suppress(Exception): found.append(loads(data))`, in calls that a pickle can make.
-    stack, found = Step(contextlib.ExitStack), [_stand_in(link, session)]
-    loading = Step(map, pickle.loads, [file.getvalue()])
-    attempt = (
-        steps.method(stack, "enter_context", Step(contextlib.suppress, Exception)),
-        steps.method(stack, "callback", list.extend, found, loading),
-        steps.method(stack, "close"),
-    )
-    return Step(list.pop, Step(list.pop, [attempt, found]))
+    return trials.guarded(link, _stand_in(link, session), session)
+
+
+def _is_sure_to_load(link: BaseException, present: set[str], session: Session) -> bool:
+    """Whether it holds only built-in values, and exceptions that run no code as they load."""
+    found, seen = session.review(trials.Findings), {}
+    waiting: list[Any] = [link]
+    for one in waiting:
+        cls = type(one)
+        if id(one) in found.guarded:
+            return False
+        if issubclass(cls, BaseException) and _is_simple(cls, present, session):
+            parts = [*_fields_of(one).values(), vars(one)]
+        elif cls in _CONTAINERS:
+            parts = [*one, *one.values()] if cls is dict else one
+        else:
+            return False
+        for part in parts:
+            if id(part) not in found.safe and id(part) not in seen and type(part) not in _ATOMS:
+                seen[id(part)] = part
+                waiting.append(part)
+    found.safe.update(seen)
+    return True
+
+
+def _is_simple(cls: Any, present: set[str], session: Session) -> bool:
+    if cls.__reduce__ not in _PLAIN_REDUCERS or not _has_plain_constructor(cls):
+        return False
+    if _has_own_state(cls) or cls in copyreg.dispatch_table:
+        return False
+    imported = _packages(filter(session.goes_by_reference, cls.__mro__)) - present - {"__main__"}
+    return all(map(origins.is_standard, imported)) and trials.can_save(cls, session)
 
 
 def _packages(definitions: Any) -> set[str]:
@@ -262,7 +295,11 @@ def _stand_in(link: BaseException, session: Session) -> BaseException:
     """An exception of the nearest built-in class, with the link's name, text and notes."""
     summary = f"{type(link).__module__}.{type(link).__qualname__}".removeprefix("builtins.")
     with contextlib.suppress(Exception):
-        summary += f": {link}"
+        # Every guarded link has a stand-in, which must not repeat all that the link holds.
+        is_bulky = not _is_python(type(link).__str__) and any(
+            type(one) in _CONTAINERS for one in link.args
+        )
+        summary += f": {reprlib.repr(link.args) if is_bulky else link}"[:_LONGEST_TEXT]
     for base in type(link).__mro__:
         with contextlib.suppress(TypeError):
             if base.__module__ == "builtins":

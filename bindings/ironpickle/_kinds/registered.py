@@ -31,5 +31,7 @@ def _find_reducer(obj: object) -> Reducer | None:
         if own := _registered.get(base):
             if foreign.native_base(type(obj)):
                 return lambda obj, session: foreign.with_python_half(obj, own(obj))
-            return lambda obj, session: subclasses.extend(obj, base, own(obj), is_registered=True)
+            return lambda obj, session: subclasses.extend(
+                obj, base, own(obj), session, is_registered=True
+            )
     return None

@@ -5,13 +5,18 @@ base, knows nothing of the subclass. It leaves out the attributes, and may call 
 constructor with the base's arguments, or make the base itself. So the base's part is built as its
 reduction says, on an instance of the subclass, and what the subclass has added is then assigned.
 
+The subclass's constructor runs, as under pickle, where the base's arguments mean the same to it, or
+where it is needed for what does not travel.
+
 An attribute is the base's, and left to its reduction, if only the base's code assigns it.
 """
 
+import collections
 import contextlib
 import dis
 import enum
 import functools
+import inspect
 import itertools
 import struct
 import types
@@ -24,10 +29,15 @@ from ironpickle import _native
 from ironpickle._base import origins
 from ironpickle._base.errors import LoadError
 from ironpickle._base.rebuilders import finish, rebuilder
+from ironpickle._kinds import trials
 from ironpickle._reducing import steps
 from ironpickle._reducing.dispatch import PICKLING, Family, Reducer, finder, reducer
 from ironpickle._reducing.session import Session
 from ironpickle._reducing.steps import Step
+
+_CONSTRUCTORS = "__new__", "__init__"
+_STORES = collections.OrderedDict, dict, collections.deque, set, frozenset
+_CONTAINERS = *_STORES, collections.defaultdict, collections.Counter
 
 
 @finder(Family.SUBCLASSES)
@@ -35,7 +45,9 @@ def _find_reducer(obj: object) -> Reducer | None:
     base = unaware_base(type(obj))
     if base is None:
         return None
-    return lambda obj, session: extend(obj, base, obj.__reduce_ex__(session.destination.protocol))
+    return lambda obj, session: extend(
+        obj, base, obj.__reduce_ex__(session.destination.protocol), session
+    )
 
 
 def unaware_base(cls: type) -> type | None:
@@ -72,7 +84,7 @@ def _overrides(cls: type, base: type, *names: str) -> bool:
     return any(name in vars(one) for one in before for name in names)
 
 
-def extend(obj: Any, base: Any, reduced: Any, is_registered: bool = False) -> Any:
+def extend(obj: Any, base: Any, reduced: Any, session: Session, is_registered: bool = False) -> Any:
     """Makes a reduction that was written for the base serve this instance of a subclass."""
     cls = type(obj)
     if cls is base or not isinstance(reduced, tuple):
@@ -85,8 +97,8 @@ def extend(obj: Any, base: Any, reduced: Any, is_registered: bool = False) -> An
             return reduced
         if make is not cls:
             return _constructed(obj, make, reduced)
-        if not is_registered and _overrides(cls, base, "__new__", "__init__"):
-            return _constructed(obj, base, reduced)
+        if not is_registered and _overrides(cls, base, *_CONSTRUCTORS):
+            return _with_own_constructor(obj, base, reduced, session)
 
     knows_class = any(one is cls for one in (make, getattr(make, "__self__", None), *args))
     if is_registered:
@@ -102,6 +114,50 @@ def extend(obj: Any, base: Any, reduced: Any, is_registered: bool = False) -> An
     # A compiled class's own factory makes a new object, whose class we are free to change.
     converted = [] if knows_class else [Step(finish, obj, ("subclass", cls, True))]
     return steps.followed_by(obj, reduced, converted + _addition(obj, base, reduced))
+
+
+def _with_own_constructor(obj: Any, base: type, reduced: tuple[Any, ...], session: Session) -> Any:
+    cls, args = type(obj), reduced[1]
+    added = _added(cls, base)
+    if not all(_accepts(getattr(cls, name), args) for name in _CONSTRUCTORS):
+        return _constructed(obj, base, reduced)
+    own = [getattr(one, name) for one in added for name in _CONSTRUCTORS if name in vars(one)]
+    own = list(filter(_is_python, own))
+    called = {name for one in own for name in one.__code__.co_names}
+    assigned = _assigned_by([*own, *(vars(one).get(name) for one in added for name in called)])
+    attributes, slots = _missing(obj, base, reduced)
+    values = attributes | {slot.__name__: value for slot, value in slots.items()}
+    left = {
+        name for name in values if name in assigned and not trials.can_save(values[name], session)
+    }
+    if not left and not _overrides(cls, base, "__getstate__", "__getinitargs__"):
+        if args and not all(_hands_on(one.__code__) for one in own):
+            return _constructed(obj, base, reduced)
+        if base in _CONTAINERS and any(part is not None for part in reduced[3:5]):
+            # Pickle would add the items under the constructor's defaults, and on top of its items.
+            return _constructed(obj, base, reduced, is_called=True)
+    return steps.followed_by(obj, reduced, _addition(obj, base, reduced, left))
+
+
+def _accepts(constructor: Any, args: tuple[Any, ...]) -> bool:
+    try:
+        if _is_python(constructor):
+            inspect.signature(constructor, follow_wrapped=False).bind(None, *args)
+    except TypeError:
+        return False
+    return True
+
+
+@functools.lru_cache(4096)
+def _hands_on(code: types.CodeType) -> bool:
+    """Whether it takes `*args` and calls the next constructor with those alone."""
+    if code.co_argcount != 1 or not code.co_flags & inspect.CO_VARARGS:
+        return False
+    _, starred, keywords = inspect.getargs(code)
+    rest = itertools.dropwhile(lambda one: one.argval not in _CONSTRUCTORS, dis.Bytecode(code))
+    call = itertools.takewhile(lambda one: one.opname != "CALL_FUNCTION_EX", rest)
+    loaded = [one.argval for one in call if one.opname.startswith("LOAD_")][1:]
+    return [one for one in loaded if one not in (code.co_varnames[0], keywords)] == [starred]
 
 
 def _for_numpy(obj: Any, base: type, reduced: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -127,19 +183,29 @@ def _require_class(obj: object, cls: type, may_convert: bool) -> None:
         )
 
 
-def _constructed(obj: Any, base: Any, reduced: tuple[Any, ...]) -> Any:
-    """Only the base's constructor runs. It may call the subclass's methods, so they get their
-    attributes before it, and again after it."""
+def _constructed(obj: Any, base: Any, reduced: tuple[Any, ...], is_called: bool = False) -> Any:
+    """The base's constructor runs, alone or after a call of the class. It may call the subclass's
+    methods, so they get their attributes before it, and again after it."""
     _, args, state, items, pairs, setter = steps.padded(reduced)
-    cls, addition = type(obj), _addition(obj, base, reduced)
-    built = []
+    cls, addition, store = type(obj), _addition(obj, base, reduced), base
+    if base in _CONTAINERS:
+        # The subclass's methods do not put the items in, so they must not be those that read them.
+        store = next(one for one in cls.__mro__ if one in _STORES)
+        if issubclass(store, dict):
+            pairs = vars(store)["items"](obj)
+            args = () if base is collections.Counter else args
+        elif store is collections.deque:
+            items = store.__iter__(obj)
+        else:
+            args = (list(store.__iter__(obj)),)
+    built = [steps.method(store, "clear", obj)] if is_called else []
     if base.__init__ is not object.__init__:
         built.append(steps.method(base, "__init__", obj, *args))
     if items is not None:
-        built.append(steps.method(base, "extend", obj, list(items)))
+        built.append(steps.method(store, "extend", obj, list(items)))
     if pairs := list(pairs or ()):
         columns = [obj] * len(pairs), *map(list, zip(*pairs, strict=True))
-        built.append(Step(list, Step(map, Step(getattr, base, "__setitem__"), *columns)))
+        built.append(Step(list, Step(map, Step(getattr, store, "__setitem__"), *columns)))
     if state is not None and setter is None and hasattr(base, "__setstate__"):
         built += [state, steps.method(base, "__setstate__", obj, state)]
     elif state is not None:
@@ -148,7 +214,7 @@ def _constructed(obj: Any, base: Any, reduced: tuple[Any, ...]) -> Any:
     is_blank = base.__new__ is object.__new__ or base in (property, classmethod, staticmethod)
     new_args = (cls,) if is_blank else (cls, *args)
     before = _addition(obj, base, reduced[:2]) if built and _is_python(base.__init__) else []
-    blank = Step(getattr, base, "__new__"), new_args
+    blank = reduced[:2] if is_called else (Step(getattr, base, "__new__"), new_args)
     return steps.followed_by(obj, blank, [*before, *built, *addition])
 
 
@@ -158,17 +224,30 @@ def _is_python(function: object) -> bool:
 
 def _addition(obj: Any, base: type, reduced: tuple[Any, ...], left: Set[str] = frozenset()) -> Any:
     """The steps that assign what the subclass has added, and the reduction does not hold."""
+    cls = type(obj)
+    if _overrides(cls, base, "__getstate__") and _overrides(cls, base, "__setstate__"):
+        return steps.restore(obj, obj.__getstate__()) if steps.padded(reduced)[2] is None else []
+    if _attributes_of(obj) is obj:
+        return [Step(object.__setattr__, obj, "__dict__", obj)]
+    return steps.assign(obj, *_missing(obj, base, reduced, left))
+
+
+def _attributes_of(obj: object) -> Any:
+    return object.__getattribute__(obj, "__dict__") if type(obj).__dictoffset__ else {}
+
+
+def _missing(
+    obj: Any, base: type, reduced: tuple[Any, ...], left: Set[str] = frozenset()
+) -> tuple[dict[str, Any], steps.Fields]:
+    """The attributes and the slots."""
     cls, added = type(obj), _added(type(obj), base)
     if _overrides(cls, base, "__getstate__"):
         state = obj.__getstate__()
-        if _overrides(cls, base, "__setstate__"):
-            return steps.restore(obj, state) if steps.padded(reduced)[2] is None else []
         attributes, slots = state if isinstance(state, dict) else {}, {}
     else:
-        attributes = object.__getattribute__(obj, "__dict__") if cls.__dictoffset__ else {}
-        slots = steps.slots_of(obj, added)
+        attributes, slots = _attributes_of(obj), steps.slots_of(obj, added)
     if not attributes and not slots:
-        return []
+        return {}, {}
     if theirs := _assigned_by(_functions_of(base.__mro__)):
         left |= theirs - _assigned_by(_functions_of(added))
     held = [one for one in _shallow_parts(reduced[1:3]) if type(one) is dict]
@@ -176,8 +255,7 @@ def _addition(obj: Any, base: type, reduced: tuple[Any, ...], left: Set[str] = f
     def is_missing(name: str, value: object) -> bool:
         return name not in left and not any(name in one and one[name] is value for one in held)
 
-    return steps.assign(
-        obj,
+    return (
         {name: value for name, value in attributes.items() if is_missing(name, value)},
         {slot: value for slot, value in slots.items() if is_missing(slot.__name__, value)},
     )

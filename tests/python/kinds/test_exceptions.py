@@ -96,7 +96,7 @@ def test_a_chain_and_a_group_load_where_ironpickle_is_absent():
         root.add_note("in the settings")
         top = caught(throw, subprocess.CalledProcessError(returncode=3, cmd="make"), root)
         hushed, quiet = KeyError("a"), KeyError("b")
-        hushed.__context__, hushed.__suppress_context__, quiet.__context__ = top, True, hushed
+        hushed.__cause__, hushed.__context__, quiet.__context__ = top, top, hushed
         group = ExceptionGroup("both", [hushed, quiet])
         root.__context__ = group
         send(ip.dumps(group))
@@ -187,6 +187,156 @@ def test_a_link_that_cannot_be_saved_or_loaded_arrives_as_its_text(tmp_path):
         """
     python(WITHOUT_US, check, "assert str(down) == 'driver.Down: no route'", data=sent)
     python(check, "assert type(down).__name__ == 'Down'", data=sent, files=[tmp_path])
+
+
+def test_a_link_whose_load_raises_arrives_as_its_text():
+    sent = python(
+        CAUGHT,
+        """
+        class Cell(str):
+            def __new__(cls, row, column): return super().__new__(cls, row + column)
+        class Unmade(LookupError):
+            def __init__(self, first, second): super().__init__(first)
+            def __reduce__(self): return Unmade, ()
+        class Unset(LookupError):
+            def __setstate__(self, state): raise RuntimeError
+        links = KeyError(Cell("a", "1")), Unmade("a1", 2), caught(throw, Unset("a1"))
+        links[2].size = 1
+        errors = [caught(throw, ValueError("top"), link) for link in links]
+        send(pickle.dumps([ip.dumps(errors, protocol) for protocol in (0, 2, 5)]))
+        """,
+    )
+    python(
+        """
+        for message in pickle.loads(data):
+            for error in pickle.loads(message):
+                assert type(error.__cause__) in (KeyError, LookupError)
+                assert error.args == ("top",) and "a1" in str(error.__cause__)
+        """,
+        data=sent,
+    )
+
+
+def test_a_guarded_link_has_the_classes_of_the_rest_of_the_message():
+    sent = python(
+        CAUGHT,
+        """
+        class Order: pass
+        class Late(Exception):
+            def __init__(self, order): self.order = order
+        late, plain = Late(Order()), Late(7)
+        late.__context__ = TimeoutError("slow")
+        errors = [caught(throw, ValueError(), link) for link in (late, plain)]
+        errors[0].__cause__ = ExceptionGroup("all", [late])
+        send(ip.dumps((errors, late, plain, Order)))
+        """,
+    )
+    python(
+        """
+        (first, second), late, plain, Order = pickle.loads(data)
+        for one in (*first.__cause__.exceptions, late):
+            assert type(one) is type(plain) and type(one.order) is Order
+            assert one.__context__.args == ("slow",)
+        assert second.__cause__ is plain
+        """,
+        data=sent,
+    )
+
+
+def test_what_many_links_share_is_visited_and_written_once():
+    sent = python(
+        CAUGHT,
+        """
+        import fractions
+        class Counted:
+            visits = 0
+            def __reduce__(self):
+                Counted.visits += 1
+                return fractions.Fraction, (1, 2)
+        tables = [[str(n) for n in range(5000)], [*map(str, range(5000)), Counted()]]
+        errors = [
+            [caught(throw, ValueError(), KeyError(row, table)) for row in range(20)]
+            for table in tables
+        ]
+        message = ip.dumps(errors)
+        assert Counted.visits == 1 and len(message) < 2 * len(pickle.dumps(tables))
+        send(message)
+        """,
+    )
+    python(
+        WITHOUT_US,
+        """
+        for errors, last in zip(pickle.loads(data), ("4999", 0.5)):
+            table = errors[0].__cause__.args[1]
+            assert table[-1] == last and all(one.__cause__.args[1] is table for one in errors)
+        """,
+        data=sent,
+    )
+
+
+@pytest.mark.parametrize("cause", [None, KeyError("other")], ids=repr)
+def test_a_suppressed_context_stays_behind(cause):
+    with pytest.raises(PermissionError) as raised:  # noqa: PT012
+        try:
+            int("open sesame")
+        except ValueError:
+            raise PermissionError("wrong word") from cause
+    message = ip.dumps(raised.value)
+    assert b"sesame" not in message
+    assert repr(ip.loads(message).__cause__) == repr(cause)
+
+
+def test_an_exception_with_its_own_state_methods_is_constructed_if_it_can_be():
+    sent = python("""
+        class Reads(Exception):
+            def __init__(self, text):
+                super().__init__("at: " + text)
+                self.rows, self.count = (x for x in "ab"), 0
+            def __getstate__(self): return {"count": self.count}
+        class Merges(Exception):
+            def __init__(self, text): self.seen = set()
+            def __setstate__(self, state): self.seen.update(state["seen"])
+        class Needs(Exception):
+            def __init__(self, *, code): self.code = code
+            def __getstate__(self): return vars(self)
+        reads, merges = Reads("home"), Merges("x")
+        reads.count = 3
+        merges.seen.add(1)
+        send(ip.dumps((reads, merges, Needs(code=4))))
+        """)
+    python(
+        """
+        reads, merges, needs = pickle.loads(data)
+        assert (str(reads), reads.count, list(reads.rows)) == ("at: home", 3, ["a", "b"])
+        assert merges.seen == {1} and needs.code == 4
+        """,
+        data=sent,
+    )
+
+
+def test_an_os_error_keeps_its_text_as_a_second_base_and_with_no_number():
+    sent = python("""
+        class Both(ValueError, OSError):
+            def __init__(self, *args): super().__init__(*args)
+        class Own(OSError):
+            def __init__(self, *args): super().__init__(*args)
+        errors = [Both("a"), Both(1, "a"), Own(None, "a"), Own(1, None), Own(None, None), Own("a")]
+        send(ip.dumps((errors, list(map(str, errors)))))
+        """)
+    python("errors, texts = pickle.loads(data); assert list(map(str, errors)) == texts", data=sent)
+
+
+def test_an_exception_that_compares_its_attributes_equals_its_copy():
+    sent = python(
+        CAUGHT,
+        """
+        class Coded(Exception):
+            def __init__(self, code): self.code = code
+            def __eq__(self, other): return vars(self) == vars(other)
+        send(ip.dumps(caught(throw, Coded(3))))
+        """,
+    )
+    python("error = pickle.loads(data); assert error == type(error)(3)", data=sent)
 
 
 def test_a_chain_may_be_longer_than_the_recursion_limit():

@@ -80,6 +80,111 @@ def test_a_subclasss_methods_do_not_run_before_it_has_its_attributes():
     )
 
 
+def test_a_constructor_runs_again_to_make_what_does_not_travel():
+    sent = python("""
+        import collections, datetime, sqlite3
+        class Stored(collections.defaultdict):
+            def __init__(self, factory=None):
+                super().__init__(factory)
+                self.label = None
+                self.connect()
+            def connect(self): self.db = sqlite3.connect(":memory:")
+        class Numbered(collections.Counter):
+            def __init__(self, *args):
+                self.numbers = (n for n in range(3))
+                super().__init__(*args)
+        class Indexed(collections.OrderedDict):
+            def __init__(self): self.keys_by_value = {}
+            def __setitem__(self, key, value):
+                self.keys_by_value[value] = key
+                super().__setitem__(key, value)
+            def __getstate__(self): return None
+        class Zone(datetime.tzinfo):
+            def __new__(cls):
+                if "only" not in vars(cls):
+                    cls.only = super().__new__(cls)
+                return cls.only
+        stored, indexed = Stored(list), Indexed()
+        stored.label, stored[1], indexed["a"] = "mine", [2], 5
+        assert ip.loads(ip.dumps(Zone())) is Zone()
+        send(ip.dumps((stored, Numbered("aab"), indexed)))
+        """)
+    python(
+        """
+        stored, numbered, indexed = pickle.loads(data)
+        assert (stored.label, stored[1], stored[2]) == ("mine", [2], [])
+        assert stored.db.execute("select 1").fetchone() == (1,)
+        assert numbered == {"a": 2, "b": 1} and next(numbered.numbers) == 0
+        assert indexed == {"a": 5} and indexed.keys_by_value == {5: "a"}
+        """,
+        data=sent,
+    )
+
+
+def test_a_constructors_own_arguments_and_items_are_not_added_twice():
+    sent = python("""
+        import collections
+        class Lists(collections.defaultdict):
+            def __init__(self, *args, **kwargs): super().__init__(list, *args, **kwargs)
+        class Window(collections.deque):
+            def __init__(self, *args): super().__init__(*args, maxlen=2)
+        class Seeded(collections.deque):
+            def __init__(self, most=1): super().__init__([0], most)
+        send(ip.dumps((Lists(a=[1]), Window("abc"), Seeded(None))))
+        """)
+    python(
+        """
+        lists, window, seeded = pickle.loads(data)
+        assert (lists["a"], lists["b"], list(window), window.maxlen) == ([1], [], ["b", "c"], 2)
+        assert (list(seeded), seeded.maxlen) == ([0], None)
+        """,
+        data=sent,
+    )
+
+
+def test_a_mapping_that_is_its_own_dict_stays_so():
+    sent = python("""
+        import collections
+        def make(base, *args):
+            class Open(base):
+                def __init__(self, *args):
+                    super().__init__(*args)
+                    self.__dict__ = self
+            class Named(Open):
+                def __init__(self, *, name): super().__init__(*args)
+            return Open(*args), Named(name="n")
+        ordered, default = collections.OrderedDict, collections.defaultdict
+        send(ip.dumps(make(ordered, {"a": 1}) + make(default, int, {"a": 1})))
+        """)
+    python("assert all(vars(one) is one and one.a == 1 for one in pickle.loads(data))", data=sent)
+
+
+def test_a_container_that_wraps_its_items_keeps_them():
+    sent = python("""
+        import collections
+        class Boxed(collections.OrderedDict):
+            def __init__(self, name): self["a"] = "xy"
+            def __setitem__(self, key, value): super().__setitem__(key, [value])
+            def __getitem__(self, key): return super().__getitem__(key)[0]
+            def items(self): return [(key, self[key]) for key in self]
+        class Bag(set):
+            def __init__(self, items): super().__init__((one,) for one in items)
+            def __iter__(self): return (one for (one,) in super().__iter__())
+        class Line(collections.deque):
+            def __init__(self): self.append("xy")
+            def append(self, one): super().append([one])
+            def __iter__(self): return (one for (one,) in super().__iter__())
+        send(ip.dumps((Boxed("b"), Bag(["xy"]), Line())))
+        """)
+    python(
+        """
+        boxed, bag, line = pickle.loads(data)
+        assert [boxed["a"], *iter(bag), *line] == ["xy"] * 3
+        """,
+        data=sent,
+    )
+
+
 def test_subclasses_of_arrays_and_of_cython_classes_keep_their_attributes():
     sent = python("""
         import pandas, scipy.spatial
