@@ -47,7 +47,7 @@ class Main(Protocol):
     def begin_pass(self) -> None: ...
     def reduce(self, obj: object, by_value: Callable[[Any], Any]) -> Any: ...
     def leave_out_cause_of(self, error: Exception) -> bool: ...
-    def deliver(self, obj: object, parts: list[bytes]) -> list[bytes]: ...
+    def deliver(self, write: Callable[[], list[bytes]]) -> list[bytes]: ...
 
 
 class _Dump:
@@ -190,18 +190,24 @@ class Hosted:
         dump = _Dump(host, self, main, memo)
         dump.wants_container |= needs_first
         destination = Destination(self.protocol, self.buffer_callback is not None, host=dump)
+
+        def write() -> list[bytes]:
+            session = dump.write(obj, destination)
+            if not dump.wants_container:
+                return session.file.parts()
+            if dump.moved_out is None and memo is None:
+                return writer.as_parts(session, self.buffer_callback, first())
+            return self._outer_pickle(writer.as_call(session, first()), dump.moved_out or [], memo)
+
+        # Only a pickle that needs nothing from its unpickler can be loaded inside another.
+        is_whole = memo is None and self.buffer_callback is None and not dump.has_persistent_ids
         self.under_way = dump
         try:
-            session = dump.write(obj, destination)
+            parts = main.deliver(write) if main is not None and is_whole else write()
         finally:
-            self.under_way = dump.session = None  # Or a cycle would keep the value alive.
-        if not dump.wants_container:
-            parts = session.file.parts()
-        elif dump.moved_out is None and memo is None:
-            parts = writer.as_parts(session, self.buffer_callback, first())
-        else:
-            parts = self._outer_pickle(writer.as_call(session, first()), dump.moved_out or [], memo)
-        for part in parts if main is None else main.deliver(obj, parts):
+            # Or a cycle would keep the value alive.
+            session, self.under_way, dump.session = dump.session, None, None
+        for part in parts:
             write_all(self.file, part)
         if memo is not None:
             memo.remember(session, dump.wants_container)

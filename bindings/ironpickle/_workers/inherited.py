@@ -4,14 +4,15 @@ One that has such a definition must use its own, as it does without us: a copy w
 globals that a pool's initializer sets, or the locks that a fork inherits. But the sender does not
 know which process will read a message. So it writes a definition in one of three ways:
 
-- By name, if every process has it. This costs nothing, however large the globals are.
+- By name, if every possible receiver has it. This costs nothing, however large the globals are.
 - By value, if none can have it, as when a notebook spawns its workers.
-- Otherwise by value, with its name and a stamp. A receiver whose own definition has that stamp
-  takes its own, and drops the copy. If the value cannot be saved, the error goes in its place, and
-  only a receiver that lacks the definition raises it.
+- Otherwise the message is written twice: with names, and with copies. A receiver whose own
+  definitions have the sender's stamps loads only the first. Any other loads the second, and still
+  drops each copy that it has no need of. If a copy cannot be saved, the error goes in its place,
+  and only a receiver that lacks the definition raises it.
 """
 
-import dis
+import ast
 import functools
 import inspect
 import itertools
@@ -22,15 +23,18 @@ import pickle
 import sys
 import threading
 import types
-from collections.abc import Callable, Iterator, Set
+import weakref
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ironpickle import _native
 from ironpickle._base import rebuilders, stock
 from ironpickle._base.envelope import Call
-from ironpickle._base.errors import SaveError
+from ironpickle._base.errors import LoadError, SaveError
 from ironpickle._base.rebuilders import made, rebuilder, then
 
+_EXECUTORS = "concurrent.futures.process"
 _KINDS = type, types.FunctionType, type(functools.cache(len))
 
 # The process that numbered a definition, that number, and the digests of the definition's code.
@@ -39,39 +43,55 @@ Stamp = tuple[int, int, list[int]]
 # By name: the definition, the process that numbered it, and its number. Forks inherit these.
 _numbered: dict[str, tuple[object, int, int]] = {}
 _numbers = itertools.count()
-# The definitions that were there at the fork of every child that is still running.
-_in_every_fork: dict[str, object] = {}
+# By process: the definitions that were there at its fork. A child also finds itself here, and the
+# siblings that were running then.
+_at_fork: weakref.WeakKeyDictionary[object, dict[str, object]] = weakref.WeakKeyDictionary()
 
 
 class Main:
     """Decides for one message."""
 
-    def __init__(self) -> None:
+    def __init__(self, obj: object) -> None:
+        self._obj = obj
+        self._answers: dict[str, bool | None] = {}
+        self._sends_copies = True
+        # The names in this pass that only the receiver can decide on.
+        self._stamps: dict[str, Stamp] = {}
         # The names whose definitions the pickler is in the middle of, the innermost last.
         self._open: list[str] = []
         self._errors: dict[str, str] = {}
 
     def __contains__(self, name: object) -> bool:
-        """Whether every process has it."""
+        """Whether it goes by name."""
         if not isinstance(name, str):
             return False
-        if "fork" in self._methods and _in_every_fork.get(name, self) is not _globals().get(name):
-            return False
-        return self._methods == {"fork"} or name in _script().unindented
+        if name not in self._answers:
+            self._answers[name] = self._receiver_has(name)
+        answer = self._answers[name]
+        return not self._sends_copies if answer is None else answer
 
-    def _may_be_fork(self) -> bool:
-        return not self._methods or "fork" in self._methods
+    def _receiver_has(self, name: str) -> bool | None:
+        """None if that is unknown, or depends on who receives."""
+        if multiprocessing.context.get_spawning_popen() is not None:
+            return _script_has(name)
+        processes = self._pool or _relatives()
+        answers = {_has(one, name) for one in processes} or {_script_has(name) or None}
+        if answers == {False} and not self._pool and any(map(_is_forked, processes)):
+            return None  # A queue may keep the message for a later fork.
+        return answers.pop() if len(answers) == 1 else None
 
     @functools.cached_property
-    def _methods(self) -> set[str]:
-        """How the possible receivers were started. It is empty if none has been started yet."""
-        if multiprocessing.context.get_spawning_popen() is not None:
-            return {"spawn"}
-        processes = multiprocessing.active_children()
-        if multiprocessing.parent_process() is not None:
-            processes.append(multiprocessing.current_process())
-        usual = multiprocessing.get_start_method(allow_none=True) or "fork"
-        return {getattr(one, "_start_method", None) or usual for one in processes}
+    def _pool(self) -> list[Any]:
+        """The workers, if the message is a task. For a result, this one stands for its parent."""
+        obj, thread = self._obj, threading.current_thread()
+        if _is_pools_task(obj):
+            return list(vars(thread)["_args"][3])
+        if _is_executors(obj, "_CallItem"):
+            for manager in map(vars, threading.enumerate()):
+                if getattr(manager.get("call_queue"), "_thread", None) is thread:
+                    return list(manager.get("processes", {}).copy().values())
+        is_result = _is_executors(obj, "_ResultItem") or _is_pools_result(obj)
+        return [multiprocessing.current_process()] if is_result else []
 
     def reduce(self, obj: Any, by_value: Callable[[Any], Any]) -> Any:
         if not (
@@ -81,39 +101,51 @@ class Main:
         ):
             return by_value(obj)
         name = qualname.partition(".")[0]
-        if name in self or not (self._may_be_fork() or _has_script()):
+        is_by_name = name in self
+        if self._answers[name] is None and name not in self._stamps:
+            self._stamps[name] = _stamp_of(name)
+        if is_by_name or name not in self._stamps:
             return by_value(obj)
         if name in self._errors:
-            return made("main", qualname, _stamp_of(name), None, self._errors[name])
+            return made("main", qualname, self._stamps[name], None, self._errors[name])
         self._open.append(name)
         reduced = by_value(obj)
         if not isinstance(reduced, tuple):
             self._open.pop()
             return reduced
         create, args, state, _, _, setter = (*reduced, None, None, None, None)[:6]
-        chosen = made("main", qualname, _stamp_of(name), create, args)
+        chosen = made("main", qualname, self._stamps[name], create, args)
         return then(chosen, "main.state", qualname, setter, state, _Then(self._open.pop))
 
     def leave_out_cause_of(self, error: Exception) -> bool:
         """After a failed pass. False unless it failed inside a copy that may not be needed."""
-        needed = () if self._may_be_fork() else _script().guarded
-        names = [name for name in self._open if name not in needed]
-        if not names or isinstance(error, MemoryError):
+        if not self._open or isinstance(error, MemoryError):
             return False
-        self._errors[names[-1]] = " ".join([str(error), *getattr(error, "__notes__", ())])
+        self._errors[self._open[-1]] = " ".join([str(error), *getattr(error, "__notes__", ())])
         return True
 
     def begin_pass(self) -> None:
         self._open.clear()
+        self._stamps.clear()
 
-    def deliver(self, obj: Any, parts: list[bytes]) -> list[bytes]:
-        """A pool's worker dies if it cannot load its task, and the caller then waits for ever. So
-        a task that may raise is loaded by a second task, whose error the pool passes on."""
-        if not (self._errors and (_is_pools_task(obj) or _is_executors_task(obj))):
+    def _may_lack_a_name(self) -> bool:
+        """A child that runs the script again may take another branch of it."""
+        if not any(self._answers.values()) or all(map(_is_forked, self._pool or _relatives())):
+            return False
+        return any(has and name in _script().indented for name, has in self._answers.items())
+
+    def deliver(self, write: Callable[[], list[bytes]]) -> list[bytes]:
+        parts, obj = write(), self._obj
+        is_task = _is_pools_task(obj) or _is_executors(obj, "_CallItem")
+        if not (self._stamps or (is_task and self._may_lack_a_name())):
             return parts
-        work: tuple[Any, ...] = rebuilders.make, ("task", b"".join(parts)), {}
-        second = (*obj[:2], *work) if type(obj) is tuple else Call(type(obj), obj.work_id, *work)
-        return [pickle.dumps(second)]
+        with_copies = with_names = b"".join(parts)
+        if self._stamps:
+            self._sends_copies = False
+            with_names = b"".join(write())
+        task = None if not is_task else obj[:2] if type(obj) is tuple else vars(obj)["work_id"]
+        call = Call(rebuilders.make, "task", with_names, self._stamps, with_copies, task)
+        return [pickle.dumps(call)]
 
 
 class _Then:
@@ -145,21 +177,69 @@ def _fill_copy(obj: object, qualname: str, setter: Any, state: Any, _: object) -
 
 
 @rebuilder("task")
-def _run_task(message: bytes) -> Any:
-    task = pickle.loads(message)
-    function, args, keywords = (
-        task[2:] if type(task) is tuple else (task.fn, task.args, task.kwargs)
+def _load(with_names: bytes, stamps: dict[str, Stamp], with_copies: bytes, task: Any) -> Any:
+    """A pool's worker dies if it cannot load its task, and the caller then waits for ever. So it
+    gets a task that raises the error instead. `task` is what the pool knows the task by."""
+    has_all = all(_has_stamp(name, stamp) for name, stamp in stamps.items())
+    try:
+        return pickle.loads(with_names if has_all else with_copies)
+    except Exception as error:
+        if task is None:
+            raise
+        work: tuple[Any, ...] = _fail, (error,), {}
+    if type(task) is tuple:
+        return *task, *work
+    return sys.modules[_EXECUTORS]._CallItem(task, *work)
+
+
+def _fail(error: Exception) -> None:
+    if isinstance(error, SaveError | LoadError):
+        raise error
+    advice = (
+        " If the script defines that only in the parent, put it under `if __name__ == '__main__':`."
     )
-    return function(*args, **keywords)
+    lacks = isinstance(error, AttributeError) and "__mp_main__" in str(error)
+    raise LoadError(f"the worker cannot load its task: {error!r}.{advice * lacks}") from error
 
 
-def _is_executors_task(obj: object) -> bool:
-    return type(obj) is getattr(sys.modules.get("concurrent.futures.process"), "_CallItem", None)
+def _is_executors(obj: object, kind: str) -> bool:
+    return type(obj) is getattr(sys.modules.get(_EXECUTORS), kind, None)
+
+
+def _runs(runner: object, function: str) -> bool:
+    target = getattr(runner, "_target", None)
+    is_pools = getattr(target, "__module__", None) == "multiprocessing.pool"
+    return is_pools and getattr(target, "__name__", None) == function
 
 
 def _is_pools_task(obj: object) -> bool:
-    target = getattr(threading.current_thread(), "_target", None)
-    return type(obj) is tuple and getattr(target, "__qualname__", "") == "Pool._handle_tasks"
+    return type(obj) is tuple and _runs(threading.current_thread(), "_handle_tasks")
+
+
+def _is_pools_result(obj: object) -> bool:
+    match obj:
+        case tuple((int(), int(), tuple((bool(), _)))):
+            return _runs(multiprocessing.current_process(), "worker")
+    return False
+
+
+def _relatives() -> list[Any]:
+    """Those that may read a queue or a pipe. A child stands for its parent."""
+    children = multiprocessing.active_children()
+    if multiprocessing.parent_process() is None:
+        return children
+    return [*children, multiprocessing.current_process(), *_at_fork.copy()]
+
+
+def _is_forked(process: object) -> bool:
+    method = getattr(process, "_start_method", None) or multiprocessing.get_start_method(True)
+    return process in _at_fork or method in ("fork", None)
+
+
+def _has(process: object, name: str) -> bool | None:
+    if process in _at_fork:
+        return _at_fork[process].get(name, process) is _globals().get(name)
+    return None if _is_forked(process) else _script_has(name)
 
 
 def _globals() -> dict[str, Any]:
@@ -216,48 +296,57 @@ def note_fork(is_installed: bool) -> None:
         _number(name, one)
         if is_installed and isinstance(one, type) and one.__module__ == "__main__":
             stock.id_of(one, is_ours=True)  # So that it is one class if it goes by value.
-    if multiprocessing.active_children() or multiprocessing.parent_process():
-        now = {name: one for name, one in now.items() if _in_every_fork.get(name) is one}
-    _in_every_fork.clear()
-    _in_every_fork.update(now)
-
-
-def _has_script() -> bool:
-    """A child that is not forked runs a script again."""
-    main = _globals()
-    name = getattr(main.get("__spec__"), "name", "")
-    return "__file__" in main and not name.endswith("__main__") and "get_ipython" not in main
+    frame = inspect.currentframe()
+    while frame and str(frame.f_globals.get("__package__")).startswith("ironpickle"):
+        frame = frame.f_back
+    if frame and frame.f_globals.get("__name__") == "multiprocessing.popen_fork":
+        for ended in set(_at_fork.copy()) - set(_relatives()):
+            _at_fork.pop(ended, None)
+        _at_fork[frame.f_locals["process_obj"]] = now
 
 
 class _Script(NamedTuple):
-    """Shortcuts, from the running script's bytecode. For any other name the receiver decides."""
+    """What a child that is not forked has, since it runs the script again."""
 
-    # The names that it binds only in statements of its top level, which every child runs.
-    unindented: Set[str] = frozenset()
-    # Those that it binds only under its `__main__` guard. An error in one is raised at once.
-    guarded: Set[str] = frozenset()
+    # By name: True if it is bound only outside the `__main__` guard, False if only under it.
+    binds: dict[str, bool | None]
+    indented: set[str]
+
+
+def _script_has(name: str) -> bool | None:
+    main = _globals()
+    module = getattr(main.get("__spec__"), "name", "")
+    if "__file__" not in main or module.endswith("__main__") or "get_ipython" in main:
+        return False
+    return _script().binds.get(name)
 
 
 def _script() -> _Script:
-    return _read_script(_globals()["__file__"]) if _has_script() else _Script()
+    return _read_script(_globals().get("__file__", ""))
 
 
 @functools.cache
 def _read_script(path: str) -> _Script:
-    frame, code = sys._current_frames().get(threading.main_thread().ident or 0), None
-    while frame is not None:
-        if frame.f_code.co_name == "<module>" and frame.f_code.co_filename == path:
-            code = frame.f_code
-        frame = frame.f_back
-    top, guarded, others = set[str](), set[str](), set[str]()
-    indented = others
-    for step in dis.get_instructions(code) if code else ():
-        if step.opname == "LOAD_CONST" and step.argval == "__main__":
-            indented = guarded
-        elif step.opname in ("STORE_NAME", "STORE_GLOBAL"):
-            if step.positions and step.positions.col_offset == 0:
-                top.add(step.argval)
-                indented = others
-            else:
-                indented.add(step.argval)
-    return _Script(top - guarded - others, guarded - top - others)
+    found, indented = script = _Script({}, set())
+    try:
+        nodes: list[tuple[ast.AST, bool | None]] = [(ast.parse(Path(path).read_bytes()), True)]
+    except (OSError, SyntaxError, ValueError):
+        return script
+    for node, runs in nodes:
+        inside: list[Any] = list(ast.iter_child_nodes(node))
+        match node:
+            case (
+                ast.FunctionDef(name=name)
+                | ast.AsyncFunctionDef(name=name)
+                | ast.ClassDef(name=name)
+                | ast.Name(id=name, ctx=ast.Store())
+            ):
+                found[name] = runs if found.get(name, runs) is runs else None
+                if node.col_offset:
+                    indented.add(name)
+            case ast.If() if runs is not False and "__name__" in (test := ast.unparse(node.test)):
+                body = False if test == "__name__ == '__main__'" else None
+                nodes += [(one, body if one in node.body else None) for one in inside]
+            case _:
+                nodes += [(one, runs) for one in inside]
+    return script

@@ -115,7 +115,7 @@ def _patch_pickler(undo: contextlib.ExitStack, module: types.ModuleType) -> None
             obj,
             first=functools.partial(_calls_for_the_receiver, starts_work),
             needs_first=starts_work,
-            main=inherited.Main() if kind.shares_main else None,
+            main=inherited.Main(obj) if kind.shares_main else None,
         )
 
     def reducer_override(self: Any, obj: object) -> Any:

@@ -225,3 +225,122 @@ def test_what_every_child_has_goes_as_it_does_without_install(script):
         """).split()
         == ["True"] * 3
     )
+
+
+# `WATCHED` can be saved, and says so. It cannot be loaded, and says that too.
+WATCHED = """
+def refuse():
+    print("loaded", flush=True)
+    raise ValueError("no")
+class Watched:
+    size = 3
+    def __reduce__(self):
+        print("saved", flush=True)
+        return refuse, ()
+WATCHED = Watched()
+"""
+
+
+def test_what_a_script_binds_outside_its_guard_goes_to_spawned_workers_by_name(script):
+    text = """
+try:
+    def tried(): return WATCHED.size
+except ImportError:
+    pass
+if __name__ == "__main__":
+    pass
+with threading.Lock():
+    if STATE is None:
+        class Nested:
+            def run(self): return WATCHED.size
+if __name__ == "__main__":
+    def guarded(): return tried() + 1
+    with spawn.Pool(1) as pool:
+        print(*(pool.apply_async(task).get(60) for task in (tried, Nested().run, guarded)))
+"""
+    assert script(WATCHED + text) == "3 3 4"
+
+
+def test_a_worker_that_lacks_a_name_after_all_reports_that_and_goes_on(script):
+    text = """
+if multiprocessing.current_process().name == "MainProcess":
+    def parents(): pass
+if __name__ == "__main__":
+    with spawn.Pool(1) as pool, futures.ProcessPoolExecutor(1, spawn) as executor:
+        def here(task): return pool.apply_async(task).get(60)
+        def there(task): return executor.submit(task).result(60)
+        for run in here, there:
+            try:
+                run(parents)
+            except ironpickle.LoadError as error:
+                assert "'parents'" in str(error) and "under `if" in str(error), error
+                print(run(int))
+"""
+    assert script(text).split() == ["0", "0"]
+
+
+def test_an_older_child_does_not_make_a_pools_tasks_and_results_carry_globals(script):
+    text = """
+manager = fork.Manager()
+class Result:
+    def size(self): return WATCHED.size
+def work(): return Result()
+with fork.Pool(1) as pool:
+    print(pool.apply_async(work).get(60).size())
+with futures.ProcessPoolExecutor(1, fork) as executor:
+    print(executor.submit(work).result(60).size())
+"""
+    assert script(WATCHED + text).split() == ["3", "3"]
+
+
+@pytest.mark.parametrize("context", ["fork", "spawn"])
+def test_a_receiver_that_has_the_definitions_does_not_load_their_copies(script, context):
+    text = f"""
+if __name__ in ("__main__", "__mp_main__"):
+    class Job:
+        def run(self): return WATCHED.size
+def serve(jobs):
+    job, pipe = jobs.get()
+    pipe.send(job.run())
+if __name__ == "__main__":
+    jobs, (near, far) = {context}.SimpleQueue(), {context}.Pipe()
+    jobs.put((Job(), far))
+    far.close()
+    {context}.Process(target=serve, args=[jobs]).start()
+    assert near.poll(60)
+    print(near.recv())
+    try:
+        near.poll(60) and near.recv()
+    except EOFError:
+        print("closed")
+"""
+    assert script(WATCHED + text).split() == ["saved", "3", "closed"]
+
+
+def test_a_running_process_gets_from_its_queue_what_was_defined_after_its_fork(script):
+    assert (
+        script("""
+        jobs, MARK = fork.SimpleQueue(), object()
+        def serve():
+            task, mark = jobs.get()
+            print(task(mark))
+        fork.Process(target=serve).start()
+        def late(mark): return mark is MARK
+        jobs.put((late, MARK))
+        """)
+        == "True"
+    )
+
+
+@pytest.mark.parametrize("context", ["fork", "spawn"])
+def test_a_class_that_is_newer_than_the_pool_follows_changes_and_comes_back(script, context):
+    assert script(f"""
+        if __name__ == "__main__":
+            with {context}.Pool(1) as pool:
+                class Late:
+                    factor = 1
+                    def get(self): return self.factor * SCALE
+                for Late.factor, SCALE in (1, 1), (2, 1), (2, 10):
+                    print(pool.apply_async(Late().get).get(60))
+                print(type(pool.apply_async(Late).get(60)) is Late)
+        """).split() == ["1", "2", "20", "True"]
