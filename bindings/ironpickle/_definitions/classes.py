@@ -13,6 +13,7 @@ from ironpickle import _native
 from ironpickle._base import stock
 from ironpickle._base.rebuilders import made, rebuilder, then
 from ironpickle._definitions import c_types, registries, skeletons, structs, updates
+from ironpickle._definitions.entries import Entries, Index
 from ironpickle._kinds import foreign
 from ironpickle._reducing.dispatch import Family, finder
 from ironpickle._reducing.session import Session
@@ -40,7 +41,7 @@ def _reduce_class(cls: type, session: Session) -> Any:
     if issubclass(cls, enum.Enum):
         made_empty = made("enum", *definition, skeletons.members_of(cls))
         return then(made_empty, "class.state", *state, skeletons.member_attributes(cls))
-    entries = registries.entries_of(cls)
+    entries = session.review(Index).entries_of(cls)
     if structs.is_struct(cls):
         made_empty = made("class", *definition, entries, structs.layout_of(cls))
     else:
@@ -58,7 +59,7 @@ def _new_class(
     name: str,
     bases: tuple[type, ...],
     namespace: dict[str, Any],
-    entries: registries.Entries | None = None,
+    entries: Entries | None = None,
     struct_layout: tuple[Any, ...] | None = None,
 ) -> type:
     made_here: list[type] = []

@@ -1,153 +1,165 @@
-"""The tables in which a base's `__init_subclass__`, or a metaclass, lists its classes.
+"""Corrects the tables in which a base's `__init_subclass__`, or a metaclass, lists its classes.
 
 Such a hook runs on the receiver too, so that the class is listed there. But Python does not record
 a class's keywords, and a skeleton has no attributes, so the hook sees its defaults. For
 `class Large(Model, name="large")` it would set `MODELS["default"]`, which is another class's entry.
 
-So the sender says which entries the class has, in each table that the hooks can reach by name. If
-the hooks make other entries on the receiver, those are taken back and the sender's are made.
+So the sender says which entries the class has, and the receiver moves those that the hook has made
+to the sender's keys. What the hook has replaced under the wrong key comes back, in every table.
 """
 
-import gc
-import types
-from collections.abc import Iterable, Iterator
-from typing import Any, TypeAlias
+import contextlib
+import copy
+import functools
+import itertools
+import operator
+from typing import Any, NamedTuple
 
-from ironpickle._definitions import hooks
-from ironpickle._definitions.hooks import CONSTANTS, MAPS, TABLES, Path
+from ironpickle._definitions import entries, hooks
+from ironpickle._definitions.entries import CLASS, LIST, MOST_LEVELS, SET, Entries, Entry
+from ironpickle._definitions.hooks import MAPS, TABLES
 
-# For each table that has any, a dict, list or set with the class's entries alone.
-Entries: TypeAlias = dict[Path, Any]
-
-# In entries, these stand for the class, and for a value that only the hook can make.
-_CLASS, _MADE = Ellipsis, NotImplemented
-# How deep tables may be in tables.
-_MOST_LEVELS = 2
+_ABSENT = object()
 
 
-class _Reader:
-    """Finds the entries that hold the class, its name, or a key under which the class is listed."""
+class _Taken(NamedTuple):
+    """An entry that the hook made under the wrong keys."""
 
-    def __init__(self, cls: type, tables: dict[Path, Any]) -> None:
-        self._cls = cls
-        self._words = {cls.__name__, cls.__qualname__} | {
-            key
-            for table in tables.values()
-            if issubclass(type(table), MAPS)
-            for key, value in list(table.items())
-            if type(key) is str and self._holds(value) and not issubclass(type(value), TABLES)
-        }
-        # For each table, the values that `_MADE` stands for.
-        self.made: dict[Path, list[object]] = {}
-        self.entries: Entries = {}
-        for path, table in tables.items():
-            if own := self._own_part(table, self.made.setdefault(path, []), _MOST_LEVELS):
-                self.entries[path] = own
-
-    def _own_part(self, table: Any, made: list[object], levels: int) -> Any:
-        if not issubclass(type(table), MAPS):
-            items = [self._written(one, made) for one in list(table) if self._concerns(one)]
-            return items if issubclass(type(table), list) else set(items)
-        own = {}
-        for key, value in list(table.items()):
-            if issubclass(type(value), TABLES) and not self._is_record(key, value):
-                is_reached = levels and self._is_plain(key)
-                if is_reached and (part := self._own_part(value, made, levels - 1)):
-                    own[self._written(key, made)] = part
-            elif (self._concerns(key) or self._concerns(value)) and self._is_plain(key):
-                own[self._written(key, made)] = self._written(value, made)
-        return own
-
-    def _is_record(self, key: object, table: Any) -> bool:
-        """Whether all of it is about the class, as `{"class": cls, "priority": 2}` is."""
-        has_class = type(table) is dict and any(one is self._cls for one in list(table.values()))
-        return (has_class or self._concerns(key)) and self._is_plain(table)
-
-    def _concerns(self, obj: Any) -> bool:
-        if type(obj) is tuple:
-            return any(type(one) is str and one in self._words for one in obj) or self._holds(obj)
-        return obj in self._words if type(obj) is str else self._holds(obj)
-
-    def _holds(self, obj: object) -> bool:
-        """Itself, or a few steps away, as a factory or a record does."""
-        if obj is self._cls or not gc.is_tracked(obj):
-            return obj is self._cls
-        near = list(_parts_of(obj))[:100]
-        for _ in range(3):
-            if not near or id(self._cls) in map(id, near):
-                return bool(near)
-            near = [part for one in near for part in _parts_of(one)][:100]
-        return False
-
-    def _is_plain(self, obj: Any, levels: int = 3) -> bool:
-        if type(obj) in (tuple, list, dict) and levels and len(obj) <= 100:
-            parts = [*obj, *obj.values()] if type(obj) is dict else obj
-            return all(self._is_plain(one, levels - 1) for one in parts)
-        return obj is self._cls or type(obj) in CONSTANTS
-
-    def _written(self, obj: object, made: list[object]) -> Any:
-        if self._is_plain(obj):
-            return _replaced(obj, self._cls, _CLASS)
-        made.append(obj)
-        return _MADE
-
-
-def _parts_of(obj: Any) -> Iterable[object]:
-    if type(obj) is types.FunctionType:
-        return *(obj.__closure__ or ()), *(obj.__defaults__ or ())
-    return () if issubclass(type(obj), type | types.ModuleType) else gc.get_referents(obj)
-
-
-def _replaced(plain: Any, old: object, new: object) -> Any:
-    if type(plain) is dict:
-        return dict(_replaced(list(plain.items()), old, new))
-    if type(plain) in (tuple, list):
-        return type(plain)(_replaced(one, old, new) for one in plain)
-    return new if plain is old else plain
-
-
-def entries_of(cls: type) -> Entries | None:
-    """None if its hooks reach no table."""
-    tables = hooks.tables_of(type(cls), cls.__bases__)
-    return _Reader(cls, tables).entries if tables else None
+    keys: tuple[Any, ...]
+    # What each of the keys led to. From `depth` on, the hook made those for this entry.
+    values: list[Any]
+    depth: int
+    has_replaced: bool
 
 
 class Before:
     """The tables as they are before the hooks run."""
 
     def __init__(self, metaclass: type, bases: tuple[type, ...]) -> None:
-        self._tables = hooks.tables_of(metaclass, bases)
-        self._copies = {path: list(_copies_of(one)) for path, one in self._tables.items()}
+        self._hooks = hooks.of(metaclass, bases)
+        # By id, each dict in them and a copy of it.
+        self._copies: dict[int, tuple[Any, dict[Any, Any]]] = {}
+        for table in self._hooks.tables.values():
+            self._copy(table, MOST_LEVELS)
+
+    def _copy(self, table: Any, levels: int) -> None:
+        if issubclass(type(table), MAPS):
+            self._copies[id(table)] = table, (items := dict(table.items()))
+            if levels and any(issubclass(one, MAPS) for one in entries.samples_of(items.values())):
+                for value in items.values():
+                    self._copy(value, levels - 1)
 
     def correct(self, cls: type, sent: Entries) -> None:
-        here = _Reader(cls, self._tables)
-        for path, table in self._tables.items():
-            if here.entries.get(path) != sent.get(path):
-                for inner, copy in self._copies[path]:
-                    _restore(inner, copy)
-                _merge(table, sent.get(path, ()), cls, here.made[path])
+        tables, wrong_keys = self._hooks.tables, list[Any]()
+        for path, table in tables.items():
+            own = [one for one in sent.get(path, ()) if type(one[1]) is not list]
+            wrong_keys += self._move(cls, table, own)
+        right_keys = [keys[0] for some in sent.values() for keys, _ in some]
+        for path, table in tables.items():
+            for key in wrong_keys if issubclass(type(table), MAPS) else ():
+                if type(key) is not list and key not in right_keys:
+                    self._restore(table, key)
+            for keys, written in sent.get(path, ()):
+                if type(written) is list:
+                    with contextlib.suppress(LookupError, TypeError):
+                        holder = functools.reduce(operator.getitem, keys[:-1], table)
+                        _put(holder, keys[-1], written[0])
+
+    def _move(self, cls: type, table: Any, sent: list[Entry]) -> list[Any]:
+        """Returns the table's keys under which the class was, and should not be."""
+        missing, wrong = list(sent), []
+        for keys, value in entries.entries_in(table):
+            if id(cls) in map(id, entries.held_by(value)) and entries.can_travel(keys):
+                if (entry := (keys, entries.written(value, cls, self._hooks))) in missing:
+                    missing.remove(entry)
+                else:
+                    wrong.append(self._trace(table, keys, value, sent))
+        for one in wrong:
+            self._take_back(table, one)
+        for keys, written in missing:
+            like = next((one for one in wrong if len(one.keys) == len(keys)), None)
+            _enter(table, keys, written, cls, like)
+            if like:  # It may serve again, but what the hook made around it has one place.
+                wrong = [one for one in wrong if one is not like]
+                wrong.append(like._replace(depth=len(keys)))
+        return [one.keys[0] for one in wrong]
+
+    def _trace(self, top: Any, keys: tuple[Any, ...], value: object, sent: list[Entry]) -> _Taken:
+        tables = list(itertools.accumulate(keys[:-1], operator.getitem, initial=top))
+        for depth, key in enumerate(keys[:-1]):
+            old = self._old(tables[depth], key)
+            is_right = any(right[: depth + 1] == keys[: depth + 1] for right, _ in sent)
+            if old is not tables[depth + 1] and not is_right:
+                return _Taken(keys, [*tables[1:], value], depth, old is not _ABSENT)
+        return _Taken(keys, [*tables[1:], value], len(keys) - 1, False)
+
+    def _old(self, table: Any, key: object) -> object:
+        return self._copies.get(id(table), (table, {}))[1].get(key, _ABSENT)
+
+    def _take_back(self, top: Any, taken: _Taken) -> None:
+        table, key = [top, *taken.values][taken.depth], taken.keys[taken.depth]
+        made = taken.values[taken.depth]
+        if key is LIST:
+            table[:] = [one for one in table if one is not made]
+        elif key is SET:
+            table.discard(made)
+        else:
+            self._restore(table, key)
+
+    def _restore(self, table: Any, key: object) -> None:
+        if (old := self._old(table, key)) is _ABSENT:
+            table.pop(key, None)
+        elif table.get(key, _ABSENT) is not old:
+            _put(table, key, old)
 
 
-def _copies_of(table: Any, levels: int = _MOST_LEVELS) -> Iterator[tuple[Any, Any]]:
-    copy: Any = dict(table.items()) if issubclass(type(table), MAPS) else list(table)
-    yield table, copy
-    for value in copy.values() if levels and type(copy) is dict else ():
-        if issubclass(type(value), TABLES):
-            yield from _copies_of(value, levels - 1)
-
-
-def _restore(table: Any, copy: Any) -> None:
-    if type(copy) is dict:
-        now = dict(table.items())
-        for key in now.keys() - copy.keys():
-            del table[key]
-        for key, value in copy.items():
-            if key not in now or now[key] is not value:
-                _put(table, key, value)
-    elif issubclass(type(table), list):
-        table[:] = copy
+def _enter(table: Any, keys: tuple[Any, ...], written: Any, cls: type, like: _Taken | None) -> None:
+    if type(written) is not dict:
+        is_tuple = type(written) is tuple
+        value = tuple(cls if one is CLASS else one for one in written) if is_tuple else cls
+    elif like:
+        value = _with_fields(like.values[-1], written)
     else:
-        table.intersection_update(copy)
+        return
+    for depth, key in enumerate(keys[:-1]):
+        if not issubclass(type(table), MAPS):
+            return
+        # What the hook made around the entry moves with it: a record, or a group's first list.
+        is_whole = like and depth >= like.depth and like.keys[depth + 1 :] == keys[depth + 1 :]
+        if like and is_whole and (like.has_replaced or key not in table):
+            _put(table, key, like.values[depth])
+        with contextlib.suppress(KeyError):
+            table[key]  # A `defaultdict` makes its own kind.
+        if key not in table:
+            table[key] = _empty(keys[depth + 1], like.values[depth] if like else None)
+        table = table[key]
+    # A table that has moved here still has the hook's own value.
+    moved = like.values[-1] if like and len(keys) > 1 and like.values[-2] is table else value
+    if type(keys[-1]) is not list:
+        if issubclass(type(table), MAPS):
+            _put(table, keys[-1], value)
+    elif issubclass(type(table), list):
+        at = next((at for at, one in enumerate(table) if one is moved), len(table))
+        table[at : at + 1] = [value]
+    elif issubclass(type(table), TABLES) and not issubclass(type(table), MAPS):
+        table.discard(moved)
+        table.add(value)
+
+
+def _with_fields(record: Any, fields: dict[Any, Any]) -> Any:
+    if fields and issubclass(type(record), tuple):
+        return tuple.__new__(type(record), [fields.get(*one) for one in enumerate(record)])
+    assign = operator.setitem if issubclass(type(record), dict | list) else object.__setattr__
+    for key in fields.keys() & entries.fields_of(record):
+        assign(record, key, fields[key])
+    return record
+
+
+def _empty(key: object, model: Any) -> Any:
+    if model is None:
+        return [] if key == LIST else set() if key == SET else {}
+    (empty := copy.copy(model)).clear()
+    return empty
 
 
 def _put(table: Any, key: object, value: object) -> None:
@@ -157,23 +169,3 @@ def _put(table: Any, key: object, value: object) -> None:
     except Exception:
         del table[key]
         table[key] = value
-
-
-def _merge(table: Any, own: Any, cls: type, made: list[object]) -> None:
-    is_map = issubclass(type(table), MAPS)
-    if is_map != (type(own) is dict):
-        return
-    for key, written in own.items() if is_map else enumerate(own):
-        key = _replaced(key, _CLASS, cls)
-        if is_map and type(written) in (dict, list, set):
-            if not issubclass(type(table.get(key)), TABLES):
-                _put(table, key, type(written)())
-            _merge(table[key], written, cls, made)
-        elif written is not _MADE or made:
-            value = made.pop(0) if written is _MADE else _replaced(written, _CLASS, cls)
-            if is_map:
-                _put(table, key, value)
-            elif not issubclass(type(table), list):
-                table.add(value)
-            elif written is _MADE or value not in table:
-                table.append(value)

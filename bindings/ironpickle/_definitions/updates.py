@@ -13,13 +13,15 @@ A process takes no changes to a class that it defined, and does not take its own
 
 import dataclasses
 import functools
+import heapq
 import itertools
+import math
 import os
 import queue
 import threading
 import types
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Set
 from typing import Any, TypeAlias
 
 from ironpickle._base import stock
@@ -52,7 +54,7 @@ class _History:
     arrived: int
     changed: int = 0
     # The ids of the classes with data that have come with it. None once one has stayed behind.
-    company: frozenset[int] | None = frozenset()
+    company: Set[int] | None = frozenset()
 
 
 _histories: weakref.WeakKeyDictionary[type, _History] = weakref.WeakKeyDictionary()
@@ -89,14 +91,16 @@ def author_of(cls: type, attributes: dict[str, Any], digests: dict[str, int]) ->
 class Update:
     """What one message has for one class, and what the class had before."""
 
-    def __init__(self, cls: type, attributes: dict[str, Any], digests: dict[str, int]) -> None:
-        self.cls, self.attributes, self.digests = cls, attributes, digests
+    def __init__(
+        self, cls: type, attributes: dict[str, Any], digests: dict[str, int], load: "_Load"
+    ) -> None:
+        self.cls, self.attributes, self.digests, self.load = cls, attributes, digests, load
         self.last = last = _histories.get(cls)
+        self.since = last.arrived if last else 0
         self.history = _History(frozenset(attributes), dict(digests), next(_clock))
         # What this process has made of its attributes, and whether the class still has that.
         self.own: dict[str, Any] = {}
         self.keeps_own = False
-        self.is_settled = False
         self.has_member_attributes = False
         self.has_data = any(not name.endswith("__") for name in digests)
         self.stays: set[str] = set()
@@ -164,11 +168,23 @@ class Update:
             return True
         return False
 
-    def reconsider(self) -> None:
+    @property
+    def changed(self) -> float:
+        return math.inf if self.is_change else self.history.changed
+
+    def keep_own(self, keeps: bool) -> None:
+        if keeps != self.keeps_own:
+            self.keeps_own = keeps
+            for name, own in self.own.items():
+                setattr(self.cls, name, own if keeps else self.attributes[name])
+
+    def was_misjudged(self) -> bool:
         """Methods that refer to the message's root were not whole when they were compared."""
         if self.last is not None and self._is_resent and vars(self).get("is_change"):
             del self.is_change
             self.history.changed = self.last.changed
+            return not self.is_change
+        return False
 
     @functools.cached_property
     def reached(self) -> set[Any]:
@@ -178,6 +194,74 @@ class Update:
 
 
 Updates: TypeAlias = dict[type, Update]
+
+
+@dataclasses.dataclass
+class _Family:
+    """Classes that count as one."""
+
+    members: list[type]
+    changed: float
+    # A heap of those that keep something, by the time of their last message.
+    keepers: list[tuple[int, type]]
+
+
+class _Families:
+    """Reads each update once, and only when something that a class keeps may depend on it."""
+
+    def __init__(self, updates: Iterable[Update] = ()) -> None:
+        self._unread: list[type] = []
+        self._unjoined: list[type] = []
+        self._oldest_kept, self._latest_change = math.inf, 0.0
+        self._families: dict[type, _Family] = {}
+        self._reached_by: dict[type, list[type]] = {}
+        for update in updates:
+            self.add(update)
+
+    def add(self, update: Update) -> None:
+        self._unread.append(update.cls)
+        if update.own:
+            self._oldest_kept = min(self._oldest_kept, update.since)
+
+    def newly_outdated(self, updates: Updates) -> Iterator[Update]:
+        """Those that keep something, in a family that has changed since their last message."""
+        while self._unread and self._oldest_kept < math.inf:
+            self._unjoined.append(cls := self._unread.pop())
+            self._latest_change = max(self._latest_change, updates[cls].changed)
+        while self._unjoined and self._latest_change > self._oldest_kept:
+            family = self._join(updates[self._unjoined.pop()])
+            while family.keepers and family.keepers[0][0] < family.changed:
+                yield updates[heapq.heappop(family.keepers)[1]]
+
+    def _join(self, update: Update) -> _Family:
+        cls, families = update.cls, self._families
+        keepers = [(update.since, cls)] if update.own else []
+        family = families[cls] = _Family([cls], update.changed, keepers)
+        for other in (*update.reached, *self._reached_by.pop(cls, ())):
+            if other not in families:
+                self._reached_by.setdefault(other, []).append(cls)
+            elif families[other] is not family:
+                small, family = sorted((family, families[other]), key=lambda one: len(one.members))
+                family.members += small.members
+                family.changed = max(family.changed, small.changed)
+                families |= dict.fromkeys(small.members, family)
+                for keeper in small.keepers:
+                    heapq.heappush(family.keepers, keeper)
+        return family
+
+
+class _Load:
+    """What the updates of one load share. It holds none of them, so they are freed at its end."""
+
+    def __init__(self) -> None:
+        self.families = _Families()
+        self.unsettled: list[type] = []
+        # The ids of its classes with data. A Decoder loads one message in several parts.
+        self.company: set[int] = set()
+
+
+def _load_of(updates: Updates) -> _Load:
+    return next(iter(updates.values())).load if updates else _Load()
 
 
 def _is_locks(value: Any) -> bool:
@@ -212,10 +296,16 @@ def _receive(
     if stock.was_defined_here(cls) or (author == _this_process and cls in _histories):
         return
     updates: Updates = loading.updates
+    load = _load_of(updates)
     while True:
         # This runs reducers, which may wait for another thread, so it holds no lock.
-        update = updates[cls] = Update(cls, attributes, digests)
-        update.keeps_own = bool(update.own) and not _is_outdated(update, updates)
+        update = Update(cls, attributes, digests, load)
+        if cls in updates:
+            load.families = _Families(one for one in updates.values() if one.cls is not cls)
+        updates[cls] = update
+        load.families.add(update)
+        outdated = list(load.families.newly_outdated(updates)) if update.own else []
+        update.keeps_own = bool(update.own) and update not in outdated
         with _lock:
             if _histories.get(cls) is update.last:
                 _assign(update)
@@ -226,30 +316,13 @@ def _receive(
         skeletons.assign_to_member(cls.__members__[name], extras)
     update.has_member_attributes = any(member_attributes.values())
     main_module.publish(cls)
-    if any(one.has_data and one is not update for one in updates.values()):
+    if len(load.company) > (id(cls) in load.company):
         update.leave_outline()
-    _review(updates, [one for one in updates.values() if one.keeps_own and one is not update])
-
-
-def _is_outdated(update: Update, updates: Updates) -> bool:
-    """Whether this class, or one that is tied to it, has changed since its last message."""
-    since = update.last.arrived if update.last else 0
-    tied = {cls for cls, one in updates.items() if one.is_change or one.history.changed > since}
-    while tied and update.cls not in tied:
-        more = {cls for cls, one in updates.items() if not tied.isdisjoint(one.reached)}
-        more.update(*(updates[cls].reached & updates.keys() for cls in tied))
-        if more <= tied:
-            return False
-        tied |= more
-    return bool(tied)
-
-
-def _review(updates: Updates, among: Iterable[Update]) -> None:
-    for update in among:
-        if update.keeps_own == _is_outdated(update, updates):
-            update.keeps_own = not update.keeps_own
-            for name, own in update.own.items():
-                setattr(update.cls, name, own if update.keeps_own else update.attributes[name])
+    if update.has_data:
+        load.company.add(id(cls))
+    load.unsettled.append(cls)
+    for one in (*outdated, *load.families.newly_outdated(updates)):
+        one.keep_own(False)
 
 
 def _assign(update: Update) -> None:
@@ -289,21 +362,21 @@ def _own_attributes(obj: object) -> dict[str, object]:
 
 def settle(updates: Updates) -> None:
     """At the end of a load, when its functions are whole and it is known which classes it had."""
-    fresh = [one for one in updates.values() if not one.is_settled]
-    if not fresh:
+    if not updates:
         return
-    company = frozenset(id(cls) for cls, one in updates.items() if one.has_data)
+    load = _load_of(updates)
+    fresh, load.unsettled = [updates[cls] for cls in load.unsettled], []
+    if [one for one in fresh if one.was_misjudged()]:
+        load.families = _Families(updates.values())
+        outdated = set(load.families.newly_outdated(updates))
+        for update in fresh:
+            update.keep_own(bool(update.own) and update not in outdated)
+    companies = {id(one.history.company): one.history.company for one in fresh}
+    whole = {key for key, one in companies.items() if one is not None and one <= load.company}
     for update in fresh:
-        update.is_settled, history = True, update.history
-        update.reconsider()
-        # A class that is not in this message may have to know of a change.
-        if history.company is None or not history.company <= company:
-            history.company = None
-            _ = update.is_change
-    for update in updates.values():  # A Decoder loads one message in several parts.
-        if update.history.company is not None:
-            update.history.company = company
-    _review(updates, [one for one in fresh if one.own])
+        update.history.company = load.company if id(update.history.company) in whole else None
+        if update.history.company is None:
+            _ = update.is_change  # A class that is not in this message may have to know of it.
 
 
 def distrust(failed: Updates) -> None:

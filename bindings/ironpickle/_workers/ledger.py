@@ -8,7 +8,7 @@ message names the slots that it needs. A group's digest tells whether its slot i
 import dataclasses
 import itertools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from ironpickle._definitions import skeletons
@@ -132,19 +132,47 @@ def _grouped(roots: Classes, ledger: Ledger) -> Iterator[tuple[Classes, int]]:
             links[cls] = set(reached)
             found += reached
             kept.append(met)
-    for one, other in itertools.combinations(parts, 2):
-        if parts[one].is_tied_to(parts[other]):
-            links[one].add(other)
-            links[other].add(one)
+    for one, other in _ties_among(parts):
+        links[one].add(other)
+        links[other].add(one)
 
-    reach = {cls: _reach_of(cls, links) for cls in links}
-    done: set[type] = set()
-    for cls in sorted(links, key=lambda one: len(reach[one])):
+    for circle in _circles_in(links):
+        members = tuple(sorted(circle, key=ledger.number_of))
+        yield members, digests[members[0]] if len(members) == 1 else _digest_of(members)
+
+
+def _circles_in(links: dict[type, set[type]]) -> list[set[type]]:
+    """Those that reach the fewest classes come first."""
+    circles, done = [], set[type]()
+    for cls in links:
         if cls not in done:
-            circle: Iterable[type] = [one for one in reach[cls] if cls in reach[one]]
-            members = tuple(sorted(circle, key=ledger.number_of))
-            done.update(members)
-            yield members, digests[cls] if len(members) == 1 else _digest_of(members)
+            reach = _reach_of(cls, links)
+            back: dict[type, set[type]] = {one: set() for one in reach}
+            for one in reach:
+                for other in links[one]:
+                    back[other].add(one)
+            circles.append((len(reach), circle := _reach_of(cls, back)))
+            done |= circle
+    return [circle for _, circle in sorted(circles, key=lambda pair: pair[0])]
+
+
+def _ties_among(parts: dict[type, Part]) -> Iterator[tuple[type, type]]:
+    """Enough pairs to connect all that are tied, without comparing each with each."""
+    needers = {key: cls for cls, part in parts.items() for key in part.needs}
+    holders: dict[Hashable, type] = {}
+    for cls, part in parts.items():
+        for key in needers.keys() & part.has:
+            holders[key] = cls
+            yield cls, needers[key]
+    for cls, part in parts.items():
+        yield from ((cls, holders[key]) for key in holders.keys() & part.needs)
+
+    spans = [(*span, cls) for cls, part in parts.items() for span in part.memory]
+    spans.sort(key=lambda span: span[0])
+    end = 0
+    for (_, high, last), (low, _, cls) in itertools.pairwise(spans):
+        if low < (end := max(end, high)):
+            yield cls, last
 
 
 def _reach_of(cls: type, links: dict[type, set[type]]) -> set[type]:

@@ -65,7 +65,7 @@ class Part:
         self.has_weak_references = False
         # Whether there is more to it than classes and functions.
         self.has_data = False
-        self._memory: list[tuple[int, int]] = []
+        self.memory: list[tuple[int, int]] = []
         for obj in objects:
             self._add(obj)
         self.needs |= self.weak_targets
@@ -106,7 +106,7 @@ class Part:
         spans = [(size - 1) * step for size, step in zip(array.shape, array.strides, strict=True)]
         low = start + sum(span for span in spans if span < 0)
         if array.size:
-            self._memory.append((low, low + sum(map(abs, spans)) + array.itemsize))
+            self.memory.append((low, low + sum(map(abs, spans)) + array.itemsize))
         while isinstance(array.base, numpy.ndarray):
             array = array.base
         if array.base is not None and type(array.base) is not bytes:  # It may be a C++ field.
@@ -116,7 +116,7 @@ class Part:
         return (
             not self.needs.isdisjoint(other.has)
             or not other.needs.isdisjoint(self.has)
-            or any(a < d and c < b for a, b in self._memory for c, d in other._memory)
+            or any(a < d and c < b for a, b in self.memory for c, d in other.memory)
         )
 
     def is_tied_to_pickle(self, memo: dict[int, tuple[int, Any]], has_code: bool) -> bool:

@@ -82,7 +82,7 @@ class Meta(type):
         import bases
         A, B, C = pickle.loads(data)
         assert pickle.loads(data) == [A, B, C] and [A.key, B.key, C.key] == ["a", "b", "c"]
-        assert bases.seen == [("A", "a")] and not hasattr(A, "anonymous")
+        assert bases.seen == [("A", None)] and not hasattr(A, "anonymous")
         assert type(C) is bases.Meta
         class D(bases.Required, key="d"): pass
         assert D.key == "d"

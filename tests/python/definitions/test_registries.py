@@ -4,7 +4,12 @@ import pytest
 from processes import python
 
 HOOKED = """
-import collections, weakref
+import collections, dataclasses, types, weakref
+Row = collections.namedtuple("Row", "of most")
+@dataclasses.dataclass(frozen=True, slots=True)
+class Spec:
+    of: type
+    most: int
 TABLE, LIMITS, GROUPS, LOG = {{}}, {{}}, collections.defaultdict(list), []
 class Catalogue:
     def __init__(self): self._items = {{}}
@@ -43,10 +48,22 @@ def assert_listed_alike(tmp_path, library, classes):
 @pytest.mark.parametrize(
     "statement",
     [
-        "TABLE[key] = cls; LIMITS[key] = limit; GROUPS[key].append(cls)",
+        "TABLE[key] = cls; GROUPS[key].append(cls)",
+        "for one in sorted({key, key.replace('z', 'zz')}): GROUPS[one].append(cls)",
+        "TABLE[key] = [cls, 0, 0]; LOG.append((limit, cls))",
+        "TABLE[key] = [(cls, limit), 0]; LIMITS.setdefault(key, set()).add(cls)",
+        "TABLE[cls.__name__] = {'rows': [], key: cls}",
+        "TABLE.setdefault(key, collections.defaultdict(list))['all'].append(cls)",
+        "TABLE[{'plain': object, 'zip': int, 'pack': str}[key]] = cls",
         "enter(key, cls); CATALOGUE.add(key, cls); cls.known[key] = cls",
-        "TABLE[key] = {'class': cls, 'limit': limit}; LOG.append((cls.__name__, key))",
+        "TABLE[key] = {'class': cls, 'calls': 0}; LOG.append((cls, key))",
         "TABLE[key] = lambda: cls",
+        "TABLE[key] = cls; LIMITS[key] = limit",
+        "TABLE[key] = {'class': cls, 'most': limit}; LOG.append({'class': cls, 'most': limit})",
+        "TABLE[key] = [cls, limit]; LOG.append([cls, limit])",
+        "TABLE[key] = Spec(cls, limit); LOG.append(Row(cls, limit))",
+        "TABLE[cls.__name__] = Row(cls, limit); LOG.append(Spec(cls, limit))",
+        "TABLE[key] = types.SimpleNamespace(of=cls, most=limit)",
         "TABLE[cls.label] = cls, limit",
         "assert key not in TABLE; TABLE[key] = cls",
     ],
@@ -66,6 +83,16 @@ def test_a_hook_that_was_given_no_keywords_still_lists_the_class(tmp_path):
     assert_listed_alike(tmp_path, HOOKED.format(statement=statement), classes)
 
 
+def test_a_class_whose_cell_has_been_run_again_takes_the_place_of_its_namesake(tmp_path):
+    classes = """
+        class Zipped(codecs_.Codec, key="zip", limit=9): pass
+        sent = Zipped
+        class Zipped(codecs_.Codec, key="zip", limit=9): pass
+        """
+    statement = "TABLE[key] = cls; LIMITS[key] = limit"
+    assert_listed_alike(tmp_path, HOOKED.format(statement=statement), classes)
+
+
 def test_a_metaclass_lists_a_class_under_the_senders_keyword(tmp_path):
     library = """
 class Meta(type):
@@ -78,3 +105,58 @@ class Plain(metaclass=Meta): pass
 def listing(): return repr(Meta.table)
 """
     assert_listed_alike(tmp_path, library, "class Zip(codecs_.Plain, key='zip'): pass\nsent = Zip")
+
+
+STORE = """
+ROWS, LIVE, COUNTS, KEYS, RECORDS = {}, {}, {}, {}, {}
+class Model:
+    def __init_subclass__(cls):
+        name = cls.__name__
+        ROWS[name], LIVE[name], COUNTS[name] = [], {}, [0, 0]
+        RECORDS[name] = {"class": cls, "password": None}
+        cls.has_key = name in KEYS
+"""
+
+
+def test_the_rest_of_a_table_neither_travels_nor_differs_from_what_the_hook_made(tmp_path):
+    (tmp_path / "store.py").write_text(STORE)
+    sent = python(
+        """
+        import store
+        class User(store.Model): pass
+        store.ROWS["User"] += [{"password": "secret"}] * 200
+        store.LIVE["User"]["secret"] = User()
+        store.COUNTS["User"][:] = 1, 1
+        store.KEYS["User"] = store.RECORDS["User"]["password"] = "secret"
+        send(ip.dumps(User))
+        """,
+        files=[tmp_path],
+    )
+    assert b"secret" not in sent
+    python(
+        """
+        import store
+        User = ip.loads(data)
+        assert (store.ROWS, store.LIVE, store.KEYS) == ({"User": []}, {"User": {}}, {})
+        assert store.COUNTS == {"User": [0, 0]}
+        assert store.RECORDS == {"User": {"class": User, "password": None}}
+        """,
+        data=sent,
+        files=[tmp_path],
+    )
+
+
+def test_a_table_that_a_hook_with_keywords_only_reads_stays_behind(tmp_path):
+    statement = "TABLE[key] = cls; cls.has_key = key in LIMITS; CATALOGUE.add(key, None)"
+    (tmp_path / "codecs_.py").write_text(HOOKED.format(statement=statement))
+    sent = python(
+        """
+        import codecs_
+        class Zipped(codecs_.Codec, key="zip"): pass
+        codecs_.LIMITS["zip"] = codecs_.CATALOGUE._items["zip"] = "secret"
+        send(ip.dumps(Zipped))
+        """,
+        files=[tmp_path],
+    )
+    assert b"zip" in sent
+    assert b"secret" not in sent
