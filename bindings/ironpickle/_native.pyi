@@ -139,7 +139,7 @@ def fill_node(obj: object, node: object, /) -> None: ...
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 route: Callable[[Any, Any], Any]
-write_or_keep: Callable[[Any, Any], int]
+keep_first: Callable[[Any, Any], None]
 dump_shallow: Callable[[Any, Any], None]
 
 def dump_deep(session: Any, value: object, persistent_id: Any, /) -> None: ...

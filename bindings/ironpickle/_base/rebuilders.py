@@ -5,6 +5,7 @@ calls the function that is marked `@rebuilder("lock")`. So that short name and t
 file format, and the function itself is free to move.
 """
 
+import functools
 import os
 import types
 from collections.abc import Callable, Mapping, Sequence
@@ -57,10 +58,15 @@ class Loading:
 
     def __init__(self, prefer_local_plugins: bool = False, device: str | None = None) -> None:
         self.prefer_local_plugins = prefer_local_plugins
-        # Where every framework's tensors must go. None leaves each on its own device.
-        self.device = device or os.environ.get("IRONPICKLE_DEVICE") or None
+        if device:
+            self.device = device
         # Of `_definitions/updates.py`: the classes that this load has given new attributes.
         self.updates: dict[type, Any] = {}
+
+    @functools.cached_property
+    def device(self) -> str | None:
+        """Where every framework's tensors must go. None leaves each on its own device."""
+        return os.environ.get("IRONPICKLE_DEVICE") or None
 
     def make(self, name: str, *args: Any) -> Any:
         function = by_name.get(name) or _from_adapter(name)

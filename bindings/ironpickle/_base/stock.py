@@ -14,7 +14,9 @@ from ironpickle import _native
 
 reducers: dict[type, Callable[[Any], Any]] = _stock.Pickler._dispatch_table
 
-by_value_modules: set[str] = _stock._PICKLE_BY_VALUE_MODULES
+# Other projects' copies of cloudpickle have this name too.
+BY_VALUE_MODULES = "_PICKLE_BY_VALUE_MODULES"
+by_value_modules: set[str] = getattr(_stock, BY_VALUE_MODULES)
 _native.upcalls.by_value_modules = by_value_modules
 goes_by_reference: Callable[[Any], bool] = _stock._should_pickle_by_reference
 

@@ -17,6 +17,18 @@ def code_in(code: types.CodeType) -> Iterator[types.CodeType]:
             yield from code_in(constant)
 
 
+def names_with(code: types.CodeType, *operations: str) -> set[str]:
+    """The names that its instructions of those kinds use. Most code has none, which is quick."""
+    wanted = {dis.opmap[one] for one in operations}
+    return {
+        step.argval
+        for part in code_in(code)
+        if not wanted.isdisjoint(part.co_code[::2])
+        for step in dis.get_instructions(part)
+        if step.opcode in wanted
+    }
+
+
 def globals_of(code: types.CodeType) -> tuple[str, ...]:
     """The globals that it uses. The body of a class reads one for each name that it has not set."""
     found: dict[str, None] = {}

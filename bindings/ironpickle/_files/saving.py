@@ -45,11 +45,10 @@ def save_with(
 ) -> None:
     require_path(path)
     saved = SavedValue()
-    destination = Destination(file=saved)
-    session, plain_section = _as_plain(obj, destination)
+    session, plain_section = _as_plain(obj, Destination(file=saved, is_plain=True))
     python_section = []
     if plain_section is None:
-        session = writer.write(obj, destination)
+        session = writer.write(obj, Destination(file=saved))
         python_section = writer.python_section(session)
         listed = [one.name for one in session.manifest.entries() if one.kind != "plugin"]
         notes = [*notes, *(("python", name) for name in listed)]

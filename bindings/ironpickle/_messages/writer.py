@@ -39,7 +39,9 @@ def write(obj: object, destination: Destination) -> Session:
             session.buffers = buffers
         else:
             session = Session(file, destination.protocol)
-        session.file, session.destination, session.earlier = file, destination, earlier
+        session.file, session.destination = file, destination
+        if earlier:
+            session.earlier = earlier
         try:
             root = obj if owner is None else owner.begin_pass(session, obj)
             if is_deep:

@@ -44,5 +44,7 @@ class Destination:
     out_of_band: bool = False
     # Other programs read a file's tensors by name, so their bytes must be their values.
     file: Owner | None = None
+    # The file is being tried as plain data, which holds no code.
+    is_plain: bool = False
     host: Host | None = None
     connection: Connection | None = None

@@ -1,34 +1,36 @@
 """The buffer that a pass writes its pickle to."""
 
 import io
+from typing import Any
 
 from ironpickle import _native
 
+_LARGE = 1 << 20
 
-class Output(io.BytesIO):
-    """A large `bytes` in the value cannot change, so it is copied only to its final place."""
 
-    write = _native.write_or_keep
-    write_copy = io.BytesIO.write
-    _earlier: list[bytes] | None = None
+class Output(list[Any]):
+    """Pieces, each a `bytes` or a `BytesIO`. A large `bytes` in the value cannot change, so it is
+    kept as it is, and copied only to its final place. So is the first, which is often the only one.
+    """
 
-    def keep(self, large: bytes) -> int:
-        self._earlier = self._earlier or []
-        self._earlier += [io.BytesIO.getvalue(self), large]
-        self.seek(0)
-        self.truncate()
-        return len(large)
+    __slots__ = ()
+    write = _native.keep_first
+
+    def write_more(self, data: Any) -> None:
+        if type(data) is bytes and len(data) >= _LARGE:
+            self.append(data)
+            return
+        if not self or type(self[-1]) is bytes:
+            start = self.pop() if self and len(self[-1]) < _LARGE else b""
+            self.append(io.BytesIO())
+            self[-1].write(start)
+        self[-1].write(data)
 
     def is_large(self) -> bool:
-        return bool(self._earlier) or self.tell() >= 1 << 20
+        return sum(map(len, self.parts())) >= _LARGE
 
     def parts(self) -> list[bytes]:
-        return [*(self._earlier or ()), io.BytesIO.getvalue(self)]
+        return [one if type(one) is bytes else one.getvalue() for one in self]
 
     def getvalue(self) -> bytes:
-        return b"".join(self.parts()) if self._earlier else io.BytesIO.getvalue(self)
-
-    def clear(self) -> None:
-        self._earlier = None
-        self.seek(0)
-        self.truncate()
+        return self[0] if len(self) == 1 and type(self[0]) is bytes else b"".join(self.parts())

@@ -51,13 +51,13 @@ def has_instances(cls: type) -> bool:
 
 
 def _counts_by_identity(cls: Any) -> bool:
-    if any(cls is one for one in _SHARED) or _is_logger_class(cls):
+    if (type(cls) is type and cls in _SHARED) or _is_logger_class(cls):
         return True
     return (
-        cls.__eq__ is object.__eq__
+        cls.__module__ != "__main__"
+        and cls.__eq__ is object.__eq__
         and (cls.__reduce__, cls.__reduce_ex__) == (object.__reduce__, object.__reduce_ex__)
         and (cls is object or not _native.is_compiled(cls))
-        and cls.__module__ != "__main__"
     )
 
 

@@ -8,6 +8,7 @@ is inside it. `route.cpp` follows the plans, and skips a class whose plan is Non
 import collections
 import copyreg
 import enum
+import functools
 import operator
 import types
 from collections.abc import Callable
@@ -49,12 +50,13 @@ class Plan(NamedTuple):
     is_keyed: bool = False
 
 
+@functools.lru_cache(16)
+def for_definitions(reducer: Reducer | None, are_classes: bool) -> Plan:
+    return Plan(reducer, None, HELD | IN_CLASS * are_classes)
+
+
 def plan_for(obj: object, reducer: Reducer | None, destination: Destination) -> Plan | None:
     cls: Any = type(obj)
-    if issubclass(cls, type):
-        return Plan(reducer, None, HELD | IN_CLASS)
-    if cls is types.FunctionType:
-        return Plan(reducer, None, HELD)
     if cls in neutral:
         return Plan(reducer)
 

@@ -91,6 +91,8 @@ class Session(pickle.Pickler):
             self.begin()
         cls, host = type(obj), self.destination.host
         reducer = dispatch.reducer_for(obj, host.table if host else None)
+        if (is_class := issubclass(cls, type)) or cls is types.FunctionType:
+            return self.plans.setdefault(cls, plans.for_definitions(reducer, is_class))
         plan = plans.plan_for(obj, reducer, self.destination)
         borrowed = self.lessons.borrowed.values() if self.earlier else ()
         if owned.has_instances(cls) or any(type(one) is cls for one, _, _ in borrowed):

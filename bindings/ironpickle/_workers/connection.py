@@ -9,13 +9,13 @@ A message names the connection, and how many messages have added to it before, s
 whether the two ends agree. docs/format.md has the bytes.
 """
 
-import contextlib
 import dataclasses
 import os
 import struct
 import threading
 import weakref
 from collections.abc import Container
+from itertools import islice
 from typing import Any, Self
 
 from ironpickle import _native
@@ -39,6 +39,7 @@ _NUMBERED = struct.Struct(_HEADER.format + "I")
 _MOST_DEFINITIONS = 4096
 # A longer message is not worth hashing, to see whether it has come before.
 _SHORT = 256
+_MOST_SNAPSHOTS = 256
 
 
 class _Pickle:
@@ -168,9 +169,12 @@ def _encode(obj: object, ledger: Ledger) -> bytes:
             value.session.memo.copy(), value.has_code
         ):
             # What a class cannot take along is refused below, with its path from the value.
-            with contextlib.suppress(SaveError):
+            try:
                 data = _encode_apart(value, bundle, ledger)
-                ledger.note(roots, bundle)
+            except SaveError:
+                pass
+            else:
+                ledger.note(bundle)
                 return data
         value = _Pickle(ledger, obj, ())
     if not value.adds():
@@ -183,7 +187,7 @@ def _encode(obj: object, ledger: Ledger) -> bytes:
 
 def _encode_apart(value: _Pickle, bundle: Bundle, ledger: Ledger) -> bytes:
     slots = len(bundle.groups).to_bytes(4, "little") + bundle.slots
-    if not (value.adds() or any(map(ledger.lacks, bundle.groups))):
+    if not value.adds() and ledger.has(bundle):
         return value.finish(_header(ledger, _USES) + slots, ledger.compiled)
     pickles, delivered = [value], set(ledger.compiled)
     pieces = [_header(ledger, _BRINGS), slots]
@@ -221,6 +225,8 @@ class Decoder(_End):
         self._position = b"", 0
         self._known: dict[int, object] = {}
         self._slots: dict[bytes, _Slot] = {}
+        # For each list of slots that a message has named: their snapshots, joined.
+        self._snapshots: dict[bytes, snapshots.Snapshot | None] = {}
         # For each message that is just a class: the snapshot of its slots, and the class.
         self._answers: dict[bytes, tuple[tuple[object, ...], tuple[object, ...], object]] = {}
 
@@ -253,7 +259,7 @@ class Decoder(_End):
                 self._is_busy = True
                 if adds:
                     self._position = b"", 0  # If this fails, some definitions may have changed.
-                    self._answers.clear()
+                    self._snapshots, self._answers = {}, {}
                     if generation == 0:
                         self._known, self._slots = {}, {}
                 obj = self._decode(memoryview(view), kind, number, loading)
@@ -277,20 +283,20 @@ class Decoder(_End):
             start = len(view) if kind == _NUMBER else _NUMBERED.size + 4 * number
             if start > len(view):
                 raise _damaged()
-            keys = [bytes(view[at : at + 4]) for at in range(_NUMBERED.size, start, 4)]
-            for key in keys if kind == _BRINGS else ():
+            named = bytes(view[_NUMBERED.size : start])
+            for key in _keys_in(named) if kind == _BRINGS else ():
                 size = int.from_bytes(view[start : start + 8], "little")
                 start += 8 + size
                 if size:
                     self._slots[key] = _Slot(bytes(view[start - size : start]))
-            if start > len(view) or not all(key in self._slots for key in keys):
+            if start > len(view):
                 raise _damaged()
-            slots = [self._slots[key] for key in keys]
-            self._load_classes(slots, loading)
+            snapshot = self._snapshots.get(named)
+            if not (snapshot and _native.still_refer_to(*snapshot)):
+                snapshot = self._snapshots[named] = self._load_classes(_keys_in(named), loading)
             if kind == _NUMBER:
                 if number not in known:
                     raise _damaged()
-                snapshot = snapshots.joined([slot.snapshot for slot in slots])
                 if snapshot and len(view) < _SHORT:
                     self._answers[bytes(view)] = *snapshot, known[number]
                 return known[number]
@@ -299,17 +305,27 @@ class Decoder(_End):
         known.update(added if type(added) is dict else enumerate(added, len(known)))
         return obj
 
-    def _load_classes(self, slots: list[_Slot], loading: Loading) -> None:
+    def _load_classes(self, keys: list[bytes], loading: Loading) -> snapshots.Snapshot | None:
         """All or none, since a change to one class may outdate what another has kept."""
-        if all(slot.snapshot and _native.still_refer_to(*slot.snapshot) for slot in slots):
-            return
-        for slot in slots:
-            slot.snapshot, before = None, len(loading.updates)
-            classes, added = unpickler.load_message(slot.data, loading)
-            self._known |= classes
-            for number, code in added.items():
-                self._known.setdefault(number, code)
-            slot.snapshot = snapshots.of(list(loading.updates.values())[before:])
+        if not all(key in self._slots for key in keys):
+            raise _damaged()
+        if len(self._snapshots) > _MOST_SNAPSHOTS:
+            self._snapshots.clear()
+        slots = [self._slots[key] for key in keys]
+        if not all(slot.snapshot and _native.still_refer_to(*slot.snapshot) for slot in slots):
+            for slot in slots:
+                slot.snapshot, before = None, len(loading.updates)
+                classes, added = unpickler.load_message(slot.data, loading)
+                self._known |= classes
+                for number, code in added.items():
+                    self._known.setdefault(number, code)
+                count = len(loading.updates) - before
+                slot.snapshot = snapshots.of(islice(reversed(loading.updates.values()), count))
+        return snapshots.joined([slot.snapshot for slot in slots])
+
+
+def _keys_in(named: bytes) -> list[bytes]:
+    return [named[at : at + 4] for at in range(0, len(named), 4)]
 
 
 def _damaged() -> CorruptError:

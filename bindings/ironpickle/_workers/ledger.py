@@ -30,7 +30,8 @@ class Group(NamedTuple):
 class Bundle:
     """How some classes, and all those that they reach, are sent."""
 
-    def __init__(self, groups: list[Group]) -> None:
+    def __init__(self, roots: Classes, groups: list[Group]) -> None:
+        self.roots = roots
         # Each comes after those that it refers to.
         self.groups = groups
         self.slots = b"".join(group.slot.to_bytes(4, "little") for group in groups)
@@ -99,13 +100,16 @@ class Ledger:
         for members, digest in _grouped(roots, self):
             sent = self.groups.get(frozenset(members))
             groups.append(Group(members, digest, sent.slot if sent else next(free)))
-        return Bundle(groups)
+        return Bundle(roots, groups)
 
     def lacks(self, group: Group) -> bool:
         return self.groups.get(frozenset(group.classes)) != group
 
-    def note(self, roots: Classes, bundle: Bundle) -> None:
-        if self.bundles.get(roots) is bundle:
+    def has(self, bundle: Bundle) -> bool:
+        return self.bundles.get(bundle.roots) is bundle or not any(map(self.lacks, bundle.groups))
+
+    def note(self, bundle: Bundle) -> None:
+        if self.bundles.get(bundle.roots) is bundle:
             return
         if len(self.bundles) > _MOST_BUNDLES:
             self.bundles.clear()
@@ -113,7 +117,7 @@ class Ledger:
             if group.slot < len(self.groups):
                 self.bundles.clear()
             self.groups[frozenset(group.classes)] = group
-        self.bundles[roots] = bundle
+        self.bundles[bundle.roots] = bundle
 
 
 def _grouped(roots: Classes, ledger: Ledger) -> Iterator[tuple[Classes, int]]:

@@ -5,8 +5,6 @@ import types
 
 from ironpickle._base import stock
 
-_NAME = "_PICKLE_BY_VALUE_MODULES"
-
 
 class _Mirror(set[str]):
     """Stands in for a copy's registry. It lends its names to ours, and knows which those are."""
@@ -35,8 +33,8 @@ class _Mirror(set[str]):
 
 
 def share(undo: contextlib.ExitStack, copy: types.ModuleType) -> None:
-    own = vars(copy).get(_NAME)
+    own = vars(copy).get(stock.BY_VALUE_MODULES)
     if own is not None and own is not stock.by_value_modules:
-        vars(copy)[_NAME] = mirror = _Mirror(own)
-        undo.callback(setattr, copy, _NAME, own)
+        vars(copy)[stock.BY_VALUE_MODULES] = mirror = _Mirror(own)
+        undo.callback(setattr, copy, stock.BY_VALUE_MODULES, own)
         undo.callback(mirror.hand_over_to, own)

@@ -60,7 +60,7 @@ def joined(snapshots: list[Snapshot | None]) -> Snapshot | None:
     whole = [one for one in snapshots if one is not None]
     if len(whole) < len(snapshots):
         return None
-    return sum((one[0] for one in whole), ()), sum((one[1] for one in whole), ())
+    return tuple(it for one in whole for it in one[0]), tuple(it for one in whole for it in one[1])
 
 
 def _watch(function: types.FunctionType, watched: dict[int, object]) -> list[object]:

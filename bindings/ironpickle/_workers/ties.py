@@ -4,7 +4,6 @@ They cannot if one pickle would have joined them on the receiver: through an obj
 a variable that one assigns and the other uses, a weak reference, or an array's memory.
 """
 
-import dis
 import types
 import weakref
 from collections.abc import Hashable, Iterable
@@ -13,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy
 
 from ironpickle import _native
-from ironpickle._definitions.bytecode import code_in
+from ironpickle._definitions.bytecode import code_in, names_with
 from ironpickle._reducing import fingerprint
 from ironpickle._reducing.session import Weight
 
@@ -25,6 +24,8 @@ _WEAK = (
 _PLAIN = {str, bytes, tuple, list, dict, type, types.FunctionType}
 # Stands for all the names of a scope, and for all that native objects may share in C++.
 _ALL = "*"
+# The ways to assign a global without naming it.
+_SCOPES, _EVALUATORS = {"__globals__", "f_globals"}, {"globals", "eval", "exec"}
 
 
 class Assignments(NamedTuple):
@@ -40,17 +41,12 @@ _assignments: weakref.WeakKeyDictionary[types.CodeType, Assignments] = weakref.W
 def assignments_of(code: types.CodeType) -> Assignments:
     if (found := _assignments.get(code)) is not None:
         return found
-    names, cells = set(), set()
-    for part in code_in(code):
-        for one in dis.get_instructions(part):
-            if one.opname in ("STORE_GLOBAL", "DELETE_GLOBAL"):
-                names.add(one.argval)
-            elif one.opname in ("STORE_DEREF", "DELETE_DEREF") and one.argval in code.co_freevars:
-                cells.add(one.argval)
-            elif one.opname == "LOAD_GLOBAL" and one.argval in ("globals", "eval", "exec"):
-                names.add(_ALL)
-        if "__globals__" in part.co_names or "f_globals" in part.co_names:
-            names.add(_ALL)
+    names = names_with(code, "STORE_GLOBAL", "DELETE_GLOBAL")
+    cells = names_with(code, "STORE_DEREF", "DELETE_DEREF") if code.co_freevars else set()
+    cells.intersection_update(code.co_freevars)
+    used = {name for part in code_in(code) for name in part.co_names}
+    if used & _SCOPES or (used & _EVALUATORS and names_with(code, "LOAD_GLOBAL") & _EVALUATORS):
+        names.add(_ALL)
     return _assignments.setdefault(code, Assignments(frozenset(names), frozenset(cells)))
 
 
@@ -123,9 +119,9 @@ class Part:
         """The same, for all that a pickler has written. For most of that, the id is enough."""
         if not memo.keys().isdisjoint(self.needs):
             return True
-        samples = {type(one): one for _, one in memo.values()}
+        samples = {type(one): one for _, one in memo.values() if type(one) not in _PLAIN}
         kinds: set[type] = {types.FunctionType} if has_code else set()
-        for cls in samples.keys() - _PLAIN:
+        for cls in samples:
             if issubclass(cls, _WEAK) or (
                 self.has_data
                 and (issubclass(cls, numpy.ndarray | Weight) or _native.is_native(samples[cls]))

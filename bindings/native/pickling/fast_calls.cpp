@@ -35,20 +35,21 @@ PyObject* loads(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t cou
   });
 }
 
-/// `BytesIO.write`, but a large `bytes` goes to `self.keep`: see `_reducing/output.py`.
-PyObject* write_or_keep(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
-  static PyObject* const copy_name = PyUnicode_InternFromString("write_copy");
-  static PyObject* const keep_name = PyUnicode_InternFromString("keep");
-  constexpr Py_ssize_t large = 1 << 20;
-  if (count != 2) return PyErr_Format(PyExc_TypeError, "write takes one buffer.");
-  const bool is_large = PyBytes_CheckExact(arguments[1]) && PyBytes_GET_SIZE(arguments[1]) >= large;
-  return PyObject_VectorcallMethod(is_large ? keep_name : copy_name, arguments, 2, nullptr);
+/// The `write` of `_reducing/output.py`: an empty list keeps a `bytes`, and `write_more` does the
+/// rest.
+PyObject* keep_first(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
+  static PyObject* const more_name = PyUnicode_InternFromString("write_more");
+  if (count != 2 || !PyList_Check(arguments[0]))
+    return PyErr_Format(PyExc_TypeError, "write takes one buffer.");
+  if (PyList_GET_SIZE(arguments[0]) != 0 || !PyBytes_CheckExact(arguments[1]))
+    return PyObject_VectorcallMethod(more_name, arguments, 2, nullptr);
+  return PyList_Append(arguments[0], arguments[1]) == 0 ? Py_NewRef(Py_None) : nullptr;
 }
 
 }  // namespace
 
 void bind_fast_calls(py::module_& module) {
-  add_method(module, "write_or_keep", write_or_keep);
+  add_method(module, "keep_first", keep_first);
   module.def("fast_loads", [self = py::handle(module)](const py::object& general,
                                                        const py::object& explain,
                                                        const std::string& call) {

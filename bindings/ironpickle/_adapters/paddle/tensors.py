@@ -53,12 +53,8 @@ def reduce_tensor(tensor: paddle.Tensor, session: Session) -> Any:
 
 
 def _is_plain_parameter(tensor: paddle.Tensor, session: Session) -> bool:
-    """A state dict holds the parameters themselves, and its file must hold no code.
-
-    `save` first tries a value as plain data, in a session that has no pickle to write to.
-    """
-    is_plain = session.destination.file is not None and not hasattr(session, "file")
-    return is_plain and isinstance(tensor, EagerParamBase)
+    """A state dict holds the parameters themselves, and its file must hold no code."""
+    return session.destination.is_plain and isinstance(tensor, EagerParamBase)
 
 
 def _split(tensor: paddle.Tensor) -> tuple[NDArray[Any], dict[str, Any]]:
