@@ -29,7 +29,7 @@ def load(name: str) -> ModuleType:
 
 def of(cls: type) -> list[str]:
     """The adapters of the frameworks that the class derives from."""
-    packages = [_package(base.__module__) for base in cls.__mro__[:-1]]
+    packages = [_package(getattr(base, "__module__", None)) for base in cls.__mro__[:-1]]
     if _ADAPTERS.keys().isdisjoint(packages):
         return []
     return sorted({_ADAPTERS[one] for one in packages if one in _ADAPTERS})

@@ -2,7 +2,7 @@
 
 import dis
 import types
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 # A line, and a column in bytes of UTF-8.
 Place = tuple[int, int]
@@ -42,16 +42,6 @@ def globals_of(code: types.CodeType) -> tuple[str, ...]:
             ):
                 found[step.argval] = None
     return tuple(found)
-
-
-def given_parameters(code: types.CodeType, parameters: Container[str]) -> Iterator[str]:
-    """The names on the left of each statement such as `a.table[b.key] = parameter`."""
-    steps = list(dis.get_instructions(code))
-    for at, step in enumerate(steps):
-        if step.opname == "STORE_SUBSCR":
-            before = [one for one in steps[:at] if not one.opname.endswith("_ATTR")][-3:]
-            if len(before) == 3 and before[0].argval in parameters:
-                yield from (one.argval for one in steps[steps.index(before[1]) : at])
 
 
 def words_in(code: types.CodeType, with_locals: bool = True) -> Iterator[object]:

@@ -13,7 +13,6 @@ from ironpickle import _native
 from ironpickle._base import stock
 from ironpickle._base.rebuilders import made, rebuilder, then
 from ironpickle._definitions import c_types, registries, skeletons, structs, updates
-from ironpickle._definitions.entries import Entries, Index
 from ironpickle._kinds import foreign
 from ironpickle._reducing.dispatch import Family, finder
 from ironpickle._reducing.session import Session
@@ -41,11 +40,11 @@ def _reduce_class(cls: type, session: Session) -> Any:
     if issubclass(cls, enum.Enum):
         made_empty = made("enum", *definition, skeletons.members_of(cls))
         return then(made_empty, "class.state", *state, skeletons.member_attributes(cls))
-    entries = session.review(Index).entries_of(cls)
+    inputs = session.review(registries.Registries).inputs_of(cls)
     if structs.is_struct(cls):
-        made_empty = made("class", *definition, entries, structs.layout_of(cls))
+        made_empty = made("class", *definition, inputs, structs.layout_of(cls))
     else:
-        made_empty = made("class", *definition, *(() if entries is None else (entries,)))
+        made_empty = made("class", *definition, *(() if inputs is None else (inputs,)))
     return then(made_empty, "class.state", *state, {})
 
 
@@ -59,7 +58,7 @@ def _new_class(
     name: str,
     bases: tuple[type, ...],
     namespace: dict[str, Any],
-    entries: Entries | None = None,
+    inputs: registries.Inputs | None = None,
     struct_layout: tuple[Any, ...] | None = None,
 ) -> type:
     made_here: list[type] = []
@@ -67,10 +66,11 @@ def _new_class(
     if struct_layout is not None:
         fields, keywords, has_post_init = struct_layout
         namespace = namespace | structs.namespace_for(fields, has_post_init, made_here)
-    before = None if entries is None else registries.Before(metaclass, bases)
-    made_here.append(cls := skeletons.skeleton(metaclass, name, bases, namespace, **keywords))
-    if before is not None:
-        before.correct(cls, entries or {})
+    attributes, for_hooks, keys = inputs or ({}, {}, {})
+    before = registries.Before(metaclass, bases, keys)
+    cls = skeletons.skeleton(metaclass, name, bases, namespace, keywords, (attributes, for_hooks))
+    made_here.append(cls)
+    before.correct(cls)
     return cls
 
 

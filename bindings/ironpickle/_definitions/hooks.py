@@ -1,9 +1,10 @@
-"""Finds the tables that a base's `__init_subclass__`, or a metaclass, may fill.
+"""Finds what a base's `__init_subclass__`, or a metaclass, can reach.
 
-They are the dicts, lists and sets that the names in its code lead to, in a few steps through
-globals, closures, attributes and the functions among those. None of that code is run.
+That is the tables (dicts, lists and sets) and the functions that the names in its code lead to, in
+a few steps through globals, closures and attributes. None of that code is run.
 """
 
+import collections
 import contextlib
 import gc
 import operator
@@ -12,7 +13,7 @@ import weakref
 from typing import Any, NamedTuple, TypeAlias
 
 from ironpickle._base import origins, stock
-from ironpickle._definitions.bytecode import code_in, given_parameters
+from ironpickle._definitions.bytecode import code_in, words_in
 
 # The names that lead to a table. They are the same in every process.
 Path: TypeAlias = tuple[str, ...]
@@ -26,34 +27,32 @@ _MOST_SEARCHES = 256
 
 
 class Hooks(NamedTuple):
-    """What is known of the hooks that run when a class is made."""
+    """The hooks that run when a class is made, and what they reach."""
 
+    own: list[types.FunctionType]
     tables: dict[Path, Any]
-    take_keywords: bool = False
-    # The names of the tables in which they store a keyword's value, as in `LIMITS[name] = limit`.
-    keyword_tables: frozenset[str] = frozenset()
+    # By the last name that leads to each.
+    helpers: dict[str, types.FunctionType]
+    # The names and texts in the code of all those functions.
+    words: set[object]
 
 
 class _Search:
     def __init__(self, owners: tuple[type, ...]) -> None:
-        self.tables: dict[Path, Any] = {}
+        pending = [hook for cls in owners for hook in _hooks_of(cls)]
+        own = [hook for _, hook in pending if type(hook) is types.FunctionType]
+        self.found = Hooks(own, {}, {}, set())
         self.names: set[str] = set()
         # By id, each namespace that was read, and the names that were taken from it.
         self._read: dict[int, tuple[Any, set[str]]] = {}
         self._holders: _Found = [((cls.__qualname__,), vars(cls)) for cls in owners]
-        pending = [hook for cls in owners for hook in _hooks_of(cls)]
-        keywords = [_keywords_of(path[-1], hook) for path, hook in pending]
-        self.take_keywords = any(names for _, names in keywords)
-        self.keyword_tables = frozenset(
-            name for code, names in keywords if code for name in given_parameters(code, names)
-        )
         seen = set()
         for _ in range(_MOST_STEPS + 1):
             found: _Found = []
             for path, obj in pending:
                 if id(obj) not in seen and type(obj) not in CONSTANTS:
                     seen.add(id(obj))
-                    found += self._visit(path, obj)
+                    found += self._visit(path, _unwrapped(obj))
             for path, namespace in self._holders:
                 found += self._named(path, namespace, self.names)
             pending = found
@@ -63,13 +62,15 @@ class _Search:
         self._outline = self._outline_now()
 
     def _visit(self, path: Path, obj: Any) -> _Found:
-        if type(obj) in (classmethod, staticmethod):
-            obj = obj.__func__
         if issubclass(type(obj), TABLES):
-            self.tables[path] = obj
+            self.found.tables[path] = obj
+        elif any(one is collections.UserDict for one in type(obj).__mro__):
+            self.found.tables[path] = vars(obj).get("data", {})
         if type(obj) is not types.FunctionType:
             self._holders += [(path, namespace) for namespace in _namespaces_of(obj)]
         elif not _is_machinery(obj.__module__):
+            self.found.helpers.setdefault(path[-1], obj)
+            self.found.words.update(words_in(obj.__code__, with_locals=False))
             own = {name for code in code_in(obj.__code__) for name in code.co_names}
             self.names |= {name for name in own if not name.endswith("__")}
             cells = zip(obj.__code__.co_freevars, obj.__closure__ or (), strict=True)
@@ -96,46 +97,46 @@ class _Search:
 _searches: dict[tuple[type, ...], _Search] = {}
 
 
-def of(metaclass: type, bases: tuple[type, ...]) -> Hooks:
+def of(metaclass: type, bases: tuple[type, ...]) -> Hooks | None:
+    """None unless there are hooks, and they reach a table."""
     related = dict.fromkeys(one for cls in (*bases, metaclass) for one in cls.__mro__[:-1])
     related.pop(type, None)
     if not any(map(_hooks_of, related)):
-        return Hooks({})
-    owners = tuple(cls for cls in related if not _is_machinery(cls.__module__))
+        return None
+    owners = tuple(cls for cls in related if not _is_machinery(_module_of(cls)))
     if not any(map(_hooks_of, owners)):
-        return Hooks({})
-    imported = tuple(filter(stock.goes_by_reference, owners))
+        return None
+    imported = tuple(cls for cls in owners if _module_of(cls) and stock.goes_by_reference(cls))
     local = [cls for cls in owners if cls not in imported]
     if any(map(_hooks_of, local)):
         search = _Search(owners)
-        return Hooks(search.tables, search.take_keywords, search.keyword_tables)
-    if (known := _searches.get(imported)) and known.is_current():
+    elif (known := _searches.get(imported)) and known.is_current():
         search = known
     else:
         if len(_searches) > _MOST_SEARCHES:
             _searches.clear()
         search = _searches[imported] = _Search(imported)
-    tables = search.tables | {
+    tables = search.found.tables | {
         (cls.__qualname__, name): vars(cls)[name]
         for cls in local
         for name in sorted(vars(cls).keys() & search.names)
         if issubclass(type(vars(cls)[name]), TABLES)
     }
-    return Hooks(tables, search.take_keywords, search.keyword_tables)
+    return search.found._replace(tables=tables) if tables else None
 
 
 def _hooks_of(cls: type) -> _Found:
     names = ("__new__", "__init__") if issubclass(cls, type) else ("__init_subclass__",)
-    return [((cls.__qualname__, name), vars(cls)[name]) for name in names if name in vars(cls)]
+    own = vars(cls)
+    return [((cls.__qualname__, name), _unwrapped(own[name])) for name in names if name in own]
 
 
-def _keywords_of(name: str, hook: Any) -> tuple[types.CodeType | None, tuple[str, ...]]:
-    function = hook.__func__ if type(hook) in (classmethod, staticmethod) else hook
-    if type(function) is not types.FunctionType:
-        return None, ()
-    code, given_by_python = function.__code__, 1 if name == "__init_subclass__" else 4
-    first = min(given_by_python, code.co_argcount)
-    return code, code.co_varnames[first : code.co_argcount + code.co_kwonlyargcount]
+def _unwrapped(obj: Any) -> Any:
+    return obj.__func__ if type(obj) in (classmethod, staticmethod) else obj
+
+
+def _module_of(cls: type) -> object:
+    return getattr(cls, "__module__", None)  # A compiled class may have none.
 
 
 def _is_machinery(module: object) -> bool:
@@ -147,7 +148,7 @@ def _namespaces_of(obj: Any) -> list[Any]:
         return [] if _is_machinery(vars(obj).get("__name__")) else [vars(obj)]
     is_class = issubclass(type(obj), type)
     classes = (obj if is_class else type(obj)).__mro__
-    namespaces: list[Any] = [vars(cls) for cls in classes if not _is_machinery(cls.__module__)]
+    namespaces: list[Any] = [vars(cls) for cls in classes if not _is_machinery(_module_of(cls))]
     if not is_class and (namespaces or type(obj) is types.SimpleNamespace):
         with contextlib.suppress(AttributeError):
             namespaces.insert(0, object.__getattribute__(obj, "__dict__"))

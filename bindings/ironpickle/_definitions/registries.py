@@ -1,171 +1,199 @@
-"""Corrects the tables in which a base's `__init_subclass__`, or a metaclass, lists its classes.
+"""Gives a base's `__init_subclass__`, or a metaclass, what it had on the sender.
 
-Such a hook runs on the receiver too, so that the class is listed there. But Python does not record
-a class's keywords, and a skeleton has no attributes, so the hook sees its defaults. For
-`class Large(Model, name="large")` it would set `MODELS["default"]`, which is another class's entry.
+Such a hook runs on the receiver too, so that the class is in its registry there. But a skeleton has
+no attributes, and Python does not record a class's keywords. With its defaults, the hook of
+`class Large(Model, name="large")` would set `MODELS["default"]`, which is another class's entry.
 
-So the sender says which entries the class has, and the receiver moves those that the hook has made
-to the sender's keys. What the hook has replaced under the wrong key comes back, in every table.
+So the skeleton gets the constants that the hook reads. The keywords are found where the hook has
+stored them (`stores.py`), and are passed again. In case one was not found, the sender also lists
+the keys under which it has the class. Nothing else of a registry leaves the process.
 """
 
 import contextlib
-import copy
-import functools
+import enum
 import itertools
 import operator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple, TypeAlias
 
-from ironpickle._definitions import entries, hooks
-from ironpickle._definitions.entries import CLASS, LIST, MOST_LEVELS, SET, Entries, Entry
-from ironpickle._definitions.hooks import MAPS, TABLES
+from ironpickle._base import stock
+from ironpickle._definitions import hooks, stores
+from ironpickle._definitions.entries import Entries, fields_of
+from ironpickle._definitions.hooks import CONSTANTS, MAPS, Hooks, Path
+from ironpickle._definitions.stores import Keyword, Reading, Store
 
+# Attributes, keywords, and for each dict that the hook stores in, the class's keys there.
+Inputs: TypeAlias = tuple[dict[str, Any], dict[str, Any], dict[Path, list[Any]]]
+
+_MOST_ITEMS = 100
 _ABSENT = object()
 
 
-class _Taken(NamedTuple):
-    """An entry that the hook made under the wrong keys."""
+def _is_plain(obj: Any, levels: int = 2) -> bool:
+    if type(obj) in CONSTANTS:
+        return True
+    if type(obj) in (tuple, list, frozenset, set):
+        is_small = levels > 0 and len(obj) <= _MOST_ITEMS
+        return is_small and all(_is_plain(one, levels - 1) for one in obj)
+    named = type(obj) if issubclass(type(obj), enum.Enum) else obj
+    return issubclass(type(named), type) and stock.goes_by_reference(named)
 
-    keys: tuple[Any, ...]
-    # What each of the keys led to. From `depth` on, the hook made those for this entry.
-    values: list[Any]
-    depth: int
-    has_replaced: bool
+
+def _is_key(key: object) -> bool:
+    """A number may be an id or a count, which each process has its own of."""
+    return type(key) is not int and _is_plain(key)
+
+
+def _copied(plain: Any) -> Any:
+    """So that a hook which adds to a list does not change the class's attribute twice."""
+    return type(plain)(map(_copied, plain)) if type(plain) in (list, set) else plain
+
+
+class _Family(NamedTuple):
+    """What the classes with one metaclass and one list of bases have in common."""
+
+    hooks: Hooks
+    reading: Reading
+    # The tables that a hook with keywords stores in.
+    tables: dict[Path, tuple[Any, Entries]]
+
+
+class Registries:
+    """Reads each hook and each table once in a pass, however many classes they list."""
+
+    def __init__(self) -> None:
+        self._families: dict[tuple[type, ...], _Family | None] = {}
+
+    def has_learnt(self, session: object) -> bool:
+        return False
+
+    def inputs_of(self, cls: type) -> Inputs | None:
+        if (key := (type(cls), *cls.__bases__)) not in self._families:
+            self._families[key] = _family_of(cls)
+        if (family := self._families[key]) is None:
+            return None
+        attributes = {
+            "".join(name): _copied(value)
+            for name, value in vars(cls).items()
+            if name in family.hooks.words and not name.endswith("__") and _is_plain(value)
+        }
+        for store in family.reading.stores:  # The hook itself has given it these.
+            if store.table is None and type(store.value) is Keyword:
+                attributes.pop(store.keys[0], None)
+        keywords = _Matching(cls, family).keywords() if family.tables else {}
+        keys = {
+            path: [entry[0][0] for entry in entries.of(cls) if _is_key(entry[0][0])]
+            for path, (table, entries) in family.tables.items()
+            if issubclass(type(table), MAPS)
+        }
+        return (attributes, keywords, keys) if attributes or keywords or keys else None
+
+
+def _family_of(cls: type) -> _Family | None:
+    if (found := hooks.of(type(cls), cls.__bases__)) is None:
+        return None
+    reading = stores.reading_of(found)
+    names = {store.table for store in reading.stores} if reading.has_keywords else ()
+    tables = {path: (one, Entries(one)) for path, one in found.tables.items() if path[-1] in names}
+    return _Family(found, reading, tables)
+
+
+class _Matching:
+    """Lays the patterns of a hook's stores over what it has stored for one class."""
+
+    def __init__(self, cls: type, family: _Family) -> None:
+        self._cls, self._reading = cls, family.reading
+        self._tables = [(path[-1], one, its.of(cls)) for path, (one, its) in family.tables.items()]
+        self._found: dict[str, Any] = {}
+        self._items: dict[str, dict[Any, None]] = {}
+
+    def keywords(self) -> dict[str, Any]:
+        defaults, switches = self._reading.defaults, self._reading.switches
+        for find in (self._holding_the_class, self._under_its_keys):
+            for store in self._reading.stores:
+                for pattern, value in find(store):
+                    self._match(pattern, value)
+        is_listed = any(entries for _, _, entries in self._tables)
+        flags = [name for name in switches if type(defaults.get(name)) is bool]
+        found: dict[str, Any] = {
+            name: switches[name] == is_listed for name in flags if len(flags) == 1
+        }
+        found |= {name: tuple(items) for name, items in self._items.items()} | self._found
+        return {
+            name: _copied(value)
+            for name, value in found.items()
+            if name and not _is_same(value, defaults.get(name, _ABSENT))
+        }
+
+    def _holding_the_class(self, store: Store) -> Iterator[tuple[Any, Any]]:
+        if store.table is None and store.keys[0] in vars(self._cls):
+            yield store.value, vars(self._cls)[store.keys[0]]
+        for name, _, entries in self._tables:
+            for entry in entries if name == store.table else ():
+                if len(entry) >= len(store.keys) > 0:
+                    yield from zip(store.keys, (key for key, _ in entry), strict=False)
+                    yield store.value, entry[len(store.keys) - 1][1]
+
+    def _under_its_keys(self, store: Store) -> Iterator[tuple[Any, Any]]:
+        """Such as `LIMITS[name] = limit`."""
+        known = {Keyword(name): value for name, value in self._found.items()}
+        known |= {stores.CLASS: self._cls, stores.NAME: self._cls.__name__}  # type: ignore[dict-item]
+        for name, table, _ in self._tables:
+            if name == store.table and len(store.keys) == 1 and issubclass(type(table), MAPS):
+                with contextlib.suppress(KeyError, TypeError):
+                    if (key := known[store.keys[0]]) in table:
+                        yield store.value, table[key]
+
+    def _match(self, pattern: Any, value: Any) -> None:
+        if type(pattern) is Keyword and _is_plain(value):
+            if not pattern.is_item:
+                self._found.setdefault(pattern.name, value)
+            elif type(value) in CONSTANTS:
+                self._items.setdefault(pattern.name, {})[value] = None
+        elif type(pattern) is dict:
+            fields = fields_of(value)
+            # What was given by position is known to be in that order only if the class is.
+            in_order = dict(enumerate(fields.values()))
+            places = [key for key, part in pattern.items() if part is stores.CLASS]
+            if places and all(in_order.get(one) is self._cls for one in places):
+                fields = in_order | fields
+            for key in pattern.keys() & fields.keys():
+                self._match(pattern[key], fields[key])
+
+
+def _is_same(one: object, other: object) -> bool:
+    return type(one) is type(other) and one == other
 
 
 class Before:
-    """The tables as they are before the hooks run."""
+    """The dicts that the hooks store in, as they are before those run."""
 
-    def __init__(self, metaclass: type, bases: tuple[type, ...]) -> None:
-        self._hooks = hooks.of(metaclass, bases)
-        # By id, each dict in them and a copy of it.
-        self._copies: dict[int, tuple[Any, dict[Any, Any]]] = {}
-        for table in self._hooks.tables.values():
-            self._copy(table, MOST_LEVELS)
+    def __init__(self, metaclass: type, bases: tuple[type, ...], keys: dict[Path, list[Any]]):
+        found = hooks.of(metaclass, bases) if keys else None
+        self._tables = [
+            (table, dict(table.items()), keys[path])
+            for path, table in (found.tables.items() if found else ())
+            if path in keys and issubclass(type(table), MAPS)
+        ]
 
-    def _copy(self, table: Any, levels: int) -> None:
-        if issubclass(type(table), MAPS):
-            self._copies[id(table)] = table, (items := dict(table.items()))
-            if levels and any(issubclass(one, MAPS) for one in entries.samples_of(items.values())):
-                for value in items.values():
-                    self._copy(value, levels - 1)
-
-    def correct(self, cls: type, sent: Entries) -> None:
-        tables, wrong_keys = self._hooks.tables, list[Any]()
-        for path, table in tables.items():
-            own = [one for one in sent.get(path, ()) if type(one[1]) is not list]
-            wrong_keys += self._move(cls, table, own)
-        right_keys = [keys[0] for some in sent.values() for keys, _ in some]
-        for path, table in tables.items():
-            for key in wrong_keys if issubclass(type(table), MAPS) else ():
-                if type(key) is not list and key not in right_keys:
-                    self._restore(table, key)
-            for keys, written in sent.get(path, ()):
-                if type(written) is list:
-                    with contextlib.suppress(LookupError, TypeError):
-                        holder = functools.reduce(operator.getitem, keys[:-1], table)
-                        _put(holder, keys[-1], written[0])
-
-    def _move(self, cls: type, table: Any, sent: list[Entry]) -> list[Any]:
-        """Returns the table's keys under which the class was, and should not be."""
-        missing, wrong = list(sent), []
-        for keys, value in entries.entries_in(table):
-            if id(cls) in map(id, entries.held_by(value)) and entries.can_travel(keys):
-                if (entry := (keys, entries.written(value, cls, self._hooks))) in missing:
-                    missing.remove(entry)
-                else:
-                    wrong.append(self._trace(table, keys, value, sent))
-        for one in wrong:
-            self._take_back(table, one)
-        for keys, written in missing:
-            like = next((one for one in wrong if len(one.keys) == len(keys)), None)
-            _enter(table, keys, written, cls, like)
-            if like:  # It may serve again, but what the hook made around it has one place.
-                wrong = [one for one in wrong if one is not like]
-                wrong.append(like._replace(depth=len(keys)))
-        return [one.keys[0] for one in wrong]
-
-    def _trace(self, top: Any, keys: tuple[Any, ...], value: object, sent: list[Entry]) -> _Taken:
-        tables = list(itertools.accumulate(keys[:-1], operator.getitem, initial=top))
-        for depth, key in enumerate(keys[:-1]):
-            old = self._old(tables[depth], key)
-            is_right = any(right[: depth + 1] == keys[: depth + 1] for right, _ in sent)
-            if old is not tables[depth + 1] and not is_right:
-                return _Taken(keys, [*tables[1:], value], depth, old is not _ABSENT)
-        return _Taken(keys, [*tables[1:], value], len(keys) - 1, False)
-
-    def _old(self, table: Any, key: object) -> object:
-        return self._copies.get(id(table), (table, {}))[1].get(key, _ABSENT)
-
-    def _take_back(self, top: Any, taken: _Taken) -> None:
-        table, key = [top, *taken.values][taken.depth], taken.keys[taken.depth]
-        made = taken.values[taken.depth]
-        if key is LIST:
-            table[:] = [one for one in table if one is not made]
-        elif key is SET:
-            table.discard(made)
-        else:
-            self._restore(table, key)
-
-    def _restore(self, table: Any, key: object) -> None:
-        if (old := self._old(table, key)) is _ABSENT:
-            table.pop(key, None)
-        elif table.get(key, _ABSENT) is not old:
-            _put(table, key, old)
+    def correct(self, cls: type) -> None:
+        """Moves what the hooks have put under a key that the sender does not have for the class."""
+        moves: dict[Any, list[Any]] = {}
+        for table, old, right in self._tables:
+            changed = _changes(table, old)
+            here = [entry[0][0] for entry in Entries(changed).of(cls)]
+            missing = [key for key in right if key not in changed]
+            moves |= {key: missing for key in here if _is_key(key) and key not in right}
+        for table, old, _ in self._tables:
+            for wrong in filter(table.__contains__, moves):
+                table.update(dict.fromkeys(moves[wrong], table[wrong]))
+                if wrong not in old and moves[wrong]:
+                    del table[wrong]
+                elif wrong in old and table[wrong] is not old[wrong]:
+                    table[wrong] = old[wrong]
 
 
-def _enter(table: Any, keys: tuple[Any, ...], written: Any, cls: type, like: _Taken | None) -> None:
-    if type(written) is not dict:
-        is_tuple = type(written) is tuple
-        value = tuple(cls if one is CLASS else one for one in written) if is_tuple else cls
-    elif like:
-        value = _with_fields(like.values[-1], written)
-    else:
-        return
-    for depth, key in enumerate(keys[:-1]):
-        if not issubclass(type(table), MAPS):
-            return
-        # What the hook made around the entry moves with it: a record, or a group's first list.
-        is_whole = like and depth >= like.depth and like.keys[depth + 1 :] == keys[depth + 1 :]
-        if like and is_whole and (like.has_replaced or key not in table):
-            _put(table, key, like.values[depth])
-        with contextlib.suppress(KeyError):
-            table[key]  # A `defaultdict` makes its own kind.
-        if key not in table:
-            table[key] = _empty(keys[depth + 1], like.values[depth] if like else None)
-        table = table[key]
-    # A table that has moved here still has the hook's own value.
-    moved = like.values[-1] if like and len(keys) > 1 and like.values[-2] is table else value
-    if type(keys[-1]) is not list:
-        if issubclass(type(table), MAPS):
-            _put(table, keys[-1], value)
-    elif issubclass(type(table), list):
-        at = next((at for at, one in enumerate(table) if one is moved), len(table))
-        table[at : at + 1] = [value]
-    elif issubclass(type(table), TABLES) and not issubclass(type(table), MAPS):
-        table.discard(moved)
-        table.add(value)
-
-
-def _with_fields(record: Any, fields: dict[Any, Any]) -> Any:
-    if fields and issubclass(type(record), tuple):
-        return tuple.__new__(type(record), [fields.get(*one) for one in enumerate(record)])
-    assign = operator.setitem if issubclass(type(record), dict | list) else object.__setattr__
-    for key in fields.keys() & entries.fields_of(record):
-        assign(record, key, fields[key])
-    return record
-
-
-def _empty(key: object, model: Any) -> Any:
-    if model is None:
-        return [] if key == LIST else set() if key == SET else {}
-    (empty := copy.copy(model)).clear()
-    return empty
-
-
-def _put(table: Any, key: object, value: object) -> None:
-    """A table may refuse a key that it has."""
-    try:
-        table[key] = value
-    except Exception:
-        del table[key]
-        table[key] = value
+def _changes(table: Any, old: dict[Any, Any]) -> dict[Any, Any]:
+    new = dict(table.items())
+    before = map(old.get, new, itertools.repeat(_ABSENT))
+    return dict(itertools.compress(new.items(), map(operator.is_not, new.values(), before)))

@@ -4,6 +4,7 @@ import abc
 import collections
 import contextlib
 import enum
+import operator
 import sys
 import types
 import typing
@@ -84,15 +85,21 @@ def namespace_of(cls: type) -> dict[str, Any]:
 
 
 def skeleton(
-    metaclass: Any, name: str, bases: tuple[Any, ...], namespace: dict[str, Any], /, **keywords: Any
+    metaclass: Any,
+    name: str,
+    bases: tuple[Any, ...],
+    namespace: dict[str, Any],
+    keywords: dict[str, Any],
+    for_hooks: tuple[dict[str, Any], dict[str, Any]] = ({}, {}),
 ) -> type:
-    """Python does not record a class's keywords, so a metaclass or an `__init_subclass__` that
-    needs them raises here. The class is then made without those hooks."""
+    """`for_hooks` has more attributes and keywords, for a metaclass or an `__init_subclass__`. If
+    those hooks raise, they are tried with neither, and then the class is made without them."""
     namespace = {sys.intern(key): value for key, value in namespace.items()}
-    with contextlib.suppress(Exception):
-        return types.new_class(
-            name, bases, {"metaclass": metaclass, **keywords}, lambda fresh: fresh.update(namespace)
-        )
+    for attributes, more in [for_hooks, ({}, {})][not any(for_hooks) :]:
+        body = namespace | {sys.intern(key): value for key, value in attributes.items()}
+        with contextlib.suppress(Exception):
+            options = {"metaclass": metaclass, **more, **keywords}
+            return types.new_class(name, bases, options, operator.methodcaller("update", body))
 
     plain: Any = next(base for base in metaclass.__mro__ if _is_plain(base))
     stop = _StopBeforeHooks()

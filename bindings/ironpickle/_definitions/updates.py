@@ -50,7 +50,7 @@ class _History:
 
     names: frozenset[str]
     digests: dict[str, int]
-    # Times on `_clock`: of that update, and of the last one that was found to change the class.
+    # Times on `_clock`: of that load, and of the last one that was found to change the class.
     arrived: int
     changed: int = 0
     # The ids of the classes with data that have come with it. None once one has stayed behind.
@@ -97,7 +97,7 @@ class Update:
         self.cls, self.attributes, self.digests, self.load = cls, attributes, digests, load
         self.last = last = _histories.get(cls)
         self.since = last.arrived if last else 0
-        self.history = _History(frozenset(attributes), dict(digests), next(_clock))
+        self.history = _History(frozenset(attributes), dict(digests), load.time)
         # What this process has made of its attributes, and whether the class still has that.
         self.own: dict[str, Any] = {}
         self.keeps_own = False
@@ -254,6 +254,7 @@ class _Load:
     """What the updates of one load share. It holds none of them, so they are freed at its end."""
 
     def __init__(self) -> None:
+        self.time = next(_clock)
         self.families = _Families()
         self.unsettled: list[type] = []
         # The ids of its classes with data. A Decoder loads one message in several parts.

@@ -54,7 +54,7 @@ def _counts_by_identity(cls: Any) -> bool:
     if (type(cls) is type and cls in _SHARED) or _is_logger_class(cls):
         return True
     return (
-        cls.__module__ != "__main__"
+        getattr(cls, "__module__", None) != "__main__"
         and cls.__eq__ is object.__eq__
         and (cls.__reduce__, cls.__reduce_ex__) == (object.__reduce__, object.__reduce_ex__)
         and (cls is object or not _native.is_compiled(cls))
@@ -73,7 +73,9 @@ def _read_new_modules() -> None:
                     _classes[id(cls)] = cls
                     if id(obj) not in _homes or module == cls.__module__:
                         _homes[id(obj)] = module, f"{prefix}{name}"
-        if not getattr(getattr(sys.modules.get(module), "__spec__", None), "_initializing", False):
+        found = sys.modules.get(module)
+        spec = vars(found).get("__spec__") if type(found) is types.ModuleType else None
+        if not getattr(spec, "_initializing", False):
             _read.add(module)
 
 

@@ -216,6 +216,12 @@ def _commit(ledger: Ledger, pickles: list[_Pickle], delivered: set[Entry]) -> No
 class _Slot:
     data: bytes
     snapshot: snapshots.Snapshot | None = None
+    # The decoder's count of changes when it was last loaded. Any of them may concern its classes.
+    changes: int = 0
+
+    def is_loaded(self, changes: int) -> bool:
+        is_recent = self.changes == changes
+        return is_recent and self.snapshot is not None and _native.still_refer_to(*self.snapshot)
 
 
 class Decoder(_End):
@@ -225,6 +231,7 @@ class Decoder(_End):
         self._position = b"", 0
         self._known: dict[int, object] = {}
         self._slots: dict[bytes, _Slot] = {}
+        self._changes = 0
         # For each list of slots that a message has named: their snapshots, joined.
         self._snapshots: dict[bytes, snapshots.Snapshot | None] = {}
         # For each message that is just a class: the snapshot of its slots, and the class.
@@ -288,6 +295,7 @@ class Decoder(_End):
                 size = int.from_bytes(view[start : start + 8], "little")
                 start += 8 + size
                 if size:
+                    self._changes += key in self._slots
                     self._slots[key] = _Slot(bytes(view[start - size : start]))
             if start > len(view):
                 raise _damaged()
@@ -312,9 +320,9 @@ class Decoder(_End):
         if len(self._snapshots) > _MOST_SNAPSHOTS:
             self._snapshots.clear()
         slots = [self._slots[key] for key in keys]
-        if not all(slot.snapshot and _native.still_refer_to(*slot.snapshot) for slot in slots):
+        if not all(slot.is_loaded(self._changes) for slot in slots):
             for slot in slots:
-                slot.snapshot, before = None, len(loading.updates)
+                slot.snapshot, slot.changes, before = None, self._changes, len(loading.updates)
                 classes, added = unpickler.load_message(slot.data, loading)
                 self._known |= classes
                 for number, code in added.items():

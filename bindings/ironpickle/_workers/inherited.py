@@ -135,16 +135,17 @@ class Main:
         return any(has and name in _script().indented for name, has in self._answers.items())
 
     def deliver(self, write: Callable[[], list[bytes]]) -> list[bytes]:
+        self._sends_copies = False
         parts, obj = write(), self._obj
         is_task = _is_pools_task(obj) or _is_executors(obj, "_CallItem")
         if not (self._stamps or (is_task and self._may_lack_a_name())):
             return parts
         with_copies = with_names = b"".join(parts)
-        if self._stamps:
-            self._sends_copies = False
-            with_names = b"".join(write())
+        if stamps := self._stamps.copy():
+            self._sends_copies = True
+            with_copies = b"".join(write())
         task = None if not is_task else obj[:2] if type(obj) is tuple else vars(obj)["work_id"]
-        call = Call(rebuilders.make, "task", with_names, self._stamps, with_copies, task)
+        call = Call(rebuilders.make, "task", with_names, stamps, with_copies, task)
         return [pickle.dumps(call)]
 
 
@@ -344,6 +345,8 @@ def _read_script(path: str) -> _Script:
                 found[name] = runs if found.get(name, runs) is runs else None
                 if node.col_offset:
                     indented.add(name)
+            case ast.comprehension():
+                nodes += [(one, runs) for one in inside if one is not node.target]
             case ast.If() if runs is not False and "__name__" in (test := ast.unparse(node.test)):
                 body = False if test == "__name__ == '__main__'" else None
                 nodes += [(one, body if one in node.body else None) for one in inside]

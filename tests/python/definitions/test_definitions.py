@@ -82,7 +82,7 @@ class Meta(type):
         import bases
         A, B, C = pickle.loads(data)
         assert pickle.loads(data) == [A, B, C] and [A.key, B.key, C.key] == ["a", "b", "c"]
-        assert bases.seen == [("A", None)] and not hasattr(A, "anonymous")
+        assert bases.seen == [("A", "a")] and not hasattr(A, "anonymous")
         assert type(C) is bases.Meta
         class D(bases.Required, key="d"): pass
         assert D.key == "d"
@@ -237,6 +237,7 @@ def test_a_worker_pickles_what_it_received_with_stock_pickle():
             return 1
         Taken, main = "the worker's own", sys.modules["__main__"]
         job, _ = ip.loads(data)
+        assert not hasattr(main, "Job")
         again, cls = pickle.loads(pickle.dumps((job, type(job))))
         assert type(again) is cls is type(job) and again.mode is job.mode
         assert (main.Taken, main.lazy) == ("the worker's own", 1) and "Job" not in globals()

@@ -49,10 +49,11 @@ def assert_listed_alike(tmp_path, library, classes):
     "statement",
     [
         "TABLE[key] = cls; GROUPS[key].append(cls)",
-        "for one in sorted({key, key.replace('z', 'zz')}): GROUPS[one].append(cls)",
+        "TABLE[f'codec.{key}'] = cls; LIMITS[f'codec.{key}'] = 0",
+        "TABLE[key] = cls; LIMITS[key] = 0; LOG.append(key)",
+        "LOG.insert(0, (cls.label, cls))",
         "TABLE[key] = [cls, 0, 0]; LOG.append((limit, cls))",
         "TABLE[key] = [(cls, limit), 0]; LIMITS.setdefault(key, set()).add(cls)",
-        "TABLE[cls.__name__] = {'rows': [], key: cls}",
         "TABLE.setdefault(key, collections.defaultdict(list))['all'].append(cls)",
         "TABLE[{'plain': object, 'zip': int, 'pack': str}[key]] = cls",
         "enter(key, cls); CATALOGUE.add(key, cls); cls.known[key] = cls",
@@ -83,14 +84,66 @@ def test_a_hook_that_was_given_no_keywords_still_lists_the_class(tmp_path):
     assert_listed_alike(tmp_path, HOOKED.format(statement=statement), classes)
 
 
-def test_a_class_whose_cell_has_been_run_again_takes_the_place_of_its_namesake(tmp_path):
-    classes = """
-        class Zipped(codecs_.Codec, key="zip", limit=9): pass
-        sent = Zipped
-        class Zipped(codecs_.Codec, key="zip", limit=9): pass
+def test_a_class_whose_cell_has_been_run_again_replaces_no_other(tmp_path):
+    (tmp_path / "codecs_.py").write_text(HOOKED.format(statement="TABLE[key] = cls"))
+    sent = python(
         """
-    statement = "TABLE[key] = cls; LIMITS[key] = limit"
-    assert_listed_alike(tmp_path, HOOKED.format(statement=statement), classes)
+        import codecs_
+        class Zipped(codecs_.Codec, key="zip"): pass
+        earlier = Zipped
+        class Zipped(codecs_.Codec, key="zip"): pass
+        send(ip.dumps(earlier))
+        """,
+        files=[tmp_path],
+    )
+    check = "import codecs_; ip.loads(data); assert codecs_.TABLE == {'plain': codecs_.Plain}"
+    python(check, data=sent, files=[tmp_path])
+
+
+def test_flags_and_lists_of_names_reach_the_hook(tmp_path):
+    library = """
+TABLE = {}
+class Codec:
+    def __init_subclass__(cls, names=("plain",), abstract=False):
+        if abstract:
+            return
+        for name in names:
+            TABLE[name] = {"class": cls, "name": name}
+def listing(): return repr(TABLE)
+"""
+    classes = """
+        class Base(codecs_.Codec, abstract=True): pass
+        class Zip(Base, names=["zip", "jar"]): pass
+        sent = Zip
+        """
+    assert_listed_alike(tmp_path, library, classes)
+
+
+def test_what_the_sender_has_since_done_with_an_entry_is_not_repeated(tmp_path):
+    (tmp_path / "codecs_.py").write_text(
+        HOOKED.format(statement="TABLE[key] = {'class': cls, 'token': None}; LOG.append(cls)")
+    )
+    sent = python(
+        """
+        import codecs_
+        class Zipped(codecs_.Codec, key="zip"): pass
+        codecs_.TABLE["zip"]["token"] = "secret"
+        codecs_.LOG.clear()
+        send(ip.dumps(Zipped))
+        """,
+        files=[tmp_path],
+    )
+    assert b"secret" not in sent
+    python(
+        """
+        import codecs_
+        Zipped = ip.loads(data)
+        assert codecs_.TABLE["zip"] == {"class": Zipped, "token": None}
+        assert codecs_.LOG == [codecs_.Plain, Zipped]
+        """,
+        data=sent,
+        files=[tmp_path],
+    )
 
 
 def test_a_metaclass_lists_a_class_under_the_senders_keyword(tmp_path):

@@ -168,7 +168,9 @@ def test_ten_thousand_round_trips_leave_a_worker_flat():
         import psutil
         me, encoder, decoder = psutil.Process(), ip.Encoder(), ip.Decoder()
         def after(trips):
-            for _ in range(trips):
+            for trip in range(trips):
+                if trip % 200 == 0:  # Python may leave old cycles for thousands of trips.
+                    gc.collect()
                 model = decoder.loads(encoder.dumps(ip.loads(ip.dumps(pickle.loads(data)))))
                 model = pickle.loads(pickle.dumps(ip.share(model))).get()
                 model(np.ones(64, "f4"))
@@ -329,6 +331,29 @@ def test_an_encoders_messages_mean_what_those_of_dumps_do():
                 yield [(job() if isinstance(job, type) else job)() for job in jobs]
         pairs = [(steps, [*results(a)], [*results(b)]) for steps, a, b in pickle.loads(data)]
         assert not (wrong := [pair for pair in pairs if pair[1] != pair[2]]), wrong
+        """,
+        data=sent,
+    )
+
+
+@pytest.mark.parametrize("ends", ["ip, ip", "ip.Encoder(), ip.Decoder()"])
+def test_what_a_worker_sets_after_a_change_outlives_the_next_message(ends):
+    sent = python(f"""
+        writer, _ = {ends}
+        class Base: pass
+        class Job(Base): count = 0
+        messages = [writer.dumps(Job)]
+        Base.latest = Job
+        send(pickle.dumps([*messages, writer.dumps(Job()), writer.dumps(Job())]))
+        """)
+    python(
+        f"""
+        _, reader = {ends}
+        first, changed, again = pickle.loads(data)
+        Job = reader.loads(first)
+        reader.loads(changed)
+        Job.count = 6
+        assert reader.loads(again).count == 6
         """,
         data=sent,
     )

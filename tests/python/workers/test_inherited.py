@@ -256,9 +256,22 @@ with threading.Lock():
 if __name__ == "__main__":
     def guarded(): return tried() + 1
     with spawn.Pool(1) as pool:
-        print(*(pool.apply_async(task).get(60) for task in (tried, Nested().run, guarded)))
+        print(*(pool.apply_async(tried).get(60) for tried in (tried, Nested().run, guarded)))
 """
     assert script(WATCHED + text) == "3 3 4"
+
+
+def test_a_receiver_that_has_the_class_gets_the_first_state_that_an_object_gave(script):
+    text = """
+    if __name__ == "__main__":
+        class Rows:
+            def __init__(self): self.rows = iter([1, 2])
+            def __getstate__(self): return {"rows": list(self.rows)}
+        queue = fork.Queue()
+        queue.put(Rows())
+        print(queue.get(timeout=60).rows)
+    """
+    assert script(text) == "[1, 2]"
 
 
 def test_a_worker_that_lacks_a_name_after_all_reports_that_and_goes_on(script):

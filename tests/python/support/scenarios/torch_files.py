@@ -142,7 +142,7 @@ CHECKS["a file whose details describe no tensor is refused"] = (
     file_with(two, coo | {"indices": [torch.tensor([[0, 3]])]})
     assert ip.restore("forged.ipk").to_dense().tolist() == [1, 0, 0, 1]
     wrong = [
-        (None, {}), ([1.0], {}), (two, None), (two, 7), (two[::-1], {}),
+        (None, {}), ([1.0], {}), (two, None), (two, 7), (two[::-1], {"x": Weight(two)}),
         (two, {"dtype": "float64"}), (two, {"dtype": "qint32"}), (two, {"dtype": "load"}),
         (np.ones(2, "int32"), {"requires_grad": True}), (two, {"grad": torch.ones(3)}),
         (two, {"grad": "text"}), (two, {"grad_dtype": "nn"}), (two, {"meta": [[-1], [1]]}),

@@ -122,18 +122,17 @@ def test_the_example_runs(tmp_path):
 
 def test_install_reaches_a_dask_that_is_imported_later_until_uninstall():
     python("""
-        import types
+        import threading, types
         ip.install()
         from distributed.protocol import deserialize, serialize
 
-        def keeps_views():
-            whole = np.arange(4)
-            copy = deserialize(*serialize(types.SimpleNamespace(whole=whole, part=whole[::2])))
-            return np.shares_memory(copy.whole, copy.part)
+        def sends_locks():
+            header, frames = serialize(types.SimpleNamespace(lock=threading.Lock()))
+            return header["serializer"] != "error" and deserialize(header, frames).lock.acquire()
 
-        assert keeps_views()
+        assert sends_locks()
         ip.uninstall()
-        assert not keeps_views()
+        assert not sends_locks()
     """)
 
 
