@@ -30,6 +30,7 @@ def _reduce_class(cls: type, session: Session) -> Any:
     if c_types.is_c_type(cls) and (derived := c_types.reduce_derived(cls)):
         return derived
 
+    session.manifest.class_count += 1
     foreign.note_metaclasses(cls, session)
     class_id = stock.id_of(cls, is_ours=stock.is_named(cls))
     definition = class_id, type(cls), cls.__name__, cls.__bases__, skeletons.namespace_of(cls)

@@ -203,7 +203,7 @@ class _Family:
     members: list[type]
     changed: float
     # A heap of those that keep something, by the time of their last message.
-    keepers: list[tuple[int, type]]
+    keepers: list[tuple[int, int, type]]
 
 
 class _Families:
@@ -231,11 +231,11 @@ class _Families:
         while self._unjoined and self._latest_change > self._oldest_kept:
             family = self._join(updates[self._unjoined.pop()])
             while family.keepers and family.keepers[0][0] < family.changed:
-                yield updates[heapq.heappop(family.keepers)[1]]
+                yield updates[heapq.heappop(family.keepers)[-1]]
 
     def _join(self, update: Update) -> _Family:
         cls, families = update.cls, self._families
-        keepers = [(update.since, cls)] if update.own else []
+        keepers = [(update.since, id(cls), cls)] if update.own else []
         family = families[cls] = _Family([cls], update.changed, keepers)
         for other in (*update.reached, *self._reached_by.pop(cls, ())):
             if other not in families:

@@ -28,6 +28,8 @@ class Manifest:
     has_bytecode = False
     # Whether the pickle needs the unpickler of `_messages/late_keys.py`.
     has_late_keys = False
+    # Classes that go by value may depend on each other, so one `Loading` must see them all.
+    class_count = 0
     # What the receiver has already, whose bytes stay behind.
     _delivered: Set[Entry] = frozenset()
 
@@ -39,7 +41,8 @@ class Manifest:
 
     def needs_container(self) -> bool:
         has_prelude = self.has_late_keys or bool(self._extensions)
-        return self.has_bytecode or has_prelude or not self._native.is_empty()
+        has_code = self.has_bytecode or self.class_count > 1
+        return has_code or has_prelude or not self._native.is_empty()
 
     def entries(self) -> list[Entry]:
         names = dict.fromkeys(filter(None, map(_name_of, self.definitions)))

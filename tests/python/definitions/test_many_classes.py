@@ -33,6 +33,24 @@ def test_saving_a_registry_or_unrelated_classes_is_linear(writer):
     )
 
 
+def test_a_change_to_a_base_resets_all_the_subclasses_that_keep_something():
+    sent = python("""
+        class Base: setting = 0
+        classes = [type(f"C{i}", (Base,), {"n": 0}) for i in range(3)]
+        first = ip.dumps(classes)
+        Base.setting = 1
+        send(pickle.dumps([first, ip.dumps(classes)]))
+        """)
+    python(
+        """
+        first, second = pickle.loads(data)
+        for cls in (classes := ip.loads(first)): cls.n = 1
+        assert ip.loads(second) == classes and [cls.n for cls in classes] == [0, 0, 0]
+        """,
+        data=sent,
+    )
+
+
 @pytest.mark.parametrize("writer", ["ip", "ip.Encoder()"])
 def test_loading_a_mix_of_kept_and_changed_classes_is_linear(writer):
     sent = python(
