@@ -34,7 +34,9 @@ def _reduce_array(array: NDArray[Any], session: Session) -> Any:
     if array.dtype.hasobject:
         return NotImplemented
     # NumPy writes any other layout as a dense copy, in band, which loads writable.
-    is_buffer = array.flags.forc or (destination.protocol >= 5 and _is_dense(array))
+    is_buffer = array.flags.forc or (
+        destination.protocol >= 5 and array.dtype.isbuiltin != 2 and _is_dense(array)
+    )
     if alone and not is_buffer:
         if not destination.file:
             return NotImplemented
@@ -74,8 +76,9 @@ def _reduce_weight(weight: Weight, session: Session) -> Any:
 def _add(
     array: NDArray[Any], session: Session, scope: int, needs_writing: bool, alone: bool
 ) -> int | None:
-    # An out-of-band buffer is the live memory, with any pickler.
-    if not scope & HANDED_OVER or (session.destination.out_of_band and array.flags.forc):
+    # A library knows that an out-of-band buffer is the live memory, with any pickler.
+    is_live = scope & IN_LIBRARY and session.destination.out_of_band and array.flags.forc
+    if is_live or not scope & HANDED_OVER:
         return session.native.add_array(array, needs_writing, alone)
     if session.earlier and session.lessons.is_scratch(*_bounds_of(array)):
         return session.native.add_array(array.copy("K"), needs_writing, alone)

@@ -4,6 +4,7 @@
 // written. Gabow's path-based search finds the components in one walk, with no recursion.
 #include <algorithm>
 #include <limits>
+#include <span>
 #include <unordered_map>
 #include <vector>
 

@@ -34,9 +34,9 @@ py::object covered_part(const TensorView& view, py::handle part) {
   const auto word = static_cast<std::int64_t>(alignment_of(view.dtype));
   py::list shape;
   py::list strides;
-  for (auto axis = covered.axes.rbegin(); axis != covered.axes.rend(); ++axis) {
-    shape.append(axis->length);
-    strides.append(axis->stride);
+  for (const auto& axis : covered.axes) {
+    shape.insert(0, axis.length);
+    strides.insert(0, axis.stride);
   }
   shape.append(covered.run / word);
   strides.append(word);

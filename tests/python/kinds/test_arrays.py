@@ -94,10 +94,12 @@ def test_a_window_that_overlaps_itself_stays_read_only(protocol):
     )
 
 
-@pytest.mark.parametrize("writer", ["ip.dumps", "ip.install() or cloudpickle.dumps", "saved"])
+@pytest.mark.parametrize(
+    "writer", ["ip.dumps", "ip.install() or cloudpickle.dumps", "saved", "out_of_band"]
+)
 def test_each_object_gets_what_it_had_put_in_a_scratch_array(writer):
     sent = python(f"""
-        import copyreg
+        import copyreg, functools
         SCRATCH = np.zeros(4)
         class Cell:
             def __init__(self, value): self.value = value
@@ -116,6 +118,13 @@ def test_each_object_gets_what_it_had_put_in_a_scratch_array(writer):
         def saved(value):
             ip.save(value, "value.ipk")
             return open("value.ipk", "rb").read()
+        def out_of_band(value):
+            buffers = []
+            message = ip.dumps(value, 5, lambda buffer: buffers.append(bytes(buffer)))
+            class Message:
+                def __reduce__(self):
+                    return functools.partial(pickle.loads, buffers=buffers), (message,)
+            return pickle.dumps(Message())
         cells = [kind(value) for kind in (Cell, Filling, Net) for value in (1, 2)]
         send(({writer})([Yielding([5]), cells]))
         """)

@@ -350,8 +350,9 @@ VIEWS = [
     "$v = $a.diagonal()",
     "$v = $a.real",
     "$v = $a['f1']",
-    # NumPy loads a swapped bfloat16 by swapping the one that the whole process uses.
-    "$v = $a.view($a.dtype.newbyteorder() if $a.dtype.kind in 'iufc' else $a.dtype)",
+    # NumPy loads a swapped bfloat16 by swapping the one that the whole process uses. A long
+    # double's padding is whatever was in that process's memory.
+    "$v = $a.view($a.dtype.newbyteorder() if $a.dtype.char in 'bBhHiIlLefdFD' else $a.dtype)",
     "$v = $a.astype('i4').view('u1')",
     "$v = np.asfortranarray($a)",
     "$v = np.broadcast_to($a, (2, *$a.shape))",
