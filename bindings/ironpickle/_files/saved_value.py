@@ -119,13 +119,14 @@ class SavedValue:
         session.native.name_tensors(root, self._members_of)
 
     def _read_pickle(self, session: Session, natives: dict[int, object]) -> object:
+        native, states = session.native, self._states  # `self` will hold the lambdas.
         stored = {
             "make": _make,
             "finish": _finish,
             "native_class": _definition,
-            "array": lambda row, writeable: session.native.array(row),
+            "array": lambda row, writeable: native.array(row),
             "shell": lambda number, cls: natives[number],
-            "attach": lambda obj, state: self._states.update({id(obj): one for one in state[1:]}),
+            "attach": lambda obj, state: states.update({id(obj): one for one in state[1:]}),
         }
         value = session.file.getvalue()
         # A second pickle with the same memo has only references, and pairs objects with records.
@@ -133,6 +134,7 @@ class SavedValue:
         session.dump(reduced := tuple(self._reduced))
         session.memo = {}
         root, saved = _load(stored, value, session.file.getvalue())
+        stored.clear()  # The reader's class is a cycle, which would keep the value alive.
         self._saved = dict(zip(map(id, reduced), saved, strict=True))
         self._live = dict(zip(map(id, saved), reduced, strict=True))
         return root

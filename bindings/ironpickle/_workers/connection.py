@@ -49,6 +49,7 @@ class _Pickle:
         """The other classes are written out. With None, all go by number."""
         self._ledger, self._by_number = ledger, by_number
         self.session = writer.write(obj, Destination(5, connection=self))
+        self.session.destination.connection = None  # Or a cycle would keep the value alive.
 
     def begin_pass(self, session: Session, obj: object) -> object:
         self.classes: list[type] = []

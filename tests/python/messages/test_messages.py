@@ -91,6 +91,21 @@ def test_bytecode_of_another_python_never_runs(monkeypatch):
     assert ip.loads(without_code) == 1
 
 
+def test_no_writer_keeps_the_value_alive():
+    python("""
+        class Model:
+            def run(self): return self.weights
+        gc.disable()
+        for write in ip.dumps, ip.Encoder().dumps, ip.share, lambda it: ip.save(it, "model.ipk"):
+            model = Model()
+            model.weights = np.ones(3)
+            weak = weakref.ref(model), weakref.ref(model.weights)
+            write(model)
+            del model
+            assert [one() for one in weak] == [None, None], write
+        """)
+
+
 def test_errors_are_pickle_errors_too():
     assert issubclass(ip.SaveError, pickle.PicklingError)
     for error in (ip.CorruptError, ip.SchemaError, ip.TrustError, ip.IncompatibleError):
