@@ -37,7 +37,7 @@ test-full: frameworks engines .venv/has-test
 	$(PYTEST) -m slow
 
 # Real libraries' objects, and CPython's own tests. Debian packages those apart from Python.
-test-matrix: install .venv/has-matrix
+test-matrix: install .venv/has-test
 	@$(BIN)/python -c "import test.pickletester" 2>/dev/null || scripts/system-packages.sh \
 	  libpython$$($(BIN)/python -c "import sysconfig; print(sysconfig.get_python_version())")-testsuite
 	$(PYTEST) tests/matrix
