@@ -48,6 +48,8 @@ def assert_listed_alike(tmp_path, library, classes):
 @pytest.mark.parametrize(
     "statement",
     [
+        "TABLE[key] = cls; LIMITS[key] = limit; GROUPS[key].append(cls)",
+        "TABLE[key] = {'class': cls, 'limit': limit}; LOG.append((cls.__name__, key))",
         "TABLE[key] = cls; GROUPS[key].append(cls)",
         "TABLE[f'codec.{key}'] = cls; LIMITS[f'codec.{key}'] = 0",
         "TABLE[key] = cls; LIMITS[key] = 0; LOG.append(key)",
