@@ -7,6 +7,10 @@ from collections.abc import Iterable, Iterator
 # A line, and a column in bytes of UTF-8.
 Place = tuple[int, int]
 
+# The ways to reach a function's globals without naming them.
+SCOPE_BUILTINS = frozenset({"eval", "exec", "globals"})
+SCOPE_ATTRIBUTES = frozenset({"__globals__", "f_globals"})
+
 _GLOBAL_USES = {"LOAD_GLOBAL", "STORE_GLOBAL", "DELETE_GLOBAL"}
 
 

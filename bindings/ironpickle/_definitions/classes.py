@@ -41,7 +41,7 @@ def _reduce_class(cls: type, session: Session) -> Any:
     if issubclass(cls, enum.Enum):
         made_empty = made("enum", *definition, skeletons.members_of(cls))
         return then(made_empty, "class.state", *state, skeletons.member_attributes(cls))
-    inputs = session.review(registries.Registries).inputs_of(cls)
+    inputs = session.kept(registries.Registries).inputs_of(cls)
     if structs.is_struct(cls):
         made_empty = made("class", *definition, inputs, structs.layout_of(cls))
     else:

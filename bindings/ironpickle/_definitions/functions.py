@@ -11,13 +11,12 @@ from ironpickle import _native
 from ironpickle._base import adapters, stock
 from ironpickle._base.stored_names import REBUILD
 from ironpickle._definitions import libraries, submodules
+from ironpickle._definitions.bytecode import SCOPE_ATTRIBUTES, SCOPE_BUILTINS
 from ironpickle._reducing.dispatch import reducer
 from ironpickle._reducing.session import Session
 
-# The globals that tell where the sender's files are, and the ways to read them without naming them.
+# The globals that tell where the sender's files are.
 _LOCATIONS = "__file__", "__path__"
-_BUILTINS = frozenset({"eval", "exec", "globals"})
-_ATTRIBUTES = frozenset({"__globals__", "f_globals"})
 
 
 @reducer(types.FunctionType)
@@ -37,6 +36,6 @@ def _by_value(function: types.FunctionType, functions: stock.Functions) -> Any:
     owner = libraries.owner_of(own)
     if owner and not libraries.reads_changed_setting(owner, function.__code__, read):
         return functions.reduce(function, libraries.reference_to(owner, scope, read), {}, imports)
-    if not (_BUILTINS.isdisjoint(names) and _ATTRIBUTES.isdisjoint(mentions.words)):
+    if not (SCOPE_BUILTINS.isdisjoint(names) and SCOPE_ATTRIBUTES.isdisjoint(mentions.words)):
         read |= {name: own[name] for name in _LOCATIONS if name in own}
     return functions.reduce(function, scope, read, imports)

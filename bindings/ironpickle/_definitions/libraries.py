@@ -22,7 +22,7 @@ from typing import Any
 from ironpickle._base import adapters, origins, stock
 from ironpickle._base.envelope import Call
 from ironpickle._base.rebuilders import make, rebuilder
-from ironpickle._definitions.bytecode import code_in
+from ironpickle._definitions.bytecode import names_with
 
 _CONSTANTS = {type(None), bool, int, float, complex, str, bytes, re.Pattern, logging.Logger}
 _CONTAINERS = {tuple, list, set, frozenset, dict}
@@ -54,14 +54,11 @@ def reads_changed_setting(owner: str, code: types.CodeType, read: dict[str, Any]
     if not read or origins.is_standard(owner) or adapters.is_framework(owner):
         return False
     defaults = _constants_of(owner)
-    changed = {key for key in read.keys() & defaults if not _is_same(read[key], defaults[key])}
-    if not changed:
-        return False
-    steps = (step for part in code_in(code) for step in dis.get_instructions(part))
-    return bool(changed - {step.argval for step in steps if step.opname == "STORE_GLOBAL"})
+    changed = {key for key in read.keys() & defaults if not is_same(read[key], defaults[key])}
+    return bool(changed and changed - names_with(code, "STORE_GLOBAL"))
 
 
-def _is_same(value: object, constant: object) -> bool:
+def is_same(value: object, constant: object) -> bool:
     return type(value) is type(constant) and value == constant
 
 

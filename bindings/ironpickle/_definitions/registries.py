@@ -18,8 +18,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ironpickle._base import stock
 from ironpickle._definitions import hooks, stores
-from ironpickle._definitions.entries import Entries, fields_of
+from ironpickle._definitions.entries import Entries, Entry, fields_of
 from ironpickle._definitions.hooks import CONSTANTS, MAPS, Hooks, Path
+from ironpickle._definitions.libraries import is_same
 from ironpickle._definitions.stores import Keyword, Reading, Store
 
 # Attributes, keywords, and for each dict that the hook stores in, the class's keys there.
@@ -39,9 +40,10 @@ def _is_plain(obj: Any, levels: int = 2) -> bool:
     return issubclass(type(named), type) and stock.goes_by_reference(named)
 
 
-def _is_key(key: object) -> bool:
-    """A number may be an id or a count, which each process has its own of."""
-    return type(key) is not int and _is_plain(key)
+def _keys_of(entries: list[Entry]) -> list[Any]:
+    """Not the numbers: one may be an id or a count, which each process has its own of."""
+    keys = (entry[0][0] for entry in entries)
+    return [key for key in keys if type(key) is not int and _is_plain(key)]
 
 
 def _copied(plain: Any) -> Any:
@@ -64,9 +66,6 @@ class Registries:
     def __init__(self) -> None:
         self._families: dict[tuple[type, ...], _Family | None] = {}
 
-    def has_learnt(self, session: object) -> bool:
-        return False
-
     def inputs_of(self, cls: type) -> Inputs | None:
         if (key := (type(cls), *cls.__bases__)) not in self._families:
             self._families[key] = _family_of(cls)
@@ -80,10 +79,11 @@ class Registries:
         for store in family.reading.stores:  # The hook itself has given it these.
             if store.table is None and type(store.value) is Keyword:
                 attributes.pop(store.keys[0], None)
-        keywords = _Matching(cls, family).keywords() if family.tables else {}
+        tables = [(path, one, its.of(cls)) for path, (one, its) in family.tables.items()]
+        keywords = _Matching(cls, family.reading, tables).keywords() if tables else {}
         keys = {
-            path: [entry[0][0] for entry in entries.of(cls) if _is_key(entry[0][0])]
-            for path, (table, entries) in family.tables.items()
+            path: _keys_of(entries)
+            for path, table, entries in tables
             if issubclass(type(table), MAPS)
         }
         return (attributes, keywords, keys) if attributes or keywords or keys else None
@@ -101,9 +101,11 @@ def _family_of(cls: type) -> _Family | None:
 class _Matching:
     """Lays the patterns of a hook's stores over what it has stored for one class."""
 
-    def __init__(self, cls: type, family: _Family) -> None:
-        self._cls, self._reading = cls, family.reading
-        self._tables = [(path[-1], one, its.of(cls)) for path, (one, its) in family.tables.items()]
+    def __init__(
+        self, cls: type, reading: Reading, tables: list[tuple[Path, Any, list[Entry]]]
+    ) -> None:
+        self._cls, self._reading = cls, reading
+        self._tables = [(path[-1], table, entries) for path, table, entries in tables]
         self._found: dict[str, Any] = {}
         self._items: dict[str, dict[Any, None]] = {}
 
@@ -122,7 +124,7 @@ class _Matching:
         return {
             name: _copied(value)
             for name, value in found.items()
-            if name and not _is_same(value, defaults.get(name, _ABSENT))
+            if name and not is_same(value, defaults.get(name, _ABSENT))
         }
 
     def _holding_the_class(self, store: Store) -> Iterator[tuple[Any, Any]]:
@@ -161,14 +163,12 @@ class _Matching:
                 self._match(pattern[key], fields[key])
 
 
-def _is_same(one: object, other: object) -> bool:
-    return type(one) is type(other) and one == other
-
-
 class Before:
     """The dicts that the hooks store in, as they are before those run."""
 
-    def __init__(self, metaclass: type, bases: tuple[type, ...], keys: dict[Path, list[Any]]):
+    def __init__(
+        self, metaclass: type, bases: tuple[type, ...], keys: dict[Path, list[Any]]
+    ) -> None:
         found = hooks.of(metaclass, bases) if keys else None
         self._tables = [
             (table, dict(table.items()), keys[path])
@@ -181,9 +181,9 @@ class Before:
         moves: dict[Any, list[Any]] = {}
         for table, old, right in self._tables:
             changed = _changes(table, old)
-            here = [entry[0][0] for entry in Entries(changed).of(cls)]
+            here = _keys_of(Entries(changed).of(cls))
             missing = [key for key in right if key not in changed]
-            moves |= {key: missing for key in here if _is_key(key) and key not in right}
+            moves |= {key: missing for key in here if key not in right}
         for table, old, _ in self._tables:
             for wrong in filter(table.__contains__, moves):
                 table.update(dict.fromkeys(moves[wrong], table[wrong]))

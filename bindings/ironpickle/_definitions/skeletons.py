@@ -90,12 +90,12 @@ def skeleton(
     bases: tuple[Any, ...],
     namespace: dict[str, Any],
     keywords: dict[str, Any],
-    for_hooks: tuple[dict[str, Any], dict[str, Any]] = ({}, {}),
+    for_hooks: tuple[dict[str, Any], dict[str, Any]],
 ) -> type:
     """`for_hooks` has more attributes and keywords, for a metaclass or an `__init_subclass__`. If
     those hooks raise, they are tried with neither, and then the class is made without them."""
     namespace = {sys.intern(key): value for key, value in namespace.items()}
-    for attributes, more in [for_hooks, ({}, {})][not any(for_hooks) :]:
+    for attributes, more in [for_hooks, ({}, {})] if any(for_hooks) else [for_hooks]:
         body = namespace | {sys.intern(key): value for key, value in attributes.items()}
         with contextlib.suppress(Exception):
             options = {"metaclass": metaclass, **more, **keywords}

@@ -17,7 +17,6 @@ import itertools
 import reprlib
 import traceback
 import types
-import weakref
 from typing import Any
 
 from ironpickle._base import origins
@@ -202,14 +201,11 @@ class _Chains(dict[int, tuple[BaseException, BaseException, object]]):
     """By id, each linked exception of a pass, the one that sets its links, and what goes for it."""
 
 
-_chains: weakref.WeakKeyDictionary[Session, _Chains] = weakref.WeakKeyDictionary()
-
-
 def _link(first: BaseException, session: Session) -> list[Any]:
     """The first exception that is met links up its whole chain, so a long one needs no depth."""
     if not (_links_of(first) or _members_of(first) or _SUPPRESS.__get__(first)):
         return []
-    chains = _chains.setdefault(session, _Chains())
+    chains = session.kept(_Chains)
     if id(first) not in chains or chains[id(first)][2] is not first:
         chains[id(first)] = first, first, first  # As a link it may have gone as a copy.
     if chains[id(first)][1] is not first:
@@ -258,7 +254,7 @@ def _safely(link: BaseException, holder: BaseException, first: object, session: 
 
 def _is_sure_to_load(link: BaseException, present: set[str], session: Session) -> bool:
     """Whether it holds only built-in values, and exceptions that run no code as they load."""
-    found, seen = session.review(trials.Findings), {}
+    found, seen = session.kept(trials.Findings), {}
     waiting: list[Any] = [link]
     for one in waiting:
         cls = type(one)

@@ -42,9 +42,6 @@ class Findings:
         self.table = Step(dict)
         self.latest: Step | None = None
 
-    def has_learnt(self, session: Session) -> bool:
-        return False
-
 
 def can_save(value: object, session: Session) -> bool:
     """A part that is free to stay behind cannot fail a probe, so a probe leaves it out."""
@@ -52,7 +49,7 @@ def can_save(value: object, session: Session) -> bool:
         return True
     if isinstance(session, _Probe):
         return False
-    found = session.review(Findings)
+    found = session.kept(Findings)
     if id(value) not in found.verdicts:
         probe = found.probe or _Probe(types.SimpleNamespace(write=id), session)
         found.probe, verdict = None, True
@@ -82,7 +79,7 @@ class _Separate(Trial):
 
     def __init__(self, file: io.BytesIO, session: Session) -> None:
         super().__init__(file, session)
-        self.main, self.found = session, session.review(Findings)
+        self.main, self.found = session, session.kept(Findings)
         self.given: dict[int, tuple[object, str]] = {}
 
     def persistent_id(self, obj: Any) -> str | None:
@@ -102,7 +99,7 @@ def guarded(value: object, fallback: object, session: Session) -> object:
     The value goes as a separate pickle, whose failure the main one can catch. Classes and functions
     that travel by value are in the main one, and so is a value that holds native objects.
     """
-    file, found = io.BytesIO(), session.review(Findings)
+    file, found = io.BytesIO(), session.kept(Findings)
     trial = _Separate(file, session)
     try:
         trial.dump(value)

@@ -22,8 +22,8 @@ _LOOKUPS = "LOAD_ATTR", "LOAD_METHOD"
 
 def reducer_for(cls: Any, is_default: bool, protocol: int) -> Callable[[Any], Any] | None:
     """`is_default` says that the class leaves its pickling to `object`."""
-    forwards = type(cls.__getattribute__) is types.FunctionType or hasattr(cls, "__getattr__")
-    guards_slots = type(cls.__setattr__) is types.FunctionType and hasattr(cls, "__slots__")
+    forwards = hasattr(cls, "__getattr__") or _is_python(cls, "__getattribute__")
+    guards_slots = _is_python(cls, "__setattr__") and hasattr(cls, "__slots__")
     guards_items = (
         is_default and issubclass(cls, _FILLED) and any(_is_python(cls, it) for it in _FILLERS)
     )

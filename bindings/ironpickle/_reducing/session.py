@@ -32,6 +32,7 @@ class Review(Protocol):
 
 
 R = TypeVar("R", bound=Review)
+T = TypeVar("T")
 
 
 class Weight:
@@ -80,7 +81,8 @@ class Session(pickle.Pickler):
         self.nodes: dict[int, Node] = {}
         self.functions = stock.Functions()
         self.metaclass_users: dict[type, type] = {}
-        self._reviews: dict[type, Any] = {}
+        self._kept: dict[type, Any] = {}
+        self._reviews: dict[type, Review] = {}
 
     @functools.cached_property
     def lessons(self) -> Lessons:
@@ -144,11 +146,16 @@ class Session(pickle.Pickler):
             if not origins.is_installed(getattr(reducer, "__module__", None)):
                 del results[key]
 
+    def kept(self, kind: type[T]) -> T:
+        """This pass's one instance of that class."""
+        if kind not in self._kept:
+            self._kept[kind] = kind()
+        found: T = self._kept[kind]
+        return found
+
     def review(self, kind: type[R]) -> R:
-        """This pass's one instance of that class, which `needs_another_pass` will ask."""
-        if kind not in self._reviews:
-            self._reviews[kind] = kind()
-        found: R = self._reviews[kind]
+        """The same, and `needs_another_pass` will ask it."""
+        found = self._reviews[kind] = self.kept(kind)
         return found
 
     def needs_another_pass(self) -> bool:

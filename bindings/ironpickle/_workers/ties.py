@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy
 
 from ironpickle import _native
-from ironpickle._definitions.bytecode import code_in, names_with
+from ironpickle._definitions.bytecode import SCOPE_ATTRIBUTES, SCOPE_BUILTINS, code_in, names_with
 from ironpickle._reducing import fingerprint
 from ironpickle._reducing.session import Weight
 
@@ -24,8 +24,6 @@ _WEAK = (
 _PLAIN = {str, bytes, tuple, list, dict, type, types.FunctionType}
 # Stands for all the names of a scope, and for all that native objects may share in C++.
 _ALL = "*"
-# The ways to assign a global without naming it.
-_SCOPES, _EVALUATORS = {"__globals__", "f_globals"}, {"globals", "eval", "exec"}
 
 
 class Assignments(NamedTuple):
@@ -45,7 +43,9 @@ def assignments_of(code: types.CodeType) -> Assignments:
     cells = names_with(code, "STORE_DEREF", "DELETE_DEREF") if code.co_freevars else set()
     cells.intersection_update(code.co_freevars)
     used = {name for part in code_in(code) for name in part.co_names}
-    if used & _SCOPES or (used & _EVALUATORS and names_with(code, "LOAD_GLOBAL") & _EVALUATORS):
+    if used & SCOPE_ATTRIBUTES or (
+        used & SCOPE_BUILTINS and names_with(code, "LOAD_GLOBAL") & SCOPE_BUILTINS
+    ):
         names.add(_ALL)
     return _assignments.setdefault(code, Assignments(frozenset(names), frozenset(cells)))
 
