@@ -92,10 +92,12 @@ def to_file(model: Any, folder: Path) -> Results:
     contenders: dict[str, Contender] = {
         "ironpickle": (lambda: ip.save(state, ours), lambda _: ip.restore(ours)),
         "torch": (lambda: _synced(as_torch, folder / "model.pt"), torch.load),
+        "mapped": (lambda: ip.save(state, ours), lambda _: ip.restore(ours, mmap=True)),
         "safetensors": (lambda: _synced(as_safetensors, folder / "model.st"), _read_every_byte),
     }
     results = race(contenders, _same_as(model))
     results["ironpickle"]["size"] = [_size(model)]
+    del results["mapped"]["save"]  # It is the same save.
     return results
 
 

@@ -28,8 +28,16 @@ ROWS = [
     Row("300 tensors to bytes", "cloudpickle", (5, 3)),
     Row("Transformer out of band", "cloudpickle", (20, 20)),
     Row("300 tensors out of band", "cloudpickle", (20, 20)),
-    Row("Transformer to a file", "torch", (2, 4)),
-    Row("Transformer to a file", "safetensors", (1, 1)),
+    Row("Transformer to a file", "torch", (2, 3)),
+    Row("Transformer to a file", "safetensors", (1, 0)),
+    Row("Transformer to a file", "torch", (0, 4), "mapped", "Transformer from a file, with mmap"),
+    Row(
+        "Transformer to a file",
+        "safetensors",
+        (0, 1),
+        "mapped",
+        "Transformer from a file, with mmap",
+    ),
     Row("Class through an Encoder", "cloudpickle", (40, 40)),
     Row("Its instance through an Encoder", "cloudpickle"),
     Row("Array to a process", "Queue", (10, 0)),
@@ -82,7 +90,7 @@ def _tensor_paths(figures: Any) -> str:
         ours = results["ironpickle"]
         if "size" not in ours:
             continue
-        by_kind = {"bytes": ("copy", "copy"), "file": ("disk", "hash"), "process": ("copy", "")}
+        by_kind = {"bytes": ("copy", "copy"), "file": ("disk", "copy"), "process": ("copy", "")}
         limits = dict(zip(WAYS, by_kind.get(name.split()[-1], ()), strict=False))
         shares = [
             f"{ours['size'][0] / median(ours[way]) / rates[limits[way]]:.0%} of {limits[way]}"

@@ -3,6 +3,7 @@
 #include <boost/dll/shared_library.hpp>
 #include <set>
 
+#include "core/system/options.hpp"
 #include "plugins/loader.hpp"
 #include "plugins/packer.hpp"
 #include "reflect/byte_string.hpp"
@@ -36,9 +37,15 @@ const LoadedPackage& load_locally(internal::Packed& packed, const std::string& n
   return package;
 }
 
+PluginOptions upgraded(const PluginOptions& given) {
+  using P = PluginOptions;
+  return internal::upgraded_members(given, 56, &P::by_value, &P::carry, &P::leave);
+}
+
 }  // namespace
 
 Plugin load_plugin(const std::filesystem::path& path, const PluginOptions& options) {
+  if (internal::is_of_another_release(options)) return load_plugin(path, upgraded(options));
   if (path.empty()) throw LoadError("the plugin's path is empty. Pass the path of its .so file.");
   std::vector<internal::Packed> packed =
       internal::pack({std::filesystem::absolute(path).string(), options.carry, options.leave});

@@ -1,5 +1,7 @@
 #include "reflect/byte_string.hpp"
 
+#include "reflect/key_text.hpp"
+
 namespace ironpickle::internal {
 
 void throw_corrupt(const std::string& cause) {
@@ -9,6 +11,7 @@ void throw_corrupt(const std::string& cause) {
 std::string quote(std::string_view name) {
   constexpr std::size_t longest = 300;
   constexpr std::string_view digits = "0123456789abcdef";
+  if (holds_secret_key(name.substr(0, longest))) return "<a secret key, not shown>";
   std::string quoted = "'";
   for (const char character : name.substr(0, longest)) {
     const auto byte = static_cast<unsigned char>(character);

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ironpickle import _native
-from ironpickle._base import display
+from ironpickle._base import display, secret_keys
 from ironpickle._base.errors import CorruptError, Error, IncompatibleError, TrustError
 from ironpickle._compiled.compiler import PREFIX
 from ironpickle._files import safetensors
@@ -102,9 +102,10 @@ def _sign(arguments: argparse.Namespace) -> None:
 
 
 def _public_key(text: str) -> str:
-    if not text.startswith("ed25519:"):
-        raise argparse.ArgumentTypeError("pass the 'ed25519:…' line that keygen printed")
-    return text.strip()
+    with contextlib.suppress(Error):
+        if (key := _native.trust_entry(text.encode(errors="ignore"))).startswith("ed25519:"):
+            return key
+    raise argparse.ArgumentTypeError("pass the 'ed25519:…' line that keygen printed")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -141,6 +142,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def main() -> int:
     parser = _parser()
+    if secret_keys.holds_one("".join(sys.argv[1:])):  # A blank may have split it in two.
+        parser.error(f"an argument is {secret_keys.ADVICE}")
     arguments = parser.parse_args()
     if arguments.cmake_dir:
         print(PREFIX / "lib" / "cmake" / "ironpickle")

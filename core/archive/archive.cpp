@@ -5,6 +5,7 @@
 #include "core/archive/plain_to_value.hpp"
 #include "core/graph/compose.hpp"
 #include "core/graph/evolution.hpp"
+#include "core/system/options.hpp"
 #include "core/value/guest.hpp"
 #include "core/value/settle.hpp"
 #include "reflect/cast.hpp"
@@ -37,7 +38,11 @@ internal::TypeTable stored_types(const ArchiveFile& file) {
 Value load_through_python(const std::shared_ptr<const ArchiveFile>& file,
                           const abi::TypeRecord& record, std::string_view key,
                           const LoadOptions& options) {
-  if (internal::guest() == nullptr) refuse_python(*file);
+  if (internal::guest() == nullptr) {
+    // A caller may well answer that refusal by reading the tensors.
+    file->require_provenance(options.trust);
+    refuse_python(*file);
+  }
   if (record.kind != abi::Kind::shared)
     throw internal::Mismatch("the file holds Python objects, which load only behind a shared_ptr");
   const internal::Object object = internal::guest()->load(file, key, options);
@@ -66,6 +71,8 @@ void hand_over(const abi::TypeRecord& record, const Value& value, abi::Receiver 
 
 void abi::save_file(const TypeRecord& record, const void* value, const std::filesystem::path& path,
                     const SaveOptions& options) {
+  if (internal::is_of_another_release(options))
+    return save_file(record, value, path, internal::upgraded(options));
   internal::require_buildable(record);
   internal::MessageWriter message;
   message.graph.write_named_root(record, value);
@@ -76,8 +83,10 @@ void abi::save_file(const TypeRecord& record, const void* value, const std::file
   write_file(message.container, path, options);
 }
 
-Archive open(const std::filesystem::path& path) {
-  return Archive(std::make_shared<ArchiveFile>(path));
+Archive open(const std::filesystem::path& path) { return open(path, OpenOptions()); }
+
+Archive open(const std::filesystem::path& path, const OpenOptions& options) {
+  return Archive(std::make_shared<ArchiveFile>(path, internal::upgraded(options)));
 }
 
 std::vector<TensorInfo> Archive::tensors() const {
@@ -127,11 +136,13 @@ std::vector<CodeInfo> Archive::code() const {
 }
 
 const std::string& Archive::signer() const { return file_->signer(); }
-std::string Archive::digest() const { return file_->digest(file_->map_storages()); }
-void Archive::verify() const { file_->verify_all(file_->map_storages()); }
+std::string Archive::digest() const { return file_->digest(); }
+void Archive::verify() const { file_->verify(); }
 
 void Archive::load_value(const abi::TypeRecord& record, std::string_view key,
                          const LoadOptions& options, abi::Receiver receiver) const {
+  if (internal::is_of_another_release(options))
+    return load_value(record, key, internal::upgraded(options), receiver);
   const internal::ContainerReader& container = file_->container();
   const internal::ByteSpan plain = container.section(Section::plain);
   internal::explain_mismatch(record, [&] {

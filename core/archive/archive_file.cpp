@@ -1,5 +1,7 @@
 #include "core/archive/archive_file.hpp"
 
+#include <numeric>
+
 #include "core/archive/file_writer.hpp"
 #include "core/archive/foreign_file.hpp"
 #include "core/system/memory.hpp"
@@ -7,14 +9,34 @@
 namespace ironpickle::internal {
 namespace {
 
+/// A layout's address is this plus its offset in the file. No process has memory there.
+constexpr std::uintptr_t layout_origin = std::uintptr_t{1} << 62U;
+
+std::size_t offset_in_file(const std::byte* address) {
+  return reinterpret_cast<std::uintptr_t>(address) - layout_origin;
+}
+
+/// It is a MemoryError in Python.
+struct NoRoomForTensors : std::bad_alloc {
+  const char* what() const noexcept override {
+    return "there is not enough memory for the file's tensors. Read only some of them, or map "
+           "them with the option mmap.";
+  }
+};
+
 Bytes read_head(const FileSource& source) {
   const std::size_t size = source.size();
   Bytes head;
   head.resize(std::min<std::size_t>(size, 64));
   source.read(0, head);
-  if (!as_text(head).starts_with(std::string_view(container_magic.data(), container_magic.size())))
-    throw CorruptError(quote(source.name().string()) + " is " +
-                       explain_foreign_file(as_text(head)));
+  if (!as_text(head).starts_with(
+          std::string_view(container_magic.data(), container_magic.size()))) {
+    const std::string what = holds_secret_key(as_text(head))
+                                 ? "a secret key, not an ironpickle archive. Pass it only to sign."
+                                 : explain_foreign_file(as_text(head));
+    explicit_bzero(head.data(), head.size());
+    throw CorruptError(quote(source.name().string()) + " is " + what);
+  }
   ContainerHeader header{};
   std::memcpy(&header, head.data(), std::min(sizeof(header), head.size()));
   if (header.total_size == size && header.head_size > head.size() && header.head_size <= size) {
@@ -40,16 +62,16 @@ std::string untrusted_code(const FileCode& code, const LoadOptions& options) {
 
 }  // namespace
 
-ArchiveFile::ArchiveFile(FileSource source)
+ArchiveFile::ArchiveFile(FileSource source, const OpenOptions& options)
     : source_(std::move(source)),
+      may_map_(options.mmap),
       head_(read_head(source_)),
       container_(head_, source_.size()),
       signed_(check_signature(container_)) {
   ContainerReader::Table table = container_.storage_table();
   if (table.external) throw_corrupt("its tensors were sent beside it");
   places_ = std::move(table.places);
-  whole_ = source_.map(0, source_.size());
-  layouts_ = read_views(as_text(container_.section(Section::tensors)), storages_in(*whole_));
+  layouts_ = read_views(as_text(container_.section(Section::tensors)), unread_storages());
   names_ = read_names(as_text(container_.section(Section::names)), layouts_.size());
   for (const TensorName& one : names_) {
     if (!rows_.emplace(one.name, one.row).second) throw_corrupt("two tensors have one name");
@@ -69,16 +91,16 @@ FileCode ArchiveFile::code() const {
   return {code_in(container_), container_.section(Section::python).size(), notes("python")};
 }
 
-Storages ArchiveFile::storages_in(const Storage& whole) const {
+Storages ArchiveFile::unread_storages() const {
   Storages storages;
   storages.reserve(places_.size());
-  for (const Place& place : places_)
-    storages.push_back(
-        std::make_shared<Storage>(Storage{whole.data + place.offset, place.size, whole.owner}));
+  for (const Place& place : places_) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): it is never followed.
+    auto* address = reinterpret_cast<std::byte*>(layout_origin + place.offset);
+    storages.push_back(std::make_shared<Storage>(Storage{address, place.size, nullptr}));
+  }
   return storages;
 }
-
-Storages ArchiveFile::map_storages() const { return storages_in(*source_.map(0, source_.size())); }
 
 const Tensor& ArchiveFile::layout_of(std::string_view name) const {
   const auto found = rows_.find(name);
@@ -89,88 +111,151 @@ const Tensor& ArchiveFile::layout_of(std::string_view name) const {
   return layouts_[found->second];
 }
 
-Tensor ArchiveFile::read(const Tensor& layout) const {
-  const TensorView& view = layout.view();
-  if (view.size == 0) return Tensor::zeros(view.shape, view.dtype);
-  const auto start = static_cast<std::size_t>(view.storage->data - whole_->data);
+Place ArchiveFile::blocks_of(const TensorView& layout) const {
+  const std::size_t start = offset_in_file(layout.storage->data);
   const Place& place = *std::prev(std::ranges::upper_bound(places_, start, {}, &Place::offset));
-  const auto low = static_cast<std::size_t>(view.extent.data() - view.storage->data);
+  const std::size_t low = offset_in_file(layout.extent.data()) - start;
   const std::size_t begin = low / block_size * block_size;
-  const std::size_t end = std::min(round_up(low + view.extent.size(), block_size), place.size);
-  const Place blocks{start + begin, end - begin, 0, place.first_block + (begin / block_size),
-                     false};
-
-  // A process may have only so many mappings, and a small copy costs less than one.
-  const bool copied = blocks.size < chunk_size;
-  const std::shared_ptr<Storage> part =
-      copied ? allocate_storages({&blocks.size, 1})[0] : source_.map(blocks.offset, blocks.size);
-  if (copied) source_.read(blocks.offset, {part->data, part->size});
-  verify({&blocks, 1}, {part}, false);
-  const std::ptrdiff_t offset = view.data - (view.storage->data + begin);
-  return make_view(part, offset, view.dtype, view.shape, view.strides)
-      .value();  // NOLINT(bugprone-unchecked-optional-access)
+  const std::size_t end = std::min(round_up(low + layout.extent.size(), block_size), place.size);
+  return {start + begin, end - begin, 0, place.first_block + (begin / block_size), false};
 }
 
-Hash ArchiveFile::verify(std::span<const Place> places, const Storages& storages, bool hashed,
-                         const Progress& progress) const {
+std::vector<Tensor> ArchiveFile::read(std::span<const Tensor> layouts) const {
+  std::vector<Place> wanted;
+  for (const Tensor& layout : layouts) {
+    if (layout.size() != 0) wanted.push_back(blocks_of(layout.view()));
+  }
+  // Runs that overlap are joined, so that many views of one storage take its memory only once.
+  std::ranges::sort(wanted, {}, &Place::offset);
+  std::vector<Place> runs;
+  for (const Place& next : wanted) {
+    if (runs.empty() || next.offset >= runs.back().offset + runs.back().size) runs.push_back(next);
+    runs.back().size = std::max(runs.back().size, next.offset + next.size - runs.back().offset);
+  }
+  const Storages storages = fetch(runs, may_map_).storages;
+
+  std::vector<Tensor> tensors;
+  tensors.reserve(layouts.size());
+  for (const Tensor& layout : layouts) {
+    const TensorView& view = layout.view();
+    if (view.size == 0) {
+      tensors.push_back(Tensor::zeros(view.shape, view.dtype));
+      continue;
+    }
+    const std::size_t first = offset_in_file(view.data);
+    const auto run = std::prev(std::ranges::upper_bound(runs, first, {}, &Place::offset));
+    std::optional<Tensor> tensor = make_view(storages[static_cast<std::size_t>(run - runs.begin())],
+                                             static_cast<std::int64_t>(first - run->offset),
+                                             view.dtype, view.shape, view.strides);
+    tensors.push_back(std::move(tensor).value());  // NOLINT(bugprone-unchecked-optional-access)
+  }
+  return tensors;
+}
+
+ArchiveFile::Fetched ArchiveFile::fetch(std::span<const Place> places, bool may_map, bool hashed,
+                                        const Progress& progress) const {
+  const std::size_t bytes = std::transform_reduce(places.begin(), places.end(), std::size_t{0},
+                                                  std::plus(), std::mem_fn(&Place::size));
+  Fetched fetched{};
+  // A process may have only so many mappings, and a small copy costs less than one.
+  if (may_map && bytes >= chunk_size) {
+    fetched.storages = source_.map(places);
+    fetched.hash = transfer(MappedSource(source_), places, fetched.storages, hashed, progress);
+    return fetched;
+  }
+  try {
+    fetched.storages = allocate_for(places);
+  } catch (const std::bad_alloc&) {
+    throw NoRoomForTensors();
+  }
+  fetched.hash = transfer(source_, places, fetched.storages, hashed, progress);
+  return fetched;
+}
+
+Hash ArchiveFile::transfer(const Source& source, std::span<const Place> places,
+                           const Storages& storages, bool hashed, const Progress& progress) const {
   const auto tensor_in = [this](std::size_t offset, std::size_t size) {
-    const std::byte* block = whole_->data + offset;
     const auto hit = std::ranges::find_if(names_, [&](const TensorName& one) {
       const std::span<std::byte> extent = layouts_[one.row].view().extent;
-      return extent.data() < block + size && block < extent.data() + extent.size();
+      const std::size_t start = offset_in_file(extent.data());
+      return start < offset + size && offset < start + extent.size();
     });
     return hit != names_.end() ? quote(hit->name) : "";
   };
-  return read_storages(source_, places, storages, container_.section(Section::checksums),
-                       {hashed, progress, tensor_in});
+  try {
+    return read_storages(source, places, storages, container_.section(Section::checksums),
+                         {hashed, progress, tensor_in});
+  } catch (const CorruptError&) {
+    source_.require_unchanged();
+    throw;
+  }
 }
 
-void ArchiveFile::verify_all(const Storages& storages, const Progress& progress) const {
+void ArchiveFile::verify(const Progress& progress) const {
   const bool is_signed = !signer().empty();
-  const Hash hash = verify(places_, storages, is_signed, progress);
-  if (is_signed && hash != signed_.storages) throw_changed_since_signed();
+  const Hash hash = transfer(source_, places_, {}, is_signed, progress);
+  if (is_signed) signed_.require(hash);
 }
 
-std::string ArchiveFile::digest(const Storages& storages, const Progress& progress) const {
-  return digest_text(hash_of_contents([&](Section which) { return container_.section(which); },
-                                      verify(places_, storages, true, progress)));
+std::string ArchiveFile::digest(const Progress& progress) const {
+  return digest_of(container_, transfer(source_, places_, {}, true, progress));
 }
 
 void ArchiveFile::copy_to(const std::filesystem::path& path, const SaveOptions& options,
                           const Progress& progress) const {
-  const Storages storages = map_storages();
-  verify_all(storages, progress);
+  verify(progress);
   MessageWriter message;
   for (std::size_t i = 0; i != static_cast<std::size_t>(Section::storages); ++i) {
     const auto section = static_cast<Section>(i);
     message.container.add_section(section, as_text(container_.section(section)));
   }
+  const Storages storages = unread_storages();
   std::vector<StoragePart> parts;
   parts.reserve(storages.size());
   for (std::size_t i = 0; i != storages.size(); ++i)
     parts.push_back({storages[i], places_[i].needs_writing});
   message.container.seal(std::move(parts), false, !options.sign.empty());
+  // The file may have changed since it was verified, so each chunk is checked again as it passes.
+  const Supply supply = [this](const Chunk& chunk, std::byte* to) {
+    const Place stored{offset_in_file(chunk.data), chunk.size, 0, chunk.first_block, false};
+    transfer(source_, {&stored, 1}, {std::make_shared<Storage>(Storage{to, chunk.size, nullptr})},
+             false);
+  };
+  message.container.read_storages_with(supply);
   write_file(message.container, path, options, progress);
+}
+
+void ArchiveFile::require_provenance(const Trust& trust) const {
+  const auto hash_storages = [this] { return transfer(source_, places_, {}, true); };
+  if (names_a_key(trust) && !is_vouched_for(container_, signed_, trust, hash_storages))
+    throw_not_vouched_for(quote(source_.name().string()), signed_);
 }
 
 ArchiveFile::Admitted ArchiveFile::admit(const LoadOptions& options,
                                          const Progress& progress) const {
-  Admitted admitted{map_storages(), options};
+  Admitted admitted{{}, options};
+  const auto fetch_all = [&](bool hashed) {
+    Fetched fetched = fetch(places_, may_map_ || options.mmap, hashed, progress);
+    admitted.storages = std::move(fetched.storages);
+    return fetched.hash;
+  };
   const std::string untrusted = untrusted_code(code(), options);
-  if (!signer().empty() && !trusts_all(options) && options.trust.allows(signer())) {
-    verify_all(admitted.storages, progress);
-  } else if (untrusted.empty()) {
-    verify(places_, admitted.storages, false, progress);
-  } else if (options.trust.empty() || !options.trust.allows(digest(admitted.storages, progress))) {
-    throw TrustError(
-        "loading " + quote(source_.name().string()) +
-        " would run code that is not trusted:" + untrusted +
-        (signer().empty() ? "\nIt is not signed." : "\nIt is signed by " + signer() + ".") +
-        " If you trust it, pass its signer's key or its digest as trust. A plugin's digest admits "
-        "that plugin alone. Its tensors can be read with no trust, through open.");
+  if (untrusted.empty() && !names_a_key(options.trust)) {
+    fetch_all(false);
+    return admitted;
   }
-  if (!untrusted.empty()) admitted.options.trust = Trust::all();
-  return admitted;
+  // What is hashed is the very memory that the load goes on to use.
+  if (is_vouched_for(container_, signed_, options.trust, [&] { return fetch_all(true); })) {
+    admitted.options.trust = Trust::all();
+    return admitted;
+  }
+  const std::string name = quote(source_.name().string());
+  if (names_a_key(options.trust)) throw_not_vouched_for(name, signed_, untrusted);
+  throw TrustError(
+      "loading " + name + " would run code that is not trusted:" + untrusted + "\n" +
+      signed_.describe() +
+      " If you trust it, pass its signer's key or its digest as trust. A plugin's digest admits "
+      "that plugin alone. Its tensors can be read with no trust, through open.");
 }
 
 }  // namespace ironpickle::internal

@@ -1,14 +1,15 @@
 // An open archive. Opening copies the file's head to private memory and verifies it there, so a
-// later change to the file cannot alter what was checked. The storages stay in the file, and are
-// verified when they are asked for.
+// later change to the file cannot alter what was checked. The storages stay in the file until they
+// are asked for. They are then copied too, and each copy is checked against the checksums in the
+// head. So whatever happens to the file, a read gives what it held when it was opened, or throws.
 #pragma once
 
 #include <map>
 
 #include "core/archive/file_source.hpp"
-#include "core/archive/signature.hpp"
 #include "core/archive/tensor_names.hpp"
 #include "core/message/message.hpp"
+#include "core/message/provenance.hpp"
 #include "ironpickle/core/archive.hpp"
 
 namespace ironpickle::internal {
@@ -25,8 +26,9 @@ struct FileCode {
 /// Nothing in it changes after its construction. Every function throws LoadError.
 class ArchiveFile {
  public:
-  explicit ArchiveFile(FileSource source);
-  explicit ArchiveFile(const std::filesystem::path& path) : ArchiveFile(FileSource(path)) {}
+  explicit ArchiveFile(FileSource source, const OpenOptions& options = {});
+  explicit ArchiveFile(const std::filesystem::path& path, const OpenOptions& options = {})
+      : ArchiveFile(FileSource(path), options) {}
   ArchiveFile(Descriptor file, const std::filesystem::path& name)
       : ArchiveFile(FileSource(std::move(file), name)) {}
 
@@ -37,22 +39,24 @@ class ArchiveFile {
   FileCode code() const;
 
   const std::vector<TensorName>& names() const { return names_; }
-  /// A view that only tells a tensor's dtype, shape and place. Its values are unverified, and must
-  /// not be read.
+  /// A view that only tells a tensor's dtype, shape and place. It has no memory to read.
   const Tensor& layout_of(std::string_view name) const;
-  /// The verified values of such a view, or of a slice of one, in private memory.
-  Tensor read(const Tensor& layout) const;
+  /// The verified values of such views, or of slices of them, read in one pass. Those that share
+  /// memory in the file share it again.
+  std::vector<Tensor> read(std::span<const Tensor> layouts) const;
+  Tensor read(const Tensor& layout) const { return read({&layout, 1})[0]; }
 
-  /// Private, copy-on-write storages. Each call maps the file again.
-  Storages map_storages() const;
   /// Checks the storages against their checksums, and against the signature if there is one.
-  void verify_all(const Storages& storages, const Progress& progress = {}) const;
+  void verify(const Progress& progress = {}) const;
   /// It checks their checksums in the same pass.
-  std::string digest(const Storages& storages, const Progress& progress = {}) const;
+  std::string digest(const Progress& progress = {}) const;
 
   /// Writes the same contents again, with the signature that the options give.
   void copy_to(const std::filesystem::path& path, const SaveOptions& options,
                const Progress& progress) const;
+
+  /// Throws TrustError if `trust` has a key, and does not cover the whole file.
+  void require_provenance(const Trust& trust) const;
 
   struct Admitted {
     Storages storages;
@@ -60,22 +64,34 @@ class ArchiveFile {
     /// file.
     LoadOptions options;
   };
-  /// Verifies all that a load needs. Throws TrustError, with a list of the code that may not run.
+  /// Reads and verifies all that a load needs. Throws TrustError, with a list of the code that may
+  /// not run.
   Admitted admit(const LoadOptions& options, const Progress& progress = {}) const;
+  /// For a file that cannot change, and so needs no second look.
+  Storages map_unverified() const { return source_.map(places_); }
 
  private:
-  Storages storages_in(const Storage& whole) const;
-  /// Returns the hash of the storages if `hashed` is set.
-  Hash verify(std::span<const Place> places, const Storages& storages, bool hashed,
-              const Progress& progress = {}) const;
+  struct Fetched {
+    Storages storages;
+    /// Of the storages, if it was asked for.
+    Hash hash;
+  };
+  /// Verified storages for the places, which are in the order of the file.
+  Fetched fetch(std::span<const Place> places, bool may_map, bool hashed = false,
+                const Progress& progress = {}) const;
+  /// `read_storages`, with errors that name the tensor or say that the file has changed.
+  Hash transfer(const Source& source, std::span<const Place> places, const Storages& storages,
+                bool hashed, const Progress& progress = {}) const;
+  /// The run of blocks that holds a layout.
+  Place blocks_of(const TensorView& layout) const;
+  Storages unread_storages() const;
 
   FileSource source_;
+  bool may_map_;
   Bytes head_;
   ContainerReader container_;
   Signed signed_;
   std::vector<Place> places_;
-  /// What `layouts_` are views of. Its pages are never read.
-  std::shared_ptr<Storage> whole_;
   std::vector<Tensor> layouts_;
   std::vector<TensorName> names_;
   std::map<std::string_view, std::size_t> rows_;

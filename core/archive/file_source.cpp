@@ -24,33 +24,68 @@ Descriptor open_to_read(const std::filesystem::path& path) {
 FileSource::FileSource(const std::filesystem::path& path) : FileSource(open_to_read(path), path) {}
 
 FileSource::FileSource(Descriptor file, std::filesystem::path name)
-    : name_(std::move(name)), file_(std::move(file)), size_(size_now()) {}
+    : name_(std::move(name)), file_(std::move(file)), opened_(state()) {}
 
-std::size_t FileSource::size_now() const {
+FileSource::State FileSource::state() const {
   struct stat status{};
   if (fstat(file_.get(), &status) == 0) {
-    if (S_ISREG(status.st_mode)) return static_cast<std::size_t>(status.st_size);
+    if (S_ISREG(status.st_mode)) {
+      return {static_cast<std::size_t>(status.st_size),
+              {status.st_mtim.tv_sec, status.st_mtim.tv_nsec}};
+    }
     errno = S_ISDIR(status.st_mode) ? EISDIR : ESPIPE;
   }
   fail_to_open(name_);
 }
 
+void FileSource::require_unchanged() const {
+  if (state() != opened_) throw_changed();
+}
+
+void FileSource::throw_changed() const {
+  throw CorruptError(quote(name_.string()) +
+                     " has been rewritten or cut short since it was opened. Open it again once its "
+                     "writer has finished.");
+}
+
 void FileSource::read(std::size_t offset, std::span<std::byte> bytes) const {
-  if (!file_.read_all_at(offset, bytes))
-    fail_on<LoadError>("read", name_, "Check that nobody has cut it short, and open it again.");
+  if (file_.read_all_at(offset, bytes)) return;
+  if (errno == ENODATA) throw_changed();
+  fail_on<LoadError>("read", name_, "Check its disk, and open it again.");
 }
 
-std::shared_ptr<Storage> FileSource::map(std::size_t offset, std::size_t size) const {
-  if (size_now() < size_) throw_corrupt("it has been cut short since it was opened");
-  std::optional<Mapping> mapping = Mapping::of_file(file_.get(), offset, size);
-  if (!mapping) fail_on<LoadError>("map", name_, "Copy it to a local disk, or free some memory.");
+const std::byte* FileSource::fetch(const Chunk& chunk, std::span<std::byte> padding) const {
+  read(chunk.offset - padding.size(), padding);
+  read(chunk.offset, {chunk.data, chunk.size});
+  return chunk.data;
+}
+
+Storages FileSource::map(std::span<const Place> places) const {
+  if (places.empty()) return {};
+  if (state().size < size()) throw_changed();
+  // A mapping cannot be empty, so it begins a byte early. That byte is in the head at the least.
+  const std::size_t begin = places.front().offset - places.front().padding - 1;
+  std::optional<Mapping> mapping =
+      Mapping::of_file(file_.get(), begin, places.back().offset + places.back().size - begin);
+  if (!mapping) fail_on<LoadError>("map", name_, "Free some memory, or read it without mmap.");
   const auto owner = std::make_shared<Mapping>(std::move(*mapping));
-  return std::make_shared<Storage>(Storage{owner->data(), size, owner});
+  Storages storages;
+  storages.reserve(places.size());
+  for (const Place& place : places) {
+    storages.push_back(std::make_shared<Storage>(
+        Storage{owner->data() + (place.offset - begin), place.size, owner}));
+  }
+  return storages;
 }
 
-const std::byte* FileSource::fetch(const Chunk& chunk) const {
-  if (!page_in({chunk.data - chunk.padding, chunk.padding + chunk.size}))
-    fail_on<LoadError>("read", name_, "Check the disk, and that nobody has cut the file short.");
+const std::byte* MappedSource::fetch(const Chunk& chunk, std::span<std::byte> padding) const {
+  const std::byte* start = chunk.data - padding.size();
+  if (!page_in({start, padding.size() + chunk.size})) {
+    file_->require_unchanged();
+    errno = EIO;
+    fail_on<LoadError>("read", file_->name(), "Check its disk, and open it again.");
+  }
+  std::copy_n(start, padding.size(), padding.data());
   return chunk.data;
 }
 

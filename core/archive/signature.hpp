@@ -1,45 +1,36 @@
-// A file's digest, and Ed25519 signatures of it. docs/format.md says what they cover.
+// Secret keys, which sign files. core/message/provenance.hpp checks the signatures.
 #pragma once
+
+#include <sodium.h>
 
 #include <array>
 #include <filesystem>
-#include <functional>
-#include <string>
 
 #include "core/message/container.hpp"
 #include "core/system/digest.hpp"
 
 namespace ironpickle::internal {
 
-/// The file's digest: a hash of every section but the signature, and of the hash of the storages.
-Hash hash_of_contents(const std::function<ByteSpan(Section)>& section, const Hash& storages);
+/// Bytes that are wiped when they go.
+template <std::size_t Size>
+struct SecretBytes : std::array<unsigned char, Size> {
+  SecretBytes() : std::array<unsigned char, Size>{} {}
+  SecretBytes(const SecretBytes&) = delete;
+  SecretBytes& operator=(const SecretBytes&) = delete;
+  ~SecretBytes() { sodium_memzero(this->data(), Size); }
+};
 
 class SecretKey {
  public:
   /// Throws SaveError.
   explicit SecretKey(const std::filesystem::path& path);
-  SecretKey(const SecretKey&) = delete;
-  SecretKey& operator=(const SecretKey&) = delete;
-  ~SecretKey();
 
   /// Fills in the signature section.
   void sign(ContainerWriter& container, const Hash& storages) const;
 
  private:
   Hash public_{};
-  std::array<unsigned char, 64> secret_{};
+  SecretBytes<crypto_sign_ed25519_SECRETKEYBYTES> secret_;
 };
-
-struct Signed {
-  /// "ed25519:" and the public key in hex. Empty if there is no signature.
-  std::string signer;
-  /// What the storages must hash to.
-  Hash storages{};
-};
-
-/// Throws TrustError if the container has a signature that does not fit its sections.
-Signed check_signature(const ContainerReader& container);
-
-[[noreturn]] void throw_changed_since_signed();
 
 }  // namespace ironpickle::internal

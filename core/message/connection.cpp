@@ -7,6 +7,8 @@
 #include <random>
 
 #include "core/message/message.hpp"
+#include "core/message/provenance.hpp"
+#include "core/system/options.hpp"
 
 namespace ironpickle {
 namespace {
@@ -93,7 +95,8 @@ struct Decoder::State {
   }
 };
 
-Decoder::Decoder(const LoadOptions& options) : state_(std::make_unique<State>(State{options})) {}
+Decoder::Decoder(const LoadOptions& options)
+    : state_(std::make_unique<State>(State{internal::upgraded(options)})) {}
 Decoder::Decoder(Decoder&&) noexcept = default;
 Decoder& Decoder::operator=(Decoder&&) noexcept = default;
 Decoder::~Decoder() = default;
@@ -102,7 +105,8 @@ void Decoder::load_value(const abi::TypeRecord& record, std::span<const std::byt
                          abi::Receiver receiver) {
   if (!state_) throw Error("this Decoder has been moved from. Assign a new one to it.");
   const internal::ContainerReader container(message);
-  if (container.section(Section::connection).empty())
+  if (container.section(Section::connection).empty() ||
+      internal::names_a_key(state_->options.trust))
     return abi::load_value(record, message, state_->options, receiver);
 
   state_->extend_tables(container);

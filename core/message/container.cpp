@@ -139,7 +139,9 @@ std::span<std::byte> ContainerWriter::section(Section which) {
 
 void ContainerWriter::write_to(Sink& sink, const Sign& sign, const Progress& progress) {
   const Hash storages = write_storages(sink, places_, storages_, section(Section::checksums),
-                                       {.hashed = sign != nullptr, .progress = progress});
+                                       {.hashed = sign != nullptr,
+                                        .progress = progress,
+                                        .supply = supply_ != nullptr ? *supply_ : Supply()});
   if (sign) sign(storages);
   stamp();
   sink.write_head({out_->data(), head_size_});
@@ -232,9 +234,7 @@ Storages ContainerReader::load_storages(std::span<const std::shared_ptr<Storage>
   }
   if (are_external) return adopt_external(places, external, zero_copy);
 
-  std::vector<std::size_t> sizes(places.size());
-  std::ranges::transform(places, sizes.begin(), &Place::size);
-  Storages storages = allocate_storages(sizes);
+  Storages storages = allocate_for(places);
   read_storages(MemorySource(start_.data()), places, storages, section(Section::checksums));
   return storages;
 }

@@ -88,6 +88,9 @@ class ContainerWriter {
   std::size_t size() const { return total_size_; }
   const std::vector<StoragePart>& storages() const { return storages_; }
 
+  /// For storages that are not in memory. It must outlive the write.
+  void read_storages_with(const Supply& supply) { supply_ = &supply; }
+
   /// Fills in the signature section, given the hash of the storages.
   using Sign = std::function<void(const Hash&)>;
 
@@ -114,6 +117,7 @@ class ContainerWriter {
   std::size_t total_size_ = 0;
   std::vector<StoragePart> storages_;
   std::vector<Place> places_;
+  const Supply* supply_ = nullptr;
 };
 
 class ContainerReader {

@@ -1,9 +1,11 @@
 #include "core/message/storage_io.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "core/system/checksum.hpp"
+#include "ironpickle/core/bytes.hpp"
 
 namespace ironpickle::internal {
 namespace {
@@ -11,20 +13,20 @@ namespace {
 /// One pass over some storages, in either direction.
 class Transfer {
  public:
-  /// `data_of` gives the live memory of the storage with an index.
+  /// `data_of` gives the live memory of the storage with an index, or null if it has none.
   template <class DataOf>
   Transfer(std::span<const Place> places, DataOf data_of, const TransferOptions& options)
       : options_(&options) {
     chunks_.reserve(places.size());
     for (std::size_t i = 0; i != places.size(); ++i) {
       const Place& place = places[i];
+      std::byte* data = data_of(i);
       for (std::size_t done = 0; done == 0 || done < place.size; done += chunk_size) {
         chunks_.push_back({{place.offset + done, std::min(chunk_size, place.size - done),
                             done == 0 ? place.padding : 0, place.first_block + (done / block_size),
                             place.needs_writing},
-                           data_of(i) + done});
+                           data != nullptr ? data + done : nullptr});
       }
-      bytes_ += place.padding + place.size;
     }
     if (options.hashed) hashes_.resize(chunks_.size());
   }
@@ -33,17 +35,15 @@ class Transfer {
   /// get equal shares whatever the storages' sizes are. Returns the hash of the storages.
   template <class Work>
   Hash run(std::size_t batch_size, Work work) {
-    const auto first_of = [&](std::size_t batch) {
-      return std::ranges::partition_point(chunks_, [&](const Chunk& chunk) {
-        return chunk.offset - chunks_[0].offset < batch * batch_size;
-      });
-    };
-    const auto run_batch = [&](std::size_t batch) {
-      const std::span<const Chunk> chunks(first_of(batch), first_of(batch + 1));
-      if (!chunks.empty()) work(chunks);
-    };
-    const std::size_t last = chunks_.empty() ? 0 : chunks_.back().offset - chunks_[0].offset;
-    in_parallel((last / batch_size) + 1, bytes_, std::cref(run_batch), options_->progress);
+    std::vector<std::span<Chunk>> batches;
+    std::size_t bytes = 0;
+    for (Chunk& chunk : chunks_) {
+      if (bytes >= batches.size() * batch_size) batches.emplace_back(&chunk, 0);
+      batches.back() = {batches.back().data(), batches.back().size() + 1};
+      bytes += chunk.padding + chunk.size;
+    }
+    const auto run_batch = [&](std::size_t batch) { work(batches[batch]); };
+    in_parallel(batches.size(), bytes, std::cref(run_batch), options_->progress);
     if (!options_->hashed) return {};
     std::string all;
     for (std::size_t i = 0; i != chunks_.size(); ++i) {
@@ -80,7 +80,8 @@ Hash write_storages(Sink& sink, std::span<const Place> places, std::span<const S
   Transfer transfer(places, [&](std::size_t i) { return parts[i].storage->data; }, options);
   auto fill = [&](const Chunk& chunk, std::byte* to) {
     std::fill(to - chunk.padding, to, std::byte{0});
-    transfer.copy(chunk, chunk.data, to,
+    if (options.supply) options.supply(chunk, to);
+    transfer.copy(chunk, options.supply ? to : chunk.data, to,
                   [&](std::size_t /*start*/, std::size_t entry, std::uint64_t sum) {
                     std::memcpy(&checksums[entry], &sum, sizeof(sum));
                   });
@@ -90,15 +91,25 @@ Hash write_storages(Sink& sink, std::span<const Place> places, std::span<const S
   });
 }
 
+Storages allocate_for(std::span<const Place> places) {
+  std::vector<std::size_t> sizes(places.size());
+  std::ranges::transform(places, sizes.begin(), &Place::size);
+  return allocate_storages(sizes);
+}
+
 Hash read_storages(const Source& source, std::span<const Place> places, const Storages& storages,
                    ByteSpan checksums, const TransferOptions& options) {
-  Transfer transfer(places, [&](std::size_t i) { return storages[i]->data; }, options);
-  return transfer.run(chunk_size, [&](std::span<const Chunk> batch) {
-    for (const Chunk& chunk : batch) {
-      const std::byte* from = source.fetch(chunk);
-      if (std::any_of(from - chunk.padding, from,
-                      [](std::byte one) { return one != std::byte{0}; }))
-        throw_corrupt("the padding before a tensor is not zero");
+  Transfer transfer(
+      places, [&](std::size_t i) { return storages.empty() ? nullptr : storages[i]->data; },
+      options);
+  return transfer.run(chunk_size, [&](std::span<Chunk> batch) {
+    Bytes buffer;
+    if (storages.empty()) buffer.resize(chunk_size);
+    for (Chunk& chunk : batch) {
+      if (storages.empty()) chunk.data = buffer.data();
+      std::array<std::byte, storage_alignment> padding{};
+      const std::byte* from = source.fetch(chunk, std::span(padding).first(chunk.padding));
+      if (padding != decltype(padding){}) throw_corrupt("the padding before a tensor is not zero");
       const auto verify = [&](std::size_t start, std::size_t entry, std::uint64_t sum) {
         if (std::memcmp(&checksums[entry], &sum, sizeof(sum)) == 0) return;
         const std::size_t size = std::min(block_size, chunk.size - start);

@@ -7,9 +7,11 @@
 //
 // A block is copied first, and the copy is checksummed while it is still in the cache. The original
 // would not do, as it can change between two reads: another thread may be training, or another
-// process may share the message's memory. A mapped file is not copied, and is verified in place.
+// process may share the message's memory or write to the file. Only a file that the caller has
+// asked to map is verified in place.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 #include <functional>
 #include <span>
@@ -65,9 +67,9 @@ class Source {
  public:
   virtual ~Source() = default;
 
-  /// The address of the chunk's stored bytes, which its padding precedes. If that is `chunk.data`,
-  /// as for a mapped file, nothing is copied. Several threads may call it at once.
-  virtual const std::byte* fetch(const Chunk& chunk) const = 0;
+  /// Copies out the chunk's padding, and returns the address of its bytes. That is `chunk.data` if
+  /// the source has put them in place itself. Several threads may call it at once.
+  virtual const std::byte* fetch(const Chunk& chunk, std::span<std::byte> padding) const = 0;
 };
 
 class MemorySink final : public Sink {
@@ -90,11 +92,18 @@ class MemorySource final : public Source {
  public:
   explicit MemorySource(const std::byte* container) : container_(container) {}
 
-  const std::byte* fetch(const Chunk& chunk) const override { return container_ + chunk.offset; }
+  const std::byte* fetch(const Chunk& chunk, std::span<std::byte> padding) const override {
+    const std::byte* stored = container_ + chunk.offset;
+    std::copy(stored - padding.size(), stored, padding.data());
+    return stored;
+  }
 
  private:
   const std::byte* container_;
 };
+
+/// Writes a chunk's bytes at the address that it gets. Several threads may call it at once.
+using Supply = std::function<void(const Chunk&, std::byte*)>;
 
 struct TransferOptions {
   /// Whether to return the hash of the storages. Otherwise the result is zeros.
@@ -102,13 +111,19 @@ struct TransferOptions {
   Progress progress{};
   /// For the error of a damaged block: the quoted name of a tensor in that range, or nothing.
   std::function<std::string(std::size_t offset, std::size_t size)> tensor_in{};
+  /// For a write of storages that are not in memory.
+  Supply supply{};
 };
 
 /// Writes each storage to its place, and fills in the checksums section.
 Hash write_storages(Sink& sink, std::span<const Place> places, std::span<const StoragePart> parts,
                     std::span<std::byte> checksums, const TransferOptions& options);
 
-/// Fills each storage from its place, and verifies it and its padding. Throws CorruptError.
+/// Uninitialised storages of the places' sizes.
+Storages allocate_for(std::span<const Place> places);
+
+/// Fills each storage from its place, and verifies it and its padding. With no storages, the
+/// places are verified through a small buffer, and nothing is kept. Throws CorruptError.
 Hash read_storages(const Source& source, std::span<const Place> places, const Storages& storages,
                    ByteSpan checksums, const TransferOptions& options = {});
 

@@ -1,22 +1,33 @@
 #include <algorithm>
 
 #include "ironpickle/core/load_options.hpp"
-#include "reflect/byte_string.hpp"
+#include "ironpickle/reflect/error.hpp"
+#include "reflect/key_text.hpp"
 
 namespace ironpickle {
+namespace {
+
+/// It never repeats the entry, which may be a secret key in a form that we do not recognise.
+std::string explain_bad_entry(const internal::KeyText& entry, std::size_t index) {
+  const std::string_view text = entry.view();
+  const std::string what = internal::holds_secret_key(text)
+                               ? "is a secret key. Pass the public key that keygen printed"
+                           : text.empty() ? "is empty"
+                                          : "is not a digest or a public key";
+  return "entry " + std::to_string(index + 1) + " of trust " + what +
+         ". A digest is \"blake2b:\" and a public key \"ed25519:\", each with 64 hex digits.";
+}
+
+}  // namespace
 
 Trust::Trust(std::vector<std::string> digests) : digests_(std::move(digests)) {
-  constexpr std::size_t prefix_size = 8;
-  for (const std::string& digest : digests_) {
-    if (!(digest.starts_with("blake2b:") || digest.starts_with("ed25519:")) ||
-        digest.size() != prefix_size + 64 ||
-        digest.find_first_not_of("0123456789abcdef", prefix_size) != std::string::npos) {
-      throw Error(
-          "cannot trust " +
-          (digest.starts_with("ed25519-secret:") ? "a secret key" : internal::quote(digest)) +
-          ": a digest is \"blake2b:\" and a public key \"ed25519:\", with 64 lower-case hex "
-          "digits.");
+  for (std::size_t i = 0; i != digests_.size(); ++i) {
+    const internal::KeyText entry(digests_[i]);
+    if (!entry.is(internal::digest_prefix) && !entry.is(internal::public_key_prefix)) {
+      std::ranges::for_each(digests_, internal::wipe);
+      throw Error(explain_bad_entry(entry, i));
     }
+    digests_[i] = entry.view();
   }
 }
 

@@ -6,13 +6,16 @@
 #include "core/archive/archive_file.hpp"
 #include "core/model/state_dict.hpp"
 #include "core/system/checksum.hpp"
+#include "core/system/options.hpp"
 #include "core/tensor/float_cast.hpp"
 
 namespace ironpickle {
 namespace {
 
 namespace fs = std::filesystem;
+using internal::is_of_another_release;
 using internal::quote;
+using internal::upgraded;
 
 bool is_within(std::string_view name, std::string_view group) {
   return name.starts_with(group) && (name.size() == group.size() || name[group.size()] == '.');
@@ -86,16 +89,18 @@ StateDict read_chosen(const fs::path& path, const ParameterOptions& options) {
   const std::string lead = options.prefix.empty() ? "" : options.prefix + ".";
   StateDict found;
   for (const fs::path& one : files_at(path)) {
-    const internal::ArchiveFile file(one);
-    std::map<internal::ViewKey, Tensor> read;
+    const internal::ArchiveFile file(one, {.mmap = options.mmap});
+    std::vector<std::string> names;
+    std::vector<Tensor> layouts;
     for (const internal::TensorName& stored : file.names()) {
       if (!stored.name.starts_with(lead) || !is_chosen(stored.name.substr(lead.size()), options))
         continue;
-      const Tensor& layout = file.layout_of(stored.name);
-      Tensor& tensor = read[internal::key_of(layout)];
-      if (!tensor) tensor = file.read(layout);
-      if (!found.emplace(stored.name.substr(lead.size()), tensor).second) {
-        throw SchemaError("two files in " + quote(path.string()) + " hold " + quote(stored.name) +
+      layouts.push_back(file.layout_of(names.emplace_back(stored.name)));
+    }
+    const std::vector<Tensor> tensors = file.read(layouts);
+    for (std::size_t i = 0; i != names.size(); ++i) {
+      if (!found.emplace(names[i].substr(lead.size()), tensors[i]).second) {
+        throw SchemaError("two files in " + quote(path.string()) + " hold " + quote(names[i]) +
                           ". Remove one, or pass a single file.");
       }
     }
@@ -107,6 +112,8 @@ StateDict read_chosen(const fs::path& path, const ParameterOptions& options) {
 
 void save_parameters(const StateDict& parameters, const fs::path& path,
                      const ParameterOptions& options, const SaveOptions& file) {
+  if (is_of_another_release(options) || is_of_another_release(file))
+    return save_parameters(parameters, path, upgraded(options), upgraded(file));
   StateDict named;
   for (const auto& [name, tensor] : chosen<SaveError>(parameters, options)) {
     if (!tensor) throw SaveError("the parameter " + quote(name) + " is undefined. Leave it out.");
@@ -126,6 +133,7 @@ void save_parameters(const StateDict& parameters, const fs::path& path,
 }
 
 StateDict read_parameters(const fs::path& path, const ParameterOptions& options) {
+  if (is_of_another_release(options)) return read_parameters(path, upgraded(options));
   StateDict found = chosen<SchemaError>(read_chosen(path, options), options);
   if (found.empty() && !options.prefix.empty()) {
     throw SchemaError(quote(path.string()) + " has no tensor under " + quote(options.prefix) +
@@ -136,6 +144,7 @@ StateDict read_parameters(const fs::path& path, const ParameterOptions& options)
 
 void load_parameters(const StateDict& parameters, const fs::path& path,
                      const ParameterOptions& options) {
+  if (is_of_another_release(options)) return load_parameters(parameters, path, upgraded(options));
   StateDict own = chosen<SchemaError>(parameters, options);
   StateDict values = read_chosen(path, options);
   // A whole model's file also has gradients, and tensors with no name, such as caches.

@@ -38,5 +38,7 @@ void parse(std::string_view input) {
   for (const ip::TensorInfo& info : archive.tensors()) archive.tensor(info.name);
   archive.types();
   archive.code();
+  ip::read_parameters(file.path());
+  archive.digest();
   archive.load<Settings>();
 }

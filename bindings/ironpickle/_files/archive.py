@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, Self, TypeAlias
 from numpy.typing import NDArray
 
 from ironpickle import _native
-from ironpickle._base import display
+from ironpickle._base import display, secret_keys
 from ironpickle._base.display import Tree, in_units
-from ironpickle._base.errors import Error
+from ironpickle._base.errors import Error, LoadError
 from ironpickle._base.mixed_errors import also
 from ironpickle._base.rebuilders import Loading
 from ironpickle._files import plain
@@ -39,7 +39,7 @@ class CodeInfo(NamedTuple):
 
 
 class Tensors(Mapping[str, NDArray[Any]]):
-    """A file's tensors by name. Each look-up reads and verifies one, into memory of its own."""
+    """A file's tensors by name. Each look-up reads and verifies that one alone."""
 
     def __init__(self, archive: "Archive") -> None:
         self._handle = archive._handle
@@ -51,6 +51,8 @@ class Tensors(Mapping[str, NDArray[Any]]):
     def info(self, name: str) -> TensorInfo:
         """Its dtype, its shape and its size in bytes. Nothing is read."""
         if name not in self._infos:
+            if secret_keys.holds_one(name):
+                raise also(Error, KeyError)(f"the name is {secret_keys.ADVICE}")
             raise also(Error, KeyError)(
                 f"no tensor is named {name!r}. list(tensors) has the names."
             )
@@ -82,8 +84,8 @@ class Tensors(Mapping[str, NDArray[Any]]):
 
 
 class _Handle:
-    def __init__(self, path: StrPath) -> None:
-        self.open_file: _native.Archive | None = _native.Archive(path)
+    def __init__(self, path: StrPath, mmap: bool) -> None:
+        self.open_file: _native.Archive | None = _native.Archive(path, mmap)
 
     @property
     def file(self) -> _native.Archive:
@@ -95,9 +97,10 @@ class _Handle:
 class Archive:
     """An open file. Nothing in it runs until `load`, and what it returns outlives it."""
 
-    def __init__(self, path: StrPath) -> None:
+    @secret_keys.refused(LoadError)
+    def __init__(self, path: StrPath, *, mmap: bool = False) -> None:
         require_path(path)
-        self._path, self._handle = path, _Handle(path)
+        self._path, self._handle = path, _Handle(path, mmap)
         self._tensors: Tensors | None = None
 
     @property
@@ -129,12 +132,14 @@ class Archive:
         """Raises CorruptError if a byte is damaged, or TrustError if the signature does not fit."""
         self._handle.file.verify(None)
 
+    @secret_keys.refused(LoadError)
     def load(
         self, *, trust: Trust = None, device: str | None = None, prefer_local_plugins: bool = False
     ) -> Any:
         """The value. `trust` is True, or the digests and public keys whose code may run.
 
-        Without it no unpickler runs, and only plain data, tensors and local types load.
+        Without it no unpickler runs, and only plain data, tensors and local types load. If it has a
+        key, the file loads only if a listed key has signed it, or its own digest is listed.
         """
         load = _native.Load.from_file(self._handle.file, _listed(trust), prefer_local_plugins)
         return _finish_load(load, prefer_local_plugins, device)
@@ -158,9 +163,13 @@ class Archive:
         return _archive_tree(self, str(self._path), self._handle.file.size())
 
 
-def open(path: StrPath) -> Archive:
-    """Maps an archive, checks all but its tensors, and runs nothing."""
-    return Archive(path)
+def open(path: StrPath, *, mmap: bool = False) -> Archive:
+    """Reads and checks all of an archive but its tensors, and runs nothing.
+
+    Tensors are copied as they are asked for. With `mmap` they are mapped from the file, which must
+    then not change.
+    """
+    return Archive(path, mmap=mmap)
 
 
 def restore(
@@ -169,9 +178,10 @@ def restore(
     trust: Trust = None,
     device: str | None = None,
     prefer_local_plugins: bool = False,
+    mmap: bool = False,
 ) -> Any:
-    """`open(path).load(...)`."""
-    with Archive(path) as archive:
+    """`open(path, mmap=mmap).load(...)`."""
+    with Archive(path, mmap=mmap) as archive:
         return archive.load(trust=trust, device=device, prefer_local_plugins=prefer_local_plugins)
 
 
@@ -182,7 +192,7 @@ def _finish_load(load: _native.Load, prefer_local_plugins: bool, device: str | N
     return plain.read(load, loading)
 
 
-def _listed(trust: Trust) -> list[str] | None:
+def _listed(trust: Trust) -> list[bytes] | None:
     """None stands for everything."""
     if trust is True:
         return None
@@ -191,7 +201,7 @@ def _listed(trust: Trust) -> list[str] | None:
     entries = list(trust) if isinstance(trust, Iterable) and not isinstance(trust, str) else [trust]
     if not all(isinstance(entry, str) for entry in entries):
         raise TypeError("trust is True, or a list of 'blake2b:…' digests and 'ed25519:…' keys.")
-    return [entry.strip() for entry in entries]
+    return [entry.encode(errors="ignore") for entry in entries]
 
 
 def _encoded(name: str) -> bytes:

@@ -8,13 +8,15 @@ import numpy
 from numpy.typing import NDArray
 
 from ironpickle import _native
-from ironpickle._base import adapters
+from ironpickle._base import adapters, secret_keys
+from ironpickle._base.errors import LoadError, SaveError
 from ironpickle._files.saving import StrPath
 from ironpickle._reducing.session import Session
 
 _FLOATS = {"fp16": "float16", "bf16": "bfloat16", "fp32": "float32", "fp64": "float64"}
 
 
+@secret_keys.refused(SaveError)
 def save_parameters(
     model: object,
     path: StrPath,
@@ -37,13 +39,20 @@ def save_parameters(
     )
 
 
+@secret_keys.refused(LoadError)
 def read_parameters(
-    path: StrPath, *, only: Iterable[str] | None = None, prefix: str = "", dtype: object = None
+    path: StrPath,
+    *,
+    only: Iterable[str] | None = None,
+    prefix: str = "",
+    dtype: object = None,
+    mmap: bool = False,
 ) -> dict[str, NDArray[Any]]:
     """The tensors under `prefix` in any archive, or in a folder of them. It runs no code."""
-    return _native.read_parameters(path, _options(only, prefix, dtype))
+    return _native.read_parameters(path, _options(only, prefix, dtype, mmap=mmap))
 
 
+@secret_keys.refused(LoadError)
 def load_parameters(
     model: object,
     path: StrPath,
@@ -51,12 +60,15 @@ def load_parameters(
     only: Iterable[str] | None = None,
     prefix: str = "",
     dtype: object = None,
+    mmap: bool = False,
 ) -> None:
     """Copies what `read_parameters` gives into a live model, widening floats if they need it.
 
     Missing, unexpected and mismatched names are one SchemaError, before anything changes.
     """
-    _native.load_parameters(_tensors_of(model, True), path, _options(only, prefix, dtype))
+    _native.load_parameters(
+        _tensors_of(model, True), path, _options(only, prefix, dtype, mmap=mmap)
+    )
 
 
 def _tensors_of(model: Any, in_place: bool) -> dict[str, object]:
@@ -89,12 +101,14 @@ def _checked(name: str, tensor: Any, in_place: bool) -> object:
 
 
 def _options(
-    only: Iterable[str] | None, prefix: str, dtype: Any, separate: bool = False
+    only: Iterable[str] | None, prefix: str, dtype: Any, separate: bool = False, mmap: bool = False
 ) -> _native.ParameterOptions:
     names = [only] if isinstance(only, str) else list(only or ())
     if only is not None and not names:
         raise ValueError("only is empty. Name some parameters, or pass None for all.")
-    return _native.ParameterOptions(names, prefix.removesuffix("."), _float_name(dtype), separate)
+    return _native.ParameterOptions(
+        names, prefix.removesuffix("."), _float_name(dtype), separate, mmap
+    )
 
 
 def _float_name(dtype: Any) -> str:

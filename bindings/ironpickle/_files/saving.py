@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Sequence
 
 from ironpickle import _native
+from ironpickle._base import secret_keys
 from ironpickle._base.errors import SaveError
 from ironpickle._files import plain
 from ironpickle._files.saved_value import SavedValue
@@ -26,6 +27,7 @@ def require_path(path: object) -> None:
         )
 
 
+@secret_keys.refused(SaveError)
 def save(
     obj: object, path: StrPath, *, sign: StrPath | None = None, overwrite: bool = True
 ) -> None:

@@ -17,6 +17,8 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
 from ironpickle import _native
+from ironpickle._base import secret_keys
+from ironpickle._base.errors import LoadError
 from ironpickle._base.stored_names import stored_as
 from ironpickle._objects import attributes, reduction, subclasses
 
@@ -106,6 +108,7 @@ class Namespace(types.ModuleType):
         def __getattr__(self, name: str) -> Any: ...
 
 
+@secret_keys.refused(LoadError)
 def load_plugin(
     path: str | os.PathLike[str],
     by_value: bool = True,

@@ -51,9 +51,12 @@ py::list code_of(const OpenArchive& self) {
 
 void bind_open_archive(py::module_& module) {
   py::class_<OpenArchive>(module, "Archive", py::module_local())
-      .def(py::init([](const fs::path& path) {
-        return OpenArchive{released([&] { return std::make_shared<const ArchiveFile>(path); })};
-      }))
+      .def(py::init([](const fs::path& path, bool mmap) {
+             return OpenArchive{released([&] {
+               return std::make_shared<const ArchiveFile>(path, OpenOptions{.mmap = mmap});
+             })};
+           }),
+           py::arg("path"), py::arg("mmap") = false)
       .def_static("in_memory",
                   [](int descriptor) {
                     return OpenArchive{std::make_shared<ArchiveFile>(
@@ -82,13 +85,11 @@ void bind_open_archive(py::module_& module) {
            })
       .def("digest",
            [](const OpenArchive& self, py::handle report) {
-             return released(
-                 [&] { return self.file->digest(self.file->map_storages(), progress_to(report)); });
+             return released([&] { return self.file->digest(progress_to(report)); });
            })
       .def("verify",
            [](const OpenArchive& self, py::handle report) {
-             without_gil(
-                 [&] { self.file->verify_all(self.file->map_storages(), progress_to(report)); });
+             without_gil([&] { self.file->verify(progress_to(report)); });
            })
       .def("copy_to", [](const OpenArchive& self, const fs::path& path, const SaveOptions& options,
                          py::handle report) {
@@ -107,9 +108,11 @@ StateDict tensors_of(const py::dict& parameters, bool in_place) {
 void bind_parameters(py::module_& module) {
   py::class_<ParameterOptions>(module, "ParameterOptions", py::module_local())
       .def(py::init([](std::vector<std::string> only, std::string prefix, std::string_view dtype,
-                       bool separate) {
-        ParameterOptions options{
-            .only = std::move(only), .prefix = std::move(prefix), .separate = separate};
+                       bool separate, bool mmap) {
+        ParameterOptions options{.only = std::move(only),
+                                 .prefix = std::move(prefix),
+                                 .separate = separate,
+                                 .mmap = mmap};
         for (const DType one : all_dtypes()) {
           if (name_of(one) == dtype) options.dtype = one;
         }
@@ -168,6 +171,9 @@ void bind_archive(py::module_& module) {
   bind_parameters(module);
   module.def("publish", publish, py::arg("path"), py::arg("contents"), py::arg("overwrite") = true);
   module.def("generate_key", generate_key);
+  module.def("holds_secret_key", holds_secret_key);
+  module.def("trust_entry",
+             [](std::string typed) { return Trust(std::vector{std::move(typed)}).entries()[0]; });
 }
 
 }  // namespace ironpickle::python

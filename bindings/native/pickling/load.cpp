@@ -132,7 +132,7 @@ void bind_load(py::module_& module) {
       .def_static("from_sealed_memory",
                   [](const OpenArchive& archive) {
                     return std::make_unique<Load>(
-                        archive.file, ArchiveFile::Admitted{archive.file->map_storages(),
+                        archive.file, ArchiveFile::Admitted{archive.file->map_unverified(),
                                                             trusted_without_limits()});
                   })
       .def("has_pickle", &Load::has_pickle)

@@ -23,6 +23,16 @@ struct SaveOptions {
   std::filesystem::path sign{};
   bool overwrite = true;
 };
+IRONPICKLE_DETAIL_LOCAL_MEMBERS("11SaveOptions");
+
+struct OpenOptions {
+  /// Tells the library which options the caller was compiled with. Leave it as it is.
+  alignas(8) std::uint32_t record_size = sizeof(OpenOptions);
+
+  /// Maps the tensors, and does not copy them. The file must then not change.
+  bool mmap = false;
+};
+IRONPICKLE_DETAIL_LOCAL_MEMBERS("11OpenOptions");
 
 struct TensorInfo {
   std::string name;
@@ -50,8 +60,9 @@ struct CodeInfo {
 
 /// An open file. Threads may share one, and what it returns outlives it.
 ///
-/// Tensors are verified as they are read, and writing to them never changes the file. Replacing the
-/// file, as `save` does, is safe; truncating it or writing into it is not. Errors are LoadErrors.
+/// Tensors are copied and verified as they are read, so a read gives what the file held when it was
+/// opened, or throws. Writing to a tensor never changes the file, even with `mmap`. Errors are
+/// LoadErrors.
 class IRONPICKLE_API Archive {
  public:
   explicit Archive(std::shared_ptr<const internal::ArchiveFile> file) : file_(std::move(file)) {}
@@ -103,8 +114,9 @@ IRONPICKLE_LOCAL void save(const T& value, const std::filesystem::path& path,
   abi::save_file(detail::checked_record<T>(), std::addressof(value), path, options);
 }
 
-/// Maps the file, checks all but its tensors, and runs nothing.
+/// Reads and checks all of the file but its tensors, and runs nothing.
 IRONPICKLE_API Archive open(const std::filesystem::path& path);
+IRONPICKLE_API Archive open(const std::filesystem::path& path, const OpenOptions& options);
 
 template <class T>
 IRONPICKLE_LOCAL T restore(const std::filesystem::path& path, const LoadOptions& options = {}) {

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ironpickle/core/options.hpp"
 #include "ironpickle/reflect/visibility.hpp"
 
 namespace ironpickle {
@@ -19,8 +20,10 @@ class IRONPICKLE_API Trust {
   /// Trusts nothing.
   Trust() = default;
   /// Trusts the plugins and files that have these digests, and the files that these keys have
-  /// signed. Each is "blake2b:" or "ed25519:", and 64 hex digits. Throws Error for any other
-  /// string.
+  /// signed. With a key among them, nothing but such files loads, even if it has no code.
+  ///
+  /// Each is "blake2b:" or "ed25519:", and 64 hex digits. Case, blanks, quotes and a byte-order
+  /// mark do not count. Throws Error for any other string.
   explicit Trust(std::vector<std::string> digests);
   Trust(std::initializer_list<std::string> digests) : Trust(std::vector(digests)) {}
 
@@ -28,6 +31,9 @@ class IRONPICKLE_API Trust {
 
   bool allows(std::string_view digest) const;
   bool empty() const { return !all_ && digests_.empty(); }
+
+  /// For the library's own use.
+  const std::vector<std::string>& entries() const { return digests_; }
 
  private:
   std::vector<std::string> digests_;
@@ -49,6 +55,10 @@ struct LoadOptions {
   std::uint64_t max_objects = 1'000'000'000;
   /// How many bytes objects, containers and stack may take. Zero: 64 MiB + 1024 × the message.
   std::uint64_t max_memory = 0;
+
+  /// For a file: maps its tensors, and does not copy them. The file must then not change.
+  alignas(8) bool mmap = false;
 };
+IRONPICKLE_DETAIL_LOCAL_MEMBERS("11LoadOptions");
 
 }  // namespace ironpickle

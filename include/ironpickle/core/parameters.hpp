@@ -21,7 +21,11 @@ struct ParameterOptions {
   std::optional<DType> dtype{};
   /// For a save: the path is a folder, which gets one file for each parameter.
   bool separate = false;
+
+  /// For a read or a load: maps the tensors, and does not copy them. The file must then not change.
+  alignas(8) bool mmap = false;
 };
+IRONPICKLE_DETAIL_LOCAL_MEMBERS("16ParameterOptions");
 
 IRONPICKLE_API void save_parameters(const StateDict& parameters, const std::filesystem::path& path,
                                     const ParameterOptions& options = {},

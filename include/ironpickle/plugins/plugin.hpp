@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ironpickle/core/options.hpp"
 #include "ironpickle/reflect/type.hpp"
 
 /// Names a plugin. It stands once in the library, at global scope.
@@ -83,6 +84,7 @@ struct PluginOptions {
   /// Libraries that stay behind although they are private. The receiver must have them.
   std::vector<std::string> leave{};
 };
+IRONPICKLE_DETAIL_LOCAL_MEMBERS("13PluginOptions");
 
 /// Loads a plugin from a private copy of the file, which may then change or go.
 ///

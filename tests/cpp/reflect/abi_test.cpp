@@ -111,6 +111,12 @@ TEST(Abi, FilesAndConnectionsKeepTheirLayouts) {
               ElementsAre(16, 8, 8, 64, 88, 104));
 }
 
+TEST(Abi, OptionsGrowPastTheirEarlierSizesAndNeverIntoPadding) {
+  EXPECT_THAT(offsets(&ip::LoadOptions::mmap), ElementsAre(72));
+  EXPECT_THAT(offsets(&ip::ParameterOptions::mmap), ElementsAre(72));
+  EXPECT_THAT(offsets(&ip::OpenOptions::mmap), ElementsAre(4));
+}
+
 TEST(Abi, LayersOwnSchemaNeverChanges) {
   using namespace std::string_literals;
   EXPECT_EQ(ip::internal::entry_of(ip::detail::record_of<ip::Layer>()).schema_bytes(),

@@ -83,16 +83,17 @@ def test_reading_rows_touches_only_their_pages(path):
     python(f"""
         import psutil
         me = psutil.Process()
-        before = me.memory_info().rss + me.io_counters().read_chars
+        before = np.array([me.memory_info().rss, me.io_counters().read_chars])
         rows = ip.open({str(path)!r}).tensors.rows("table", -600, -300)
-        assert me.memory_info().rss + me.io_counters().read_chars - before < rows.nbytes + (5 << 20)
+        used = [me.memory_info().rss, me.io_counters().read_chars] - before
+        assert used.max() < rows.nbytes + (4 << 20)
         assert rows.shape == (300, 4096) and rows[0, 0] == (4096 - 600) * 4096
         """)
 
 
 def test_a_model_can_be_saved_over_the_file_that_it_is_mapped_from(path):
     ip.save(np.arange(1 << 20), path)
-    with ip.open(path) as archive:
+    with ip.open(path, mmap=True) as archive:
         array = archive.load()
         array[0] = 7
         assert archive.load()[0] == 0 == archive.tensors["value"][0]

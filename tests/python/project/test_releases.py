@@ -5,7 +5,7 @@ import re
 import pytest
 from processes import output_of, python, run
 from releases import build_with_cmake, check
-from toolchain import EXAMPLES, PREFIX
+from toolchain import EXAMPLES, IRONPICKLE, PREFIX, Toolchain
 
 pytestmark = pytest.mark.slow
 
@@ -23,10 +23,10 @@ def old(release, tmp_path_factory):
     )
 
 
-def on_library(package, *command):
+def on_library(package, *command, files=()):
     """The command's output. It must have loaded the library of `package`, and no other copy."""
     loader = {"LD_LIBRARY_PATH": package / "lib", "LD_BIND_NOW": 1, "LD_DEBUG": "files"}
-    result = run(command, env=loader)
+    result = run(command, files=files, env=loader)
     log = result.stderr.decode()
     assert result.returncode == 0, log[-3000:]
     loaded = re.findall(r"calling init: (.*/libironpickle\.so.*)", log)
@@ -84,6 +84,29 @@ def test_its_host_and_its_plugin_run_unchanged_on_todays_library(release, old, w
     digest, output = now.split("\n", 1)
     for message in (tmp_path / "then", tmp_path / "now"):
         assert on_library(PREFIX, old / "courier", f"run-{what}", message, digest) == output
+
+
+def built_against(release):
+    package = release.site / "ironpickle"
+    return [f"-isystem{package}/include", package / "lib" / LIBRARY]
+
+
+def test_the_options_of_its_host_mean_the_same_to_todays_library(release, old, tmp_path):
+    host = Toolchain().run(tmp_path / "host", "options.cpp", *built_against(release))
+    assert on_library(PREFIX, host, files=[old / "liblayers.so"])
+
+
+def test_its_library_copies_its_own_options_in_a_host_that_exports_larger_ones(
+    release, old, tmp_path
+):
+    exporting = Toolchain(visibility="default")
+    library = exporting.library(
+        tmp_path / "libold.so", "options.cpp", "-DAS_LIBRARY", *built_against(release)
+    )
+    link = ["-rdynamic", "-Wl,--no-as-needed", library, *IRONPICKLE]
+    host = exporting.run(tmp_path / "host", "options.cpp", *link)
+    today, then = map(int, on_library(PREFIX, host, files=[old / "liblayers.so"]).split())
+    assert today >= then
 
 
 def test_its_plugin_takes_a_python_subclass_today(old):

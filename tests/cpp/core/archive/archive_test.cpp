@@ -50,7 +50,7 @@ TEST_F(Archives, ListWhatTheyHoldAndLoadIt) {
 TEST_F(Archives, AreNotChangedByWritesToTheirTensorsAndCanBeSavedOver) {
   const fs::path path = folder / "big.ipk";
   ip::save(ip::Tensor::zeros({1 << 20}), path);
-  auto mapped = ip::restore<ip::Tensor>(path);
+  auto mapped = ip::restore<ip::Tensor>(path, {.mmap = true});
   mapped.values<float>()[5] = 1;
   ip::open(path).tensor("value").values<float>()[6] = 1;
   ip::open(path).verify();
