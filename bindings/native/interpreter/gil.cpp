@@ -6,6 +6,7 @@
 #include <atomic>
 #include <chrono>
 #include <thread>
+#include <utility>
 
 #include "ironpickle/reflect/error.hpp"
 
@@ -48,7 +49,39 @@ void begin_shutdown() {
   });
 }
 
+/// A list with no lock, so that adding to it never waits, even in a forked child.
+struct Postponed {
+  PyObject* object;
+  Postponed* next;
+};
+std::atomic<Postponed*> postponed = nullptr;
+std::atomic<bool> drop_is_scheduled = false;
+thread_local int postponers = 0;
+
+void postpone(PyObject* object) {
+  auto* added = new (std::nothrow) Postponed{object, postponed};
+  while (added != nullptr && !postponed.compare_exchange_weak(added->next, added)) {
+  }
+  const auto drop = [](void* /*unused*/) {
+    drop_is_scheduled = false;
+    drop_postponed();
+    return 0;
+  };
+  if (!drop_is_scheduled.exchange(true) && Py_AddPendingCall(drop, nullptr) != 0)
+    drop_is_scheduled = false;
+}
+
 }  // namespace
+
+DropsLater::DropsLater() { ++postponers; }
+DropsLater::~DropsLater() { --postponers; }
+
+void drop_postponed() {
+  for (Postponed* next = postponed.exchange(nullptr); next != nullptr;) {
+    const std::unique_ptr<Postponed> one(std::exchange(next, next->next));
+    Py_DECREF(one->object);
+  }
+}
 
 WithGil::WithGil() {
   if (!enter())
@@ -73,9 +106,13 @@ void resume(PyThreadState* thread) {
 std::shared_ptr<void> keep_alive(py::object object) {
   return {object.release().ptr(), [](void* kept) {
             if (!enter()) return;  // The process is ending, and frees it anyway.
-            const PyGILState_STATE state = PyGILState_Ensure();
-            Py_DECREF(static_cast<PyObject*>(kept));
-            PyGILState_Release(state);
+            if (postponers != 0) {
+              postpone(static_cast<PyObject*>(kept));
+            } else {
+              const PyGILState_STATE state = PyGILState_Ensure();
+              Py_DECREF(static_cast<PyObject*>(kept));
+              PyGILState_Release(state);
+            }
             leave();
           }};
 }

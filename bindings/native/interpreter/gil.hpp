@@ -51,6 +51,19 @@ inline constexpr std::size_t worth_releasing_gil = std::size_t{1} << 20U;
 /// An owner of a Python object that any thread may drop.
 std::shared_ptr<void> keep_alive(py::object object);
 
+/// While one exists, this thread neither waits for the GIL nor runs Python code to drop such an
+/// owner. The main thread drops the object soon after, unless `drop_postponed` does so first.
+class DropsLater {
+ public:
+  DropsLater();
+  DropsLater(const DropsLater&) = delete;
+  DropsLater& operator=(const DropsLater&) = delete;
+  ~DropsLater();
+};
+
+/// Needs the GIL.
+void drop_postponed();
+
 /// Once every `atexit` handler has run, lets calls from other threads end, and refuses new ones.
 void watch_for_shutdown();
 

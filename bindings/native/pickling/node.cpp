@@ -8,6 +8,7 @@
 
 #include "bindings/native/interpreter/arrays.hpp"
 #include "bindings/native/interpreter/errors.hpp"
+#include "bindings/native/interpreter/lending.hpp"
 #include "bindings/native/interpreter/upcalls.hpp"
 #include "bindings/native/objects/bound_class.hpp"
 #include "bindings/native/objects/instance.hpp"
@@ -195,6 +196,7 @@ void bind_nodes(py::module_& module) {
            [](py::handle self, py::handle /*memo*/) { return import_storage(self, true); });
   module.def("import_storage", [](py::handle buffer) { return import_storage(buffer, false); });
   module.def("as_array", [](py::handle tensor) { return to_array(to_tensor(tensor)); });
+  module.def("lend_array", lend_array);
   module.def("storage_of", storage_under);
   module.def("export_node", export_node);
   module.def("has_blank", has_blank);

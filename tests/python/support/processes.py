@@ -2,12 +2,14 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 import textwrap
 from pathlib import Path
 
+_SECONDS = 300
 _PRELUDE = """\
 import abc, copy, gc, os, pickle, sys, weakref
 import cloudpickle, numpy as np, ironpickle as ip
@@ -40,9 +42,25 @@ def run(command, data=b"", files=(), env=None):
             | {"XDG_CACHE_HOME": f"{home}/cache"}
             | {key: str(value) for key, value in (env or {}).items()}
         )
-        return subprocess.run(
-            command, input=data, capture_output=True, cwd=home, env=environment, timeout=300
-        )
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        with subprocess.Popen(command, cwd=home, env=environment, **pipes) as process:
+            try:
+                printed = process.communicate(data, _SECONDS)
+            except subprocess.TimeoutExpired:
+                raise AssertionError(f"after {_SECONDS} s: {_last_words(process)}") from None
+            finally:
+                process.kill()
+        return subprocess.CompletedProcess(command, process.returncode, *printed)
+
+
+def _last_words(process):
+    """faulthandler answers this signal with each thread's stack."""
+    process.send_signal(signal.SIGABRT)
+    try:
+        errors = process.communicate(timeout=10)[1]
+    except subprocess.TimeoutExpired as error:  # A child of its own holds the pipes.
+        errors = error.stderr or b""
+    return errors[-5000:].decode(errors="replace")
 
 
 def output_of(command, data=b"", files=(), env=None):

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import types
 from typing import Any
 
 import keras
@@ -10,6 +9,7 @@ import numpy
 from keras.src.utils.module_utils import tensorflow as tf
 from numpy.typing import NDArray
 
+from ironpickle import _native
 from ironpickle._adapters.keras import objects
 from ironpickle._base.errors import CorruptError, IncompatibleError, SaveError
 from ironpickle._base.rebuilders import Loading, made, rebuilder, then
@@ -170,18 +170,14 @@ def _from_array(array: NDArray[Any], details: dict[str, Any]) -> Any:
     if values.shape != array.shape or not array.dtype.isnative:
         raise ValueError(f"{array.dtype} values are not {dtype.name}")
     is_usable = array.size and array.flags.c_contiguous and array.ctypes.data % _ALIGNMENT == 0
-    if is_usable and dtype == tf.bfloat16:  # NumPy's DLPack lacks it.
-        return tf.bitcast(_borrowed(array.view("uint16")), dtype)
-    if is_usable and values.dtype.isbuiltin == 1:
+    if is_usable and (values.dtype.isbuiltin == 1 or dtype == tf.bfloat16):
         return _borrowed(values)
     return tf.constant(values, dtype)
 
 
 def _borrowed(array: NDArray[Any]) -> Any:
-    """DLPack wants writable memory, but TensorFlow copies what it has borrowed before it writes."""
-    interface = array.__array_interface__ | {"data": (array.ctypes.data, False)}
-    holder = types.SimpleNamespace(__array_interface__=interface, owner=array)
-    return tf.experimental.dlpack.from_dlpack(numpy.asarray(holder).__dlpack__())
+    """Even read-only memory is safe: TensorFlow copies what it has borrowed before it writes."""
+    return tf.experimental.dlpack.from_dlpack(_native.lend_array(array))
 
 
 def _strings(text: bytes, lengths: list[int], shape: list[int]) -> Any:

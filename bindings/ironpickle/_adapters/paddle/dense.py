@@ -51,12 +51,13 @@ def as_array(tensor: paddle.Tensor) -> NDArray[Any]:
 def from_array(array: NDArray[Any], place: Any) -> paddle.Tensor:
     """On the CPU it shares even read-only memory, which the user has then asked for."""
     dtype = paddle_dtype(array)
-    if any(stride < 0 or stride % array.itemsize for stride in array.strides):
+    if not array.flags.aligned or any(step < 0 or step % array.itemsize for step in array.strides):
         array = array.copy()
     if array.size == 0:
         tensor = paddle._C_ops.empty(array.shape, dtype, paddle.CPUPlace())
-    elif hasattr(ml_dtypes, array.dtype.name):  # NumPy does not export these.
-        tensor = paddle.from_dlpack(array.view(f"i{array.itemsize}")).view(dtype)
+    elif hasattr(ml_dtypes, array.dtype.name):  # Not every Paddle imports these.
+        tensor = paddle.from_dlpack(_native.lend_array(array.view(f"i{array.itemsize}")))
+        tensor = tensor.view(dtype)
     else:
-        tensor = paddle.from_dlpack(array)
+        tensor = paddle.from_dlpack(_native.lend_array(array))
     return tensor if place.is_cpu_place() else tensor.contiguous()._copy_to(place, True)

@@ -4,6 +4,23 @@ A case is the sender's cell, which sets `value`, and the worker's.
 """
 
 CASES = {
+    "loads go on while an executor's threads free the tensors of earlier ones": (
+        """
+        layer = nn.Sequential(nn.Linear(4, 4), nn.ReLU(), nn.Linear(4, 4))
+        paddle.jit.save(layer, "freed_on_a_thread", [InputSpec([2, 4], "float32", "x")])
+        x = paddle.ones([2, 4])
+        value = paddle.jit.load("freed_on_a_thread"), x, layer(x).tolist()
+        """,
+        """
+        buffers = []
+        inside, beside = ip.dumps(value), ip.dumps(value, buffer_callback=buffers.append)
+        for _ in range(40):
+            copies = [bytearray(one) for one in buffers]
+            for layer, x, expected in ip.loads(inside), ip.loads(beside, buffers=copies):
+                assert layer(x).tolist() == expected
+            gc.collect(1)
+        """,
+    ),
     "a static function keeps its spec and options and is compiled again": (
         """
         strategy = paddle.static.BuildStrategy()
