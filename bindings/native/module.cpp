@@ -9,6 +9,7 @@
 #include "bindings/native/objects/instance.hpp"
 #include "bindings/native/pickling/archive.hpp"
 #include "bindings/native/pickling/bind.hpp"
+#include "bindings/native/pickling/checksum_line.hpp"
 #include "bindings/native/pickling/load.hpp"
 
 PYBIND11_MODULE(_native, module) {
@@ -21,6 +22,7 @@ PYBIND11_MODULE(_native, module) {
   bind_members(module);
   bind_layer(module);
   bind_nodes(module);
+  bind_checksum_line(module);
   bind_fast_calls(module);
   bind_route(module);
   bind_depth(module);

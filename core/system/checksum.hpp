@@ -8,5 +8,7 @@
 namespace ironpickle::internal {
 
 std::uint64_t checksum(ByteSpan bytes);
+/// The checksum that the pieces would have if they were joined.
+std::uint64_t checksum_of_all(std::span<const ByteSpan> pieces);
 
 }  // namespace ironpickle::internal

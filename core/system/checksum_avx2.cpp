@@ -12,4 +12,8 @@ std::uint64_t checksum_avx2(const void* data, std::size_t size) {
   return XXH3_64bits(data, size);
 }  // NOLINT(misc-use-internal-linkage)
 
+void add_to_checksum_avx2(void* state, const void* data, std::size_t size) {
+  XXH3_64bits_update(static_cast<XXH3_state_t*>(state), data, size);
+}
+
 }  // namespace ironpickle::internal

@@ -101,7 +101,7 @@ class Scan:
         self.found.add(("connection", kind))
         stream = io.BytesIO(data[17:])
         count = int.from_bytes(stream.read(4), "little") if kind in ("slots", "groups") else 0
-        stream.read(4 * count)
+        stream.read(4 * count + 4 if kind in ("slots", "groups") else 0)
         for _ in range(count if kind == "groups" else 0):
             if group := stream.read(int.from_bytes(stream.read(8), "little")):
                 self.pickle(io.BytesIO(group))

@@ -29,6 +29,8 @@ def _text(word: bytes) -> bytes:
 CALL = _text(b"ironpickle._rebuild") + _text(b"load") + pickle.STACK_GLOBAL + pickle.BINBYTES8
 SUFFIX = pickle.TUPLE1 + pickle.REDUCE + pickle.STOP
 CONNECTION_MAGIC = b"\x89IPC"
+# How the text of a bare pickle's checksum begins: see `pickling/checksum_line.hpp`.
+_CHECKSUM_MARK = rb"\u0023 "
 _SIZE_AT = 2 + len(CALL)
 _CONTAINER_AT = _SIZE_AT + 8
 
@@ -48,10 +50,20 @@ def container_in(data: Any) -> memoryview | None:
         return None
     end = _CONTAINER_AT + int.from_bytes(view[_SIZE_AT:_CONTAINER_AT], "little")
     if view[:_SIZE_AT] not in (prefix(4), prefix(5)) or view[end : end + len(SUFFIX)] != SUFFIX:
-        raise CorruptError(
-            "the data is damaged or cut short. Get it again from where it was saved."
-        )
+        raise _damaged()
     return view[_CONTAINER_AT:end]
+
+
+def _damaged() -> CorruptError:
+    return CorruptError("the data is damaged or cut short. Get it again from where it was saved.")
+
+
+def refuse_damaged_start(data: Any) -> None:
+    """For data that has failed to load: had it a checksum, behind opcodes that are now others?"""
+    opcodes, mark, _ = bytes(memoryview(data)[:10]).partition(_CHECKSUM_MARK)
+    is_intact = opcodes[-1:] == pickle.UNICODE and opcodes[:-2] in (b"", pickle.PROTO)
+    if mark and len(opcodes) in (1, 3) and not is_intact:
+        raise _damaged()
 
 
 def refuse_other_kinds(data: Any) -> None:

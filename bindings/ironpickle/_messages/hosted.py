@@ -194,7 +194,12 @@ class Hosted:
         def write() -> list[bytes]:
             session = dump.write(obj, destination)
             if not dump.wants_container:
-                return session.file.parts()
+                # Persistent ids are for the host's own reader, which may know few opcodes.
+                return (
+                    session.file.parts()
+                    if dump.has_persistent_ids
+                    else session.file.checked_parts()
+                )
             if dump.moved_out is None and memo is None:
                 return writer.as_parts(session, self.buffer_callback, first())
             return self._outer_pickle(writer.as_call(session, first()), dump.moved_out or [], memo)

@@ -35,7 +35,7 @@ def dumps(
     # The flags come first, to save a method call when the value has only built-in types.
     if (session.begun or session.buffers) and session.needs_container():
         return writer.as_pickle(session, buffer_callback)
-    return session.file.getvalue()
+    return session.file.take_checked()
 
 
 def dump(
@@ -46,8 +46,11 @@ def dump(
 ) -> None:
     """Writes `dumps(obj)` to a binary file. If that fails, nothing is written."""
     session = _write(obj, protocol, buffer_callback)
-    is_bare = not session.needs_container()
-    for part in session.file.parts() if is_bare else writer.as_parts(session, buffer_callback):
+    if session.needs_container():
+        parts = writer.as_parts(session, buffer_callback)
+    else:
+        parts = session.file.checked_parts()
+    for part in parts:
         write_all(file, part)
 
 

@@ -20,7 +20,7 @@ from ironpickle._base.rebuilders import Loading
 from ironpickle._base.stored_names import REBUILD, stored_as
 from ironpickle._compiled import extensions
 from ironpickle._definitions import updates
-from ironpickle._messages import late_keys
+from ironpickle._messages import late_keys, streams
 from ironpickle._messages.installation import installation
 from ironpickle._objects import classes
 
@@ -153,7 +153,16 @@ def load_container(
 def load_message(data: Any, loading: Loading, **options: Any) -> Any:
     if (container := envelope.container_in(data)) is not None:
         return load_container(_native.Load(container), loading)
-    return _Unpickler(io.BytesIO(data), **options).run(loading)
+    _native.verify_pickle(data)
+    return _unpickle(io.BytesIO(data), data, loading, options)
+
+
+def _unpickle(file: IO[bytes], start: Any, loading: Loading, options: dict[str, Any]) -> Any:
+    try:
+        return _Unpickler(file, **options).run(loading)
+    except Exception:
+        envelope.refuse_damaged_start(start)
+        raise
 
 
 def _loads(
@@ -167,6 +176,7 @@ def _loads(
     """
     if prefer_local_plugins or device is not None or envelope.container_in(data) is not None:
         return load_message(data, Loading(prefer_local_plugins, device), **options)
+    _native.verify_pickle(data)
     try:
         return pickle.loads(data, **options)
     except Exception as error:
@@ -179,6 +189,7 @@ def _explain(error: BaseException, data: Any) -> None:
     if isinstance(error, ModuleNotFoundError):
         raise _missing_module(error) from error
     envelope.refuse_other_kinds(data)
+    envelope.refuse_damaged_start(data)
 
 
 # It gives a bare pickle straight to `pickle.loads`, with no Python frame, and the rest to `_loads`.
@@ -193,6 +204,7 @@ def load(
     **options: Any,
 ) -> Any:
     """Like `pickle.load`, with the same options, and with those of `loads`."""
-    if hasattr(file, "peek"):
-        envelope.refuse_other_kinds(file.peek(4))
-    return _Unpickler(file, **options).run(Loading(prefer_local_plugins, device))
+    start = file.peek(4) if hasattr(file, "peek") else b""
+    envelope.refuse_other_kinds(start)
+    loading = Loading(prefer_local_plugins, device)
+    return _unpickle(streams.next_pickle(file), start, loading, options)

@@ -1,7 +1,7 @@
 """The buffer that a pass writes its pickle to."""
 
 import io
-from typing import Any
+from typing import Any, cast
 
 from ironpickle import _native
 
@@ -33,4 +33,23 @@ class Output(list[Any]):
         return [one if type(one) is bytes else one.getvalue() for one in self]
 
     def getvalue(self) -> bytes:
-        return self[0] if len(self) == 1 and type(self[0]) is bytes else b"".join(self.parts())
+        return b"".join(self.parts())
+
+    def checked_parts(self) -> list[bytes]:
+        """The parts of a bare message: the pickle, after a line with its checksum."""
+        first, *rest = self.parts()
+        line = _native.checksum_line(first, *rest)
+        return [line + first, *rest] if len(first) < _LARGE else [line, first, *rest]
+
+    def take_checked(self) -> bytes:
+        """The same, joined. A lone `BytesIO` makes room for the line, and is not copied."""
+        if len(self) > 1:
+            return b"".join(self.checked_parts())
+        if type(only := self.pop()) is bytes:
+            return _native.checksum_line(only) + only
+        line = _native.checksum_line(only.getvalue())
+        size = only.write(line)
+        with only.getbuffer() as view:
+            view[size:] = view[:-size]
+            view[:size] = line
+        return cast(bytes, only.getvalue())

@@ -14,6 +14,7 @@ import os
 import struct
 import threading
 import weakref
+import zlib
 from collections.abc import Container
 from itertools import islice
 from typing import Any, Self
@@ -35,6 +36,8 @@ _HEADER = struct.Struct("<4s8sIB")
 # and a pickle; slots, the groups that are new in them, and a pickle that may add definitions.
 _PICKLE, _ADDS, _NUMBER, _USES, _BRINGS = range(5)
 _NUMBERED = struct.Struct(_HEADER.format + "I")
+# The CRC-32 of any bytes that are followed by their own.
+_CRC_OF_WHOLE = zlib.crc32(bytes(4))
 # With more than these, the encoder starts again, and the decoder follows.
 _MOST_DEFINITIONS = 4096
 # A longer message is not worth hashing, to see whether it has come before.
@@ -77,7 +80,7 @@ class _Pickle:
         """Leaves out the compiled code that is delivered, and adds its own to that."""
         session = self.session
         if not (self.added or session.needs_container()):
-            return header + session.file.getvalue()
+            return b"".join([header, *session.file.checked_parts()])
         compiled = session.manifest.compiled()
         session.manifest.leave_out(frozenset(delivered))
         section = writer.python_section(session)
@@ -140,8 +143,7 @@ class Encoder(_End):
                     ledger = self._ledger = Ledger()
                 bundle = ledger.bundles.get((obj,)) if issubclass(type(obj), type) else None
                 if bundle and not bundle.part.has_weak_references and bundle.is_unchanged():
-                    start = _header(ledger, _NUMBER) + ledger.numbers[obj].to_bytes(4, "little")
-                    return start + bundle.slots
+                    return _header(ledger, _NUMBER) + _naming(ledger.numbers[obj], bundle)
                 return _encode(obj, ledger)
             finally:
                 self._is_busy = False
@@ -159,6 +161,12 @@ class Encoder(_End):
 
 def _header(ledger: Ledger, kind: int) -> bytes:
     return _HEADER.pack(envelope.CONNECTION_MAGIC, ledger.identity, ledger.generation, kind)
+
+
+def _naming(number: int, bundle: Bundle) -> bytes:
+    """A damaged number would name another class, so these have a checksum of their own."""
+    named = number.to_bytes(4, "little") + bundle.slots
+    return named + zlib.crc32(named).to_bytes(4, "little")
 
 
 def _encode(obj: object, ledger: Ledger) -> bytes:
@@ -187,7 +195,7 @@ def _encode(obj: object, ledger: Ledger) -> bytes:
 
 
 def _encode_apart(value: _Pickle, bundle: Bundle, ledger: Ledger) -> bytes:
-    slots = len(bundle.groups).to_bytes(4, "little") + bundle.slots
+    slots = _naming(len(bundle.groups), bundle)
     if not value.adds() and ledger.has(bundle):
         return value.finish(_header(ledger, _USES) + slots, ledger.compiled)
     pickles, delivered = [value], set(ledger.compiled)
@@ -288,10 +296,12 @@ class Decoder(_End):
         if kind > _BRINGS:
             raise _damaged()
         if kind >= _NUMBER:
-            start = len(view) if kind == _NUMBER else _NUMBERED.size + 4 * number
-            if start > len(view):
+            start = len(view) if kind == _NUMBER else _NUMBERED.size + 4 * number + 4
+            # Format 1 has a class's number, and nothing after it.
+            is_bare = kind == _NUMBER and start == _NUMBERED.size
+            if not is_bare and zlib.crc32(view[_HEADER.size : start]) != _CRC_OF_WHOLE:
                 raise _damaged()
-            named = bytes(view[_NUMBERED.size : start])
+            named = bytes(view[_NUMBERED.size : start - 4])
             for key in _keys_in(named) if kind == _BRINGS else ():
                 size = int.from_bytes(view[start : start + 8], "little")
                 start += 8 + size

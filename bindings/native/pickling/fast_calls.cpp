@@ -1,6 +1,7 @@
 // Calls that plain data passes through, which must cost next to nothing.
 #include "bindings/native/pickling/bind.hpp"
 #include "bindings/native/pickling/builtins.hpp"
+#include "bindings/native/pickling/checksum_line.hpp"
 
 namespace ironpickle::python {
 namespace {
@@ -13,21 +14,29 @@ struct Loaders {
 };
 Loaders* loaders = nullptr;
 
+/// For a tiny pickle, a copy costs less than the unpickler would spend on the checksum's line.
+py::object without_line(PyObject* whole, std::string_view part) {
+  constexpr std::size_t largest = 2048;
+  if (part.data() == PyBytes_AS_STRING(whole) || part.size() > largest)
+    return py::reinterpret_borrow<py::object>(whole);
+  return py::bytes(part);
+}
+
 /// Gives a bare pickle straight to `pickle.loads`: for a tiny one, a Python frame would cost as
 /// much.
 PyObject* loads(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count,
                 PyObject* keywords) {
   constexpr std::size_t protocol_size = 2;
-  const bool is_bytes = count == 1 && keywords == nullptr && PyBytes_CheckExact(arguments[0]) &&
-                        static_cast<std::size_t>(PyBytes_GET_SIZE(arguments[0])) > protocol_size;
-  if (!is_bytes || std::string_view(PyBytes_AS_STRING(arguments[0]),
-                                    static_cast<std::size_t>(PyBytes_GET_SIZE(arguments[0])))
-                       .substr(protocol_size)
-                       .starts_with(loaders->call))
+  std::string_view data;
+  if (count == 1 && keywords == nullptr && PyBytes_CheckExact(arguments[0]))
+    data = {PyBytes_AS_STRING(arguments[0]),
+            static_cast<std::size_t>(PyBytes_GET_SIZE(arguments[0]))};
+  if (data.size() <= protocol_size || data.substr(protocol_size).starts_with(loaders->call))
     return PyObject_Vectorcall(loaders->general.ptr(), arguments, static_cast<std::size_t>(count),
                                keywords);
-  if (PyObject* value = PyObject_CallOneArg(loaders->bare.ptr(), arguments[0])) return value;
   return in_slot<PyObject*>(nullptr, [&]() -> PyObject* {
+    const py::object pickle = without_line(arguments[0], verified_pickle(data));
+    if (PyObject* value = PyObject_CallOneArg(loaders->bare.ptr(), pickle.ptr())) return value;
     py::error_already_set error;
     loaders->explain(error.value(), py::handle(arguments[0]));
     error.restore();

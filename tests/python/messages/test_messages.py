@@ -13,9 +13,11 @@ import ironpickle as ip
 from ironpickle._base import envelope
 
 
-def test_plain_data_is_a_bare_pickle():
+def test_plain_data_is_a_bare_pickle_after_a_short_line():
     value = {"a": [1, 2.5, None], "b": b"bytes"}
-    assert ip.dumps(value) == cloudpickle.dumps(value)
+    line, _, rest = ip.dumps(value).partition(b"\n0")
+    assert rest == cloudpickle.dumps(value)
+    assert len(line) < 40
     assert ip.loads(pickle.dumps(value, 2)) == value
 
 

@@ -16,6 +16,19 @@ from forms import Message, StockPickle
 import ironpickle as ip
 
 
+class CheckedPlainData(Message):
+    def make(self):
+        return {"step": 12345, "losses": [0.5, 0.25]}
+
+    def read(self, path):
+        with pytest.raises(ip.CorruptError):
+            ip.loads(path.read_bytes().replace(b"step", b"stop"))
+        yield from super().read(path)
+
+    def check(self, value):
+        assert value == {"step": 12345, "losses": [0.5, 0.25]}
+
+
 class Threads(Message):
     def make(self):
         lock, rlock, items = threading.Lock(), threading.RLock(), queue.SimpleQueue()
