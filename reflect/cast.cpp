@@ -14,7 +14,10 @@
 // derived class. Only types with no declaration, such as cereal's, are left to the C++ runtime.
 #include "reflect/cast.hpp"
 
+#include <cxxabi.h>
+
 #include <algorithm>
+#include <span>
 
 #include "reflect/registry.hpp"
 
@@ -50,6 +53,18 @@ bool find_base(const abi::TypeRecord& derived, void*& object, const abi::TypeRec
          base.cpp_type->__do_catch(derived.cpp_type, &object, 1);
 }
 
+/// Reads the tables that the Itanium C++ ABI gives every class.
+bool has_virtual_base(const std::type_info& type) {
+  if (const auto* single = dynamic_cast<const __cxxabiv1::__si_class_type_info*>(&type))
+    return has_virtual_base(*single->__base_type);
+  const auto* several = dynamic_cast<const __cxxabiv1::__vmi_class_type_info*>(&type);
+  if (several == nullptr) return false;
+  return std::ranges::any_of(std::span(&several->__base_info[0], several->__base_count),
+                             [](const auto& base) {
+                               return base.__is_virtual_p() || has_virtual_base(*base.__base_type);
+                             });
+}
+
 }  // namespace
 
 bool same_type(const abi::TypeRecord& first, const abi::TypeRecord& second) {
@@ -60,7 +75,7 @@ bool same_type(const abi::TypeRecord& first, const abi::TypeRecord& second) {
   if (first.kind == Kind::structure || first.kind == Kind::cereal) {
     const TypeEntry& a = entry_of(first);
     const TypeEntry& b = entry_of(second);
-    return a.schema_bytes() == b.schema_bytes() &&
+    return a.layout_bytes() == b.layout_bytes() &&
            (first.has(abi::flag::abstract) || !rival_builds(a, b));
   }
   return std::equal(first.parts.begin(), first.parts.end(), second.parts.begin(),
@@ -79,6 +94,10 @@ bool is_a(const abi::TypeRecord& derived, const abi::TypeRecord& base) {
 
 void* upcast(const abi::TypeRecord& derived, void* object, const abi::TypeRecord& base) {
   return find_base(derived, object, base) ? object : nullptr;
+}
+
+bool upcast_reads_object(const abi::TypeRecord& derived, const abi::TypeRecord& base) {
+  return !same_type(derived, base) && has_virtual_base(*derived.cpp_type);
 }
 
 std::string explain_not_a(const abi::TypeRecord& derived, const abi::TypeRecord& base) {

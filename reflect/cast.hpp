@@ -16,6 +16,9 @@ bool is_a(const abi::TypeRecord& derived, const abi::TypeRecord& base);
 /// The `base` inside an object, or null unless `is_a(derived, base)`.
 void* upcast(const abi::TypeRecord& derived, void* object, const abi::TypeRecord& base);
 
+/// Whether `upcast` needs the object to have been constructed, to find its virtual bases.
+bool upcast_reads_object(const abi::TypeRecord& derived, const abi::TypeRecord& base);
+
 /// For an error: why `is_a` is false.
 std::string explain_not_a(const abi::TypeRecord& derived, const abi::TypeRecord& base);
 

@@ -119,7 +119,8 @@ std::string describe(const abi::TypeRecord& record) {
   if (record.kind == Kind::shared || record.kind == Kind::weak || record.kind == Kind::unique) {
     return describe(record.parts[0]());
   }
-  if (record.kind == Kind::none || record.kind == Kind::cereal || record.declaration != nullptr) {
+  if (record.kind == Kind::none || record.kind == Kind::cereal || record.declaration != nullptr ||
+      stand_in_of(record) != nullptr) {
     return entry_of(record).label();
   }
   return describe(entry_of(record).schema());

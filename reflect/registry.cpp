@@ -166,7 +166,7 @@ const TypeEntry& canonical(const TypeEntry& entry) {
   const auto twin = [&](const TypeEntry* other) {
     return other != nullptr && *other->record->cpp_type == *entry.record->cpp_type &&
            other->record->size == entry.record->size &&
-           other->schema_bytes() == entry.schema_bytes();
+           other->layout_bytes() == entry.layout_bytes();
   };
   if (entry.module != nullptr) {
     for (const Module* dependency : entry.module->dependencies) {

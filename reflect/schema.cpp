@@ -13,7 +13,8 @@ using abi::Kind;
 using Pairs = std::set<std::pair<const SchemaNode*, const SchemaNode*>>;
 
 bool identical(const SchemaNode& a, const SchemaNode& b, Pairs& assumed) {
-  if (a.kind != b.kind || a.extent != b.extent || a.detail != b.detail || a.name != b.name)
+  if (a.kind != b.kind || a.extent != b.extent || a.detail != b.detail || a.name != b.name ||
+      a.has_rules != b.has_rules)
     return false;
   if (a.kind == Kind::structure && !assumed.emplace(&a, &b).second) return true;
   return std::equal(a.parts.begin(), a.parts.end(), b.parts.begin(), b.parts.end(),

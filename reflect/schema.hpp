@@ -33,6 +33,8 @@ struct SchemaNode {
   std::uint64_t extent = 0;
   /// A period's denominator, or a floating type's precision in bits.
   std::uint64_t detail = 0;
+  /// A container whose comparator or hash is described before its elements.
+  bool has_rules = false;
   std::vector<const SchemaNode*> parts;
   std::string name;
   std::vector<SchemaField> fields;
@@ -54,6 +56,9 @@ class Schema {
 /// Equal types give equal bytes in every module. Throws Error if the declaration is unusable.
 std::string encode_schema(const abi::TypeRecord& record);
 
+/// The same for the type as it is in memory: with no stand-ins for enums, and no rules.
+std::string encode_layout(const abi::TypeRecord& record);
+
 /// Whether two nodes describe the same stored bytes, with the same names.
 bool identical(const SchemaNode& first, const SchemaNode& second);
 
@@ -62,5 +67,7 @@ std::string describe(const SchemaNode& node);
 
 /// The tag that refers to a structure defined earlier in the same schema.
 inline constexpr std::uint8_t earlier_structure_tag = 26;
+/// The tag before the schema of a container that has rules.
+inline constexpr std::uint8_t rules_tag = 27;
 
 }  // namespace ironpickle::internal

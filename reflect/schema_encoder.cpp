@@ -21,10 +21,14 @@ int precision_of(std::size_t size) {
 
 class SchemaEncoder {
  public:
+  explicit SchemaEncoder(bool as_stored) : as_stored_(as_stored) {}
+
   std::string bytes;
 
   void encode(const abi::TypeRecord& record) {
     if (record.kind == Kind::structure) return encode_structure(record);
+    if (as_stored_ && stand_in_of(record) != nullptr) return encode(record.stand_in());
+    if (as_stored_ && rule_calls(record) != nullptr) bytes.push_back(static_cast<char>(rules_tag));
     bytes.push_back(static_cast<char>(record.kind));
     switch (record.kind) {
       case Kind::signed_integer:
@@ -100,13 +104,20 @@ class SchemaEncoder {
     }
   }
 
+  bool as_stored_;
   std::vector<const abi::TypeRecord*> structures_;
 };
 
 }  // namespace
 
 std::string encode_schema(const abi::TypeRecord& record) {
-  SchemaEncoder encoder;
+  SchemaEncoder encoder(true);
+  encoder.encode(record);
+  return std::move(encoder.bytes);
+}
+
+std::string encode_layout(const abi::TypeRecord& record) {
+  SchemaEncoder encoder(false);
   encoder.encode(record);
   return std::move(encoder.bytes);
 }

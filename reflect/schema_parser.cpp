@@ -38,13 +38,20 @@ class SchemaParser {
   const SchemaNode* parse(std::size_t depth, std::size_t containers) {
     in_.require(depth < max_height);
     deepest_ = std::max(deepest_, depth);
-    const auto tag = static_cast<std::uint8_t>(in_.take(1)[0]);
+    auto tag = static_cast<std::uint8_t>(in_.take(1)[0]);
+    const bool has_rules = tag == rules_tag;
+    if (has_rules) {
+      tag = static_cast<std::uint8_t>(in_.take(1)[0]);
+      in_.require(tag >= static_cast<std::uint8_t>(Kind::sequence) &&
+                  tag <= static_cast<std::uint8_t>(Kind::map));
+    }
     if (tag == earlier_structure_tag) return parse_reference(depth, containers);
     in_.require(tag >= static_cast<std::uint8_t>(Kind::boolean) &&
                 tag <= static_cast<std::uint8_t>(Kind::type));
 
     SchemaNode& node = *nodes_->emplace_back(std::make_unique<SchemaNode>());
     node.kind = static_cast<Kind>(tag);
+    node.has_rules = has_rules;
     if (node.kind == Kind::structure) parse_structure(node, depth, containers);
     if (node.kind == Kind::sequence || node.kind == Kind::set || node.kind == Kind::map)
       ++containers;

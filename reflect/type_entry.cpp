@@ -58,9 +58,11 @@ void TypeEntry::add_ancestors(const abi::TypeRecord& type,
 void TypeEntry::describe() const {
   if (described_.load(std::memory_order_acquire)) return;
   std::string bytes = encode_schema(*record);  // Outside call_once, as it may throw.
+  std::string layout = encode_layout(*record);
   Schema parsed(bytes);
   std::call_once(described_once_, [&] {
     schema_bytes_ = std::move(bytes);
+    layout_bytes_ = std::move(layout);
     schema_ = std::move(parsed);
     described_.store(true, std::memory_order_release);
   });
@@ -69,6 +71,11 @@ void TypeEntry::describe() const {
 const std::string& TypeEntry::schema_bytes() const {
   describe();
   return schema_bytes_;
+}
+
+const std::string& TypeEntry::layout_bytes() const {
+  describe();
+  return layout_bytes_;
 }
 
 const SchemaNode& TypeEntry::schema() const {

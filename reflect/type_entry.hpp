@@ -62,6 +62,9 @@ class TypeEntry {
   /// The type's schema, encoded as a message stores it, and parsed.
   const std::string& schema_bytes() const;
   const SchemaNode& schema() const;
+  /// Its schema without what only storing adds. Modules that were built against different releases
+  /// agree on this.
+  const std::string& layout_bytes() const;
 
   /// The name for messages: the declared one, or else the C++ one.
   std::string label() const;
@@ -74,6 +77,7 @@ class TypeEntry {
   mutable std::once_flag described_once_;
   mutable std::atomic<bool> described_ = false;
   mutable std::string schema_bytes_;
+  mutable std::string layout_bytes_;
   mutable Schema schema_;
 };
 
@@ -82,6 +86,16 @@ TypeEntry& make_entry(const abi::TypeRecord& record);
 inline const TypeEntry& entry_of(const abi::TypeRecord& record) {
   const void* entry = std::atomic_ref(record.entry).load(std::memory_order_acquire);
   return entry != nullptr ? *static_cast<const TypeEntry*>(entry) : make_entry(record);
+}
+
+// The records of a plugin that was built against 0.1.0 end before these members.
+
+inline abi::RecordOf stand_in_of(const abi::TypeRecord& record) {
+  return record.record_size > offsetof(abi::TypeRecord, stand_in) ? record.stand_in : nullptr;
+}
+
+inline const abi::RuleCalls* rule_calls(const abi::TypeRecord& record) {
+  return record.record_size > offsetof(abi::TypeRecord, rules) ? record.rules : nullptr;
 }
 
 std::string demangle(const std::type_info& type);

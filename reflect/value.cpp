@@ -1,5 +1,6 @@
 #include "reflect/value.hpp"
 
+#include <cstring>
 #include <new>
 
 #include "ironpickle/reflect/error.hpp"
@@ -54,6 +55,22 @@ std::shared_ptr<void> Value::share() && {
           }};
 }
 
+bool SharedEarly::can_hold(const abi::TypeRecord& record) {
+  const abi::HeapCalls* heap = record.heap;
+  return heap == nullptr || heap->share == nullptr ||
+         (heap->record_size > offsetof(abi::HeapCalls, adopt) && heap->adopt != nullptr);
+}
+
+SharedEarly::SharedEarly(const abi::TypeRecord& record) : value_(std::make_shared<Value>(record)) {
+  std::memset(value_->get(), 0, record.size);  // A pointer that is followed too soon finds no junk.
+}
+
+void SharedEarly::mark_constructed() const {
+  value_->mark_constructed();
+  const abi::HeapCalls* heap = value_->record().heap;
+  if (heap != nullptr && heap->share != nullptr) heap->adopt(owner());
+}
+
 std::vector<void*> addresses_of(const std::vector<Value>& values) {
   std::vector<void*> addresses;
   addresses.reserve(values.size());
@@ -62,6 +79,12 @@ std::vector<void*> addresses_of(const std::vector<Value>& values) {
 }
 
 void require_buildable(const abi::TypeRecord& record) {
+  if (const abi::RuleCalls* rules = rule_calls(record); rules != nullptr && rules->blank_is_null) {
+    throw SaveError(
+        "cannot save " + entry_of(record).label() +
+        ", because its comparator or hash is a function, and would load as null. Make "
+        "that a class, or keep the container in a field whose initializer supplies it.");
+  }
   if (record.destroy != nullptr) {
     if (record.construct != nullptr || record.load_new != nullptr) return;
     if (record.kind == abi::Kind::structure && record.declaration->rebuild != nullptr) return;

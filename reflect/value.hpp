@@ -47,6 +47,21 @@ class Value {
   bool constructed_ = false;
 };
 
+/// A value that has its shared owner before it is constructed, so that the arguments of its
+/// constructor can point to it. The owner destroys it only if it has been constructed.
+class SharedEarly {
+ public:
+  /// False for a class whose `shared_from_this` cannot be given such an owner.
+  static bool can_hold(const abi::TypeRecord& record);
+  explicit SharedEarly(const abi::TypeRecord& record);
+
+  std::shared_ptr<void> owner() const { return {value_, value_->get()}; }
+  void mark_constructed() const;
+
+ private:
+  std::shared_ptr<Value> value_;
+};
+
 std::vector<void*> addresses_of(const std::vector<Value>& values);
 
 /// An object on the heap. `owner` points at the whole of it, and not at a base.

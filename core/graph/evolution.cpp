@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "core/graph/field_loader.hpp"
+#include "core/graph/stored_rules.hpp"
 #include "core/value/walk.hpp"
 #include "ironpickle/reflect/type.hpp"
 #include "reflect/number.hpp"
@@ -128,8 +129,19 @@ Elements read_contents(GraphReader& in, const SchemaNode& stored, const abi::Typ
   return contents;
 }
 
+bool has_same_elements(const SchemaNode& stored, const abi::TypeRecord& record) {
+  return stored.kind == record.kind &&
+         std::ranges::equal(stored.parts, entry_of(record).schema().parts,
+                            [](auto* first, auto* second) { return identical(*first, *second); });
+}
+
 void load_container(GraphReader& in, const SchemaNode& stored, const abi::TypeRecord& record,
                     void* value) {
+  const bool wraps = record.kind == Kind::optional || record.kind == Kind::variant;
+  const bool checked = !wraps && load_rules(in, stored, record, value);
+  const abi::RuleCalls* rules = rule_calls(record);
+  if (rules != nullptr && rules->load != nullptr && has_same_elements(stored, record))
+    return rules->load(in, value, checked);
   if (record.kind == Kind::array || record.kind == Kind::tuple) {
     read_length(in, stored, record);
     return for_each_part(record, value, [&](const Part& part) {
@@ -139,9 +151,13 @@ void load_container(GraphReader& in, const SchemaNode& stored, const abi::TypeRe
   }
   if (record.fill == nullptr) throw Mismatch("its elements have changed, and they cannot be moved");
   const Elements contents = read_contents(in, stored, record);
-  if (!record.fill(value, contents.count, addresses_of(contents.values).data())) {
-    throw Mismatch("two of the stored keys are equal");
+  const std::vector<void*> parts = addresses_of(contents.values);
+  if (checked && rules != nullptr && rules->check != nullptr && contents.count != 0) {
+    rules->require(value);
+    rules->check(in, value, contents.count, parts.data());
   }
+  if (!record.fill(value, contents.count, parts.data()))
+    throw Mismatch("two of the stored keys are equal");
   in.unsettled |= record.reorder != nullptr;
 }
 
@@ -230,6 +246,7 @@ void build(GraphReader& in, const SchemaNode& wrapped, const abi::TypeRecord& re
     auto load = [&] { record.load_new(in, memory, constructed); };
     in.read_cereal(record, abi::Callback<>::to(load));
   } else if (record.assemble != nullptr && !extended) {
+    if (record.kind != Kind::variant) in.skip_rules(stored);
     const Elements contents = read_contents(in, stored, record);
     record.assemble(memory, contents.count, addresses_of(contents.values).data());
     constructed();

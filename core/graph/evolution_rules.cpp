@@ -45,6 +45,9 @@ bool convertible(const SchemaNode& stored, const abi::TypeRecord& record) {
     return std::any_of(record.parts.begin(), record.parts.end(),
                        [&](auto part) { return convertible(stored, part()); });
   }
+  // Such an enum may also have been stored by its number, before it had its cereal functions.
+  if (stand_in_of(record) != nullptr && stored.kind != Kind::enumeration)
+    return identical(stored, entry_of(record).schema());
   if (is_number(stored.kind)) return is_number(record.kind) && is_readable(stored);
   if (is_list(stored.kind) && is_list(record.kind)) {
     const bool lengths_differ =

@@ -69,6 +69,7 @@ GraphReader::~GraphReader() {
     }
     root_ = Value();
     objects_.clear();
+    cereal_pointers.clear();
   };
   try {
     with_enough_stack(release, (limits_.max_objects - objects_left_) * destructor_frame);
@@ -92,6 +93,12 @@ void GraphReader::fail(abi::Fault fault) const {
         "two keys of a set or a map are equal while the objects that they point to are still "
         "loading. "
         "Declare the field that orders them before the container, or make it hold no pointer.");
+  }
+  if (fault == abi::Fault::size_tag) {
+    throw CorruptError("a cereal size tag is larger than max_memory allows (" +
+                       std::to_string(limits_.max_memory) +
+                       "). If it is a dimension, and not a count, load it straight into a member, "
+                       "or raise LoadOptions::max_memory.");
   }
   if (fault == abi::Fault::equal_keys) throw_corrupt("a set or a map has two equal keys");
   throw_corrupt(
@@ -197,8 +204,7 @@ void GraphReader::read_cereal(const abi::TypeRecord& record, abi::Callback<> loa
   } catch (const Error&) {
     throw;
   } catch (const std::exception& error) {
-    throw LoadError("the cereal function of " + entry_of(record).label() +
-                    " refused the data: " + error.what());
+    abi::fail_in_cereal(record, error);
   }
   if (position != end) {
     throw SchemaError(
@@ -213,3 +219,12 @@ void GraphReader::read_cereal(const abi::TypeRecord& record, abi::Callback<> loa
 }
 
 }  // namespace ironpickle::internal
+
+namespace ironpickle::abi {
+
+void fail_in_cereal(const TypeRecord& record, const std::exception& error) {
+  throw LoadError("the cereal function of " + internal::entry_of(record).label() +
+                  " refused the data: " + error.what());
+}
+
+}  // namespace ironpickle::abi

@@ -18,8 +18,10 @@
 
 #include <boost/container/small_vector.hpp>
 #include <map>
+#include <set>
 #include <span>
 
+#include "core/graph/cereal_pointers.hpp"
 #include "core/graph/pointer_tag.hpp"
 #include "ironpickle/core/cursor.hpp"
 #include "ironpickle/core/load_options.hpp"
@@ -122,6 +124,17 @@ class GraphReader : public abi::Reader {
   /// functions, and must consume exactly that length.
   void read_cereal(const abi::TypeRecord& record, abi::Callback<> load);
   void skip(const SchemaNode& stored);
+  /// Skips what precedes a container's count, if its schema has rules.
+  void skip_rules(const SchemaNode& stored);
+
+  /// The cost of an object beyond its size: its slot, its control block and the allocator's header.
+  static constexpr std::size_t object_overhead = 64;
+  /// Counts an object of this many bytes against the limits.
+  void count_object(std::size_t size);
+  /// Whether a pointer has led back to an object that was still loading.
+  bool has_met_cycle() const { return cyclic_; }
+
+  LoadedCerealPointers cereal_pointers;
 
   std::map<std::pair<const SchemaNode*, const abi::TypeRecord*>, std::shared_ptr<const FieldPlan>>
       plans;
@@ -157,7 +170,7 @@ class GraphReader : public abi::Reader {
   void read_shared_slowly(const abi::TypeRecord& record, void* pointer, PointerTag tag);
   void read_unique(const abi::TypeRecord& record, void* pointer);
   void build_object(std::uint64_t id, abi::RecordOf target_of);
-  void count_object(const abi::TypeRecord& record);
+  void refer_to_unconstructed(std::uint64_t id, abi::RecordOf target_of);
   /// Loads a value that may lie inside a cereal type. Reflection cannot see into those, so `finish`
   /// would not find it, and its after-load hooks run as soon as it has loaded.
   template <class Work>
@@ -185,6 +198,8 @@ class GraphReader : public abi::Reader {
   Value root_;
   const abi::TypeRecord* root_record_ = nullptr;
   void* root_address_ = nullptr;
+  /// The objects that pointers refer to already, and that are not constructed yet.
+  std::set<std::uint64_t> awaited_;
   bool inside_cereal_ = false;
   bool cyclic_ = false;
   bool finished_ = false;

@@ -32,6 +32,7 @@ void GraphReader::skip(const SchemaNode& stored) {
     case Kind::sequence:
     case Kind::set:
     case Kind::map:
+      skip_rules(stored);
       return skip_parts(detail::read_count(*this));
     case Kind::array:
       return stored.extent != 0 ? skip_parts(stored.extent) : void(detail::take(*this, 1));

@@ -85,6 +85,7 @@ void GraphWriter::write_named_root(const abi::TypeRecord& record, const void* va
 void GraphWriter::forget_objects() {
   identities_.clear();
   tensors.clear();
+  if (!cereal_pointers.empty()) cereal_pointers.clear();
   kept_.reset();
   islands_.clear();
   keeping_ = inside_cereal_ = false;

@@ -20,6 +20,7 @@
 #include <string>
 #include <vector>
 
+#include "core/graph/cereal_pointers.hpp"
 #include "core/graph/identity_map.hpp"
 #include "core/graph/output.hpp"
 #include "core/tensor/tensor_table.hpp"
@@ -58,6 +59,7 @@ class GraphWriter : public Output {
 
   boost::container::small_vector<UsedType, 4> types;
   TensorTable tensors;
+  SavedCerealPointers cereal_pointers;
 
   /// A graph is a sequence of roots, and the reader must ask for each in the same way.
   void write_root(const abi::TypeRecord& record, const void* value);

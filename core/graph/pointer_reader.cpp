@@ -4,7 +4,8 @@
 //
 // - skipped: it has a number, and has not been made.
 // - constructing: its constructor's arguments are loading. A reference to it is an error, since
-//   there is no object to point at yet.
+//   there is no object to point at yet. Only under cereal's `load_and_construct` does it get the
+//   address that the object will have, as it does with cereal.
 // - loading: it exists, and its fields are loading. A reference to it closes a cycle.
 // - whole.
 //
@@ -26,9 +27,6 @@ namespace {
 
 using abi::Kind;
 using Form = PointerTag::Form;
-
-/// The cost of an object beyond its size: its slot, its control block and the allocator's header.
-constexpr std::size_t object_overhead = 64;
 
 bool is_extended(const StoredType& stored, const TypeEntry& type) {
   return !stored.guest_class.empty() && &type != &guest_callable_type();
@@ -61,9 +59,19 @@ void GraphReader::read_tagged(const abi::TypeRecord& record, void* value) {
 template <class Work>
 void GraphReader::read_hidden(const abi::TypeRecord& record, void* value, Work work) {
   const bool hidden = std::exchange(inside_cereal_, false);
+  const bool was_unsettled = hidden && std::exchange(unsettled, false);
   detail::nested(*this, work);
   inside_cereal_ = hidden;
-  if (hidden && unsettled) Settler().run(&record, value);
+  if (hidden && unsettled && record.kind != Kind::cereal) {
+    if (!awaited_.empty()) {
+      throw LoadError("a " + entry_of(record).label() + " must be finished while the " +
+                      objects_[*awaited_.begin()].type->label() +
+                      " that a cycle leads back to is not constructed yet. Hold it by a "
+                      "shared_ptr, or load it after the call of construct.");
+    }
+    Settler().run(&record, value);
+  }
+  unsettled |= was_unsettled;
 }
 
 void GraphReader::read_pointer(const abi::TypeRecord& record, void* pointer) {
@@ -156,12 +164,19 @@ std::uint64_t GraphReader::read_object(PointerTag tag, abi::RecordOf target) {
     read_at({extent->second.begin, id + 1}, [&] { build_object(id, target); });
   }
   cyclic_ |= objects_[id].state == State::loading;
-  if (objects_[id].state == State::constructing) {
-    throw LoadError("a cycle leads back to a " + objects_[id].type->label() +
+  if (objects_[id].state == State::constructing) refer_to_unconstructed(id, target);
+  return id;
+}
+
+void GraphReader::refer_to_unconstructed(std::uint64_t id, abi::RecordOf target_of) {
+  const Slot& slot = objects_[id];
+  if (!slot.owner || target_of == nullptr || upcast_reads_object(*slot.type->record, target_of())) {
+    throw LoadError("a cycle leads back to a " + slot.type->label() +
                     " through what its constructor takes. "
                     "Load that pointer after the construction, as an ordinary field.");
   }
-  return id;
+  cyclic_ = true;
+  awaited_.insert(id);
 }
 
 void GraphReader::build_object(std::uint64_t id, abi::RecordOf target_of) {
@@ -170,7 +185,7 @@ void GraphReader::build_object(std::uint64_t id, abi::RecordOf target_of) {
   const TypeEntry& type = type_for(stored, target);
   const abi::TypeRecord& record = *type.record;
   const SchemaNode& schema = schema_of(stored, &type);
-  count_object(record);
+  count_object(record.size);
   objects_[id].type = &type;
   objects_[id].state = State::constructing;
 
@@ -199,6 +214,17 @@ void GraphReader::build_object(std::uint64_t id, abi::RecordOf target_of) {
       adopt(make_trampoline());
       return load_into(*this, schema, record, objects_[id].owner.get());
     }
+    if (record.load_new != nullptr && SharedEarly::can_hold(record)) {
+      const SharedEarly early(record);
+      objects_[id].owner = early.owner();
+      auto constructed = [&] {
+        early.mark_constructed();
+        awaited_.erase(id);
+        adopt(early.owner());
+      };
+      return build(*this, schema, record, early.owner().get(), abi::Callback<>::to(constructed),
+                   is_extended(stored, type));
+    }
     Value value(record);
     auto constructed = [&] {
       value.mark_constructed();
@@ -220,7 +246,7 @@ void GraphReader::read_unique(const abi::TypeRecord& record, void* pointer) {
 
   const abi::TypeRecord& target = record.parts[0]();
   const TypeEntry& type = type_for(row(tag.number), &target);
-  count_object(*type.record);
+  count_object(type.record->size);
   Value value(*type.record);
   void* object = value.get();
   auto constructed = [&] {
@@ -232,7 +258,7 @@ void GraphReader::read_unique(const abi::TypeRecord& record, void* pointer) {
   });
 }
 
-void GraphReader::count_object(const abi::TypeRecord& record) {
+void GraphReader::count_object(std::size_t size) {
   if (objects_left_ == 0) {
     throw LoadError(
         "the data has more objects than max_objects allows (" +
@@ -240,7 +266,7 @@ void GraphReader::count_object(const abi::TypeRecord& record) {
         "). If it is genuine, raise LoadOptions::max_objects, or in Python pass trust=True.");
   }
   --objects_left_;
-  detail::charge(*this, 1, record.size);
+  detail::charge(*this, 1, size);
 }
 
 }  // namespace ironpickle::internal

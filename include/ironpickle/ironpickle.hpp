@@ -10,6 +10,7 @@
 #include "ironpickle/core/serialize.hpp"
 #include "ironpickle/core/stored_fields.hpp"
 #include "ironpickle/core/tensor.hpp"
+#include "ironpickle/core/user_data.hpp"
 #include "ironpickle/plugins/plugin.hpp"
 #include "ironpickle/reflect/declare.hpp"
 #include "ironpickle/reflect/error.hpp"

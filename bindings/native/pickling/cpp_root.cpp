@@ -114,6 +114,7 @@ class SchemaReader {
   }
 
   py::object read_container(const SchemaNode& stored, int depth, bool is_key) {
+    in_->skip_rules(stored);
     const bool is_fixed = stored.kind == Kind::array || stored.kind == Kind::tuple;
     const std::size_t count = !is_fixed                    ? detail::read_count(*in_)
                               : stored.kind == Kind::array ? stored.extent

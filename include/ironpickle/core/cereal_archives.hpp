@@ -1,7 +1,7 @@
 // Our cereal archives, which run a type's own `serialize`, `save` and `load` over a cursor.
 //
-// A module builds one for each outermost cereal value, so no cereal object crosses a library
-// boundary, and class versions cannot collide between two builds of a plugin.
+// A module builds one for each outermost cereal value, so no cereal object passes between a plugin
+// and its host, and class versions cannot collide between two builds of a plugin.
 #pragma once
 
 #include <cereal/cereal.hpp>
@@ -34,92 +34,191 @@ class Deferments {
   std::vector<std::function<void()>> queue_;
 };
 
-class OutputArchive : public cereal::OutputArchive<OutputArchive, cereal::AllowEmptyClassElision>,
-                      public Deferments {
+template <class T>
+inline constexpr bool is_size_tag = false;
+template <class T>
+inline constexpr bool is_size_tag<cereal::SizeTag<T>> = true;
+
+/// What cereal puts around a part of a value, as opposed to a value of its own.
+template <class T>
+concept CerealWrapper = is_size_tag<T> || std::is_base_of_v<cereal::detail::NameValuePairCore, T> ||
+                        std::is_base_of_v<cereal::traits::detail::BaseCastBase, T>;
+
+/// A container like the standard ones, whose `load` begins with the count of its elements. The
+/// third alternative is std::valarray.
+template <class T, class Archive>
+concept CountedContainer =
+    requires { sizeof(typename T::value_type); } &&
+    (requires(T& container, typename T::value_type&& element) {
+       container.emplace_hint(container.end(), std::move(element));
+     } || requires(T& container) { container.pop_back(); } ||
+     requires(T& container) { container.cshift(0); } ||
+     requires(T& container) { container.before_begin(); }) &&
+    cereal::traits::has_non_member_load<T, Archive>::value;
+
+}  // namespace ironpickle::detail
+IRONPICKLE_END_LOCAL
+
+namespace ironpickle::detail {
+
+// The two classes are visible, so that a library can export a function that is instantiated for
+// them. Rename them if their layout ever changes.
+
+class IRONPICKLE_API OutputArchive
+    : public cereal::OutputArchive<OutputArchive, cereal::AllowEmptyClassElision>,
+      public Deferments {
   using Base = cereal::OutputArchive<OutputArchive, cereal::AllowEmptyClassElision>;
 
  public:
-  explicit OutputArchive(abi::Writer& cursor) : Base(this), cursor_(&cursor) {}
+  IRONPICKLE_LOCAL explicit OutputArchive(abi::Writer& cursor) : Base(this), cursor_(&cursor) {}
   using Deferments::serializeDeferments;
 
   template <class... T>
-  OutputArchive& operator()(T&&... values) {
+  IRONPICKLE_LOCAL OutputArchive& operator()(T&&... values) {
     (route_save(*this, values), ...);
     return *this;
   }
   template <class T>
-  OutputArchive& operator&(T&& value) {
+  IRONPICKLE_LOCAL OutputArchive& operator&(T&& value) {
     return (*this)(value);
   }
   template <class T>
-  OutputArchive& operator<<(T&& value) {
+  IRONPICKLE_LOCAL OutputArchive& operator<<(T&& value) {
     return (*this)(value);
   }
 
+  // NOLINTNEXTLINE(readability-identifier-naming): cereal's name.
+  IRONPICKLE_LOCAL std::uint32_t registerSharedPointer(const std::shared_ptr<const void>& pointer) {
+    return abi::number_cereal_pointer(*cursor_, pointer);
+  }
+
   template <class T>
-  void through_cereal(const T& value) {
+  IRONPICKLE_LOCAL void through_cereal(const T& value) {
     Base::operator()(value);
   }
-  abi::Writer& cursor() const { return *cursor_; }
+  IRONPICKLE_LOCAL abi::Writer& cursor() const { return *cursor_; }
 
  private:
   abi::Writer* cursor_;
 };
 
-class InputArchive : public cereal::InputArchive<InputArchive, cereal::AllowEmptyClassElision>,
-                     public Deferments {
+class IRONPICKLE_API InputArchive
+    : public cereal::InputArchive<InputArchive, cereal::AllowEmptyClassElision>,
+      public Deferments {
   using Base = cereal::InputArchive<InputArchive, cereal::AllowEmptyClassElision>;
 
  public:
-  explicit InputArchive(abi::Reader& cursor) : Base(this), cursor_(&cursor) {}
+  IRONPICKLE_LOCAL explicit InputArchive(abi::Reader& cursor) : Base(this), cursor_(&cursor) {}
   using Deferments::serializeDeferments;
 
   template <class... T>
-  InputArchive& operator()(T&&... values) {
+  IRONPICKLE_LOCAL InputArchive& operator()(T&&... values) {
     (route_load(*this, values), ...);
     return *this;
   }
   template <class T>
-  InputArchive& operator&(T&& value) {
+  IRONPICKLE_LOCAL InputArchive& operator&(T&& value) {
     return (*this)(value);
   }
   template <class T>
-  InputArchive& operator>>(T&& value) {
+  IRONPICKLE_LOCAL InputArchive& operator>>(T&& value) {
     return (*this)(value);
   }
 
-  template <class T>
-  void through_cereal(T& value) {
-    Base::operator()(value);
+  // NOLINTBEGIN(readability-identifier-naming): cereal's names.
+  IRONPICKLE_LOCAL void registerSharedPointer(std::uint32_t number, std::shared_ptr<void> pointer) {
+    if ((number & abi::message_wide_number) == 0)
+      return Base::registerSharedPointer(number, std::move(pointer));
+    abi::add_cereal_pointer(*cursor_, number, std::move(pointer));
   }
-  abi::Reader& cursor() const { return *cursor_; }
+  IRONPICKLE_LOCAL std::shared_ptr<void> getSharedPointer(std::uint32_t number) {
+    if ((number & abi::message_wide_number) == 0) return Base::getSharedPointer(number);
+    return abi::find_cereal_pointer(*cursor_, number);
+  }
+  // NOLINTEND(readability-identifier-naming)
 
-  /// cereal passes a stored size straight to `resize`, so the archive vets it first.
+  template <class T>
+  IRONPICKLE_LOCAL void through_cereal(T& value) {
+    if constexpr (CerealWrapper<T>) {
+      Base::operator()(value);
+    } else {
+      Loading loading{reinterpret_cast<std::uintptr_t>(std::addressof(value)), sizeof(T), nullptr};
+      if constexpr (CountedContainer<T, InputArchive>)
+        loading.read_count = &InputArchive::read_count_of<typename T::value_type>;
+      const Loading outer = std::exchange(loading_, loading);
+      Base::operator()(value);
+      loading_ = outer;
+    }
+  }
+  IRONPICKLE_LOCAL abi::Reader& cursor() const { return *cursor_; }
+
+  /// cereal passes a container's count straight to `resize`, so the archive vets it first.
   template <class Element>
-  void expect_elements() {
-    element_size_ = sizeof(Element);
-    // A count is normally bounded by the bytes that remain. But a class may be stored as no bytes,
-    // so a count of classes may exceed them by this much.
-    unbacked_ = std::is_empty_v<Element> ? UINT32_MAX : std::is_class_v<Element> ? UINT16_MAX : 0;
-  }
-  std::uint64_t read_size() {
+  IRONPICKLE_LOCAL std::uint64_t read_count_of() {
+    // A class may be stored as no bytes, so only memory bounds a count of those.
+    constexpr bool takes_bytes = !std::is_class_v<Element>;
     const std::uint64_t count = read_varint(*cursor_);
-    if (count > remaining(*cursor_) + unbacked_) fail(*cursor_, abi::Fault::truncated);
-    charge(*cursor_, count, element_size_);
-    expect_elements<void*>();
+    if (count > (takes_bytes ? remaining(*cursor_) : UINT32_MAX + remaining(*cursor_)))
+      fail(*cursor_, abi::Fault::truncated);
+    charge(*cursor_, count, sizeof(Element));
     return count;
   }
 
+  /// Reads a size tag that is bound for `target`. Outside a container it need not count anything:
+  /// the length of a sparse vector has no bytes behind it. One that goes into a member is a value
+  /// like any other. One that goes into a variable is probably about to size something.
+  IRONPICKLE_LOCAL std::uint64_t read_size_tag(const void* target) {
+    if (loading_.read_count != nullptr)
+      return (this->*std::exchange(loading_.read_count, nullptr))();
+    const std::uint64_t size = read_varint(*cursor_);
+    const bool is_member =
+        reinterpret_cast<std::uintptr_t>(target) - loading_.begin < loading_.size;
+    if (!is_member && size > cursor_->memory_left) fail(*cursor_, abi::Fault::size_tag);
+    return size;
+  }
+
  private:
+  /// The value whose cereal function is running.
+  struct Loading {
+    std::uintptr_t begin;
+    std::size_t size;
+    /// Set for a container, until its count has been read.
+    std::uint64_t (InputArchive::*read_count)();
+  };
+
   abi::Reader* cursor_;
-  std::size_t element_size_ = sizeof(void*);
-  std::size_t unbacked_ = 0;
+  Loading loading_{};
 };
 
+template <class T>
+concept OurArchive = std::is_same_v<T, InputArchive> || std::is_same_v<T, OutputArchive>;
+
 }  // namespace ironpickle::detail
-IRONPICKLE_END_LOCAL
+
+namespace ironpickle {
+
+/// The archives that cereal functions get. Name them to instantiate one in a source file.
+using InputArchive = detail::InputArchive;
+using OutputArchive = detail::OutputArchive;
+
+}  // namespace ironpickle
 
 CEREAL_SETUP_ARCHIVE_TRAITS(ironpickle::detail::InputArchive, ironpickle::detail::OutputArchive)
+
+// mlpack tells a load from a save by these two templates, which list cereal's archives by name.
+// NOLINTBEGIN(readability-identifier-naming)
+namespace cereal {
+template <class Archive>
+struct is_cereal_archive;
+template <class Archive>
+struct is_cereal_archive_saving;
+
+template <>
+struct is_cereal_archive<ironpickle::InputArchive> : std::true_type {};
+template <>
+struct is_cereal_archive_saving<ironpickle::OutputArchive> : std::true_type {};
+}  // namespace cereal
+// NOLINTEND(readability-identifier-naming)
 
 IRONPICKLE_BEGIN_LOCAL
 namespace ironpickle::detail {

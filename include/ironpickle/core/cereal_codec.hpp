@@ -2,6 +2,7 @@
 // our registry.
 #pragma once
 
+#include "ironpickle/core/cereal_containers.hpp"
 #include "ironpickle/core/codec.hpp"
 #include "ironpickle/core/layer.hpp"
 
@@ -47,8 +48,7 @@ void CEREAL_LOAD_FUNCTION_NAME(InputArchive& archive, T& value) {
   load_value(archive.cursor(), value);
 }
 
-template <class Archive, class T>
-  requires std::is_same_v<Archive, OutputArchive> || std::is_same_v<Archive, InputArchive>
+template <OurArchive Archive, class T>
 void CEREAL_SERIALIZE_FUNCTION_NAME(Archive& archive, cereal::NameValuePair<T>& pair) {
   archive(pair.value);
 }
@@ -59,7 +59,7 @@ void CEREAL_SAVE_FUNCTION_NAME(OutputArchive& archive, const cereal::SizeTag<T>&
 }
 template <class T>
 void CEREAL_LOAD_FUNCTION_NAME(InputArchive& archive, cereal::SizeTag<T>& tag) {
-  tag.size = static_cast<std::remove_reference_t<T>>(archive.read_size());
+  tag.size = static_cast<std::remove_reference_t<T>>(archive.read_size_tag(&tag.size));
 }
 
 template <class T>
@@ -124,10 +124,9 @@ void route_load(Archive& archive, T& value) {
     route_load(archive, *value.base_ptr);
   } else if constexpr (std::is_base_of_v<cereal::detail::DeferredDataCore, T>) {
     archive.defer([&archive, value] { archive(value.value); });
+  } else if constexpr (KeysNeedCare<T>) {
+    nested(in, [&] { load_cereal_keys(archive, value); });
   } else {
-    if constexpr (requires { sizeof(typename T::value_type); }) {
-      archive.template expect_elements<typename T::value_type>();
-    }
     nested(in, [&] { archive.through_cereal(value); });
   }
 }

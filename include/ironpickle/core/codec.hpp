@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "ironpickle/core/cursor.hpp"
-#include "ironpickle/core/kinds.hpp"
+#include "ironpickle/core/ordering.hpp"
 
 IRONPICKLE_BEGIN_LOCAL
 namespace ironpickle::detail {
@@ -44,11 +44,17 @@ constexpr bool save_compiles() {
 }
 
 template <class T>
+constexpr bool parts_have_blanks() {
+  return []<class... P>(Pack<P...>) {
+    return ((has_blank<P>() && std::is_default_constructible_v<P>) && ...);
+  }(PartsOf<T>{});
+}
+
+/// The library reads a container's stored rules, and then calls the codec in its RuleCalls.
+template <class T>
 constexpr bool load_compiles() {
   if constexpr (KindIs<T, Kind::sequence, Kind::set, Kind::map, Kind::optional, Kind::variant>) {
-    return []<class... P>(Pack<P...>) {
-      return ((has_blank<P>() && std::is_default_constructible_v<P>) && ...);
-    }(PartsOf<T>{});
+    return !HasStatefulRules<T> && parts_have_blanks<T>();
   } else {
     return save_compiles<T>();
   }
@@ -154,23 +160,44 @@ void load_sequence(abi::Reader& in, C& container) {
   }
 }
 
+/// With `checked`, this and `load_keyed` throw unless the elements stay in their stored order.
+template <Heap C>
+void load_heap(abi::Reader& in, C& queue, [[maybe_unused]] bool checked = false) {
+  auto& elements = elements_of(queue);
+  load_sequence(in, elements);
+  if constexpr (HasStatefulRules<C>) {
+    if (!elements.empty()) require_rules(queue);
+    if (checked) {
+      require_order(in, queue, elements.size(),
+                    [&](std::size_t i) -> decltype(auto) { return elements[i]; });
+    }
+  }
+  if constexpr (pointer_free<C>()) {
+    restore_heap(queue);
+  } else {
+    in.unsettled = true;
+  }
+}
+
 template <class C>
-void load_keyed(abi::Reader& in, C& container) {
+void load_keyed(abi::Reader& in, C& container, bool checked = false) {
   const std::size_t count = read_count(in);
   charge(in, count, sizeof(typename C::value_type) + (4 * sizeof(void*)));
   container.clear();
+  if (count != 0) require_rules(container);
   over_elements<C>(in, [&] {
+    auto last = container.end();
     for (std::size_t loaded = 1; loaded <= count; ++loaded) {
       PartOf<C> key{};
       load_value(in, key);
       if constexpr (KindIs<C, Kind::map>) {
-        load_value(in, container
-                           .emplace_hint(container.end(), std::piecewise_construct,
-                                         std::forward_as_tuple(std::move(key)), std::tuple<>())
-                           ->second);
+        last = container.emplace_hint(after_equals(container, last), std::piecewise_construct,
+                                      std::forward_as_tuple(std::move(key)), std::tuple<>());
+        load_value(in, last->second);
       } else {
-        container.emplace_hint(container.end(), std::move(key));
+        last = container.emplace_hint(after_equals(container, last), std::move(key));
       }
+      if (checked) require_last(in, container, last);
       // Expired weak pointers all load as one empty key.
       if (container.size() != loaded && !KindIs<PartOf<C>, Kind::weak>) {
         fail(in, pointer_free<PartOf<C>>() ? abi::Fault::equal_keys : abi::Fault::equal_pointees);
@@ -231,11 +258,14 @@ void save_value(abi::Writer& out, const T& value) {
     write_raw(out, value);
   } else if constexpr (!save_compiles<T>()) {
     out.calls->value(out, record_of<T>(), std::addressof(value));
+  } else if constexpr (CerealEnum<T>) {
+    save_value(out, to_stand_in(out, value));
   } else if constexpr (KindIs<T, Kind::floating>) {
     std::array<std::byte, sizeof(T)> padded{};  // x87's long double leaves six bytes undefined.
     std::memcpy(padded.data(), &value, std::numeric_limits<T>::digits == 64 ? 10 : sizeof(T));
     write_raw(out, padded);
   } else if constexpr (KindIs<T, Kind::string, Kind::sequence, Kind::set, Kind::map>) {
+    if constexpr (HasStatefulRules<T>) save_rules(out, value);
     save_elements(out, elements_of(value));
   } else if constexpr (KindIs<T, Kind::path>) {
     save_elements(out, value.native());
@@ -272,10 +302,14 @@ void load_value(abi::Reader& in, T& value) {
     std::memcpy(static_cast<void*>(&value), take(in, sizeof(T)), sizeof(T));
   } else if constexpr (!load_compiles<T>()) {
     in.calls->value(in, record_of<T>(), std::addressof(value));
+  } else if constexpr (CerealEnum<T>) {
+    StandIn<T> stand_in{};
+    load_value(in, stand_in);
+    from_stand_in(in, stand_in, value);
+  } else if constexpr (Heap<T>) {
+    load_heap(in, value);
   } else if constexpr (KindIs<T, Kind::string, Kind::sequence>) {
     load_sequence(in, elements_of(value));
-    if constexpr (Heap<T> && pointer_free<T>()) restore_heap(value);
-    if constexpr (Heap<T> && !pointer_free<T>()) in.unsettled = true;
   } else if constexpr (KindIs<T, Kind::set, Kind::map>) {
     load_keyed(in, value);
   } else if constexpr (KindIs<T, Kind::path>) {

@@ -3,12 +3,14 @@
 // A cursor is a position and an end in contiguous memory, so writing an int is a bounds check and a
 // store, inlined into the plugin or program that declares the type. What all of those must share
 // (the type table, object identity, tensors) stays in the library. A codec reaches it through the
-// cursor's table of functions, which may grow at its end.
+// cursor's table of functions. What few types need is exported by name instead, so that only the
+// plugins that use it need a library that has it.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <exception>
 
 #include "ironpickle/reflect/record.hpp"
 #include "ironpickle/reflect/varint.hpp"
@@ -40,7 +42,8 @@ enum class Fault : std::uint8_t {
   equal_keys,
   too_deep,
   too_large,
-  equal_pointees
+  equal_pointees,
+  size_tag
 };
 
 struct ReaderCalls {
@@ -63,6 +66,26 @@ struct Reader {
   /// Otherwise the load skips the pass that does those: see core/value/settle.hpp.
   bool unsettled;
 };
+
+/// What became of a container's comparator or hash: see ordering.hpp.
+enum class RuleForm : std::uint8_t { null, left_behind, stored };
+
+[[noreturn]] IRONPICKLE_API void fail_null_rule(const std::type_info& rule);
+[[noreturn]] IRONPICKLE_API void fail_other_order(const std::type_info& comparator);
+IRONPICKLE_API bool has_met_cycle(const Reader& in) noexcept;
+
+/// Throws the LoadError for an exception from a cereal function of this type.
+[[noreturn]] IRONPICKLE_API void fail_in_cereal(const TypeRecord& record,
+                                                const std::exception& error);
+
+/// cereal's `registerSharedPointer` and `getSharedPointer`, for the whole message. Its numbers have
+/// this bit. Those without it were stored by 0.1.0, and count within one archive.
+inline constexpr std::uint32_t message_wide_number = 1U << 30U;
+IRONPICKLE_API std::uint32_t number_cereal_pointer(Writer& out,
+                                                   const std::shared_ptr<const void>& pointer);
+IRONPICKLE_API void add_cereal_pointer(Reader& in, std::uint32_t number,
+                                       std::shared_ptr<void> pointer);
+IRONPICKLE_API std::shared_ptr<void> find_cereal_pointer(Reader& in, std::uint32_t number);
 
 }  // namespace ironpickle::abi
 

@@ -22,7 +22,7 @@
 #include <variant>
 #include <vector>
 
-#include "ironpickle/core/cereal_archives.hpp"
+#include "ironpickle/core/cereal_enums.hpp"
 #include "ironpickle/core/function.hpp"
 #include "ironpickle/core/tensor.hpp"
 #include "ironpickle/reflect/access.hpp"
@@ -218,7 +218,7 @@ constexpr bool verbatim() {
     return sizeof(T) <= 8;
   } else if constexpr (KindIs<T, Kind::complex, Kind::enumeration, Kind::duration,
                               Kind::time_point>) {
-    return verbatim<PartOf<T>>();
+    return !CerealEnum<T> && verbatim<PartOf<T>>();
   } else if constexpr (KindIs<T, Kind::array>) {
     return std::tuple_size_v<T> != 0 && verbatim<PartOf<T>>();
   } else {
@@ -241,18 +241,6 @@ auto& elements_of(C& container) {
 
 template <class C>
 concept Heap = KindIs<C, Kind::sequence> && requires { typename C::value_compare; };
-
-/// The stored order of a priority queue need not be a heap under today's comparator.
-template <Heap C>
-void restore_heap(C& queue) {
-  struct Open : C {
-    static auto& order(C& adaptor) { return adaptor.*&Open::comp; }
-  };
-  auto& elements = elements_of(queue);
-  if (!std::is_heap(elements.begin(), elements.end(), Open::order(queue))) {
-    std::make_heap(elements.begin(), elements.end(), Open::order(queue));
-  }
-}
 
 }  // namespace ironpickle::detail
 IRONPICKLE_END_LOCAL

@@ -70,6 +70,8 @@ constexpr void add_codec(abi::TypeRecord& record) {
   if constexpr (load_compiles<T>()) {
     record.load = [](abi::Reader& in, void* value) { load_value(in, *static_cast<T*>(value)); };
   }
+  if constexpr (CerealEnum<T>) record.stand_in = record_of<StandIn<T>>;
+  if constexpr (HasStatefulRules<T>) record.rules = &RuleCallsOf<T>::calls;
   if constexpr (KindIs<T, Kind::cereal>) {
     record.save = save_cereal<T>;
     if constexpr (cereal::traits::is_input_serializable<T, InputArchive>::value)

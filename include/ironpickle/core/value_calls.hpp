@@ -75,17 +75,20 @@ bool fill_parts(void* address, std::size_t count, void* const* parts) {
       ((count == I ? void(value.template emplace<I>(moved<PartOf<T, I>>(parts[0]))) : void()), ...);
     }(std::make_index_sequence<std::variant_size_v<T>>{});
   } else if constexpr (KindIs<T, Kind::set, Kind::map>) {
+    if (count != 0) require_rules(value);
     value.clear();
+    auto last = value.end();
     for (std::size_t i = 0; i != count; ++i) {
       if constexpr (KindIs<T, Kind::map>) {
-        value.emplace_hint(value.end(), moved<PartOf<T>>(parts[2 * i]),
-                           moved<PartOf<T, 1>>(parts[(2 * i) + 1]));
+        last = value.emplace_hint(after_equals(value, last), moved<PartOf<T>>(parts[2 * i]),
+                                  moved<PartOf<T, 1>>(parts[(2 * i) + 1]));
       } else {
-        value.emplace_hint(value.end(), moved<PartOf<T>>(parts[i]));
+        last = value.emplace_hint(after_equals(value, last), moved<PartOf<T>>(parts[i]));
       }
     }
     return value.size() == count || KindIs<PartOf<T>, Kind::weak>;
   } else {
+    if (count != 0) require_rules(value);
     auto& elements = elements_of(value);
     elements.clear();
     for (std::size_t i = 0; i != count; ++i) {
@@ -125,10 +128,66 @@ bool reorder_keys(void* address) {
   } else {
     std::vector<typename T::node_type> nodes;
     while (!container.empty()) nodes.push_back(container.extract(container.begin()));
-    for (auto& node : nodes) container.insert(container.end(), std::move(node));
+    auto last = container.end();
+    for (auto& node : nodes)
+      last = container.insert(after_equals(container, last), std::move(node));
     return container.size() == nodes.size();
   }
 }
+
+template <class C, class Tuple = Rules<C>>
+struct RuleCallsOf;
+template <class C, class... R>
+struct RuleCallsOf<C, std::tuple<R...>> {
+  template <class Rule>
+  static constexpr abi::RecordOf record_if_stored() {
+    if constexpr (StoredRule<Rule>) {
+      return record_of<Rule>;
+    } else {
+      return nullptr;
+    }
+  }
+  static constexpr std::array<abi::RecordOf, sizeof...(R)> records{record_if_stored<R>()...};
+
+  /// A stored rule loads into a copy of the present one, so members that it leaves out stay.
+  static void edit(void* address, abi::Callback<std::size_t, void*> editor) {
+    C& container = *static_cast<C*>(address);
+    Rules<C> rules = rules_of(container);
+    std::size_t index = 0;
+    std::apply([&](auto&... rule) { (editor(index++, std::addressof(stored(rule))), ...); }, rules);
+    if constexpr ((StoredRule<R> || ...)) {
+      C replacement = with_rules(container, rules);
+      move_into<C>(address, &replacement);
+    }
+  }
+
+  static void load(abi::Reader& in, void* address, bool checked) {
+    if constexpr (Heap<C>) {
+      load_heap(in, *static_cast<C*>(address), checked);
+    } else {
+      load_keyed(in, *static_cast<C*>(address), checked);
+    }
+  }
+
+  static void check(abi::Reader& in, const void* address, std::size_t count, void* const* parts) {
+    require_order(in, *static_cast<const C*>(address), count, [&](std::size_t i) -> PartOf<C>& {
+      return *static_cast<PartOf<C>*>(parts[KindIs<C, Kind::map> ? 2 * i : i]);
+    });
+  }
+
+  static constexpr abi::RuleCalls make() {
+    abi::RuleCalls made{
+        .rules = {records.data(), records.size()},
+        .blank_is_null = ((NullableRule<R> && std::is_constructible_v<R, std::nullptr_t>) || ...),
+        .edit = edit,
+        .require = [](const void* address) { require_rules(*static_cast<const C*>(address)); }};
+    if constexpr (parts_have_blanks<C>()) made.load = load;
+    if constexpr (!Hashed<C>) made.check = check;
+    return made;
+  }
+
+  static constexpr abi::RuleCalls calls = make();
+};
 
 /// Registers an undeclared pointee, so that it can be named when it travels on its own.
 template <class T>
@@ -200,12 +259,25 @@ struct HeapCallsOf {
     deallocate(object);
   }
 
+  /// The standard has no way to do this. But the base's one member is that weak pointer.
+  template <class Self>
+  static void adopt(std::enable_shared_from_this<Self>* base, const std::shared_ptr<void>& owner) {
+    static_assert(sizeof(*base) == sizeof(std::weak_ptr<Self>));
+    *reinterpret_cast<std::weak_ptr<Self>*>(base) =
+        std::shared_ptr<Self>(owner, static_cast<T*>(owner.get()));
+  }
+
   static constexpr abi::HeapCalls make() {
     abi::HeapCalls made{.allocate = allocate, .deallocate = deallocate};
     if constexpr (requires(T& object) { object.weak_from_this(); }) {
       made.share = [](void* object) -> std::shared_ptr<void> {
         return {static_cast<T*>(object), release};
       };
+      if constexpr (requires(T* object) { adopt(object, {}); }) {
+        made.adopt = [](const std::shared_ptr<void>& object) {
+          adopt(static_cast<T*>(object.get()), object);
+        };
+      }
     }
     if constexpr (has_blank<T>() && std::is_default_constructible_v<T>) {
       made.make_shared = []() -> std::shared_ptr<void> { return std::make_shared<T>(); };

@@ -166,6 +166,25 @@ struct HeapCalls {
   /// Takes over an object that was constructed in allocated memory.
   std::shared_ptr<void> (*share)(void* object) = nullptr;
   std::shared_ptr<void> (*make_shared)() = nullptr;
+  /// Set with `share`: makes `shared_from_this` use an owner that is older than the object.
+  void (*adopt)(const std::shared_ptr<void>& object) = nullptr;
+};
+
+/// For a container whose rules (its comparator, or its hash and its equality) have state.
+struct RuleCalls {
+  std::uint32_t record_size = sizeof(RuleCalls);
+  /// The type of each rule. It is null for one that is not stored.
+  List<RecordOf> rules{};
+  /// Whether a default-constructed container has a null rule.
+  bool blank_is_null = false;
+  /// Passes each rule to `editor`, with its index. It may empty the container.
+  void (*edit)(void* container, Callback<std::size_t, void*> editor) = nullptr;
+  /// Throws if a rule is null.
+  void (*require)(const void* container) = nullptr;
+  /// The codec of the elements. With `checked`, it throws unless they stay in their order.
+  void (*load)(Reader&, void* container, bool checked) = nullptr;
+  /// The same check, for what `fill` is about to get.
+  void (*check)(Reader&, const void* container, std::size_t count, void* const* parts) = nullptr;
 };
 
 /// The whole object that a pointer points into.
@@ -224,6 +243,10 @@ struct TypeRecord {
 
   /// The library's TypeEntry for this record, which it makes on first use.
   mutable void* entry = nullptr;
+
+  /// For an enum with cereal functions: the type that its codec stores in its place.
+  RecordOf stand_in = nullptr;
+  const RuleCalls* rules = nullptr;
 
   constexpr bool has(std::uint16_t flag) const { return (flags & flag) != 0; }
 };

@@ -4,17 +4,13 @@ Its wheels and its sdist have no tests, so its source package comes from this ma
 mirror. That release of cloudpickle is then also the one that ironpickle runs on.
 """
 
-import hashlib
-import io
 import os
-import re
 import subprocess
 import sys
-import tarfile
-import urllib.request
 from xml.etree import ElementTree
 
 import pytest
+from debian_sources import unpack_source
 
 SOURCE = "pool/main/c/cloudpickle/cloudpickle_3.1.2.orig.tar.gz"
 SHA256 = "7acae4307459d436eee740eea52ec9056f37b8b907d6aef7b0a97a1ccff90ff9"
@@ -41,20 +37,9 @@ def test_the_swap_holds_in_every_kind_of_process():
 """
 
 
-def download():
-    apt = subprocess.check_output(["apt-get", "download", "--print-uris", "python3-cloudpickle"])
-    mirror = re.search(r"'(.*/)pool/", apt.decode())[1]
-    with urllib.request.urlopen(mirror + SOURCE, timeout=120) as response:
-        archive = response.read()
-    assert hashlib.sha256(archive).hexdigest() == SHA256
-    return archive
-
-
 @pytest.mark.slow
 def test_it_passes_apart_from_the_listed_differences(tmp_path):
-    with tarfile.open(fileobj=io.BytesIO(download())) as archive:
-        archive.extractall(tmp_path, filter="data")
-    [root] = tmp_path.iterdir()
+    root = unpack_source("python3-cloudpickle", SOURCE, SHA256, tmp_path)
     (root / "sitecustomize.py").write_text(SWAP)
     (root / "tests/swap_test.py").write_text(PROOF)
     (root / "_cloudpickle_testpkg").symlink_to("tests/cloudpickle_testpkg/_cloudpickle_testpkg")

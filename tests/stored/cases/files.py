@@ -170,3 +170,36 @@ class FromSafetensors(File):
     def check(self, value):
         found = [(name, one.dtype.name, one.tolist()) for name, one in value.items()]
         assert found == [("embedding.weight", "float16", [[1, 2], [3, 4]])]
+
+
+class CerealForms(File):
+    """C++ wrote it: an enum as its stand-in, and sets whose comparators have state."""
+
+    def make(self):
+        return """
+        #include <ironpickle/ironpickle.hpp>
+        enum class Access { read, write };
+        template <class A> std::string save_minimal(const A&, const Access&) { return "write"; }
+        template <class A> void load_minimal(const A&, Access&, const std::string&) {}
+        struct Direction {
+          bool operator()(int a, int b) const { return down ? a > b : a < b; }
+          bool down = false;
+        };
+        IRONPICKLE_FIELDS(Direction, down);
+        int main(int, char** arguments) {
+          const std::set<int, Direction> declared({1, 2}, Direction{true});
+          const std::set<int, std::function<bool(int, int)>> other({3, 4}, Direction{});
+          ironpickle::save(std::tuple(declared, other, Access::write), arguments[1]);
+        }
+        """
+
+    def write(self, value, path):
+        package = Path(ip.__path__[0])
+        library = ["-xnone", package / "lib/libironpickle.so.1", f"-Wl,-rpath,{package}/lib"]
+        with tempfile.TemporaryDirectory() as folder:
+            build = ["g++", "-std=c++20", f"-I{package}/include", f"-o{folder}/write", "-xc++", "-"]
+            subprocess.run([*build, *library], input=value, text=True, check=True)
+            subprocess.run([f"{folder}/write", path], check=True)
+
+    def check(self, value):
+        assert value == ({1, 2}, {3, 4}, "write")
