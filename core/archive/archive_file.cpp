@@ -95,7 +95,6 @@ Storages ArchiveFile::unread_storages() const {
   Storages storages;
   storages.reserve(places_.size());
   for (const Place& place : places_) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): it is never followed.
     auto* address = reinterpret_cast<std::byte*>(layout_origin + place.offset);
     storages.push_back(std::make_shared<Storage>(Storage{address, place.size, nullptr}));
   }

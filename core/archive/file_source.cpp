@@ -56,6 +56,7 @@ void FileSource::read(std::size_t offset, std::span<std::byte> bytes) const {
 
 const std::byte* FileSource::fetch(const Chunk& chunk, std::span<std::byte> padding) const {
   read(chunk.offset - padding.size(), padding);
+  prefault({chunk.data, chunk.size});
   read(chunk.offset, {chunk.data, chunk.size});
   return chunk.data;
 }

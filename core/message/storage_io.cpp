@@ -70,7 +70,6 @@ class Transfer {
   const TransferOptions* options_;
   std::vector<Chunk> chunks_;
   std::vector<Hash> hashes_;
-  std::size_t bytes_ = 0;
 };
 
 }  // namespace

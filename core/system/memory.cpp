@@ -73,6 +73,13 @@ bool page_in(std::span<const std::byte> bytes) {
          errno != EFAULT;
 }
 
+void prefault(std::span<std::byte> bytes) {
+  constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, from Linux 5.14.
+  if (bytes.size() < 16 * page_size()) return;
+  const std::size_t lead = reinterpret_cast<std::uintptr_t>(bytes.data()) % page_size();
+  madvise(bytes.data() - lead, lead + bytes.size(), populate_write);
+}
+
 void prefer_huge_pages(void* data, std::size_t size) {
   if (size < 2 * huge_page_size) return;
   // The advice covers the first and the last page too. Advice on only part of malloc's mapping

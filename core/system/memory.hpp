@@ -61,6 +61,9 @@ void back_with_huge_page(int descriptor, int read_only, std::size_t offset);
 /// SIGBUS, as it does after the file was truncated.
 bool page_in(std::span<const std::byte> bytes);
 
+/// Faults in memory that is about to be filled, in one call and not page by page.
+void prefault(std::span<std::byte> bytes);
+
 /// Gives whole pages of a Mapping back to the kernel.
 void discard_pages(void* data, std::size_t size);
 

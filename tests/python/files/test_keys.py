@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from processes import python
-from toolchain import LAYERS
+from processes import python, run
+from toolchain import EXAMPLES, LAYERS
 
 import ironpickle as ip
 from ironpickle import _native
@@ -42,7 +42,7 @@ def key(tmp_path, monkeypatch):
 def command(monkeypatch):
     """The exit code, and all that the command printed."""
 
-    def run(*words):
+    def call(*words):
         monkeypatch.setattr(sys, "argv", ["ironpickle", *words])
         monkeypatch.setattr("signal.signal", lambda *_: None)
         output = io.TextIOWrapper(io.BytesIO(), write_through=True, errors="backslashreplace")
@@ -53,7 +53,7 @@ def command(monkeypatch):
                 code = stop.code
         return code, output.buffer.getvalue().decode()
 
-    return run
+    return call
 
 
 @pytest.mark.parametrize(("sign", "words"), [(None, "not signed"), ("other", "signed by ed25519:")])
@@ -82,6 +82,16 @@ def test_beside_a_key_a_plugins_digest_does_not_vouch_for_the_weights(key):
         """,
         files=["unsigned.ipk"],
     )
+
+
+def test_a_host_without_python_is_offered_the_tensors_only_of_what_the_key_signed(key):
+    ip.save({"w": np.ones(3), "code": int}, "unsigned.ipk")
+    signed, unsigned = (
+        run([EXAMPLES / "predictor", name, key, "1"], files=[name])
+        for name in ("m.ipk", "unsigned.ipk")
+    )
+    assert (signed.returncode, signed.stdout) == (5, b"w float64[3]\n")
+    assert (unsigned.stdout, b"not signed" in unsigned.stderr) == (b"", True)
 
 
 @as_typed
