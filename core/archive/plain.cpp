@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/system/stack.hpp"
 #include "reflect/byte_string.hpp"
 
 namespace ironpickle::internal {
@@ -30,12 +31,14 @@ const Plain* PlainTree::parse(Parser& in, int depth) {
   if (tag == Tag::real) {
     std::memcpy(&node.number, in.take(sizeof(double)).data(), sizeof(double));
   } else if (tag == Tag::list || tag == Tag::dict || tag == Tag::typed) {
-    for (std::size_t left = in.count() * (tag == Tag::dict ? 2 : 1); left != 0; --left) {
-      const Plain* item = node.items.emplace_back(parse(in, depth + 1));
-      node.weight += item->weight;
-      node.height = std::max(node.height, item->height + 1);
-      in.require(node.weight <= heaviest_ && node.height <= deepest);
-    }
+    with_enough_stack([&] {
+      for (std::size_t left = in.count() * (tag == Tag::dict ? 2 : 1); left != 0; --left) {
+        const Plain* item = node.items.emplace_back(parse(in, depth + 1));
+        node.weight += item->weight;
+        node.height = std::max(node.height, item->height + 1);
+        in.require(node.weight <= heaviest_ && node.height <= deepest);
+      }
+    });
     in.require(tag != Tag::typed || !node.items.empty());
   } else if (tag != Tag::none && tag != Tag::text && tag != Tag::bytes) {
     node.number = in.varint();

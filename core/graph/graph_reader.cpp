@@ -27,12 +27,16 @@ const abi::ReaderCalls GraphReader::table{
     .fail = [](abi::Reader& in, abi::Fault fault) { self(in).fail(fault); },
     .on_new_stack =
         [](abi::Reader& in, abi::Callback<> work) {
+          if (self(in).unprobed_.position != nullptr) self(in).refuse_if_too_deep();
           detail::charge(in, 1, stack_segment_size);
           move_to_new_stack(in, work);
           in.memory_left += stack_segment_size;
         },
-    .value = [](abi::Reader& in, const abi::TypeRecord& record,
-                void* value) { load_into(self(in), entry_of(record).schema(), record, value); },
+    .value =
+        [](abi::Reader& in, const abi::TypeRecord& record, void* value) {
+          if (record.kind == abi::Kind::unique) return self(in).read_unique(record, value);
+          load_into(self(in), entry_of(record).schema(), record, value);
+        },
     .tagged = [](abi::Reader& in, const abi::TypeRecord& record,
                  void* value) { self(in).read_tagged(record, value); },
     .shared = [](abi::Reader& in, const abi::TypeRecord& record,
@@ -56,7 +60,7 @@ GraphReader::~GraphReader() {
   const auto release = [&] {
     if (!finished_ && cyclic_) {
       for (const Slot& slot : objects_) {
-        if (!slot.owner) continue;
+        if (!slot.owner || slot.state == State::part) continue;
         for_each_link(*slot.type->record, slot.owner.get(),
                       [](const abi::TypeRecord& link, void* pointer) {
                         link.pointer->set(pointer, nullptr, nullptr);
@@ -152,6 +156,7 @@ const TypeEntry& GraphReader::type_for(StoredType& stored, const abi::TypeRecord
 }
 
 void GraphReader::read_root(const abi::TypeRecord& record, bool extended) {
+  begin_root({position, false, 0});
   const SchemaNode& stored = schema_of(row(detail::read_varint(*this)), &entry_of(record));
   root_ = Value(record);
   root_record_ = &record;
@@ -163,6 +168,7 @@ void GraphReader::read_root(const abi::TypeRecord& record, bool extended) {
 }
 
 void GraphReader::read_root_into(const abi::TypeRecord& record, void* existing) {
+  begin_root({position, false, 1});
   root_record_ = &record;
   root_address_ = existing;
   explain_mismatch(record, [&] { read_tagged(record, existing); });
@@ -181,6 +187,7 @@ const Tensor& GraphReader::tensor(std::uint64_t index) const {
 }
 
 void GraphReader::read_object_root() {
+  begin_root({position, true, 0});
   read_object(PointerTag::decode(detail::read_varint(*this)), nullptr);
 }
 
@@ -188,7 +195,9 @@ void GraphReader::finish() {
   if (!at_end()) throw_corrupt("there are bytes after the last value");
   if (unsettled) {
     Settler settler;
-    for (const Slot& slot : objects_) settler.expect(slot.owner.get(), slot.type);
+    for (const Slot& slot : objects_) {
+      if (slot.state != State::part) settler.expect(slot.owner.get(), slot.type);
+    }
     settler.run(root_record_, root_address_);
   }
   finished_ = true;

@@ -12,8 +12,8 @@
 // reading, and sees this class as an abi::Reader. Any other value goes through evolution.hpp.
 // `finish` then runs the after-load hooks.
 //
-// graph_reader.cpp has the roots and the type table, pointer_reader.cpp the objects, and
-// graph_skipper.cpp the values that are skipped.
+// graph_reader.cpp has the roots and the type table, pointer_reader.cpp the objects,
+// graph_skipper.cpp the values that are skipped, and depth_probe.cpp a look ahead.
 #pragma once
 
 #include <boost/container/small_vector.hpp>
@@ -23,6 +23,7 @@
 
 #include "core/graph/cereal_pointers.hpp"
 #include "core/graph/pointer_tag.hpp"
+#include "core/value/part_path.hpp"
 #include "ironpickle/core/cursor.hpp"
 #include "ironpickle/core/load_options.hpp"
 #include "ironpickle/core/serialize.hpp"
@@ -140,7 +141,7 @@ class GraphReader : public abi::Reader {
       plans;
 
  private:
-  enum class State : std::uint8_t { skipped, constructing, loading, whole };
+  enum class State : std::uint8_t { skipped, constructing, loading, whole, part };
   struct Slot {
     Slot(std::shared_ptr<void> owner, const TypeEntry* type, std::uint32_t row, State state)
         : owner(std::move(owner)), type(type), row(row), state(state) {}
@@ -169,6 +170,10 @@ class GraphReader : public abi::Reader {
   void read_shared(const abi::TypeRecord& record, void* pointer);
   void read_shared_slowly(const abi::TypeRecord& record, void* pointer, PointerTag tag);
   void read_unique(const abi::TypeRecord& record, void* pointer);
+  Located begin_unique(const abi::TypeRecord& record, void* pointer);
+  std::uint64_t read_part(PointerTag tag);
+  std::uint64_t claim_part(PointerTag tag);
+  PartPath read_path();
   void build_object(std::uint64_t id, abi::RecordOf target_of);
   void refer_to_unconstructed(std::uint64_t id, abi::RecordOf target_of);
   /// Loads a value that may lie inside a cereal type. Reflection cannot see into those, so `finish`
@@ -178,9 +183,32 @@ class GraphReader : public abi::Reader {
   void reserve_slots();
   std::uint64_t claim_id(std::uint64_t row_index);
 
+  /// The values inside another, as positions for `part_at`.
+  struct Inside {
+    std::uint64_t next = 0;
+    std::uint64_t end = 0;
+  };
+  static const SchemaNode& part_at(const SchemaNode& stored, std::uint64_t index);
+  static bool is_pointer(abi::Kind kind) {
+    return kind >= abi::Kind::shared && kind <= abi::Kind::function;
+  }
+  /// Skips all of a value but the values inside it. Not for a pointer or a cereal value.
+  Inside skip_start(const SchemaNode& stored);
   void skip_pointer(bool shared);
   void skip_body(std::uint64_t id, std::uint64_t row_index);
   void skip_cereal();
+
+  /// A root that `refuse_if_too_deep` has yet to look at, and the depth of its value.
+  struct Unprobed {
+    const std::byte* position = nullptr;
+    bool is_pointer = false;
+    std::uint8_t depth = 0;
+  };
+  void begin_root(Unprobed root) {
+    // Each level takes a byte.
+    if (detail::remaining(*this) > limits_.max_depth) unprobed_ = root;
+  }
+  void refuse_if_too_deep();
 
   struct Limits {
     std::uint64_t max_depth;
@@ -194,6 +222,9 @@ class GraphReader : public abi::Reader {
   std::uint64_t next_id_ = 0;
   std::uint64_t objects_left_;
   std::map<std::uint64_t, Extent> extents_;
+
+  std::unique_ptr<PartFinder> part_finder_;
+  Unprobed unprobed_;
 
   Value root_;
   const abi::TypeRecord* root_record_ = nullptr;

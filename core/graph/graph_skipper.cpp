@@ -8,65 +8,83 @@ namespace ironpickle::internal {
 using abi::Kind;
 
 void GraphReader::skip(const SchemaNode& stored) {
-  const auto skip_parts = [&](std::uint64_t times) {
-    detail::nested(*this, [&] {
-      for (; times != 0; --times) {
-        for (const SchemaNode* part : stored.parts) skip(*part);
-      }
-    });
+  if (is_pointer(stored.kind)) return skip_pointer(stored.kind != Kind::unique);
+  if (stored.kind == Kind::cereal) return skip_cereal();
+  skip_rules(stored);
+  const Inside inside = skip_start(stored);
+  const auto skip_inside = [&] {
+    for (std::uint64_t i = inside.next; i != inside.end; ++i) skip(part_at(stored, i));
+  };
+  if (inside.next == inside.end) return;
+  stored.kind == Kind::structure || stored.kind == Kind::variant
+      ? skip_inside()
+      : detail::nested(*this, skip_inside);
+}
+
+const SchemaNode& GraphReader::part_at(const SchemaNode& stored, std::uint64_t index) {
+  return stored.kind == Kind::structure ? *stored.fields[index].type
+                                        : *stored.parts[index % stored.parts.size()];
+}
+
+GraphReader::Inside GraphReader::skip_start(const SchemaNode& stored) {
+  const auto fixed = [&](std::uint64_t count) {
+    if (count == 0) detail::take(*this, 1);
+    return Inside{0, count};
   };
   switch (stored.kind) {
     case Kind::boolean:
-      return void(detail::read_bool(*this));
+      detail::read_bool(*this);
+      return {};
     case Kind::signed_integer:
     case Kind::unsigned_integer:
     case Kind::floating:
-      return void(detail::take(*this, stored.extent));
+      detail::take(*this, stored.extent);
+      return {};
     case Kind::string:
     case Kind::path: {
       const std::size_t each = stored.kind == Kind::string ? stored.extent : 1;
-      return void(detail::take(*this, detail::read_count(*this, each) * each));
+      detail::take(*this, detail::read_count(*this, each) * each);
+      return {};
     }
+    case Kind::tensor:
+    case Kind::type:
+      detail::read_varint(*this);
+      return {};
     case Kind::complex:
-      return skip_parts(2);
+      return fixed(2);
     case Kind::sequence:
     case Kind::set:
     case Kind::map:
-      skip_rules(stored);
-      return skip_parts(detail::read_count(*this));
+      return {0, detail::read_count(*this) * stored.parts.size()};
     case Kind::array:
-      return stored.extent != 0 ? skip_parts(stored.extent) : void(detail::take(*this, 1));
+      return fixed(stored.extent);
     case Kind::optional:
-      return skip_parts(detail::read_bool(*this) ? 1 : 0);
+      return {0, detail::read_bool(*this) ? 1U : 0U};
     case Kind::variant: {
       const std::uint64_t index = detail::read_varint(*this);
       if (index >= stored.parts.size()) fail(abi::Fault::bad_value);
-      return skip(*stored.parts[index]);
+      return {index, index + 1};
     }
-    case Kind::shared:
-    case Kind::weak:
-    case Kind::function:
-    case Kind::unique:
-      return skip_pointer(stored.kind != Kind::unique);
     case Kind::structure:
-      if (stored.fields.empty()) detail::take(*this, 1);
-      for (const SchemaField& field : stored.fields) skip(*field.type);
-      return;
-    case Kind::cereal:
-      return skip_cereal();
-    case Kind::tensor:
-    case Kind::type:
-      return void(detail::read_varint(*this));
+      return fixed(stored.fields.size());
     default:
-      return stored.parts.empty() ? void(detail::take(*this, 1)) : skip_parts(1);
+      return fixed(stored.parts.size());
   }
 }
 
 void GraphReader::skip_pointer(bool shared) {
-  const PointerTag tag = PointerTag::decode(detail::read_varint(*this));
-  if (tag.form != PointerTag::Form::definition) return;
-  if (shared) return skip_body(claim_id(tag.number), tag.number);
-  detail::nested(*this, [&] { skip(schema_of(row(tag.number), nullptr)); });
+  PointerTag tag = PointerTag::decode(detail::read_varint(*this));
+  const bool is_part = tag.is_part();
+  if (is_part) {
+    claim_part(tag);
+    tag = PointerTag::decode(detail::read_varint(*this));
+  }
+  if (tag.form == PointerTag::Form::definition && shared) {
+    skip_body(claim_id(tag.number), tag.number);
+  } else if (tag.form == PointerTag::Form::definition) {
+    detail::nested(*this, [&] { skip(schema_of(row(tag.number), nullptr)); });
+  }
+  if (is_part) read_path();
 }
 
 void GraphReader::skip_body(std::uint64_t id, std::uint64_t row_index) {

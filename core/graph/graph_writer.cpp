@@ -6,6 +6,7 @@
 #include "core/value/walk.hpp"
 #include "ironpickle/reflect/type.hpp"
 #include "reflect/cast.hpp"
+#include "reflect/factory.hpp"
 #include "reflect/image.hpp"
 
 namespace ironpickle::internal {
@@ -59,7 +60,7 @@ GraphWriter::GraphWriter() : Output(table) {}
 template <class Work>
 void GraphWriter::as_root(const abi::TypeRecord& record, const void* value, Work work) {
   stack_limit = internal::stack_limit();
-  keeping_ |= observer != nullptr || externals != nullptr;
+  keeping_ |= observer != nullptr || externals != nullptr || ownership != nullptr;
   try {
     work();
   } catch (const Refusal& refusal) {
@@ -70,20 +71,49 @@ void GraphWriter::as_root(const abi::TypeRecord& record, const void* value, Work
   }
 }
 
+template <class Work>
+void GraphWriter::as_whole_graph(const abi::TypeRecord& record, const void* value, Work work) {
+  const std::size_t start = size();
+  // No object of an earlier pass may give its address to a new one.
+  std::vector<std::pair<decltype(kept_), decltype(notes_)>> earlier;
+  for (as_root(record, value, work); needs_another_pass(); as_root(record, value, work)) {
+    earlier.emplace_back(std::move(kept_), std::move(notes_));
+    forget_pass();
+    position = data() + start;
+  }
+}
+
+bool GraphWriter::needs_another_pass() {
+  const bool has_doubts = notes_ && (notes_->followed_weak || !notes_->left_out.empty());
+  if (!has_doubts && !identities_.may_share_control_blocks()) [[likely]]
+    return false;
+  const std::shared_ptr<Ownership> known = ownership ? ownership : std::make_shared<Ownership>();
+  const bool was_wrong = known->learn(identities_, notes());
+  if (was_wrong) ownership = known;
+  return was_wrong;
+}
+
 void GraphWriter::write_root(const abi::TypeRecord& record, const void* value) {
-  as_root(record, value, [&] { write_tagged(record, value); });
+  as_whole_graph(record, value, [&] { write_tagged(record, value); });
 }
 
 void GraphWriter::write_named_root(const abi::TypeRecord& record, const void* value) {
   if (record.kind != Kind::structure) return write_root(record, value);
-  as_root(record, value, [&] {
+  as_whole_graph(record, value, [&] {
     varint(row_of(entry_of(record), true));
     write(record, value);
   });
 }
 
 void GraphWriter::forget_objects() {
+  forget_pass();
+  ownership.reset();
+}
+
+void GraphWriter::forget_pass() {
   identities_.clear();
+  notes_.reset();
+  open_wholes_.clear();
   tensors.clear();
   if (!cereal_pointers.empty()) cereal_pointers.clear();
   kept_.reset();
@@ -165,6 +195,11 @@ void GraphWriter::write_pointer(const abi::TypeRecord& record, const void* point
   std::shared_ptr<void> locked;
   const abi::Pointee pointee = record.pointer->get(pointer, &locked);
   if (pointee.address == nullptr) return varint(0);
+  if (record.kind == Kind::weak && externals == nullptr && !identities_.has(pointee.address) &&
+      !(ownership && ownership->is_owned(pointee.address))) {
+    notes().left_out.push_back(pointee_of(record, pointer));
+    return varint(0);
+  }
   if (record.kind != Kind::unique) return write_shared(record, pointer, pointee, false);
 
   const Resolved resolved = resolve(record, pointee);
@@ -177,17 +212,20 @@ void GraphWriter::write_shared(const abi::TypeRecord& record, const void* pointe
   const Resolved& resolved = cached(record, pointee);
   // A weak pointer takes the slow path, which holds a reference to the object, because another
   // thread could drop its last owner during the save.
-  const bool is_bare = !keeping_ || (sole && externals == nullptr && !inside_cereal_);
+  const bool is_bare = !keeping_ || (sole && externals == nullptr && !inside_cereal_ && !ownership);
   if (resolved.type == nullptr || !is_bare || record.kind == Kind::weak) [[unlikely]] {
     [&]() __attribute__((noinline)) {
       const Resolved found = resolve(record, pointee);
       Object object{nullptr, found.type, found.extended};
       record.pointer->get(pointer, &object.owner);
+      const std::uint64_t before = identities_.size();
       write_kept(object, found.row, sole);
+      if (record.kind == Kind::weak && identities_.size() != before) notes().followed_weak = true;
     }();
     return;
   }
-  const auto [id, is_new] = identities_.intern(pointee.address, resolved.type, sole);
+  const void* block = record.kind == Kind::shared ? control_block_of(pointer) : nullptr;
+  const auto [id, is_new] = identities_.intern(pointee.address, resolved.type, block, sole);
   if (!is_new) return varint(PointerTag{Form::reference, id}.encode());
   if (keeping_) record.pointer->get(pointer, &keep());
   prefetch_neighbours(pointee.address);
@@ -206,7 +244,11 @@ std::uint64_t GraphWriter::write_kept(const Object& object, std::uint64_t row, b
     varint(PointerTag{Form::external, externals->size() - 1}.encode());
     return externals->size() - 1;
   }
-  const IdentityMap::Found found = identities_.intern(object.owner.get(), object.type, sole);
+  const void* address = object.owner.get();
+  if (const Ownership::Place* place = ownership ? ownership->place_of(object) : nullptr)
+    return write_part(object, row, *place);
+  const IdentityMap::Found found =
+      identities_.intern(address, object.type, control_block_of(&object.owner), sole);
   if (!found.is_new) {
     varint(PointerTag{Form::reference, found.id}.encode());
     return found.id;
@@ -215,9 +257,46 @@ std::uint64_t GraphWriter::write_kept(const Object& object, std::uint64_t row, b
   const bool was_inside_cereal = std::exchange(inside_cereal_, false);
   if (was_inside_cereal) islands_.push_back(2 * size());
   varint(PointerTag{Form::definition, row}.encode());
-  detail::nested(*this, [&] { write(*object.type->record, object.owner.get()); });
+  if (object.extended) notes().extended.insert(address);
+  const bool has_parts = ownership && ownership->has_parts(address);
+  if (has_parts) open_wholes_.insert(address);
+  detail::nested(*this, [&] { write(*object.type->record, address); });
+  if (has_parts) open_wholes_.extract(address);
   inside_cereal_ = was_inside_cereal;
   if (observer != nullptr && !sole) observer->written(found.id, object);
+  return found.id;
+}
+
+[[gnu::noinline]] std::uint64_t GraphWriter::write_part(const Object& part, std::uint64_t row,
+                                                        const Ownership::Place& place) {
+  const Object whole{{part.owner, place.whole.address}, place.whole.type, place.whole.extended};
+  const auto refuse = [&](const std::string& reason) {
+    throw Refusal(part.owner.get(), "a pointer to a " + describe(*part.type->record),
+                  "it points into a " + describe(*whole.type->record) + reason +
+                      ". Give the part a shared_ptr of its own, or point at the whole.");
+  };
+  if (!place.path) {
+    refuse(
+        ", where a load could not find it again: in a set, a queue, a string, a cereal type, or a "
+        "map without unique integer or text keys");
+  }
+  const Located located{whole.type->record, whole.owner.get()};
+  if (open_wholes_.contains(located.value) &&
+      PartFinder().find(located, *place.path, true).record == nullptr)
+    refuse(" that leads to this pointer, and its containers will not have loaded by then");
+
+  const IdentityMap::Found found =
+      identities_.intern(part.owner.get(), part.type, control_block_of(&part.owner), false);
+  if (found.is_new) keep() = part.owner;
+  const bool was_inside_cereal = std::exchange(inside_cereal_, false);
+  if (was_inside_cereal) islands_.push_back(2 * size());
+  varint(PointerTag{Form::part, row + 1}.encode());
+  varint(found.id);
+  write_kept(whole, row_of_object(*whole.type, whole.extended, located.value), false);
+  varint(place.path->size());
+  for (const std::string& step : *place.path) counted(step);
+  inside_cereal_ = was_inside_cereal;
+  if (observer != nullptr && found.is_new) observer->written(found.id, part);
   return found.id;
 }
 

@@ -8,6 +8,8 @@
 //
 //   definition(Node) a's fields, definition(Node) b's fields, reference(0)
 //
+// Weak pointers, and pointers to parts of objects, can make it write a graph twice: ownership.hpp.
+//
 // A tensor is written as a row of the tensor table, and its memory follows the graph.
 //
 // Most of the writing is done by the codecs that were compiled with each type, which see this class
@@ -17,12 +19,14 @@
 #include <array>
 #include <boost/container/small_vector.hpp>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "core/graph/cereal_pointers.hpp"
 #include "core/graph/identity_map.hpp"
 #include "core/graph/output.hpp"
+#include "core/graph/ownership.hpp"
 #include "core/tensor/tensor_table.hpp"
 #include "reflect/registry.hpp"
 #include "reflect/value.hpp"
@@ -61,13 +65,19 @@ class GraphWriter : public Output {
   TensorTable tensors;
   SavedCerealPointers cereal_pointers;
 
-  /// A graph is a sequence of roots, and the reader must ask for each in the same way.
+  /// What earlier passes over the same value have learnt, if there were any.
+  std::shared_ptr<Ownership> ownership;
+
+  /// Writes a graph of one root, in as many passes as that needs.
   void write_root(const abi::TypeRecord& record, const void* value);
   /// The same, but also stores the name of the root's class and carries its plugin. Python needs
   /// those, as it cannot ask for a C++ type.
   void write_named_root(const abi::TypeRecord& record, const void* value);
-  /// Writes an object of any type, and returns its number.
+  /// Adds an object of any type to a graph of many roots, and returns its number.
   std::uint64_t write_root(const Object& object);
+  /// Must follow the last such root. If true, a new writer must write them all again, with this
+  /// one's `ownership`, and this one must live until then.
+  bool needs_another_pass();
 
   /// The row of a class that is used as a value.
   std::uint64_t add_class(const TypeEntry& type);
@@ -91,6 +101,10 @@ class GraphWriter : public Output {
   template <class Work>
   void as_root(const abi::TypeRecord& record, const void* value, Work work);
 
+  template <class Work>
+  void as_whole_graph(const abi::TypeRecord& record, const void* value, Work work);
+  void forget_pass();
+
   void write(const abi::TypeRecord& record, const void* value);
   void write_tagged(const abi::TypeRecord& record, const void* value);
   void write_cereal(const abi::TypeRecord& record, const void* value);
@@ -100,12 +114,20 @@ class GraphWriter : public Output {
   /// The slow path of `write_shared`, which also keeps the object alive and tells the observer.
   std::uint64_t write_kept(const Object& object, std::uint64_t row, bool sole);
 
+  std::uint64_t write_part(const Object& part, std::uint64_t row, const Ownership::Place& place);
+  Ownership::Notes& notes() {
+    return notes_ ? *notes_ : *(notes_ = std::make_unique<Ownership::Notes>());
+  }
+
   Resolved& cached(const abi::TypeRecord& record, abi::Pointee pointee);
   Resolved resolve(const abi::TypeRecord& record, abi::Pointee pointee);
   std::uint64_t row_of_object(const TypeEntry& type, bool extended, const void* address);
   std::uint64_t row_of(const TypeEntry& type, bool named, std::string guest_class = {});
 
   IdentityMap identities_;
+  std::unique_ptr<Ownership::Notes> notes_;
+  /// The objects that have parts, and that are being written.
+  std::multiset<const void*> open_wholes_;
   /// A hash table with open addressing. Its first slots need no allocation.
   boost::container::small_vector<Resolved, 4> resolved_ = decltype(resolved_)(4);
   std::size_t resolved_count_ = 0;

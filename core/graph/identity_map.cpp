@@ -1,5 +1,7 @@
 #include "core/graph/identity_map.hpp"
 
+#include <algorithm>
+
 #include "reflect/cast.hpp"
 
 namespace ironpickle::internal {
@@ -40,16 +42,34 @@ IdentityMap::Found IdentityMap::find_or_add(Key key) {
       if (first_keys_[id].address == key.address && matches(first_keys_[id])) return {id, false};
     }
     if (count_ != few) {
+      for (std::uint64_t id = 0; id != count_ && key.control_block != nullptr; ++id)
+        shares_control_blocks_ |= first_keys_[id].control_block == key.control_block;
       first_keys_[count_] = key;
       return {count_++, true};
     }
     index_ = std::make_unique<Index>();
     index_->keys.assign(first_keys_.begin(), first_keys_.end());
+    for (const Key& first : first_keys_) mark_control_block(first);
   }
   index_->keys.push_back(key);
+  mark_control_block(key);
   ++count_;
   index_all();
   return {count_ - 1, true};
+}
+
+bool IdentityMap::has(const void* address) {
+  const auto wanted = reinterpret_cast<std::uintptr_t>(address);
+  if (!index_) {
+    return std::any_of(first_keys_.begin(), first_keys_.begin() + count_,
+                       [&](const Key& key) { return key.address == wanted; });
+  }
+  const auto is_indexed = [&] {
+    return index_->find(wanted, [](std::uint64_t /*id*/) { return true; }) != nullptr;
+  };
+  if (is_indexed()) return true;
+  index_all();
+  return is_indexed();
 }
 
 void IdentityMap::index_all() {

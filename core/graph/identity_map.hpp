@@ -11,6 +11,9 @@
 // A clear bit proves that an object is new. If the bit is set and the table lacks the object, the
 // table catches up with the list, and is asked again. A tree of a million nodes therefore hashes
 // almost none of them, unless its nodes have weak pointers to their parents.
+//
+// The bitmap also gets the control block of each object that has several owners. A bit that is set
+// already is the sign that ownership.hpp needs, of two objects with one control block.
 #pragma once
 
 #include <array>
@@ -41,31 +44,52 @@ class IdentityMap {
 
   /// Objects at one address are distinct if their types are, like a struct and its first member.
   /// `sole` says that the object has one owner.
-  Found intern(const void* address, const TypeEntry* type, bool sole) {
-    const Key key{reinterpret_cast<std::uintptr_t>(address), type};
+  Found intern(const void* address, const TypeEntry* type, const void* control_block, bool sole) {
+    const Key key{reinterpret_cast<std::uintptr_t>(address), type, control_block};
     if (count_ == 0) {
       first_keys_[0] = key;
       return {count_++, true};
     }
     if (!index_ || index_->mark(key.address)) [[unlikely]]
       return find_or_add(key);
-    index_->keys.emplace_back(key.address, type);
-    if (!sole) index_->insert(key.address, count_);
+    index_->keys.emplace_back(key.address, type, control_block);
+    if (!sole) {
+      index_->insert(key.address, count_);
+      mark_control_block(key);
+    }
     return {count_++, true};
+  }
+
+  std::uint64_t size() const { return count_; }
+  /// Whether an object of any type is at this address.
+  bool has(const void* address);
+  /// False only if no two objects have one control block.
+  bool may_share_control_blocks() const { return shares_control_blocks_; }
+
+  template <class Visitor>
+  void for_each(Visitor visitor) const {
+    for (std::uint64_t id = 0; id != count_; ++id) {
+      const Key& key = index_ ? index_->keys[id] : first_keys_[id];
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      visitor(reinterpret_cast<const void*>(key.address), key.type, key.control_block);
+    }
   }
 
   void clear() {
     count_ = 0;
+    shares_control_blocks_ = false;
     index_.reset();
   }
 
  private:
   struct Key {
     Key() = default;
-    Key(std::uintptr_t address, const TypeEntry* type) : address(address), type(type) {}
+    Key(std::uintptr_t address, const TypeEntry* type, const void* control_block)
+        : address(address), type(type), control_block(control_block) {}
 
     std::uintptr_t address;
     const TypeEntry* type;
+    const void* control_block;
   };
 
   class Index {
@@ -126,12 +150,17 @@ class IdentityMap {
 
   Found find_or_add(Key key);
   void index_all();
+  void mark_control_block(const Key& key) {
+    if (key.control_block != nullptr)
+      shares_control_blocks_ |= index_->mark(reinterpret_cast<std::uintptr_t>(key.control_block));
+  }
 
   /// A message with no more objects than this is searched in order, and allocates nothing.
   static constexpr std::size_t few = 16;
 
   std::array<Key, few> first_keys_;
   std::uint64_t count_ = 0;
+  bool shares_control_blocks_ = false;
   std::unique_ptr<Index> index_;
 };
 

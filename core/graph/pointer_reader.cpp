@@ -9,6 +9,8 @@
 // - loading: it exists, and its fields are loading. A reference to it closes a cycle.
 // - whole.
 //
+// A part of another object is not made, but found there. Its slot goes from skipped to `part`.
+//
 // An object can stay skipped. Say that `first` and `second` shared one when they were saved, and
 // the class has since lost `first`. The definition is in the bytes of `first`, which the reader
 // skips, noting where they are. At the reference in `second` it goes back, and makes the object
@@ -48,7 +50,8 @@ Object GraphReader::object(std::uint64_t id) {
   if (id >= objects_.size() || !objects_[id].owner)
     throw_corrupt("a reference names an object that is not there");
   const Slot& slot = objects_[id];
-  return {slot.owner, slot.type, is_extended(types[slot.row], *slot.type)};
+  return {slot.owner, slot.type,
+          slot.state != State::part && is_extended(types[slot.row], *slot.type)};
 }
 
 void GraphReader::read_tagged(const abi::TypeRecord& record, void* value) {
@@ -123,6 +126,9 @@ void GraphReader::read_shared(const abi::TypeRecord& record, void* pointer) {
                                                   : object(read_object(tag, record.parts[0]));
   if (record.kind == Kind::function) check_function(record, found);
   if (!point_at(record, pointer, found)) {
+    if (tag.is_part())
+      throw Mismatch("it points at a part of an object that is now " +
+                     describe(*found.type->record));
     throw_corrupt("a pointer to " + entry_of(target).label() + " refers back to a " +
                   found.type->label());
   }
@@ -147,6 +153,7 @@ std::uint64_t GraphReader::claim_id(std::uint64_t row_index) {
 }
 
 std::uint64_t GraphReader::read_object(PointerTag tag, abi::RecordOf target) {
+  if (tag.is_part()) return read_part(tag);
   std::uint64_t id = tag.number;
   if (tag.form == Form::definition) {
     id = claim_id(tag.number);
@@ -165,6 +172,48 @@ std::uint64_t GraphReader::read_object(PointerTag tag, abi::RecordOf target) {
   }
   cyclic_ |= objects_[id].state == State::loading;
   if (objects_[id].state == State::constructing) refer_to_unconstructed(id, target);
+  return id;
+}
+
+std::uint64_t GraphReader::claim_part(PointerTag tag) {
+  const std::uint64_t id = detail::read_varint(*this);
+  if (id > next_id_) fail(abi::Fault::bad_value);
+  return id == next_id_ ? claim_id(tag.number - 1) : id;
+}
+
+PartPath GraphReader::read_path() {
+  const std::size_t count = detail::read_count(*this);
+  detail::charge(*this, count, sizeof(std::string));
+  PartPath path(count);
+  for (std::string& step : path) {
+    const std::size_t size = detail::read_count(*this);
+    step = as_text({detail::take(*this, size), size});
+  }
+  return path;
+}
+
+std::uint64_t GraphReader::read_part(PointerTag tag) {
+  const std::uint64_t id = claim_part(tag);
+  const PointerTag whole_tag = PointerTag::decode(detail::read_varint(*this));
+  if (whole_tag.is_part()) fail(abi::Fault::bad_value);
+  const std::uint64_t whole_id = read_object(whole_tag, nullptr);
+  const PartPath path = read_path();
+  const Slot& whole = objects_[whole_id];
+  Slot& part = objects_[id];
+  if (part.state == State::part) return id;
+  if (part.state != State::skipped || whole.state == State::part || extents_.contains(id))
+    fail(abi::Fault::bad_value);
+
+  if (!part_finder_) part_finder_ = std::make_unique<PartFinder>();
+  const Located found = part_finder_->find({whole.type->record, whole.owner.get()}, path,
+                                           whole.state != State::whole);
+  if (found.record == nullptr) {
+    std::string steps;
+    for (const std::string& step : path) steps += step.empty() ? "" : "." + step;
+    throw SchemaError("a pointer leads to " + quote(steps) + " in a " + whole.type->label() +
+                      ", which has no such part here. Restore that field, or add was(...) to it.");
+  }
+  part = {{whole.owner, found.value}, &entry_of(*found.record), part.row, State::part};
   return id;
 }
 
@@ -237,25 +286,40 @@ void GraphReader::build_object(std::uint64_t id, abi::RecordOf target_of) {
   objects_[id].state = State::whole;
 }
 
+/// A chain has this frame on the stack for each link, so all other work is in `begin_unique`.
 void GraphReader::read_unique(const abi::TypeRecord& record, void* pointer) {
+  const Located blank = begin_unique(record, pointer);
+  if (blank.record != nullptr)
+    detail::nested(*this, [this, blank] { blank.record->load(*this, blank.value); });
+}
+
+/// Returns a blank object, if its compiled codec can load it. Otherwise it does all the reading.
+[[gnu::noinline]] Located GraphReader::begin_unique(const abi::TypeRecord& record, void* pointer) {
   const PointerTag tag = PointerTag::decode(detail::read_varint(*this));
   record.pointer->set(pointer, nullptr, nullptr);
-  if (tag.encode() == 0) return;
+  if (tag.encode() == 0) return {};
   if (tag.form != Form::definition || !row(tag.number).guest_class.empty())
     fail(abi::Fault::bad_value);
 
   const abi::TypeRecord& target = record.parts[0]();
   const TypeEntry& type = type_for(row(tag.number), &target);
-  count_object(type.record->size);
-  Value value(*type.record);
+  const SchemaNode& schema = schema_of(types[tag.number], &type);
+  const abi::TypeRecord& made = *type.record;
+  count_object(made.size);
+  Value value(made);
   void* object = value.get();
   auto constructed = [&] {
-    record.pointer->set(pointer, nullptr, upcast(*type.record, value.release(), target));
+    record.pointer->set(pointer, nullptr, upcast(made, value.release(), target));
   };
-  read_hidden(*type.record, object, [&] {
-    build(*this, schema_of(types[tag.number], &type), *type.record, object,
-          abi::Callback<>::to(constructed), false);
-  });
+  if (&schema == &type.schema() && made.kind == Kind::structure && made.load != nullptr &&
+      made.construct != nullptr && !inside_cereal_) {
+    made.construct(object);
+    constructed();
+    return {&made, object};
+  }
+  read_hidden(made, object,
+              [&] { build(*this, schema, made, object, abi::Callback<>::to(constructed), false); });
+  return {};
 }
 
 void GraphReader::count_object(std::size_t size) {

@@ -26,20 +26,28 @@ ironpickle::Bytes assemble(std::string_view input) {
   return message.container.take();
 }
 
-}  // namespace
-
-std::vector<std::string> seeds() {
-  const ironpickle::Bytes whole = ironpickle::dumps(zoo::sample());
+std::string sections_of(const ironpickle::Bytes& message) {
   std::string parts;
   for (const auto section : {internal::Section::graph, internal::Section::types,
                              internal::Section::code, internal::Section::tensors}) {
-    parts.append(internal::as_text(internal::ContainerReader(whole).section(section)))
+    parts.append(internal::as_text(internal::ContainerReader(message).section(section)))
         .append(separator);
   }
-  std::string evolved = parts;
-  evolved.replace(evolved.find("\7friends"), 8, "\7frIends");
-  if (!zoo::loads_safely(assemble(evolved))) std::abort();
-  return {std::string(internal::as_text(whole)), parts, evolved};
+  return parts;
+}
+
+}  // namespace
+
+std::vector<std::string> seeds() {
+  std::vector<std::string> all;
+  for (const auto& sample : {zoo::sample(), zoo::sample_with_parts()}) {
+    const ironpickle::Bytes whole = ironpickle::dumps(sample);
+    std::string evolved = sections_of(whole);
+    evolved.replace(evolved.find("\7friends"), 8, "\7frIends");
+    if (!zoo::loads_safely(assemble(evolved))) std::abort();
+    all.insert(all.end(), {std::string(internal::as_text(whole)), sections_of(whole), evolved});
+  }
+  return all;
 }
 
 void parse(std::string_view input) {

@@ -60,15 +60,19 @@ def save_with(
     session.native.write_file(python_section, plain_section or b"", notes, path, options, report)
 
 
-def _as_plain(obj: object, destination: Destination) -> tuple[Session, bytes | None]:
+def _as_plain(
+    obj: object, destination: Destination, earlier: Session | None = None
+) -> tuple[Session, bytes | None]:
     """The Plain section, or None if the value needs a pickle."""
     session = Session(io.BytesIO())
-    session.destination = destination
+    session.destination, session.earlier = destination, earlier
     session.begin()
     try:
         section = _native.encode_plain(obj, functools.partial(plain.split, session))
     except SaveError:  # The pickler refuses it too, and finds the path to it.
         return session, None
+    if section is not None and session.has_learnt_of_graph():
+        return _as_plain(obj, destination, session)
     # Only a pickle can carry an extension module, which a native object's class may be from.
     has_extension = any(one.kind == "extension" for one in session.manifest.compiled())
     return session, None if has_extension else section

@@ -4,6 +4,7 @@ import bisect
 import dataclasses
 from typing import Any
 
+from ironpickle import _native
 from ironpickle._reducing.owned import Home
 
 
@@ -24,6 +25,8 @@ class Lessons:
     proxied: set[int] | None = None
     # Whether reducers make new targets in each pass, so that no id is ever known.
     has_fresh_targets: bool = False
+    # The last native graph that was wrong about its weak pointers or its parts of objects.
+    graph: _native.Dump | None = None
     # Memory that changed after a reducer had handed it over: sorted starts and ends, in turn.
     scratch: list[int] = dataclasses.field(default_factory=list)
 

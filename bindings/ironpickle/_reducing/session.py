@@ -76,7 +76,8 @@ class Session(pickle.Pickler):
         # For `route.cpp`: the objects that the pickler is inside, each beginning with its scope.
         self.entered: list[tuple[Any, ...]] = []
         self.keyed: dict[int, tuple[object, int]] = {}
-        self.native = _native.Dump(self.destination.file is not None)
+        graph = self.lessons.graph if self.earlier else None
+        self.native = _native.Dump(self.destination.file is not None, graph)
         self.manifest = Manifest(self.native)
         self.nodes: dict[int, Node] = {}
         self.functions = stock.Functions()
@@ -158,9 +159,17 @@ class Session(pickle.Pickler):
         found = self._reviews[kind] = self.kept(kind)
         return found
 
+    def has_learnt_of_graph(self) -> bool:
+        """Whether the native graph must be written again."""
+        if is_wrong := self.native.needs_another_pass():
+            self.lessons.graph = self.native
+        return is_wrong
+
     def needs_another_pass(self) -> bool:
         """Called once, when the pickler has finished."""
         if self._reviews and any([one.has_learnt(self) for one in self._reviews.values()]):  # noqa: C419
+            return True
+        if self.nodes and self.has_learnt_of_graph():
             return True
         self.manifest.has_late_keys = bool(self.keyed) and keys.has_early_keys(self.keyed, self)
         return False

@@ -22,7 +22,13 @@ using Parts = std::vector<std::string_view>;
 
 class Dump final : public ObjectObserver {
  public:
-  explicit Dump(bool is_file) : is_file_(is_file) { message_.graph.observer = this; }
+  /// `earlier` is the last pass over the same value for which `needs_another_pass` was true.
+  Dump(bool is_file, const Dump* earlier) : is_file_(is_file) {
+    message_.graph.observer = this;
+    if (earlier != nullptr) message_.graph.ownership = earlier->message_.graph.ownership;
+  }
+
+  bool needs_another_pass() { return message_.graph.needs_another_pass(); }
 
   /// The object's number, and the Python objects found under it for the first time, children first.
   py::tuple add_object(py::handle object) {
@@ -165,7 +171,8 @@ class Dump final : public ObjectObserver {
 
 void bind_dump(py::module_& module) {
   py::class_<Dump>(module, "Dump", py::module_local())
-      .def(py::init<bool>())
+      .def(py::init<bool, const Dump*>(), py::keep_alive<1, 3>())
+      .def("needs_another_pass", &Dump::needs_another_pass)
       .def("add_object", &Dump::add_object)
       .def("add_array", &Dump::add_array)
       .def("require_writing", &Dump::require_writing)

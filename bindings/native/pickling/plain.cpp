@@ -5,6 +5,7 @@
 
 #include "bindings/native/interpreter/errors.hpp"
 #include "core/archive/plain.hpp"
+#include "core/system/stack.hpp"
 
 namespace ironpickle::python {
 namespace {
@@ -27,7 +28,9 @@ class PlainWriter {
         seen_.try_emplace(value.ptr(), unfinished, py::reinterpret_borrow<py::object>(value));
     std::size_t& index = entry->second.first;
     if (!is_new) return index != unfinished && begin(Tag::again, index);
-    if (!write_compound(value, depth)) return false;
+    bool is_plain = false;
+    with_enough_stack([&] { is_plain = write_compound(value, depth); });
+    if (!is_plain) return false;
     index = finished_++;
     return true;
   }
@@ -144,7 +147,9 @@ class PlainReader {
     if (plain.tag == Tag::tensor) return array_(plain.number);
     if (plain.tag == Tag::object) return native_(plain.number);
     py::list items;
-    for (const Plain* item : plain.items) items.append(read(*item));
+    with_enough_stack([&] {
+      for (const Plain* item : plain.items) items.append(read(*item));
+    });
     if (plain.tag == Tag::list) return items;
     if (plain.tag == Tag::typed) return join_(py::str(plain.text), *items);
     py::dict dict;

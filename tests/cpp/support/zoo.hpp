@@ -111,6 +111,16 @@ inline std::shared_ptr<Animal> sample() {
   return bird;
 }
 
+/// Its pointers lead to parts of another bird.
+inline std::shared_ptr<Animal> sample_with_parts() {
+  const auto other = std::static_pointer_cast<Bird>(sample());
+  other->song = 5;
+  auto bird = std::make_shared<Bird>();
+  bird->friends = {{other, other->egg.get()}, other};
+  bird->age = {other, &std::get<int>(other->song)};
+  return bird;
+}
+
 /// Loads a message, uses what came, and frees it. Returns false for a LoadError.
 inline bool loads_safely(std::span<const std::byte> message) {
   const std::set<Animal*> before = living();
@@ -128,6 +138,7 @@ inline bool loads_safely(std::span<const std::byte> message) {
     const std::vector<std::shared_ptr<Animal>> friends = std::move(animal->friends);
     if (auto* bird = dynamic_cast<Bird*>(animal)) {
       const Ledger ledger = std::move(bird->ledger);
+      const std::shared_ptr<int> age = std::move(bird->age);
     }
   }
   return loaded;

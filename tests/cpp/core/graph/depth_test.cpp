@@ -16,6 +16,21 @@ struct Unique {
   int value = 0;
   std::unique_ptr<Unique> next;
 };
+struct Bare {
+  ~Bare() {
+    while (next) next = std::move(next->next);
+  }
+  std::unique_ptr<Bare> next;
+};
+struct Counted {
+  Counted() { ++made; }
+  ~Counted() {
+    while (next) next = std::move(next->next);
+  }
+  std::unique_ptr<Counted> next;
+  std::vector<std::shared_ptr<int>> after;
+  static inline int made = 0;
+};
 struct Nested {
   std::vector<Nested> inside;
 };
@@ -39,6 +54,8 @@ struct SmallerHolder {
 
 IRONPICKLE_FIELDS(depth::Shared, value, next);
 IRONPICKLE_FIELDS(depth::Unique, value, next);
+IRONPICKLE_FIELDS(depth::Bare, next);
+IRONPICKLE_FIELDS(depth::Counted, next, after);
 IRONPICKLE_FIELDS(depth::Nested, inside);
 IRONPICKLE_FIELDS(depth::Holder, dropped, kept);
 IRONPICKLE_TYPE(depth::SmallerHolder, "depth.SmallerHolder", was("depth::Holder"),
@@ -95,6 +112,39 @@ TEST(Depth, AMillionSharedNodesReturnOnASmallStack) {
 TEST(Depth, ChainsOfUniquePointersAndOfCerealTypesReturn) {
   expect_chain_returns<std::unique_ptr<Unique>>(100'000);
   expect_chain_returns<std::shared_ptr<Cereal>>(50'000);
+}
+
+template <class Link>
+ip::Bytes message_of_links(int length) {
+  std::unique_ptr<Link> head;
+  while (length-- != 0) {
+    auto link = std::make_unique<Link>();
+    link->next = std::move(head);
+    head = std::move(link);
+  }
+  return ip::dumps(head);
+}
+
+TEST(Depth, AChainOfOneByteLinksLoadsWithinTheDefaultLimits) {
+  const auto head = ip::loads<std::unique_ptr<Bare>>(message_of_links<Bare>(300'000));
+  int length = 0;
+  for (const Bare* link = head.get(); link != nullptr; link = link->next.get()) ++length;
+  EXPECT_EQ(length, 300'000);
+}
+
+TEST(Depth, AChainThatIsTooDeepIsRefusedBeforeMostOfItIsBuilt) {
+  const ip::Bytes message = message_of_links<Counted>(100'000);
+  const auto load = [&](std::uint64_t depth) {
+    Counted::made = 0;
+    ip::loads<std::unique_ptr<Counted>>(message,
+                                        {.max_depth = depth, .max_memory = roomy.max_memory});
+  };
+  on_small_stack([&] {
+    expect_error<ip::LoadError>([&] { load(100'000); }, {"max_depth", "100000"});
+    EXPECT_LT(Counted::made, 10'000);
+    load(100'002);  // The root and the last link's vector are levels too.
+    EXPECT_EQ(Counted::made, 100'000);
+  });
 }
 
 TEST(Depth, ContainersThatNestByValueReturn) {

@@ -63,6 +63,11 @@ struct Segment {
   Point to;
 };
 
+struct Marker {
+  void aim(const std::shared_ptr<Segment>& segment) { at = {segment, &segment->to}; }
+  std::shared_ptr<Point> at;
+};
+
 struct Legacy {
   int value = 0;
   template <class Archive>
@@ -176,6 +181,8 @@ IRONPICKLE_TYPE(Point, "kit.Point", field("x", &Point::x), field("y", &Point::y)
                 method("shift", &Point::shift, "by"), method("sum", &Point::sum),
                 method("forward", &Point::forward));
 IRONPICKLE_TYPE(Segment, "kit.Segment", field("start", &Segment::from), field("end", &Segment::to));
+IRONPICKLE_TYPE(kit::Marker, "kit.Marker", field("at", &kit::Marker::at),
+                method("aim", &kit::Marker::aim));
 IRONPICKLE_TYPE(kit::Colour, "kit.Colour", value("red", kit::Colour::red),
                 value("green", kit::Colour::green));
 IRONPICKLE_TYPE(Values, "kit.Values",
