@@ -40,9 +40,8 @@ bool is_private(const fs::path& folder) {
 }
 
 [[noreturn]] void throw_no_memory_file() {
-  const std::string reason = std::generic_category().message(errno);
-  throw LoadError("cannot unpack a plugin to the cache or to memory: " + reason +
-                  ". Set XDG_CACHE_HOME to a folder of yours from which programs can run.");
+  fail_on<LoadError>("unpack a plugin to the cache or to", "memory",
+                     "Set XDG_CACHE_HOME to a folder of yours from which programs can run.");
 }
 
 }  // namespace

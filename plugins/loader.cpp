@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <boost/dll/shared_library.hpp>
 
+#include "core/system/memory.hpp"
 #include "plugins/cache.hpp"
 #include "plugins/manifest.hpp"
 #include "reflect/byte_string.hpp"
@@ -110,6 +111,9 @@ class Unpacker {
   /// One call maps and binds every library, so that if one fails, none has run.
   bool open() {
     namespace mode = boost::dll::load_mode;
+    // The dynamic loader would blame the library for a lack of memory, and an initialiser that met
+    // one would end the process. This throws std::bad_alloc unless there is room for both.
+    Mapping::huge(target_->bytes.size());
     std::error_code error;
     const boost::dll::shared_library library(
         target_->main_path, error,

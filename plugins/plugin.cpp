@@ -85,8 +85,8 @@ Type Plugin::type(std::string_view name) const {
   if (const internal::TypeEntry* entry = module_->scope.find(name)) return Type(entry);
   std::string known;
   for (const Type& type : types()) known += (known.empty() ? "" : ", ") + type.name();
-  throw Error("the plugin '" + module_->name + "' has no type " + internal::quote(name) +
-              ". It has: " + (known.empty() ? "none" : known) + ".");
+  throw Error("the plugin " + internal::quote(module_->name) + " has no type " +
+              internal::quote(name) + ". It has: " + (known.empty() ? "none" : known) + ".");
 }
 
 }  // namespace ironpickle

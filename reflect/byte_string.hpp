@@ -33,6 +33,11 @@ inline void append_counted(std::string& out, std::string_view text) {
 /// Throws CorruptError, with the remedy that they all have.
 [[noreturn]] void throw_corrupt(const std::string& cause);
 
+/// Shows control characters other than the `kept` ones, and bytes that are not UTF-8, as escapes.
+std::string printable(std::string_view text, std::string_view kept = "");
+/// What a message of several lines keeps.
+inline constexpr std::string_view layout_characters = "\n\t";
+
 /// A name from the input, made safe to put in a message: quoted, escaped and not too long.
 std::string quote(std::string_view name);
 

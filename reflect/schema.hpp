@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ironpickle/reflect/error.hpp"
 #include "ironpickle/reflect/record.hpp"
 
 namespace ironpickle::internal {
@@ -39,6 +40,18 @@ struct SchemaNode {
   std::string name;
   std::vector<SchemaField> fields;
   std::vector<SchemaEnumerator> enumerators;
+};
+
+/// No such schema is ever written, so one that is read is damaged.
+struct SchemaLimit : CorruptError {
+  SchemaLimit(const char* limit, const char* remedy)
+      : CorruptError(std::string("the data is damaged: ") + limit +
+                     ", and one goes beyond that. Get it again from where it was saved."),
+        limit(limit),
+        remedy(remedy) {}
+
+  const char* limit;
+  const char* remedy;
 };
 
 class Schema {

@@ -11,10 +11,17 @@ namespace {
 
 using abi::Kind;
 
-/// How deeply types may nest. It bounds every recursion over a schema.
-constexpr std::size_t max_height = 64;
-/// Bounds the memory of a parse, since each field holds a copy of its class's name.
-constexpr std::size_t max_name_size = 1024;
+/// It bounds every recursion over a schema.
+void require_height(std::size_t depth) {
+  if (depth >= 64)
+    throw SchemaLimit("a type may nest 64 levels deep", "Hold an inner part by a pointer.");
+}
+
+/// It bounds the memory of a parse, since each field holds a copy of its class's name.
+void require_short(std::string_view name) {
+  if (name.size() > 1024)
+    throw SchemaLimit("a type's name may have 1,024 bytes", "Shorten it in IRONPICKLE_TYPE.");
+}
 
 class SchemaParser {
  public:
@@ -36,7 +43,7 @@ class SchemaParser {
   };
 
   const SchemaNode* parse(std::size_t depth, std::size_t containers) {
-    in_.require(depth < max_height);
+    require_height(depth);
     deepest_ = std::max(deepest_, depth);
     auto tag = static_cast<std::uint8_t>(in_.take(1)[0]);
     const bool has_rules = tag == rules_tag;
@@ -120,7 +127,7 @@ class SchemaParser {
     std::vector<std::string_view> classes(in_.count());
     for (std::string_view& name : classes) {
       name = in_.counted();
-      in_.require(name.size() <= max_name_size);
+      require_short(name);
     }
     in_.require(!classes.empty());
     node.name = classes.back();
@@ -145,7 +152,7 @@ class SchemaParser {
     // A class may hold itself only inside a container. A container's count takes a byte of input,
     // so reading such a value cannot recurse for ever.
     in_.require(structure.complete || containers > structure.containers);
-    in_.require(depth + structure.height < max_height);
+    require_height(depth + structure.height);
     deepest_ = std::max(deepest_, depth + structure.height);
     return structure.node;
   }

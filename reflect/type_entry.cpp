@@ -4,6 +4,8 @@
 #include <boost/core/demangle.hpp>
 #include <string_view>
 
+#include "reflect/byte_string.hpp"
+
 namespace ironpickle::internal {
 
 TypeEntry::TypeEntry(const abi::TypeRecord& record) : record(&record) {
@@ -59,7 +61,12 @@ void TypeEntry::describe() const {
   if (described_.load(std::memory_order_acquire)) return;
   std::string bytes = encode_schema(*record);  // Outside call_once, as it may throw.
   std::string layout = encode_layout(*record);
-  Schema parsed(bytes);
+  Schema parsed;
+  try {
+    parsed = Schema(bytes);
+  } catch (const SchemaLimit& passed) {
+    throw SaveError("cannot save a " + quote(label()) + ": " + passed.limit + ". " + passed.remedy);
+  }
   std::call_once(described_once_, [&] {
     schema_bytes_ = std::move(bytes);
     layout_bytes_ = std::move(layout);

@@ -10,6 +10,14 @@ namespace ironpickle::internal {
 
 using Tag = Plain::Tag;
 
+namespace {
+
+void require_plain_height(int height) {
+  if (height > PlainTree::deepest) throw_corrupt("plain data may nest 200 levels deep");
+}
+
+}  // namespace
+
 PlainTree::PlainTree(std::string_view bytes)
     : heaviest_((std::uint64_t{1} << 22U) + (16 * bytes.size())) {
   Parser in(bytes, "the plain data");
@@ -19,7 +27,8 @@ PlainTree::PlainTree(std::string_view bytes)
 
 const Plain* PlainTree::parse(Parser& in, int depth) {
   const auto tag = static_cast<Tag>(in.take(1)[0]);
-  in.require(tag <= Tag::again && depth < deepest);
+  in.require(tag <= Tag::again);
+  require_plain_height(depth + 1);
   if (tag == Tag::again) {
     const std::uint64_t index = in.varint();
     in.require(index < shareable_.size());
@@ -36,7 +45,9 @@ const Plain* PlainTree::parse(Parser& in, int depth) {
         const Plain* item = node.items.emplace_back(parse(in, depth + 1));
         node.weight += item->weight;
         node.height = std::max(node.height, item->height + 1);
-        in.require(node.weight <= heaviest_ && node.height <= deepest);
+        require_plain_height(node.height);
+        if (node.weight > heaviest_)
+          throw_corrupt("plain data may stand for 4,194,304 values, and 16 more for each byte");
       }
     });
     in.require(tag != Tag::typed || !node.items.empty());

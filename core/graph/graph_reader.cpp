@@ -1,6 +1,7 @@
 #include "core/graph/graph_reader.hpp"
 
 #include "core/graph/evolution.hpp"
+#include "core/system/file.hpp"
 #include "core/system/stack.hpp"
 #include "core/value/settle.hpp"
 #include "core/value/walk.hpp"
@@ -212,6 +213,11 @@ void GraphReader::read_cereal(const abi::TypeRecord& record, abi::Callback<> loa
     load();
   } catch (const Error&) {
     throw;
+  } catch (const std::bad_alloc&) {
+    throw SystemFailure<LoadError>("memory ran out in the cereal function of " +
+                                       entry_of(record).label() +
+                                       ". Free some, or check the lengths that it reads.",
+                                   ENOMEM);
   } catch (const std::exception& error) {
     abi::fail_in_cereal(record, error);
   }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <string_view>
 
+#include "core/system/interruption.hpp"
 #include "ironpickle/core/bytes.hpp"
 #include "ironpickle/core/cursor.hpp"
 #include "reflect/byte_string.hpp"
@@ -46,11 +47,15 @@ class Output : public abi::Writer {
     // Below this size realloc copies, so the buffer grows in larger steps. Above it, realloc only
     // remaps the pages.
     constexpr std::size_t large = std::size_t{32} << 20U;
+    // The cursor gets the buffer a stretch at a time, so that a long save comes back here often.
+    constexpr std::size_t stretch = std::size_t{1} << 20U;
     auto& self = static_cast<Output&>(cursor);
     const std::size_t used = self.size();
-    self.bytes_.resize(std::max({used + count, (used < large ? 4 : 2) * used, smallest}));
+    if (used + count >= stretch) allow_interruption();
+    if (used + count > self.bytes_.size())
+      self.bytes_.resize(std::max({used + count, (used < large ? 4 : 2) * used, smallest}));
     self.position = self.bytes_.data() + used;
-    self.end = self.bytes_.end();
+    self.end = self.position + std::min(self.bytes_.size() - used, count + stretch);
   }
 
  private:

@@ -5,6 +5,8 @@
 
 #include <cerrno>
 #include <cstdint>
+#include <cstdlib>
+#include <exception>
 #include <new>
 
 namespace ironpickle::internal {
@@ -78,6 +80,17 @@ void prefault(std::span<std::byte> bytes) {
   if (bytes.size() < 16 * page_size()) return;
   const std::size_t lead = reinterpret_cast<std::uintptr_t>(bytes.data()) % page_size();
   madvise(bytes.data() - lead, lead + bytes.size(), populate_write);
+}
+
+bool prepare_to_throw() {
+  constexpr std::size_t enough = std::size_t{16} << 10U;
+  // NOLINTBEGIN(*-no-malloc): a nothrow `new` throws inside.
+  void* volatile room = std::malloc(enough);
+  if (room == nullptr) return false;
+  std::free(room);
+  // NOLINTEND(*-no-malloc)
+  static_cast<void>(std::current_exception());
+  return true;
 }
 
 void prefer_huge_pages(void* data, std::size_t size) {

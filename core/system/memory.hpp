@@ -49,6 +49,10 @@ class Mapping {
   std::size_t size_ = 0;
 };
 
+/// A thread's first exception makes the C++ runtime allocate, and if that fails the process ends.
+/// This does it ahead of the work that may use memory up. False if there is none left already.
+bool prepare_to_throw();
+
 /// For a large allocation that is about to be filled. Does nothing to a small one.
 void prefer_huge_pages(void* data, std::size_t size);
 

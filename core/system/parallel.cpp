@@ -3,11 +3,15 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <exception>
-#include <system_error>
+#include <mutex>
+#include <optional>
 #include <thread>
-#include <vector>
+
+#include "core/system/interruption.hpp"
+#include "core/system/memory.hpp"
 
 namespace ironpickle::internal {
 namespace {
@@ -36,22 +40,32 @@ void in_parallel(std::size_t count, std::size_t bytes, const std::function<void(
     try {
       for (std::size_t i = count * share / shares; i != end && !failed; ++i) {
         work(i);
+        if (share == 0) allow_interruption();
         if (share == 0 && progress) progress(static_cast<double>(i + 1) / static_cast<double>(end));
       }
     } catch (...) {
       if (!failed.exchange(true)) error = std::current_exception();
     }
   };
+  std::array<bool, most_threads> helped{};
   {
-    std::vector<std::jthread> helpers;
-    for (std::size_t share = 1; share != shares; ++share) {
-      try {
-        helpers.emplace_back(run, share);
-      } catch (const std::system_error&) {
-        run(share);
+    std::mutex starting;
+    const auto help = [&](std::size_t share) {
+      {
+        const std::lock_guard lock(starting);
+        helped[share] = prepare_to_throw();
       }
+      if (helped[share]) run(share);
+    };
+    std::array<std::optional<std::jthread>, most_threads> helpers;
+    try {
+      for (std::size_t share = 1; share != shares; ++share) helpers[share].emplace(help, share);
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): their shares are done below.
     }
     run(0);
+  }
+  for (std::size_t share = 1; share != shares; ++share) {
+    if (!helped[share]) run(share);
   }
   if (error) std::rethrow_exception(error);
 }

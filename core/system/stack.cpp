@@ -33,6 +33,7 @@ struct Bounds {
 };
 
 Bounds bounds_of_thread() {
+  prepare_to_throw();  // A thread's first save or load comes here.
   pthread_attr_t attributes;
   if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {1, 1};
   void* low = nullptr;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/system/interruption.hpp"
+
 namespace ironpickle::internal {
 namespace {
 
@@ -14,21 +16,31 @@ struct Loop {
 };
 
 /// The first loop is over adjacent bytes, and at least two more follow. With `Run`, the compiler
-/// knows how many bytes those are.
+/// knows how many bytes those are. `runs` counts what has been copied since a chance to stop.
 template <std::size_t Run = 0>
-void copy_loops(std::byte* target, const std::byte* source, std::span<const Loop> loops) {
+void copy_loops(std::byte* target, const std::byte* source, std::span<const Loop> loops,
+                std::int64_t& runs) {
   const std::size_t run = Run != 0 ? Run : static_cast<std::size_t>(loops[0].length);
+  const auto stretch = static_cast<std::int64_t>((std::size_t{1} << 20U) / run) + 1;
   const Loop inner = loops[1];
   const Loop outer = loops.back();
   for (std::int64_t i = 0; i != outer.length; ++i) {
     std::byte* into = target + (i * outer.to);
     const std::byte* out_of = source + (i * outer.from);
     if (loops.size() > 3) {
-      copy_loops<Run>(into, out_of, loops.first(loops.size() - 1));
+      copy_loops<Run>(into, out_of, loops.first(loops.size() - 1), runs);
       continue;
     }
-    for (std::int64_t j = 0; j != inner.length; ++j)
-      std::memcpy(into + (j * inner.to), out_of + (j * inner.from), run);
+    for (std::int64_t j = 0; j != inner.length;) {
+      const std::int64_t count = std::min(inner.length - j, stretch);
+      for (const std::int64_t end = j + count; j != end; ++j)
+        std::memcpy(into + (j * inner.to), out_of + (j * inner.from), run);
+      runs += count;
+      if (runs >= stretch) {
+        runs = 0;
+        allow_interruption();
+      }
+    }
   }
 }
 
@@ -73,17 +85,18 @@ void copy_values(const TensorView& to, const TensorView& from) {
   }
 
   const std::vector<Loop> loops = joined(std::move(axes), item);
+  std::int64_t runs = 0;
   switch (loops[0].length) {
     case 1:
-      return copy_loops<1>(target, source, loops);
+      return copy_loops<1>(target, source, loops, runs);
     case 2:
-      return copy_loops<2>(target, source, loops);
+      return copy_loops<2>(target, source, loops, runs);
     case 4:
-      return copy_loops<4>(target, source, loops);
+      return copy_loops<4>(target, source, loops, runs);
     case 8:
-      return copy_loops<8>(target, source, loops);
+      return copy_loops<8>(target, source, loops, runs);
     default:
-      return copy_loops(target, source, loops);
+      return copy_loops(target, source, loops, runs);
   }
 }
 

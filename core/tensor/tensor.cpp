@@ -44,12 +44,15 @@ DenseLayout dense_layout(const Tensor::Shape& shape, DType dtype) {
 
 Tensor checked_view(std::shared_ptr<internal::Storage> storage, std::int64_t byte_offset,
                     DType dtype, const Tensor::Shape& shape, const Tensor::Shape& strides) {
+  if (shape.size() > internal::max_dimensions) {
+    throw Error("a tensor may have 64 dimensions, and this one has " +
+                std::to_string(shape.size()) + ". Merge some.");
+  }
   if (auto made = make_view(std::move(storage), byte_offset, dtype, shape, strides))
     return std::move(*made);
   throw Error("a " + std::string(name_of(dtype)) + describe_list(shape) + " with strides " +
               describe_list(strides) +
-              " does not fit its memory. Every element must be inside it and aligned, in at most "
-              "64 dimensions.");
+              " does not fit its memory. Every element must be inside it and aligned.");
 }
 
 void require_axis(const Tensor& tensor, std::size_t axis) {

@@ -1,4 +1,4 @@
-"""Trees, shown as text or as HTML. Their labels may come from a hostile file."""
+"""Names and trees of them, shown as text or as HTML. They may come from a hostile file."""
 
 import dataclasses
 import html
@@ -16,6 +16,11 @@ class Tree:
 def printable(text: str) -> str:
     """Control characters, and those that reorder text, are shown as escapes."""
     return "".join(one if one.isprintable() else ascii(one)[1:-1] for one in text)
+
+
+def printable_lines(text: str) -> str:
+    """The same for a message, whose line ends and tabs are its layout."""
+    return "".join(one if one in "\n\t" else printable(one) for one in text)
 
 
 def as_text(tree: Tree) -> str:

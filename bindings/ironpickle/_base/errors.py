@@ -3,10 +3,14 @@
 import pickle
 
 from ironpickle import _native
+from ironpickle._base import display
 
 
 class Error(Exception):
     """The base of ironpickle's exceptions."""
+
+    def __str__(self) -> str:
+        return display.printable_lines(super().__str__())
 
 
 class SaveError(Error, pickle.PicklingError):
@@ -31,6 +35,16 @@ class TrustError(LoadError):
 
 class IncompatibleError(LoadError):
     """The data or the code was made for another platform, ABI, Python or format version."""
+
+
+class OptionalStep:
+    """Like `suppress(Exception)`, but a lack of memory is reported: a retry would get it right."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
+        return isinstance(error, Exception) and not isinstance(error, MemoryError)
 
 
 _ALL: list[type[Exception]] = [Error, SaveError, LoadError, *LoadError.__subclasses__()]

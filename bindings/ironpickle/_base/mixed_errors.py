@@ -3,6 +3,7 @@
 Their classes are made on demand and have no importable name, so each has a reducer of its own.
 """
 
+import errno
 from typing import Any, TypeVar, cast
 
 from ironpickle import _native
@@ -21,7 +22,8 @@ def also(ours: type[E], builtin: type[Exception]) -> type[E]:
             "__module__": "ironpickle",
             "__reduce__": lambda it: (*made("error", ours, builtin, *it.args), _state_of(it)),
         }
-        _mixed.setdefault((ours, builtin), type(ours.__name__, (ours, builtin), body))
+        bases = (ours, OSError, builtin) if builtin is MemoryError else (ours, builtin)
+        _mixed.setdefault((ours, builtin), type(ours.__name__, bases, body))
     return cast(type[E], _mixed[ours, builtin])
 
 
@@ -35,11 +37,12 @@ def _rebuild_error(ours: type[Error], builtin: type[Exception], *args: object) -
     return also(ours, builtin)(*args)
 
 
-def _from_system(ours: type[Error], code: int, message: str) -> Error:
-    """An error that is also the OSError for that `errno`."""
-    error: Any = also(ours, type(OSError(code, "")))(message)
+def from_system(ours: type[Error], code: int, message: str) -> Error:
+    """An error that is also the OSError for that `errno`, and for ENOMEM a MemoryError too."""
+    builtin = MemoryError if code == errno.ENOMEM else type(OSError(code, ""))
+    error: Any = also(ours, builtin)(message)
     error.errno = code
     return cast(Error, error)
 
 
-_native.upcalls.system_error = _from_system
+_native.upcalls.system_error = from_system

@@ -10,11 +10,15 @@ import shutil
 import subprocess
 import tempfile
 import warnings
+import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ironpickle import _native
+from ironpickle._base.display import printable_lines
 from ironpickle._base.errors import Error
+from ironpickle._compiled import inputs
+from ironpickle._compiled.inputs import Stamps
 from ironpickle._objects.classes import Namespace, load_plugin
 
 PREFIX = Path(_native.__file__).parent
@@ -46,33 +50,31 @@ def compile_plugin(source: str, *, name: str | None = None, flags: Iterable[str]
         )
     if isinstance(flags, str):
         raise TypeError("flags is a list of arguments. Pass shlex.split(flags).")
-    compiler, flags = _find_compiler(), list(flags)
+    compiler, flags = [*_find_compiler(), *_COMPILE], list(map(os.fspath, flags))
     source = _with_manifest(source, name)
-    tools = [
-        compiler,
-        _COMPILE,
-        _stamps([Path(compiler[0]), *sorted((PREFIX / "include" / "ironpickle").rglob("*.hpp"))]),
-    ]
 
-    with _cache() as cache:
-        key = _hash(json.dumps([tools, source, flags, str(Path.cwd())]).encode())
-        library, record = cache / f"compiled-{key}.so", cache / f"compiled-{key}.json"
-        if not _is_current(library, record):
-            with tempfile.TemporaryDirectory() as scratch:
-                prelude = _prelude(
-                    compiler,
-                    cache / f"prelude-{_hash(json.dumps(tools).encode())}.hpp",
-                    flags,
-                    Path(scratch),
-                )
-                built, inputs = _compile(compiler, source, prelude, flags, Path(scratch))
-                with contextlib.suppress(OSError):  # The cache may be full, or being deleted.
-                    _native.publish(library, built.read_bytes())
-                    _native.publish(
-                        record, json.dumps([_hash(built.read_bytes()), _stamps(inputs)]).encode()
-                    )
-                return load_plugin(built)
-        return load_plugin(library)
+    with _cache() as cache, tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        (scratch / _SOURCE_FILE).write_text(source, encoding="utf-8", errors="surrogateescape")
+        built = scratch / "plugin.so"
+        arguments = [
+            "-Wno-attributes", "-iquote", ".", f"-ffile-prefix-map={scratch}/=",
+            str(scratch / _SOURCE_FILE), "-o", str(built), *_LINK, *flags,
+        ]  # fmt: skip
+        plan = inputs.plan_of([*compiler, *arguments], scratch)
+        library = cache / f"compiled-{_key_of(plan, source, str(Path.cwd()))}.so"
+        if _recorded_inputs(library) is not None:
+            return load_plugin(library)
+
+        prelude, earlier = _prelude(compiler, cache, flags, scratch)
+        command = [*compiler, "-include", str(prelude), *inputs.LIST_LIBRARIES, *arguments]
+        messages, stamps = _build(command, plan, scratch)
+        if messages:
+            warnings.warn(f"the C++ compiler said:\n{printable_lines(messages)}", stacklevel=2)
+        if stamps is not None:
+            with contextlib.suppress(OSError):  # The cache may be full, or being deleted.
+                _store(built, library, stamps | earlier)
+        return load_plugin(built)
 
 
 def _find_compiler() -> list[str]:
@@ -95,66 +97,54 @@ def _with_manifest(source: str, name: str | None) -> str:
     )
     if re.search(r"\bIRONPICKLE_PLUGIN\s*\(", code):
         return source
-    first_type = re.search(r"\bIRONPICKLE_(?:TYPE|FIELDS)\s*\(\s*([\w:]+)", code)
+    first_type = re.search(r"\bIRONPICKLE_(?:TYPE|FIELDS)\s*\(\s*([^\s,()]+)", code)
     name = name or (first_type[1] if first_type else "plugin")
-    if not re.fullmatch(r"[\w:.-]+", name, re.ASCII):
-        raise ValueError(f"{name!r} cannot name a plugin. Use letters, digits and _ : . -")
-    return f'{source}\n\nIRONPICKLE_PLUGIN("{name}");\n'
+    if "\0" in name:
+        raise ValueError(f"{name!r} cannot name a plugin. Leave out the null character.")
+    literal = "".join(f"\\{byte:03o}" for byte in name.encode())
+    return f'{source}\n\nIRONPICKLE_PLUGIN("{literal}");\n'
 
 
-def _compile(
-    compiler: list[str], source: str, prelude: Path, flags: list[str], scratch: Path
-) -> tuple[Path, list[Path]]:
-    """Returns the library, and the user's files that went into it."""
-    (scratch / _SOURCE_FILE).write_text(source, encoding="utf-8", errors="surrogateescape")
-    built, rule = scratch / "plugin.so", scratch / "inputs.d"
-    command = [
-        *compiler, *_COMPILE, "-Wno-attributes", "-iquote", ".", "-include", str(prelude),
-        f"-ffile-prefix-map={scratch}/=", "-MMD", "-MF", str(rule),
-        str(scratch / _SOURCE_FILE), "-o", str(built), *_LINK, *flags,
-    ]  # fmt: skip
-    result = subprocess.run(command, capture_output=True, text=True, errors="replace")
-    messages = result.stderr.replace(f"{scratch}/", "").strip()
+def _build(command: list[str], plan: list[str], scratch: Path) -> tuple[str, Stamps | None]:
+    """The compiler's messages, and the inputs. Those are None if one has changed meanwhile."""
+    (scratch / "started").write_text("now")  # Files have a coarser clock than `time` has.
+    started = (scratch / "started").stat().st_ctime_ns
+    result = subprocess.run([*command, *inputs.LIST_HEADERS], capture_output=True)
+    messages = result.stderr.decode(errors="replace").replace(f"{scratch}/", "").strip()
     if result.returncode != 0:
         raise Error(f"the C++ source did not compile:\n{messages}")
-    if messages:
-        warnings.warn(f"the C++ compiler said:\n{messages}", stacklevel=3)
-
-    headers = shlex.split(
-        rule.read_text(errors="surrogateescape").replace("\\\n", " ").replace("'", "\\'")
-    )[1:]
-    folders = [flag[2:] for flag in flags if flag.startswith("-L")]
-    linked = [
-        f"{folder}/lib{flag[2:]}.a" for flag in flags if flag.startswith("-l") for folder in folders
-    ]
-    files = [word for word in [*headers, *flags, *linked] if not word.startswith("-")]
-    inputs = [Path(word).absolute() for word in files if Path(word).is_file()]
-    return built, [path for path in inputs if path.parent not in (scratch, prelude.parent)]
+    read = inputs.inputs_of(plan, os.fsdecode(result.stdout))
+    stamps = inputs.stamps_of(path for path in read if str(scratch) not in path)
+    is_settled = all(stamp[0] <= started for stamp in stamps.values() if stamp)
+    return messages, stamps if is_settled else None
 
 
-def _prelude(compiler: list[str], header: Path, flags: list[str], scratch: Path) -> Path:
-    """The header to include first. It is precompiled, unless a flag could change its meaning."""
-    precompiled = header.with_suffix(".hpp.gch")
+def _prelude(
+    compiler: list[str], cache: Path, flags: list[str], scratch: Path
+) -> tuple[Path, Stamps]:
+    """The header to include first. It is precompiled, unless a flag could change its meaning.
+
+    A build lists nothing that a precompiled header has read, so this returns those inputs too.
+    """
+    plain, built = scratch / "prelude.hpp", scratch / "prelude.gch"
+    plain.write_text(_PRELUDE)
     if all(
         flag.startswith(("-I", "-L", "-l", "-Wl,")) or not flag.startswith("-") for flag in flags
     ):
-        with contextlib.suppress(OSError, subprocess.CalledProcessError):
-            if not (header.exists() and precompiled.exists()):
+        command = [*compiler, "-x", "c++-header", "-o", str(built)]
+        plan = inputs.plan_of([*command, str(plain)], scratch)
+        # The plan of clang++ names the current folder, which does not matter here.
+        key = _key_of([word for word in plan if "-compilation-dir" not in word])
+        header, precompiled = cache / f"prelude-{key}.hpp", cache / f"prelude-{key}.hpp.gch"
+        with contextlib.suppress(OSError, Error):
+            if not header.exists():
                 _native.publish(header, _PRELUDE.encode())
-                command = [
-                    *compiler,
-                    *_COMPILE,
-                    "-x",
-                    "c++-header",
-                    str(header),
-                    "-o",
-                    str(scratch / "prelude.gch"),
-                ]
-                subprocess.run(command, capture_output=True, check=True)
-                _native.publish(precompiled, (scratch / "prelude.gch").read_bytes())
-            return header
-    (scratch / "prelude.hpp").write_text(_PRELUDE)
-    return scratch / "prelude.hpp"
+            if (stamps := _recorded_inputs(precompiled)) is not None:
+                return header, stamps
+            if (stamps := _build([*command, str(header)], plan, scratch)[1]) is not None:
+                _store(built, precompiled, stamps)
+                return header, stamps
+    return plain, {}
 
 
 @contextlib.contextmanager
@@ -166,17 +156,22 @@ def _cache() -> Iterator[Path]:
             yield Path(temporary)
 
 
-def _is_current(library: Path, record: Path) -> bool:
-    try:
-        digest, stamps = json.loads(record.read_bytes())
-        return bool(digest == _hash(library.read_bytes()) and stamps == _stamps(map(Path, stamps)))
-    except (OSError, ValueError, TypeError):
-        return False
+def _key_of(plan: list[str], *more: str) -> str:
+    parts = [plan, inputs.stamps_of(inputs.programs_in(plan)), *more]
+    return hashlib.blake2b(json.dumps(parts).encode(), digest_size=20).hexdigest()
 
 
-def _stamps(paths: Iterable[Path]) -> dict[str, list[int]]:
-    return {str(path): [path.stat().st_mtime_ns, path.stat().st_size] for path in paths}
+def _store(built: Path, place: Path, stamps: Stamps) -> None:
+    """The record holds the build's checksum, since another process may store its own meanwhile."""
+    contents = built.read_bytes()
+    _native.publish(place, contents)
+    _native.publish(place.with_suffix(".json"), json.dumps([zlib.crc32(contents), stamps]).encode())
 
 
-def _hash(contents: bytes) -> str:
-    return hashlib.blake2b(contents, digest_size=20).hexdigest()
+def _recorded_inputs(place: Path) -> Stamps | None:
+    """None unless the cache has the whole build, and all its inputs are as they were."""
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        checksum, stamps = json.loads(place.with_suffix(".json").read_bytes())
+        if stamps == inputs.stamps_of(stamps) and checksum == zlib.crc32(place.read_bytes()):
+            return dict(stamps)
+    return None

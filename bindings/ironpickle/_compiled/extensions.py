@@ -115,17 +115,21 @@ def _import_carried(name: str, package: Build) -> None:
     spec = importlib.machinery.ModuleSpec(name, loader, origin=path)
     spec.has_location = True
     try:
+        # It has no file here, so it must travel on by value, and back.
+        builds[name] = package
+        by_value.add(name)
         sys.modules[name] = module = importlib.util.module_from_spec(spec)
         loader.exec_module(module)
-    except ImportError as error:
+    except BaseException as error:  # After Ctrl-C too, the next load must start afresh.
         sys.modules.pop(name, None)
+        by_value.discard(name)
+        builds.pop(name, None)
+        if not isinstance(error, ImportError):
+            raise
         raise IncompatibleError(
             f"the module {name!r} arrived, and could not be imported: {error}. Use the sender's "
             "Python version, and install the modules that it imports."
         ) from error
-    # It has no file here, so it must travel on by value, and back.
-    builds[name] = package
-    by_value.add(name)
 
 
 def _other_build(name: str, digest: str, path: object) -> IncompatibleError:

@@ -4,7 +4,6 @@ It also keeps `__post_init__` and the default factories where no later message c
 So it is given stand-ins, which call what the class has among its attributes at the time.
 """
 
-import contextlib
 import gc
 import sys
 import types
@@ -12,6 +11,7 @@ import typing
 from typing import Any, NamedTuple
 
 from ironpickle._base import stock
+from ironpickle._base.errors import OptionalStep
 
 _FACTORIES = "__struct_factories__"
 _CASES = "lower", "upper", "camel", "pascal", "kebab"
@@ -66,7 +66,7 @@ def hidden_attributes(cls: Any) -> dict[str, Any]:
     }
     hidden: dict[str, Any] = {_FACTORIES: factories} if factories else {}
     # msgspec would look for the names in a quoted annotation in the receiver's own `__main__`.
-    with contextlib.suppress(Exception):
+    with OptionalStep():
         hints = typing.get_type_hints(cls, include_extras=True)
         if (annotations := {name: hints[name] for name in cls.__annotations__}) and (
             annotations != cls.__annotations__
@@ -90,7 +90,7 @@ def layout_of(cls: Any) -> tuple[dict[str, Any], dict[str, Any], bool]:
 def _rules_of(cls: Any) -> dict[str, Any]:
     """`tag` and `rename` as they were given, for subclasses. Only the collector can see them."""
     rules, tag = {}, cls.__struct_config__.tag
-    with contextlib.suppress(Exception):
+    with OptionalStep():
         held = gc.get_referents(cls)
         start = max(i for i, one in enumerate(held) if one is cls.__struct_encode_fields__) + 1
         post_init = getattr(cls, "__post_init__", None)

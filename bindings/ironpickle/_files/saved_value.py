@@ -21,6 +21,7 @@ import numpy
 
 from ironpickle import _native
 from ironpickle._base import adapters
+from ironpickle._base.errors import OptionalStep
 from ironpickle._base.rebuilders import Loading
 from ironpickle._base.stored_names import REBUILD
 from ironpickle._files import plain
@@ -153,7 +154,7 @@ class SavedValue:
         obj = self._live.get(id(value), value)
         if obj is not value and _native.owns_native(obj):
             return [("", obj)]  # It has a reducer of its own.
-        with contextlib.suppress(Exception):  # A proxy may raise anything.
+        with OptionalStep():  # A proxy may raise anything.
             return self._members_of_object(obj, value)
         return []
 
@@ -195,7 +196,7 @@ class SavedValue:
                 size = len(one) if issubclass(type(one), _CONTAINERS) else 10
                 if size <= self._effort:
                     self._effort -= size
-                    with contextlib.suppress(Exception):
+                    with OptionalStep():
                         waiting += [(f"{name}.{key}", it) for key, it in _contents_of(one)]
         return found
 

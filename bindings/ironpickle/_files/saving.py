@@ -1,6 +1,5 @@
 """`save`: as plain data if the value allows that, and otherwise as a pickle."""
 
-import contextlib
 import functools
 import io
 import os
@@ -8,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from ironpickle import _native
 from ironpickle._base import secret_keys
-from ironpickle._base.errors import SaveError
+from ironpickle._base.errors import OptionalStep, SaveError
 from ironpickle._files import plain
 from ironpickle._files.saved_value import SavedValue
 from ironpickle._messages import writer
@@ -55,7 +54,7 @@ def save_with(
         listed = [one.name for one in session.manifest.entries() if one.kind != "plugin"]
         notes = [*notes, *(("python", name) for name in listed)]
     if session.native.has_tensors():
-        with contextlib.suppress(Exception):  # Numbered tensors are better than no checkpoint.
+        with OptionalStep():  # Numbered tensors are better than no checkpoint.
             saved.name_tensors(session, plain_section)
     session.native.write_file(python_section, plain_section or b"", notes, path, options, report)
 

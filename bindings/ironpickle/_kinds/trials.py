@@ -21,6 +21,7 @@ class Trial(Session):
     def __init__(self, file: Any, session: Session) -> None:
         super().__init__(file, session.destination.protocol)
         self.destination = Destination(session.destination.protocol)
+        self.main = session
         self.begin()
 
 
@@ -56,6 +57,8 @@ def can_save(value: object, session: Session) -> bool:
         try:
             probe.dump(value)
             found.probe = probe
+        except MemoryError:
+            raise
         except Exception as error:
             verdict = isinstance(error, RecursionError)  # The main pickle may have any depth.
         found.verdicts[id(value)] = value, verdict
@@ -79,7 +82,7 @@ class _Separate(Trial):
 
     def __init__(self, file: io.BytesIO, session: Session) -> None:
         super().__init__(file, session)
-        self.main, self.found = session, session.kept(Findings)
+        self.found = session.kept(Findings)
         self.given: dict[int, tuple[object, str]] = {}
 
     def persistent_id(self, obj: Any) -> str | None:
@@ -103,6 +106,8 @@ def guarded(value: object, fallback: object, session: Session) -> object:
     trial = _Separate(file, session)
     try:
         trial.dump(value)
+    except MemoryError:
+        raise
     except Exception:
         return fallback
     held = [one for _, one in sorted(trial.memo.copy().values()) if _is_worth_sharing(one)]

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
 from ironpickle import _native
 from ironpickle._base import secret_keys
+from ironpickle._base.display import printable_lines
 from ironpickle._base.errors import LoadError
 from ironpickle._base.stored_names import stored_as
 from ironpickle._objects import attributes, reduction, subclasses
@@ -72,6 +73,8 @@ class Namespace(types.ModuleType):
     """The classes of one build of a plugin, each named by the last part of its type name."""
 
     __plugin__: _native.Plugin | None
+    # False until it has every listed class. Ctrl-C may come while they are made.
+    __complete__ = False
 
     @property
     def digest(self) -> str:
@@ -128,15 +131,25 @@ def load_plugin(
 
 def namespace_of(plugin: _native.Plugin | None) -> Namespace:
     """None gives the namespace of the types that are linked into the process."""
+    namespace = _home_of(plugin)
+    if not namespace.__complete__:
+        with _lock:
+            for native in plugin.types if plugin else []:
+                vars(namespace)[_attribute_name(namespace, native)] = class_of(native)
+            namespace.__complete__ = True
+    return namespace
+
+
+def _home_of(plugin: _native.Plugin | None) -> Namespace:
+    """The namespace, which may not have its classes yet."""
     suffix = f"{_identifier(plugin.name)}_{plugin.digest[8:24]}" if plugin else "host"
     name = f"ironpickle_plugin_{suffix}"
     with _lock:
         namespace = sys.modules.get(name)
         if not isinstance(namespace, Namespace):
-            namespace = sys.modules[name] = Namespace(name)
+            namespace = Namespace(name)
             namespace.__plugin__ = plugin
-            for native in plugin.types if plugin else []:
-                vars(namespace)[_attribute_name(namespace, native)] = class_of(native)
+            sys.modules[name] = namespace
         return namespace
 
 
@@ -209,10 +222,12 @@ def _identifier(text: str) -> str:
 
 def _generated_class(native: _native.Type) -> type:
     if native not in _generated:
-        home = namespace_of(_native.plugin_of(native))
-        if native not in _generated:  # A plugin's namespace makes its listed classes.
-            _generated.setdefault(native, _generate(native, home))
-            vars(home)[_generated[native].__name__] = _generated[native]
+        with _lock:
+            if native not in _generated:
+                home = _home_of(_native.plugin_of(native))
+                cls = _generate(native, home)
+                vars(home)[cls.__name__] = cls
+                _generated[native] = cls
     return _generated[native]
 
 
@@ -225,12 +240,11 @@ def _generate(native: _native.Type, home: Namespace) -> type:
     fields, methods = _native.members_of(native)
     if "layer" in traits:
         methods.pop("forward", None)
+    signatures = "".join(f"{name}{one}\n" for one in _native.signatures_of(native))
     namespace: dict[str, Any] = {
         "__module__": home.__name__,
         "__slots__": (),
-        "__doc__": "\n".join(
-            [name + one for one in _native.signatures_of(native)] + [f"\nC++ type {native.name}."]
-        ),
+        "__doc__": printable_lines(f"{signatures}\nC++ type {native.name}."),
         "__native_type__": native,
         "__native_members__": frozenset([*fields, *methods]),
         **fields,
@@ -265,9 +279,9 @@ def _method(qualname: str, call: Callable[..., Any], doc: str) -> Callable[..., 
     def method(self: Object, /, *args: Any, **keywords: Any) -> Any:
         return call(self, *args, **keywords)
 
-    method.__qualname__ = qualname
+    method.__qualname__ = qualname = printable_lines(qualname)
     method.__name__ = qualname.rpartition(".")[2]
-    method.__doc__ = doc
+    method.__doc__ = printable_lines(doc)
     return method
 
 

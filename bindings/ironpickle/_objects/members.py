@@ -1,6 +1,5 @@
 """What a Python value holds, by name. The walk in `core/value/member_graph.hpp` asks for it."""
 
-import contextlib
 import copyreg
 import enum
 import numbers
@@ -10,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy
 
 from ironpickle import _native
+from ironpickle._base.errors import OptionalStep
 
 Members: TypeAlias = list[tuple[str, Any]]
 
@@ -42,7 +42,7 @@ def by_key(pairs: list[tuple[Any, Any]], key_of: Callable[[Any], Any] = lambda k
 
 def _name_of(key: object, index: int) -> str:
     """A key that does not print, or not the same in every process, is named by its position."""
-    with contextlib.suppress(Exception):
+    with OptionalStep():
         if isinstance(key, _READABLE_KEYS):
             return f"{key}"
     return f"#{index}"

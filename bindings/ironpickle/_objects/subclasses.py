@@ -3,6 +3,7 @@
 import weakref
 
 from ironpickle import _native
+from ironpickle._base.display import printable
 from ironpickle._objects import attributes
 
 by_name: weakref.WeakValueDictionary[str, type] = weakref.WeakValueDictionary()
@@ -55,8 +56,8 @@ def check_attribute(cls: type, name: str) -> None:
             is_field = isinstance(vars(base)[name], _native.Field)
             remedy = "Assign to it in __init__" if is_field else "Only forward can be overridden"
             raise TypeError(
-                f"{cls.__name__} cannot replace {base.__name__}.{name}, because C++ would go on "
-                f"using its own. {remedy}."
+                f"{cls.__name__} cannot replace {base.__name__}.{printable(name)}, because C++ "
+                f"would go on using its own. {remedy}."
             )
 
 

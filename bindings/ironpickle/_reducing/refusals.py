@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ironpickle import _native
-from ironpickle._base import origins
+from ironpickle._base import display, origins
 from ironpickle._base.errors import SaveError
 from ironpickle._base.mixed_errors import also
 from ironpickle._reducing import owned
@@ -35,6 +35,7 @@ _REMEDIES = {
     ),
 }
 
+# The step is empty if only the C++ fields of the holder can tell it.
 _Path = tuple["_Path | None", str, object]
 
 
@@ -132,7 +133,7 @@ def _named_parts(obj: object, reduced: list[Any]) -> Iterator[tuple[str, object]
     opened = set()
     for part in reduced:
         if id(part) in names or type(part) not in _CONTAINERS:
-            yield names.get(id(part)) or _native.native_path(obj, part), part
+            yield names.get(id(part), ""), part
         elif id(part) not in opened:
             opened.add(id(part))
             reduced += [*part.keys(), *part.values()] if type(part) is dict else part
@@ -141,7 +142,8 @@ def _named_parts(obj: object, reduced: list[Any]) -> Iterator[tuple[str, object]
 def _names_in(obj: Any) -> Iterator[tuple[str, object]]:
     yield ".__class__", type(obj)
     if isinstance(obj, types.FunctionType):
-        yield from ((f".__globals__[{_key(key)}]", one) for key, one in obj.__globals__.items())
+        for name in filter(obj.__globals__.__contains__, _names_read_by(obj.__code__)):
+            yield f".__globals__[{_key(name)}]", obj.__globals__[name]
         for name, cell in zip(obj.__code__.co_freevars, obj.__closure__ or (), strict=True):
             yield f".<closure {name}>", cell
         yield from [(".__defaults__", obj.__defaults__), (".__kwdefaults__", obj.__kwdefaults__)]
@@ -158,17 +160,29 @@ def _names_in(obj: Any) -> Iterator[tuple[str, object]]:
     yield from ((f".{name}", value) for name, value in getattr(obj, "__dict__", {}).items())
 
 
+def _names_read_by(code: types.CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _names_read_by(constant)
+
+
 def _key(key: object) -> str:
-    return f'"{key}"' if type(key) is str else repr(key)[:60]
+    if type(key) is not str:
+        return repr(key)[:60]
+    return '"' + key.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
-def _spelled(path: _Path | None) -> str:
-    steps = []
-    while path is not None:
-        path, step, _ = path
-        steps.append(step)
-    root, *rest = reversed(steps)
-    return root + "..." * (len(rest) > _MOST_STEPS) + "".join(rest[-_MOST_STEPS:])
+def _spelled(path: _Path) -> str:
+    """A step through C++ fields costs a search of the holder, so only those shown are found."""
+    steps: list[str] = []
+    while (holder := path[0]) is not None:
+        if len(steps) < _MOST_STEPS:
+            steps.append(path[1] or _native.native_path(holder[2], path[2]))
+        elif len(steps) == _MOST_STEPS:
+            steps.append("...")
+        path = holder
+    return display.printable(path[1] + "".join(reversed(steps)))
 
 
 def _name_of(root: object) -> str:

@@ -1,15 +1,14 @@
 """Keeps an object alive while a handle on it is on its way to another process.
 
-`queue.put(share(x))` drops the handle as soon as it is pickled. So each pickling takes a loan,
-which the receiver gives back through a pipe. One that never comes back runs out.
+`queue.put(share(x))` drops the handle as soon as it is pickled. So each pickle of a handle holds a
+loan, which the receiver gives back through a pipe. A loan has no time limit, since a task may wait
+in a queue for days. One that never comes back ends with `recall`, or with this process.
 """
 
 import contextlib
 import errno
 import os
-import select
 import threading
-import time
 from pathlib import Path
 from typing import TypeAlias
 
@@ -17,26 +16,20 @@ from typing import TypeAlias
 Address: TypeAlias = tuple[str, str]
 Loan: TypeAlias = tuple[Address, bytes]
 
-_SECONDS = 600
 _TICKET_SIZE = 16
 
 
 class _Lender:
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.loans: dict[bytes, tuple[float, object]] = {}
+        self.loans: dict[bytes, object] = {}
         self.pipe: tuple[int, int] | None = None
 
     def collect(self, source: int) -> None:
-        poll = select.poll()
-        poll.register(source, select.POLLIN)
-        while True:
-            returned = os.read(source, 256 * _TICKET_SIZE) if poll.poll(10_000) else b""
+        while returned := os.read(source, 256 * _TICKET_SIZE):
             with self.lock:
                 for start in range(0, len(returned), _TICKET_SIZE):
                     self.loans.pop(returned[start : start + _TICKET_SIZE], None)
-                while self.loans and next(iter(self.loans.values()))[0] < time.monotonic():
-                    del self.loans[next(iter(self.loans))]
 
 
 _lender = _Lender()
@@ -53,14 +46,19 @@ def _forget_the_parents() -> None:
 os.register_at_fork(after_in_child=_forget_the_parents)
 
 
-def lend(obj: object) -> Loan:
-    ticket = os.urandom(_TICKET_SIZE)
+def prepare() -> Loan:
+    """A loan that can go in a pickle. It keeps nothing alive until `lend`."""
     with _lender.lock:
         if _lender.pipe is None:
-            _lender.pipe = os.pipe()
-            threading.Thread(target=_lender.collect, args=_lender.pipe[:1], daemon=True).start()
-        _lender.loans[ticket] = time.monotonic() + _SECONDS, obj
-        return address_of(_lender.pipe[1]), ticket
+            pipe = os.pipe()
+            threading.Thread(target=_lender.collect, args=pipe[:1], daemon=True).start()
+            _lender.pipe = pipe
+        return address_of(_lender.pipe[1]), os.urandom(_TICKET_SIZE)
+
+
+def lend(obj: object, loan: Loan) -> None:
+    with _lender.lock:
+        _lender.loans[loan[1]] = obj
 
 
 def give_back(loan: Loan) -> None:
@@ -70,7 +68,7 @@ def give_back(loan: Loan) -> None:
 
 def recall(obj: object) -> None:
     with _lender.lock:
-        _lender.loans = {key: one for key, one in _lender.loans.items() if one[1] is not obj}
+        _lender.loans = {key: one for key, one in _lender.loans.items() if one is not obj}
 
 
 def address_of(descriptor: int) -> Address:

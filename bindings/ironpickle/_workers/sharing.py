@@ -15,10 +15,14 @@ from typing import Any, Generic, Self, TypeVar
 from ironpickle import _native
 from ironpickle._base import rebuilders
 from ironpickle._base.errors import Error, LoadError, SaveError
+from ironpickle._base.mixed_errors import from_system
 from ironpickle._base.rebuilders import Loading
+from ironpickle._kinds.trials import Trial
 from ironpickle._messages import unpickler, writer
 from ironpickle._reducing import fingerprint
 from ironpickle._reducing.destination import Destination
+from ironpickle._reducing.dispatch import reducer
+from ironpickle._reducing.session import Session
 from ironpickle._workers import loans
 
 T = TypeVar("T")
@@ -59,10 +63,40 @@ class Shared(Generic[T]):
         self.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        memory = self._memory
-        if memory is None:
-            raise SaveError(f"cannot save a Shared: {self._absence}")
-        return rebuilders.made("shared", loans.address_of(memory.descriptor), loans.lend(memory))
+        reduction = _reduction_of(self)
+        _lend(self, reduction)
+        return reduction
+
+
+def _reduction_of(shared: Shared[Any]) -> tuple[Any, ...]:
+    memory = shared._memory
+    if memory is None:
+        raise SaveError(f"cannot save a Shared: {shared._absence}")
+    return rebuilders.made("shared", loans.address_of(memory.descriptor), loans.prepare())
+
+
+def _lend(shared: Shared[Any], reduction: tuple[Any, ...]) -> None:
+    loans.lend(shared._memory, reduction[1][-1])
+
+
+class _Written(list[tuple[Shared[Any], tuple[Any, ...]]]):
+    """The handles that a pass has met, with their reductions."""
+
+    def has_learnt(self, session: Session) -> bool:
+        for shared, reduction in self:
+            _lend(shared, reduction)
+        return False
+
+
+@reducer(Shared)
+def _reduce_handle(shared: Shared[Any], session: Session) -> Any:
+    """Nobody would give back the loan of a pickle that is thrown away. So all the passes over a
+    value write the same loan, and it begins only when one of them has come to its end."""
+    while isinstance(session, Trial):
+        session = session.main
+    reduction = session.once(_reduction_of, shared)
+    session.review(_Written).append((shared, reduction))
+    return reduction
 
 
 def _identity_of(shared: Shared[Any]) -> int | None:
@@ -82,8 +116,8 @@ def _arrive(address: loans.Address, loan: loans.Loan) -> Shared[Any]:
         return Shared(
             None,
             f"the shared memory cannot be reached ({error.strerror}). Its sender must be running, "
-            "on this machine and as this user, and must keep its handle until this one has "
-            "arrived. Otherwise send the value itself.",
+            "on this machine and as this user, and must not have closed its handle. To load one "
+            "message twice, it must keep its handle. Otherwise send the value itself.",
         )
     finally:
         loans.give_back(loan)
@@ -102,7 +136,9 @@ def share(obj: T) -> Shared[T]:
     except OSError as error:
         if isinstance(error, Error):
             raise
-        raise SaveError(f"cannot make shared memory: {error}. Close some handles.") from error
+        raise from_system(
+            SaveError, error.errno or 0, f"cannot make shared memory: {error}. Close some handles."
+        ) from error
     return Shared(memory)
 
 

@@ -43,7 +43,7 @@ void bind_types(py::module_& module) {
       .def("__hash__",
            [](const Type& type) { return reinterpret_cast<std::uintptr_t>(&type.entry()); })
       .def("__repr__", [](const Type& type) {
-        return "<Type " + type.name() + " from " + type.origin() + ">";
+        return printable("<Type " + type.name() + " from " + type.origin() + ">");
       });
 
   module.def(

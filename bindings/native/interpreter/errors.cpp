@@ -22,14 +22,20 @@ void translate_errors() {
     try {
       std::rethrow_exception(std::move(thrown));
     } catch (const Error& error) {
-      const std::string text = error.what();
-      const auto message = py::reinterpret_steal<py::object>(
-          PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+      const py::str message(error.what());
       const py::object kind = upcalls().errors[class_name_of(error)];
       const auto* cause = dynamic_cast<const SystemCause*>(&error);
       const py::object made =
           cause != nullptr ? upcalls().system_error(kind, cause->code, message) : kind(message);
       PyErr_SetObject(py::type::handle_of(made).ptr(), made.ptr());
+    } catch (const py::builtin_exception& error) {
+      // Its message may hold a declared name too. Only raising it tells its Python class.
+      error.set_error();
+      const py::error_already_set raised;
+      py::set_error(raised.type(), printable(error.what(), layout_characters).c_str());
+    } catch (const std::runtime_error&) {
+      // pybind11 throws this where Python could not allocate an object.
+      if (PyErr_ExceptionMatches(PyExc_MemoryError) == 0) throw;
     }
   });
 }
@@ -38,6 +44,7 @@ void throw_as_load_error(const py::error_already_set& error) {
   const auto is = [&](const char* name) {
     return error.matches(py::object(upcalls().errors[name]));
   };
+  if (error.matches(PyExc_MemoryError)) throw std::bad_alloc();
   if (is("CorruptError")) throw CorruptError(error.what());
   if (is("SchemaError")) throw SchemaError(error.what());
   if (is("IncompatibleError")) throw IncompatibleError(error.what());

@@ -5,6 +5,8 @@
 #include <pybind11/stl/filesystem.h>
 
 #include "bindings/native/interpreter/arrays.hpp"
+#include "bindings/native/interpreter/errors.hpp"
+#include "bindings/native/interpreter/signals.hpp"
 #include "bindings/native/objects/bound_class.hpp"
 #include "bindings/native/objects/half.hpp"
 #include "bindings/native/objects/python_members.hpp"
@@ -99,7 +101,8 @@ class Dump final : public ObjectObserver {
     message_.seal({.python = section, .storages = out_of_band ? Carry::beside : Carry::inside});
     const std::uint64_t size = message_.container.size();
     const std::size_t before = prefix.empty() ? 0 : prefix.size() + sizeof(size);
-    const py::bytes bytes(nullptr, before + size + suffix.size());
+    const py::object bytes = checked(
+        PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(before + size + suffix.size())));
     char* start = PyBytes_AS_STRING(bytes.ptr());
     if (!prefix.empty())
       std::memcpy(std::copy(prefix.begin(), prefix.end(), start), &size, sizeof(size));
@@ -150,6 +153,7 @@ class Dump final : public ObjectObserver {
                          "Free some memory, or save a file, which the receivers can map.");
     }
     const Descriptor file(fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
+    if (!file) fail_on<SaveError>("open", "shared memory", "Close some handles.");
     without_gil([&] { internal::write_to_memory(message_.container, file); });
   }
 
@@ -173,7 +177,7 @@ void bind_dump(py::module_& module) {
   py::class_<Dump>(module, "Dump", py::module_local())
       .def(py::init<bool, const Dump*>(), py::keep_alive<1, 3>())
       .def("needs_another_pass", &Dump::needs_another_pass)
-      .def("add_object", &Dump::add_object)
+      .def("add_object", &Dump::add_object, StopsOnSignals())
       .def("add_array", &Dump::add_array)
       .def("require_writing", &Dump::require_writing)
       .def("checksum_of", &Dump::checksum_of)
@@ -185,10 +189,10 @@ void bind_dump(py::module_& module) {
       .def("bound_classes", &Dump::bound_classes)
       .def("array", &Dump::array)
       .def("name_tensors", &Dump::name_tensors)
-      .def("finish", &Dump::finish)
-      .def("take", &Dump::take)
-      .def("write_file", &Dump::write_file)
-      .def("write_to_memory", &Dump::write_to_memory);
+      .def("finish", &Dump::finish, StopsOnSignals())
+      .def("take", &Dump::take, StopsOnSignals())
+      .def("write_file", &Dump::write_file, StopsOnSignals())
+      .def("write_to_memory", &Dump::write_to_memory, StopsOnSignals());
   module.def("encode_plain", encode_plain);
   module.def("decode_plain", decode_plain);
 }

@@ -2,6 +2,7 @@
 #include "bindings/native/objects/half.hpp"
 #include "bindings/native/pickling/bind.hpp"
 #include "core/value/walk.hpp"
+#include "reflect/byte_string.hpp"
 
 namespace ironpickle::python {
 namespace {
@@ -24,8 +25,8 @@ std::string native_path(py::handle from, py::handle to) {
   const Half* child = half_of(to);
   if (parent == nullptr || child == nullptr || !parent->object.owner || !child->object.owner)
     return "";
-  return path_to(*parent->object.type->record, parent->object.owner.get(),
-                 child->object.owner.get());
+  return printable(
+      path_to(*parent->object.type->record, parent->object.owner.get(), child->object.owner.get()));
 }
 
 }  // namespace

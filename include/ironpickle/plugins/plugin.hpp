@@ -1,6 +1,8 @@
 // Plugins: shared libraries whose types, and whose code, travel with their objects.
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -12,20 +14,17 @@
 /// Names a plugin. It stands once in the library, at global scope.
 ///
 /// The manifest is an ELF note, so it survives stripping, and is read without running any code.
-#define IRONPICKLE_PLUGIN(name) \
-  asm(".pushsection .note.ironpickle, \"a\", %note\n"                                       \
-      ".balign 4\n"                                                                         \
-      ".long 11, 2f - 1f, 1\n"                                                              \
-      ".asciz \"ironpickle\"\n"                                                             \
-      ".balign 4\n"                                                                         \
-      "1: .long " IRONPICKLE_DETAIL_TEXT(IRONPICKLE_ABI_VERSION) ", " IRONPICKLE_DETAIL_TEXT( \
-          IRONPICKLE_DETAIL_STANDARD_LIBRARY) "\n"                                          \
-      ".asciz \"" name "\"\n"                                                               \
-      "2: .balign 4\n"                                                                      \
-      ".popsection")
+#define IRONPICKLE_PLUGIN(name)                                                                   \
+  IRONPICKLE_DETAIL_NOTE alignas(4) static constexpr ::ironpickle::detail::Manifest<sizeof(name)> \
+      ironpickle_manifest("" name)
 
-#define IRONPICKLE_DETAIL_TEXT(macro) IRONPICKLE_DETAIL_QUOTE(macro)
-#define IRONPICKLE_DETAIL_QUOTE(tokens) #tokens
+// The sanitizer of clang++ would put padding around the note. That of g++ leaves it alone.
+#if defined(__clang__)
+#define IRONPICKLE_DETAIL_NOTE \
+  [[gnu::section(".note.ironpickle"), gnu::used, clang::no_sanitize("address")]]
+#else
+#define IRONPICKLE_DETAIL_NOTE [[gnu::section(".note.ironpickle"), gnu::used]]
+#endif
 
 // Strings and containers cross the plugin boundary, so both sides must lay them out alike.
 #if !defined(__GLIBCXX__)
@@ -43,6 +42,27 @@ namespace ironpickle {
 namespace internal {
 struct Module;
 }
+
+namespace detail {
+
+/// The bytes of the note, which docs/format.md describes.
+template <std::size_t Size>
+struct Manifest {
+  // NOLINTNEXTLINE(*-avoid-c-arrays): a string literal is one.
+  consteval explicit Manifest(const char (&text)[Size]) {
+    for (std::size_t i = 0; i != Size; ++i) name[i] = text[i];
+  }
+
+  std::uint32_t owner_size = sizeof("ironpickle");
+  std::uint32_t content_size = (2 * sizeof(std::uint32_t)) + Size;
+  std::uint32_t note_type = 1;
+  std::array<char, 12> owner{"ironpickle"};
+  std::uint32_t abi_version = IRONPICKLE_ABI_VERSION;
+  std::uint32_t standard_library = IRONPICKLE_DETAIL_STANDARD_LIBRARY;
+  std::array<char, (Size + 3) / 4 * 4> name{};
+};
+
+}  // namespace detail
 
 /// One build of a plugin. It is never unloaded, and is safe to use from any thread.
 class IRONPICKLE_API Plugin {

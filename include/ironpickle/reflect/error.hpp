@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
 
 #include "ironpickle/reflect/visibility.hpp"
 
@@ -9,7 +10,8 @@ namespace ironpickle {
 
 class IRONPICKLE_API Error : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  /// The message may hold names from anywhere, so what a terminal would obey is shown as escapes.
+  explicit Error(const std::string& message);
 };
 
 /// A value cannot be written. Nothing was output.

@@ -27,7 +27,7 @@ def compilations(monkeypatch):
     commands, run = [], subprocess.run
 
     def record(command, **options):
-        if "-shared" in command:
+        if "-shared" in command and "-###" not in command:
             commands.append(command)
         return run(command, **options)
 
