@@ -20,14 +20,18 @@ def load_changed(old, new):
         file.write(library.replace(old, new, 1))
     ip.load_plugin("changed.so")
 
-def restore_plain(section):
-    "Our own writer never goes past a bound, so this puts the section in a file of its size."
-    ip.save(bytes(len(section) - 2 - (len(section) > 129)), "plain.ipk")
-    file = bytearray(open("plain.ipk", "rb").read())
-    file[reader.sections(file)[0][5]] = section
+def with_section(file, bit, section):
+    "The path of a copy that goes past a bound, as our own writer would not. It has no tensors."
+    parts = [section if one == bit else file[at] for one, at in reader.sections(file)[0].items()]
+    body = b"".join([*parts, *(len(part).to_bytes(8, "little") for part in parts)])
     with open("changed.ipk", "wb") as changed:
-        changed.write(reader.reseal(file))
-    return ip.restore("changed.ipk")
+        size = (32 + len(body)).to_bytes(8, "little")
+        changed.write(reader.reseal(bytearray(file[:16] + size + size + body)))
+    return "changed.ipk"
+
+def restore_plain(section):
+    ip.save(None, "plain.ipk")
+    return ip.restore(with_section(open("plain.ipk", "rb").read(), 5, section))
 
 def nested(levels, value=None):
     for _ in range(levels - 1):
@@ -80,12 +84,18 @@ BOUNDS = {
     "A type's nesting": ("attempts.nested(False)", "attempts.nested(True)", "64 levels"),
     "A type's name": ("attempts.named(False)", "attempts.named(True)", "1,024 bytes"),
     "A load's depth": (
-        "attempts.chain(900, 1000, 10**9)", "attempts.chain(1001, 1000, 10**9)",
-        "max_depth", "1000",
+        """
+        attempts.save_two("two.ipk")
+        file = open("two.ipk", "rb").read()
+        row, link, null = file[reader.sections(file)[0][0]]
+        def chain(links):
+            return with_section(file, 0, bytes([row]) + bytes([link]) * links + bytes([null]))
+        attempts.restore(chain(1000))
+        """,
+        "attempts.restore(chain(16_000_001))", "max_depth", "16000000",
     ),
-    "A load's objects": (
-        "attempts.chain(1000, 10**9, 1000)", "attempts.chain(1001, 10**9, 1000)",
-        "max_objects", "1000",
+    "A load's objects": (  # A message with the default's number would itself take over 1 GB.
+        "attempts.chain(1000, 1000)", "attempts.chain(1001, 1000)", "max_objects", "1000",
     ),
     "A load's memory": ("attempts.pages(1040)", "attempts.pages(1043)", "max_memory"),
     "Plain data's nesting": (

@@ -22,6 +22,10 @@ struct Link {
   std::shared_ptr<Link> next;
 };
 
+struct Sole {
+  std::unique_ptr<Sole> next;
+};
+
 /// Takes a byte in a message, and 64 KiB in memory.
 struct Page {
   std::array<char, 65536> not_saved{};
@@ -64,12 +68,13 @@ std::shared_ptr<Link> chain_of(int length) {
 }
 
 struct Attempts {
-  void chain(int length, std::uint64_t max_depth, std::uint64_t max_objects) const {
+  void chain(int length, std::uint64_t max_objects) const {
     ip::LoadOptions options;
-    options.max_depth = max_depth;
     options.max_objects = max_objects;
     ip::loads<std::shared_ptr<Link>>(ip::dumps(chain_of(length)), options);
   }
+  void save_two(const std::string& path) const { ip::save(Sole{std::make_unique<Sole>()}, path); }
+  void restore(const std::string& path) const { ip::restore<Sole>(path); }
   void pages(std::size_t count) const {
     const ip::Bytes message = ip::dumps(std::vector<Page>(count));
     ip::loads<std::vector<Page>>(message);
@@ -107,11 +112,13 @@ using bounds::Load;
 IRONPICKLE_TYPE(bounds::Longest, TIMES_32(TIMES_32("n")));
 IRONPICKLE_TYPE(bounds::TooLong, TIMES_32(TIMES_32("n")) "n");
 IRONPICKLE_FIELDS(bounds::Link, next);
+IRONPICKLE_FIELDS(bounds::Sole, next);
 IRONPICKLE_TYPE(bounds::Page, "bounds.Page");
 IRONPICKLE_TYPE(Load, "bounds.Load", field("wires", &Load::wires), field("chain", &Load::chain),
                 field("weight", &Load::weight), method("fill", &Load::fill),
                 method("saved", &Load::saved), method("size", &Load::size));
 IRONPICKLE_TYPE(Attempts, "bounds.Attempts", method("chain", &Attempts::chain),
+                method("save_two", &Attempts::save_two), method("restore", &Attempts::restore),
                 method("pages", &Attempts::pages), method("nested", &Attempts::nested),
                 method("named", &Attempts::named), method("dimensions", &Attempts::dimensions),
                 method("create", &Attempts::create));
