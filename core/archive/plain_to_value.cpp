@@ -49,7 +49,8 @@ void set_fields(GraphReader& graph, const Plain& dict, const abi::TypeRecord& re
     if (item == nullptr) continue;
     is_related = true;
     try {
-      assign(field.type(), field.locate(value), to_value(graph, *item, field.type()).get(),
+      void* member = field.locate(value);
+      assign(field.type(), member, to_value(graph, *item, field.type(), member).get(),
              Settle::later);
     } catch (const Mismatch& mismatch) {
       throw Mismatch("in " + quote(field.name()) + ", " + mismatch.what());
@@ -110,7 +111,8 @@ Value to_variant(GraphReader& graph, const Plain& stored, const abi::TypeRecord&
   refuse(stored.untyped(), record);
 }
 
-Value to_container(GraphReader& graph, const Plain& stored, const abi::TypeRecord& record) {
+Value to_container(GraphReader& graph, const Plain& stored, const abi::TypeRecord& record,
+                   const void* model) {
   const Plain& plain = stored.untyped();
   std::vector<Value> parts;
   if (record.kind == Kind::optional) {
@@ -125,12 +127,13 @@ Value to_container(GraphReader& graph, const Plain& stored, const abi::TypeRecor
     refuse(plain, record);
   for (std::size_t i = 0; i != count; ++i)
     parts.push_back(to_value(graph, *plain.items[i], record.parts[i % record.parts.size]()));
-  return compose(record, record.kind == Kind::map ? count / 2 : count, parts, Settle::later);
+  return compose(record, record.kind == Kind::map ? count / 2 : count, parts, Settle::later, model);
 }
 
 }  // namespace
 
-Value to_value(GraphReader& graph, const Plain& stored, const abi::TypeRecord& record) {
+Value to_value(GraphReader& graph, const Plain& stored, const abi::TypeRecord& record,
+               const void* model) {
   detail::charge(graph, 1, record.size + sizeof(Value));
   const Plain& plain = stored.untyped();
   Value value;
@@ -138,7 +141,7 @@ Value to_value(GraphReader& graph, const Plain& stored, const abi::TypeRecord& r
     if (record.kind == Kind::variant) {
       value = to_variant(graph, stored, record);
     } else if (record.kind >= Kind::sequence && record.kind <= Kind::optional) {
-      value = to_container(graph, stored, record);
+      value = to_container(graph, stored, record, model);
     } else if (plain.tag == Tag::object &&
                same_type(*graph.object(plain.number).type->record, record)) {
       value = shallow_copy(record, graph.object(plain.number).owner.get(), Settle::later);

@@ -7,8 +7,10 @@
 namespace ironpickle::internal {
 
 /// A dict also gives a class, by the names of its fields. The graph must have been read.
-/// The caller runs the after-load hooks, once the value is in its place.
-Value to_value(GraphReader& graph, const Plain& stored, const abi::TypeRecord& record);
+/// The caller runs the after-load hooks, once the value is in its place. `model` is as for
+/// `blank_like`.
+Value to_value(GraphReader& graph, const Plain& stored, const abi::TypeRecord& record,
+               const void* model = nullptr);
 
 const Plain& entry_of(const Plain& dict, std::string_view key);
 

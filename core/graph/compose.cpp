@@ -9,8 +9,17 @@ void assign(const abi::TypeRecord& record, void* existing, void* source, Settle 
                               : shallow_copy_into(record, existing, source, settle);
 }
 
+Value blank_like(const abi::TypeRecord& record, const void* model) {
+  const abi::RuleCalls* rules = rule_calls(record);
+  if (rules == nullptr || model == nullptr) return Value::blank(record);
+  Value value(record);
+  rules->construct_like(value.get(), model);
+  value.mark_constructed();
+  return value;
+}
+
 Value compose(const abi::TypeRecord& record, std::size_t count, const std::vector<Value>& parts,
-              Settle settle) {
+              Settle settle, const void* model) {
   const std::vector<void*> addresses = addresses_of(parts);
   if (record.assemble != nullptr) {
     Value value(record);
@@ -21,7 +30,7 @@ Value compose(const abi::TypeRecord& record, std::size_t count, const std::vecto
   const bool is_fixed = record.kind == abi::Kind::array || record.kind == abi::Kind::tuple;
   if (record.construct == nullptr || (!is_fixed && record.fill == nullptr))
     throw Mismatch("the elements of a " + describe(record) + " cannot be moved");
-  Value value = Value::blank(record);
+  Value value = blank_like(record, model);
   if (is_fixed) {
     std::size_t next = 0;
     auto place = [&](std::size_t part, void* member) {

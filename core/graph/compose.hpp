@@ -11,8 +11,12 @@ namespace ironpickle::internal {
 void assign(const abi::TypeRecord& record, void* existing, void* source,
             Settle settle = Settle::now);
 
+/// A default-constructed value. But a container gets the comparator or the hash of `model`, if that
+/// is not null, so that it can replace the model.
+Value blank_like(const abi::TypeRecord& record, const void* model);
+
 /// A container, tuple, optional or variant. `count` is as for `TypeRecord::fill`. Throws Mismatch.
 Value compose(const abi::TypeRecord& record, std::size_t count, const std::vector<Value>& parts,
-              Settle settle = Settle::now);
+              Settle settle = Settle::now, const void* model = nullptr);
 
 }  // namespace ironpickle::internal

@@ -182,7 +182,10 @@ std::shared_ptr<void> receiver(py::handle self, const abi::TypeRecord& base, boo
 void set_field(Half& half, const Field& field, py::handle value) {
   if (field.record->is_const)
     throw py::attribute_error("the C++ field '" + std::string(field.name()) + "' is const.");
-  const Value converted = from_python(field.type(), value);
+  Value model;  // A copy, since the conversion runs Python code, which may move the field.
+  if (rule_calls(field.type()) != nullptr)
+    model = blank_like(field.type(), field.locate(native_of(half).owner.get()));
+  const Value converted = from_python(field.type(), value, false, model.get());
   const Object object = mutable_native_of(half);
   const auto is_own_view = [&](const Half* view) {
     return view->self == value.ptr() && view->field == &field;

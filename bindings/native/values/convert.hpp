@@ -22,7 +22,9 @@ py::object to_python(const abi::TypeRecord& record, const void* value,
 
 /// Raises TypeError, ValueError or OverflowError. With `exact`, a number must be of the right kind,
 /// and must not be rounded: that is the first try among overloads and a variant's alternatives.
-Value from_python(const abi::TypeRecord& record, py::handle object, bool exact = false);
+/// A container gets the comparator or the hash of `model`, if there is one.
+Value from_python(const abi::TypeRecord& record, py::handle object, bool exact = false,
+                  const void* model = nullptr);
 
 /// Whether the exception being handled says that a value did not convert.
 bool is_conversion_error();

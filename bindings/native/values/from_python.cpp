@@ -74,9 +74,9 @@ void load_pointer(const abi::TypeRecord& record, py::handle object, void* pointe
   }
 }
 
-Value composed(const abi::TypeRecord& record, std::size_t count,
-               const std::vector<Value>& parts) try {
-  return compose(record, count, parts);
+Value composed(const abi::TypeRecord& record, std::size_t count, const std::vector<Value>& parts,
+               const void* model = nullptr) try {
+  return compose(record, count, parts, Settle::now, model);
 } catch (const Mismatch& mismatch) {
   if (record.fill == nullptr) throw py::type_error(std::string(mismatch.what()) + ".");
   throw py::value_error(std::string(mismatch.what()) + ".");
@@ -105,7 +105,8 @@ Value variant_from(const abi::TypeRecord& record, py::handle object, bool only_e
   throw_wrong_type(record, object);
 }
 
-Value container_from(const abi::TypeRecord& record, py::handle object, bool exact) {
+Value container_from(const abi::TypeRecord& record, py::handle object, bool exact,
+                     const void* model) {
   std::vector<Value> parts;
   if (record.kind == Kind::optional) {
     if (!object.is_none()) parts.push_back(from_python(record.parts[0](), object, exact));
@@ -140,12 +141,12 @@ Value container_from(const abi::TypeRecord& record, py::handle object, bool exac
     parts.push_back(from_python(record.parts[0](), pair[0], exact));
     parts.push_back(from_python(record.parts[1](), pair[1], exact));
   }
-  return composed(record, items.size(), parts);
+  return composed(record, items.size(), parts, model);
 }
 
 }  // namespace
 
-Value from_python(const abi::TypeRecord& record, py::handle object, bool exact) {
+Value from_python(const abi::TypeRecord& record, py::handle object, bool exact, const void* model) {
   if (record.kind == Kind::none) {
     throw py::type_error(
         "Python cannot pass a value of a C++ type that is not declared. Declare it with "
@@ -159,7 +160,7 @@ Value from_python(const abi::TypeRecord& record, py::handle object, bool exact) 
   }
   if (record.kind == Kind::variant) return variant_from(record, object, exact);
   if (record.kind >= Kind::sequence && record.kind <= Kind::optional)
-    return container_from(record, object, exact);
+    return container_from(record, object, exact, model);
   Value value = Value::blank(record);
   record.pointer != nullptr ? load_pointer(record, object, value.get())
                             : load_scalar(record, object, value.get(), exact);

@@ -161,6 +161,11 @@ struct RuleCallsOf<C, std::tuple<R...>> {
     }
   }
 
+  static void construct_like(void* memory, const void* address) {
+    const C& model = *static_cast<const C*>(address);
+    ::new (memory) C(with_rules(model, rules_of(model)));
+  }
+
   static void load(abi::Reader& in, void* address, bool checked) {
     if constexpr (Heap<C>) {
       load_heap(in, *static_cast<C*>(address), checked);
@@ -181,6 +186,7 @@ struct RuleCallsOf<C, std::tuple<R...>> {
         .blank_is_null = ((NullableRule<R> && std::is_constructible_v<R, std::nullptr_t>) || ...),
         .edit = edit,
         .require = [](const void* address) { require_rules(*static_cast<const C*>(address)); }};
+    made.construct_like = construct_like;
     if constexpr (parts_have_blanks<C>()) made.load = load;
     if constexpr (!Hashed<C>) made.check = check;
     return made;

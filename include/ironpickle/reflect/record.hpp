@@ -185,6 +185,8 @@ struct RuleCalls {
   void (*load)(Reader&, void* container, bool checked) = nullptr;
   /// The same check, for what `fill` is about to get.
   void (*check)(Reader&, const void* container, std::size_t count, void* const* parts) = nullptr;
+  /// Constructs an empty container with the rules of another.
+  void (*construct_like)(void* memory, const void* model) = nullptr;
 };
 
 /// The whole object that a pointer points into.

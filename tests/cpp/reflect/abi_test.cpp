@@ -56,8 +56,9 @@ TEST(Abi, RecordsThatMayGrowKeepTheirOffsets) {
                                  88, 104, 112, 120, 128, 136, 144, 152, 160, 168, 176, 184}));
   EXPECT_THAT(offsets(&T::stand_in, &T::rules), ElementsAre(192, 200));
   using R = RuleCalls;
-  EXPECT_THAT(offsets(&R::rules, &R::blank_is_null, &R::edit, &R::require, &R::load, &R::check),
-              ElementsAre(8, 24, 32, 40, 48, 56));
+  EXPECT_THAT(offsets(&R::rules, &R::blank_is_null, &R::edit, &R::require, &R::load, &R::check,
+                      &R::construct_like),
+              ElementsAre(8, 24, 32, 40, 48, 56, 64));
   EXPECT_THAT(offsets(&HeapCalls::adopt), ElementsAre(40));
   using D = Declaration;
   EXPECT_THAT(offsets(&D::record_size, &D::name, &D::earlier_names, &D::bases, &D::fields,

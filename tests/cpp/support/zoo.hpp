@@ -19,6 +19,21 @@ inline std::set<Animal*>& living() {
 
 enum class Diet : std::uint8_t { plants, meat };
 
+enum class Mood : std::uint8_t { calm, cross };
+template <class Archive>
+std::string save_minimal(const Archive& /*archive*/, const Mood& mood) {
+  return mood == Mood::calm ? "calm" : "cross";
+}
+template <class Archive>
+void load_minimal(const Archive& /*archive*/, Mood& mood, const std::string& name) {
+  mood = name == "calm" ? Mood::calm : Mood::cross;
+}
+
+struct Pecking {
+  bool operator()(int a, int b) const { return reversed ? a > b : a < b; }
+  bool reversed = false;
+};
+
 struct Tag {
   explicit Tag(std::string text) : text(std::move(text)) {}
   std::string text;
@@ -62,12 +77,14 @@ struct Bird : Animal {
   ip::Type kind;
   Ledger ledger;
   std::chrono::seconds sleep{};
+  std::map<int, Mood, Pecking> rivals;
 };
 
 }  // namespace zoo
 
 IRONPICKLE_TYPE(zoo::Diet, "zoo.Diet", value("plants", zoo::Diet::plants),
                 value("meat", zoo::Diet::meat));
+IRONPICKLE_FIELDS(zoo::Pecking, reversed);
 IRONPICKLE_TYPE(zoo::Tag, "zoo.Tag", field("count", &zoo::Tag::count),
                 field("text", &zoo::Tag::text), construct_from("text"));
 IRONPICKLE_TYPE(zoo::Animal, "zoo.Animal", field("name", &zoo::Animal::name),
@@ -86,7 +103,8 @@ IRONPICKLE_TYPE(zoo::Bird, "zoo.Bird", base<zoo::Animal>(), field("song", &zoo::
                 field("tags", &zoo::Bird::tags), field("egg", &zoo::Bird::egg),
                 field("age", &zoo::Bird::age), field("wings", &zoo::Bird::wings),
                 field("call", &zoo::Bird::call), field("kind", &zoo::Bird::kind),
-                field("ledger", &zoo::Bird::ledger), field("sleep", &zoo::Bird::sleep));
+                field("ledger", &zoo::Bird::ledger), field("sleep", &zoo::Bird::sleep),
+                field("rivals", &zoo::Bird::rivals));
 
 namespace zoo {
 
@@ -102,6 +120,7 @@ inline std::shared_ptr<Animal> sample() {
   bird->nest = {3, 0.5F};
   bird->rings = {{"left", {1, 2}}, {"right", {3, 4}}};
   bird->tags.emplace_back("seen");
+  bird->rivals = {{{1, Mood::calm}, {2, Mood::cross}}, Pecking{true}};
   bird->egg = std::make_unique<Animal>();
   bird->age = std::make_shared<int>(2);
   bird->wings = ip::Tensor::of<float>({2, 2}, {1, 2, 3, 4}).transpose(0, 1);

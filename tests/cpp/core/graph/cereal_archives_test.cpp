@@ -8,11 +8,15 @@
 #include <sstream>
 #include <thread>
 
-// mlpack defines this, and lists cereal's own archives in it.
+// mlpack defines these, and lists cereal's own archives in them.
+// NOLINTBEGIN(readability-identifier-naming)
+namespace cereal {
 template <class Archive>
-struct cereal::is_cereal_archive : std::is_same<Archive, cereal::BinaryInputArchive> {};
+struct is_cereal_archive : std::is_same<Archive, BinaryInputArchive> {};
 template <class Archive>
-struct cereal::is_cereal_archive_saving : std::is_same<Archive, cereal::BinaryOutputArchive> {};
+struct is_cereal_archive_saving : std::is_same<Archive, BinaryOutputArchive> {};
+}  // namespace cereal
+// NOLINTEND(readability-identifier-naming)
 
 namespace asking {
 
