@@ -36,11 +36,18 @@ test-full: frameworks engines .venv/has-test
 	cmake --build build/release --target layers courier
 	$(PYTEST) -m slow
 
-# Real libraries' objects, and CPython's own tests. Debian packages those apart from Python.
-test-matrix: install .venv/has-test
+# Real libraries' objects, and CPython's and cereal's own tests. Debian packages CPython's apart.
+test-matrix: install .venv/has-test .venv/mlpack/ready
 	@$(BIN)/python -c "import test.pickletester" 2>/dev/null || scripts/system-packages.sh \
 	  libpython$$($(BIN)/python -c "import sysconfig; print(sysconfig.get_python_version())")-testsuite
 	$(PYTEST) tests/matrix
+
+.venv/mlpack/ready: | .venv/pyvenv.cfg
+	@command -v micromamba >/dev/null || \
+	  { echo "mlpack comes from conda-forge. Install micromamba, and run this again."; exit 1; }
+	@echo "Installing mlpack in $(@D)/"
+	@micromamba create --yes --quiet --prefix $(CURDIR)/$(@D) --channel conda-forge mlpack=4.7.0
+	@touch $@
 
 include engines.mk
 
