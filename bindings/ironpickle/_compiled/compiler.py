@@ -162,16 +162,21 @@ def _key_of(plan: list[str], *more: str) -> str:
 
 
 def _store(built: Path, place: Path, stamps: Stamps) -> None:
-    """The record holds the build's checksum, since another process may store its own meanwhile."""
-    contents = built.read_bytes()
-    _native.publish(place, contents)
-    _native.publish(place.with_suffix(".json"), json.dumps([zlib.crc32(contents), stamps]).encode())
+    _native.publish(place, built.read_bytes())
+    record = [_start_of(built), inputs.stamps_of([str(place)]), stamps]
+    _native.publish(place.with_suffix(".json"), json.dumps(record).encode())
 
 
 def _recorded_inputs(place: Path) -> Stamps | None:
-    """None unless the cache has the whole build, and all its inputs are as they were."""
+    """None unless the build and all its inputs are as they were."""
     with contextlib.suppress(OSError, ValueError, TypeError):
-        checksum, stamps = json.loads(place.with_suffix(".json").read_bytes())
-        if stamps == inputs.stamps_of(stamps) and checksum == zlib.crc32(place.read_bytes()):
+        start, own, stamps = json.loads(place.with_suffix(".json").read_bytes())
+        if start == _start_of(place) and own | stamps == inputs.stamps_of([str(place), *stamps]):
             return dict(stamps)
     return None
+
+
+def _start_of(build: Path) -> int:
+    """It has the build id, which tells ours from one that another process has stored meanwhile."""
+    with build.open("rb") as file:
+        return zlib.crc32(file.read(1 << 16))

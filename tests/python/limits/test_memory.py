@@ -61,6 +61,24 @@ def test_each_call_raises_memory_error_and_its_retry_works(call, bounds_file):
     python(SWEEP, call, files=[bounds_file], env=frugal)
 
 
+def test_a_helper_thread_that_starts_without_memory_does_not_end_the_process():
+    """It gets the stack of an earlier one, and then has no heap to throw its first error from."""
+    python("""
+        import resource
+        weight = np.ones(5 << 20)
+        ip.dumps(weight)
+        pages = int(open("/proc/self/statm").read().split()[0])
+        resource.setrlimit(resource.RLIMIT_AS, (pages * resource.getpagesize(), -1))
+        try:
+            ip.save(weight, "model.ipk")
+        except MemoryError:
+            resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+            ip.save(weight, "model.ipk")
+        resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+        assert ip.restore("model.ipk").sum() == 5 << 20
+        """)
+
+
 def test_a_save_that_has_no_memory_for_the_names_does_not_go_on_without_them():
     python("""
         class Key(str):
