@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/system/options.hpp"
+#include "core/system/user_path.hpp"
 #include "plugins/loader.hpp"
 #include "plugins/packer.hpp"
 #include "reflect/byte_string.hpp"
@@ -48,7 +49,8 @@ Plugin load_plugin(const std::filesystem::path& path, const PluginOptions& optio
   if (internal::is_of_another_release(options)) return load_plugin(path, upgraded(options));
   if (path.empty()) throw LoadError("the plugin's path is empty. Pass the path of its .so file.");
   std::vector<internal::Packed> packed =
-      internal::pack({std::filesystem::absolute(path).string(), options.carry, options.leave});
+      internal::pack({std::filesystem::absolute(internal::user_path<LoadError>(path)).string(),
+                      options.carry, options.leave});
   std::vector<std::string> names;
   names.reserve(packed.size());
   for (const internal::Packed& one : packed)

@@ -2,17 +2,18 @@
 
 import argparse
 import contextlib
+import functools
 import json
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ironpickle import _native
 from ironpickle._base import display, secret_keys
-from ironpickle._base.errors import CorruptError, Error, IncompatibleError, TrustError
+from ironpickle._base.errors import CorruptError, Error, IncompatibleError, SaveError, TrustError
 from ironpickle._compiled.compiler import PREFIX
-from ironpickle._files import safetensors
+from ironpickle._files import safetensors, shards
 from ironpickle._files.archive import Archive
 from ironpickle._files.saving import Report
 
@@ -21,6 +22,23 @@ _EPILOG = (
     "exit codes: 0 done; 1 a file could not be read or written; 2 wrong usage; 3 damaged, or not "
     "an archive; 4 a wrong or missing signature; 5 a newer format"
 )
+# Other programs would take a file with such a name for what it is not.
+_FORMATS = {
+    ".ipk": "an archive",
+    ".safetensors": "safetensors",
+    **dict.fromkeys([".pt", ".pth", ".pt2", ".bin", ".ckpt"], "PyTorch's format"),
+    **dict.fromkeys([".pdparams", ".pdopt", ".pdiparams"], "Paddle's format"),
+    **dict.fromkeys([".pkl", ".pickle", ".joblib"], "a pickle"),
+    **dict.fromkeys([".npy", ".npz"], "NumPy's format"),
+    **dict.fromkeys([".h5", ".hdf5"], "HDF5"),
+    **dict.fromkeys([".pb", ".tflite"], "TensorFlow's format"),
+    **dict.fromkeys([".zip", ".tar", ".gz", ".xz", ".zst"], "a packed file"),
+    ".keras": "Keras's format",
+    ".onnx": "ONNX",
+    ".gguf": "GGUF",
+    ".msgpack": "MessagePack",
+    ".json": "JSON",
+}
 
 
 @contextlib.contextmanager
@@ -72,18 +90,47 @@ def _verify(arguments: argparse.Namespace) -> None:
 
 
 def _convert_file(arguments: argparse.Namespace) -> None:
-    to_archive = safetensors.is_safetensors(arguments.source)
-    code = [] if to_archive else Archive(arguments.source).code
-    if arguments.target.suffix == (".safetensors" if to_archive else ".ipk"):
-        _parser().error("convert needs a safetensors file on one side, and an archive on the other")
-    if code:
-        print(
-            "ironpickle: only the tensors are converted, and not the code or its objects.",
-            file=sys.stderr,
+    source, target = arguments.source, arguments.target
+    if safetensors.is_safetensors(source):
+        _check_target(arguments, ".ipk", [source])
+        _convert_to_archive(functools.partial(safetensors.read, source), arguments)
+    elif index := shards.index_at(source):
+        model = shards.Shards(index)
+        _check_target(arguments, ".ipk", [index, *model.files])
+        _convert_to_archive(model.read, arguments)
+    else:
+        archive = Archive(source)
+        _check_target(arguments, ".safetensors", [source])
+        if archive.code:
+            print(
+                "ironpickle: only the tensors are converted, and not the code or its objects.",
+                file=sys.stderr,
+            )
+        with _progress("converting") as report:
+            safetensors.from_archive(archive, target, arguments.overwrite, report)
+
+
+def _convert_to_archive(
+    read: Callable[[Report], safetensors.Contents], arguments: argparse.Namespace
+) -> None:
+    with _progress("reading") as report:
+        contents = read(report)
+    with _progress("writing") as report:
+        safetensors.to_archive(contents, arguments.target, arguments.overwrite, report)
+
+
+def _check_target(arguments: argparse.Namespace, suffix: str, inputs: list[Path]) -> None:
+    target = arguments.target
+    if target.exists() and any(map(target.samefile, inputs)):
+        _parser().error(f"{str(target)!r} is the file to convert. Give the new one another name.")
+    named = _FORMATS.get(target.suffix.lower(), _FORMATS[suffix])
+    if named != _FORMATS[suffix]:
+        _parser().error(
+            f"{str(target)!r} is a name for {named}, and this source converts only to "
+            f"{_FORMATS[suffix]}. End the name with {suffix}."
         )
-    convert = safetensors.from_safetensors if to_archive else safetensors.to_safetensors
-    with _progress("converting") as report:
-        convert(arguments.source, arguments.target, arguments.overwrite, report)
+    if target.is_file() and not arguments.overwrite:
+        raise SaveError(f"{str(target)!r} exists. Pass --overwrite.")
 
 
 def _keygen(arguments: argparse.Namespace) -> None:
@@ -99,6 +146,15 @@ def _sign(arguments: argparse.Namespace) -> None:
             report,
         )
     print(_native.Archive(target).signer())
+
+
+def _path(text: str) -> Path:
+    try:
+        path = _native.user_path(text)
+    except Error as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+    # Path drops the "./", without which "./~" would be taken for the home folder.
+    return path.absolute() if text.startswith("./") else path
 
 
 def _public_key(text: str) -> str:
@@ -121,7 +177,7 @@ def _parser() -> argparse.ArgumentParser:
         added = commands.add_parser(name, help=text, description=text, epilog=_EPILOG)
         added.set_defaults(run=run)
         for path in paths:
-            added.add_argument(path, type=Path)
+            added.add_argument(path, type=_path)
         return added
 
     inspect = command("inspect", _inspect, "list the tensors, types, code and signer", "file")
@@ -129,13 +185,17 @@ def _parser() -> argparse.ArgumentParser:
     verify = command("verify", _verify, "check every byte, and print the digest", "file")
     verify.add_argument("--key", action="append", type=_public_key, help="require this signer")
     convert = command(
-        "convert", _convert_file, "convert from or to safetensors", "source", "target"
+        "convert",
+        _convert_file,
+        "convert from or to safetensors, or from its shards",
+        "source",
+        "target",
     )
     convert.add_argument("--overwrite", action="store_true")
     command("keygen", _keygen, "write a new secret key, and print its public key", "key")
     sign = command("sign", _sign, "sign a file, in place of any earlier signature", "file")
-    sign.add_argument("--key", type=Path, required=True, help="the file that keygen wrote")
-    sign.add_argument("--output", type=Path, help="write the signed file here")
+    sign.add_argument("--key", type=_path, required=True, help="the file that keygen wrote")
+    sign.add_argument("--output", type=_path, help="write the signed file here")
     sign.add_argument("--overwrite", action="store_true")
     return parser
 

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "core/system/memory.hpp"
+#include "core/system/user_path.hpp"
 
 namespace ironpickle::internal {
 namespace {
@@ -21,7 +22,8 @@ Descriptor open_to_read(const std::filesystem::path& path) {
 
 }  // namespace
 
-FileSource::FileSource(const std::filesystem::path& path) : FileSource(open_to_read(path), path) {}
+FileSource::FileSource(const std::filesystem::path& path)
+    : FileSource(open_to_read(user_path<LoadError>(path)), path) {}
 
 FileSource::FileSource(Descriptor file, std::filesystem::path name)
     : name_(std::move(name)), file_(std::move(file)), opened_(state()) {}

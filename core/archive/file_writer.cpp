@@ -6,6 +6,7 @@
 #include "core/archive/signature.hpp"
 #include "core/system/atomic_file.hpp"
 #include "core/system/memory.hpp"
+#include "core/system/user_path.hpp"
 
 namespace ironpickle::internal {
 namespace {
@@ -61,15 +62,19 @@ class FileSink final : public Sink {
 
 void write_file(ContainerWriter& container, const std::filesystem::path& path,
                 const SaveOptions& options, const Progress& progress) {
-  const auto key = options.sign.empty() ? nullptr : std::make_unique<SecretKey>(options.sign);
-  AtomicFile file(path, options.overwrite);
+  const std::filesystem::path target = user_path<SaveError>(path);
+  const std::filesystem::path key_file = user_path<SaveError>(options.sign);
+  const auto key = key_file.empty() ? nullptr : std::make_unique<SecretKey>(key_file);
+  if (std::error_code absent; key && std::filesystem::equivalent(target, key_file, absent))
+    throw SaveError(quote(path.string()) + " is the key that signs. Save under another name.");
+  AtomicFile file(target, options.overwrite);
   FileSink sink(file.descriptor(), path,
                 "Any earlier file is unchanged. Free some space, or save to another place.");
   const int descriptor = file.descriptor().get();
   const auto size = static_cast<off_t>(container.size());
   // Reserving the space finds a full disk before the work. Not every file system can do it.
   if (fallocate(descriptor, 0, 0, size) != 0 &&
-      (errno == ENOSPC || errno == EDQUOT || ftruncate(descriptor, size) != 0))
+      (errno == ENOSPC || errno == EDQUOT || TEMP_FAILURE_RETRY(ftruncate(descriptor, size)) != 0))
     sink.fail();
   ContainerWriter::Sign sign;
   if (key) sign = [&](const Hash& storages) { key->sign(container, storages); };

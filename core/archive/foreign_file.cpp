@@ -4,7 +4,7 @@
 
 namespace ironpickle::internal {
 
-std::string explain_foreign_file(std::string_view start) {
+std::string explain_foreign_file(std::string_view start, std::string_view otherwise) {
   using namespace std::string_view_literals;
   const auto has = [&](std::size_t offset, std::string_view bytes) {
     return start.size() >= offset && start.substr(offset).starts_with(bytes);
@@ -21,10 +21,20 @@ std::string explain_foreign_file(std::string_view start) {
            "that wrote it, and pass the result to save.";
   }
   if (has(0, "\x80") && start.size() > 1 && start[1] >= 2 && start[1] <= 5) {
+    // torch's number is the first value, after a frame's header in the later protocols.
+    constexpr std::string_view torch_magic = "\x8A\x0A\x6C\xFC\x9C\x46\xF9\x20\x6A\xA8\x50\x19";
+    if (has(2, torch_magic) || has(11, torch_magic)) {
+      return "in the older format of torch.save. Read it with torch.load(FILE, weights_only=True), "
+             "and pass the result to save.";
+    }
     return "a pickle, which can run code. If you trust it, read it with ironpickle.load, and pass "
            "the result to save.";
   }
   if (has(0, "\x93NUMPY")) return "a NumPy array. Read it with numpy.load.";
+  if (has(0, "GGUF")) return "a GGUF file. Read it with the gguf library.";
+  if (text.starts_with('{'))
+    return "JSON. If it is the index of safetensors shards, run: ironpickle convert FILE.json "
+           "NEW.ipk";
   if (has(0, "\x89HDF")) return "an HDF5 file. Load it with the library that wrote it.";
   if (has(0,
           "\x7F"
@@ -33,7 +43,7 @@ std::string explain_foreign_file(std::string_view start) {
   if (has(0, "\x1F\x8B") || has(0, "\x28\xB5\x2F\xFD")) return "compressed. Unpack it first.";
   if (text.starts_with('<'))
     return "HTML or XML, perhaps a server's error page. Download it again.";
-  return "not an ironpickle archive. Pass a file that save wrote.";
+  return std::string(otherwise);
 }
 
 }  // namespace ironpickle::internal

@@ -7,6 +7,8 @@
 namespace ironpickle::internal {
 
 /// For an error: what kind of file begins with these bytes, and what to do with it.
-std::string explain_foreign_file(std::string_view start);
+std::string explain_foreign_file(
+    std::string_view start,
+    std::string_view otherwise = "not an ironpickle archive. Pass a file that save wrote.");
 
 }  // namespace ironpickle::internal

@@ -4,6 +4,7 @@
 
 #include "core/message/provenance.hpp"
 #include "core/system/atomic_file.hpp"
+#include "core/system/user_path.hpp"
 #include "ironpickle/core/archive.hpp"
 
 namespace ironpickle::internal {
@@ -73,12 +74,12 @@ std::string ironpickle::generate_key(const std::filesystem::path& path) {
   sodium_bin2hex(text + prefix.size(), line.size() - prefix.size(), seed.data(), seed.size());
   line.back() = '\n';
 
-  std::error_code ignored;
-  if (std::filesystem::exists(path, ignored)) {
+  const std::filesystem::path target = internal::user_path<SaveError>(path);
+  if (std::error_code ignored; std::filesystem::exists(target, ignored)) {
     errno = EEXIST;
     internal::fail_on<SaveError>("write", path, "A key is never replaced. Choose another name.");
   }
-  internal::AtomicFile file(path, false, S_IRUSR | S_IWUSR);
+  internal::AtomicFile file(target, false, S_IRUSR | S_IWUSR);
   if (!file.descriptor().write_all({text, line.size()}))
     internal::fail_on<SaveError>("write", path, "Choose another place for the key.");
   file.commit();

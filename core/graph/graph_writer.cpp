@@ -215,6 +215,7 @@ void GraphWriter::write_shared(const abi::TypeRecord& record, const void* pointe
   const bool is_bare = !keeping_ || (sole && externals == nullptr && !inside_cereal_ && !ownership);
   if (resolved.type == nullptr || !is_bare || record.kind == Kind::weak) [[unlikely]] {
     [&]() __attribute__((noinline)) {
+      if (only_members && record.kind != Kind::shared) return varint(0);
       const Resolved found = resolve(record, pointee);
       Object object{nullptr, found.type, found.extended};
       record.pointer->get(pointer, &object.owner);

@@ -60,6 +60,8 @@ class GraphWriter : public Output {
   ObjectObserver* observer = nullptr;
   /// If set, shared objects are not written: they are appended here, and referred to by position.
   std::vector<Object>* externals = nullptr;
+  /// If set, weak pointers and functions are written as null.
+  bool only_members = false;
 
   boost::container::small_vector<UsedType, 4> types;
   TensorTable tensors;

@@ -1,7 +1,9 @@
 // A layer's parameters and children: three views of one MemberGraph.
+#include <algorithm>
 #include <set>
 #include <unordered_set>
 
+#include "core/graph/graph_writer.hpp"
 #include "core/model/state_dict.hpp"
 #include "core/tensor/tensor_view.hpp"
 #include "core/value/guest.hpp"
@@ -20,6 +22,14 @@ using internal::Object;
 bool is_layer(const Object& object) {
   return object.type != nullptr && internal::is_a(*object.type->record, detail::record_of<Layer>());
 }
+
+bool is_cereal(const Object& object) {
+  return object.type != nullptr && object.type->record->kind == abi::Kind::cereal;
+}
+
+constexpr std::string_view cereal_remedy =
+    "Keep the weights in Tensor fields that IRONPICKLE_TYPE declares, or save the whole layer with "
+    "save.";
 
 void require_fields(const Object& layer) {
   if (layer.type->record->kind == abi::Kind::structure) return;
@@ -54,16 +64,61 @@ struct LayerGraph {
     });
   }
 
-  /// Throws if a type hides its fields, since some tensors could then be missed.
+  /// Throws if a type hides tensors, which would be missed. Returns the paths of the values that
+  /// have cereal functions.
   template <class Visitor>
-  void for_each_tensor(Visitor visitor) {
+  std::vector<std::string> for_each_tensor(Visitor visitor) {
+    graph.lists_cereal_values = true;
+    std::set<internal::ViewKey> named;
+    std::vector<std::string> paths;
+    std::vector<const Object*> opaque;
     for_each_node([&](const std::string& path, const MemberGraph::Node& node) {
       if (is_layer(node.object)) require_fields(node.object);
-      if (node.tensor) visitor(path, node.tensor);
+      if (is_cereal(node.object)) {
+        paths.push_back(path);
+        opaque.push_back(&node.object);
+      }
+      if (node.tensor) {
+        named.insert(internal::key_of(node.tensor));
+        visitor(path, node.tensor);
+      }
       return true;
     });
+    for (std::size_t i = 0; i != opaque.size(); ++i) {
+      if (hides_tensor(*opaque[i], named)) {
+        throw Error("the field " + internal::quote(paths[i]) + " holds a tensor inside a " +
+                    opaque[i]->type->label() + ", whose cereal functions hide its name. " +
+                    std::string(cereal_remedy));
+      }
+    }
+    return paths;
   }
 
+  /// Whether the value leads to a tensor that is not `named`. Only writing it can tell.
+  bool hides_tensor(const Object& value, const std::set<internal::ViewKey>& named) {
+    std::vector<MemberGraph::Node*> pending{&graph.add(value)};
+    const auto is_hidden = [&](const Tensor& one) {
+      return one && !named.contains(internal::key_of(one));
+    };
+    while (!pending.empty()) {
+      MemberGraph::Node& node = *pending.back();
+      pending.pop_back();
+      if (!searched.insert(&node).second) continue;
+      if (is_hidden(node.tensor)) return true;
+      for (const MemberGraph::Edge& edge : graph.members_of(node)) pending.push_back(edge.target);
+      if (!is_cereal(node.object)) continue;
+      std::vector<Object> shared;
+      internal::GraphWriter writer;
+      writer.externals = &shared;
+      writer.only_members = true;
+      writer.write_root(*node.object.type->record, node.object.owner.get());
+      if (std::ranges::any_of(writer.tensors.tensors(), is_hidden)) return true;
+      for (const Object& one : shared) pending.push_back(&graph.add(one));
+    }
+    return false;
+  }
+
+  std::unordered_set<const MemberGraph::Node*> searched;
   MemberGraph graph;
   MemberGraph::Node* root;
 };
@@ -95,7 +150,15 @@ std::vector<std::pair<std::string, std::shared_ptr<Layer>>> Layer::named_childre
 StateDict Layer::state_dict() const {
   constexpr std::size_t most_repeated_bytes = std::size_t{64} << 20U;
   LayerGraph members(*this);
-  members.for_each_tensor([](auto&&...) {});  // For its refusals.
+  bool has_tensors = false;
+  const std::vector<std::string> opaque =
+      members.for_each_tensor([&](auto&&...) { has_tensors = true; });
+  if (!has_tensors && !opaque.empty()) {
+    throw Error("this layer has no Tensor, so its state dict would be empty. Its field " +
+                internal::quote(opaque.front()) +
+                " has cereal functions, which hide any weights in it. " +
+                std::string(cereal_remedy));
+  }
   auto named = members.graph.every_name(*members.root, most_repeated_bytes);
   if (!named) {
     throw Error(

@@ -4,9 +4,12 @@
 #include <cctype>
 
 #include "core/archive/archive_file.hpp"
+#include "core/archive/signature.hpp"
 #include "core/model/state_dict.hpp"
+#include "core/system/atomic_folder.hpp"
 #include "core/system/checksum.hpp"
 #include "core/system/options.hpp"
+#include "core/system/user_path.hpp"
 #include "core/tensor/float_cast.hpp"
 
 namespace ironpickle {
@@ -40,7 +43,16 @@ StateDict chosen(StateDict all, const ParameterOptions& options) {
   return all;
 }
 
+template <class Failure>
+Tensor cast_one(const std::string& name, const Tensor& tensor, DType dtype) {
+  if (std::optional<Tensor> result = internal::cast_floats(tensor, dtype)) return *result;
+  throw Failure("cannot cast " + quote(name) + " to " + std::string(name_of(dtype)) +
+                ": it holds a value that is too large, and would become infinite. Use a dtype of "
+                "a wider range, or leave it out with `only`.");
+}
+
 /// Tied parameters, which are the same view of the same memory, are cast once and stay tied.
+template <class Failure>
 StateDict cast(StateDict tensors, const std::optional<DType>& dtype) {
   if (!dtype) return tensors;
   if (!internal::is_castable(*dtype)) {
@@ -50,7 +62,7 @@ StateDict cast(StateDict tensors, const std::optional<DType>& dtype) {
   std::map<internal::ViewKey, std::pair<Tensor, Tensor>> done;
   for (auto& [name, tensor] : tensors) {
     auto& [source, result] = done[internal::key_of(tensor)];
-    if (!result) result = internal::cast_floats(source = tensor, *dtype);
+    if (!result) result = cast_one<Failure>(name, source = tensor, *dtype);
     tensor = result;
   }
   return tensors;
@@ -73,22 +85,11 @@ std::string file_name_for(const std::string& name) {
   return text + ".ipk";
 }
 
-std::vector<fs::path> files_at(const fs::path& path) {
-  std::error_code error;
-  if (!fs::is_directory(path, error)) return {path};
-  std::vector<fs::path> files;
-  for (const fs::directory_entry& entry : fs::directory_iterator(path, error)) {
-    if (entry.path().extension() == ".ipk") files.push_back(entry.path());
-  }
-  if (files.empty())
-    throw LoadError(quote(path.string()) + " holds no .ipk file. Pass what save_parameters wrote.");
-  return files;
-}
-
-StateDict read_chosen(const fs::path& path, const ParameterOptions& options) {
+StateDict read_files(const fs::path& path, std::span<const fs::path> files,
+                     const ParameterOptions& options) {
   const std::string lead = options.prefix.empty() ? "" : options.prefix + ".";
   StateDict found;
-  for (const fs::path& one : files_at(path)) {
+  for (const fs::path& one : files) {
     const internal::ArchiveFile file(one, {.mmap = options.mmap});
     std::vector<std::string> names;
     std::vector<Tensor> layouts;
@@ -108,6 +109,33 @@ StateDict read_chosen(const fs::path& path, const ParameterOptions& options) {
   return found;
 }
 
+StateDict read_chosen(const fs::path& given, const ParameterOptions& options) {
+  const fs::path path = internal::user_path<LoadError>(given);
+  if (std::error_code error; !fs::is_directory(path, error))
+    return read_files(path, {&path, 1}, options);
+  StateDict found;
+  internal::AtomicFolder::read(path, [&](std::span<const fs::path> files) {
+    if (files.empty())
+      throw LoadError(quote(path.string()) +
+                      " holds no .ipk file. Pass what save_parameters wrote.");
+    found.clear();
+    found = read_files(path, files, options);
+  });
+  return found;
+}
+
+void save_separately(const StateDict& named, const fs::path& path,
+                     const std::optional<DType>& dtype, const SaveOptions& file) {
+  // A key that cannot be read must not be reported as a fault of the folder.
+  if (!file.sign.empty()) const internal::SecretKey key(internal::user_path<SaveError>(file.sign));
+  internal::AtomicFolder folder(internal::user_path<SaveError>(path), file.overwrite);
+  for (const auto& entry : named) {
+    folder.add(file_name_for(entry.first),
+               [&](const fs::path& draft) { save(cast<SaveError>({entry}, dtype), draft, file); });
+  }
+  folder.commit();
+}
+
 }  // namespace
 
 void save_parameters(const StateDict& parameters, const fs::path& path,
@@ -120,16 +148,8 @@ void save_parameters(const StateDict& parameters, const fs::path& path,
     if (name.empty()) throw SaveError("a parameter's name is empty. Give it one.");
     named.emplace(internal::join_names(options.prefix, name), tensor);
   }
-  if (!options.separate) return save(cast(std::move(named), options.dtype), path, file);
-  for (const auto& [name, tensor] : named) {
-    std::error_code ignored;
-    errno = EEXIST;
-    if (const fs::path one = path / file_name_for(name);
-        !file.overwrite && fs::exists(one, ignored))
-      internal::fail_on<SaveError>("write", one, "Choose another folder, or allow overwrite.");
-  }
-  for (const auto& entry : named)
-    save(cast({entry}, options.dtype), path / file_name_for(entry.first), file);
+  if (!options.separate) return save(cast<SaveError>(std::move(named), options.dtype), path, file);
+  save_separately(named, path, options.dtype, file);
 }
 
 StateDict read_parameters(const fs::path& path, const ParameterOptions& options) {
@@ -139,7 +159,7 @@ StateDict read_parameters(const fs::path& path, const ParameterOptions& options)
     throw SchemaError(quote(path.string()) + " has no tensor under " + quote(options.prefix) +
                       ". The archive's tensors lists its names.");
   }
-  return cast(std::move(found), options.dtype);
+  return cast<SchemaError>(std::move(found), options.dtype);
 }
 
 void load_parameters(const StateDict& parameters, const fs::path& path,
@@ -162,7 +182,7 @@ void load_parameters(const StateDict& parameters, const fs::path& path,
     const DType wanted = target->second.dtype();
     if (internal::is_widening(value.dtype(), wanted) ||
         (wanted == options.dtype && internal::is_castable(wanted)))
-      value = internal::cast_floats(value, wanted);
+      value = cast_one<SchemaError>(name, value, wanted);
   }
   internal::assign_parameters(std::move(own), std::move(values));
 }

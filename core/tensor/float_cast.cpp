@@ -2,8 +2,10 @@
 #include "core/tensor/float_cast.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cmath>
+#include <limits>
 
 #include "core/system/parallel.hpp"
 #include "core/tensor/tensor_view.hpp"
@@ -70,9 +72,20 @@ struct Brain {
                          static_cast<Bits>(inexact));
 }
 
+template <class T>
+[[gnu::always_inline]] inline Bits is_infinite(const T& value) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return std::fabs(value) == std::numeric_limits<T>::infinity();
+  } else {
+    return (value.bits & 0x7FFFU) == (std::is_same_v<T, Half> ? 0x7C00U : infinity >> 16U);
+  }
+}
+
+/// Whether every finite value has stayed finite.
 template <class To, class From>
-[[gnu::always_inline]] inline void convert(To* __restrict to, const From* __restrict from,
+[[gnu::always_inline]] inline bool convert(To* __restrict to, const From* __restrict from,
                                            std::size_t count) {
+  Bits overflow = 0;
   for (std::size_t i = 0; i != count; ++i) {
     if constexpr (std::is_floating_point_v<To>) {
       to[i] = static_cast<To>(
@@ -82,27 +95,35 @@ template <class To, class From>
     } else {
       to[i].bits = To::from(static_cast<float>(from[i])).bits;
     }
+    overflow |= is_infinite(to[i]) ^ is_infinite(from[i]);
   }
+  return overflow == 0;
 }
 
 #ifdef __x86_64__
 template <class To, class From>
-[[gnu::target("avx2")]] void convert_with_avx2(To* to, const From* from, std::size_t count) {
-  convert(to, from, count);
+[[gnu::target("avx2")]] bool convert_with_avx2(To* to, const From* from, std::size_t count) {
+  return convert(to, from, count);
 }
 #endif
 
 template <class To, class From>
-void convert_all(To* to, const From* from, std::size_t count) {
+bool convert_part(To* to, const From* from, std::size_t count) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) return convert_with_avx2(to, from, count);
+#endif
+  return convert(to, from, count);
+}
+
+template <class To, class From>
+bool convert_all(To* to, const From* from, std::size_t count) {
   constexpr std::size_t step = std::size_t{1} << 18U;
+  std::atomic<bool> fits = true;
   in_parallel((count + step - 1) / step, count * sizeof(From), [&](std::size_t i) {
-    const std::size_t size = std::min(step, count - (i * step));
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2"))
-      return convert_with_avx2(to + (i * step), from + (i * step), size);
-#endif
-    convert(to + (i * step), from + (i * step), size);
+    const std::size_t start = i * step;
+    if (!convert_part(to + start, from + start, std::min(step, count - start))) fits = false;
   });
+  return fits;
 }
 
 template <class Use>
@@ -130,14 +151,16 @@ bool is_widening(DType from, DType to) {
   return is_castable(from) && is_castable(to) && size_of(from) < size_of(to);
 }
 
-Tensor cast_floats(const Tensor& tensor, DType to) {
+std::optional<Tensor> cast_floats(const Tensor& tensor, DType to) {
   if (tensor.dtype() == to || !is_castable(tensor.dtype())) return tensor;
   const Tensor source = tensor.contiguous();
   Tensor result = uninitialised(source.shape(), to);
+  bool fits = true;
   with_elements(result, [&](auto* target) {
-    with_elements(source, [&](const auto* values) { convert_all(target, values, source.size()); });
+    with_elements(source,
+                  [&](const auto* values) { fits = convert_all(target, values, source.size()); });
   });
-  return result;
+  return fits ? std::optional(std::move(result)) : std::nullopt;
 }
 
 }  // namespace ironpickle::internal

@@ -1,6 +1,8 @@
 // Casts among float16, bfloat16, float32 and float64, to the nearest value and ties to even.
 #pragma once
 
+#include <optional>
+
 #include "ironpickle/core/tensor.hpp"
 
 namespace ironpickle::internal {
@@ -10,6 +12,7 @@ bool is_castable(DType dtype);
 bool is_widening(DType from, DType to);
 
 /// A tensor that has that dtype already, or one that is not castable, is returned as it is.
-Tensor cast_floats(const Tensor& tensor, DType to);
+/// Nothing if a finite value is too large for the dtype.
+std::optional<Tensor> cast_floats(const Tensor& tensor, DType to);
 
 }  // namespace ironpickle::internal

@@ -61,7 +61,8 @@ void MemberGraph::add_edges(Node& node, const std::string& name, const abi::Type
   } else if (record.pointer != nullptr) {
     if (const Object object = pointee_of(record, value); object.owner.get() != nullptr)
       node.members.push_back({name, &add(object)});
-  } else if (depth == deepest_inline || (depth != 0 && record.has(abi::flag::polymorphic))) {
+  } else if (depth == deepest_inline || (depth != 0 && record.has(abi::flag::polymorphic)) ||
+             (depth != 0 && lists_cereal_values && record.kind == abi::Kind::cereal)) {
     node.members.push_back({name, &add(record, value)});
   } else {
     for_each_part(record, value, [&](const Part& part) {

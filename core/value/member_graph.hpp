@@ -51,6 +51,8 @@ class MemberGraph {
 
   /// Adds what the guest knows: a guest value's members, or those of an object's Python half.
   std::function<void(MemberGraph&, Node&)> add_guest_members;
+  /// Whether a value of a cereal type gets a node, though its members are hidden.
+  bool lists_cereal_values = false;
 
   Node& add(const Tensor& tensor) { return nodes_.emplace_back(Node{.tensor = tensor}); }
   // Each of these returns the node that the graph has for it, if there is one.
@@ -60,6 +62,8 @@ class MemberGraph {
 
   /// Reads the C++ fields of every node now, and of all that they reach, before they can change.
   void read_fields();
+
+  const std::vector<Edge>& members_of(Node& node);
 
   /// Depth first. `enter` gets each edge with its path, and says whether to go on through it.
   using Visitor = std::function<bool(const std::string& path, const Edge& edge)>;
@@ -74,7 +78,6 @@ class MemberGraph {
   NamedTensors shortest_names(Node& root, std::size_t deepest);
 
  private:
-  const std::vector<Edge>& members_of(Node& node);
   void read_fields(Node& node);
   void add_edges(Node& node, const std::string& name, const abi::TypeRecord& record, void* value,
                  int depth);

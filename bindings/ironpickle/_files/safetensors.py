@@ -1,26 +1,57 @@
-"""Converts between archives and safetensors files, through the safetensors library."""
+"""Converts between archives and safetensors files.
+
+The safetensors library checks each file that is read. The values are moved here: its NumPy side
+cannot read the kinds of float8, and it writes only to a path of its own, which is neither synced
+nor streamed. A file is the size of a JSON header in 8 bytes, that header, and the tensors in a row.
+"""
 
 import json
-import mmap
-import tempfile
+import os
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import ml_dtypes
 import numpy
 import safetensors
-import safetensors.numpy
+from numpy.typing import NDArray
 
 from ironpickle import _native
-from ironpickle._base.errors import CorruptError, SaveError, SchemaError
-from ironpickle._base.mixed_errors import also
+from ironpickle._base.errors import CorruptError, LoadError, SaveError, SchemaError
 from ironpickle._files import saving
-from ironpickle._files.archive import Archive
+from ironpickle._files.archive import Archive, TensorInfo
 from ironpickle._files.saving import Report
 
-# Its NumPy interface cannot read these by itself.
-_FLOAT8 = {"F8_E4M3": "float8_e4m3fn", "F8_E5M2": "float8_e5m2", "F8_E8M0": "float8_e8m0fnu"}
+# In the order in which the library writes tensors: the widest first, which keeps them all aligned.
+_DTYPES = {
+    "U64": "uint64",
+    "I64": "int64",
+    "F64": "float64",
+    "C64": "complex64",
+    "F32": "float32",
+    "U32": "uint32",
+    "I32": "int32",
+    "BF16": "bfloat16",
+    "F16": "float16",
+    "U16": "uint16",
+    "I16": "int16",
+    "F8_E5M2FNUZ": "float8_e5m2fnuz",
+    "F8_E4M3FNUZ": "float8_e4m3fnuz",
+    "F8_E8M0": "float8_e8m0fnu",
+    "F8_E4M3": "float8_e4m3fn",
+    "F8_E5M2": "float8_e5m2",
+    "I8": "int8",
+    "U8": "uint8",
+    "BOOL": "bool",
+}
+_CODES = {name: code for code, name in _DTYPES.items()}
+_LARGEST_HEADER = 100_000_000
 _NOTE = "safetensors"
+
+
+class Contents(NamedTuple):
+    tensors: dict[str, NDArray[Any]]
+    metadata: dict[str, str] | None
 
 
 def is_safetensors(path: Path) -> bool:
@@ -30,61 +61,127 @@ def is_safetensors(path: Path) -> bool:
         return file.read(9)[4:] == b"\0\0\0\0{"
 
 
-def from_safetensors(source: Path, target: Path, overwrite: bool, report: Report) -> None:
+def read(source: Path, report: Report) -> Contents:
+    with source.open("rb") as file:
+        layouts, metadata = _checked_header(source)
+        if not os.path.samestat(os.fstat(file.fileno()), source.stat()):
+            raise LoadError(f"{str(source)!r} was replaced while it was read. Convert it again.")
+        file.seek(8 + int.from_bytes(file.read(8), "little"))
+        tensors = {}
+        for done, (name, (dtype, shape)) in enumerate(layouts.items()):
+            report(done / len(layouts))
+            try:
+                tensors[name] = array = numpy.empty(shape, getattr(ml_dtypes, dtype, dtype))
+            except ValueError as error:
+                raise _unreadable(source, name, f"NumPy cannot hold its shape ({error})") from error
+            if file.readinto(_bytes_of(array)) != array.nbytes:
+                raise CorruptError(
+                    f"{str(source)!r} was cut short while it was read. Get it again."
+                )
+    return Contents(tensors, metadata)
+
+
+def _checked_header(source: Path) -> tuple[dict[str, tuple[str, list[int]]], Any]:
+    """Each tensor's dtype and shape, in the order of their bytes, and the metadata."""
     try:
         with safetensors.safe_open(source, "numpy") as file:
-            notes = [(_NOTE, json.dumps(file.metadata()))]
-            names = file.offset_keys()
-            dtypes = {name: file.get_slice(name).get_dtype() for name in names}
-            raw = (
-                dict(safetensors.deserialize(source.read_bytes()))
-                if _FLOAT8.keys() & set(dtypes.values())
-                else {}
-            )
-            tensors = {}
-            for done, name in enumerate(names):
-                report(done / len(names) / 2)
-                tensors[name] = (
-                    _float8(raw[name]) if dtypes[name] in _FLOAT8 else file.get_tensor(name)
-                )
+            slices = {name: file.get_slice(name) for name in file.offset_keys()}
+            stored = {name: (one.get_dtype(), one.get_shape()) for name, one in slices.items()}
+            metadata = file.metadata()
     except safetensors.SafetensorError as error:
+        if "unknown variant" in str(error):
+            raise SchemaError(
+                f"{str(source)!r} has a dtype that is not known here: {error}. Cast it to one of "
+                "those with the library that wrote it."
+            ) from error
         raise CorruptError(
             f"safetensors cannot read {str(source)!r}: {error}. Get it again."
         ) from error
-    except (AttributeError, TypeError) as error:
-        raise SchemaError(f"{str(source)!r} has a dtype that ironpickle lacks: {error}.") from error
-    options = _native.SaveOptions(None, overwrite)
-    saving.save_with(tensors, target, options, notes, lambda done: report((1 + done) / 2))
+    for name, (code, _) in stored.items():
+        if code not in _DTYPES:
+            raise _unreadable(source, name, f"an archive has no dtype for {code}")
+        if not name:
+            raise _unreadable(source, name, "a tensor in an archive needs a name")
+    return {name: (_DTYPES[code], shape) for name, (code, shape) in stored.items()}, metadata
 
 
-def _float8(stored: dict[str, Any]) -> Any:
-    dtype = getattr(ml_dtypes, _FLOAT8[stored["dtype"]])
-    return numpy.frombuffer(stored["data"], dtype).reshape(stored["shape"])
+def _unreadable(source: Path, name: str, cause: str) -> SchemaError:
+    return SchemaError(
+        f"cannot convert the tensor {name!r} of {str(source)!r}: {cause}. Change it, or leave it "
+        "out, with the library that wrote the file."
+    )
 
 
-def to_safetensors(source: Path, target: Path, overwrite: bool, report: Report) -> None:
-    """Only the tensors go, and tied ones become separate."""
-    if target.exists() and not overwrite:
-        raise also(SaveError, FileExistsError)(f"{str(target)!r} exists. Pass --overwrite.")
-    with Archive(source) as archive:
-        if not archive.tensors or "__metadata__" in archive.tensors:
-            raise SaveError(
-                "safetensors needs some tensors, and none named __metadata__. "
-                "Save those that you want in a dict."
-            )
-        tensors = {}
-        for done, name in enumerate(archive.tensors):
-            report(done / len(archive.tensors))
-            tensors[name] = numpy.asarray(archive.tensors[name], order="C")
-        notes = archive._handle.file.notes(_NOTE)
+def to_archive(contents: Contents, target: Path, overwrite: bool, report: Report) -> None:
+    notes = [(_NOTE, json.dumps(contents.metadata))]
+    saving.save_with(contents.tensors, target, _native.SaveOptions(None, overwrite), notes, report)
 
-    # The library can only write to a path of its own, so its file is a draft, which is then copied.
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".ironpickle-") as folder:
-        draft = Path(folder, "draft")
+
+def from_archive(archive: Archive, target: Path, overwrite: bool, report: Report) -> None:
+    """Only the tensors go, one at a time, and tied ones become separate."""
+    infos = {name: _writable(name, archive.tensors.info(name)) for name in archive.tensors}
+    if not infos:
+        raise SaveError("this archive has no tensors, and safetensors holds nothing else.")
+    ranks = {dtype: rank for rank, dtype in enumerate(_CODES)}
+    names = sorted(infos, key=lambda name: (ranks[infos[name].dtype], name))
+    header = _header({name: infos[name] for name in names}, _metadata_of(archive))
+
+    def parts() -> Iterator[bytes | memoryview]:
+        yield len(header).to_bytes(8, "little") + header
+        for done, name in enumerate(names):
+            report(done / len(names))
+            yield _bytes_of(numpy.asarray(archive.tensors[name], order="C"))
+
+    _native.publish_parts(target, parts(), overwrite)
+
+
+def _writable(name: str, info: TensorInfo) -> TensorInfo:
+    if info.dtype not in _CODES:
+        cause = f"it has no dtype for {info.dtype}"
+    elif name == "__metadata__":
+        cause = "it keeps that name for itself"
+    elif name.encode(errors="replace").decode() != name:
+        cause = "its names are UTF-8"
+    else:
+        return info
+    raise SaveError(
+        f"safetensors cannot hold the tensor {name!r}: {cause}. Save those that you want in a "
+        "dict, and convert that."
+    )
+
+
+def _metadata_of(archive: Archive) -> dict[str, str] | None:
+    for note in archive._handle.file.notes(_NOTE):
         try:
-            safetensors.numpy.save_file(tensors, draft, json.loads(notes[0]) if notes else None)
-        except (safetensors.SafetensorError, TypeError, ValueError) as error:
-            raise SaveError(f"safetensors cannot write {str(target)!r}: {error}.") from error
-        with draft.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as contents:
-            _native.publish(target, contents, overwrite)
+            metadata = json.loads(note)
+            for key, value in (metadata or {}).items():
+                (key + value).encode()
+        except (ValueError, TypeError, AttributeError, RecursionError) as error:
+            raise CorruptError(
+                "the archive's safetensors metadata is damaged. Get the file again."
+            ) from error
+        return None if metadata is None else dict(metadata or {})
+    return None
+
+
+def _header(infos: Mapping[str, TensorInfo], metadata: dict[str, str] | None) -> bytes:
+    entries: dict[str, object] = {} if metadata is None else {"__metadata__": metadata}
+    end = 0
+    for name, info in infos.items():
+        start, end = end, end + info.size
+        entries[name] = {
+            "dtype": _CODES[info.dtype],
+            "shape": info.shape,
+            "data_offsets": [start, end],
+        }
+    text = json.dumps(entries, ensure_ascii=False, separators=(",", ":")).encode()
+    if len(text) > _LARGEST_HEADER:
+        raise SaveError(
+            "the names of these tensors take over 100 MB, which safetensors does not read. "
+            "Save fewer in each file."
+        )
+    return text + b" " * (-len(text) % 8)
+
+
+def _bytes_of(array: NDArray[Any]) -> memoryview:
+    return array.reshape(-1).view(numpy.uint8).data

@@ -8,7 +8,9 @@
 
 #include "bindings/native/interpreter/arrays.hpp"
 #include "bindings/native/values/convert.hpp"
+#include "core/archive/foreign_file.hpp"
 #include "core/system/atomic_file.hpp"
+#include "core/system/user_path.hpp"
 #include "ironpickle/core/parameters.hpp"
 
 namespace ironpickle::python {
@@ -129,6 +131,7 @@ void bind_parameters(py::module_& module) {
       arrays[to_text(name)] = to_array(tensor);
     return arrays;
   });
+  module.def("writable_view", [](py::handle tensor) { return to_array(view_of(tensor)); });
   module.def("load_parameters",
              [](const py::dict& parameters, const fs::path& path, const ParameterOptions& options) {
                const StateDict tensors = tensors_of(parameters, true);
@@ -136,14 +139,18 @@ void bind_parameters(py::module_& module) {
              });
 }
 
-void publish(const fs::path& path, py::handle contents, bool overwrite) {
-  const std::shared_ptr<Storage> bytes = storage_of_buffer(contents);
-  without_gil([&] {
-    AtomicFile file(path, overwrite);
-    if (!file.descriptor().write_all(as_text({bytes->data, bytes->size})))
-      fail_on<SaveError>("write", path, "Free some space, or write to another place.");
-    file.commit();
-  });
+/// Takes one part at a time, so that only that one need be in memory.
+void publish(const fs::path& path, const py::iterable& parts, bool overwrite) {
+  std::optional<AtomicFile> file;
+  without_gil([&] { file.emplace(path, overwrite); });
+  AtomicFile& opened = file.value();
+  for (const py::handle part : parts) {
+    const std::shared_ptr<Storage> bytes = storage_of_buffer(part);
+    without_gil([&] {
+      if (!opened.descriptor().write_all(as_text({bytes->data, bytes->size}))) fail_to_write(path);
+    });
+  }
+  without_gil([&] { opened.commit(); });
 }
 
 }  // namespace
@@ -169,7 +176,12 @@ void bind_archive(py::module_& module) {
       }));
   bind_open_archive(module);
   bind_parameters(module);
-  module.def("publish", publish, py::arg("path"), py::arg("contents"), py::arg("overwrite") = true);
+  module.def("publish", [](const fs::path& path, const py::bytes& contents) {
+    publish(path, py::make_tuple(contents), true);
+  });
+  module.def("publish_parts", publish);
+  module.def("user_path", user_path<LoadError>);
+  module.def("explain_foreign_file", explain_foreign_file);
   module.def("generate_key", generate_key);
   module.def("holds_secret_key", holds_secret_key);
   module.def("trust_entry",

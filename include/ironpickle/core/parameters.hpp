@@ -17,9 +17,10 @@ struct ParameterOptions {
   /// What comes before their names in the file, such as "model". Other tensors there are ignored.
   std::string prefix{};
   /// Floating tensors are rounded to this, to the nearest and ties to even. Others stay as they
-  /// are.
+  /// are. A finite value that would become infinite is refused.
   std::optional<DType> dtype{};
-  /// For a save: the path is a folder, which gets one file for each parameter.
+  /// For a save: the path is a folder, which gets one file for each parameter. They are replaced
+  /// in one step, and its other files stay.
   bool separate = false;
 
   /// For a read or a load: maps the tensors, and does not copy them. The file must then not change.

@@ -96,6 +96,7 @@ def test_float32_rounds_as_numpy_does_around_every_tie(tmp_path, name):
     high = np.arange(1 << 20, dtype="u4") << 12
     floats = (high[:, None] + np.array([0, 1, 0xFFF], "u4")).view("f4")
     with np.errstate(all="ignore"):
+        floats = floats[np.isinf(floats.astype(SMALL[name])) == np.isinf(floats)]
         assert_same(cast(tmp_path, floats, name), floats.astype(SMALL[name]))
 
 

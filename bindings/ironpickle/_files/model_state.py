@@ -1,0 +1,123 @@
+"""The tensors of a live model, and loading into them.
+
+A load writes into the tensors that `state_dict()` gives, which for most models are their own. But
+some give copies, new ones or in a buffer that they fill again, and a write there is lost. To tell,
+one bit of each tensor is flipped for a moment, and `state_dict()` is asked again: if the bit does
+not show, that tensor is a copy. Copies are loaded, and then handed to the model's own loader.
+"""
+
+import io
+import zlib
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy
+from numpy.typing import NDArray
+
+from ironpickle import _native
+from ironpickle._base import adapters
+from ironpickle._base.errors import Error, SaveError, SchemaError
+from ironpickle._reducing.session import Session
+
+_REMEDY = "Use read_parameters, and give the model those values yourself."
+
+
+def tensors_of(model: Any) -> dict[str, object]:
+    try:
+        state = _state_of(model)
+    except Error as error:
+        raise SaveError(str(error)) from error
+    return _tensors_in(state, False)
+
+
+def load_into(
+    model: Any, is_chosen: Callable[[str], bool], load: Callable[[dict[str, object]], None]
+) -> None:
+    """`load` writes into those of the tensors that are chosen."""
+    state = _state_of(model)
+    tensors = _tensors_in(state, True)
+    chosen = {name: one for name, one in tensors.items() if is_chosen(name)}
+    copies = [] if type(model) is dict else _copies_among(chosen, model)
+    if not copies:
+        load(tensors)
+        return
+    loader = getattr(model, "load_state_dict", None) or getattr(model, "set_state_dict", None)
+    if loader is None:
+        raise SchemaError(
+            f"cannot load into this {type(model).__name__}: it gives a copy of {copies[0]!r}, and "
+            f"has no load_state_dict. Nothing was changed. {_REMEDY}"
+        )
+    load(tensors)
+    loaded = _checksums(tensors, copies)
+    loader(state)
+    now = _checksums(_tensors_in(_state_of(model), True), copies)
+    if wrong := [name for name in copies if now.get(name) != loaded[name]]:
+        raise SchemaError(
+            f"cannot load into this {type(model).__name__}: after its own load_state_dict, "
+            f"{wrong[0]!r} does not have the file's values, though others may. {_REMEDY}"
+        )
+
+
+def _copies_among(tensors: Mapping[str, object], model: Any) -> list[str]:
+    places = {name: _first_byte(one) for name, one in tensors.items()}
+    # Tied tensors have one first byte, so all are read before any is written.
+    before = {name: place.copy() for name, place in places.items()}
+    try:
+        for name, place in places.items():
+            place[:] = before[name] ^ 1
+        again = _tensors_in(_state_of(model), True)
+        return [
+            name
+            for name in tensors
+            if name not in again
+            or not numpy.array_equal(_first_byte(again[name]), before[name] ^ 1)
+        ]
+    finally:
+        for name, place in places.items():
+            place[:] = before[name]
+
+
+def _first_byte(tensor: object) -> NDArray[numpy.uint8]:
+    """A view of it, which is empty if the tensor is."""
+    view = _native.writable_view(tensor)
+    first: Any = (*[slice(1)] * view.ndim, ...)
+    element: NDArray[Any] = view[first]
+    return element.reshape(-1).view(numpy.uint8)[:1]
+
+
+def _checksums(tensors: Mapping[str, object], names: Iterable[str]) -> dict[str, int]:
+    views = ((name, _native.writable_view(tensors[name])) for name in names if name in tensors)
+    return {name: zlib.crc32(view.ravel().view(numpy.uint8).data) for name, view in views}
+
+
+def _state_of(model: Any) -> Mapping[str, Any]:
+    state = model.state_dict() if hasattr(model, "state_dict") else model
+    if not isinstance(state, Mapping):
+        raise TypeError(
+            f"expected a dict of tensors or a state_dict(), and got {type(model).__name__}."
+        )
+    return state if isinstance(state, dict) else dict(state)
+
+
+def _tensors_in(state: Mapping[str, Any], in_place: bool) -> dict[str, object]:
+    for name, value in state.items():
+        if not isinstance(name, str) or not (hasattr(value, "shape") and hasattr(value, "dtype")):
+            raise TypeError(
+                f"{name!r} is not a named tensor, but a {type(value).__name__}. Use save and "
+                "restore for nested state, such as an optimizer's."
+            )
+    return {name: _checked(name, one, in_place) for name, one in state.items()}
+
+
+def _checked(name: str, tensor: Any, in_place: bool) -> object:
+    """DLPack gives a framework's memory as it is, even if that does not hold the values."""
+    if not adapters.reducer_for(type(tensor)):
+        return tensor
+    Session(io.BytesIO()).reduce(tensor)  # Its adapter refuses what has no values, and says why.
+    tensor = tensor.detach() if hasattr(tensor, "detach") else tensor
+    is_lazy = hasattr(tensor, "is_neg") and (tensor.is_neg() or tensor.is_conj())
+    if getattr(tensor, "is_meta", False) or (is_lazy and in_place):
+        raise TypeError(
+            f"{name!r} has no memory that holds its values. Give it some, or leave it out."
+        )
+    return tensor.resolve_conj().resolve_neg() if is_lazy else tensor
