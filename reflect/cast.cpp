@@ -14,11 +14,9 @@
 // derived class. Only types with no declaration, such as cereal's, are left to the C++ runtime.
 #include "reflect/cast.hpp"
 
-#include <cxxabi.h>
-
 #include <algorithm>
-#include <span>
 
+#include "reflect/direct_bases.hpp"
 #include "reflect/registry.hpp"
 
 namespace ironpickle::internal {
@@ -51,18 +49,6 @@ bool find_base(const abi::TypeRecord& derived, void*& object, const abi::TypeRec
   return derived.has(abi::flag::polymorphic) && base.has(abi::flag::polymorphic) &&
          (*derived.cpp_type != *base.cpp_type || base.kind == Kind::none) &&
          base.cpp_type->__do_catch(derived.cpp_type, &object, 1);
-}
-
-/// Reads the tables that the Itanium C++ ABI gives every class.
-bool has_virtual_base(const std::type_info& type) {
-  if (const auto* single = dynamic_cast<const __cxxabiv1::__si_class_type_info*>(&type))
-    return has_virtual_base(*single->__base_type);
-  const auto* several = dynamic_cast<const __cxxabiv1::__vmi_class_type_info*>(&type);
-  if (several == nullptr) return false;
-  return std::ranges::any_of(std::span(&several->__base_info[0], several->__base_count),
-                             [](const auto& base) {
-                               return base.__is_virtual_p() || has_virtual_base(*base.__base_type);
-                             });
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "reflect/byte_string.hpp"
+#include "reflect/forgotten_bases.hpp"
 #include "reflect/schema.hpp"
 #include "reflect/type_entry.hpp"
 #include "reflect/value.hpp"
@@ -88,8 +89,10 @@ class SchemaEncoder {
     const TypeEntry& entry = entry_of(record);
     bytes.push_back(static_cast<char>(Kind::structure));
     append_varint(bytes, entry.ancestors.size());
-    for (const Ancestor& ancestor : entry.ancestors)
+    for (const Ancestor& ancestor : entry.ancestors) {
+      if (as_stored_) require_no_forgotten_base(*ancestor.record);
       append_counted(bytes, ancestor.record->declaration->name);
+    }
 
     std::set<std::pair<const Ancestor*, std::string_view>> names;
     append_varint(bytes, entry.stored_order.size());

@@ -2,10 +2,12 @@
 #include "core/value/guest.hpp"
 
 #include "bindings/native/guest.hpp"
+#include "bindings/native/interpreter/arrays.hpp"
 #include "bindings/native/interpreter/errors.hpp"
 #include "bindings/native/interpreter/upcalls.hpp"
 #include "bindings/native/objects/half.hpp"
 #include "bindings/native/objects/python_members.hpp"
+#include "bindings/native/objects/running_calls.hpp"
 #include "bindings/native/pickling/load.hpp"
 #include "bindings/native/values/convert.hpp"
 #include "core/graph/copy.hpp"
@@ -74,6 +76,7 @@ class PythonGuest final : public Guest {
     const py::object cls = upcalls().subclasses.attr("get")(name);
     if (cls.is_none()) throw Error("the Python class " + name + " no longer exists.");
     const py::object made = cls(*args);
+    finish_reads();
     Half* half = half_of(made);
     if (half == nullptr)
       throw Error("calling " + name + " gave a " + type_name(made) + ", which has no C++ half.");
@@ -83,17 +86,25 @@ class PythonGuest final : public Guest {
   void call(const void* object, const char* method, const abi::TypeRecord& function,
             void* const* arguments, void* result_memory) override {
     const WithGil gil;
+    const CallFromCpp calling(object);
     py::list args;
     for (std::size_t i = 0; i != function.parameters.size; ++i)
       args.append(argument_to_python(function.parameters[i], arguments[i]));
     const py::object self = python_half(object);
     const py::object result = self.attr(method)(*args);
     const abi::TypeRecord& result_type = function.parts[1]();
-    if (result_memory == nullptr) return;
+    if (result_memory == nullptr) return finish_reads();
     // A hook may return nothing, but an override that does so has forgotten its `return`.
     if (result.is_none() && result_type.kind == Kind::tensor && half_of(self)->object.extended)
       throw py::type_error(type_name(self) + "." + method + " returned None. Return an array.");
+    if (result_type.kind == Kind::tensor && (PyTuple_Check(result.ptr()) || holds_arrays(result))) {
+      throw py::type_error(
+          (half_of(self)->object.extended ? type_name(self) + "." + method : "a Python callable") +
+          " returned a " + type_name(result) +
+          " of several values, and C++ takes one array. Return one, such as numpy.stack(values).");
+    }
     const Value value = from_python(result_type, result);
+    finish_reads();
     if (result_type.construct == nullptr)
       throw py::type_error(
           "a Python callable cannot return a C++ type that has no default constructor.");
@@ -106,6 +117,12 @@ class PythonGuest final : public Guest {
     const py::object self = python_half(object);
     if (half_of(self)->object.type == &guest_callable_type()) return "Python callable";
     return upcalls().subclass_name(py::type::handle_of(self)).cast<std::string>();
+  }
+
+  std::string state_of(const void* object, const TypeEntry& type) override {
+    const WithGil gil;
+    const Half* half = find_half(object, &type);
+    return half != nullptr ? python_state_of(*half) : "";
   }
 
   Object load(const std::shared_ptr<const ArchiveFile>& file, std::string_view key,

@@ -8,6 +8,7 @@
 #include "core/system/options.hpp"
 #include "core/value/guest.hpp"
 #include "core/value/settle.hpp"
+#include "core/value/whole.hpp"
 #include "reflect/cast.hpp"
 
 namespace ironpickle {
@@ -73,7 +74,7 @@ void abi::save_file(const TypeRecord& record, const void* value, const std::file
                     const SaveOptions& options) {
   if (internal::is_of_another_release(options))
     return save_file(record, value, path, internal::upgraded(options));
-  internal::require_buildable(record);
+  internal::require_whole(record, value);
   internal::MessageWriter message;
   message.graph.write_named_root(record, value);
   internal::MemberGraph members;

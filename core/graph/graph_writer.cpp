@@ -229,6 +229,7 @@ void GraphWriter::write_shared(const abi::TypeRecord& record, const void* pointe
   const auto [id, is_new] = identities_.intern(pointee.address, resolved.type, block, sole);
   if (!is_new) return varint(PointerTag{Form::reference, id}.encode());
   if (keeping_) record.pointer->get(pointer, &keep());
+  if (!sole && guest_marks != 0) refuse_guest_state(pointee.address, *resolved.type);
   prefetch_neighbours(pointee.address);
   varint(PointerTag{Form::definition, resolved.row}.encode());
   const abi::TypeRecord& type = *resolved.type->record;
@@ -255,6 +256,7 @@ std::uint64_t GraphWriter::write_kept(const Object& object, std::uint64_t row, b
     return found.id;
   }
   keep() = object.owner;
+  if (!sole) refuse_guest_state(object.owner.get(), *object.type);
   const bool was_inside_cereal = std::exchange(inside_cereal_, false);
   if (was_inside_cereal) islands_.push_back(2 * size());
   varint(PointerTag{Form::definition, row}.encode());
@@ -289,6 +291,7 @@ std::uint64_t GraphWriter::write_kept(const Object& object, std::uint64_t row, b
   const IdentityMap::Found found =
       identities_.intern(part.owner.get(), part.type, control_block_of(&part.owner), false);
   if (found.is_new) keep() = part.owner;
+  refuse_guest_state(part.owner.get(), *part.type);
   const bool was_inside_cereal = std::exchange(inside_cereal_, false);
   if (was_inside_cereal) islands_.push_back(2 * size());
   varint(PointerTag{Form::part, row + 1}.encode());
@@ -299,6 +302,12 @@ std::uint64_t GraphWriter::write_kept(const Object& object, std::uint64_t row, b
   inside_cereal_ = was_inside_cereal;
   if (observer != nullptr && found.is_new) observer->written(found.id, part);
   return found.id;
+}
+
+void GraphWriter::refuse_guest_state(const void* object, const TypeEntry& type) const {
+  if (observer != nullptr) return;
+  if (const std::string reason = guest_refusal(object, type); !reason.empty())
+    throw Refusal(object, "a " + type.label(), reason);
 }
 
 GraphWriter::Resolved& GraphWriter::cached(const abi::TypeRecord& record, abi::Pointee pointee) {

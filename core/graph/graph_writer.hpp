@@ -120,6 +120,7 @@ class GraphWriter : public Output {
   Ownership::Notes& notes() {
     return notes_ ? *notes_ : *(notes_ = std::make_unique<Ownership::Notes>());
   }
+  void refuse_guest_state(const void* object, const TypeEntry& type) const;
 
   Resolved& cached(const abi::TypeRecord& record, abi::Pointee pointee);
   Resolved resolve(const abi::TypeRecord& record, abi::Pointee pointee);

@@ -9,6 +9,7 @@
 #include "core/message/message.hpp"
 #include "core/message/provenance.hpp"
 #include "core/system/options.hpp"
+#include "core/value/whole.hpp"
 
 namespace ironpickle {
 namespace {
@@ -40,7 +41,7 @@ Encoder::~Encoder() = default;
 void Encoder::reset() { state_.reset(); }
 
 Bytes Encoder::dump_value(const abi::TypeRecord& record, const void* value) {
-  internal::require_buildable(record);
+  internal::require_whole(record, value);
   if (!state_ || state_->message.graph.types.size() > most_rows) state_ = std::make_unique<State>();
   internal::MessageWriter& message = state_->message;
   const auto forget = [](internal::GraphWriter* graph) { graph->forget_objects(); };

@@ -5,6 +5,7 @@
 #include "core/message/provenance.hpp"
 #include "core/message/recent_types.hpp"
 #include "core/system/options.hpp"
+#include "core/value/whole.hpp"
 
 namespace ironpickle::abi {
 namespace {
@@ -31,7 +32,7 @@ namespace {
 }  // namespace
 
 Bytes dump_value(const TypeRecord& record, const void* value) {
-  internal::require_buildable(record);
+  internal::require_whole(record, value);
   internal::MessageWriter message;
   message.graph.write_root(record, value);
   message.seal();
@@ -57,6 +58,7 @@ void load_value(const TypeRecord& record, std::span<const std::byte> message,
 }
 
 void clone_value(const TypeRecord& record, const void* value, Receiver receiver) {
+  internal::require_whole(record, value);
   const internal::Value copy = internal::deep_copy(record, value, receiver.blank);
   if (receiver.blank == nullptr) receiver.take(copy.get());
 }

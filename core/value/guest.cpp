@@ -1,7 +1,10 @@
 #include "core/value/guest.hpp"
 
+#include <pthread.h>
+
 #include <array>
-#include <atomic>
+#include <mutex>
+#include <unordered_set>
 
 #include "ironpickle/core/layer.hpp"
 #include "ironpickle/core/record_of.hpp"
@@ -17,6 +20,27 @@ Guest& required_guest() {
   if (Guest* found = guest()) return *found;
   throw Error(
       "this object is implemented in Python, and this process has not imported ironpickle.");
+}
+
+struct Marks {
+  std::mutex mutex;
+  std::unordered_multiset<const void*> objects;
+};
+
+/// Never destroyed: Python frees objects after static destructors have run.
+Marks& marks() {
+  static Marks* const instance = [] {
+    const auto unlock = [] { marks().mutex.unlock(); };
+    pthread_atfork([] { marks().mutex.lock(); }, unlock, unlock);
+    return new Marks;
+  }();
+  return *instance;
+}
+
+bool is_marked(const void* object) {
+  if (guest_marks == 0) return false;
+  const std::lock_guard lock(marks().mutex);
+  return marks().objects.contains(object);
 }
 
 struct GuestCallable final : abi::Callable {
@@ -35,6 +59,26 @@ void set_guest(Guest& guest) {
 }
 
 Guest* guest() { return the_guest; }
+
+std::atomic<std::size_t> guest_marks = 0;
+
+void mark_guest_state(const void* object) {
+  const std::lock_guard lock(marks().mutex);
+  marks().objects.insert(object);
+  ++guest_marks;
+}
+
+void unmark_guest_state(const void* object) {
+  const std::lock_guard lock(marks().mutex);
+  marks().objects.extract(object);
+  --guest_marks;
+}
+
+std::string guest_refusal(const void* object, const TypeEntry& type) {
+  const std::string state = is_marked(object) ? required_guest().state_of(object, type) : "";
+  return state.empty() ? state
+                       : state + ", which C++ would lose. Save it with Python's ironpickle.dumps.";
+}
 
 }  // namespace ironpickle::internal
 

@@ -3,6 +3,7 @@
 // `set_guest` hands it over when the package is imported.
 #pragma once
 
+#include <atomic>
 #include <string>
 
 #include "core/value/member_graph.hpp"
@@ -21,6 +22,8 @@ class Guest : public GuestTypes {
   virtual void call(const void* object, const char* method, const abi::TypeRecord& function,
                     void* const* arguments, void* result_memory) = 0;
   virtual std::string class_name(const void* object) = 0;
+  /// What the object's Python half has that its native half lacks, as a clause. Empty if nothing.
+  virtual std::string state_of(const void* object, const TypeEntry& type) = 0;
   /// The object in a file that holds a pickle, or in one entry of its dict.
   virtual Object load(const std::shared_ptr<const ArchiveFile>& file, std::string_view key,
                       const LoadOptions& options) = 0;
@@ -32,6 +35,16 @@ class Guest : public GuestTypes {
 void set_guest(Guest& guest);
 /// Null in a process that has none.
 Guest* guest();
+
+/// The guest marks each object whose Python half may have state, once for each such half. A save
+/// asks it about no others, as that needs its lock, which a thread that waits for the save may
+/// hold.
+void mark_guest_state(const void* object);
+void unmark_guest_state(const void* object);
+/// Why C++ alone cannot save this object, with the remedy. Empty if it can.
+std::string guest_refusal(const void* object, const TypeEntry& type);
+/// How many marks there are.
+extern std::atomic<std::size_t> guest_marks;
 
 /// The native half of a guest's callable, when a Function holds one. It has no state, and its
 /// Python half has the callable as this attribute.

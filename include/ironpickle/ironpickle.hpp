@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ironpickle/core/archive.hpp"
+#include "ironpickle/core/check_members.hpp"
 #include "ironpickle/core/closure.hpp"
 #include "ironpickle/core/connection.hpp"
 #include "ironpickle/core/layer.hpp"

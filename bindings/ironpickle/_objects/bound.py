@@ -52,9 +52,16 @@ def _importable_metaclass(cls: type) -> type:
         super(metaclass, subclass).__init__(name, bases, namespace, **keywords)
         subclasses.record(subclass, defined_here="__qualname__" in namespace)
 
+    def make(subclass: type, /, *args: Any, **keywords: Any) -> Any:
+        instance = super(metaclass, subclass).__call__(*args, **keywords)
+        _native.is_native(instance)  # Joins its halves, before C++ can meet the native one.
+        return instance
+
     home = vars(sys.modules[cls.__module__])
     metaclass: Any = home.get(_METACLASS) or type(
-        _METACLASS, (type(cls),), {"__module__": cls.__module__, "__init__": initialise}
+        _METACLASS,
+        (type(cls),),
+        {"__module__": cls.__module__, "__init__": initialise, "__call__": make},
     )
     home[_METACLASS] = metaclass
     return metaclass  # type: ignore[no-any-return]

@@ -3,6 +3,7 @@
 #include "bindings/native/classes/members.hpp"
 #include "bindings/native/interpreter/errors.hpp"
 #include "bindings/native/objects/instance.hpp"
+#include "bindings/native/objects/running_calls.hpp"
 #include "bindings/native/values/arguments.hpp"
 #include "reflect/factory.hpp"
 
@@ -18,7 +19,8 @@ void initialise_fields(Half& half, const py::tuple& args, const py::dict& keywor
   if (args.size() > fields.size())
     throw py::type_error(type_name(half.self) + "() takes at most " +
                          std::to_string(fields.size()) + " arguments.");
-  for (std::size_t i = 0; i != args.size(); ++i) set_field(half, *fields[i], args[i]);
+  for (std::size_t i = 0; i != args.size(); ++i)
+    set_field(half, *fields[i], args[i], Seen::by_nobody);
   for (const auto& [key, value] : keywords) {
     const auto name = key.cast<std::string>();
     const auto field = std::find_if(fields.begin() + std::ssize(args), fields.end(),
@@ -26,7 +28,7 @@ void initialise_fields(Half& half, const py::tuple& args, const py::dict& keywor
     if (field == fields.end())
       throw py::type_error(type_name(half.self) + "() got an unexpected or repeated argument '" +
                            name + "'.");
-    set_field(half, **field, value);
+    set_field(half, **field, value, Seen::by_nobody);
   }
 }
 
@@ -48,6 +50,7 @@ void initialise(Half& half, const py::tuple& args, const py::dict& keywords) {
   for (const abi::ConstructorRecord* constructor : constructors)
     overloads.push_back(constructor->parameters);
   const Arguments arguments(type_name(half.self), overloads, args, keywords);
+  finish_reads();
   attach_built(half, construct(type, *constructors[arguments.overload], arguments.addresses.data(),
                                needs_extension(cls)));
 }

@@ -2,6 +2,7 @@
 #include "bindings/native/classes/bind.hpp"
 #include "bindings/native/classes/members.hpp"
 #include "bindings/native/interpreter/arrays.hpp"
+#include "bindings/native/objects/running_calls.hpp"
 #include "bindings/native/values/convert.hpp"
 #include "ironpickle/core/record_of.hpp"
 #include "reflect/cast.hpp"
@@ -15,15 +16,17 @@ std::shared_ptr<Layer> layer_of(py::handle self, bool changes_it = true) {
 }
 
 py::object call(py::handle self, py::handle input) {
+  const RunningCall running;
   const std::shared_ptr<Layer> layer = layer_of(self);
   const Tensor x = to_tensor(input);
   Tensor y;
-  without_gil([&] { y = (*layer)(x); });
+  running.run([&] { y = (*layer)(x); }, dynamic_cast<const void*>(layer.get()));
   return to_array(y);
 }
 
 /// What `super().forward(x)` reaches, so never the Python override.
 py::object forward(py::handle self, py::handle input) {
+  const RunningCall running;
   const std::shared_ptr<Layer> layer = layer_of(self);
   const Object object = native_of(*half_of(self));
   const auto native_forward =
@@ -36,7 +39,7 @@ py::object forward(py::handle self, py::handle input) {
   }
   const Tensor x = to_tensor(input);
   Tensor y;
-  without_gil([&] {
+  running.run([&] {
     object.extended ? native_forward(object.owner.get(), x, y) : void(y = layer->forward(x));
   });
   return to_array(y);
@@ -52,6 +55,7 @@ py::list named_arrays(const Named& tensors) {
 }
 
 py::list named_children(py::handle self) {
+  const RunningCall running;
   py::list pairs;
   for (const auto& [name, child] : layer_of(self, false)->named_children()) {
     const Object object = pointee_of(detail::record_of<std::shared_ptr<Layer>>(), &child);
@@ -75,7 +79,9 @@ T converted(py::handle object) {
 
 template <class Hook>
 std::uint64_t add_hook(std::uint64_t (Layer::*add)(Hook), py::handle self, py::handle hook) {
-  const std::uint64_t id = (*layer_of(self).*add)(converted<Hook>(hook));
+  Hook function = converted<Hook>(hook);
+  const ExclusiveChange changing(required_half(self));
+  const std::uint64_t id = (*layer_of(self).*add)(std::move(function));
   // The hook is given the layer's Python object, which must therefore last.
   if (Half& half = *half_of(self); !half.parent) half.pin();
   return id;
@@ -88,12 +94,15 @@ void bind_layer(py::module_& module) {
   module.def("forward", forward);
   module.def("named_children", named_children);
   module.def("named_parameters", [](py::handle self) {
+    const RunningCall running;
     return named_arrays(layer_of(self, false)->named_parameters());
   });
   module.def("state_dict", [](py::handle self) {
+    const RunningCall running;
     return py::dict(named_arrays(layer_of(self, false)->state_dict()));
   });
   module.def("load_state_dict", [](py::handle self, py::handle state) {
+    const RunningCall running;
     layer_of(self, false)->load_state_dict(converted<StateDict>(state));
   });
   module.def("add_pre_hook", [](py::handle self, py::handle hook) {
@@ -102,8 +111,10 @@ void bind_layer(py::module_& module) {
   module.def("add_hook", [](py::handle self, py::handle hook) {
     return add_hook(&Layer::register_forward_hook, self, hook);
   });
-  module.def("remove_hook",
-             [](py::handle self, std::uint64_t id) { layer_of(self)->remove_hook(id); });
+  module.def("remove_hook", [](py::handle self, std::uint64_t id) {
+    const ExclusiveChange changing(required_half(self));
+    layer_of(self)->remove_hook(id);
+  });
 }
 
 }  // namespace ironpickle::python

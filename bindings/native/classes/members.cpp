@@ -2,10 +2,12 @@
 
 #include <pybind11/stl.h>
 
+#include "bindings/native/classes/container_field.hpp"
 #include "bindings/native/interpreter/errors.hpp"
 #include "bindings/native/objects/bound_class.hpp"
 #include "bindings/native/objects/instance.hpp"
 #include "bindings/native/objects/open_loads.hpp"
+#include "bindings/native/objects/running_calls.hpp"
 #include "bindings/native/values/arguments.hpp"
 #include "bindings/native/values/convert.hpp"
 #include "core/value/walk.hpp"
@@ -25,11 +27,10 @@ bool is_class(const abi::TypeRecord& record) {
   return record.kind == Kind::structure || record.kind == Kind::cereal;
 }
 
-Half& required_half(py::handle self) {
-  Half* half = half_of(self);
-  if (half == nullptr)
-    throw py::type_error("expected a native object, and got " + type_name(self) + ".");
-  return *half;
+/// Changing one while C++ reads it frees no memory.
+bool is_number(const abi::TypeRecord& record) {
+  return record.kind <= Kind::complex ||
+         (record.kind >= Kind::enumeration && record.kind <= Kind::time_point);
 }
 
 struct FieldDescriptor {
@@ -49,6 +50,8 @@ struct FieldDescriptor {
 };
 
 py::object get_field(Half& half, const Field& field) {
+  std::optional<RunningCall> running;
+  if (!is_number(field.type())) running.emplace();
   const Object object = native_of(half);
   const abi::TypeRecord& record = field.type();
   void* address = field.locate(object.owner.get());
@@ -58,13 +61,8 @@ py::object get_field(Half& half, const Field& field) {
   if (held != nullptr && is_class(*held->record) && !is_bound(*held))
     return view_of(half, field, *held);
 
-  py::object value = to_python(record, address, Copies::frozen);
-  // A container behind a shared pointer has other owners, whom a new container would leave behind.
-  const abi::TypeRecord& content =
-      record.kind == Kind::optional || record.kind == Kind::unique ? record.parts[0]() : record;
-  if (content.kind >= Kind::sequence && content.kind <= Kind::array && !value.is_none())
-    value.attr("_write_to")(py::handle(half.self), field.name());
-  return value;
+  return is_container(field) ? show_container(half, field)
+                             : to_python(record, address, Copies::frozen);
 }
 
 /// A view keeps the value that it showed, as a Python name does when an attribute is rebound.
@@ -81,12 +79,12 @@ void detach_views(Half& half, const Field& field) {
   }
 }
 
-py::object call_native(const abi::TypeRecord& result_type, Copies copies,
-                       const std::function<void(void*)>& call) {
+py::object call_native(const RunningCall& running, const abi::TypeRecord& result_type,
+                       Copies copies, const std::function<void(void*)>& call) {
   if (result_type.kind == Kind::none && result_type.size != 0)
     return to_python(result_type, nullptr);
   Value result = result_type.size != 0 ? Value(result_type) : Value();
-  without_gil([&] { call(result.get()); });
+  running.run([&] { call(result.get()); });
   if (result.get() == nullptr) return py::none();
   result.mark_constructed();
   if (!is_class(result_type)) return to_python(result_type, result.get(), copies);
@@ -104,23 +102,25 @@ struct Method {
     std::vector<abi::List<abi::Parameter>> parameters;
     parameters.reserve(overloads.size());
     for (const abi::MethodRecord* overload : overloads) parameters.push_back(overload->parameters);
+    const RunningCall running;
     const Arguments arguments(name, parameters, args, keywords);
     const abi::MethodRecord& method = *overloads[arguments.overload];
     const std::shared_ptr<void> object = receiver(self, *owner, !method.is_const);
     return call_native(
-        method.result(), method.returns_reference ? Copies::frozen : Copies::plain,
+        running, method.result(), method.returns_reference ? Copies::frozen : Copies::plain,
         [&](void* result) { method.call(object.get(), arguments.addresses.data(), result); });
   }
 };
 
 py::object call_closure(py::handle self, const py::args& args) {
+  const RunningCall running;
   const Object object = native_of(required_half(self));
   if (object.type->naming != abi::Naming::closure)
     throw py::type_error("this " + type_name(self) + " is not a closure.");
   const auto* closure = static_cast<const abi::Callable*>(object.owner.get());
   const abi::TypeRecord& function = *closure->function_type();
   const Arguments arguments("closure", {&function.parameters, 1}, args, py::dict());
-  return call_native(function.parts[1](), Copies::plain, [&](void* result) {
+  return call_native(running, function.parts[1](), Copies::plain, [&](void* result) {
     closure->call(function, arguments.addresses.data(), result);
   });
 }
@@ -179,13 +179,16 @@ std::shared_ptr<void> receiver(py::handle self, const abi::TypeRecord& base, boo
   return {object.owner, address};
 }
 
-void set_field(Half& half, const Field& field, py::handle value) {
-  if (field.record->is_const)
-    throw py::attribute_error("the C++ field '" + std::string(field.name()) + "' is const.");
+void set_field(Half& half, const Field& field, py::handle value, Seen seen) {
+  require_assignable(half, field);
+  if (is_container(field) && shows_container(value, half, field)) return;
   Value model;  // A copy, since the conversion runs Python code, which may move the field.
   if (rule_calls(field.type()) != nullptr)
     model = blank_like(field.type(), field.locate(native_of(half).owner.get()));
   const Value converted = from_python(field.type(), value, false, model.get());
+  std::optional<ExclusiveChange> changing;
+  if (seen == Seen::by_anybody && !is_number(field.type())) changing.emplace(half);
+  if (is_container(field)) finish_read(half, field);
   const Object object = mutable_native_of(half);
   const auto is_own_view = [&](const Half* view) {
     return view->self == value.ptr() && view->field == &field;
@@ -214,6 +217,7 @@ void bind_members(py::module_& module) {
         throw py::attribute_error("a C++ field cannot be deleted. Assign to it instead.");
       });
 
+  bind_container_fields(module);
   module.def("members_of", members_of);
   module.def("enumerators_of", enumerators_of);
   module.def("signatures_of", signatures_of);

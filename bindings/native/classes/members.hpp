@@ -5,7 +5,10 @@
 
 namespace ironpickle::python {
 
-void set_field(Half& half, const Field& field, py::handle value);
+/// Who may be using the object on another thread.
+enum class Seen : std::uint8_t { by_anybody, by_nobody };
+
+void set_field(Half& half, const Field& field, py::handle value, Seen seen = Seen::by_anybody);
 
 /// Adds the descriptors, and what `_objects/classes.py` needs to make a class of a Type.
 void bind_members(py::module_& module);

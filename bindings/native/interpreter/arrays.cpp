@@ -182,8 +182,26 @@ std::optional<Tensor> view_of_array(py::handle array) {
   return layout.view(storage_of(as_array, layout.extent()), *dtype);
 }
 
+bool holds_arrays(py::handle object) {
+  if (!PyTuple_Check(object.ptr()) && !PyList_Check(object.ptr())) return false;
+  // NumPy refuses rows of different depths, so the first item of each level speaks for the rest.
+  constexpr int most_axes = 64;
+  auto row = py::reinterpret_borrow<py::object>(object);
+  for (int axis = 0; axis != most_axes && py::len(row) != 0; ++axis) {
+    for (const py::handle item : row) {
+      if (PyFloat_CheckExact(item.ptr()) || PyLong_CheckExact(item.ptr())) continue;
+      if (py::hasattr(item, "__dlpack__")) return true;
+    }
+    row = row[py::int_(0)];
+    if (!PyTuple_Check(row.ptr()) && !PyList_Check(row.ptr())) break;
+  }
+  return false;
+}
+
 Tensor to_tensor(py::handle object) {
   if (object.is_none()) return {};
+  if (PyTuple_Check(object.ptr()) && holds_arrays(object))
+    throw py::type_error("expected one tensor, and got a tuple of them. Pass numpy.stack(values).");
   const bool is_array = py::isinstance<py::array>(object);
   if (!is_array && py::hasattr(object, "__dlpack__")) {
     const py::object values = with_signs_applied(object);

@@ -22,6 +22,8 @@ std::optional<Tensor> view_of_array(py::handle array);
 /// Shares the memory, unless it is read-only, misaligned or big-endian, or torch has negated it by
 /// a flag. The memory stays valid if a torch tensor moves to other memory. Raises TypeError.
 Tensor to_tensor(py::handle object);
+/// Whether it is a tuple or a list with arrays in it, which NumPy would stack and cast.
+bool holds_arrays(py::handle object);
 
 /// The same, and a read-only array is shared too, for one who only reads it.
 Tensor view_or_copy_of(py::handle object);

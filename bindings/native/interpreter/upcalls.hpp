@@ -22,6 +22,10 @@ struct Upcalls {
   py::object from_ticks;
   py::object to_ticks;
   py::object guard;
+  py::object show_field;
+  py::object is_unchanged;
+  py::object unread;
+  py::object finish_reads;
   py::object members_of;
   py::object reduce_storage;
   py::object keep_torch_memory;

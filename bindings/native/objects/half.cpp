@@ -7,6 +7,7 @@
 #include "bindings/native/interpreter/upcalls.hpp"
 #include "bindings/native/objects/bound_class.hpp"
 #include "bindings/native/objects/instance.hpp"
+#include "core/value/guest.hpp"
 #include "ironpickle/reflect/type.hpp"
 #include "reflect/cast.hpp"
 #include "reflect/registry.hpp"
@@ -74,6 +75,7 @@ void Half::attach(Object native) {
   young_index = young_halves().size();
   young_halves().push_back(this);
   generation = 0;
+  if (pinned) mark_guest_state(object.owner.get());
 }
 
 void Half::pin() {
@@ -81,6 +83,7 @@ void Half::pin() {
   pin_index = pinned_halves().size();
   pinned_halves().push_back(this);
   pinned = true;
+  if (object.owner) mark_guest_state(object.owner.get());
   Py_INCREF(self);
 }
 
@@ -90,6 +93,7 @@ void Half::unpin() {
   (all[pin_index] = all.back())->pin_index = pin_index;
   all.pop_back();
   pinned = false;
+  if (object.owner) unmark_guest_state(object.owner.get());
   Py_DECREF(self);
 }
 
@@ -109,6 +113,17 @@ void Half::release() {
   Py_CLEAR(stand_in);
   if (parent) std::erase(half_of(parent)->views, this);
   if (object.owner) forget(*this);
+}
+
+std::string python_state_of(const Half& half) {
+  const py::handle cls = py::type::handle_of(half.self);
+  if (is_subclass(cls, type_of_class(cls)))
+    return "it is an instance of the Python class " + type_name(half.self);
+  // Reading `__dict__` would pin it.
+  PyObject* const* attributes = _PyObject_GetDictPtr(half.self);
+  if (attributes == nullptr || *attributes == nullptr || PyDict_Size(*attributes) == 0) return "";
+  const py::object name = py::reinterpret_borrow<py::object>(*py::handle(*attributes).begin());
+  return "it has the Python attribute " + std::string(py::repr(name));
 }
 
 void free_unused_halves(std::size_t effort) {
@@ -139,6 +154,13 @@ void free_unused_halves(std::size_t effort) {
 Half* half_of(py::handle object) {
   Half* generated = generated_half(object);
   return generated != nullptr ? generated : bound_half(object);
+}
+
+Half& required_half(py::handle self) {
+  Half* half = half_of(self);
+  if (half == nullptr)
+    throw py::type_error("expected a native object, and got " + type_name(self) + ".");
+  return *half;
 }
 
 Half* find_half(const void* address, const TypeEntry* type) {
@@ -188,6 +210,12 @@ Object mutable_native_of(Half& half) {
                          "would be lost. Change a copy.copy() of it, and assign that.");
   }
   return native_of(half);
+}
+
+void require_assignable(Half& half, const Field& field) {
+  if (field.record->is_const)
+    throw py::attribute_error("the C++ field '" + std::string(field.name()) + "' is const.");
+  mutable_native_of(half);
 }
 
 py::object wrap(const Object& object) {

@@ -61,6 +61,11 @@ struct Half {
 
 /// Null unless it is an instance of a generated or a bound class.
 Half* half_of(py::handle object);
+/// The same, or raises TypeError.
+Half& required_half(py::handle self);
+
+/// What it has that a copy of its native half would lack, as a clause. Empty if nothing.
+std::string python_state_of(const Half& half);
 
 /// Frees pinned objects that nothing else holds, looking at about `effort` of them. The collector
 /// counts objects and not bytes, so without this a loop could pile up hundreds of dropped models.
@@ -78,6 +83,9 @@ void age_halves(int generation);
 Object native_of(Half& half);
 /// The same, for something that is about to change it.
 Object mutable_native_of(Half& half);
+
+/// Raises unless Python may change this field of the object.
+void require_assignable(Half& half, const Field& field);
 
 /// The Python object for a native one: the one that it has, or a new one.
 py::object wrap(const Object& object);

@@ -26,6 +26,10 @@ py::object to_python(const abi::TypeRecord& record, const void* value,
 Value from_python(const abi::TypeRecord& record, py::handle object, bool exact = false,
                   const void* model = nullptr);
 
+/// Converts one element of a container, which for a map gives a key and a value.
+void add_element(std::vector<Value>& parts, const abi::TypeRecord& container, py::handle element,
+                 bool exact = false);
+
 /// Whether the exception being handled says that a value did not convert.
 bool is_conversion_error();
 

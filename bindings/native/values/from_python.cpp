@@ -19,8 +19,7 @@ Object copyable_object(const abi::TypeRecord& record, py::handle object) {
   if (half == nullptr) throw_wrong_type(record, object);
   const Object native = native_of(*half);
   if (!is_a(*native.type->record, record)) throw_wrong_type(record, object);
-  if (half->pinned && (!py::type::handle_of(object).is(class_of(*native.type)) ||
-                       py::len(py::getattr(object, "__dict__", py::dict())) != 0)) {
+  if (!python_state_of(*half).empty()) {
     throw_wrong_type(
         record, object,
         " C++ keeps a copy of it, which would lose its Python half. Hold it in a shared_ptr.");
@@ -131,15 +130,11 @@ Value container_from(const abi::TypeRecord& record, py::handle object, bool exac
                           describe(record) + ", and got " + std::to_string(items.size()) + ".");
   }
   for (std::size_t i = 0; i != items.size(); ++i) {
-    if (record.kind != Kind::map) {
-      parts.push_back(
-          from_python(record.parts[record.kind == Kind::tuple ? i : 0](), items[i], exact));
-      continue;
+    if (record.kind == Kind::tuple) {
+      parts.push_back(from_python(record.parts[i](), items[i], exact));
+    } else {
+      add_element(parts, record, items[i], exact);
     }
-    const py::tuple pair{py::object(items[i])};
-    if (pair.size() != 2) throw_wrong_type(record, object, " Pass a dict, or pairs.");
-    parts.push_back(from_python(record.parts[0](), pair[0], exact));
-    parts.push_back(from_python(record.parts[1](), pair[1], exact));
   }
   return composed(record, items.size(), parts, model);
 }
@@ -165,6 +160,16 @@ Value from_python(const abi::TypeRecord& record, py::handle object, bool exact, 
   record.pointer != nullptr ? load_pointer(record, object, value.get())
                             : load_scalar(record, object, value.get(), exact);
   return value;
+}
+
+void add_element(std::vector<Value>& parts, const abi::TypeRecord& container, py::handle element,
+                 bool exact) {
+  if (container.kind != Kind::map)
+    return parts.push_back(from_python(container.parts[0](), element, exact));
+  const py::tuple pair{py::reinterpret_borrow<py::object>(element)};
+  if (pair.size() != 2) throw_wrong_type(container, element, " Pass a dict, or pairs.");
+  parts.push_back(from_python(container.parts[0](), pair[0], exact));
+  parts.push_back(from_python(container.parts[1](), pair[1], exact));
 }
 
 bool is_conversion_error() {

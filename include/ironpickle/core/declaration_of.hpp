@@ -4,21 +4,16 @@
 #include <functional>
 #include <string_view>
 
+#include "ironpickle/core/coverage.hpp"
+#include "ironpickle/core/edit_calls.hpp"
 #include "ironpickle/core/extended.hpp"
 #include "ironpickle/core/value_calls.hpp"
 
 IRONPICKLE_BEGIN_LOCAL
 namespace ironpickle::detail {
 
-/// Folds searches whose results are a Pack of one type or of none: the last match wins.
-template <class... A, class... B>
-constexpr std::conditional_t<sizeof...(B) != 0, Pack<B...>, Pack<A...>> operator|(
-    Pack<A...> /*earlier*/, Pack<B...> /*later*/) {
-  return {};
-}
-
 /// The compiler's note on this error shows the field, as `Field`.
-template <auto Field, bool Storable, bool Writable>
+template <auto Field, bool Storable, bool Writable, bool Once>
 struct CheckField {
   static_assert(
       Storable,
@@ -26,6 +21,17 @@ struct CheckField {
       "give it a cereal serialize function, or leave the field out");
   static_assert(Writable,
                 "ironpickle cannot load this const Field. Name it in construct_from(...)");
+  static_assert(Once,
+                "ironpickle: this Field is named twice, here or in a base's declaration. Name each "
+                "member once");
+};
+
+/// The compiler's note on this error shows the class, as `Type`, and its `Base`.
+template <class Type, class... Base>
+struct CheckBase {
+  static_assert(sizeof...(Base) == 0,
+                "ironpickle would lose this Base of Type. Declare it, and add base<Base>() to "
+                "Type's IRONPICKLE_TYPE; or add transient<Base>() to leave it out");
 };
 
 template <class T>
@@ -70,24 +76,35 @@ struct DeclarationOf {
   }
 
   template <std::size_t I>
-  static constexpr abi::FieldRecord field() {
-    constexpr bool is_const = std::is_const_v<typename All::template At<I>::Member>;
+  static constexpr bool is_const = std::is_const_v<typename All::template At<I>::Member>;
+
+  /// The checks are here since an error in a constant expression would bring others after it.
+  template <std::size_t I>
+  static void* locate(void* object) {
     constexpr bool writable =
-        !is_const || std::is_abstract_v<T> || is_constructor_field(item<I>.name);
-    using Check = CheckField<(item<I>.member), storable<MemberAt<T, I>>(), writable>;
+        !is_const<I> || std::is_abstract_v<T> || is_constructor_field(item<I>.name);
+    using Check = CheckField<(item<I>.member), storable<MemberAt<T, I>>(), writable,
+                             !is_repeated<T>(item<I>.member, I)>;
     static_assert(sizeof(Check) != 0);
-    return {item<I>.name, list_of(item<I>.earlier_names), record_or_none<MemberAt<T, I>>(),
-            [](void* object) -> void* {
-              return std::addressof(stored(static_cast<T*>(object)->*item<I>.member));
-            },
-            is_const};
+    return std::addressof(stored(static_cast<T*>(object)->*item<I>.member));
   }
 
-  template <class B>
-  static constexpr abi::BaseRecord base() {
-    return {record_of<B>,
-            [](void* object) -> void* { return static_cast<B*>(static_cast<T*>(object)); },
-            VirtualBase<T, B>};
+  template <std::size_t I>
+  static constexpr abi::FieldRecord field() {
+    return {item<I>.name, list_of(item<I>.earlier_names), record_or_none<MemberAt<T, I>>(),
+            locate<I>, is_const<I>};
+  }
+
+  template <class B, class... Listed>
+  static void* upcast(void* object) {
+    static_assert((int{std::is_same_v<B, Listed>} + ...) == 1,
+                  "ironpickle: the base B is named twice. Name each base once");
+    return static_cast<B*>(static_cast<T*>(object));
+  }
+
+  template <class B, class... Listed>
+  static constexpr abi::BaseRecord base(Pack<Listed...> /*bases*/) {
+    return {record_of<B>, upcast<B, Listed...>, VirtualBase<T, B>};
   }
 
   template <std::size_t I, class... Args>
@@ -123,6 +140,8 @@ struct DeclarationOf {
 
   static constexpr abi::ConstructorRecord make_rebuild() {
     if constexpr (All::template has<Role::construct_from>) {
+      static_assert(All::template positions<Role::construct_from>.size() == 1,
+                    "ironpickle: a load calls one constructor, so give construct_from once");
       return []<std::size_t... N>(std::index_sequence<N...>) {
         return constructor<All::template positions<Role::construct_from>[0]>(
             InitItem<std::remove_pointer_t<decltype(sole_member(find_member<N, T>()))>...>{});
@@ -144,9 +163,11 @@ struct DeclarationOf {
   static constexpr auto earlier_names =
       collect<const char*, Role::earlier_name>([](auto i) { return item<i()>.name; });
   static constexpr auto bases = collect<abi::BaseRecord, Role::base>(
-      [](auto i) { return base<typename All::template At<i()>::Base>(); });
+      [](auto i) { return base<typename All::template At<i()>::Base>(NamedBases<T>{}); });
   static constexpr auto fields =
       collect<abi::FieldRecord, Role::field>([](auto i) { return field<i()>(); });
+  static constexpr auto edits = collect<const abi::EditCalls*, Role::field>(
+      [](auto i) { return edit_calls_of<MemberAt<T, i()>>(); });
   static constexpr auto enumerators = collect<abi::Enumerator, Role::enumerator>([](auto i) {
     return abi::Enumerator{item<i()>.name, static_cast<std::uint64_t>(item<i()>.value)};
   });
@@ -156,34 +177,53 @@ struct DeclarationOf {
       [](auto i) { return method<i()>(decltype(signature_of(item<i()>.function)){}); });
   static constexpr abi::ConstructorRecord rebuild = make_rebuild();
 
-  static constexpr abi::Declaration make() {
-    []<std::size_t... B>(std::index_sequence<B...>) {
-      static_assert((Declared<typename All::template At<B>::Base> && ...),
-                    "ironpickle: declare each base with IRONPICKLE_TYPE first");
-      static_assert(!std::is_base_of_v<Layer, T> || std::is_same_v<Layer, T> ||
-                        (std::is_base_of_v<Layer, typename All::template At<B>::Base> || ...),
-                    "ironpickle: this type is a layer, so its declaration needs base<...>()");
-    }(typename All::template With<Role::base>{});
+  template <std::size_t... B>
+  static constexpr void check_bases(std::index_sequence<B...> /*listed*/) {
+    constexpr bool are_declared = (Declared<typename All::template At<B>::Base> && ...);
+    static_assert(are_declared, "ironpickle: declare each base with IRONPICKLE_TYPE first");
+    constexpr bool has_layer =
+        !std::is_base_of_v<Layer, T> || std::is_same_v<Layer, T> ||
+        (std::is_base_of_v<Layer, typename All::template At<B>::Base> || ...);
+    static_assert(has_layer,
+                  "ironpickle: this type is a layer, so its declaration needs base<...>()");
+    static_assert([]<class... Left>(Pack<Left...>) { return (std::is_base_of_v<Left, T> && ...); }(
+                      NamedBases<T, Role::transient_base>{}),
+                  "ironpickle: transient<B>() takes a base. For a member, write transient(&T::m)");
+    if constexpr (are_declared && has_layer && std::is_class_v<T>)
+      static_assert(sizeof(*check_of(forgotten_base<T>())) != 0);
+  }
 
+  template <class... Base>
+  static CheckBase<T, Base...>* check_of(Pack<Base...> /*forgotten*/);
+
+  template <std::size_t... I, class... Args>
+  static void run_hooks(std::index_sequence<I...> /*hooks*/, void* object, Args&... args) {
+    (static_cast<void>(std::invoke(item<I>.value, *static_cast<T*>(object), args...)), ...);
+  }
+
+  static constexpr abi::Declaration make() {
+    check_bases(typename All::template With<Role::base>{});
     abi::Declaration made{.name = Description<T>::type_name,
                           .earlier_names = list_of(earlier_names),
                           .bases = list_of(bases),
                           .fields = list_of(fields),
                           .enumerators = list_of(enumerators),
                           .constructors = list_of(constructors),
-                          .methods = list_of(methods)};
+                          .methods = list_of(methods),
+                          .coverage = coverage_of<T>(),
+                          .edits = edits.data()};
     if constexpr (std::is_class_v<T> && (All::template has<Role::construct_from> ||
                                          Constructible<T> || extensible_with<T>())) {
       made.rebuild = &rebuild;
     }
     if constexpr (All::template has<Role::after_load>) {
       made.after_load = [](void* object) {
-        std::invoke(only<Role::after_load>.value, *static_cast<T*>(object));
+        run_hooks(typename All::template With<Role::after_load>{}, object);
       };
     }
     if constexpr (All::template has<Role::migrate>) {
       made.migrate = [](void* object, StoredFields& old) {
-        std::invoke(only<Role::migrate>.value, *static_cast<T*>(object), old);
+        run_hooks(typename All::template With<Role::migrate>{}, object, old);
       };
     }
     if constexpr (extensible<T>()) {

@@ -28,20 +28,32 @@ enum class Role : unsigned char {
   after_load,
   migrate,
   sealed,
+  transient_base,
+  transient_member,
 };
 
 template <std::size_t Count>
 using Names = std::array<const char*, Count>;
 
-template <class B>
+template <class B, Role R = Role::base>
 struct BaseItem {
-  static constexpr Role role = Role::base;
+  static constexpr Role role = R;
   using Base = B;
+};
+
+template <class Owner, class M>
+struct TransientItem {
+  static constexpr Role role = Role::transient_member;
+  using Class = Owner;
+  using Member = M;
+
+  M Owner::* member;
 };
 
 template <class Owner, class M, std::size_t EarlierCount = 0>
 struct FieldItem {
   static constexpr Role role = Role::field;
+  using Class = Owner;
   using Member = M;
 
   const char* name;
@@ -95,6 +107,18 @@ struct IronpickleWords {
     return {name, member};
   }
 
+  /// A base that is left out on purpose. A load leaves it as its constructor made it.
+  template <class B>
+  static constexpr BaseItem<B, Role::transient_base> transient() {
+    return {};
+  }
+
+  /// A member that is left out on purpose, so that `check_members` accepts it.
+  template <class Owner, class M>
+  static constexpr TransientItem<Owner, M> transient(M Owner::* member) {
+    return {member};
+  }
+
   /// One of an enum's values. Stored data finds it by name.
   template <class E>
   static constexpr ValueItem<Role::enumerator, E> value(const char* name, E enumerator) {
@@ -128,6 +152,7 @@ struct IronpickleWords {
   }
 
   /// Called with the object, once the whole graph has loaded, after the hooks of what it holds.
+  /// Several run in their order here, as do several of `migrate`.
   template <class F>
   static constexpr ValueItem<Role::after_load, F> after_load(F hook) {
     return {nullptr, hook};

@@ -138,6 +138,40 @@ struct MethodRecord {
   bool returns_reference;
 };
 
+/// A base or a member that a declaration names, whether it is saved or transient.
+struct NamedPart {
+  /// The base, or the class that has the member.
+  const std::type_info* type;
+  /// The address of a pointer to the member. Null for a base.
+  const void* member;
+  /// Without a base's virtual bases and the padding at its end.
+  std::size_t size;
+};
+
+/// What the library needs to look for forgotten bases: see reflect/forgotten_bases.cpp.
+struct Coverage {
+  List<NamedPart> parts;
+  /// Of the class, without the padding at its end.
+  std::size_t data_size;
+};
+
+/// Reads and changes a part of a container, and leaves its other elements as they are. `parts` are
+/// as for `TypeRecord::fill`, and a visitor is called as by `TypeRecord::visit`.
+struct EditCalls {
+  std::uint32_t record_size = sizeof(EditCalls);
+  std::size_t (*size)(void* container) = nullptr;
+  void (*visit_at)(void* container, std::size_t index, Callback<std::size_t, void*>) = nullptr;
+  /// Replaces `removed` elements from `first` on with `count` new ones. Returns false, and changes
+  /// nothing, if the container has to be built again for that.
+  bool (*splice)(void* container, std::size_t first, std::size_t removed, std::size_t count,
+                 void* const* parts) = nullptr;
+
+  /// For a set or a map with unique keys. `put` replaces the value of a key that it finds.
+  void (*visit_key)(void* container, void* key, Callback<std::size_t, void*>) = nullptr;
+  void (*put)(void* container, void* const* parts) = nullptr;
+  void (*erase_key)(void* container, void* key) = nullptr;
+};
+
 /// What IRONPICKLE_TYPE said about a class or an enum.
 struct Declaration {
   std::uint32_t record_size = sizeof(Declaration);
@@ -156,6 +190,13 @@ struct Declaration {
   const std::type_info* extended_type = nullptr;
   /// For a concrete layer: calls its own `forward`, and not an override.
   void (*native_forward)(void* object, const Tensor& input, Tensor& output) = nullptr;
+
+  // Release 0.1.0 ends here.
+
+  /// Null if the compiler has proved that no base is forgotten.
+  const Coverage* coverage = nullptr;
+  /// For each field: the calls for its container, also inside an optional or a unique_ptr, or null.
+  const EditCalls* const* edits = nullptr;
 };
 
 /// How objects of a class get onto the heap, as its own `new` and `delete` would have it.

@@ -65,6 +65,10 @@ TEST(Abi, RecordsThatMayGrowKeepTheirOffsets) {
                       &D::enumerators, &D::constructors, &D::methods, &D::rebuild, &D::after_load,
                       &D::migrate, &D::extended_type, &D::native_forward),
               ElementsAre(0, 8, 16, 32, 48, 64, 80, 96, 112, 120, 128, 136, 144));
+  EXPECT_THAT(offsets(&D::coverage, &D::edits), ElementsAre(152, 160));
+  EXPECT_THAT(offsets(&EditCalls::size, &EditCalls::visit_at, &EditCalls::splice,
+                      &EditCalls::visit_key, &EditCalls::put, &EditCalls::erase_key),
+              ElementsAre(8, 16, 24, 32, 40, 48));
   EXPECT_THAT(offsets(&HeapCalls::allocate, &HeapCalls::deallocate, &HeapCalls::share,
                       &HeapCalls::make_shared),
               ElementsAre(8, 16, 24, 32));
@@ -94,6 +98,9 @@ TEST(Abi, FixedRecordsKeepTheirLayouts) {
                       &FieldRecord::locate, &FieldRecord::is_const),
               ElementsAre(0, 8, 24, 32, 40));
   EXPECT_THAT(offsets(&BaseRecord::type, &BaseRecord::upcast, &BaseRecord::is_virtual),
+              ElementsAre(0, 8, 16));
+  EXPECT_THAT(offsets(&Coverage::parts, &Coverage::data_size), ElementsAre(0, 16));
+  EXPECT_THAT(offsets(&NamedPart::type, &NamedPart::member, &NamedPart::size),
               ElementsAre(0, 8, 16));
   EXPECT_THAT(offsets(&Parameter::name, &Parameter::type, &Parameter::passing),
               ElementsAre(0, 8, 16));

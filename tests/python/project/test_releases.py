@@ -5,7 +5,7 @@ import re
 import pytest
 from processes import output_of, python, run
 from releases import build_with_cmake, check
-from toolchain import EXAMPLES, IRONPICKLE, PREFIX, Toolchain
+from toolchain import EXAMPLES, IRONPICKLE, PREFIX, SOURCES, Toolchain
 
 pytestmark = pytest.mark.slow
 
@@ -121,6 +121,40 @@ def test_its_plugin_takes_a_python_subclass_today(old):
         files=[old / "liblayers.so"],
     )
     python("assert ip.loads(data)(np.float32([-1, 2])).tolist() == [-1, 0]", data=data)
+
+
+def test_its_plugin_may_leave_out_a_base_and_has_its_containers_edited_today(release, tmp_path):
+    (tmp_path / "old.cpp").write_text("""
+        #include "tables.cpp"
+        struct Forgetful : Entry { int x = 0; };
+        IRONPICKLE_TYPE(Forgetful, "Forgetful", field("x", &Forgetful::x),
+                        field("y", &Forgetful::x));
+    """)
+    flags = [f"-I{SOURCES}", *built_against(release)]
+    plugin = Toolchain().library(tmp_path / "libold.so", tmp_path / "old.cpp", *flags)
+    data = python(
+        """
+        old = ip.load_plugin("libold.so")
+        table = old.Table(vector=[old.Entry(4)], map={1: old.Entry(5), 2: old.Entry(6)})
+        table.bits = [True]
+        table.warm()
+        table.vector.insert(0, old.Entry(7))
+        table.bits.append(False)
+        table.map.update({2: old.Entry(8), 3: old.Entry(9)})
+        del table.map[3]
+        assert table.warm() == [7, 8]
+        send(ip.dumps((table, old.Forgetful(x=3))))
+        """,
+        files=[plugin],
+    )
+    python(
+        """
+        table, forgetful = ip.loads(data)
+        assert (list(table.map), table.vector[1].key, table.bits) == ([1, 2], 4, [True, False])
+        assert forgetful.y == 3
+        """,
+        data=data,
+    )
 
 
 def test_what_its_python_package_stores_loads_today(release):

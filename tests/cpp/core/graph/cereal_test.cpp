@@ -142,7 +142,7 @@ struct HalfMoved : Named {};
 
 CEREAL_CLASS_VERSION(legacy::Versioned<1>, 1)
 CEREAL_CLASS_VERSION(legacy::Versioned<2>, 2)
-IRONPICKLE_TYPE(legacy::HalfMoved, "legacy.HalfMoved");
+IRONPICKLE_TYPE(legacy::HalfMoved, "legacy.HalfMoved", transient<legacy::Named>());
 CEREAL_REGISTER_TYPE(legacy::Square)
 CEREAL_REGISTER_POLYMORPHIC_RELATION(legacy::Shape, legacy::Square)
 IRONPICKLE_TYPE(legacy::Declared, "legacy.Declared", field("shape", &legacy::Declared::shape),

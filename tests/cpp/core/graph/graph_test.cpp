@@ -34,6 +34,10 @@ struct Orphan : Node {};
 
 struct Twice {
   Link link;
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(link, link);
+  }
 };
 
 /// Each object that it writes is freed before the next one is made.
@@ -60,9 +64,7 @@ struct Outer {
 }  // namespace graph
 
 IRONPICKLE_FIELDS(graph::Node, peers, labelled, children, parent, label, name);
-IRONPICKLE_TYPE(graph::Orphan, "graph.Orphan");
-IRONPICKLE_TYPE(graph::Twice, "graph.Twice", field("one", &graph::Twice::link),
-                field("two", &graph::Twice::link));
+IRONPICKLE_TYPE(graph::Orphan, "graph.Orphan", transient<graph::Node>());
 IRONPICKLE_FIELDS(graph::Inner, value);
 IRONPICKLE_FIELDS(graph::Outer, inner);
 

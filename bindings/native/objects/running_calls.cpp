@@ -1,0 +1,183 @@
+#include "bindings/native/objects/running_calls.hpp"
+
+#include <pthread.h>
+
+#include <chrono>
+#include <thread>
+#include <unordered_map>
+
+#include "bindings/native/interpreter/errors.hpp"
+#include "bindings/native/interpreter/upcalls.hpp"
+#include "ironpickle/reflect/error.hpp"
+#include "reflect/cast.hpp"
+#include "reflect/registry.hpp"
+
+namespace ironpickle::python {
+namespace {
+
+constexpr std::chrono::seconds longest_wait{10};
+
+struct AllThreads {
+  int calls = 0;
+  int changes = 0;
+  /// The changes that are waiting, and the calls that their threads are inside.
+  int waiting = 0;
+  int calls_of_waiting = 0;
+  /// Counts the stretches of time in which some change is waiting.
+  std::uint64_t round = 0;
+} all_threads;
+
+thread_local struct ThisThread {
+  int calls = 0;
+  int paused_calls = 0;
+  int changes = 0;
+  /// The last round in which one of its calls ended.
+  std::uint64_t round = 0;
+  /// As given to `RunningCall::run`, while that work runs.
+  const void* layer = nullptr;
+  /// C++ has called Python on a thread of its own, perhaps for a call on another.
+  bool is_helper = false;
+} this_thread;
+
+/// A child process has only the thread that forked.
+[[maybe_unused]] const int forget_other_threads = pthread_atfork(nullptr, nullptr, [] {
+  all_threads = {
+      .calls = this_thread.calls, .changes = this_thread.changes, .round = all_threads.round};
+});
+
+void let_others_run() {
+  without_gil([] { std::this_thread::sleep_for(std::chrono::microseconds(100)); });
+}
+
+void wait_a_moment() {
+  let_others_run();
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
+void count_calls(int more) {
+  all_threads.calls += more;
+  this_thread.calls += more;
+}
+
+bool another_is_changing() { return all_threads.changes != this_thread.changes; }
+
+/// Threads that call in a loop would keep a change waiting for ever. So each may make one more
+/// call, which may be what a running one is waiting for, and then lets the change go first.
+bool must_give_way() {
+  return all_threads.waiting != 0 && this_thread.round == all_threads.round &&
+         this_thread.calls == 0 && this_thread.changes == 0 && !this_thread.is_helper;
+}
+
+bool points_weakly_at(const abi::TypeRecord& holder, const abi::TypeRecord& target) {
+  if (holder.kind == abi::Kind::weak) return is_a(target, holder.parts[0]());
+  return std::any_of(holder.parts.begin(), holder.parts.end(),
+                     [&](abi::RecordOf part) { return points_weakly_at(part(), target); });
+}
+
+bool may_have_weak_owners(const TypeEntry& type) {
+  static auto& known = *new std::unordered_map<const TypeEntry*, std::pair<std::uint64_t, bool>>;
+  auto& [as_of, answer] = known[&type];
+  if (const std::uint64_t now = registrations(); as_of != now) {
+    answer = std::ranges::any_of(listed_types(), [&](const TypeEntry* holder) {
+      return std::ranges::any_of(holder->fields, [&](const Field& field) {
+        return points_weakly_at(field.type(), *type.record);
+      });
+    });
+    as_of = now;
+  }
+  return answer;
+}
+
+bool may_be_in_use(const Half& half) {
+  if (half.parent) return may_be_in_use(*half_of(half.parent));
+  return half.object.owner && (half.object.owner.use_count() > half.own_count ||
+                               may_have_weak_owners(*half.object.type));
+}
+
+/// Counts a change as waiting.
+struct Waiting {
+  Waiting() {
+    if (all_threads.waiting++ == 0) ++all_threads.round;
+    all_threads.calls_of_waiting += calls;
+  }
+  Waiting(const Waiting&) = delete;
+  Waiting& operator=(const Waiting&) = delete;
+  ~Waiting() {
+    --all_threads.waiting;
+    all_threads.calls_of_waiting -= calls;
+  }
+
+  int calls = this_thread.calls;
+};
+
+void wait_for_calls(const Half& half) {
+  const Waiting waiting;
+  const auto deadline = std::chrono::steady_clock::now() + longest_wait;
+  for (;; wait_a_moment()) {
+    if (another_is_changing()) continue;
+    const int excused = this_thread.calls != 0 ? all_threads.calls_of_waiting : 0;
+    if (this_thread.is_helper || all_threads.calls == excused || !may_be_in_use(half)) return;
+    if (std::chrono::steady_clock::now() < deadline) continue;
+    throw Error(
+        "cannot change this " + type_name(half.self) +
+        ": another thread is running C++ code that may be using it, and has not returned in " +
+        std::to_string(longest_wait.count()) + " seconds. Wait for that thread first.");
+  }
+}
+
+}  // namespace
+
+void finish_reads() {
+  if (PyDict_Size(upcalls().unread.ptr()) != 0) upcalls().finish_reads();
+}
+
+RunningCall::RunningCall() {
+  while (another_is_changing() || must_give_way()) wait_a_moment();
+  count_calls(1);
+}
+
+RunningCall::~RunningCall() {
+  count_calls(-1);
+  if (all_threads.waiting != 0) this_thread.round = all_threads.round;
+}
+
+void RunningCall::run(const std::function<void()>& work, const void* layer) const {
+  finish_reads();
+  const auto restore = [outer = this_thread.layer](ThisThread* thread) { thread->layer = outer; };
+  const std::unique_ptr<ThisThread, decltype(restore)> at_the_end(&this_thread, restore);
+  this_thread.layer = layer;
+  without_gil(std::cref(work));
+}
+
+CallFromCpp::CallFromCpp(const void* object)
+    : outer_layer_(std::exchange(this_thread.layer, nullptr)),
+      was_helper_(this_thread.is_helper),
+      pauses_(outer_layer_ == object) {
+  this_thread.is_helper |= this_thread.calls + this_thread.paused_calls == 0;
+  if (!pauses_) return;
+  count_calls(-1);
+  ++this_thread.paused_calls;
+}
+
+CallFromCpp::~CallFromCpp() {
+  this_thread.layer = outer_layer_;
+  this_thread.is_helper = was_helper_;
+  if (!pauses_) return;
+  while (another_is_changing()) let_others_run();
+  count_calls(1);
+  --this_thread.paused_calls;
+}
+
+ExclusiveChange::ExclusiveChange(Half& half) {
+  const bool is_alone = all_threads.calls == this_thread.calls && !another_is_changing();
+  if (this_thread.changes == 0 && !is_alone) wait_for_calls(half);
+  ++all_threads.changes;
+  ++this_thread.changes;
+}
+
+ExclusiveChange::~ExclusiveChange() {
+  --all_threads.changes;
+  --this_thread.changes;
+}
+
+}  // namespace ironpickle::python
