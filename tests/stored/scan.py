@@ -9,6 +9,7 @@ import io
 import itertools
 import pickle
 import re
+from pathlib import Path
 
 from reader import NAMES, rows, sections, varint
 
@@ -20,7 +21,7 @@ REBUILD = "ironpickle._rebuild"
 
 def names_in(path):
     """In a file, or in all the files under a folder."""
-    files = [path] if path.is_file() else path.rglob("*")
+    files = [path] if path.is_file() else filter(Path.is_file, path.rglob("*"))
     scan = Scan()
     for file in files:
         if file.suffix == ".ipk":

@@ -146,6 +146,14 @@ class SeparateParameters(Parameters):
         ip.save_parameters(value, path, prefix="encoder", dtype="bf16", separate=True)
 
 
+class UnfinishedParameters(SeparateParameters):
+    """As a kill leaves them: an old file, and its successor, which has not been moved out yet."""
+
+    def write(self, value, path):
+        super().write(value | {"steps": np.int64([6])}, path)
+        super().write({"steps": value["steps"]}, path / "+incoming.ipk")
+
+
 class FromSafetensors(File):
     """Its metadata is in a note, which a conversion back restores."""
 
