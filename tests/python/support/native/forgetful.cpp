@@ -95,7 +95,7 @@ IRONPICKLE_TYPE(Twice, "Twice", base<Left>(), field("x", &Twice::x));
 #endif
 
 template <class Self>
-struct Between : Base {};
+struct Between : Base {};  // NOLINT(bugprone-crtp-constructor-accessibility)
 
 // clang-format off
 struct Tagged : Tag { long cache = 0; int x = 0; };
