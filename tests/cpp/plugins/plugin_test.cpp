@@ -78,7 +78,7 @@ TEST(Trust, TakesOnlyWellFormedDigests) {
   EXPECT_FALSE(ip::Trust{digest}.allows("blake2b:" + std::string(64, 'b')));
   EXPECT_FALSE(ip::Trust().allows(digest));
   expect_error<ip::Error>([] { ip::Trust{"layers"}.allows(""); },
-                          {"'layers'", "64 lower-case hex digits"});
+                          {"entry 1 of trust", "64 hex digits"});
 }
 
 }  // namespace
