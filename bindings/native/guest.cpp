@@ -87,6 +87,16 @@ class PythonGuest final : public Guest {
             void* const* arguments, void* result_memory) override {
     const WithGil gil;
     const CallFromCpp calling(object);
+    try {
+      call_python(object, method, function, arguments, result_memory);
+    } catch (...) {
+      finish_reads();  // C++ may catch this, and go on to change a field.
+      throw;
+    }
+  }
+
+  static void call_python(const void* object, const char* method, const abi::TypeRecord& function,
+                          void* const* arguments, void* result_memory) {
     py::list args;
     for (std::size_t i = 0; i != function.parameters.size; ++i)
       args.append(argument_to_python(function.parameters[i], arguments[i]));

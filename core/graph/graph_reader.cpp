@@ -194,12 +194,14 @@ void GraphReader::read_object_root() {
 
 void GraphReader::finish() {
   if (!at_end()) throw_corrupt("there are bytes after the last value");
+  if (rare_) rare_->expiring.clear();
   if (unsettled) {
     Settler settler;
     for (const Slot& slot : objects_) {
       if (slot.state != State::part) settler.expect(slot.owner.get(), slot.type);
     }
     settler.run(root_record_, root_address_);
+    if (rare_) require_parts_unmoved();
   }
   finished_ = true;
 }

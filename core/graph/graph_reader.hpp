@@ -174,6 +174,7 @@ class GraphReader : public abi::Reader {
   std::uint64_t read_part(PointerTag tag);
   std::uint64_t claim_part(PointerTag tag);
   PartPath read_path();
+  void require_parts_unmoved() const;
   void build_object(std::uint64_t id, abi::RecordOf target_of);
   void refer_to_unconstructed(std::uint64_t id, abi::RecordOf target_of);
   /// Loads a value that may lie inside a cereal type. Reflection cannot see into those, so `finish`
@@ -223,7 +224,20 @@ class GraphReader : public abi::Reader {
   std::uint64_t objects_left_;
   std::map<std::uint64_t, Extent> extents_;
 
-  std::unique_ptr<PartFinder> part_finder_;
+  /// What few graphs need.
+  struct Rare {
+    struct Part {
+      std::uint64_t id;
+      std::uint64_t whole;
+      PartPath path;
+    };
+    std::vector<Part> parts;
+    PartFinder part_finder;
+    /// By their numbers: owners of nothing, for the weak pointers that arrive expired.
+    std::map<std::uint64_t, std::shared_ptr<void>> expiring;
+  };
+  Rare& rare() { return rare_ ? *rare_ : *(rare_ = std::make_unique<Rare>()); }
+  std::unique_ptr<Rare> rare_;
   Unprobed unprobed_;
 
   Value root_;

@@ -194,17 +194,31 @@ void GraphWriter::write_cereal(const abi::TypeRecord& record, const void* value)
 void GraphWriter::write_pointer(const abi::TypeRecord& record, const void* pointer) {
   std::shared_ptr<void> locked;
   const abi::Pointee pointee = record.pointer->get(pointer, &locked);
-  if (pointee.address == nullptr) return varint(0);
-  if (record.kind == Kind::weak && externals == nullptr && !identities_.has(pointee.address) &&
-      !(ownership && ownership->is_owned(pointee.address))) {
-    notes().left_out.push_back(pointee_of(record, pointer));
-    return varint(0);
+  if (record.kind == Kind::weak && externals == nullptr) {
+    if (pointee.address == nullptr) return write_expired(pointer);
+    if (!identities_.has(pointee.address) && !(ownership && ownership->is_owned(pointee.address))) {
+      notes().left_out.push_back(pointee_of(record, pointer));
+      return write_expired(pointer);
+    }
   }
+  if (pointee.address == nullptr || is_unknown_member(record, pointer)) return varint(0);
   if (record.kind != Kind::unique) return write_shared(record, pointer, pointee, false);
 
   const Resolved resolved = resolve(record, pointee);
   varint(PointerTag{Form::definition, resolved.row}.encode());
   detail::nested(*this, [&] { write(*resolved.type->record, pointee.address); });
+}
+
+void GraphWriter::write_expired(const void* weak_pointer) {
+  const void* block = control_block_of(weak_pointer);
+  if (block == nullptr) return varint(0);
+  auto& numbers = notes().expired;
+  varint(PointerTag{Form::external, numbers.try_emplace(block, numbers.size()).first->second}
+             .encode());
+}
+
+bool GraphWriter::is_unknown_member(const abi::TypeRecord& record, const void* pointer) const {
+  return only_members && pointee_of(record, pointer).type == nullptr;
 }
 
 void GraphWriter::write_shared(const abi::TypeRecord& record, const void* pointer,
@@ -215,7 +229,8 @@ void GraphWriter::write_shared(const abi::TypeRecord& record, const void* pointe
   const bool is_bare = !keeping_ || (sole && externals == nullptr && !inside_cereal_ && !ownership);
   if (resolved.type == nullptr || !is_bare || record.kind == Kind::weak) [[unlikely]] {
     [&]() __attribute__((noinline)) {
-      if (only_members && record.kind != Kind::shared) return varint(0);
+      if (only_members && (record.kind != Kind::shared || is_unknown_member(record, pointer)))
+        return varint(0);
       const Resolved found = resolve(record, pointee);
       Object object{nullptr, found.type, found.extended};
       record.pointer->get(pointer, &object.owner);

@@ -111,6 +111,9 @@ class GraphWriter : public Output {
   void write_tagged(const abi::TypeRecord& record, const void* value);
   void write_cereal(const abi::TypeRecord& record, const void* value);
   void write_pointer(const abi::TypeRecord& record, const void* pointer);
+  /// Weak pointers to different objects stay different, so that they can be a map's keys.
+  void write_expired(const void* weak_pointer);
+  bool is_unknown_member(const abi::TypeRecord& record, const void* pointer) const;
   void write_shared(const abi::TypeRecord& record, const void* pointer, abi::Pointee pointee,
                     bool sole);
   /// The slow path of `write_shared`, which also keeps the object alive and tells the observer.

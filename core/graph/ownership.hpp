@@ -24,8 +24,8 @@
 
 namespace ironpickle::internal {
 
-/// What tells the owners of `std::shared_ptr`s apart. The standard only lets one compare those, by
-/// `owner_before`, which cannot be hashed.
+/// What tells the owners of standard shared or weak pointers apart. The standard only lets one
+/// compare those, by `owner_before`, which cannot be hashed.
 inline const void* control_block_of(const void* shared_pointer) {
   static_assert(sizeof(std::shared_ptr<void>) == 2 * sizeof(void*));
   const void* block = nullptr;
@@ -40,6 +40,8 @@ class Ownership {
   struct Notes {
     /// The objects of the weak pointers that it wrote as expired.
     std::vector<Object> left_out;
+    /// By control block: the numbers of all weak pointers that it wrote as expired.
+    std::unordered_map<const void*, std::uint64_t> expired;
     /// Whether a weak pointer was the first to lead to an object.
     bool followed_weak = false;
     std::unordered_set<const void*> extended;

@@ -120,6 +120,15 @@ void GraphReader::read_shared(const abi::TypeRecord& record, void* pointer) {
 [[gnu::noinline]] void GraphReader::read_shared_slowly(const abi::TypeRecord& record, void* pointer,
                                                        PointerTag tag) {
   if (tag.encode() == 0) return record.pointer->set(pointer, nullptr, nullptr);
+  if (tag.form == Form::external && externals.empty()) {
+    if (record.kind != Kind::weak) return record.pointer->set(pointer, nullptr, nullptr);
+    std::shared_ptr<void>& owner = rare().expiring[tag.number];
+    if (!owner) {
+      count_object(object_overhead);
+      owner = std::make_shared<char>();
+    }
+    return record.pointer->set(pointer, std::shared_ptr(owner), nullptr);
+  }
   const abi::TypeRecord& target = record.parts[0]();
   if (tag.form == Form::external && tag.number >= externals.size()) fail(abi::Fault::bad_value);
   const Object found = tag.form == Form::external ? externals[tag.number]
@@ -204,17 +213,29 @@ std::uint64_t GraphReader::read_part(PointerTag tag) {
   if (part.state != State::skipped || whole.state == State::part || extents_.contains(id))
     fail(abi::Fault::bad_value);
 
-  if (!part_finder_) part_finder_ = std::make_unique<PartFinder>();
-  const Located found = part_finder_->find({whole.type->record, whole.owner.get()}, path,
-                                           whole.state != State::whole);
+  const Located found = rare().part_finder.find({whole.type->record, whole.owner.get()}, path,
+                                                whole.state != State::whole);
   if (found.record == nullptr) {
     std::string steps;
     for (const std::string& step : path) steps += step.empty() ? "" : "." + step;
     throw SchemaError("a pointer leads to " + quote(steps) + " in a " + whole.type->label() +
                       ", which has no such part here. Restore that field, or add was(...) to it.");
   }
+  rare().parts.push_back({id, whole_id, path});
   part = {{whole.owner, found.value}, &entry_of(*found.record), part.row, State::part};
   return id;
+}
+
+void GraphReader::require_parts_unmoved() const {
+  PartFinder finder;
+  for (const auto& [id, whole_id, path] : rare_->parts) {
+    const Slot& whole = objects_[whole_id];
+    const Located found = finder.find({whole.type->record, whole.owner.get()}, path, false);
+    if (found.value == objects_[id].owner.get() && found.record == objects_[id].type->record)
+      continue;
+    throw LoadError("an after_load hook has moved or removed a part of a " + whole.type->label() +
+                    " that a pointer leads to. Have the hook leave that container as it is.");
+  }
 }
 
 void GraphReader::refer_to_unconstructed(std::uint64_t id, abi::RecordOf target_of) {

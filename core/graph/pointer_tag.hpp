@@ -10,7 +10,8 @@ struct PointerTag {
     part = 0,        // `number` is 1 + a row of the type table, and the whole and a path follow
     definition = 1,  // `number` is in the type table, and the object follows
     reference = 2,   // `number` counts the shared objects that were defined before it
-    external = 3,    // `number` is in a list that travels beside the message
+    external =
+        3,  // `number` is in a list that travels beside the message, or names an expired object
   };
 
   Form form;

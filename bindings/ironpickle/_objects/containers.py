@@ -180,10 +180,16 @@ class FieldList(_Guarded, MutableSequence[Any]):
     def reverse(self) -> None:
         self._field.rearrange(self._owner, list(reversed(self._places())))
 
-    @_changing
     def sort(self, *, key: Callable[[Any], Any] | None = None, reverse: bool = False) -> None:
-        keys = self._now() if key is None else [key(value) for value in self._now()]
-        order: list[Any] = sorted(range(len(keys)), key=keys.__getitem__, reverse=reverse)
+        """The order is found first, since `key` may wait for a thread that calls C++."""
+        values = self._plain if self._owner is None else self._now()
+        keys = values if key is None else [key(value) for value in values]
+        self._reorder(sorted(range(len(keys)), key=keys.__getitem__, reverse=reverse))
+
+    @_changing
+    def _reorder(self, order: list[Any]) -> None:
+        if len(order) != len(self._places()):
+            raise ValueError("list modified during sort")
         self._field.rearrange(self._owner, order)
 
     def __add__(self, other: Any) -> list[Any]:

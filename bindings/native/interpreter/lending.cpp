@@ -13,7 +13,7 @@ constexpr const char* untaken_name = "dltensor";
 struct Loan {
   Tensor tensor;
   Tensor::Shape strides;
-  DLManagedTensor managed{};
+  DLManagedTensor managed;
 };
 
 void give_back(DLManagedTensor* managed) {
@@ -42,7 +42,9 @@ py::capsule lend_array(py::handle array) {
   drop_postponed();
   const std::optional<Tensor> tensor = view_of_array(array);
   if (!tensor) throw py::type_error("a tensor cannot have this array's dtype or layout.");
-  auto loan = std::make_unique<Loan>(Loan{*tensor, usual_strides(*tensor)});
+  auto loan = std::make_unique<Loan>();
+  loan->tensor = *tensor;
+  loan->strides = usual_strides(*tensor);
   const auto dtype = static_cast<unsigned>(tensor->dtype());
   loan->managed = {.dl_tensor = {.data = tensor->data(),
                                  .device = {kDLCPU, 0},

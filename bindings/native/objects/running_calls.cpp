@@ -110,6 +110,19 @@ struct Waiting {
   int calls = this_thread.calls;
 };
 
+/// Python code that converts a value runs in the middle of a change, and may wait for this thread.
+void wait_for_changes() {
+  auto deadline = std::chrono::steady_clock::now() + longest_wait;
+  for (; another_is_changing() || must_give_way(); wait_a_moment()) {
+    const auto now = std::chrono::steady_clock::now();
+    if (!another_is_changing()) deadline = now + longest_wait;
+    if (now < deadline) continue;
+    throw Error("cannot call C++: another thread has been changing a field for " +
+                std::to_string(longest_wait.count()) +
+                " seconds. If it waits for this one, compute its new value before the change.");
+  }
+}
+
 void wait_for_calls(const Half& half) {
   const Waiting waiting;
   const auto deadline = std::chrono::steady_clock::now() + longest_wait;
@@ -132,7 +145,7 @@ void finish_reads() {
 }
 
 RunningCall::RunningCall() {
-  while (another_is_changing() || must_give_way()) wait_a_moment();
+  if (another_is_changing() || must_give_way()) wait_for_changes();
   count_calls(1);
 }
 

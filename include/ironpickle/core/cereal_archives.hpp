@@ -87,7 +87,7 @@ class IRONPICKLE_API OutputArchive
     return (*this)(value);
   }
 
-  // NOLINTNEXTLINE(readability-identifier-naming): cereal's name.
+  // NOLINTNEXTLINE(*-identifier-naming, *-shadowing-base-method): it replaces cereal's.
   IRONPICKLE_LOCAL std::uint32_t registerSharedPointer(const std::shared_ptr<const void>& pointer) {
     return abi::number_cereal_pointer(*cursor_, pointer);
   }
@@ -125,7 +125,7 @@ class IRONPICKLE_API InputArchive
     return (*this)(value);
   }
 
-  // NOLINTBEGIN(readability-identifier-naming): cereal's names.
+  // NOLINTBEGIN(*-identifier-naming, *-shadowing-base-method): they replace cereal's.
   IRONPICKLE_LOCAL void registerSharedPointer(std::uint32_t number, std::shared_ptr<void> pointer) {
     if ((number & abi::message_wide_number) == 0)
       return Base::registerSharedPointer(number, std::move(pointer));
@@ -135,7 +135,7 @@ class IRONPICKLE_API InputArchive
     if ((number & abi::message_wide_number) == 0) return Base::getSharedPointer(number);
     return abi::find_cereal_pointer(*cursor_, number);
   }
-  // NOLINTEND(readability-identifier-naming)
+  // NOLINTEND(*-identifier-naming, *-shadowing-base-method)
 
   template <class T>
   IRONPICKLE_LOCAL void through_cereal(T& value) {

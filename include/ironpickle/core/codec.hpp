@@ -198,7 +198,7 @@ void load_keyed(abi::Reader& in, C& container, bool checked = false) {
         last = container.emplace_hint(after_equals(container, last), std::move(key));
       }
       if (checked) require_last(in, container, last);
-      // Expired weak pointers all load as one empty key.
+      // 0.1.0 wrote all expired weak pointers as one empty key.
       if (container.size() != loaded && !KindIs<PartOf<C>, Kind::weak>) {
         fail(in, pointer_free<PartOf<C>>() ? abi::Fault::equal_keys : abi::Fault::equal_pointees);
       }

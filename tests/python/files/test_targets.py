@@ -136,7 +136,9 @@ def test_a_colleagues_file_keeps_its_group_or_gives_the_new_one_no_more_than_eve
 
         save()
         path = "p/w.ipk" if separate else "p"
-        team = max({4321} if os.geteuid() == 0 else set(os.getgroups()) - {os.getegid()})
+        others = {4321} if os.geteuid() == 0 else set(os.getgroups()) - {os.getegid()}
+        assert others, "this test needs root, or a user who is in a second group"
+        team = max(others)
         os.chown(path, -1, team)
         os.chmod(path, 0o664)
         for is_member, expected in (True, (team, 0o664)), (False, (os.getegid(), 0o644)):

@@ -141,3 +141,21 @@ def test_a_change_is_refused_if_the_method_does_not_return(tables):
     with Blocked(node), pytest.raises(ip.Error, match="Wait for that thread"):
         node.numbers = []
     assert node.numbers == [1]
+
+
+def test_the_key_of_a_sort_may_wait_for_a_thread_that_calls_cpp(tables):
+    node, other = tables.Node([1, 3, 2]), tables.Node([1])
+    with ThreadPoolExecutor(1) as pool:
+        node.numbers.sort(key=lambda x: -x * pool.submit(other.is_steady, 0, lambda: None).result())
+    assert node.numbers == [3, 2, 1]
+
+
+def test_what_a_callback_read_before_it_raised_keeps_its_value(tables):
+    node, read = tables.Node([1, 2]), []
+
+    def fail():
+        read.append(node.numbers)
+        raise ValueError
+
+    node.clear_after(fail)
+    assert (read, node.numbers) == ([[1, 2]], [])

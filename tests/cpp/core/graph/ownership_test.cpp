@@ -53,6 +53,10 @@ struct Opaque {
   }
 };
 
+struct Growing {
+  std::vector<int> values{1};
+};
+
 struct Before {
   int speed = 2;
   int gone = 3;
@@ -97,6 +101,8 @@ IRONPICKLE_TYPE(owners::Engine, "owners.Engine", base<owners::Serial>(),
                 field("marks", &owners::Engine::marks), field("watched", &owners::Engine::watched),
                 after_load(&owners::Engine::count));
 IRONPICKLE_FIELDS(owners::Car, engine);
+IRONPICKLE_TYPE(owners::Growing, "owners.Growing", field("values", &owners::Growing::values),
+                after_load([](owners::Growing& one) { one.values.reserve(1000); }));
 IRONPICKLE_FIELDS(owners::Before, speed, gone);
 IRONPICKLE_TYPE(owners::After, "owners.After", was("owners::Before"),
                 field("added", &owners::After::added),
@@ -154,6 +160,17 @@ TEST(WeakPointers, AnOwnerThatComesLaterStillCountsAndOthersStayBehind) {
     EXPECT_TRUE(loaded[1]->parent.expired());
   }
   EXPECT_FALSE(holds(encoder.dumps(nodes[0]), "the parent"));
+}
+
+TEST(WeakPointers, AMapKeepsEachEntryWhoseKeyArrivesExpired) {
+  const auto first = family<Node>();
+  const auto second = family<Node>();
+  const std::map<std::weak_ptr<Node>, int, std::owner_less<>> ages{
+      {first, 1}, {second, 2}, {family<Node>(), 3}, {{}, 4}};
+  const auto [loaded, key] = round_trip(std::pair(ages, std::weak_ptr(second)));
+  EXPECT_EQ(loaded.size(), 4);
+  EXPECT_TRUE(key.expired());
+  EXPECT_EQ(std::pair(loaded.at(key), loaded.at({})), std::pair(2, 4));
 }
 
 TEST(WeakPointers, WhatStaysBehindNeedNotBeSavable) {
@@ -264,6 +281,13 @@ TEST(Parts, APartThatALoadCouldNotFindIsRefused) {
 
   whole->watched = shared_ptr<int>(whole, whole->gears.data());
   expect_error<ip::SaveError>([&] { ip::dumps(whole); }, {"value.watched", "not have loaded"});
+}
+
+TEST(Parts, AHookThatMovesOneFailsTheLoad) {
+  const auto whole = std::make_shared<Growing>();
+  const shared_ptr<int> part(whole, whole->values.data());
+  expect_error<ip::LoadError>([&] { round_trip(std::pair(whole, part)); },
+                              {"after_load", "owners.Growing"});
 }
 
 TEST(Parts, TheyFollowARenamedFieldAndARemovedOneIsAnError) {

@@ -65,6 +65,14 @@ TEST(HiddenWeights, SoIsALayerWithNoTensorBesideItsCerealField) {
   expect_error<ip::Error>([&] { layer.state_dict(); }, {"'numbers'", "empty"});
 }
 
+TEST(HiddenWeights, AnObjectThatCouldNotBeSavedIsNoReasonToRefuse) {
+  struct Undeclared : Leaf {};
+  Holder layer;
+  layer.child = std::make_shared<decltype(layer.child)::element_type>();
+  layer.child->value.value = std::make_shared<Undeclared>();
+  EXPECT_THAT(layer.state_dict(), testing::ElementsAre(testing::Key("bias")));
+}
+
 TEST(HiddenWeights, SettingsTiedTensorsAndWeakPointersHideNothing) {
   Holder layer;
   const auto parent = std::make_shared<Leaf>();

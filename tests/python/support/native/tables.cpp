@@ -83,6 +83,13 @@ struct Node {
     during();
     return node->numbers.size() == before;
   }
+  void clear_after(const ip::Function<void()>& work) {
+    try {
+      work();
+    } catch (const std::exception&) {
+      numbers.clear();
+    }
+  }
   void on_a_thread(const ip::Function<void()>& work) const { std::jthread{work}.join(); }
 
   void dumps() const { ip::dumps(*this); }
@@ -98,6 +105,7 @@ struct Node {
 IRONPICKLE_TYPE(Node, "tables.Node", field("numbers", &Node::numbers), field("flag", &Node::flag),
                 field("child", &Node::child), field("parent", &Node::parent),
                 method("is_steady", &Node::is_steady), method("on_a_thread", &Node::on_a_thread),
-                method("dumps", &Node::dumps), method("clone", &Node::clone),
-                method("encode", &Node::encode), method("save", &Node::save));
+                method("clear_after", &Node::clear_after), method("dumps", &Node::dumps),
+                method("clone", &Node::clone), method("encode", &Node::encode),
+                method("save", &Node::save));
 IRONPICKLE_PLUGIN("tables");
