@@ -34,7 +34,7 @@ Bytes read_head(const FileSource& source) {
     const std::string what = holds_secret_key(as_text(head))
                                  ? "a secret key, not an ironpickle archive. Pass it only to sign."
                                  : explain_foreign_file(as_text(head));
-    if (head.size() != 0) explicit_bzero(head.data(), head.size());
+    if (!head.empty()) explicit_bzero(head.data(), head.size());
     throw CorruptError(quote(source.name().string()) + " is " + what);
   }
   ContainerHeader header{};

@@ -288,32 +288,36 @@ std::uint64_t GraphWriter::write_kept(const Object& object, std::uint64_t row, b
 [[gnu::noinline]] std::uint64_t GraphWriter::write_part(const Object& part, std::uint64_t row,
                                                         const Ownership::Place& place) {
   const Object whole{{part.owner, place.whole.address}, place.whole.type, place.whole.extended};
-  const auto refuse = [&](const std::string& reason) {
-    throw Refusal(part.owner.get(), "a pointer to a " + describe(*part.type->record),
-                  "it points into a " + describe(*whole.type->record) + reason +
-                      ". Give the part a shared_ptr of its own, or point at the whole.");
+  const auto refusal = [&](const std::string& reason) {
+    return Refusal(part.owner.get(), "a pointer to a " + describe(*part.type->record),
+                   "it points into a " + describe(*whole.type->record) + reason +
+                       ". Give the part a shared_ptr of its own, or point at the whole.");
   };
   if (!place.path) {
-    refuse(
+    throw refusal(
         ", where a load could not find it again: in a set, a queue, a string, a cereal type, or a "
         "map without unique integer or text keys");
   }
+  const PartPath& path = *place.path;
   const Located located{whole.type->record, whole.owner.get()};
   if (open_wholes_.contains(located.value) &&
-      PartFinder().find(located, *place.path, true).record == nullptr)
-    refuse(" that leads to this pointer, and its containers will not have loaded by then");
+      PartFinder().find(located, path, true).record == nullptr)
+    throw refusal(" that leads to this pointer, and its containers will not have loaded by then");
 
   const IdentityMap::Found found =
       identities_.intern(part.owner.get(), part.type, control_block_of(&part.owner), false);
-  if (found.is_new) keep() = part.owner;
+  if (found.is_new) {
+    keep() = part.owner;
+    refuse_guest_state(part.owner.get(), *part.type);
+  }
   refuse_guest_state(part.owner.get(), *part.type);
   const bool was_inside_cereal = std::exchange(inside_cereal_, false);
   if (was_inside_cereal) islands_.push_back(2 * size());
   varint(PointerTag{Form::part, row + 1}.encode());
   varint(found.id);
   write_kept(whole, row_of_object(*whole.type, whole.extended, located.value), false);
-  varint(place.path->size());
-  for (const std::string& step : *place.path) counted(step);
+  varint(path.size());
+  for (const std::string& step : path) counted(step);
   inside_cereal_ = was_inside_cereal;
   if (observer != nullptr && found.is_new) observer->written(found.id, part);
   return found.id;

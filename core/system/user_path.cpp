@@ -32,7 +32,7 @@ bool is_scheme(std::string_view step) {
   return step.ends_with(':') && std::isalpha(static_cast<unsigned char>(step[0])) != 0 &&
          std::ranges::all_of(step, [](unsigned char one) {
            return std::isalnum(one) != 0 ||
-                  std::string_view("+-._:").find(one) != std::string::npos;
+                  std::string_view("+-._:").find(static_cast<char>(one)) != std::string::npos;
          });
 }
 

@@ -1,5 +1,6 @@
 #include "ironpickle/core/user_data.hpp"
 
+#include <algorithm>
 #include <vector>
 
 #include "reflect/type_entry.hpp"
@@ -27,11 +28,10 @@ void remove_user_data(const void* scope) noexcept {
 
 void* find_user_data(const std::type_info& pointer_type,
                      const std::type_info& other_pointer_type) noexcept {
-  for (auto given = given_data.rbegin(); given != given_data.rend(); ++given) {
-    if (*given->pointer_type == pointer_type || *given->pointer_type == other_pointer_type)
-      return const_cast<void*>(given->data);
-  }
-  return nullptr;
+  const auto latest = std::find_if(given_data.rbegin(), given_data.rend(), [&](const auto& given) {
+    return *given.pointer_type == pointer_type || *given.pointer_type == other_pointer_type;
+  });
+  return latest != given_data.rend() ? const_cast<void*>(latest->data) : nullptr;
 }
 
 std::string explain_missing_user_data(const std::type_info& pointer_type) {

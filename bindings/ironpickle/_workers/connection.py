@@ -253,8 +253,11 @@ class Decoder(_End):
             if _native.still_refer_to(objects, referents):
                 return cls
         view = data if type(data) is bytes else memoryview(data).cast("B")
-        if view[:4] != envelope.CONNECTION_MAGIC:
+        if view[:1] != envelope.CONNECTION_MAGIC[:1]:  # No pickler begins with that opcode.
             return unpickler.loads(data, device=device)
+        if view[:4] != envelope.CONNECTION_MAGIC:
+            envelope.refuse_other_kinds(data)
+            raise _damaged()
         if len(view) < _NUMBERED.size:
             raise _damaged()
         _, identity, generation, kind, number = _NUMBERED.unpack_from(view)

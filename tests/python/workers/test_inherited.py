@@ -214,7 +214,8 @@ def test_what_every_child_has_goes_as_it_does_without_install(script):
         class Row:
             table = TABLE
         def is_by_name(*values):
-            return ForkingPickler.dumps(values) == pickle.dumps(values)
+            after_checksum = bytes(ForkingPickler.dumps(values)).partition(b"\\n0")[2]
+            return after_checksum == pickle.dumps(values)
         if __name__ == "__main__":
             def guarded(): return TABLE
             print(is_by_name(look_up, Row()))

@@ -93,7 +93,8 @@ def test_importing_patches_nothing_and_uninstall_undoes_everything():
                 dumps(threading.Lock())
             ip.install(), ip.install()
             message = dumps([threading.Lock(), lambda: 1])
-            assert dumps([1, "plain"])[2:] == pickle.dumps([1, "plain"])[2:]
+            bare = bytes(dumps([1, "plain"])).partition(b"\\n0")[2]  # After the checksum.
+            assert bare[2:] == pickle.dumps([1, "plain"])[2:]
             ip.uninstall()
             assert pickle.loads(message)[0].acquire()
         assert before == [vars(ForkingPickler), vars(cloudpickle.Pickler), sys.meta_path]
