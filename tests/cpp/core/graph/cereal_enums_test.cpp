@@ -28,7 +28,7 @@ void load_minimal(const Archive& /*archive*/, Newer& access, const std::string& 
 }
 
 /// Its minimal form has the enum's own underlying type.
-enum class Port { web, mail };
+enum class Port { web, mail };  // NOLINT(performance-enum-size)
 template <class Archive>
 int save_minimal(const Archive& /*archive*/, const Port& port) {
   return port == Port::web ? 80 : 25;

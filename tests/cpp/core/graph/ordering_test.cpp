@@ -89,7 +89,7 @@ using Declared = Direction<true>;
 using Undeclared = Direction<false>;
 
 template <class Order>
-auto heap_of(Order order) {
+auto heap_of(const Order& order) {
   return std::priority_queue<int, std::vector<int>, Order>(order, {2, 1, 3});
 }
 

@@ -61,10 +61,10 @@ IRONPICKLE_TYPE(whole::Account, "whole.Account", base<whole::Actor>(),
                 field("cents", &whole::Account::cents));
 IRONPICKLE_TYPE(whole::Index, "whole.Index", was("whole.OldIndex"),
                 field("size", &whole::Index::size),
-                after_load([](whole::Index& index) { index.steps += "a"; }),
-                migrate([](whole::Index& index, ip::StoredFields&) { index.steps += "1"; }),
-                after_load([](whole::Index& index) { index.steps += "b"; }),
-                migrate([](whole::Index& index, ip::StoredFields&) { index.steps += "2"; }));
+                after_load([](whole::Index& index) { index.steps += 'a'; }),
+                migrate([](whole::Index& index, ip::StoredFields&) { index.steps += '1'; }),
+                after_load([](whole::Index& index) { index.steps += 'b'; }),
+                migrate([](whole::Index& index, ip::StoredFields&) { index.steps += '2'; }));
 IRONPICKLE_TYPE(whole::OldIndex, "whole.OldIndex", field("length", &whole::OldIndex::length));
 IRONPICKLE_TYPE(whole::Store, "whole.Store", transient<whole::Cache>(),
                 field("grade", &whole::Store::grade), field("price", &whole::Store::price),

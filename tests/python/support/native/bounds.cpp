@@ -91,7 +91,7 @@ struct Attempts {
   void create(const std::string& name) const { ip::create<ip::Layer>(name); }
 };
 
-struct Größe {
+struct Größe {  // NOLINT(readability-identifier-naming)
   void grow(int) {}
   const int size = 0;
 };
