@@ -9,6 +9,7 @@ function(add_gtest name)
   target_compile_options(${name} PRIVATE -O0 $<$<BOOL:${IRONPICKLE_FUZZERS}>:-fno-sanitize=fuzzer-no-link>)
   target_link_libraries(${name} PRIVATE ironpickle::ironpickle ironpickle_internals GTest::gmock_main)
   target_compile_definitions(${name} PRIVATE LAYERS_PLUGIN="$<TARGET_FILE:layers>")
+  target_compile_definitions(${name} PRIVATE $<$<BOOL:${IRONPICKLE_SANITIZE}>:IRONPICKLE_SANITIZED>)
   add_dependencies(${name} layers)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST
     PROPERTIES ENVIRONMENT XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache)

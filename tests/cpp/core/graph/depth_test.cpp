@@ -67,6 +67,12 @@ namespace {
 /// Unoptimised and sanitized frames are many times the size of real ones.
 const ip::LoadOptions roomy{.max_memory = std::uint64_t{8} << 30U};
 
+#ifdef IRONPICKLE_SANITIZED
+const ip::LoadOptions& usual = roomy;
+#else
+const ip::LoadOptions usual{};
+#endif
+
 void on_small_stack(std::function<void()> work) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
@@ -126,7 +132,7 @@ ip::Bytes message_of_links(int length) {
 }
 
 TEST(Depth, AChainOfOneByteLinksLoadsWithinTheDefaultLimits) {
-  const auto head = ip::loads<std::unique_ptr<Bare>>(message_of_links<Bare>(300'000));
+  const auto head = ip::loads<std::unique_ptr<Bare>>(message_of_links<Bare>(300'000), usual);
   int length = 0;
   for (const Bare* link = head.get(); link != nullptr; link = link->next.get()) ++length;
   EXPECT_EQ(length, 300'000);
