@@ -52,6 +52,21 @@ struct Claim {
   std::uint64_t sum;
 };
 
+/// A blank and lower-case hex digits. `from_chars` would take upper case too, and is slower.
+std::uint64_t take_number(std::string_view& text) {
+  if (!text.starts_with(' ')) throw_damaged_pickle();
+  std::uint64_t number = 0;
+  std::size_t at = 1;
+  for (; at != text.size(); ++at) {
+    const auto digit = static_cast<unsigned>(text[at] - '0');
+    const auto letter = static_cast<unsigned>(text[at] - 'a');
+    if (digit > 9 && letter > 5) break;
+    number = (number << 4U) | (digit > 9 ? letter + 10 : digit);
+  }
+  text.remove_prefix(at);
+  return number;
+}
+
 /// What the line at the start of `data` says, if there is one.
 std::optional<Claim> claim_of(std::string_view data) {
   const std::string_view protocol = protocol_of(data);
@@ -62,14 +77,12 @@ std::optional<Claim> claim_of(std::string_view data) {
       throw_damaged_pickle();
     return std::nullopt;
   }
-  std::array<std::uint64_t, 3> numbers{};
-  const char* at = line.data() + line_marker.size();
-  const char* const end = line.data() + line.size();
-  for (std::uint64_t& number : numbers)
-    at = std::from_chars(at == end ? at : at + 1, end, number, 16).ptr;
-  const ChecksumLine expected(protocol, numbers[0], numbers[2]);
-  if (!data.starts_with(expected.text())) throw_damaged_pickle();
-  return Claim{expected.text().size(), numbers[0], numbers[2]};
+  std::string_view rest = line.substr(line_marker.size());
+  const std::uint64_t size = take_number(rest);
+  const std::uint64_t size_again = take_number(rest);
+  const std::uint64_t sum = take_number(rest);
+  if (size != size_again || !rest.starts_with(line_end)) throw_damaged_pickle();
+  return Claim{protocol.size() + line.size() - rest.size() + line_end.size(), size, sum};
 }
 
 void verify(const Claim& claim, std::string_view line, std::string_view pickle) {
