@@ -15,7 +15,17 @@ EXCUSED = {
         "misread those, so a later dump is a container."
     ),
     "test_framed_write_sizes_with_delayed_writer": "It counts the calls of `write` for each frame.",
-}
+    "test_optional_frames": "It edits a pickle, which its checksum then refuses.",
+} | dict.fromkeys(
+    [
+        "test_float_format",
+        "test_framing_large_objects",
+        "test_framing_many_objects",
+        "test_int_pickling_efficiency",
+        "test_pickle_to_2x",
+    ],
+    "It leaves no room for the line with the checksum, before the pickle.",
+)
 
 
 @functools.cache
