@@ -306,10 +306,7 @@ std::uint64_t GraphWriter::write_kept(const Object& object, std::uint64_t row, b
 
   const IdentityMap::Found found =
       identities_.intern(part.owner.get(), part.type, control_block_of(&part.owner), false);
-  if (found.is_new) {
-    keep() = part.owner;
-    refuse_guest_state(part.owner.get(), *part.type);
-  }
+  if (found.is_new) keep() = part.owner;
   refuse_guest_state(part.owner.get(), *part.type);
   const bool was_inside_cereal = std::exchange(inside_cereal_, false);
   if (was_inside_cereal) islands_.push_back(2 * size());

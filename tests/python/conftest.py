@@ -1,5 +1,6 @@
 import functools
 import os
+import subprocess
 import types
 
 import pytest
@@ -83,3 +84,16 @@ def builds(request, build_with):
 def build(build_with):
     """For what does not depend on the toolchain."""
     return build_with(Toolchain())
+
+
+@pytest.fixture
+def compilations(monkeypatch):
+    commands, run = [], subprocess.run
+
+    def record(command, **options):
+        if "-shared" in command and "-###" not in command:
+            commands.append(command)
+        return run(command, **options)
+
+    monkeypatch.setattr(subprocess, "run", record)
+    return commands

@@ -1,7 +1,5 @@
 """`compile_plugin`, `%%cpp`, and what the compiler says about a wrong declaration."""
 
-import subprocess
-
 import nbclient
 import nbformat
 import pytest
@@ -20,19 +18,6 @@ struct Scale : ip::Layer {
 };
 IRONPICKLE_TYPE(Scale, "cell.Scale", base<ip::Layer>(), field("gain", &Scale::gain));
 """
-
-
-@pytest.fixture
-def compilations(monkeypatch):
-    commands, run = [], subprocess.run
-
-    def record(command, **options):
-        if "-shared" in command and "-###" not in command:
-            commands.append(command)
-        return run(command, **options)
-
-    monkeypatch.setattr(subprocess, "run", record)
-    return commands
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])

@@ -52,17 +52,9 @@ def earlier(kind):
 
 
 @pytest.fixture
-def builds(tmp_path, monkeypatch):
-    commands, run = [], subprocess.run
-
-    def record(command, **options):
-        if "-shared" in command and "-###" not in command:
-            commands.append(command)
-        return run(command, **options)
-
-    monkeypatch.setattr(subprocess, "run", record)
+def builds(compilations, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return commands
+    return compilations
 
 
 CASES = {
