@@ -4,7 +4,6 @@ The kernel frees the memory once no process has it open or mapped, so a killed o
 """
 
 import contextlib
-import fcntl
 import os
 import re
 import sys
@@ -14,8 +13,7 @@ from typing import Any, Generic, Self, TypeVar
 
 from ironpickle import _native
 from ironpickle._base import rebuilders
-from ironpickle._base.errors import Error, LoadError, SaveError
-from ironpickle._base.mixed_errors import from_system
+from ironpickle._base.errors import LoadError, SaveError
 from ironpickle._base.rebuilders import Loading
 from ironpickle._kinds.trials import Trial
 from ironpickle._messages import unpickler, writer
@@ -26,8 +24,6 @@ from ironpickle._reducing.session import Session
 from ironpickle._workers import loans
 
 T = TypeVar("T")
-
-_SEALS = fcntl.F_SEAL_WRITE | fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL
 
 
 class _Memory:
@@ -127,19 +123,8 @@ def share(obj: T) -> Shared[T]:
     """Copies the value to shared memory, once, for any number of processes on this machine."""
     session = writer.write(obj, Destination())
     section = writer.python_section(session)
-    try:
-        name = f"ironpickle-{os.urandom(12).hex()}"
-        memory = _Memory(os.memfd_create(name, os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING))
-        os.fchmod(memory.descriptor, 0o600)
-        session.native.write_to_memory(section, memory.descriptor, _available_memory())
-        fcntl.fcntl(memory.descriptor, fcntl.F_ADD_SEALS, _SEALS)
-    except OSError as error:
-        if isinstance(error, Error):
-            raise
-        raise from_system(
-            SaveError, error.errno or 0, f"cannot make shared memory: {error}. Close some handles."
-        ) from error
-    return Shared(memory)
+    name = f"ironpickle-{os.urandom(12).hex()}"
+    return Shared(_Memory(session.native.write_to_memory(section, name, _available_memory())))
 
 
 def _available_memory() -> int:

@@ -4,6 +4,7 @@
 
 #include "bindings/native/classes/container_field.hpp"
 #include "bindings/native/interpreter/errors.hpp"
+#include "bindings/native/interpreter/versions.hpp"
 #include "bindings/native/objects/bound_class.hpp"
 #include "bindings/native/objects/instance.hpp"
 #include "bindings/native/objects/open_loads.hpp"
@@ -231,9 +232,7 @@ void bind_members(py::module_& module) {
              [](py::handle self) { return required_half(self).object.type != nullptr; });
   module.def("has_python_half", [](py::handle self) {
     // Attributes can arrive without passing our __setattr__.
-    PyObject* const* attributes = _PyObject_GetDictPtr(self.ptr());
-    return required_half(self).pinned ||
-           (attributes != nullptr && *attributes != nullptr && PyDict_Size(*attributes) != 0);
+    return required_half(self).pinned || attributes_of(self);
   });
   module.def("instantiate", instantiate);
   module.def("keep_python_half", [](py::handle self) {

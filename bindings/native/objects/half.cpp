@@ -5,6 +5,7 @@
 
 #include "bindings/native/interpreter/errors.hpp"
 #include "bindings/native/interpreter/upcalls.hpp"
+#include "bindings/native/interpreter/versions.hpp"
 #include "bindings/native/objects/bound_class.hpp"
 #include "bindings/native/objects/instance.hpp"
 #include "core/value/guest.hpp"
@@ -120,9 +121,9 @@ std::string python_state_of(const Half& half) {
   if (is_subclass(cls, type_of_class(cls)))
     return "it is an instance of the Python class " + type_name(half.self);
   // Reading `__dict__` would pin it.
-  PyObject* const* attributes = _PyObject_GetDictPtr(half.self);
-  if (attributes == nullptr || *attributes == nullptr || PyDict_Size(*attributes) == 0) return "";
-  const py::object name = py::reinterpret_borrow<py::object>(*py::handle(*attributes).begin());
+  const py::handle attributes = attributes_of(half.self);
+  if (!attributes) return "";
+  const py::object name = py::reinterpret_borrow<py::object>(*attributes.begin());
   return "it has the Python attribute " + std::string(py::repr(name));
 }
 

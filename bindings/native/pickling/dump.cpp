@@ -3,6 +3,8 @@
 #include <pybind11/functional.h>
 #include <pybind11/stl.h>
 #include <pybind11/stl/filesystem.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "bindings/native/interpreter/arrays.hpp"
 #include "bindings/native/interpreter/errors.hpp"
@@ -144,7 +146,8 @@ class Dump final : public ObjectObserver {
         [&] { internal::write_file(message_.container, path, options, progress_to(report)); });
   }
 
-  void write_to_memory(const Parts& section, int descriptor, std::size_t available) {
+  /// A new, sealed memfd. A Python that was built for an old glibc has no calls to make one.
+  int write_to_memory(const Parts& section, const std::string& name, std::size_t available) {
     message_.seal({.python = section});
     if (message_.container.size() > available) {
       errno = ENOMEM;
@@ -152,9 +155,14 @@ class Dump final : public ObjectObserver {
                          "shared memory",
                          "Free some memory, or save a file, which the receivers can map.");
     }
-    const Descriptor file(fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
-    if (!file) fail_on<SaveError>("open", "shared memory", "Close some handles.");
+    Descriptor file(memfd_create(name.c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING));
+    if (!file || fchmod(file.get(), S_IRUSR | S_IWUSR) != 0)
+      fail_on<SaveError>("make", "shared memory", "Close some handles.");
     without_gil([&] { internal::write_to_memory(message_.container, file); });
+    if (fcntl(file.get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) !=
+        0)
+      fail_on<SaveError>("seal", "shared memory", "Send the value itself.");
+    return file.release();
   }
 
  private:

@@ -12,6 +12,7 @@
 #include "bindings/native/interpreter/errors.hpp"
 #include "bindings/native/interpreter/gil.hpp"
 #include "bindings/native/interpreter/upcalls.hpp"
+#include "bindings/native/interpreter/versions.hpp"
 #include "bindings/native/pickling/bind.hpp"
 #include "core/system/checksum.hpp"
 
@@ -21,16 +22,10 @@ namespace {
 /// The digest and the global names of a code object, and more: see `_native.pyi`. They are made
 /// once for each, and freed with it.
 py::handle notes_of(py::handle code) {
-  static const Py_ssize_t slot =
-      _PyEval_RequestCodeExtraIndex([](void* notes) { Py_XDECREF(static_cast<PyObject*>(notes)); });
-  void* notes = nullptr;
-  if (_PyCode_GetExtra(code.ptr(), slot, &notes) != 0) throw py::error_already_set();
-  if (notes != nullptr) return static_cast<PyObject*>(notes);
+  if (const py::handle notes = notes_in(code)) return notes;
   py::object made = upcalls().take_notes(code);
-  _PyCode_GetExtra(code.ptr(), slot, &notes);  // Another thread may have run meanwhile.
-  if (notes != nullptr) return static_cast<PyObject*>(notes);
-  if (_PyCode_SetExtra(code.ptr(), slot, made.ptr()) != 0) throw py::error_already_set();
-  return made.release();
+  if (!notes_in(code)) set_notes(code, std::move(made));  // Another thread may have run meanwhile.
+  return notes_in(code);
 }
 
 bool is_text(PyObject* object, std::string_view text) {
@@ -229,7 +224,10 @@ class Fingerprint {
     add(function.func_defaults);
     add_dict(function.func_kwdefaults);
     add_dict(function.func_dict);
-    add_dict(PyFunction_GetAnnotations(reinterpret_cast<PyObject*>(&function)));
+    const Declarations declarations = declarations_of(function);
+    add_dict(declarations.annotations);
+    if (declarations.annotate != nullptr) add(declarations.annotate);
+    if (declarations.type_parameters != nullptr) add(declarations.type_parameters);
     PyObject* cells = function.func_closure;
     for (Py_ssize_t i = 0; cells != nullptr && i != PyTuple_GET_SIZE(cells); ++i)
       add(PyCell_GET(PyTuple_GET_ITEM(cells, i)));

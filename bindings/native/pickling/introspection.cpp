@@ -1,4 +1,5 @@
 // What the pickler must know about an object, and Python code cannot find out.
+#include "bindings/native/interpreter/versions.hpp"
 #include "bindings/native/objects/half.hpp"
 #include "bindings/native/pickling/bind.hpp"
 #include "core/value/walk.hpp"
@@ -12,12 +13,6 @@ bool is_compiled(const py::type& cls) {
   static const traverseproc of_python_classes =
       reinterpret_cast<PyTypeObject*>(py::module_::import("abc").attr("ABC").ptr())->tp_traverse;
   return reinterpret_cast<PyTypeObject*>(cls.ptr())->tp_traverse != of_python_classes;
-}
-
-py::object referent(py::handle weak) {
-  PyObject* target = PyWeakref_GetObject(weak.ptr());
-  if (target == nullptr) throw py::error_already_set();
-  return py::reinterpret_borrow<py::object>(target);
 }
 
 std::string native_path(py::handle from, py::handle to) {

@@ -113,7 +113,7 @@ def test_it_works_while_another_thread_forks():
         def has_unsealed_memory():
             for path in glob.glob("/proc/self/fd/*"):
                 if "memfd:ironpickle" in os.path.realpath(path):
-                    return fcntl.fcntl(int(os.path.basename(path)), fcntl.F_GET_SEALS) == 0
+                    return fcntl.fcntl(int(os.path.basename(path)), 1034) == 0  # F_GET_SEALS
             return False
         forks_while_writing = 0
         def fork():
