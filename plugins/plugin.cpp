@@ -88,7 +88,8 @@ Type Plugin::type(std::string_view name) const {
   std::string known;
   for (const Type& type : types()) known += (known.empty() ? "" : ", ") + type.name();
   throw Error("the plugin " + internal::quote(module_->name) + " has no type " +
-              internal::quote(name) + ". It has: " + (known.empty() ? "none" : known) + ".");
+              internal::quote(name) + ". It has: " + (known.empty() ? "none" : known) + "." +
+              internal::static_library_hint);
 }
 
 }  // namespace ironpickle

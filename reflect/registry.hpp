@@ -25,6 +25,11 @@
 
 namespace ironpickle::internal {
 
+/// Ends the error for a type that is missing. A linker takes from a static library only the files
+/// that something calls, and nothing calls a declaration.
+inline constexpr const char* static_library_hint =
+    " If its declaration is in a static library, link that with --whole-archive.";
+
 /// The types that one plugin, or the host, has registered.
 struct Scope {
   std::vector<const TypeEntry*> types;

@@ -104,7 +104,8 @@ Type find_type(std::string_view name) {
     return *guest;
   throw Error("no type is registered as " + internal::quote(name) +
               ". Load the plugin that defines it, or declare it with IRONPICKLE_TYPE; types() "
-              "lists them all.");
+              "lists them all." +
+              internal::static_library_hint);
 }
 
 }  // namespace ironpickle

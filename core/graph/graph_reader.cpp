@@ -140,7 +140,8 @@ const TypeEntry& GraphReader::class_in_row(std::uint64_t index) {
                          ? " is not in the plugin " + quote(stored.module->name)
                          : " is not registered here") +
                     ". Link or load the code that declares it; if it was renamed, add "
-                    "was(\"earlier name\") to its declaration.");
+                    "was(\"earlier name\") to its declaration." +
+                    static_library_hint);
 }
 
 const TypeEntry& GraphReader::type_for(StoredType& stored, const abi::TypeRecord* target) {

@@ -351,7 +351,8 @@ GraphWriter::Resolved GraphWriter::resolve(const abi::TypeRecord& record, abi::P
     throw Refusal(
         pointee.address, "a " + demangle(*pointee.dynamic_type) + " from " + origin,
         "its type is not registered. Declare it with IRONPICKLE_TYPE, or with CEREAL_REGISTER_TYPE "
-        "after including ironpickle.");
+        "after including ironpickle." +
+            std::string(static_library_hint));
   }
   if (!is_a(*found.type->record, target)) {
     throw Refusal(pointee.address, "a " + found.type->label(),

@@ -14,7 +14,7 @@ import sys
 import threading
 import types
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, Self, SupportsIndex
+from typing import Any, Self, SupportsIndex
 
 from ironpickle import _native
 from ironpickle._base import secret_keys
@@ -106,9 +106,14 @@ class Namespace(types.ModuleType):
         names = ", ".join(classes_in(self))
         return f"<plugin {self.__plugin__ and self.__plugin__.name!r} with {names or 'no classes'}>"
 
-    if TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any: ...
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or self.__plugin__ is None:
+            return super().__getattribute__(name)
+        raise AttributeError(
+            f"the plugin {self.__plugin__.name!r} has no class {name!r}. "
+            f"It has: {', '.join(classes_in(self)) or 'none'}. "
+            "If its declaration is in a static library, link that with --whole-archive."
+        )
 
 
 @secret_keys.refused(LoadError)

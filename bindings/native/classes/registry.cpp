@@ -26,7 +26,7 @@ Type stored_type(const std::optional<Plugin>& plugin, const std::string& name) {
     throw SchemaError(
         "the type " + quote(name) +
         (plugin ? " is not in the plugin " + quote(plugin->name()) : " is not registered here") +
-        ". Import the module, or load the plugin, that declares it.");
+        ". Import the module, or load the plugin, that declares it." + static_library_hint);
   }
   return Type(entry);
 }

@@ -55,7 +55,7 @@ TEST(Registry, CreatePicksTheConstructorAndConvertsNumbers) {
 
 TEST(Registry, CreateExplainsWhatItCannotDo) {
   expect_error<ip::Error>([] { ip::create<Item>("catalogue.Nope"); },
-                          {"no type is registered as 'catalogue.Nope'"});
+                          {"no type is registered as 'catalogue.Nope'", "--whole-archive"});
   expect_error<ip::Error>([] { ip::create<Item>("catalogue.Tool", "text"); },
                           {"takes (string)", "(size: float32)"});
   expect_error<ip::Error>([] { ip::create<Item>("catalogue.Tool", 300); },

@@ -63,7 +63,7 @@ TEST(Corruption, AnUnknownTypeIsNamed) {
   types[ip::internal::as_text(types).find("zoo.Bird") + 4] = std::byte{'W'};
   forge::reseal(message);
   expect_error<ip::SchemaError>([&] { ip::loads<AnimalPointer>(message); },
-                                {"'zoo.Wird' is not registered"});
+                                {"'zoo.Wird' is not registered", "--whole-archive"});
 }
 
 TEST(Corruption, EveryChangedByteUnderValidChecksumsLoadsOrIsALoadError) {
