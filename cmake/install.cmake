@@ -10,7 +10,9 @@ set(package_folder ${prefix}lib/cmake/ironpickle)
 install(TARGETS ironpickle EXPORT ironpickle-targets
   LIBRARY DESTINATION ${prefix}lib NAMELINK_SKIP
   INCLUDES DESTINATION ${prefix}include)
-install(DIRECTORY include/ironpickle DESTINATION ${prefix}include)
+install(DIRECTORY include/ironpickle DESTINATION ${prefix}include PATTERN library_flags.hpp EXCLUDE)
+include(${CMAKE_CURRENT_LIST_DIR}/install-library-flags.cmake)
+ironpickle_install_library_flags(${prefix}include)
 install(EXPORT ironpickle-targets NAMESPACE ironpickle:: DESTINATION ${package_folder})
 write_basic_package_version_file(ironpickle-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/ironpickle-config.cmake cmake/add-plugin.cmake

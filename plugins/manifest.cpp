@@ -8,6 +8,7 @@
 
 #include "core/system/file.hpp"
 #include "ironpickle/plugins/plugin.hpp"
+#include "plugins/compiler_flags.hpp"
 #include "reflect/byte_string.hpp"
 
 namespace ironpickle::internal {
@@ -49,17 +50,13 @@ std::optional<std::string> plugin_name(const ElfFile& library) {
                             std::to_string(IRONPICKLE_ABI_VERSION) +
                             ". Upgrade ironpickle, or build the plugin against this one.");
   }
-  if (header.standard_library != IRONPICKLE_DETAIL_STANDARD_LIBRARY) {
-    throw IncompatibleError(
-        library.label() +
-        " was built for another ABI of the C++ standard library. Build it with "
-        "libstdc++, without _GLIBCXX_DEBUG and without _GLIBCXX_USE_CXX11_ABI=0.");
-  }
+  check_standard_library(library, header.standard_library);
   const std::string_view name = note->substr(sizeof(header));
   return std::string(name.substr(0, name.find('\0')));
 }
 
 void check_runtime(const ElfFile& library) {
+  check_sanitizers(library);
   for (const VersionNeed& need : library.versions_needed()) {
     const std::string name(need.library);
     const std::optional<std::string> bytes =

@@ -1,6 +1,10 @@
 // Everything that a plugin or a host needs. Include this header, not the ones that it includes.
 #pragma once
 
+// It comes first, so that a wrong flag gives one error.
+#include "ironpickle/reflect/build_flags.hpp"
+
+// The rest may come in any order.
 #include "ironpickle/core/archive.hpp"
 #include "ironpickle/core/check_members.hpp"
 #include "ironpickle/core/closure.hpp"

@@ -1,6 +1,10 @@
 // For an existing pybind11 module: `.def(ip::pickling())` on the py::class_ of a declared type.
 #pragma once
 
+// It comes first, so that a wrong flag gives one error.
+#include "ironpickle/reflect/build_flags.hpp"
+
+// The rest may come in any order.
 #include <pybind11/pybind11.h>
 
 #include "ironpickle/bindings/bound_calls.hpp"

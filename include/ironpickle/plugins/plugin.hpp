@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ironpickle/core/options.hpp"
+#include "ironpickle/reflect/build_flags.hpp"
 #include "ironpickle/reflect/type.hpp"
 
 /// Names a plugin. It stands once in the library, at global scope.
@@ -24,17 +25,6 @@
   [[gnu::section(".note.ironpickle"), gnu::used, clang::no_sanitize("address")]]
 #else
 #define IRONPICKLE_DETAIL_NOTE [[gnu::section(".note.ironpickle"), gnu::used]]
-#endif
-
-// Strings and containers cross the plugin boundary, so both sides must lay them out alike.
-#if !defined(__GLIBCXX__)
-#define IRONPICKLE_DETAIL_STANDARD_LIBRARY 0
-#elif defined(_GLIBCXX_DEBUG)
-#define IRONPICKLE_DETAIL_STANDARD_LIBRARY 3
-#elif !_GLIBCXX_USE_CXX11_ABI
-#define IRONPICKLE_DETAIL_STANDARD_LIBRARY 2
-#else
-#define IRONPICKLE_DETAIL_STANDARD_LIBRARY 1
 #endif
 
 namespace ironpickle {
