@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "core/graph/field_loader.hpp"
+#include "core/graph/long_double.hpp"
 #include "core/graph/stored_rules.hpp"
 #include "core/value/walk.hpp"
 #include "ironpickle/reflect/type.hpp"
@@ -14,11 +15,6 @@ namespace ironpickle::internal {
 namespace {
 
 using abi::Kind;
-
-Number read_stored_number(GraphReader& in, const SchemaNode& stored) {
-  if (stored.kind == Kind::boolean) return detail::read_bool(in) ? 1 : 0;
-  return read_number(stored.kind, stored.extent, detail::take(in, stored.extent));
-}
 
 void load_enumeration(GraphReader& in, const SchemaNode& stored, const abi::TypeRecord& record,
                       void* value) {
@@ -52,7 +48,13 @@ std::size_t choose_alternative(const SchemaNode& stored, std::size_t stored_inde
   const auto is_identical = [&](std::size_t i) {
     return identical(stored, entry_of(variant.parts[i]()).schema());
   };
-  if (stored_index < variant.parts.size && is_identical(stored_index)) return stored_index;
+  const auto was_unsigned_char = [&](std::size_t i) {
+    return variant.parts[i]().has(abi::flag::character) && stored.kind == Kind::unsigned_integer &&
+           stored.extent == 1;
+  };
+  if (stored_index < variant.parts.size &&
+      (is_identical(stored_index) || was_unsigned_char(stored_index)))
+    return stored_index;
   std::vector<std::size_t> exact;
   std::vector<std::size_t> same_kind;
   std::vector<std::size_t> fitting;
@@ -198,7 +200,19 @@ bool is_constructed_from_input(const abi::TypeRecord& record) {
 
 }  // namespace
 
+Number read_stored_number(GraphReader& in, const SchemaNode& stored) {
+  if (stored.kind == Kind::boolean) return detail::read_bool(in) ? 1 : 0;
+  if (stored.extent <= sizeof(double))
+    return read_number(stored.kind, stored.extent, detail::take(in, stored.extent));
+  if (const auto number = read_long_double(in, stored.detail)) return *number;
+  throw Mismatch(long_double_does_not_fit);
+}
+
 void store_exactly(Number number, const abi::TypeRecord& record, void* value) {
+  // On aarch64, 0.1.0 stored a char as unsigned.
+  if (record.has(abi::flag::character) && record.kind == Kind::signed_integer && number > 127 &&
+      number < 256)
+    number -= 256;
   if (write_number_exactly(record, value, number)) return;
   std::ostringstream text;
   text.precision(std::numeric_limits<Number>::digits10 + 2);

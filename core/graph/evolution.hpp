@@ -39,8 +39,8 @@ void explain_mismatch(const abi::TypeRecord& root, Work work) {
 /// such as an int64 in an int8, is checked as it loads.
 bool convertible(const SchemaNode& stored, const abi::TypeRecord& record);
 
-/// False for a long double from another processor.
-bool is_readable(const SchemaNode& stored);
+/// Reads a number or a bool. Throws Mismatch if this processor cannot hold it.
+Number read_stored_number(GraphReader& in, const SchemaNode& stored);
 
 /// Throws Mismatch if the number would change.
 void store_exactly(Number number, const abi::TypeRecord& record, void* value);

@@ -26,11 +26,6 @@ bool has_name(const abi::Declaration& declaration, const std::string& name) {
 
 }  // namespace
 
-bool is_readable(const SchemaNode& stored) {
-  return stored.kind != Kind::floating || stored.extent <= sizeof(double) ||
-         stored.detail == std::numeric_limits<long double>::digits;
-}
-
 bool convertible(const SchemaNode& stored, const abi::TypeRecord& record) {
   if (stored.kind == Kind::optional) {
     return convertible(*stored.parts[0],
@@ -48,7 +43,7 @@ bool convertible(const SchemaNode& stored, const abi::TypeRecord& record) {
   // Such an enum may also have been stored by its number, before it had its cereal functions.
   if (stand_in_of(record) != nullptr && stored.kind != Kind::enumeration)
     return identical(stored, entry_of(record).schema());
-  if (is_number(stored.kind)) return is_number(record.kind) && is_readable(stored);
+  if (is_number(stored.kind)) return is_number(record.kind);
   if (is_list(stored.kind) && is_list(record.kind)) {
     const bool lengths_differ =
         stored.kind == Kind::array && record.kind == Kind::array && stored.extent != record.extent;

@@ -82,9 +82,10 @@ class SchemaReader {
 
  private:
   py::object read_scalar(const SchemaNode& stored) {
-    if (!is_readable(stored))
-      throw SchemaError("a long double comes from another processor. Save it as a double.");
-    return number_to_python(stored.kind, stored.extent, detail::take(*in_, stored.extent));
+    if (stored.extent <= sizeof(double))
+      return number_to_python(stored.kind, stored.extent, detail::take(*in_, stored.extent));
+    const Number number = read_stored_number(*in_, stored);
+    return number_to_python(stored.kind, sizeof(number), &number);
   }
 
   py::object read_row(Kind kind) {

@@ -41,7 +41,7 @@ void load_number(const abi::TypeRecord& record, py::handle object, void* value, 
   Number number = 0;
   if (record.has(abi::flag::character) && PyUnicode_Check(object.ptr()) && py::len(object) == 1) {
     const Py_UCS4 code = PyUnicode_ReadChar(object.ptr(), 0);
-    number = code < 256 ? static_cast<Number>(static_cast<char>(code)) : static_cast<Number>(code);
+    number = code < 256 ? read_number(record.kind, 1, &code) : static_cast<Number>(code);
   } else if (record.kind == Kind::floating) {
     if (PyNumber_Check(object.ptr()) == 0 ||
         (!PyFloat_Check(object.ptr()) && is_numpy(object, "complexfloating")) ||

@@ -40,12 +40,20 @@ namespace ironpickle::detail {
 template <class T>
   requires std::is_arithmetic_v<T>
 void CEREAL_SAVE_FUNCTION_NAME(OutputArchive& archive, const T& value) {
-  save_value(archive.cursor(), value);
+  if constexpr (std::is_same_v<T, long double>) {
+    abi::save_in_cereal(archive.cursor(), value);
+  } else {
+    save_value(archive.cursor(), value);
+  }
 }
 template <class T>
   requires std::is_arithmetic_v<T>
 void CEREAL_LOAD_FUNCTION_NAME(InputArchive& archive, T& value) {
-  load_value(archive.cursor(), value);
+  if constexpr (std::is_same_v<T, long double>) {
+    abi::load_in_cereal(archive.cursor(), value);
+  } else {
+    load_value(archive.cursor(), value);
+  }
 }
 
 template <OurArchive Archive, class T>
@@ -62,14 +70,32 @@ void CEREAL_LOAD_FUNCTION_NAME(InputArchive& archive, cereal::SizeTag<T>& tag) {
   tag.size = static_cast<std::remove_reference_t<T>>(archive.read_size_tag(&tag.size));
 }
 
+/// The first element of a block of long doubles. Null for any other block, which is only bytes.
+template <class T>
+auto* long_doubles_in(const cereal::BinaryData<T>& block) {
+  using Element = std::remove_all_extents_t<std::remove_pointer_t<std::remove_reference_t<T>>>;
+  constexpr bool is_of_them = std::is_same_v<std::remove_const_t<Element>, long double>;
+  return static_cast<long double*>(is_of_them ? const_cast<void*>(block.data) : nullptr);
+}
+
 template <class T>
 void CEREAL_SAVE_FUNCTION_NAME(OutputArchive& archive, const cereal::BinaryData<T>& block) {
   abi::Writer& out = archive.cursor();
+  if (const long double* values = long_doubles_in(block)) {
+    for (std::size_t i = 0; i != block.size / sizeof(*values); ++i)
+      abi::save_in_cereal(out, values[i]);
+    return;
+  }
   copy_bytes(reserve(out, block.size), block.data, block.size);
   out.position += block.size;
 }
 template <class T>
 void CEREAL_LOAD_FUNCTION_NAME(InputArchive& archive, cereal::BinaryData<T>& block) {
+  if (long double* values = long_doubles_in(block)) {
+    for (std::size_t i = 0; i != block.size / sizeof(*values); ++i)
+      abi::load_in_cereal(archive.cursor(), values[i]);
+    return;
+  }
   const std::byte* from = take(archive.cursor(), block.size);
   if constexpr (std::is_same_v<std::decay_t<T>, bool*>) {
     for (std::size_t i = 0; i != block.size; ++i) {
@@ -100,7 +126,9 @@ concept DeclaredBase = requires(T wrapper) {
 template <class T, class Archive>
 void route_save(Archive& archive, const T& value) {
   abi::Writer& out = archive.cursor();
-  if constexpr (Ours<T> || std::is_arithmetic_v<T>) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    detail::CEREAL_SAVE_FUNCTION_NAME(archive, value);
+  } else if constexpr (Ours<T>) {
     save_value(out, value);
   } else if constexpr (DeclaredClass<T>) {
     out.calls->tagged(out, record_of<T>(), std::addressof(value));
@@ -116,7 +144,9 @@ void route_save(Archive& archive, const T& value) {
 template <class T, class Archive>
 void route_load(Archive& archive, T& value) {
   abi::Reader& in = archive.cursor();
-  if constexpr (Ours<T> || std::is_arithmetic_v<T>) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    detail::CEREAL_LOAD_FUNCTION_NAME(archive, value);
+  } else if constexpr (Ours<T>) {
     load_value(in, value);
   } else if constexpr (DeclaredClass<T>) {
     in.calls->tagged(in, record_of<T>(), std::addressof(value));

@@ -87,6 +87,10 @@ IRONPICKLE_API void add_cereal_pointer(Reader& in, std::uint32_t number,
                                        std::shared_ptr<void> pointer);
 IRONPICKLE_API std::shared_ptr<void> find_cereal_pointer(Reader& in, std::uint32_t number);
 
+/// In a form that another processor can read.
+IRONPICKLE_API void save_in_cereal(Writer& out, long double value);
+IRONPICKLE_API void load_in_cereal(Reader& in, long double& value);
+
 }  // namespace ironpickle::abi
 
 IRONPICKLE_BEGIN_LOCAL

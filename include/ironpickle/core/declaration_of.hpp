@@ -168,9 +168,8 @@ struct DeclarationOf {
       collect<abi::FieldRecord, Role::field>([](auto i) { return field<i()>(); });
   static constexpr auto edits = collect<const abi::EditCalls*, Role::field>(
       [](auto i) { return edit_calls_of<MemberAt<T, i()>>(); });
-  static constexpr auto enumerators = collect<abi::Enumerator, Role::enumerator>([](auto i) {
-    return abi::Enumerator{item<i()>.name, static_cast<std::uint64_t>(item<i()>.value)};
-  });
+  static constexpr auto enumerators = collect<abi::Enumerator, Role::enumerator>(
+      [](auto i) { return abi::Enumerator{item<i()>.name, enumerator_bits<T>(item<i()>.value)}; });
   static constexpr auto constructors = collect<abi::ConstructorRecord, Role::init>(
       [](auto i) { return constructor<i()>(item<i()>); });
   static constexpr auto methods = collect<abi::MethodRecord, Role::method>(

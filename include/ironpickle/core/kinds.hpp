@@ -67,6 +67,9 @@ template <class T> struct Known : Is<Kind::none> {};
 template <> struct Known<bool> : Is<Kind::boolean> {};
 template <std::signed_integral T> requires(sizeof(T) <= 8) struct Known<T> : Is<Kind::signed_integer> {};
 template <std::unsigned_integral T> requires(sizeof(T) <= 8) struct Known<T> : Is<Kind::unsigned_integer> {};
+// Their sign depends on the processor, and a schema must not.
+template <> struct Known<char> : Is<Kind::signed_integer> {};
+template <> struct Known<wchar_t> : Is<Kind::signed_integer> {};
 template <> struct Known<float> : Is<Kind::floating> {};
 template <> struct Known<double> : Is<Kind::floating> {};
 template <> struct Known<long double> : Is<Kind::floating> {};
@@ -208,6 +211,17 @@ constexpr bool movable() {
     return []<class... P>(Pack<P...>) { return (movable<P>() && ...); }(PartsOf<T>{});
   } else {
     return !std::is_polymorphic_v<T>;
+  }
+}
+
+/// The value is sign-extended as its kind says, which for a char need not be as the processor
+/// would.
+template <class Enum>
+constexpr std::uint64_t enumerator_bits(auto value) {
+  if constexpr (requires { requires std::is_same_v<std::underlying_type_t<Enum>, char>; }) {
+    return static_cast<std::uint64_t>(std::int64_t{static_cast<signed char>(value)});
+  } else {
+    return static_cast<std::uint64_t>(value);
   }
 }
 
