@@ -1,5 +1,3 @@
-find_package(GTest CONFIG)
-ironpickle_require(GTest_FOUND GoogleTest "libgtest-dev libgmock-dev")
 include(GoogleTest)
 
 # The tests' own code is neither optimised nor traced for the fuzzers: it is large, and its speed
@@ -7,7 +5,7 @@ include(GoogleTest)
 function(add_gtest name)
   add_executable(${name} ${ARGN})
   target_compile_options(${name} PRIVATE -O0 $<$<BOOL:${IRONPICKLE_FUZZERS}>:-fno-sanitize=fuzzer-no-link>)
-  target_link_libraries(${name} PRIVATE ironpickle::ironpickle ironpickle_internals GTest::gmock_main)
+  target_link_libraries(${name} PRIVATE ironpickle_internals ironpickle::ironpickle ${googletest_LIBRARIES})
   target_compile_definitions(${name} PRIVATE LAYERS_PLUGIN="$<TARGET_FILE:layers>")
   if(IRONPICKLE_SANITIZE)
     target_compile_definitions(${name} PRIVATE IRONPICKLE_SANITIZED)

@@ -171,6 +171,9 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--cmake-dir", action="store_true", help="print the folder of the CMake package"
     )
+    parser.add_argument(
+        "--pkg-config-dir", action="store_true", help="print the folder of ironpickle.pc"
+    )
     commands = parser.add_subparsers(title="commands")
 
     def command(name: str, run: object, text: str, *paths: str) -> argparse.ArgumentParser:
@@ -205,8 +208,8 @@ def main() -> int:
     if secret_keys.holds_one("".join(sys.argv[1:])):  # A blank may have split it in two.
         parser.error(f"an argument is {secret_keys.ADVICE}")
     arguments = parser.parse_args()
-    if arguments.cmake_dir:
-        print(PREFIX / "lib" / "cmake" / "ironpickle")
+    if arguments.cmake_dir or arguments.pkg_config_dir:
+        print(PREFIX / "lib" / ("cmake/ironpickle" if arguments.cmake_dir else "pkgconfig"))
         return 0
     if "run" not in arguments:
         parser.error("give a command")
