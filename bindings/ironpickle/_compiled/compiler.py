@@ -4,10 +4,12 @@ import contextlib
 import hashlib
 import json
 import os
+import platform
 import re
 import shlex
 import shutil
 import subprocess
+import sys
 import tempfile
 import warnings
 import zlib
@@ -35,14 +37,20 @@ _LINK = [
     str(PREFIX / "lib" / "libironpickle.so.1"),
 ]
 _SOURCE_FILE = "source.cpp"
+_COMPILERS = "c++", "g++", f"{platform.machine()}-conda-linux-gnu-c++", "clang++"
+_GET_A_COMPILER = (
+    "Install g++ 12 or later (conda install -c conda-forge gxx, or sudo apt-get install g++), "
+    "or set CXX."
+)
 
 
 def compile_plugin(source: str, *, name: str | None = None, flags: Iterable[str] = ()) -> Namespace:
     """Compiles and loads C++ source, and returns a namespace of its classes.
 
     ironpickle's header is included, as `ip`. If the source has no `IRONPICKLE_PLUGIN`, the plugin
-    takes `name`, or the name of its first type. `flags` go to the compiler, which is `$CXX` or
-    `c++`, in the current folder. Raises Error with the compiler's messages.
+    takes `name`, or the name of its first type. `flags` go to the compiler, in the current
+    folder. That is `$CXX`, or that of this Python's conda environment, or the system's. Raises
+    Error with the compiler's messages.
     """
     if not isinstance(source, str) or re.fullmatch(r"[\w./~ -]+\.(cpp|cc|cxx)", source):
         raise TypeError(
@@ -78,14 +86,19 @@ def compile_plugin(source: str, *, name: str | None = None, flags: Iterable[str]
 
 
 def _find_compiler() -> list[str]:
-    program, *arguments = shlex.split(os.environ.get("CXX", "")) or ["c++"]
-    found = shutil.which(program)
-    if found is None:
-        raise Error(
-            f"the C++ compiler {program!r} was not found. "
-            "Install one (sudo apt-get install g++), or set CXX."
-        )
-    return [found, *arguments]
+    """A conda environment's own comes before the system's, since this process has its libstdc++.
+
+    Jupyter may run a kernel without activating its environment, so that is not always on the path.
+    """
+    chosen = shlex.split(os.environ.get("CXX", ""))
+    names = chosen[:1] or _COMPILERS
+    conda = [one / "bin" for one in [Path(sys.base_prefix)] if (one / "conda-meta").is_dir()]
+    for folder in [None, *conda] if chosen else [*conda, None]:
+        for name in names:
+            if found := shutil.which(name, path=folder):
+                return [found, *chosen[1:]]
+    missing = f"the C++ compiler {chosen[0]!r} was not" if chosen else "no C++ compiler was"
+    raise Error(f"{missing} found. {_GET_A_COMPILER}")
 
 
 def _with_manifest(source: str, name: str | None) -> str:
@@ -112,7 +125,8 @@ def _build(command: list[str], plan: list[str], scratch: Path) -> tuple[str, Sta
     result = subprocess.run([*command, *inputs.LIST_HEADERS], capture_output=True)
     messages = result.stderr.decode(errors="replace").replace(f"{scratch}/", "").strip()
     if result.returncode != 0:
-        raise Error(f"the C++ source did not compile:\n{messages}")
+        remedy = f"\nIt is too old. {_GET_A_COMPILER}" if "-std=c++2a" in messages else ""
+        raise Error(f"the C++ source did not compile:\n{messages}{remedy}")
     read = inputs.inputs_of(plan, os.fsdecode(result.stdout))
     stamps = inputs.stamps_of(path for path in read if str(scratch) not in path)
     is_settled = all(stamp[0] <= started for stamp in stamps.values() if stamp)
