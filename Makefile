@@ -1,66 +1,74 @@
-# Each target installs what it needs: Debian packages that are missing, and Python ones in .venv/.
+# Each target installs what it needs. Python's packages go in .venv/, and the others are Debian's.
+#
+# In an active conda environment, or with CONDA="python=3.13 gxx=14", .venv/ is a new conda
+# environment instead. It then has the compiler and the libraries too, so nothing needs sudo.
 
-PYTHON ?= python3
+VENV := .venv
+BUILD := build/release
+CONDA := $(if $(wildcard $(VENV)/pyvenv.cfg),,$(if $(CONDA_PREFIX)$(wildcard $(VENV)/conda-meta),python))
+TESTS := tests/python
+export PYTHON ?= python3
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= archive elf message package schema
 
-BIN := $(CURDIR)/.venv/bin
+BIN := $(abspath $(VENV))/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 CTEST := ctest --parallel $(JOBS) --output-on-failure --progress
 PYTEST := $(BIN)/pytest --numprocesses $(JOBS)
 CONFIGURE_SANITIZED := cmake -S . -G Ninja -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-O1 -g1" -DIRONPICKLE_TESTS=ON
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
+export IRONPICKLE_BUILD := $(BUILD)
+
+ifneq ($(CONDA),)
+export IRONPICKLE_CONDA := $(abspath $(VENV))
+export CONDA_PREFIX := $(IRONPICKLE_CONDA)
+export PATH := $(BIN):$(PATH)
+export CXX := g++
+# The active environment's compiler has set these for itself.
+unexport CC CFLAGS CMAKE_ARGS CMAKE_PREFIX_PATH CPPFLAGS CXXFLAGS LDFLAGS
+endif
 
 BUILD_PACKAGES := g++ cmake ninja-build python3-dev python3-venv libboost-dev libboost-context-dev \
   libcereal-dev libdlpack-dev libsodium-dev libxxhash-dev libgtest-dev libgmock-dev
-TEST_PACKAGES := binutils clang git mount util-linux
+TEST_PACKAGES := binutils clang git mount pkgconf util-linux
 BENCH_PACKAGES := libboost-serialization-dev libmsgpack-cxx-dev
 CPP_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.hpp')
 
-.PHONY: demo test test-full test-matrix bench compare lint format sanitize fuzz install frameworks system clean
+.PHONY: demo test test-full wheel bench compare lint format sanitize fuzz install frameworks system clean
 .PHONY: sanitizer-builds sanitizer-packages configure-address configure-thread
 
-demo: install .venv/has-demo
+demo: install $(VENV)/has-demo
 	$(BIN)/python examples/notebook/demo.py
 
-test: install .venv/has-test
+test: install $(VENV)/has-test
 	@scripts/system-packages.sh $(TEST_PACKAGES)
-	cmake --build build/release --target unit_tests thread_tests courier predictor
-	$(CTEST) --test-dir build/release
-	$(PYTEST) -m "not slow"
+	cmake --build $(BUILD) --target unit_tests thread_tests courier predictor
+	$(CTEST) --test-dir $(BUILD)
+	$(PYTEST) -m "not slow" $(TESTS)
 
 # What takes minutes: the frameworks, the engines, huge files, more toolchains and new installs.
-test-full: frameworks engines .venv/has-test
+test-full: frameworks engines $(VENV)/has-test
 	@scripts/system-packages.sh $(TEST_PACKAGES)
-	cmake --build build/release --target layers courier
+	cmake --build $(BUILD) --target layers courier
 	$(PYTEST) -m slow
 
-# Real libraries' objects, and CPython's and cereal's own tests. Debian packages CPython's apart.
-test-matrix: install .venv/has-test .venv/mlpack/ready
-	@$(BIN)/python -c "import test.pickletester" 2>/dev/null || scripts/system-packages.sh \
-	  libpython$$($(BIN)/python -c "import sysconfig; print(sysconfig.get_python_version())")-testsuite
-	$(PYTEST) tests/matrix
+wheel:
+	scripts/wheel.sh $(or $(WHEEL_PYTHON),3.14) dist
 
-.venv/mlpack/ready: | .venv/pyvenv.cfg
-	@command -v micromamba >/dev/null || \
-	  { echo "mlpack comes from conda-forge. Install micromamba, and run this again."; exit 1; }
-	@echo "Installing mlpack in $(@D)/"
-	@micromamba create --yes --quiet --prefix $(CURDIR)/$(@D) --channel conda-forge mlpack=4.7.0
-	@touch $@
-
+include matrix.mk
 include engines.mk
 
-bench: frameworks .venv/has-test
+bench: frameworks $(VENV)/has-test
 	@scripts/system-packages.sh $(BENCH_PACKAGES)
-	cmake --build build/release --target native_benchmark graph_plugin layers
-	$(BIN)/python benchmarks/run.py build/release $(BENCH_FLAGS)
+	cmake --build $(BUILD) --target native_benchmark graph_plugin layers
+	$(BIN)/python benchmarks/run.py $(BUILD) $(BENCH_FLAGS)
 
-compare: frameworks .venv/has-test
-	cmake --build build/release --target layers
+compare: frameworks $(VENV)/has-test
+	cmake --build $(BUILD) --target layers
 	$(BIN)/python scripts/compare.py --write
 
-lint: install .venv/has-lint .venv/has-test
+lint: install $(VENV)/has-lint $(VENV)/has-test
 	@scripts/system-packages.sh $(BENCH_PACKAGES) libopenmpi-dev
 	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
 	$(BIN)/ruff format --check
@@ -68,7 +76,7 @@ lint: install .venv/has-lint .venv/has-test
 	$(BIN)/mypy
 	$(BIN)/python scripts/tidy.py $(filter %.cpp,$(CPP_FILES))
 
-format: .venv/has-lint
+format: $(VENV)/has-lint
 	$(BIN)/clang-format -i $(CPP_FILES)
 	$(BIN)/ruff check --fix-only --quiet
 	$(BIN)/ruff format
@@ -100,21 +108,22 @@ configure-thread: system
 sanitizer-packages: system
 	@scripts/system-packages.sh clang libclang-rt-dev
 
-install: .venv/has-build | system
-	@echo "Building ironpickle, and installing it in .venv/"
-	@$(PIP) install --no-build-isolation -Cbuild-dir=build/release -Ccmake.define.CMAKE_COMPILE_WARNING_AS_ERROR=ON \
+install: $(VENV)/has-build | system
+	@echo "Building ironpickle, and installing it in $(VENV)/"
+	@$(PIP) install --no-build-isolation -Cbuild-dir=$(BUILD) -Ccmake.define.CMAKE_COMPILE_WARNING_AS_ERROR=ON \
 	  -Ccmake.define.IRONPICKLE_TESTS=ON -Ccmake.define.IRONPICKLE_BENCHMARKS=ON .
 
-frameworks: install .venv/has-frameworks
+frameworks: install $(VENV)/has-frameworks
 
 system:
+	@$(if $(CONDA),scripts/conda.sh $(VENV) $(CONDA))
 	@scripts/system-packages.sh $(BUILD_PACKAGES)
 
-.venv/pyvenv.cfg: | system
-	$(PYTHON) -m venv .venv
+$(VENV)/bin/python: | system
+	$(if $(CONDA),,$(PYTHON) -m venv $(VENV))
 
-.venv/has-%: pyproject.toml | .venv/pyvenv.cfg
-	@echo "Installing the '$*' group of pyproject.toml in .venv/"
+$(VENV)/has-%: pyproject.toml | $(VENV)/bin/python
+	@echo "Installing the '$*' group of pyproject.toml in $(VENV)/"
 	@$(PIP) install "pip>=25.1"
 	@$(PIP) install --group $*
 	@touch $@

@@ -4,16 +4,16 @@ ENGINE_PACKAGES := iproute2 libopenmpi-dev mount openmpi-bin util-linux
 
 .PHONY: engines
 
-engines: .venv/has-engines .venv/parl/ready
+engines: $(VENV)/has-engines $(VENV)/parl/ready
 	@scripts/system-packages.sh $(ENGINE_PACKAGES)
 
 # PARL pins a cloudpickle that is too old for Python 3.11, so it is installed without its pins. It
 # imports every framework that it finds, so it sees only ironpickle of the main environment.
-.venv/parl/ready: examples/parl/requirements.txt | .venv/has-build
-	@echo "Installing PARL in .venv/parl/"
+$(VENV)/parl/ready: examples/parl/requirements.txt | $(VENV)/has-build
+	@echo "Installing PARL in $(VENV)/parl/"
 	@$(BIN)/python -m venv --clear --without-pip $(@D)
 	@$(PIP) --python $(@D)/bin/python install --requirement $<
 	@$(PIP) --python $(@D)/bin/python install --no-deps parl==2.2.1
 	@cd $(@D)/lib/python3*/site-packages && \
-	  ln -s "$$(realpath --relative-to=. $(CURDIR)/.venv/lib/python3*/site-packages)/ironpickle"
+	  ln -s "$$(realpath --relative-to=. $(abspath $(VENV))/lib/python3*/site-packages)/ironpickle"
 	@touch $@

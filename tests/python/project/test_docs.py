@@ -4,19 +4,15 @@ A page's C++ and CMake blocks are files, named in their first line. Each is buil
 CMake block if it has one, and each program is run. Then its Python blocks run as notebook cells.
 """
 
-import json
 import re
 
 import pytest
-from processes import output_of, python
+from doc_examples import blocks_in, run_cells
+from processes import output_of
 from releases import build_with_cmake
 from toolchain import IRONPICKLE, PREFIX, PYTHON, ROOT, Toolchain
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
-
-
-def blocks_in(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
 def build(page, folder):
@@ -51,20 +47,7 @@ def test_the_examples_run(page, tmp_path):
     built, programs = build(page, tmp_path)
     for program in programs:
         output_of([built / program], files=[built])
-    cells = blocks_in(page, "python")
-    ran = python(
-        """
-        import json
-        from IPython.core.interactiveshell import InteractiveShell
-        shell = InteractiveShell.instance(ipython_dir=os.getcwd())
-        for cell in json.loads(data):
-            shell.run_cell(cell).raise_error()
-            print("ran a cell")
-        """,
-        data=json.dumps(cells).encode(),
-        files=[built],
-    )
-    assert ran.count(b"ran a cell") == len(cells)
+    run_cells(page, files=[built])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -12,7 +12,7 @@ import pybind11
 import ironpickle
 
 ROOT = Path(__file__).parents[3]
-EXAMPLES = ROOT / "build/release/examples"
+EXAMPLES = ROOT / os.environ.get("IRONPICKLE_BUILD", "build/release") / "examples"
 LAYERS = EXAMPLES / "liblayers.so"
 SOURCES = Path(__file__).parent / "native"
 PREFIX = Path(ironpickle.__file__).parent
@@ -22,7 +22,7 @@ PYTHON = [f"-isystem{sysconfig.get_path('include')}", f"-isystem{pybind11.get_in
 
 @dataclasses.dataclass(frozen=True)
 class Toolchain:
-    compiler: str = "g++"
+    compiler: str = "clang++" if "clang" in os.environ.get("CXX", "") else "g++"
     visibility: str = "hidden"
 
     def __str__(self):

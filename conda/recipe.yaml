@@ -1,0 +1,58 @@
+# rattler-build build --recipe conda --channel conda-forge
+package:
+  name: ironpickle
+  version: 0.1.0
+
+source:
+  path: ..
+
+build:
+  script: python -m pip install . --no-build-isolation --no-deps
+  python:
+    entry_points:
+      - ironpickle = ironpickle.__main__:main
+
+requirements:
+  build:
+    - ${{ compiler('cxx') }}
+    - ${{ stdlib('c') }}
+    - cmake >=3.25
+    - ninja
+  host:
+    - python
+    - pip
+    - pybind11 >=2.13.6,<4
+    - scikit-build-core >=0.11
+    - cereal >=1.3.2
+    - dlpack
+    - libboost-devel
+    - libsodium
+    - xxhash
+  run:
+    - python
+    - cloudpickle >=3.1,<3.2
+    - ml_dtypes >=0.5
+    - numpy >=1.26
+    - safetensors >=0.8
+  ignore_run_exports:
+    from_package:
+      - xxhash # It is compiled in.
+
+tests:
+  - python:
+      imports:
+        - ironpickle
+  - script:
+      - python examples/notebook/demo.py
+    files:
+      source:
+        - examples/layers/
+        - examples/notebook/
+    requirements:
+      run:
+        - gxx
+        - ipykernel
+        - nbclient
+
+about:
+  summary: cloudpickle for C++

@@ -1,0 +1,5 @@
+python: ["3.14"]
+c_stdlib: [sysroot]
+c_stdlib_version: ["2.28"]
+cxx_compiler: [gxx]
+cxx_compiler_version: ["14"]

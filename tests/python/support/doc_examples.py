@@ -1,0 +1,27 @@
+"""The examples in the README and the docs."""
+
+import json
+import re
+import sys
+
+from processes import output_of
+
+_RUN_CELLS = """
+import json, os, sys
+from IPython.core.interactiveshell import InteractiveShell
+shell = InteractiveShell.instance(ipython_dir=os.getcwd())
+for cell in json.load(sys.stdin):
+    shell.run_cell(cell).raise_error()
+    print("ran a cell")
+"""
+
+
+def blocks_in(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def run_cells(page, interpreter=sys.executable, **options):
+    """Runs the page's Python blocks in a fresh process, as a notebook would."""
+    cells = blocks_in(page, "python")
+    ran = output_of([interpreter, "-c", _RUN_CELLS], json.dumps(cells).encode(), **options)
+    assert ran.count(b"ran a cell") == len(cells)
