@@ -74,8 +74,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_sources(ironpickle PRIVATE core/system/checksum_avx2.cpp)
   set_source_files_properties(core/system/checksum_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
 endif()
-target_compile_definitions(ironpickle PRIVATE
-  BOOST_DLL_USE_STD_FS IRONPICKLE_LIBRARY_ARCHITECTURE="${CMAKE_LIBRARY_ARCHITECTURE}")
+target_compile_definitions(ironpickle PRIVATE BOOST_DLL_USE_STD_FS)
 include(cmake/install.cmake)
 
 if(IRONPICKLE_PYTHON)

@@ -5,6 +5,7 @@
 #include "core/message/carried_code.hpp"
 #include "plugins/loader.hpp"
 #include "plugins/packer.hpp"
+#include "plugins/search.hpp"
 #include "reflect/byte_string.hpp"
 
 namespace ironpickle::internal {
@@ -28,7 +29,7 @@ const Module* loaded_build(const CarriedCode& code, const LoadOptions& options) 
 }
 
 /// The receiver's own copy of a plugin that was sent by reference.
-std::string find_own_copy(const CarriedCode& code) {
+Packed find_own_copy(const CarriedCode& code) {
   PackageReference source = PackageReference::parse(code.package);
   const char* folders = secure_getenv("IRONPICKLE_PLUGIN_PATH");
   std::vector<fs::path> candidates = split_search_path(folders != nullptr ? folders : "");
@@ -39,9 +40,14 @@ std::string find_own_copy(const CarriedCode& code) {
   for (const fs::path& candidate : candidates) {
     std::error_code ignored;
     if (!fs::is_regular_file(candidate, ignored)) continue;
-    source.path = candidate.string();
-    Packed packed = std::move(pack(source).back());
-    if (packed.digest == code.digest) return std::move(packed.bytes);
+    source.path = fs::absolute(candidate).string();
+    // A reference that 0.1.0 stored has the digest of a package with no builds for particular CPUs.
+    for (const Cpus cpus : {Cpus::each, Cpus::general}) {
+      Packed packed = std::move(pack(source, cpus).back());
+      // The digest does not cover the other files of a folder that the message has chosen.
+      if (&candidate == &candidates.back()) packed.origins = {};
+      if (packed.digest == code.digest) return packed;
+    }
     found += " " + quote(source.path) + " is another build.";
   }
   throw IncompatibleError("the plugin " + quote(code.name) +
@@ -52,20 +58,20 @@ std::string find_own_copy(const CarriedCode& code) {
 }
 
 /// A private copy that has the digest, so that the bytes which were verified are those that run.
-std::string verified_package(const CarriedCode& code) {
+Packed verified_package(const CarriedCode& code) {
   if (PackageReference::is_one(code.package)) return find_own_copy(code);
   std::string bytes(code.package);
   if (digest_of(bytes) != code.digest)
     throw_corrupt("the plugin " + quote(code.name) + " does not match its digest");
-  return bytes;
+  return {std::move(bytes), std::string(code.digest), {}, {}};
 }
 
 }  // namespace
 
-std::string_view package_of(const Module& module) {
+std::vector<std::string_view> package_of(const Module& module) {
   const auto& package = static_cast<const LoadedPackage&>(module);
   const std::string* reference = package.reference;
-  return reference != nullptr ? *reference : package.bytes;
+  return reference != nullptr ? std::vector<std::string_view>{*reference} : package.kept.pieces();
 }
 
 std::string untrusted_among(std::span<const CarriedCode> code, const LoadOptions& options) {
@@ -97,19 +103,19 @@ std::vector<const Module*> admit(std::span<const CarriedCode> carried, const Loa
 
   struct Checked {
     std::size_t index;
-    std::string bytes;
+    Packed packed;
     std::string name;
   };
   std::vector<Checked> checked;
   for (std::size_t i = 0; i != code.size(); ++i) {
     if (modules[i] != nullptr) continue;
-    std::string bytes = verified_package(code[i]);
-    std::string name = check_package(bytes, "the plugin " + quote(code[i].name));
-    checked.push_back({i, std::move(bytes), std::move(name)});
+    Packed packed = verified_package(code[i]);
+    std::string name = check_package(packed.bytes, "the plugin " + quote(code[i].name));
+    checked.push_back({i, std::move(packed), std::move(name)});
   }
   for (Checked& one : checked)
-    modules[one.index] =
-        &load_package(std::move(one.bytes), std::string(code[one.index].digest), one.name);
+    modules[one.index] = &load_package(std::move(one.packed.bytes), one.packed.digest, one.name,
+                                       PackageKind::plugin, one.packed.origins);
   return modules;
 }
 

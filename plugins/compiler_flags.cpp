@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "ironpickle/reflect/build_flags.hpp"
+#include "plugins/probe.hpp"
 #include "reflect/byte_string.hpp"
 
 namespace ironpickle::internal {
@@ -39,16 +40,9 @@ std::string linked_runtime(const ElfFile& library, const std::string& stem) {
   return "";
 }
 
-bool is_runtime_loaded(const std::string& name) {
-  void* handle = dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
-  if (handle != nullptr) dlclose(handle);
-  return handle != nullptr;
-}
-
 /// A weak reference is how ordinary code asks whether a sanitizer is there.
 bool requires_symbol(const ElfFile& library, const std::string& name) {
   if (library.string_table().find('\0' + name + '\0') == std::string_view::npos) return false;
-  // The table of a library that exports nothing has no size, and so seems empty.
   return std::ranges::none_of(library.symbols(), [&](const Placed<Elf64_Sym>& symbol) {
     return ELF64_ST_BIND(symbol.value.st_info) == STB_WEAK &&
            library.string_at(symbol.value.st_name) == name;
@@ -60,8 +54,7 @@ void check_sanitizer(const ElfFile& library, const Sanitizer& sanitizer) {
   const std::string entry = "__" + stem + "_init";
   const bool is_running = dlsym(RTLD_DEFAULT, entry.c_str()) != nullptr;
   const std::string runtime = linked_runtime(library, stem);
-  if (runtime.empty() ? is_running || !requires_symbol(library, entry) : is_runtime_loaded(runtime))
-    return;
+  if (runtime.empty() ? is_running || !requires_symbol(library, entry) : is_loaded(runtime)) return;
   std::string message = library.label() + " was built with -fsanitize=";
   message += sanitizer.flag;
   message += is_running ? ", and this process has another runtime of that sanitizer"

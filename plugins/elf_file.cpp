@@ -16,6 +16,7 @@ namespace {
 /// Far above any real library, and low enough that sums of addresses cannot overflow.
 constexpr std::uint64_t address_limit = std::uint64_t{1} << 40U;
 constexpr std::size_t most_versions = 4096;
+constexpr std::uint64_t smallest_page = 4096;
 
 std::string architecture_name(unsigned machine) {
   switch (machine) {
@@ -28,20 +29,31 @@ std::string architecture_name(unsigned machine) {
   }
 }
 
+bool has_our_layout(const Elf64_Ehdr& header) {
+  return header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_ident[EI_DATA] == ELFDATA2LSB;
+}
+
 bool fits(std::uint64_t offset, std::uint64_t size, std::uint64_t limit) {
   return offset <= limit && size <= limit - offset;
 }
 
 }  // namespace
 
+const Elf64_Ehdr& own_elf_header() { return __ehdr_start; }
+
+bool is_for_us(const Elf64_Ehdr& header) {
+  return has_our_layout(header) && header.e_machine == __ehdr_start.e_machine;
+}
+
 ElfFile::ElfFile(std::string_view bytes, std::string label)
     : bytes_(bytes), label_(std::move(label)) {
   read_header();
   read_dynamic();
   symbol_count_ = count_symbols();
+  const std::size_t used =
+      std::max(check_relocations(DT_RELA, DT_RELASZ), check_relocations(DT_JMPREL, DT_PLTRELSZ));
+  if (symbol_count_ == 0) symbol_count_ = used;
   check_symbols();
-  check_relocations(DT_RELA, DT_RELASZ);
-  check_relocations(DT_JMPREL, DT_PLTRELSZ);
   versions_needed();
   versions_defined();
 }
@@ -58,14 +70,13 @@ void ElfFile::read_header() {
                        "ironpickle_add_plugin built.");
   }
   const auto header = read<Elf64_Ehdr>(0);
-  const bool our_layout =
-      header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_ident[EI_DATA] == ELFDATA2LSB;
-  if (!our_layout || header.e_machine != __ehdr_start.e_machine) {
-    throw IncompatibleError(
-        label_ + " was built for " +
-        (our_layout ? architecture_name(header.e_machine) : "a 32-bit or big-endian processor") +
-        ", and this process runs on " + architecture_name(__ehdr_start.e_machine) +
-        ". Build it for this machine.");
+  if (!is_for_us(header)) {
+    throw IncompatibleError(label_ + " was built for " +
+                            (has_our_layout(header) ? architecture_name(header.e_machine)
+                                                    : "a 32-bit or big-endian processor") +
+                            ", and this process runs on " +
+                            architecture_name(__ehdr_start.e_machine) +
+                            ". Build it for this machine.");
   }
   if (header.e_type != ET_DYN)
     throw CorruptError(
@@ -83,8 +94,8 @@ void ElfFile::read_header() {
     if (segment.p_type != PT_LOAD) continue;
     require(segment.p_filesz <= segment.p_memsz &&
                 fits(segment.p_vaddr, segment.p_memsz, address_limit) &&
-                segment.p_vaddr >= loaded_up_to && std::has_single_bit(segment.p_align) &&
-                (segment.p_vaddr - segment.p_offset) % segment.p_align == 0,
+                segment.p_vaddr >= loaded_up_to &&
+                (segment.p_vaddr - segment.p_offset) % smallest_page == 0,
             "a segment is malformed");
     loaded_up_to = segment.p_vaddr + segment.p_memsz;
   }
@@ -166,23 +177,28 @@ void ElfFile::check_symbols() const {
     offset_of(*versions, symbol_count_ * sizeof(Elf64_Versym));
 }
 
-void ElfFile::check_relocations(std::int64_t address_tag, std::int64_t size_tag) const {
+std::size_t ElfFile::check_relocations(std::int64_t address_tag, std::int64_t size_tag) {
   const auto table = value_of(address_tag);
-  if (!table) return;
+  if (!table) return 0;
+  std::size_t used = 0;
   const std::uint64_t size = value_of(size_tag).value_or(address_limit);
   const std::uint64_t start = offset_of(*table, size);
   const std::uint32_t flags = value_of(DT_TEXTREL) ? 0 : PF_W;
   const std::uint64_t symbols = value_of(DT_SYMTAB).value_or(address_limit);
   for (std::uint64_t done = 0; done < size; done += sizeof(Elf64_Rela)) {
     const auto relocation = read<Elf64_Rela>(start + done);
-    if (ELF64_R_TYPE(relocation.r_info) == 0) continue;
+    const std::uint64_t type = ELF64_R_TYPE(relocation.r_info);
+    if (type == 0) continue;
+    has_thread_offsets_ |= type == R_X86_64_TPOFF64 || type == R_AARCH64_TLS_TPREL;
     const std::uint64_t symbol = ELF64_R_SYM(relocation.r_info);
     require(
         is_mapped(relocation.r_offset, sizeof(std::uint64_t), flags) &&
             (symbol_count_ == 0 || symbol < symbol_count_) &&
             at<Elf64_Sym>(symbols + (symbol * sizeof(Elf64_Sym))).value.st_name < strings_.size(),
         "a relocation points outside it");
+    used = std::max(used, symbol + 1);
   }
+  return used;
 }
 
 std::vector<VersionNeed> ElfFile::versions_needed() const {
@@ -230,6 +246,25 @@ std::vector<std::string_view> ElfFile::strings(std::int64_t tag) const {
     if (entry.value.d_tag == tag) found.push_back(string_at(entry.value.d_un.d_val));
   }
   return found;
+}
+
+std::string_view ElfFile::string(std::int64_t tag) const {
+  const std::optional<std::uint64_t> offset = value_of(tag);
+  return offset ? string_at(*offset) : "";
+}
+
+bool ElfFile::has_static_tls() const {
+  // Not every linker sets the flag.
+  return (has_thread_offsets_ || (value_of(DT_FLAGS).value_or(0) & DF_STATIC_TLS) != 0) &&
+         std::any_of(segments_.begin(), segments_.end(),
+                     [](const Elf64_Phdr& segment) { return segment.p_type == PT_TLS; });
+}
+
+bool ElfFile::calls_dlopen() const {
+  return std::ranges::any_of(symbols(), [&](const Placed<Elf64_Sym>& symbol) {
+    const std::string_view name = string_at(symbol.value.st_name);
+    return name == "dlopen" || name == "dlmopen";
+  });
 }
 
 std::optional<std::string_view> ElfFile::note(std::string_view owner, std::uint32_t type) const {

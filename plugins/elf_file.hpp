@@ -25,6 +25,11 @@ struct VersionNeed {
   std::vector<std::string_view> versions;
 };
 
+/// The header of the library that this code is in.
+const Elf64_Ehdr& own_elf_header();
+/// Whether a file with this header was built for this process's architecture.
+bool is_for_us(const Elf64_Ehdr& header);
+
 class ElfFile {
  public:
   /// Checks the structure that the dynamic loader follows without checking it. Throws CorruptError
@@ -40,6 +45,13 @@ class ElfFile {
   std::string_view string_at(std::uint64_t offset) const;
   /// The strings of every dynamic entry with this tag, such as DT_NEEDED.
   std::vector<std::string_view> strings(std::int64_t tag) const;
+  /// The string of the entry that counts, such as DT_SONAME's. Empty if there is none.
+  std::string_view string(std::int64_t tag) const;
+  /// DT_RUNPATH if it has one, and otherwise DT_RPATH.
+  std::int64_t run_path_tag() const { return string(DT_RUNPATH).empty() ? DT_RPATH : DT_RUNPATH; }
+  /// Whether its thread-local variables take from the small space that every thread reserves.
+  bool has_static_tls() const;
+  bool calls_dlopen() const;
   std::optional<std::string_view> note(std::string_view owner, std::uint32_t type) const;
   std::vector<Placed<Elf64_Sym>> symbols() const;
   std::vector<VersionNeed> versions_needed() const;
@@ -57,7 +69,8 @@ class ElfFile {
   void read_header();
   void read_dynamic();
   void check_symbols() const;
-  void check_relocations(std::int64_t address_tag, std::int64_t size_tag) const;
+  /// Returns the number of symbols up to the last that they use.
+  std::size_t check_relocations(std::int64_t address_tag, std::int64_t size_tag);
   std::size_t count_symbols() const;
 
   std::optional<std::uint64_t> value_of(std::int64_t tag) const;
@@ -77,6 +90,7 @@ class ElfFile {
   std::vector<Placed<Elf64_Dyn>> dynamic_;
   std::string_view strings_;
   std::size_t symbol_count_ = 0;
+  bool has_thread_offsets_ = false;
 };
 
 }  // namespace ironpickle::internal

@@ -8,15 +8,25 @@
 
 #include "core/system/memory.hpp"
 #include "plugins/cache.hpp"
+#include "plugins/copies.hpp"
 #include "plugins/manifest.hpp"
+#include "plugins/probe.hpp"
+#include "plugins/sharing.hpp"
 #include "reflect/byte_string.hpp"
 
 namespace ironpickle::internal {
 namespace {
 
+struct SharedCopy {
+  std::string path;
+  bool in_memory;
+};
+
 struct Loaded {
   /// Held while a package loads. Recursive, because a plugin's initialiser may load another.
   std::recursive_mutex loading;
+  /// By Copy::identity. `loading` guards it.
+  std::map<std::string, SharedCopy> shared;
   std::mutex lookup;
   std::map<std::string, const LoadedPackage*, std::less<>> by_digest;
 };
@@ -34,15 +44,11 @@ Loaded& loaded() {
   return *instance;
 }
 
-std::string label_of(const Package::Library& library, const std::string& label) {
-  return library.name.empty() ? label : quote(library.name) + ", which " + label + " links,";
-}
-
 class Unpacker {
  public:
-  Unpacker(LoadedPackage& target, std::string label)
-      : target_(&target), package_(Package::parse(target.bytes)), label_(std::move(label)) {
-    for (const Package::Dependency& wanted : package_.dependencies) {
+  Unpacker(LoadedPackage& target, const Origins& origins, std::string label)
+      : target_(&target), label_(std::move(label)), linkage_(target.kept.contents(), label_) {
+    for (const Package::Dependency& wanted : target.kept.contents().dependencies) {
       const LoadedPackage* dependency = find_loaded(wanted.digest);
       if (dependency == nullptr)
         throw_corrupt(label_ + " came without the plugin " + quote(wanted.name) + " that it links");
@@ -50,23 +56,22 @@ class Unpacker {
       depend_on(dependency);
       target.links.emplace(wanted.name, dependency->main_path);
       target.links.insert(dependency->links.begin(), dependency->links.end());
+      target.copies.insert(dependency->copies.begin(), dependency->copies.end());
       target.in_memory |= dependency->in_memory;
     }
+    planned_ = plan_copies(linkage_, target.links, origins);
   }
 
   void run() {
-    // Files in the cache serve other processes too, so they cannot link a file in our memory.
-    if (!target_->in_memory && unpack_to_cache() && open()) return;
-    target_->in_memory = true;
-    std::vector<Descriptor> files = unpack_to_memory();
-    if (!open()) {
-      throw IncompatibleError(
-          "cannot load " + label_ + ": " + error_ +
-          ". Install the library that it lacks here, or link "
-          "the plugin to that library and send it along with load_plugin's carry option.");
-    }
-    for (Descriptor& file : files)
-      file.release();  // A number that was reused would name this library.
+    // The dynamic loader would blame the library for a lack of memory, and an initialiser that met
+    // one would end the process. This throws std::bad_alloc unless there is room for both.
+    Mapping::huge(target_->kept.size());
+    if (!load_from_cache()) load_from_memory();
+    target_->main_path = copies_[0].path;
+    for (const auto& [name, member] : linkage_.names())
+      target_->links[std::string(name)] = copies_[member].path;
+    for (std::size_t i = 1; i < copies_.size(); ++i)
+      target_->copies.emplace(linkage_.members()[i].file.bytes(), copies_[i].path);
   }
 
  private:
@@ -75,62 +80,100 @@ class Unpacker {
     if (std::find(all.begin(), all.end(), module) == all.end()) all.push_back(module);
   }
 
-  void place(std::size_t index, const std::string& path) {
-    paths_.resize(package_.libraries.size());
-    paths_[index] = path;
-    (index == 0 ? target_->main_path
-                : target_->links[std::string(package_.libraries[index].name)]) = path;
-  }
-
-  std::string isolated(std::size_t index) const {
-    const Package::Library& library = package_.libraries[index];
-    return isolate(ElfFile(library.bytes, label_of(library, label_)), target_->links);
-  }
-
-  bool unpack_to_cache() {
-    const std::optional<std::filesystem::path> folder = cache_folder();
-    if (!folder) return false;
-    // The copies hold each other's paths, so the folder is part of their content.
-    const std::string stem = digest_of(target_->digest + folder->string()).substr(8, 40);
-    for (std::size_t i = 0; i != package_.libraries.size(); ++i)
-      place(i, *folder / (stem + "-" + std::to_string(i) + ".so"));
-    for (std::size_t i = 0; i != paths_.size(); ++i) {
-      if (!store_in_cache(paths_[i], isolated(i))) return false;
+  /// Gives each library that is running already its path, and returns the others.
+  std::vector<std::size_t> start() {
+    copies_ = planned_;
+    std::vector<std::size_t> missing{0};
+    for (std::size_t i = 1; i < copies_.size(); ++i) {
+      const Member& member = linkage_.members()[i];
+      Copy& copy = copies_[i];
+      if (const auto theirs = target_->copies.find(member.file.bytes());
+          theirs != target_->copies.end()) {
+        copy.path = theirs->second;
+      } else if (const auto shared = loaded().shared.find(copy.identity);
+                 shared != loaded().shared.end()) {
+        copy.path = shared->second.path;
+        target_->in_memory |= shared->second.in_memory;
+      } else if (!copy.identity.empty() || must_be_alone(member)) {
+        copy.path = name_in_process(linkage_, i).value_or("");
+      }
+      if (copy.path.empty()) missing.push_back(i);
     }
-    return true;
+    return missing;
   }
 
-  std::vector<Descriptor> unpack_to_memory() {
-    std::vector<Descriptor> files;
-    for (std::size_t i = 0; i != package_.libraries.size(); ++i)
-      place(i, files.emplace_back(make_memory_file("ironpickle")).path());
-    for (std::size_t i = 0; i != files.size(); ++i) fill_and_seal(files[i], isolated(i));
-    return files;
+  bool load_from_cache() {
+    const std::vector<std::size_t> missing = start();
+    // Files in the cache serve other processes too, so they cannot link a file in our memory.
+    const auto folder = target_->in_memory ? std::nullopt : cache_folder();
+    if (!folder) return false;
+    name_in_cache(linkage_, target_->digest, *folder, copies_);
+    return std::ranges::all_of(missing,
+                               [&](std::size_t i) {
+                                 return store_in_cache(copies_[i].path,
+                                                       bytes_of_copy(linkage_, copies_, i));
+                               }) &&
+           open_all(missing);
   }
 
-  /// One call maps and binds every library, so that if one fails, none has run.
-  bool open() {
+  void load_from_memory() {
+    const std::vector<std::size_t> missing = start();
+    target_->in_memory = true;
+    std::map<std::size_t, Descriptor> files;
+    for (const std::size_t i : missing)
+      copies_[i].path = files.emplace(i, make_memory_file("ironpickle")).first->second.path();
+    for (const auto& [i, file] : files) fill_and_seal(file, bytes_of_copy(linkage_, copies_, i));
+    const bool is_open = open_all(missing);
+    for (auto& [i, file] : files) {
+      // A number that was reused would name this library.
+      if (is_open || loaded().shared.contains(copies_[i].identity)) file.release();
+    }
+    if (is_open) return;
+    throw IncompatibleError(
+        "cannot load " + label_ + ": " + error_ +
+        (error_.find("static TLS") != std::string::npos
+             ? ". Each build takes some of that space. Start a new process, and compile the plugin "
+               "without the initial-exec TLS model, or move those variables to a library that it "
+               "links."
+             : ". Install the library that it lacks here, or link "
+               "the plugin to that library and send it along with load_plugin's carry option."));
+  }
+
+  /// Shared libraries are opened first, so that none of their symbols binds to this build's code.
+  /// One that relies on a library which only the plugin links fails there, and loads with it.
+  bool open_all(const std::vector<std::size_t>& missing) {
+    std::vector<const Copy*> shared;
+    for (const std::size_t i : missing) {
+      if (!copies_[i].identity.empty()) shared.push_back(&copies_[i]);
+    }
+    for (const Copy* copy : shared) open(copy->path);
+    const bool is_open = open(copies_[0].path);
+    for (const Copy* copy : shared) {
+      if (is_loaded(copy->path))
+        loaded().shared.emplace(copy->identity, SharedCopy{copy->path, target_->in_memory});
+    }
+    return is_open;
+  }
+
+  /// One call maps and binds all that the library links, so that if one fails, none has run.
+  bool open(const std::string& path) {
     namespace mode = boost::dll::load_mode;
-    // The dynamic loader would blame the library for a lack of memory, and an initialiser that met
-    // one would end the process. This throws std::bad_alloc unless there is room for both.
-    Mapping::huge(target_->bytes.size());
     std::error_code error;
     const boost::dll::shared_library library(
-        target_->main_path, error,
-        mode::rtld_now | mode::rtld_local | static_cast<mode::type>(RTLD_NODELETE));
+        path, error, mode::rtld_now | mode::rtld_local | static_cast<mode::type>(RTLD_NODELETE));
     if (library.is_loaded()) return true;
     const char* reason =
         dlerror();  // NOLINT(concurrency-mt-unsafe): glibc keeps it for each thread.
     error_ = reason != nullptr ? reason : error.message();
-    if (error_.starts_with(target_->main_path + ": "))
-      error_.erase(0, target_->main_path.size() + 2);
+    if (error_.starts_with(path + ": ")) error_.erase(0, path.size() + 2);
     return false;
   }
 
   LoadedPackage* target_;
-  Package package_;
   std::string label_;
-  std::vector<std::string> paths_;
+  Linkage linkage_;
+  std::vector<Copy> planned_;
+  std::vector<Copy> copies_;
   std::string error_;
 };
 
@@ -165,20 +208,21 @@ const LoadedPackage* find_loaded(std::string_view digest) {
 }
 
 const LoadedPackage& load_package(std::string bytes, const std::string& digest,
-                                  const std::string& name, PackageKind kind) {
+                                  const std::string& name, PackageKind kind,
+                                  const Origins& origins) {
   const std::lock_guard lock(loaded().loading);
   if (const LoadedPackage* known = find_loaded(digest)) return without_conflicts(*known);
 
   auto package = std::make_unique<LoadedPackage>();
   package->name = name;
   package->digest = digest;
-  package->bytes = std::move(bytes);
+  package->kept = KeptPackage(std::exchange(bytes, {}));
   if (kind == PackageKind::plugin) {
     const Registering scope(*package);
-    Unpacker(*package, "the plugin " + quote(name)).run();
+    Unpacker(*package, origins, "the plugin " + quote(name)).run();
     publish(*package);
   } else {
-    Unpacker(*package, "the module " + quote(name)).run();
+    Unpacker(*package, origins, "the module " + quote(name)).run();
   }
   const std::lock_guard adding(loaded().lookup);
   return without_conflicts(*loaded().by_digest.emplace(digest, package.release()).first->second);

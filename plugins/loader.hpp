@@ -9,7 +9,8 @@
 //   libkernels.so   ~/.cache/ironpickle/HASH-1.so
 //
 // One dlopen of the first then loads them all, and the types that register meanwhile belong to the
-// plugin. If the cache cannot be used, the copies are sealed memfds, with paths in /proc/self/fd.
+// plugin. A library that builds share (sharing.hpp) is written and opened only for the first of
+// them. If the cache cannot be used, the copies are sealed memfds, with paths in /proc/self/fd.
 //
 // Nothing is ever unloaded: objects, vtables, exceptions and thread-local destructors can all
 // outlive any reference count that we could keep.
@@ -18,21 +19,23 @@
 #include <memory>
 #include <mutex>
 
-#include "plugins/elf_rewrite.hpp"
-#include "plugins/package.hpp"
+#include "plugins/kept_package.hpp"
+#include "plugins/linkage.hpp"
 #include "reflect/registry.hpp"
 
 namespace ironpickle::internal {
 
 struct LoadedPackage : Module {
   /// The package that was loaded, which is also what a message carries.
-  std::string bytes;
+  KeptPackage kept;
   /// If set, messages carry this encoded PackageReference instead.
   mutable std::atomic<const std::string*> reference = nullptr;
 
   std::string main_path;
   /// Where each library is that a dependent plugin may link, by name.
   Links links;
+  /// The same by their bytes, since the dependent plugin may link one by another name.
+  std::map<std::string_view, std::string> copies;
   bool in_memory = false;
 };
 
@@ -49,6 +52,7 @@ const LoadedPackage* find_loaded(std::string_view digest);
 /// Loads and initialises a package that `check_package` has passed, unless that build is loaded
 /// already. The plugins that it links must have been loaded.
 const LoadedPackage& load_package(std::string bytes, const std::string& digest,
-                                  const std::string& name, PackageKind kind = PackageKind::plugin);
+                                  const std::string& name, PackageKind kind = PackageKind::plugin,
+                                  const Origins& origins = {});
 
 }  // namespace ironpickle::internal

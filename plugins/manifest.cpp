@@ -73,12 +73,29 @@ void check_runtime(const ElfFile& library) {
   }
 }
 
+std::string without_wheel_hash(std::string_view name) {
+  constexpr std::size_t digits = 8;
+  std::string_view stem = name.substr(0, name.find(".so"));
+  const std::string_view ending = name.substr(stem.size());
+  // A wheel that took the library from another wheel has added a second hash.
+  while (stem.size() > digits && stem[stem.size() - digits - 1] == '-' &&
+         stem.find_last_not_of("0123456789abcdef") == stem.size() - digits - 1)
+    stem.remove_suffix(digits + 1);
+  return std::string(stem).append(ending);
+}
+
+bool is_own_library(std::string_view name) {
+  return without_wheel_hash(std::filesystem::path(name).filename().native()) ==
+         "libironpickle.so.1";
+}
+
 bool is_runtime_library(std::string_view name) {
   constexpr std::array prefixes{"libc.so",      "libm.so",      "libdl.so",        "libpthread.so",
                                 "librt.so",     "ld-linux",     "libgcc_s.so",     "libstdc++.so",
                                 "libatomic.so", "libpython3",   "libasan.so",      "libubsan.so",
                                 "libtsan.so",   "libclang_rt.", "libironpickle.so"};
-  return std::any_of(prefixes.begin(), prefixes.end(),
+  return is_own_library(name) ||
+         std::any_of(prefixes.begin(), prefixes.end(),
                      [&](const char* prefix) { return name.starts_with(prefix); });
 }
 

@@ -15,6 +15,12 @@ std::optional<std::string> plugin_name(const ElfFile& library);
 /// Throws IncompatibleError if the library needs a newer libc, libstdc++ or other runtime library.
 void check_runtime(const ElfFile& library);
 
+/// Turns "libgomp-a34b3233.so.1", the name of a library inside a wheel, back to "libgomp.so.1".
+std::string without_wheel_hash(std::string_view name);
+
+/// Whether a link of this name means ironpickle's library.
+bool is_own_library(std::string_view name);
+
 /// The libraries of which a process must have only one copy. They never travel.
 bool is_runtime_library(std::string_view name);
 

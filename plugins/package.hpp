@@ -14,6 +14,11 @@ struct Package {
     /// digest.
     std::string_view name;
     std::string_view bytes;
+    /// Where the dynamic loader would look for this build, if it is for some CPUs only:
+    /// "glibc-hwcaps/x86-64-v3". Other rows may have the same name.
+    std::string_view subfolder{};
+    /// The `share` option has named it.
+    bool shared = false;
   };
   struct Dependency {
     std::string_view name;
@@ -22,7 +27,7 @@ struct Package {
 
   /// The plugins that it links.
   std::vector<Dependency> dependencies;
-  /// The main library is the first.
+  /// The main library is the first. One that is linked by several names has a row for each.
   std::vector<Library> libraries;
 
   /// Throws CorruptError.
@@ -30,12 +35,19 @@ struct Package {
   std::string encode() const;
 };
 
+/// A name such as "$ORIGIN/libx.so" can mean another file for each library that links it. The first
+/// file has that name in the package, and each other one has this, where `user` links it.
+std::string name_for_user(std::string_view name, std::string_view user);
+/// The name as it is in DT_NEEDED.
+std::string_view linked_name(std::string_view name);
+
 /// What a message holds for a plugin that is sent by reference: the arguments with which the
 /// receiver packs its own copy, whose digest must then match.
 struct PackageReference {
   std::string path;
   std::vector<std::string> carry;
   std::vector<std::string> leave;
+  std::vector<std::string> share{};
 
   static bool is_one(std::string_view bytes);
   static PackageReference parse(std::string_view bytes);

@@ -1,23 +1,25 @@
 // Packs a plugin together with its private libraries: those that it needs and that the receiver
 // cannot be expected to have.
 //
-// The packer follows each DT_NEEDED entry, searching as the dynamic loader would, and sorts what it
-// finds. For a libmodel.so that links four libraries:
+// The packer follows each DT_NEEDED entry, searching as the dynamic loader would (search.hpp), and
+// sorts what it finds. For a libmodel.so that links four libraries:
 //
 //   libstdc++.so.6         a runtime library, of which a process has one: it never travels
-//   /usr/lib/libz.so.1     the system's: it stays behind, as does one that the host links
+//   /usr/lib/libz.so.1     the system's: it stays behind, as does one of the host's
 //   ./libkernels.so        private: it goes into the package, and its links are followed too
 //   ./libbase.so           another plugin: it gets its own package, named here by digest
 //
 // The `carry` and `leave` options move a library between the second and the third group. loader.hpp
 // is the other end.
+//
+// Users keep digests in their trust lists, so the same files must give the same bytes in every
+// release: the rows keep the order in which their names are first met.
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
-#include "plugins/package.hpp"
+#include "plugins/linkage.hpp"
 
 namespace ironpickle::internal {
 
@@ -25,15 +27,14 @@ struct Packed {
   std::string bytes;
   std::string digest;
   PackageReference source;
-  /// Private libraries that `leave` kept out. Only the plugin's own search path leads to them.
-  std::vector<std::filesystem::path> left;
+  Origins origins;
 };
+
+/// Whether a library brings its builds for particular CPUs, or only the one for all of them.
+enum class Cpus : std::uint8_t { each, general };
 
 /// Reads files and runs nothing. The result ends with the library itself, after the plugins that it
 /// links. Throws LoadError.
-std::vector<Packed> pack(const PackageReference& source);
-
-/// The folders in a list such as LD_LIBRARY_PATH's.
-std::vector<std::filesystem::path> split_search_path(std::string_view list);
+std::vector<Packed> pack(const PackageReference& source, Cpus cpus = Cpus::each);
 
 }  // namespace ironpickle::internal

@@ -1,6 +1,6 @@
 #include "ironpickle/plugins/plugin.hpp"
 
-#include <boost/dll/shared_library.hpp>
+#include <algorithm>
 #include <set>
 
 #include "core/system/options.hpp"
@@ -25,22 +25,15 @@ const std::string* keep(std::string reference) {
 
 const LoadedPackage& load_locally(internal::Packed& packed, const std::string& name) {
   static std::atomic<std::uint64_t> clock = 0;
-  // The plugin's copy has no run path, so it would not find the libraries that `leave` kept out.
-  // They are loaded first, from where the packer found them.
-  std::vector<boost::dll::shared_library> left(packed.left.size());
-  for (std::size_t i = 0; i != left.size(); ++i) {
-    std::error_code reported_by_the_plugin;
-    left[i].load(packed.left[i], reported_by_the_plugin, boost::dll::load_mode::rtld_now);
-  }
-  const LoadedPackage& package =
-      internal::load_package(std::move(packed.bytes), packed.digest, name);
+  const LoadedPackage& package = internal::load_package(
+      std::move(packed.bytes), packed.digest, name, internal::PackageKind::plugin, packed.origins);
   package.loaded_locally = ++clock;
   return package;
 }
 
 PluginOptions upgraded(const PluginOptions& given) {
   using P = PluginOptions;
-  return internal::upgraded_members(given, 56, &P::by_value, &P::carry, &P::leave);
+  return internal::upgraded_members(given, 56, &P::by_value, &P::carry, &P::leave, &P::share);
 }
 
 }  // namespace
@@ -50,7 +43,7 @@ Plugin load_plugin(const std::filesystem::path& path, const PluginOptions& optio
   if (path.empty()) throw LoadError("the plugin's path is empty. Pass the path of its .so file.");
   std::vector<internal::Packed> packed =
       internal::pack({std::filesystem::absolute(internal::user_path<LoadError>(path)).string(),
-                      options.carry, options.leave});
+                      options.carry, options.leave, options.share});
   std::vector<std::string> names;
   names.reserve(packed.size());
   for (const internal::Packed& one : packed)
@@ -68,9 +61,11 @@ const std::string& Plugin::digest() const { return module_->digest; }
 
 std::vector<std::string> Plugin::libraries() const {
   std::vector<std::string> names;
-  for (const auto& library :
-       internal::Package::parse(static_cast<const LoadedPackage*>(module_)->bytes).libraries) {
-    if (!library.name.empty()) names.emplace_back(library.name);
+  const auto& libraries = static_cast<const LoadedPackage*>(module_)->kept.contents().libraries;
+  for (const auto& library : libraries) {
+    const std::string_view name = internal::linked_name(library.name);
+    if (library.bytes != libraries[0].bytes && std::ranges::count(names, name) == 0)
+      names.emplace_back(name);
   }
   return names;
 }

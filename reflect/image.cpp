@@ -46,6 +46,18 @@ Image find_image(const void* address) {
   return image;
 }
 
+/// Some linkers put the ELF header in the code's segment. This undoes what plugins/elf_rewrite.cpp
+/// has done to it for a last segment that only this machine's copy has.
+void restore_header(std::string& first, const Elf64_Phdr& last) {
+  Elf64_Ehdr header{};
+  if (last.p_type != PT_LOAD || last.p_paddr == last.p_vaddr || first.size() < sizeof(header))
+    return;
+  std::memcpy(&header, first.data(), sizeof(header));
+  header.e_phoff = last.p_paddr;
+  --header.e_phnum;
+  std::memcpy(first.data(), &header, sizeof(header));
+}
+
 /// A hash of the linker's build id or, if there is none, of the code and the constants.
 std::uint64_t build_of(const Image& image) {
   for (const Elf64_Phdr& segment : image.segments) {
@@ -63,7 +75,9 @@ std::uint64_t build_of(const Image& image) {
     if ((segment.p_offset == 0 && (segment.p_flags & PF_X) == 0) ||
         &segment == &image.segments.back())
       continue;
-    hash = XXH3_64bits_withSeed(image.contents(segment).data(), segment.p_filesz, hash);
+    std::string contents(image.contents(segment));
+    if (segment.p_offset == 0) restore_header(contents, image.segments.back());
+    hash = XXH3_64bits_withSeed(contents.data(), contents.size(), hash);
   }
   return hash;
 }

@@ -36,10 +36,7 @@ FLAGS = [
     "-Wno-deprecated-declarations",  # libstdc++ 12 trips it in its own stable_sort.
     *("-std=c++20", "-Wall", "-Wextra", "-I.", "-Iinclude", "-DBOOST_DLL_USE_STD_FS"),
     "-DOMPI_SKIP_MPICXX",
-    *(
-        f'-D{name}=""'
-        for name in ["IRONPICKLE_LIBRARY_ARCHITECTURE", "LAYERS_PLUGIN", "SEED_PLUGIN"]
-    ),
+    *(f'-D{name}=""' for name in ["LAYERS_PLUGIN", "SEED_PLUGIN"]),
     *(f"-isystem{folder}" for folder in INCLUDES),
 ]
 

@@ -18,8 +18,9 @@ struct CarriedCode {
   std::string_view package;
 };
 
-/// What a receiver needs in order to load the module. It stays valid for the life of the process.
-std::string_view package_of(const Module& module);
+/// What a receiver needs in order to load the module, in pieces that are to be joined. They stay
+/// valid for the life of the process.
+std::vector<std::string_view> package_of(const Module& module);
 
 /// For an error: one line for each plugin that the options do not trust. Empty if they trust all.
 std::string untrusted_among(std::span<const CarriedCode> code, const LoadOptions& options);

@@ -36,7 +36,11 @@ void MessageWriter::write_tables(Carry code) {
     graph.counted(module->name);
     graph.counted(module->digest);
     const bool is_there = code == Carry::beside || std::ranges::count(received, module) != 0;
-    graph.counted(is_there ? "" : package_of(*module));
+    const auto pieces = is_there ? std::vector<std::string_view>() : package_of(*module);
+    std::size_t size = 0;
+    for (const std::string_view piece : pieces) size += piece.size();
+    graph.varint(size);
+    for (const std::string_view piece : pieces) graph.append(as_bytes(piece));
   }
   container.end_section(Section::code);
 }

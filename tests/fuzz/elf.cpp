@@ -2,6 +2,7 @@
 #include "core/system/file.hpp"
 #include "plugins/elf_rewrite.hpp"
 #include "plugins/manifest.hpp"
+#include "plugins/search.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace internal = ironpickle::internal;
@@ -11,5 +12,13 @@ std::vector<std::string> seeds() { return {internal::read_file(SEED_PLUGIN)}; }
 void parse(std::string_view input) {
   const internal::ElfFile library(input, "the input");
   plugin_name(library);
-  isolate(library, {{"libstdc++.so.6", "/somewhere/else.so"}});
+  library.has_static_tls();
+  library.calls_dlopen();
+  internal::LibrarySearch search;
+  // Other tokens would send the dynamic loader a probe, which is slow.
+  const bool is_plain = library.string(library.run_path_tag()).find('$') == std::string_view::npos;
+  isolate(library, {.carried = {{"libstdc++.so.6", "/somewhere/else.so"}},
+                    .others = {{"libc.so.6", "/left/behind.so"}},
+                    .run_path = is_plain ? search.run_path_of_copy(library, "/origin") : "/origin",
+                    .soname = "libkept.so"});
 }

@@ -9,6 +9,13 @@ using ironpickle::internal::PackageReference;
 std::vector<std::string> seeds() {
   return {
       Package{{{"libbase.so", "blake2b:00"}}, {{"", "main"}, {"libhelper.so", "helper"}}}.encode(),
+      Package{{},
+              {{"", "main"},
+               {"liba.so", "a", "", true},
+               {"liba.so", "fast", "glibc-hwcaps/x86-64-v3", true},
+               {"liba.so.1", "a"}}}
+          .encode(),
+      PackageReference{"/plugins/libdemo.so", {}, {}, {"libblas.so.3"}}.encode(),
       PackageReference{"/plugins/libdemo.so", {"libz.so.1"}, {"libbig.so"}}.encode()};
 }
 

@@ -44,13 +44,15 @@ _GET_A_COMPILER = (
 )
 
 
-def compile_plugin(source: str, *, name: str | None = None, flags: Iterable[str] = ()) -> Namespace:
+def compile_plugin(
+    source: str, *, name: str | None = None, flags: Iterable[str] = (), share: Iterable[str] = ()
+) -> Namespace:
     """Compiles and loads C++ source, and returns a namespace of its classes.
 
     ironpickle's header is included, as `ip`. If the source has no `IRONPICKLE_PLUGIN`, the plugin
     takes `name`, or the name of its first type. `flags` go to the compiler, in the current
-    folder. That is `$CXX`, or that of this Python's conda environment, or the system's. Raises
-    Error with the compiler's messages.
+    folder. That is `$CXX`, or that of this Python's conda environment, or the system's. `share`
+    is `load_plugin`'s. Raises Error with the compiler's messages.
     """
     if not isinstance(source, str) or re.fullmatch(r"[\w./~ -]+\.(cpp|cc|cxx)", source):
         raise TypeError(
@@ -72,7 +74,7 @@ def compile_plugin(source: str, *, name: str | None = None, flags: Iterable[str]
         plan = inputs.plan_of([*compiler, *arguments], scratch)
         library = cache / f"compiled-{_key_of(plan, source, str(Path.cwd()))}.so"
         if _recorded_inputs(library) is not None:
-            return load_plugin(library)
+            return load_plugin(library, share=share)
 
         prelude, earlier = _prelude(compiler, cache, flags, scratch)
         command = [*compiler, "-include", str(prelude), *inputs.LIST_LIBRARIES, *arguments]
@@ -82,7 +84,7 @@ def compile_plugin(source: str, *, name: str | None = None, flags: Iterable[str]
         if stamps is not None:
             with contextlib.suppress(OSError):  # The cache may be full, or being deleted.
                 _store(built, library, stamps | earlier)
-        return load_plugin(built)
+        return load_plugin(built, share=share)
 
 
 def _find_compiler() -> list[str]:

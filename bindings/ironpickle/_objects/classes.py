@@ -123,15 +123,19 @@ def load_plugin(
     *,
     carry: Iterable[str] = (),
     leave: Iterable[str] = (),
+    share: Iterable[str] = (),
 ) -> Namespace:
     """Loads a plugin from a private copy of the file, and returns a namespace of its classes.
 
     With `by_value=False`, messages hold only its digest, and the receiver uses its own copy.
     `carry` names system libraries that must travel with it, and `leave` private ones that must not.
+    `share` names private ones, such as a BLAS, to load once for all builds that have the same copy.
     """
-    if isinstance(carry, str) or isinstance(leave, str):
-        raise TypeError("carry and leave are lists of names. Put the name in a list.")
-    return namespace_of(_native.load_plugin(os.fspath(path), by_value, list(carry), list(leave)))
+    if any(isinstance(names, str) for names in (carry, leave, share)):
+        raise TypeError("carry, leave and share are lists of names. Put the name in a list.")
+    return namespace_of(
+        _native.load_plugin(os.fspath(path), by_value, list(carry), list(leave), list(share))
+    )
 
 
 def namespace_of(plugin: _native.Plugin | None) -> Namespace:

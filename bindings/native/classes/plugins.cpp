@@ -21,6 +21,12 @@ std::vector<Plugin> dependencies_of(const Plugin& plugin) {
   return dependencies;
 }
 
+py::bytes joined_package(const Plugin& plugin) {
+  std::string package;
+  for (const std::string_view piece : package_of(plugin.module())) package += piece;
+  return {package};
+}
+
 Plugin admit_plugin(std::string_view name, std::string_view digest, std::string_view package,
                     bool prefer_local) {
   const CarriedCode code{name, digest, package};
@@ -56,14 +62,16 @@ void bind_plugins(py::module_& module) {
       .def_property_readonly("libraries", &Plugin::libraries)
       .def_property_readonly("types", &Plugin::types)
       .def_property_readonly("dependencies", dependencies_of)
-      .def_property_readonly(
-          "package", [](const Plugin& plugin) { return py::bytes(package_of(plugin.module())); });
+      .def_property_readonly("package", joined_package);
 
-  module.def("load_plugin", [](const std::filesystem::path& path, bool by_value,
-                               std::vector<std::string> carry, std::vector<std::string> leave) {
-    return load_plugin(
-        path, {.by_value = by_value, .carry = std::move(carry), .leave = std::move(leave)});
-  });
+  module.def("load_plugin",
+             [](const std::filesystem::path& path, bool by_value, std::vector<std::string> carry,
+                std::vector<std::string> leave, std::vector<std::string> share) {
+               return load_plugin(path, {.by_value = by_value,
+                                         .carry = std::move(carry),
+                                         .leave = std::move(leave),
+                                         .share = std::move(share)});
+             });
   module.def("admit_plugin", admit_plugin);
   module.def("pack_extension", pack_extension);
   module.def("load_extension", load_extension);

@@ -93,6 +93,9 @@ struct PluginOptions {
   std::vector<std::string> carry{};
   /// Libraries that stay behind although they are private. The receiver must have them.
   std::vector<std::string> leave{};
+  /// Private libraries, such as a BLAS, that are loaded once for all the builds that have the same
+  /// copy, here and on each receiver. Those builds then share the library's statics.
+  alignas(8) std::vector<std::string> share{};
 };
 IRONPICKLE_DETAIL_LOCAL_MEMBERS("13PluginOptions");
 
