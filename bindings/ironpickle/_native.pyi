@@ -33,6 +33,7 @@ class Upcalls:
     keep_torch_memory: Callable[[Any], object]
     take_notes: Callable[[CodeType], _Notes]
     virtual_subclasses: Callable[[type], list[type]]
+    cache_annotations: Callable[[Any], object]
     by_value_modules: set[str]
     finish_load: Callable[[Load, bool], object]
 

@@ -19,6 +19,8 @@ import ironpickle as ip
 
 class Case:
     suffix = ""
+    # The version of Python that writes it, for a case in that version's syntax.
+    python = None
 
     def store(self, path):
         value = self.make()

@@ -2,7 +2,7 @@
 
 A name is a pair of its kind and its text, such as `("rebuilder", "torch.tensor")`. The kind of an
 imported name is its module; of a key in a tensor's details, that tensor's rebuilder; and of a word
-in a schema, that schema's C++ type.
+in a schema, that schema's C++ type. `("python", "3.11")` is a container's version stamp.
 """
 
 import io
@@ -122,7 +122,9 @@ class Scan:
         if PLAIN in places:
             self.plain(io.BytesIO(data[places[PLAIN]]))
         if PYTHON in places:
-            stream = io.BytesIO(data[places[PYTHON]][2:])
+            stream = io.BytesIO(data[places[PYTHON]])
+            if any(stamp := stream.read(2)):
+                self.found.add(("python", "{}.{}".format(*stamp)))
             self.pickle(stream)  # The prelude.
             self.pickle(stream)
 

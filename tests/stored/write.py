@@ -1,6 +1,6 @@
 """python write.py FOLDER GROUP: stores the cases of a group that the folder lacks.
 
-It uses the ironpickle that Python finds.
+It uses the ironpickle that Python finds, and leaves out the cases of other versions of Python.
 """
 
 import sys
@@ -15,7 +15,7 @@ def main(folder, group):
     target = Path(folder, group).absolute()
     target.mkdir(parents=True, exist_ok=True)
     for name, case in cases_of(group).items():
-        if not (target / name).exists():
+        if case.python in (None, sys.version_info[:2]) and not (target / name).exists():
             case.store(target / name)
     print(f"{group}: written by {Path(ip.__file__).parent}")
 

@@ -72,7 +72,7 @@ def reduce_builtin_class(cls: type) -> Any:
     return None
 
 
-def _copied(name: object) -> object:
+def copied(name: object) -> object:
     """A copy is never in the memo, so the bytes do not depend on which strings are one object."""
     return (name + " ")[:-1] if type(name) is str else name
 
@@ -92,33 +92,43 @@ class Functions:
         scope: dict[str, Any] = {}
         for key in ("__package__", "__name__"):
             if key in own:
-                scope[key] = _copied(own[key])
+                scope[key] = copied(own[key])
         if "__path__" in own and own.get("__package__") is None:
-            scope["__package__"] = _copied(own.get("__name__"))
+            scope["__package__"] = copied(own.get("__name__"))
         self._scopes[id(own)] = own, scope
         return scope
 
+    def cell_for(self, cell: types.CellType) -> types.CellType:
+        """What stands for it in the pickle. It is empty until a function's state fills it."""
+        return self._cells.setdefault(id(cell), (cell, types.CellType()))[1]
+
     def reduce(
-        self, function: Any, scope: object, read: dict[str, Any], imports: list[object]
+        self,
+        function: Any,
+        scope: object,
+        read: object,
+        imports: object,
+        more: dict[str, Any],
+        cells: tuple[types.CellType, ...] | None = None,
     ) -> tuple[Any, ...]:
-        """The function's globals are what `scope` loads as, with `read` added to them."""
-        cells: list[types.CellType] = []
-        for cell in function.__closure__ or ():
-            cells.append(self._cells.setdefault(id(cell), (cell, types.CellType()))[1])
+        """The function's globals are what `scope` loads as, with `read` added to them. `more` has
+        other attributes of it, and `cells` replaces the empty cells that it starts with."""
+        if cells is None:
+            cells = tuple(map(self.cell_for, function.__closure__ or ()))
         slots = {
-            "__name__": _copied(function.__name__),
-            "__qualname__": _copied(function.__qualname__),
-            "__annotations__": function.__annotations__,
+            "__name__": copied(function.__name__),
+            "__qualname__": copied(function.__qualname__),
             "__kwdefaults__": function.__kwdefaults__,
             "__defaults__": function.__defaults__,
-            "__module__": _copied(function.__module__),
+            "__module__": copied(function.__module__),
             "__doc__": function.__doc__,
             "__closure__": function.__closure__,
             "_cloudpickle_submodules": imports,
             "__globals__": read,
+            **more,
         }
-        state = {_copied(name): one for name, one in vars(function).items()}, slots
-        blank = function.__code__, scope, None, None, tuple(cells) or None
+        state = {copied(name): one for name, one in vars(function).items()}, slots
+        blank = function.__code__, scope, None, None, cells or None
         return _stock._make_function, blank, state, None, None, _stock._function_setstate
 
 

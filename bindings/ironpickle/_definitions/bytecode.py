@@ -1,8 +1,11 @@
 """What can be read from a code object, with the functions and classes that are nested in it."""
 
 import dis
+import inspect
 import types
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
+
+from ironpickle._base import versions
 
 # A line, and a column in bytes of UTF-8.
 Place = tuple[int, int]
@@ -35,17 +38,25 @@ def names_with(code: types.CodeType, *operations: str) -> set[str]:
 
 def globals_of(code: types.CodeType) -> tuple[str, ...]:
     """The globals that it uses. The body of a class reads one for each name that it has not set."""
-    found: dict[str, None] = {}
-    for part in code_in(code):
-        own = {"__annotations__", "__name__"}
-        for step in dis.get_instructions(part):
-            if step.opname == "STORE_NAME":
-                own.add(step.argval)
-            elif step.opname in _GLOBAL_USES or (
-                step.opname == "LOAD_NAME" and step.argval not in own
-            ):
-                found[step.argval] = None
-    return tuple(found)
+    return tuple(dict.fromkeys(_globals_in(code, frozenset())))
+
+
+def _globals_in(code: types.CodeType, of_class: Set[str]) -> Iterator[str]:
+    """A lazy annotation in a class looks first among the names that the whole body has set."""
+    own = {"__annotations__", "__name__"}
+    for operation, name in versions.instructions(code):
+        if operation == "STORE_NAME":
+            own.add(name)
+        elif (
+            operation in _GLOBAL_USES
+            or (operation == "LOAD_NAME" and name not in own)
+            or (operation == "LOAD_FROM_DICT_OR_GLOBALS" and name not in of_class)
+        ):
+            yield name
+    is_function = code.co_flags & inspect.CO_OPTIMIZED
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _globals_in(constant, of_class if is_function else own)
 
 
 def words_in(code: types.CodeType, with_locals: bool = True) -> Iterator[object]:
@@ -53,13 +64,15 @@ def words_in(code: types.CodeType, with_locals: bool = True) -> Iterator[object]
     for part in code_in(code):
         yield from part.co_names
         yield from part.co_varnames + part.co_cellvars if with_locals else ()
-        yield from _flattened(part.co_consts)
+        yield from _flattened(versions.constants_of(part))
 
 
 def _flattened(constants: Iterable[object]) -> Iterator[object]:
     for one in constants:
         if isinstance(one, tuple):
             yield from _flattened(one)
+        elif isinstance(one, slice):
+            yield from _flattened((one.start, one.stop, one.step))
         elif isinstance(one, frozenset):
             yield from _flattened(sorted(one, key=repr))
         elif isinstance(one, str | bytes | int | float | complex):

@@ -12,7 +12,7 @@ from typing import Any
 from ironpickle import _native
 from ironpickle._base import stock
 from ironpickle._base.rebuilders import made, rebuilder, then
-from ironpickle._definitions import c_types, registries, skeletons, structs, updates
+from ironpickle._definitions import annotations, c_types, registries, skeletons, structs, updates
 from ironpickle._kinds import foreign
 from ironpickle._reducing.dispatch import Family, finder
 from ironpickle._reducing.session import Session
@@ -37,7 +37,12 @@ def _reduce_class(cls: type, session: Session) -> Any:
     attributes = skeletons.attributes_of(cls)
     digests = updates.digests_of(attributes)
     author = updates.author_of(cls, attributes, digests)
-    state = author, attributes, digests, virtual_subclasses(cls)
+    state = (
+        author,
+        annotations.as_written(cls, attributes, session),
+        digests,
+        virtual_subclasses(cls),
+    )
     if issubclass(cls, enum.Enum):
         made_empty = made("enum", *definition, skeletons.members_of(cls))
         return then(made_empty, "class.state", *state, skeletons.member_attributes(cls))

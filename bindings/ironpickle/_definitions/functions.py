@@ -8,9 +8,9 @@ import types
 from typing import Any
 
 from ironpickle import _native
-from ironpickle._base import adapters, stock
+from ironpickle._base import adapters, versions
 from ironpickle._base.stored_names import REBUILD
-from ironpickle._definitions import libraries, submodules
+from ironpickle._definitions import annotations, evaluators, lazy_imports, libraries, submodules
 from ironpickle._definitions.bytecode import SCOPE_ATTRIBUTES, SCOPE_BUILTINS
 from ironpickle._reducing.dispatch import reducer
 from ironpickle._reducing.session import Session
@@ -24,18 +24,22 @@ def _reduce_function(function: types.FunctionType, session: Session) -> Any:
     session.manifest.definitions.append(function)
     if function.__module__ == REBUILD or session.goes_by_reference(function):
         return session.manifest.refer_to(function) or NotImplemented
-    return adapters.reduce_function(function, session) or _by_value(function, session.functions)
+    if versions.is_evaluator(function.__code__):
+        return evaluators.reduce(function, session)
+    return adapters.reduce_function(function, session) or _by_value(function, session)
 
 
-def _by_value(function: types.FunctionType, functions: stock.Functions) -> Any:
+def _by_value(function: types.FunctionType, session: Session) -> Any:
+    functions, more = session.functions, annotations.slots_of(function, session)
     _, names, _, _, mentions = _native.notes_of(function.__code__)
     own = function.__globals__
-    read = {name: own[name] for name in names if name in own}
+    read = lazy_imports.read(own, names)
     imports = submodules.needed_by(function, read, mentions)
     scope = functions.scope_for(own)
     owner = libraries.owner_of(own)
     if owner and not libraries.reads_changed_setting(owner, function.__code__, read):
-        return functions.reduce(function, libraries.reference_to(owner, scope, read), {}, imports)
+        library = libraries.reference_to(owner, scope, read)
+        return functions.reduce(function, library, {}, imports, more)
     if not (SCOPE_BUILTINS.isdisjoint(names) and SCOPE_ATTRIBUTES.isdisjoint(mentions.words)):
         read |= {name: own[name] for name in _LOCATIONS if name in own}
-    return functions.reduce(function, scope, read, imports)
+    return functions.reduce(function, scope, read, imports, more)

@@ -9,7 +9,6 @@ result. The function then gets copies, as with cloudpickle.
 """
 
 import collections
-import dis
 import functools
 import importlib
 import itertools
@@ -19,7 +18,7 @@ import sys
 import types
 from typing import Any
 
-from ironpickle._base import adapters, origins, stock
+from ironpickle._base import adapters, origins, stock, versions
 from ironpickle._base.envelope import Call
 from ironpickle._base.rebuilders import make, rebuilder
 from ironpickle._definitions.bytecode import names_with
@@ -28,7 +27,7 @@ _CONSTANTS = {type(None), bool, int, float, complex, str, bytes, re.Pattern, log
 _CONTAINERS = {tuple, list, set, frozenset, dict}
 _DEFINITIONS = type, types.FunctionType, types.BuiltinFunctionType
 _MOST_SPARE_PARTS = 256
-_LOADS, _STORES = ("LOAD_CONST", "LOAD_SMALL_INT"), ("STORE_NAME", "STORE_GLOBAL")
+_STORES = "STORE_NAME", "STORE_GLOBAL"
 
 
 def owner_of(scope: dict[str, Any]) -> str | None:
@@ -67,15 +66,15 @@ def _constants_of(owner: str) -> dict[str, object]:
     """The names that the module's top level assigns once, and a constant at that."""
     try:
         code = sys.modules[owner].__spec__.loader.get_code(owner)  # type: ignore[union-attr]
-        steps = [one for one in dis.get_instructions(code) if one.opname != "EXTENDED_ARG"]
+        steps = list(versions.instructions(code))
     except Exception:  # Not every loader has code.
         return {}
-    stores = [pair for pair in itertools.pairwise(steps) if pair[1].opname in _STORES]
-    counts = collections.Counter(store.argval for _, store in stores)
+    stores = [pair for pair in itertools.pairwise(steps) if pair[1].name in _STORES]
+    counts = collections.Counter(store.value for _, store in stores)
     return {
-        store.argval: load.argval
+        store.value: load.value
         for load, store in stores
-        if load.opname in _LOADS and counts[store.argval] == 1
+        if load.name == "LOAD_CONST" and counts[store.value] == 1
     }
 
 

@@ -96,10 +96,14 @@ def _is_run_again(decorator: str, node: ast.FunctionDef | ast.AsyncFunctionDef) 
 
 def _remarks(node: Function, code: types.CodeType) -> Iterator[_Blank]:
     """A string that stands alone and is no docstring is a comment too."""
-    constants = {one for part in code_in(code) for one in part.co_consts if isinstance(one, str)}
+    # From Python 3.13 on, the compiler takes a docstring's indentation away.
+    texts = (one for part in code_in(code) for one in part.co_consts if isinstance(one, str))
+    constants = {tuple(one.split()) for one in texts}
     for statement in _statements_in(node):
         match statement:
-            case ast.Expr(ast.Constant(str(text))) if len(text) > 1 and text not in constants:
+            case ast.Expr(ast.Constant(str(text))) if (
+                len(text) > 1 and tuple(text.split()) not in constants
+            ):
                 yield statement, '(""', ")"
 
 

@@ -10,10 +10,11 @@ import types
 import typing
 from typing import Any
 
-from ironpickle._definitions import c_types, structs
+from ironpickle._base import stock, versions
+from ironpickle._definitions import annotations, c_types, structs
 
 _AUTOMATIC = {
-    *("__dict__", "__weakref__", "__slotnames__", "_abc_impl", "__annotate_func__"),
+    *("__dict__", "__weakref__", "__slotnames__", "_abc_impl", "__classdictcell__"),
     "__msgspec_cache__",
 }
 _MEMBER_FIELDS = {"_name_", "_value_", "_sort_order_", "__objclass__", "_inverted_"}
@@ -41,6 +42,9 @@ def attributes_of(cls: type) -> dict[str, Any]:
         own |= structs.hidden_attributes(cls)
     elif c_types.is_c_type(cls):
         own = {name: value for name, value in own.items() if not c_types.is_field(value)}
+    annotations.normalize(cls, own)
+    if type(names := own.get("__static_attributes__")) is tuple:
+        own["__static_attributes__"] = tuple(map(stock.copied, names))
     items = sorted(own.items(), key=lambda item: item[0] if item[0].endswith("__") else "~")
     return {
         "".join(name): value
@@ -50,9 +54,21 @@ def attributes_of(cls: type) -> dict[str, Any]:
 
 
 def assign(cls: type, name: str, value: object) -> None:
-    is_final = name == "_fields_" and name in vars(cls) and c_types.is_c_type(cls)
-    if not is_final:
+    """Python drops `__firstlineno__` when `__module__` is set, and ctypes takes `_fields_` once."""
+    own = vars(cls)
+    if name in (annotations.EVALUATOR, annotations.CACHE):
+        annotations.give(cls, name, value)
+    elif name == "__module__" and (line := own.get("__firstlineno__")) is not None:
+        cls.__module__, cls.__firstlineno__ = value, line  # type: ignore[assignment, attr-defined]
+    elif not (name == "_fields_" and name in own and c_types.is_c_type(cls)):
         setattr(cls, name, value)
+
+
+def remove(cls: type, name: str) -> None:
+    if name == annotations.EVALUATOR:
+        vars(type)["__annotations__"].__set__(cls, {})  # This drops the evaluator and its cache.
+    else:
+        delattr(cls, name)
 
 
 def _is_slot(cls: type, value: Any) -> bool:
@@ -62,13 +78,18 @@ def _is_slot(cls: type, value: Any) -> bool:
 def namespace_of(cls: type) -> dict[str, Any]:
     """What a class must have from its start."""
     own = vars(cls)
-    namespace = {"__module__": cls.__module__, "__qualname__": "".join(cls.__qualname__)}
+    namespace: dict[str, Any] = {
+        "__module__": cls.__module__,
+        "__qualname__": "".join(cls.__qualname__),
+    }
     if "__orig_bases__" in own:
         namespace["__orig_bases__"] = own["__orig_bases__"]
     if isinstance(own.get("__dict__"), property):
         namespace["__dict__"] = own["__dict__"]
     if structs.is_struct(cls):
         return namespace
+    if versions.HAS_LAZY_ANNOTATIONS and "__annotations__" in own:
+        namespace["__annotations__"] = {}  # An assignment would put them under another name.
     if c_types.is_c_type(cls):
         namespace |= c_types.layout_of(cls)
     # Stock cloudpickle leaves a class with `__slots__` that it does not have.

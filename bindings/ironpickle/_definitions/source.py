@@ -110,7 +110,7 @@ def _cut_lambda(reader: _Reader, end: Place) -> str:
     """Up to the end of the body, and of any parentheses around it."""
     depth = -1 if reader.column else 0  # The reader's own bracket does not count.
     for token in reader:
-        depth += _BRACKETS.get(token.string, 0)
+        depth += _BRACKETS.get(token.string, 0) if token.type == tokenize.OP else 0
         line, column = token.end
         last = reader.lines[line - 1][:column]
         if depth <= 0 and (line, len(last.encode())) >= end:
@@ -153,9 +153,15 @@ def _compiled(node: redaction.Function, code: types.CodeType, optimize: int) -> 
     statement = ast.copy_location(ast.Expr(node), node) if isinstance(node, ast.Lambda) else node
     tree.body[0].body[0].body = [statement]
     flags = code.co_flags & __future__.annotations.compiler_flag
-    found: types.CodeType = compile(tree, _FILE, "exec", flags, True, optimize)
-    for _ in ("function", "class", "node"):
-        *_, found = (one for one in found.co_consts if isinstance(one, types.CodeType))
+    # A nested class has the number of its line among its constants.
+    ast.increment_lineno(statement, code.co_firstlineno - 2)
+    try:
+        found: types.CodeType = compile(tree, _FILE, "exec", flags, True, optimize)
+    finally:
+        ast.increment_lineno(statement, 2 - code.co_firstlineno)
+    scopes = [f"<generic parameters of {code.co_name}>"] if getattr(node, "type_params", ()) else []
+    for name in ("_", owners[-1], *scopes, code.co_name):
+        *_, found = (one for one in found.co_consts if getattr(one, "co_name", None) == name)
     return found
 
 

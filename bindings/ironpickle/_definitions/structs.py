@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from ironpickle._base import stock
 from ironpickle._base.errors import OptionalStep
+from ironpickle._definitions.annotations import names_of
 
 _FACTORIES = "__struct_factories__"
 _CASES = "lower", "upper", "camel", "pascal", "kebab"
@@ -40,7 +41,7 @@ def _own_fields(cls: Any) -> dict[str, dict[str, Any]]:
     msgspec = sys.modules["msgspec"]
     names = cls.__struct_fields__
     encoded = dict(zip(names, cls.__struct_encode_fields__, strict=True))
-    fields = {name: {"name": encoded[name]} for name in cls.__annotations__ if name in encoded}
+    fields = {name: {"name": encoded[name]} for name in names_of(cls) if name in encoded}
     for name, default in zip(reversed(names), reversed(cls.__struct_defaults__), strict=False):
         if name in fields and default is not msgspec.NODEFAULT:
             is_factory = type(default) is msgspec._core.Factory

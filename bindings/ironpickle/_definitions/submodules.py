@@ -5,7 +5,6 @@ that the function knows is tried as the name of a submodule that the sender has 
 """
 
 import contextlib
-import dis
 import importlib
 import operator
 import re
@@ -14,13 +13,14 @@ import types
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from ironpickle._base import versions
 from ironpickle._base.envelope import Call
 from ironpickle._base.rebuilders import make, rebuilder
+from ironpickle._definitions import lazy_imports
 from ironpickle._definitions.bytecode import code_in, words_in
 
 _DOTTED = re.compile(r"[\w.]{1,200}")
-_ATTRIBUTE_LOADS = "LOAD_ATTR", "LOAD_METHOD"
-_CONSTANT_ARGUMENTS = re.compile(r"LOAD_CONST (LOAD_\w+ )?(PRE)?CALL")
+_CONSTANT_ARGUMENTS = re.compile(r"LOAD_CONST (LOAD_\w+ )?CALL")
 
 
 class Mentions(NamedTuple):
@@ -38,15 +38,15 @@ def mentions_in(code: types.CodeType) -> Mentions:
 
 
 def _searched_in(code: types.CodeType) -> Iterator[str]:
-    steps = [one for one in dis.get_instructions(code) if one.opname != "EXTENDED_ARG"]
+    steps = list(versions.instructions(code))
     for index, step in enumerate(steps):
-        if (step.opname, step.argval) == ("LOAD_GLOBAL", "getattr") and index + 2 < len(steps):
+        if step == ("LOAD_GLOBAL", "getattr") and index + 2 < len(steps):
             second = index + 2
-            while steps[second].opname in _ATTRIBUTE_LOADS:
+            while steps[second].name == "LOAD_ATTR":
                 second += 1
-            rest = " ".join(one.opname for one in steps[second : second + 3])
-            if not _CONSTANT_ARGUMENTS.match(rest) and type(steps[second - 1].argval) is str:
-                yield steps[second - 1].argval
+            rest = " ".join(one.name for one in steps[second : second + 3])
+            if not _CONSTANT_ARGUMENTS.match(rest) and type(steps[second - 1].value) is str:
+                yield steps[second - 1].value
 
 
 def _words_of(values: Iterable[Any]) -> Iterator[str]:
@@ -70,13 +70,14 @@ def needed_by(function: Any, read: dict[str, Any], mentions: Mentions) -> list[o
     for name, one in held.items():
         if issubclass(type(one), types.ModuleType) and getattr(one, "__package__", None):
             packages.append((name, one))
+    awaited = lazy_imports.submodules_in(variables, mentions.words)
     if not packages:
-        return []
+        return awaited
     # Those that its own code spells out must be there, as with cloudpickle.
     certain = _reached([one for one in packages if one[0] in variables], code.co_names, ())
     words = [*mentions.words, *_words_of(held.values())]
     likely = [one for one in _reached(packages, words, mentions.searched) if one not in certain]
-    return [*certain.values(), *([Call(make, "submodules", *likely)] if likely else [])]
+    return [*awaited, *certain.values(), *([Call(make, "submodules", *likely)] if likely else [])]
 
 
 def _closure_of(function: Any) -> dict[str, object]:

@@ -27,12 +27,13 @@ from typing import Any, TypeAlias
 from ironpickle._base import stock
 from ironpickle._base.rebuilders import Loading, rebuilder
 from ironpickle._definitions import main_module, skeletons
+from ironpickle._definitions.evaluators import Evaluated
 from ironpickle._reducing import fingerprint
 
 _CACHE = type(functools.cache(len))
 _METHODS = {
     *(types.FunctionType, classmethod, staticmethod, property),
-    *(functools.cached_property, functools.partialmethod, _CACHE),
+    *(functools.cached_property, functools.partialmethod, _CACHE, Evaluated),
 }
 _CONSTANTS = type(None), bool, int, float, str, bytes
 _LOCKS = (
@@ -329,13 +330,13 @@ def _receive(
 def _assign(update: Update) -> None:
     cls, own, last = update.cls, vars(update.cls), update.last
     given = last.names if last else frozenset(skeletons.attributes_of(cls))
+    for name in given & own.keys() - update.attributes.keys() - {"__doc__", "__module__"}:
+        skeletons.remove(cls, name)
     for name, value in update.attributes.items():
         if name not in update.stays and not (update.keeps_own and name in update.own):
             if last and name in last.digests:
                 _keep_weak_entries(own.get(name), value)
             skeletons.assign(cls, name, value)
-    for name in given & own.keys() - update.attributes.keys() - {"__doc__", "__module__"}:
-        delattr(cls, name)
     _histories[cls] = update.history
 
 

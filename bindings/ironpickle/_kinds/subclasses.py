@@ -13,7 +13,6 @@ An attribute is the base's, and left to its reduction, if only the base's code a
 
 import collections
 import contextlib
-import dis
 import enum
 import functools
 import inspect
@@ -29,6 +28,7 @@ from ironpickle import _native
 from ironpickle._base import origins
 from ironpickle._base.errors import LoadError
 from ironpickle._base.rebuilders import finish, rebuilder
+from ironpickle._base.versions import instructions
 from ironpickle._kinds import trials
 from ironpickle._reducing import steps
 from ironpickle._reducing.dispatch import PICKLING, Family, Reducer, finder, reducer
@@ -154,9 +154,9 @@ def _hands_on(code: types.CodeType) -> bool:
     if code.co_argcount != 1 or not code.co_flags & inspect.CO_VARARGS:
         return False
     _, starred, keywords = inspect.getargs(code)
-    rest = itertools.dropwhile(lambda one: one.argval not in _CONSTRUCTORS, dis.Bytecode(code))
-    call = itertools.takewhile(lambda one: one.opname != "CALL_FUNCTION_EX", rest)
-    loaded = [one.argval for one in call if one.opname.startswith("LOAD_")][1:]
+    rest = itertools.dropwhile(lambda one: one.value not in _CONSTRUCTORS, instructions(code))
+    call = itertools.takewhile(lambda one: one.name != "CALL_FUNCTION_EX", rest)
+    loaded = [one.value for one in call if one.name.startswith("LOAD_")][1:]
     return [one for one in loaded if one not in (code.co_varnames[0], keywords)] == [starred]
 
 
@@ -279,7 +279,7 @@ def _assigned_by(functions: Iterable[Any]) -> set[str]:
 
 @functools.lru_cache(4096)
 def _assigned_in(code: types.CodeType) -> frozenset[str]:
-    return frozenset(one.argval for one in dis.get_instructions(code) if one.opname == "STORE_ATTR")
+    return frozenset(one.value for one in instructions(code) if one.name == "STORE_ATTR")
 
 
 # Built-in classes that have no reduction at all, and the arguments of their constructors.

@@ -7,10 +7,10 @@ import copyreg
 import functools
 import gc
 import queue
-import sys
 import threading
 from typing import Any
 
+from ironpickle._base import versions
 from ironpickle._base.errors import SaveError
 from ironpickle._base.rebuilders import made, rebuilder
 from ironpickle._reducing.dispatch import reducer
@@ -69,11 +69,7 @@ def _with_attributes(obj: object, **changed: object) -> Any:
 
 @reducer(queue.SimpleQueue)
 def _reduce_simple_queue(items: queue.SimpleQueue[Any], session: Session) -> Any:
-    """Only the collector can see its items without taking them."""
-    held = [one for one in gc.get_referents(items) if one is not queue.SimpleQueue]
-    if sys.version_info < (3, 13):
-        held = held[0][len(held[0]) - items.qsize() :]
-    return made("simple_queue", held)
+    return made("simple_queue", versions.items_in(items))
 
 
 @rebuilder("simple_queue")

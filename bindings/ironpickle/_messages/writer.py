@@ -4,6 +4,7 @@ One pass is nearly always enough. Another follows if a pass has learnt something
 
 - the value is deeper than the recursion limit (`depth.cpp`);
 - what cannot be saved belongs to an installed module (`_reducing/owned.py`);
+- only an annotation names it (`_definitions/optional.py`);
 - the target of a weak reference travels after all (`_reducing/targets.py`);
 - so does that of a C++ weak pointer, or the whole of a part (`core/graph/ownership.hpp`);
 - a reducer has reused an array that it had handed over (`_kinds/arrays.py`);
@@ -73,6 +74,9 @@ def _learn_or_raise(error: Exception, obj: object, session: Session) -> None:
         return
     cause = refusals.find_cause(error, obj, session)
     if cause is not None and refusals.borrow_instead(cause, session):
+        return
+    if session.lessons.has_optional_parts and not session.lessons.doubts_optional_parts:
+        session.lessons.doubts_optional_parts = True
         return
     explained = refusals.explain(error, cause)
     if explained is error:

@@ -29,15 +29,16 @@ from ironpickle._reducing.session import Session, Weight
 stand_ins: dict[type, Callable[[Any], object]] = {
     _native.Storage: memoryview,
     Weight: lambda weight: weight.array,
+    types.FunctionType: lambda function: function,
 }
 
 
 # A receiver has only one of each of these, however often they are sent, or cannot tell two apart.
-_VALUES = (
+values: list[type] = [
     *(type, enum.Enum, logging.Logger, numpy.dtype, numpy.ufunc, numpy.generic, re.Pattern),
     *(types.BuiltinFunctionType, types.GenericAlias, types.UnionType, types.EllipsisType),
     *(complex, range, pathlib.PurePath, type(dataclasses.MISSING)),
-)
+]
 
 
 def of(value: object, met: list[Any] | None = None, definitions: tuple[type, ...] = ()) -> int:
@@ -64,7 +65,7 @@ def _or_random(digest: int | None) -> int:
 def has_identity(met: object) -> bool:
     """Whether it matters to a program that it has this very object, and not a copy."""
     cls = type(met)
-    return not (issubclass(cls, _VALUES) or cls.__module__ == "typing")
+    return not (issubclass(cls, tuple(values)) or cls.__module__ in ("typing", "annotationlib"))
 
 
 class _Describer:
@@ -93,7 +94,7 @@ class _Describer:
         if is_module:
             return {name: one for name, one in vars(obj).items() if name != "__builtins__"}
         if type(obj) is types.FunctionType:
-            return obj
+            return stand_ins[types.FunctionType](obj)
         if _native.is_compiled(obj):
             return obj.__name__
         if self._met is not None:

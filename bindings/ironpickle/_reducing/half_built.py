@@ -6,18 +6,17 @@ objects are filled through the methods of `object`, `dict` and `list` instead, w
 has.
 """
 
-import dis
 import functools
 import types
 from collections.abc import Callable
 from typing import Any
 
+from ironpickle._base import versions
 from ironpickle._reducing import steps
 from ironpickle._reducing.steps import Step
 
 _FILLED = dict, list
 _FILLERS = "__setitem__", "append", "extend"
-_LOOKUPS = "LOAD_ATTR", "LOAD_METHOD"
 
 
 def reducer_for(cls: Any, is_default: bool, protocol: int) -> Callable[[Any], Any] | None:
@@ -76,5 +75,4 @@ def _read_by_fillers(cls: type) -> set[str]:
 
 @functools.lru_cache(256)
 def _looked_up_in(code: types.CodeType) -> frozenset[str]:
-    lookups = (one for one in dis.get_instructions(code) if one.opname in _LOOKUPS)
-    return frozenset(one.argval for one in lookups)
+    return frozenset(one.value for one in versions.instructions(code) if one.name == "LOAD_ATTR")

@@ -25,6 +25,9 @@ class Lessons:
     proxied: set[int] | None = None
     # Whether reducers make new targets in each pass, so that no id is ever known.
     has_fresh_targets: bool = False
+    # Of `_definitions/optional.py`: whether a pass has taken any, and whether it then failed.
+    has_optional_parts: bool = False
+    doubts_optional_parts: bool = False
     # The last native graph that was wrong about its weak pointers or its parts of objects.
     graph: _native.Dump | None = None
     # Memory that changed after a reducer had handed it over: sorted starts and ends, in turn.

@@ -31,6 +31,7 @@ void bind_upcalls(py::module_& module) {
       .def_readwrite("keep_torch_memory", &Upcalls::keep_torch_memory)
       .def_readwrite("take_notes", &Upcalls::take_notes)
       .def_readwrite("virtual_subclasses", &Upcalls::virtual_subclasses)
+      .def_readwrite("cache_annotations", &Upcalls::cache_annotations)
       .def_readwrite("by_value_modules", &Upcalls::by_value_modules)
       .def_readwrite("finish_load", &Upcalls::finish_load);
   module.attr("upcalls") = py::cast(&upcalls(), py::return_value_policy::reference);

@@ -31,6 +31,7 @@ struct Upcalls {
   py::object keep_torch_memory;
   py::object take_notes;
   py::object virtual_subclasses;
+  py::object cache_annotations;
   py::object by_value_modules;
   py::object finish_load;
 };

@@ -95,13 +95,41 @@ class Fingerprint {
   void add_definition(PyTypeObject& cls) {
     add(reinterpret_cast<PyObject*>(Py_TYPE(&cls)));
     add(cls.tp_bases);
+    add_annotations(cls);
     for_each_item(cls.tp_dict, [&](const py::object& key, const py::object& value) {
       if (is_text(key.ptr(), "__slotnames__")) return;  // A cache, which pickling fills.
+      if (is_text(key.ptr(), annotate_name) || is_text(key.ptr(), annotations_name)) return;
       add(key.ptr());
       add(is_text(key.ptr(), "_abc_impl")
               ? upcalls().virtual_subclasses(py::handle(reinterpret_cast<PyObject*>(&cls))).ptr()
               : value.ptr());
     });
+  }
+
+  void add_annotations(PyTypeObject& cls) {
+    static PyObject* const annotate_key = PyUnicode_InternFromString(annotate_name);
+    static PyObject* const annotations_key = PyUnicode_InternFromString(annotations_name);
+    add_annotations(reinterpret_cast<PyObject*>(&cls), [&] {
+      return Declarations{item_of(cls.tp_dict, annotations_key),
+                          item_of(cls.tp_dict, annotate_key)};
+    });
+  }
+
+  /// Lazy ones count by their values if they have any, so that reading them changes no digest.
+  template <class Reader>
+  void add_annotations(PyObject* owner, Reader read) {
+    const auto is_lazy = [](const Declarations& one) {
+      return one.annotations == nullptr && one.annotate != nullptr && one.annotate != Py_None;
+    };
+    Declarations found = read();
+    if (is_lazy(found)) {
+      upcalls().cache_annotations(py::handle(owner));
+      found = read();
+    }
+    if (is_lazy(found)) return add(found.annotate);
+    if (found.annotations != nullptr && !PyDict_Check(found.annotations))
+      return add(found.annotations);
+    add_dict(found.annotations);
   }
 
   void word(std::uint64_t value) {
@@ -192,8 +220,10 @@ class Fingerprint {
     return name != nullptr && item_of(PyImport_GetModuleDict(), name) == object ? name : nullptr;
   }
 
+  /// Not one that may compute annotations: such a function has one positional-only parameter.
   static bool is_function_of_main(PyObject* object) {
-    return PyFunction_Check(object) && is_text(PyFunction_GET_MODULE(object), "__main__");
+    return PyFunction_Check(object) && is_text(PyFunction_GET_MODULE(object), "__main__") &&
+           reinterpret_cast<PyCodeObject*>(PyFunction_GET_CODE(object))->co_posonlyargcount != 1;
   }
 
   template <class Visitor>
@@ -224,10 +254,9 @@ class Fingerprint {
     add(function.func_defaults);
     add_dict(function.func_kwdefaults);
     add_dict(function.func_dict);
-    const Declarations declarations = declarations_of(function);
-    add_dict(declarations.annotations);
-    if (declarations.annotate != nullptr) add(declarations.annotate);
-    if (declarations.type_parameters != nullptr) add(declarations.type_parameters);
+    add_annotations(reinterpret_cast<PyObject*>(&function),
+                    [&] { return declarations_of(function); });
+    if (PyObject* parameters = declarations_of(function).type_parameters) add(parameters);
     PyObject* cells = function.func_closure;
     for (Py_ssize_t i = 0; cells != nullptr && i != PyTuple_GET_SIZE(cells); ++i)
       add(PyCell_GET(PyTuple_GET_ITEM(cells, i)));
@@ -238,6 +267,9 @@ class Fingerprint {
     }
   }
 
+  /// Where a class has its lazy annotations, and their values once they have been read.
+  static constexpr const char* annotate_name = "__annotate_func__";
+  static constexpr const char* annotations_name = "__annotations_cache__";
   static constexpr std::size_t few = 48;
   /// A reducer may make a new object at every level. A link of a chain takes three.
   static constexpr std::size_t most_depth = std::size_t{1} << 20U;

@@ -16,23 +16,50 @@ from toolchain import PYTHON, Toolchain, in_parallel
 FRAMEWORKS = "torch", "paddle", "keras"
 GROUPS = sorted(STORED.glob("[0-9]*/*"))
 ITEMS = [item for group in GROUPS if group.name not in FRAMEWORKS for item in group.iterdir()]
+THIS_PYTHON = "{}.{}".format(*sys.version_info)
+BYTECODE = {("rebuilder", "code"), ("cloudpickle.cloudpickle", "_make_function")}
+# Stock cloudpickle wrote these, with Python 3.11. It records no version for a loader to check.
+UNSTAMPED = [
+    STORED / "1/definitions/layers_under_stock_cloudpickle.pkl",
+    STORED / "1/references/notebook_function.pkl",
+]
 
 
 def label(path):
     return str(path.relative_to(STORED))
 
 
+def pythons_of(item):
+    """The versions that the item is stamped with, and whether there is bytecode in it."""
+    names = names_in(item)
+    return {name for kind, name in names if kind == "python"}, not names.isdisjoint(BYTECODE)
+
+
+def expected_of(item):
+    stamps, has_bytecode = pythons_of(item)
+    return "incompatible" if has_bytecode and stamps - {THIS_PYTHON} else "whole"
+
+
 def assert_whole(*items):
+    """Or else refused before any of it runs, if it holds the bytecode of another Python."""
     output = output_of([sys.executable, STORED / "check.py", *items])
     outcomes = json.loads(output.splitlines()[-1])
-    failures = [f"{name}: {text}" for name, text in outcomes.items() if text != "whole"]
-    assert not failures, "\n".join(failures)
     assert list(outcomes) == [item.name for item in items]
+    wrong = [item.name for item in items if outcomes[item.name] != expected_of(item)]
+    assert not wrong, "\n".join(f"{name}: {outcomes[name]}" for name in wrong)
 
 
-@pytest.mark.parametrize("item", sorted(ITEMS), ids=label)
-def test_a_stored_item_loads_whole(item):
+@pytest.mark.parametrize(
+    "item", sorted(set(ITEMS).difference([] if THIS_PYTHON == "3.11" else UNSTAMPED)), ids=label
+)
+def test_a_stored_item_loads_whole_unless_it_holds_the_bytecode_of_another_python(item):
     assert_whole(item)
+
+
+def test_all_the_bytecode_that_we_wrote_has_a_version_stamp_and_nothing_else_has():
+    found = {item: pythons_of(item) for group in GROUPS for item in group.iterdir()}
+    assert [item for item, (stamps, code) in found.items() if len(stamps) != code] == UNSTAMPED
+    assert {expected_of(item) for item in ITEMS} == {"whole", "incompatible"}
 
 
 @pytest.mark.slow

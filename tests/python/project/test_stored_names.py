@@ -69,6 +69,7 @@ IMPORTED_BY_ACCIDENT = pairs(
 REBUILDERS = {
     "core": """
         class class.state enum code globals submodules main main.state task
+        evaluated evaluators type_variable type_parameter alias sentinel lazy_import
         owned late_keys pinned proxy proxy.state subclass
         attributes cache error method native native.half native.constructed native.checked
         lock rlock condition simple_queue context_variable
