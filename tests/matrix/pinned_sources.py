@@ -55,5 +55,4 @@ def pinned_sources():
                 tar = ["tar", "-xJ", "--strip-components=1", "-C", folder / name]
                 check(*tar, input=_download(*source))
             (folder / "done").touch()
-    # If the build does try a download, it goes to a port that nothing listens on.
-    return {"IRONPICKLE_SOURCES": str(folder), "https_proxy": "http://127.0.0.1:9"}
+    return {"IRONPICKLE_SOURCES": str(folder)}

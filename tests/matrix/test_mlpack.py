@@ -1,13 +1,11 @@
-"""mlpack 4's models, as they are, predict the same in a fresh process.
-
-`make test-matrix` installs mlpack in .venv/mlpack/.
-"""
+"""mlpack 4's models, as they are, predict the same in a fresh process."""
 
 import pytest
+from environments import environment
 from processes import output_of
 from toolchain import IRONPICKLE, PREFIX, ROOT, Toolchain
 
-MLPACK = ROOT / ".venv/mlpack"
+MLPACK = ROOT / "build/conda/mlpack"
 
 # It is not a file of its own, since the linters have no mlpack.
 PROGRAM = r"""
@@ -92,6 +90,7 @@ int main(int, char** arguments) {
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
+    environment(MLPACK, "mlpack=4.7.0")
     folder = tmp_path_factory.mktemp("mlpack")
     (folder / "models.cpp").write_text(PROGRAM)
     return Toolchain().run(

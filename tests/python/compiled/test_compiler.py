@@ -1,5 +1,8 @@
 """`compile_plugin`, `%%cpp`, and what the compiler says about a wrong declaration."""
 
+import platform
+import sys
+
 import nbclient
 import nbformat
 import pytest
@@ -43,6 +46,18 @@ def test_source_with_a_byte_order_mark_and_windows_line_ends_compiles():
         '\ufeff// IRONPICKLE_PLUGIN("comment")\n' + SCALE.replace("FACTOR", "5") + "// no newline"
     )
     assert ip.compile_plugin(source.replace("\n", "\r\n"), name="windows").Scale()(1.0) == 5
+
+
+def test_the_compiler_of_pythons_conda_environment_comes_before_the_path(tmp_path, monkeypatch):
+    (tmp_path / "conda-meta").mkdir()
+    compiler = tmp_path / f"bin/{platform.machine()}-conda-linux-gnu-c++"
+    compiler.parent.mkdir()
+    compiler.write_text('#!/bin/sh\necho "conda\'s: did you mean -std=c++2a?" >&2; exit 1')
+    compiler.chmod(0o755)
+    monkeypatch.setattr(sys, "base_prefix", str(tmp_path))
+    monkeypatch.delenv("CXX", raising=False)
+    with pytest.raises(ip.Error, match=r"conda's: .*\nIt is too old. Install g\+\+ 12"):
+        ip.compile_plugin(SCALE)
 
 
 def test_misuse_is_explained(monkeypatch):

@@ -7,7 +7,7 @@ import cloudpickle
 import numpy as np
 import pytest
 from processes import python
-from toolchain import ROOT
+from toolchain import LAYERS
 
 import ironpickle as ip
 
@@ -16,7 +16,7 @@ X = np.linspace(-3, 3, 24, dtype="float32").reshape(2, 3, 4)
 
 @pytest.fixture(scope="module")
 def layers():
-    return ip.load_plugin(ROOT / "build/release/examples/liblayers.so")
+    return ip.load_plugin(LAYERS)
 
 
 def test_the_example_layers_agree_with_numpy(layers):

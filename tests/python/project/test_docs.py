@@ -7,7 +7,7 @@ CMake block if it has one, and each program is run. Then its Python blocks run a
 import re
 
 import pytest
-from doc_examples import blocks_in, run_cells
+from doc_examples import blocks_in, run_cells, write_sources
 from processes import output_of
 from releases import build_with_cmake
 from toolchain import IRONPICKLE, PREFIX, PYTHON, ROOT, Toolchain
@@ -17,9 +17,7 @@ PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 def build(page, folder):
     """Returns the folder of what was built, and the programs in it."""
-    sources = {re.match(r"// (\S+)", block)[1]: block for block in blocks_in(page, "cpp")}
-    for name, source in sources.items():
-        (folder / name).write_text(source)
+    sources = write_sources(page, folder)
     programs = [
         name.removesuffix(".cpp") for name, source in sources.items() if "int main(" in source
     ]

@@ -9,6 +9,7 @@ import pytest
 from processes import output_of
 from releases import build_with_cmake, check
 from toolchain import ROOT
+from working_tree import commit_working_tree
 
 pytestmark = pytest.mark.slow
 
@@ -21,27 +22,17 @@ def install(requirement, folder, *options):
     return interpreter
 
 
-def commit_working_tree(repository):
-    """Makes a repository whose one commit is the checkout as it is now, and returns that commit."""
-    git = ["git", f"--git-dir={repository}", "-c", "user.name=test", "-c", "user.email=test@test"]
-    check(*git, "init", "--bare")
-    check(*git, f"--work-tree={ROOT}", "add", "--all", cwd=ROOT)
-    tree = check(*git, "write-tree", text=True).strip()
-    commit = check(*git, "commit-tree", "-m", "The working tree", tree, text=True).strip()
-    check(*git, "update-ref", "HEAD", commit)
-    return commit
-
-
 @pytest.fixture(scope="module")
 def from_git(tmp_path_factory):
     """An install from git, and the wheel that pip built for it.
 
-    pip keeps the wheel of a commit in its cache, so one build serves both tests.
+    pip keeps the wheel of a commit in its cache, so one build serves both tests. It is not
+    optimised, to save time: tests/matrix installs as a user would.
     """
     folder = tmp_path_factory.mktemp("from_git")
     repository, cache = folder / "ironpickle.git", folder / "cache"
     requirement = f"git+{repository.as_uri()}@{commit_working_tree(repository)}"
-    interpreter = install(requirement, folder, "--cache-dir", cache)
+    interpreter = install(requirement, folder, "--cache-dir", cache, "-Ccmake.build-type=None")
     (wheel,) = cache.rglob("ironpickle-*.whl")
     return types.SimpleNamespace(interpreter=interpreter, wheel=wheel)
 

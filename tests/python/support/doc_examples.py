@@ -20,6 +20,14 @@ def blocks_in(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
+def write_sources(page, folder):
+    """Writes each C++ block to the file that its first line names, and returns them by name."""
+    sources = {re.match(r"// (\S+)", block)[1]: block for block in blocks_in(page, "cpp")}
+    for name, source in sources.items():
+        (folder / name).write_text(source)
+    return sources
+
+
 def run_cells(page, interpreter=sys.executable, **options):
     """Runs the page's Python blocks in a fresh process, as a notebook would."""
     cells = blocks_in(page, "python")

@@ -1,0 +1,14 @@
+"""conda environments, from conda-forge."""
+
+from releases import check
+from toolchain import ROOT
+
+
+def environment(prefix, *packages):
+    """Makes it, unless it is there, and returns its folder of programs."""
+    check(ROOT / "scripts/conda.sh", prefix, *packages)
+    return prefix / "bin"
+
+
+def pip_install(programs, *arguments, **options):
+    check(programs / "python", "-m", "pip", "install", "--no-compile", *arguments, **options)
