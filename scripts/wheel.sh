@@ -25,7 +25,9 @@ echo "INPUT(\"$work/old/lib/libstdc++.so.6\" libstdc++.a)" >"$work/link/libstdc+
 
 compiler=$tools/bin/$machine-conda-linux-gnu
 export PATH=$tools/bin:$PATH CC=$compiler-gcc CXX=$compiler-g++ CFLAGS='' CXXFLAGS='' CMAKE_ARGS=''
-export LDFLAGS="-L\"$work/link\" -Wl,--exclude-libs,ALL"
+# conda has added its own folder, as a run path, to the compiler's built-in rules.
+"$CXX" -dumpspecs >"$work/link/specs"
+export LDFLAGS="-specs=\"$work/link/specs\" -L\"$work/link\" -Wl,--exclude-libs,ALL"
 python -m build --outdir "$work/built" -Ccmake.define.IRONPICKLE_PINNED=ON
 auditwheel repair --plat "manylinux_2_28_$machine" --only-plat --wheel-dir "$2" "$work"/built/*.whl
 cp "$work"/built/*.tar.gz "$2"

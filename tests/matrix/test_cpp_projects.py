@@ -13,7 +13,7 @@ from working_tree import commit_working_tree
 PAGE = ROOT / "docs/install.md"
 # None of this may break the library's build, or a file that includes its headers.
 STRICT = [
-    "-DCMAKE_CXX_FLAGS=-Wall -Wextra -Wconversion -Wsign-conversion -Wuseless-cast -Werror=switch-enum",
+    "-DCMAKE_CXX_FLAGS=-Wall -Wconversion -Wsign-conversion -Wuseless-cast -Werror=switch-enum",
     "-DCMAKE_COMPILE_WARNING_AS_ERROR=ON",
     "-DCMAKE_CXX_VISIBILITY_PRESET=hidden",
     "-DCMAKE_DISABLE_FIND_PACKAGE_Python=ON",

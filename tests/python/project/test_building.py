@@ -1,4 +1,4 @@
-"""How a build finds what it needs, and what it says when it cannot. tests/matrix has whole builds."""
+"""How a build finds what it needs, and what it says when it cannot. No test here compiles ours."""
 
 import os
 import shutil
