@@ -3,35 +3,11 @@
 import re
 
 import pytest
-from processes import output_of, python, run
-from releases import build_with_cmake, check
+from processes import output_of, python
+from releases import LIBRARY, check, on_library
 from toolchain import EXAMPLES, IRONPICKLE, PREFIX, SOURCES, Toolchain
 
 pytestmark = pytest.mark.slow
-
-LIBRARY = "libironpickle.so.1"
-
-
-@pytest.fixture(scope="module")
-def old(release, tmp_path_factory):
-    """The folder of the release's courier and plugin, built against that release."""
-    return build_with_cmake(
-        release.source / "examples",
-        tmp_path_factory.mktemp("examples"),
-        f"-DCMAKE_PREFIX_PATH={release.site}/ironpickle",
-        targets=["courier", "layers"],
-    )
-
-
-def on_library(package, *command, files=()):
-    """The command's output. It must have loaded the library of `package`, and no other copy."""
-    loader = {"LD_LIBRARY_PATH": package / "lib", "LD_BIND_NOW": 1, "LD_DEBUG": "files"}
-    result = run(command, files=files, env=loader)
-    log = result.stderr.decode()
-    assert result.returncode == 0, log[-3000:]
-    loaded = re.findall(r"calling init: (.*/libironpickle\.so.*)", log)
-    assert loaded == [str(package / "lib" / LIBRARY)]
-    return result.stdout.decode()
 
 
 def exported(package):

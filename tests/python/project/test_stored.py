@@ -4,14 +4,11 @@ import io
 import json
 import re
 import sys
-import tempfile
 import zipfile
-from pathlib import Path
 
 import pytest
 from processes import output_of
 from test_stored_names import NEED_MACHINE_CODE, STORED, names_in
-from toolchain import PYTHON, Toolchain, in_parallel
 
 FRAMEWORKS = "torch", "paddle", "keras"
 GROUPS = sorted(STORED.glob("[0-9]*/*"))
@@ -85,23 +82,6 @@ def test_the_stored_data_is_small_and_holds_no_path_and_no_machine_code():
             assert not re.search(rb"/(home|opt|root|tmp|usr|work)/|site-packages|\x7fELF", part), (
                 path
             )
-
-
-@pytest.fixture(scope="module")
-def compiled(release, tmp_path_factory):
-    """The items that a build of the release writes. The libraries that they came from are gone."""
-    folder, package = tmp_path_factory.mktemp("stored"), release.site / "ironpickle"
-    flags = ["-shared", "-O0", f"-isystem{package}/include", package / "lib/libironpickle.so.1"]
-    build, sources = Toolchain().run, STORED / "native"
-    with tempfile.TemporaryDirectory() as built:
-        libraries = in_parallel(
-            lambda: build(Path(built, "libstored.so"), sources / "plugin.cpp", *flags),
-            lambda: build(Path(built, "stored_module.so"), sources / "module.cpp", *flags, *PYTHON),
-        )
-        command = [sys.executable, STORED / "write.py", folder, "compiled"]
-        report = output_of(command, files=libraries, env={"PYTHONPATH": release.site})
-    assert report.decode().endswith(f"written by {package}\n")
-    return folder / "compiled"
 
 
 @pytest.mark.slow

@@ -1,14 +1,17 @@
 """The commits whose plugins and messages must load today."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from processes import run
 from toolchain import ROOT
 
 _LINES = (ROOT / "tests/released-commits.txt").read_text().splitlines()
 COMMITS = [line.split()[0] for line in _LINES if line.strip() and not line.startswith("#")]
+LIBRARY = "libironpickle.so.1"
 
 
 def check(*command, **options):
@@ -52,3 +55,14 @@ def build_with_cmake(source, folder, *definitions, targets=("all",)):
     )
     check("cmake", "--build", folder, "--target", *targets)
     return folder
+
+
+def on_library(package, *command, files=(), env=None):
+    """The command's output. It must have loaded the library of `package`, and no other copy."""
+    loader = {"LD_LIBRARY_PATH": package / "lib", "LD_BIND_NOW": 1, "LD_DEBUG": "files"}
+    result = run(command, files=files, env=loader | (env or {}))
+    log = result.stderr.decode()
+    assert result.returncode == 0, log[-3000:]
+    loaded = re.findall(r"calling init: (.*/libironpickle\.so.*)", log)
+    assert loaded == [str(package / "lib" / LIBRARY)]
+    return result.stdout.decode()
