@@ -3,12 +3,8 @@
 The kernel frees the memory once no process has it open or mapped, so a killed one leaks nothing.
 """
 
-import contextlib
 import os
-import re
-import sys
 import weakref
-from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 
 from ironpickle import _native
@@ -22,6 +18,7 @@ from ironpickle._reducing.destination import Destination
 from ironpickle._reducing.dispatch import reducer
 from ironpickle._reducing.session import Session
 from ironpickle._workers import loans
+from ironpickle._workers.free_memory import free_memory
 
 T = TypeVar("T")
 
@@ -124,23 +121,4 @@ def share(obj: T) -> Shared[T]:
     session = writer.write(obj, Destination())
     section = writer.python_section(session)
     name = f"ironpickle-{os.urandom(12).hex()}"
-    return Shared(_Memory(session.native.write_to_memory(section, name, _available_memory())))
-
-
-def _available_memory() -> int:
-    """Beyond this the kernel would not refuse, but kill a process."""
-    limits = [sys.maxsize]
-    with contextlib.suppress(OSError):
-        limits.append(1024 * _total(Path("/proc/meminfo"), "MemAvailable:|SwapFree:"))
-    with contextlib.suppress(OSError, ValueError):
-        own = Path("/proc/self/cgroup").read_text().rpartition("0::/")[2].strip()
-        for group in (Path(own), *Path(own).parents):
-            folder = "/sys/fs/cgroup" / group
-            with contextlib.suppress(OSError, ValueError):
-                limit = int((folder / "memory.max").read_text())
-                limits.append(limit - _total(folder / "memory.stat", "anon|shmem"))
-    return max(min(limits), 0)
-
-
-def _total(table: Path, names: str) -> int:
-    return sum(map(int, re.findall(rf"^(?:{names}) +(\d+)", table.read_text(), re.MULTILINE)))
+    return Shared(_Memory(session.native.write_to_memory(section, name, free_memory())))
