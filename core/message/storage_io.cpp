@@ -34,7 +34,7 @@ class Transfer {
   /// Gives `work` the chunks that begin in each stretch of `batch_size` bytes, so that the threads
   /// get equal shares whatever the storages' sizes are. Returns the hash of the storages.
   template <class Work>
-  Hash run(std::size_t batch_size, Work work) {
+  Hash run(std::size_t batch_size, Work work, bool in_order = false) {
     std::vector<std::span<Chunk>> batches;
     std::size_t bytes = 0;
     for (Chunk& chunk : chunks_) {
@@ -43,7 +43,7 @@ class Transfer {
       bytes += chunk.padding + chunk.size;
     }
     const auto run_batch = [&](std::size_t batch) { work(batches[batch]); };
-    in_parallel(batches.size(), bytes, std::cref(run_batch), options_->progress);
+    in_parallel(batches.size(), in_order ? 0 : bytes, std::cref(run_batch), options_->progress);
     if (!options_->hashed) return {};
     std::string all;
     for (std::size_t i = 0; i != chunks_.size(); ++i) {
@@ -85,9 +85,10 @@ Hash write_storages(Sink& sink, std::span<const Place> places, std::span<const S
                     std::memcpy(&checksums[entry], &sum, sizeof(sum));
                   });
   };
-  return transfer.run(sink.batch_size(), [&](std::span<const Chunk> batch) {
-    sink.write(batch, Sink::Fill::to(fill));
-  });
+  return transfer.run(
+      sink.batch_size(),
+      [&](std::span<const Chunk> batch) { sink.write(batch, Sink::Fill::to(fill)); },
+      sink.needs_order());
 }
 
 Storages allocate_for(std::span<const Place> places) {

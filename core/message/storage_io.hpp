@@ -55,6 +55,8 @@ class Sink {
 
   /// About how many bytes one call of `write` should get.
   virtual std::size_t batch_size() const = 0;
+  /// If so, `write` gets the batches one at a time, from the first to the last.
+  virtual bool needs_order() const { return false; }
   /// Stores chunks that follow one another, by giving `fill` memory for each in turn. Several
   /// threads may call it at once, each with its own batch.
   virtual void write(std::span<const Chunk> batch, Fill fill) = 0;

@@ -10,6 +10,10 @@
 // mapped keeps the old bytes.
 //
 // Without O_TMPFILE or /proc, the file has the draft's name from the start.
+//
+// A mount of an object store may have no rename at all. There a new file is written under its real
+// name, and removed after an error; a kill can leave it cut short, which every reader detects. No
+// file is replaced there, since a failure would lose both.
 #pragma once
 
 #include <sys/types.h>
@@ -38,11 +42,16 @@ class AtomicFile {
   AtomicFile(const std::filesystem::path& path, bool overwrite, mode_t mode = 0666,
              Use use = Use::durable);
 
+  /// Open for writing only.
   const Descriptor& descriptor() const { return file_; }
+  /// Whether the file has its real name already. If so it may be the only try: such a mount may
+  /// not remove files either.
+  bool is_in_place() const { return draft_.path() == target_; }
   /// Syncs the file, gives it its name, and syncs its folder.
   void commit();
 
  private:
+  void open_with_a_name(bool replaces, mode_t mode);
   bool take_name();
 
   std::filesystem::path target_;

@@ -22,6 +22,15 @@ bool is_missing(const fs::path& path) {
   return TEMP_FAILURE_RETRY(lstat(path.c_str(), &status)) != 0 && errno == ENOENT;
 }
 
+[[noreturn]] void fail_to_rename(const fs::path& target) {
+  // A rename opens no file, so EMFILE is a mount's limit on the files of a folder that it renames.
+  if (!is_rename_unsupported() && errno != EMFILE) fail_to_write(target);
+  fail_on<SaveError>("write", target,
+                     "Any earlier files are unchanged. Its file system cannot rename a folder, so "
+                     "separate files could not change in one step. Save one file, without "
+                     "`separate`.");
+}
+
 /// Another process may be making the same moves. False, with errno set, if one fails.
 bool move_incoming(const fs::path& folder) {
   const fs::path incoming = folder / incoming_name;
@@ -99,10 +108,15 @@ AtomicFolder::AtomicFolder(const fs::path& path, bool overwrite)
     fail_on<SaveError>("write", target_, "Separate files need the path of a folder.");
   }
   const fs::path place = is_new_ ? target_.parent_path() : target_;
-  const fs::path& draft = draft_.name_in(place);
-  if (TEMP_FAILURE_RETRY(mkdir(draft.c_str(), is_new_ ? ACCESSPERMS : S_IRWXU)) != 0)
-    fail_to_write(target_);
-  opened_draft_ = open_file(draft, O_RDONLY | O_DIRECTORY);
+  const mode_t mode = is_new_ ? ACCESSPERMS : S_IRWXU;
+  if (TEMP_FAILURE_RETRY(mkdir(draft_.name_in(place).c_str(), mode)) != 0) fail_to_write(target_);
+  // A mount that cannot rename a folder is found before the work. None of those has O_TMPFILE.
+  if (!open_file(place, O_TMPFILE | O_WRONLY)) {
+    Draft empty;
+    empty.adopt(draft_.path());
+    if (!empty.rename_to(draft_.name_in(place))) fail_to_rename(target_);
+  }
+  opened_draft_ = open_file(draft_.path(), O_RDONLY | O_DIRECTORY);
   if (!opened_draft_) fail_to_write(target_);
   remove_abandoned_drafts(place, opened_draft_);
 }
@@ -147,7 +161,8 @@ void AtomicFolder::become_incoming() {
       for (const std::string& name : names_) replaced_file(target_ / name, false);
     }
     if (draft_.rename_to(target_ / incoming_name)) return;
-    if ((errno != ENOTEMPTY && errno != EEXIST) || !move_incoming(target_)) fail_to_write(target_);
+    if (errno != ENOTEMPTY && errno != EEXIST) fail_to_rename(target_);
+    if (!move_incoming(target_)) fail_to_write(target_);
   }
   errno = EBUSY;
   fail_to_write(target_);
@@ -161,7 +176,7 @@ void AtomicFolder::commit() {
       if (sync_folder(target_.parent_path(), opened_draft_) && made_.keep(opened_draft_)) return;
       fail_to_finish(target_);
     }
-    if (errno != ENOTEMPTY && errno != EEXIST) fail_to_write(target_);
+    if (errno != ENOTEMPTY && errno != EEXIST) fail_to_rename(target_);
   }
   become_incoming();
   // Another save may have made the moves, and not synced them yet.

@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <fstream>
 #include <random>
+#include <tuple>
 
 #include "core/system/checksum.hpp"
 #include "core/system/target.hpp"
@@ -49,9 +50,11 @@ bool is_abandoned(const fs::path& draft, std::time_t now) {
 }  // namespace
 
 Draft::~Draft() {
+  const int error = errno;
   std::error_code left_to_a_later_save;
   if (!path_.empty() && unlink(path_.c_str()) != 0 && errno != ENOENT)
     fs::remove_all(path_, left_to_a_later_save);
+  errno = error;
 }
 
 const fs::path& Draft::name_in(const fs::path& folder) {
@@ -66,6 +69,28 @@ bool Draft::rename_to(const fs::path& target, unsigned flags) {
     return false;
   path_.clear();
   return true;
+}
+
+bool is_rename_unsupported() {
+  return is_unsupported() || errno == EPERM || errno == EACCES || errno == EXDEV;
+}
+
+std::optional<bool> can_rename_in(const fs::path& folder) {
+  thread_local std::tuple<dev_t, ino_t, bool> last;
+  auto& [device, inode, answer] = last;
+  struct stat status{};
+  if (TEMP_FAILURE_RETRY(stat(folder.c_str(), &status)) != 0) return std::nullopt;
+  if (status.st_dev == device && status.st_ino == inode) return answer;
+
+  // It is closed first, as some mounts cannot rename a new file that is open.
+  Draft first;
+  Draft second;
+  if (!open_file(first.name_in(folder), O_CREAT | O_EXCL | O_WRONLY, S_IRUSR | S_IWUSR))
+    return std::nullopt;
+  const bool is_renamed = first.rename_to(second.name_in(folder));
+  if (!is_renamed && !is_rename_unsupported()) return std::nullopt;
+  last = {status.st_dev, status.st_ino, is_renamed};
+  return is_renamed;
 }
 
 void remove_abandoned_drafts(const fs::path& folder, const Descriptor& fresh) {
@@ -90,7 +115,8 @@ void remove_abandoned_drafts(const fs::path& folder, const Descriptor& fresh) {
     // A folder is taken away whole first, so that its writer cannot put what is left of it in
     // place.
     Draft taken;
-    rename((folder / name).c_str(), taken.name_in(folder).c_str());
+    if (rename((folder / name).c_str(), taken.name_in(folder).c_str()) != 0)
+      unlink((folder / name).c_str());
   }
 }
 

@@ -13,6 +13,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 
 #include "core/system/file.hpp"
 
@@ -28,6 +29,9 @@ class Draft {
 
   /// Chooses the name, and makes nothing.
   const std::filesystem::path& name_in(const std::filesystem::path& folder);
+  /// Takes on what has a name already, such as a file that must be written under its real one.
+  void adopt(const std::filesystem::path& path) { path_ = path; }
+  void keep() { path_.clear(); }
   explicit operator bool() const { return !path_.empty(); }
   const std::filesystem::path& path() const { return path_; }
   /// The flags are those of renameat2. False, with errno set, if it fails.
@@ -36,6 +40,13 @@ class Draft {
  private:
   std::filesystem::path path_;
 };
+
+/// Whether errno, after a rename within one folder of ours, says that no such rename can work.
+bool is_rename_unsupported();
+
+/// Finds out with an empty draft, once for a run of saves to one folder. Nothing, with errno set,
+/// if that fails for another reason.
+std::optional<bool> can_rename_in(const std::filesystem::path& folder);
 
 /// `fresh` has just been made there, and tells the time by the file system's own clock.
 void remove_abandoned_drafts(const std::filesystem::path& folder, const Descriptor& fresh);

@@ -17,6 +17,18 @@ Descriptor::~Descriptor() {
   errno = error;
 }
 
+std::string Descriptor::path() const {
+  // `getpid` would differ if /proc belongs to another namespace.
+  std::error_code error;
+  const std::string process = std::filesystem::read_symlink("/proc/self", error);
+  return "/proc/" + (error ? "self" : process) + "/fd/" + std::to_string(number_);
+}
+
+bool Descriptor::flush() const {
+  const int copy = fcntl(number_, F_DUPFD_CLOEXEC, 0);
+  return copy >= 0 && (close(copy) == 0 || errno == EINTR);
+}
+
 bool Descriptor::write_all(std::string_view bytes) const {
   while (!bytes.empty()) {
     const ssize_t written = write(number_, bytes.data(), bytes.size());

@@ -27,8 +27,11 @@ class Descriptor {
   explicit operator bool() const { return number_ >= 0; }
   int get() const { return number_; }
   int release() { return std::exchange(number_, -1); }
-  /// A path that opens the same file, in this process.
-  std::string path() const { return "/proc/self/fd/" + std::to_string(number_); }
+  /// A path that opens the same file. It names this process by its id: a debugger that reads the
+  /// paths of our libraries would take /proc/self for its own, and hang on one of its pipes.
+  std::string path() const;
+  /// Whether the writes so far have arrived. A network mount may send them only on a close.
+  bool flush() const;
 
   /// False, with errno set, if not every byte was moved.
   bool write_all(std::string_view bytes) const;
@@ -38,6 +41,9 @@ class Descriptor {
  private:
   int number_;
 };
+
+/// Whether errno says that the file system has no such operation.
+inline bool is_unsupported() { return errno == EINVAL || errno == ENOTSUP || errno == ENOSYS; }
 
 /// Lets the bindings raise the OSError that Python code expects.
 struct IRONPICKLE_API SystemCause {

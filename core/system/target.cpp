@@ -15,7 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_unsupported() { return errno == EINVAL || errno == ENOTSUP || errno == ENOSYS; }
 bool is_not_allowed() { return errno == EPERM || errno == EACCES || is_unsupported(); }
 
 /// With such a list, the mode's bits for the group are only a limit on the list's entries. So the
@@ -25,6 +24,12 @@ bool copy_access_list(const fs::path& from, const Descriptor& to, mode_t& mode) 
   std::string list(XATTR_SIZE_MAX, '\0');
   const ssize_t size = TEMP_FAILURE_RETRY(getxattr(from.c_str(), name, list.data(), list.size()));
   if (size < 0) {
+    // Some mounts that have no such lists answer EIO, for any file.
+    if (errno == EIO) {
+      const bool is_for_any = fgetxattr(to.get(), name, nullptr, 0) < 0 && errno == EIO;
+      errno = EIO;
+      return is_for_any;
+    }
     if (errno != ENODATA) return errno == ENOENT || is_not_allowed();
     // The new file may have inherited one from its folder.
     return TEMP_FAILURE_RETRY(fremovexattr(to.get(), name)) == 0 || errno == ENODATA ||
@@ -138,9 +143,16 @@ bool NewFolders::keep(const Descriptor& neighbour) {
 }
 
 void fail_to_write(const fs::path& target) {
-  fail_on<SaveError>("write", target,
-                     errno == EEXIST ? "Choose another name, or allow overwrite."
-                                     : "Any earlier file is unchanged. Save to another place.");
+  if (errno == EEXIST)
+    fail_on<SaveError>("write", target, "Choose another name, or allow overwrite.");
+  fail_on<SaveError>(
+      "write", target,
+      errno == ENOSPC || errno == EDQUOT
+          ? "Any earlier file is unchanged. Free some space, or save to another place."
+      : is_unsupported()
+          ? "Any earlier file is unchanged. Its file system lacks an operation that a safe save "
+            "needs. Save to a local disk, and copy the file."
+          : "Any earlier file is unchanged. Save to another place.");
 }
 
 void fail_to_finish(const fs::path& target) {

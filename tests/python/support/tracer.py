@@ -20,8 +20,9 @@ import ironpickle as ip
 _NAMES = {
     0: "read", 1: "write", 3: "close", 9: "mmap", 16: "ioctl", 17: "pread", 18: "pwrite",
     73: "flock", 74: "fsync", 77: "ftruncate", 82: "rename", 83: "mkdir", 84: "rmdir", 87: "unlink",
-    91: "fchmod", 93: "fchown", 217: "getdents", 257: "openat", 263: "unlinkat", 264: "rename",
-    265: "linkat", 285: "fallocate", 306: "syncfs", 316: "renameat2",
+    91: "fchmod", 93: "fchown", 191: "getxattr", 193: "getxattr", 217: "getdents",
+    257: "openat", 263: "unlinkat", 264: "rename", 265: "linkat", 285: "fallocate", 306: "syncfs",
+    316: "renameat2",
 }  # fmt: skip
 # Those for memory, signals, threads, clocks and the process itself. Any other is taken to concern
 # files, so a call that the library begins to use is covered too.
@@ -76,6 +77,24 @@ def disk_without_links(call):
     """As many FUSE mounts."""
     network_disk(call)
     if call.name == "linkat":
+        call.fail(errno.EPERM)
+
+
+def sequential_disk(call):
+    """As a mount of HDFS, or of an object store that copies to rename: a file only grows."""
+    disk_without_links(call)
+    if call.name in ("pwrite", "ftruncate"):
+        call.fail(errno.EOPNOTSUPP)
+    elif call.name == "getxattr":
+        call.fail(errno.EIO)
+
+
+def disk_without_rename(call):
+    """As a mount of an object store that does only what the store can."""
+    sequential_disk(call)
+    if call.name in ("rename", "renameat2"):
+        call.fail(errno.ENOSYS)
+    elif call.name in ("fchmod", "fchown"):
         call.fail(errno.EPERM)
 
 
