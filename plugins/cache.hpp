@@ -1,4 +1,6 @@
 // Where the private copies of libraries lie while the dynamic loader maps them.
+//
+// The first time that the cache cannot serve a process, one line on stderr says why.
 #pragma once
 
 #include <filesystem>
@@ -18,7 +20,7 @@ std::optional<std::filesystem::path> cache_folder();
 bool store_in_cache(const std::filesystem::path& path, std::string_view bytes);
 
 /// A file in memory, for when the cache is missing, read-only, full or `noexec`. The dynamic loader
-/// does not know its path yet. Throws LoadError.
+/// does not know its path yet. Profilers and /proc/PID/maps show the name. Throws LoadError.
 Descriptor make_memory_file(const std::string& name);
 /// After this, not even this process can change the bytes.
 void fill_and_seal(const Descriptor& file, std::string_view bytes);

@@ -10,7 +10,7 @@
 //
 // One dlopen of the first then loads them all, and the types that register meanwhile belong to the
 // plugin. A library that builds share (sharing.hpp) is written and opened only for the first of
-// them. If the cache cannot be used, the copies are sealed memfds, with paths in /proc/self/fd.
+// them. If the cache cannot be used, the copies are sealed memfds, with paths in /proc/PID/fd.
 //
 // Nothing is ever unloaded: objects, vtables, exceptions and thread-local destructors can all
 // outlive any reference count that we could keep.
