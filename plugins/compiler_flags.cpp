@@ -1,11 +1,13 @@
 #include "plugins/compiler_flags.hpp"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 
 #include <algorithm>
 #include <array>
-#include <filesystem>
 
+#include "core/system/memory.hpp"
+#include "core/system/target.hpp"
 #include "ironpickle/reflect/build_flags.hpp"
 #include "plugins/probe.hpp"
 #include "reflect/byte_string.hpp"
@@ -78,6 +80,22 @@ void check_standard_library(const ElfFile& library, std::uint32_t standard_libra
 
 void check_sanitizers(const ElfFile& library) {
   for (const Sanitizer& sanitizer : sanitizers) check_sanitizer(library, sanitizer);
+}
+
+void check_sanitizers(const std::filesystem::path& file) {
+  // Such a library is often too large to read whole.
+  const Descriptor opened = open_file(file, O_RDONLY);
+  struct stat status{};
+  if (!opened || fstat(opened.get(), &status) != 0) return;
+  const auto mapped = Mapping::of_file(opened.get(), 0, static_cast<std::size_t>(status.st_size));
+  if (!mapped) return;
+  std::optional<ElfFile> library;
+  try {
+    library.emplace(as_text({mapped->data(), mapped->size()}), file.string());
+  } catch (const LoadError&) {
+    return;
+  }
+  check_sanitizers(*library);
 }
 
 }  // namespace ironpickle::internal

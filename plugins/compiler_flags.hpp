@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 
 #include "plugins/elf_file.hpp"
 
@@ -17,5 +18,7 @@ void check_standard_library(const ElfFile& library, std::uint32_t standard_libra
 
 /// Throws IncompatibleError if the library needs a sanitizer that this process did not start with.
 void check_sanitizers(const ElfFile& library);
+/// For a library that stays where it is. Any other fault in it is the dynamic loader's to report.
+void check_sanitizers(const std::filesystem::path& file);
 
 }  // namespace ironpickle::internal

@@ -120,8 +120,11 @@ class Unpacker {
     const std::vector<std::size_t> missing = start();
     target_->in_memory = true;
     std::map<std::size_t, Descriptor> files;
-    for (const std::size_t i : missing)
-      copies_[i].path = files.emplace(i, make_memory_file("ironpickle")).first->second.path();
+    for (const std::size_t i : missing) {
+      const std::string name(i == 0 ? target_->name : linkage_.members()[i].name);
+      copies_[i].path =
+          files.emplace(i, make_memory_file("ironpickle:" + name)).first->second.path();
+    }
     for (const auto& [i, file] : files) fill_and_seal(file, bytes_of_copy(linkage_, copies_, i));
     const bool is_open = open_all(missing);
     for (auto& [i, file] : files) {
@@ -135,6 +138,9 @@ class Unpacker {
              ? ". Each build takes some of that space. Start a new process, and compile the plugin "
                "without the initial-exec TLS model, or move those variables to a library that it "
                "links."
+         : error_.find("__ubsan_") != std::string::npos
+             ? ". It was built with -fsanitize=undefined, and this process was not. Build it "
+               "without that flag, or link it with -shared-libsan."
              : ". Install the library that it lacks here, or link "
                "the plugin to that library and send it along with load_plugin's carry option."));
   }

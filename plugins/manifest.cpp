@@ -90,6 +90,9 @@ bool is_own_library(std::string_view name) {
 }
 
 bool is_runtime_library(std::string_view name) {
+#if defined(_LIBCPP_VERSION)
+  if (name.starts_with("libc++.so") || name.starts_with("libc++abi.so")) return true;
+#endif
   constexpr std::array prefixes{"libc.so",      "libm.so",      "libdl.so",        "libpthread.so",
                                 "librt.so",     "ld-linux",     "libgcc_s.so",     "libstdc++.so",
                                 "libatomic.so", "libpython3",   "libasan.so",      "libubsan.so",

@@ -6,6 +6,7 @@
 
 #include "core/system/file.hpp"
 #include "ironpickle/reflect/error.hpp"
+#include "plugins/compiler_flags.hpp"
 #include "plugins/manifest.hpp"
 #include "plugins/search.hpp"
 
@@ -117,6 +118,7 @@ class Packer {
       return;
     } else if (link.is_among(source_->leave) ||
                (known == by_soname_.end() && is_system_folder(found->file.parent_path()))) {
+      if (!is_loaded(link.target)) check_sanitizers(found->file);
       return leave(link, found);
     }
     take(link, *found, run_path.inherited);

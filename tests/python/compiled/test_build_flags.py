@@ -185,3 +185,22 @@ def test_a_plugin_with_ubsan_or_that_only_asks_about_asan_loads(tmp_path, manife
     asks = 'extern "C" [[gnu::weak]] void __asan_init();\nbool has() { return __asan_init; }'
     build(asks, manifest, LIBRARY, "-shared", "-o", tmp_path / "asks.so")
     python("ip.load_plugin('undefined.so'), ip.load_plugin('asks.so')", files=[tmp_path])
+
+
+def test_one_that_lacks_the_runtime_of_ubsan_is_told_so(tmp_path, manifest):
+    plugin = sanitized(tmp_path / "odd.so", manifest, "-fsanitize=undefined", False)
+    check_refused([plugin], "-fsanitize=undefined")
+
+
+def test_a_sanitized_library_that_stays_behind_is_refused_too(tmp_path, manifest):
+    flag = "-fsanitize=address"
+    build(CODE % "default", flag, "-shared", "-o", tmp_path / "libcode.so", compiler="g++")
+    links = [f"-L{tmp_path}", "-Wl,--no-as-needed", "-lcode", "-Wl,-rpath,$ORIGIN"]
+    build("", manifest, LIBRARY, *links, "-shared", "-o", tmp_path / "odd.so")
+    python(
+        f"""
+        with raises(ip.IncompatibleError, "libcode.so", "built with {flag}"):
+            ip.load_plugin("odd.so", leave=["libcode.so"])
+        """,
+        files=[tmp_path],
+    )
