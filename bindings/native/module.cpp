@@ -4,6 +4,7 @@
 #include "bindings/native/guest.hpp"
 #include "bindings/native/interpreter/errors.hpp"
 #include "bindings/native/interpreter/upcalls.hpp"
+#include "bindings/native/interpreter/versions.hpp"
 #include "bindings/native/objects/bound_class.hpp"
 #include "bindings/native/objects/collector.hpp"
 #include "bindings/native/objects/instance.hpp"
@@ -14,6 +15,7 @@
 
 PYBIND11_MODULE(_native, module) {
   using namespace ironpickle::python;  // NOLINT(google-build-using-namespace)
+  require_gil();
   bind_upcalls(module);
   translate_errors();
   module.attr("Instance") = make_instance_type(initialise_instance);
@@ -36,5 +38,6 @@ PYBIND11_MODULE(_native, module) {
 
   become_guest();
   py::module_::import("gc").attr("callbacks").attr("append")(py::cpp_function(on_collection));
+  follow_stack_changes();
   watch_for_shutdown();
 }

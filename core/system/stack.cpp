@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <atomic>
 #include <boost/context/fiber.hpp>
 #include <exception>
 #include <utility>
@@ -46,9 +47,17 @@ Bounds bounds_of_thread() {
 }
 
 thread_local Bounds current;
+thread_local std::span<std::byte> segment_in_use;
 /// The last segment is kept for reuse. Otherwise a node at the very end of a stack would map one
 /// for each of its children.
 thread_local Mapping spare;
+
+std::atomic<void (*)() noexcept> stack_watcher = nullptr;
+
+void announce_segment(std::span<std::byte> segment) {
+  segment_in_use = segment;
+  if (const auto watcher = stack_watcher.load()) watcher();
+}
 
 /// Lends Boost.Context a segment that we own.
 struct LentStack {
@@ -80,10 +89,15 @@ bool stack_is_nearly_full() {
          here - current.low < std::min(headroom, (current.high - current.low) / 4);
 }
 
+std::span<std::byte> current_segment() { return segment_in_use; }
+
+void watch_stack_changes(void (*watcher)() noexcept) { stack_watcher = watcher; }
+
 void on_new_stack(abi::Callback<> work, std::size_t size) {
   Mapping segment = spare.size() == size ? std::move(spare) : Mapping::stack(size);
   const auto low = reinterpret_cast<std::uintptr_t>(segment.data());
   const Bounds outer = std::exchange(current, {low, low + segment.size()});
+  const std::span<std::byte> outer_segment = segment_in_use;
   const bool sanitized = __sanitizer_start_switch_fiber != nullptr;
 
   std::exception_ptr error;
@@ -92,6 +106,7 @@ void on_new_stack(abi::Callback<> work, std::size_t size) {
         const void* outer_bottom = nullptr;
         std::size_t outer_size = 0;
         if (sanitized) __sanitizer_finish_switch_fiber(nullptr, &outer_bottom, &outer_size);
+        announce_segment({segment.data(), segment.size()});
         try {
           work();
         } catch (...) {
@@ -109,6 +124,7 @@ void on_new_stack(abi::Callback<> work, std::size_t size) {
   }
 
   current = outer;
+  announce_segment(outer_segment);
   if (size == stack_segment_size) spare = std::move(segment);
   if (error) std::rethrow_exception(error);
 }

@@ -17,6 +17,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "ironpickle/reflect/record.hpp"
 
@@ -32,6 +33,13 @@ bool stack_is_nearly_full();
 
 /// Exceptions pass through. Only the pages that the work touches take memory.
 void on_new_stack(abi::Callback<> work, std::size_t size = stack_segment_size);
+
+/// The segment that this thread runs on. Empty while it is on none.
+std::span<std::byte> current_segment();
+
+/// `watcher` is called whenever a thread has moved to a segment or back, on that thread. It is for
+/// an interpreter that checks the stack's bounds too.
+void watch_stack_changes(void (*watcher)() noexcept);
 
 /// Runs work that needs `size` bytes more stack than one level of a recursion does.
 template <class Work>

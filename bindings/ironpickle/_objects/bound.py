@@ -1,12 +1,15 @@
 """What `.def(ip::pickling())` adds to a class of somebody's pybind11 module."""
 
+import gc
 import sys
+import types
 from typing import Any
 
 from ironpickle import _native
 from ironpickle._objects import attributes, reduction, subclasses
 
 _METACLASS = "_ironpickle_type"
+_unlisted: list[types.ModuleType] = []
 
 
 def prepare(cls: Any, native: _native.Type) -> type:
@@ -57,7 +60,7 @@ def _importable_metaclass(cls: type) -> type:
         _native.is_native(instance)  # Joins its halves, before C++ can meet the native one.
         return instance
 
-    home = vars(sys.modules[cls.__module__])
+    home = _namespace_around(cls)
     metaclass: Any = home.get(_METACLASS) or type(
         _METACLASS,
         (type(cls),),
@@ -65,6 +68,29 @@ def _importable_metaclass(cls: type) -> type:
     )
     home[_METACLASS] = metaclass
     return metaclass  # type: ignore[no-any-return]
+
+
+def _namespace_around(cls: type) -> dict[str, Any]:
+    """That of the module which is binding the class.
+
+    pybind11 2 fills a module before Python lists it in `sys.modules`, and a module that is loaded
+    from a path may never be listed. The class does not refer to it, so only a search finds it.
+    """
+
+    def holds_class(module: object) -> bool:
+        if type(module) is not types.ModuleType or vars(module).get("__name__") != cls.__module__:
+            return False
+        found: object = module
+        for name in cls.__qualname__.split("."):
+            found = getattr(found, name, None)
+        return found is cls
+
+    listed = sys.modules.get(cls.__module__)
+    module: object = next(filter(holds_class, [listed, *_unlisted]), None)
+    if module is None:
+        _unlisted[:] = filter(holds_class, gc.get_objects())
+        module = next(iter(_unlisted), listed)
+    return {} if module is None else vars(module)
 
 
 _native.upcalls.prepare_bound_class = prepare

@@ -16,6 +16,12 @@ bool is_in_numpy(DType dtype) {
   return !name_of(dtype).starts_with("float8") && dtype != DType::bfloat16;
 }
 
+/// Newer releases of NumPy give the method to scalars too, and those are numbers.
+bool is_dlpack_tensor(py::handle object) {
+  return py::hasattr(object, "__dlpack__") &&
+         !py::isinstance(object, py::module_::import("numpy").attr("generic"));
+}
+
 py::dtype numpy_dtype(DType dtype) {
   static auto& known = *new std::map<DType, py::dtype>;
   if (const auto found = known.find(dtype); found != known.end()) return found->second;
@@ -33,9 +39,11 @@ std::optional<DType> tensor_dtype(const py::dtype& dtype) {
   for (const DType candidate : all_dtypes()) {
     if (is_in_numpy(candidate) != built_in || (!built_in && name_of(candidate) != name)) continue;
     const py::dtype theirs = numpy_dtype(candidate);
-    if (theirs.is(dtype) ||
-        (theirs.normalized_num() == dtype.normalized_num() && dtype.attr("metadata").is_none()))
-      return candidate;
+    // `long` and `long long` have two numbers for one type.
+    const bool is_same =
+        built_in ? theirs.kind() == dtype.kind() && theirs.itemsize() == dtype.itemsize()
+                 : theirs.num() == dtype.num();
+    if (theirs.is(dtype) || (is_same && dtype.attr("metadata").is_none())) return candidate;
   }
   return std::nullopt;
 }
@@ -190,7 +198,7 @@ bool holds_arrays(py::handle object) {
   for (int axis = 0; axis != most_axes && py::len(row) != 0; ++axis) {
     for (const py::handle item : row) {
       if (PyFloat_CheckExact(item.ptr()) || PyLong_CheckExact(item.ptr())) continue;
-      if (py::hasattr(item, "__dlpack__")) return true;
+      if (is_dlpack_tensor(item)) return true;
     }
     row = row[py::int_(0)];
     if (!PyTuple_Check(row.ptr()) && !PyList_Check(row.ptr())) break;
@@ -203,7 +211,7 @@ Tensor to_tensor(py::handle object) {
   if (PyTuple_Check(object.ptr()) && holds_arrays(object))
     throw py::type_error("expected one tensor, and got a tuple of them. Pass numpy.stack(values).");
   const bool is_array = py::isinstance<py::array>(object);
-  if (!is_array && py::hasattr(object, "__dlpack__")) {
+  if (!is_array && is_dlpack_tensor(object)) {
     const py::object values = with_signs_applied(object);
     if (std::optional<Tensor> tensor = from_dlpack(values, Misaligned::copy))
       return outlasting_moves(std::move(*tensor), values);
@@ -241,7 +249,7 @@ Tensor view_of(py::handle object) {
   std::optional<Tensor> view;
   if (py::isinstance<py::array>(object)) {
     if (py::reinterpret_borrow<py::array>(object).writeable()) view = view_of_array(object);
-  } else if (py::hasattr(object, "__dlpack__") && with_signs_applied(object).is(object)) {
+  } else if (is_dlpack_tensor(object) && with_signs_applied(object).is(object)) {
     view = from_dlpack(object, Misaligned::refuse);
   }
   if (!view) {

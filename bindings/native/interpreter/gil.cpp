@@ -8,6 +8,8 @@
 #include <thread>
 #include <utility>
 
+#include "bindings/native/interpreter/versions.hpp"
+#include "core/system/stack.hpp"
 #include "ironpickle/reflect/error.hpp"
 
 namespace ironpickle::python {
@@ -36,6 +38,13 @@ bool enter() {
 void leave() {
   --own_calls;
   --calls;
+}
+
+PyGILState_STATE take_gil() {
+  const PyGILState_STATE state = PyGILState_Ensure();
+  // Python may not have known this thread when it moved to the segment.
+  if (!current_segment().empty()) report_stack();
+  return state;
 }
 
 void begin_shutdown() {
@@ -88,7 +97,7 @@ WithGil::WithGil() {
     throw Error(
         "cannot call Python, which has shut down. Stop the threads that use the model before the "
         "program ends.");
-  state_ = PyGILState_Ensure();
+  state_ = take_gil();
 }
 
 WithGil::~WithGil() {
@@ -109,12 +118,20 @@ std::shared_ptr<void> keep_alive(py::object object) {
             if (postponers != 0) {
               postpone(static_cast<PyObject*>(kept));
             } else {
-              const PyGILState_STATE state = PyGILState_Ensure();
+              const PyGILState_STATE state = take_gil();
               Py_DECREF(static_cast<PyObject*>(kept));
               PyGILState_Release(state);
             }
             leave();
           }};
+}
+
+void follow_stack_changes() {
+  watch_stack_changes([]() noexcept {
+    if (!enter()) return;  // Python may have freed the thread's state.
+    report_stack();
+    leave();
+  });
 }
 
 void watch_for_shutdown() {

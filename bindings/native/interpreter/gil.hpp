@@ -64,6 +64,9 @@ class DropsLater {
 /// Needs the GIL.
 void drop_postponed();
 
+/// Lets Python code run on the library's stack segments.
+void follow_stack_changes();
+
 /// Once every `atexit` handler has run, lets calls from other threads end, and refuses new ones.
 void watch_for_shutdown();
 

@@ -1,6 +1,9 @@
 #include "bindings/native/interpreter/versions.hpp"
 
+#include <dlfcn.h>
+
 #include "bindings/native/interpreter/errors.hpp"
+#include "core/system/stack.hpp"
 
 namespace ironpickle::python {
 namespace {
@@ -21,7 +24,88 @@ Py_ssize_t notes_slot() {
   return slot;
 }
 
+#if PY_VERSION_HEX >= 0x030E0000
+/// 3.14.0 aborts on a stack that is not the thread's own, and has no call that tells it of another.
+/// So its private fields are written. They move in later releases, which all have the call.
+void set_stack_of_3_14_0(PyThreadState* thread, std::span<std::byte> segment) {
+  struct Limits {
+    std::byte* top;
+    std::byte* soft;
+    std::byte* hard;
+  };
+  constexpr std::size_t offset = 832;
+  static_assert(sizeof(void*) == 8, "the offset is that of 64-bit builds");
+  auto& limits = *reinterpret_cast<Limits*>(reinterpret_cast<std::byte*>(thread) + offset);
+  thread_local Limits own{};
+  if (own.top == nullptr) own = limits;
+  const std::ptrdiff_t margin = own.soft - own.hard;
+  limits = segment.empty() ? own
+                           : Limits{segment.data() + segment.size(), segment.data() + (2 * margin),
+                                    segment.data() + margin};
+}
+
+/// Found by name, so that the module loads in 3.14.0 too.
+const auto set_stack = reinterpret_cast<int (*)(PyThreadState*, void*, std::size_t)>(
+    dlsym(RTLD_DEFAULT, "PyUnstable_ThreadState_SetStackProtection"));
+const auto reset_stack = reinterpret_cast<void (*)(PyThreadState*)>(
+    dlsym(RTLD_DEFAULT, "PyUnstable_ThreadState_ResetStackProtection"));
+#endif
+
 }  // namespace
+
+void require_gil() {
+#ifdef Py_GIL_DISABLED
+  // The module does not declare that it is safe without one, so Python has turned it on if it may.
+  if (py::module_::import("sys").attr("_is_gil_enabled")().cast<bool>()) return;
+  throw py::import_error(
+      "ironpickle needs the GIL, and PYTHON_GIL=0 or -X gil=0 keeps it off. Start Python without "
+      "that setting, or with PYTHON_GIL=1.");
+#endif
+}
+
+int& calls_left() {
+#if PY_VERSION_HEX < 0x030C0000
+  return PyThreadState_Get()->recursion_remaining;
+#elif PY_VERSION_HEX < 0x030E0000
+  return PyThreadState_Get()->c_recursion_remaining;
+#else
+  thread_local int unused = 0;
+  return unused;
+#endif
+}
+
+void report_stack() noexcept {
+#if PY_VERSION_HEX >= 0x030E0000
+  PyThreadState* thread = PyGILState_GetThisThreadState();
+  if (thread == nullptr) return;
+  const std::span<std::byte> segment = current_segment();
+  if (set_stack != nullptr && reset_stack != nullptr) {
+    if (segment.empty()) return reset_stack(thread);
+    set_stack(thread, segment.data(), segment.size());  // It refuses only a tiny stack.
+  } else if (Py_Version >> 8U == 0x030E00) {
+    set_stack_of_3_14_0(thread, segment);
+  }
+#endif
+}
+
+int generation_covered([[maybe_unused]] int announced) {
+#ifdef Py_GIL_DISABLED
+  return oldest_generation;
+#else
+  return announced;
+#endif
+}
+
+bool collects_in_increments() {
+#if PY_VERSION_HEX >= 0x030E0000 && !defined(Py_GIL_DISABLED)
+  // The first releases of 3.14 do, and have no third threshold.
+  static const bool does =
+      !py::bool_(py::module_::import("gc").attr("get_threshold")()[py::int_(2)]);
+  return does;
+#else
+  return false;
+#endif
+}
 
 py::object referent(py::handle weak) {
 #if PY_VERSION_HEX < 0x030D0000

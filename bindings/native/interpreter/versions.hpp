@@ -8,6 +8,26 @@
 
 namespace ironpickle::python {
 
+/// Throws ImportError if a free-threaded Python was told never to take the GIL.
+void require_gil();
+
+/// How many more nested calls through C this thread may make. From 3.14 on, Python checks the
+/// stack's bounds in place of counting, and the number has no effect.
+int& calls_left();
+
+/// Gives Python the bounds of the stack that this thread now runs on. It does not need the GIL.
+void report_stack() noexcept;
+
+/// Of Python's collector.
+constexpr int oldest_generation = 2;
+
+/// The oldest generation that a collection covers, if `gc.callbacks` are told this one.
+int generation_covered(int announced);
+
+/// Whether Python looks at old objects a few at a time, and never at all of them unless it is
+/// asked.
+bool collects_in_increments();
+
 /// What a weak reference or a proxy refers to, or None.
 py::object referent(py::handle weak);
 

@@ -1,6 +1,7 @@
 #include "bindings/native/objects/collector.hpp"
 
 #include <array>
+#include <limits>
 #include <map>
 
 #include "bindings/native/objects/half.hpp"
@@ -116,12 +117,13 @@ void make_stand_ins() {
   }
 }
 
+bool is_held_by_cpp(const Half* half) {
+  return half->pinned && half->object.owner.use_count() > half->own_count;
+}
+
 void take_snapshot(int generation) {
   const std::vector<Half*> halves = halves_up_to(generation);
-  const auto held_by_cpp = [](const Half* half) {
-    return half->pinned && half->object.owner.use_count() > half->own_count;
-  };
-  if (std::none_of(halves.begin(), halves.end(), held_by_cpp)) return;
+  if (std::ranges::none_of(halves, is_held_by_cpp)) return;
 
   snapshot = new Snapshot;
   snapshot->generation = generation;
@@ -151,15 +153,51 @@ void drop_snapshot() {
   for (auto& [object, node] : taken->nodes) Py_XDECREF(node.stand_in);
 }
 
+bool full_collection_is_due = false;
+
+/// In blocks of Python's allocator. A pinned half counts for many, as it may hold a whole model.
+std::size_t heap_size() {
+  constexpr std::size_t blocks_per_half = 64;
+  return py::module_::import("sys").attr("getallocatedblocks")().cast<std::size_t>() +
+         (blocks_per_half * count_pinned_halves());
+}
+
+void plan_full_collection(int generation) {
+  constexpr unsigned between_measurements = 8;
+  static unsigned collections = 0;
+  static std::size_t least_size = std::numeric_limits<std::size_t>::max();
+  if (generation == oldest_generation) {
+    full_collection_is_due = false;
+    least_size = heap_size();
+    return;
+  }
+  if (count_pinned_halves() == 0 || ++collections % between_measurements != 0) return;
+  const std::size_t size = heap_size();
+  least_size = std::min(least_size, size);
+  if (size - least_size <= least_size / 4) return;
+  least_size = size;
+  if (std::ranges::none_of(halves_up_to(oldest_generation), is_held_by_cpp)) return;
+  full_collection_is_due = true;  // One collection cannot begin inside another.
+  Py_AddPendingCall(
+      [](void* /*unused*/) {
+        collect_if_due();
+        return 0;
+      },
+      nullptr);
+}
+
 }  // namespace
 
 void on_collection(const std::string& phase, const py::dict& info) {
   drop_snapshot();
-  const int generation = info["generation"].cast<int>();
-  if (phase == "start")
-    take_snapshot(generation);
-  else
-    age_halves(generation);
+  const int generation = generation_covered(info["generation"].cast<int>());
+  if (phase == "start") return take_snapshot(generation);
+  age_halves(generation);
+  if (collects_in_increments()) plan_full_collection(generation);
+}
+
+void collect_if_due() {
+  if (std::exchange(full_collection_is_due, false)) PyGC_Collect();
 }
 
 }  // namespace ironpickle::python

@@ -19,6 +19,10 @@
 //
 //   model -> stand-in of model -> stand-in of child -> child -> model
 //
+// That needs a collection that covers the whole cycle, and says so in advance. An incremental
+// collector has none for old objects, so there we ask for a full one whenever the heap has grown by
+// a quarter, which is the rule that other versions of Python follow by themselves.
+//
 // A cycle of shared_ptr alone leaks, as it does in C++.
 #pragma once
 
@@ -28,5 +32,8 @@ namespace ironpickle::python {
 
 /// For `gc.callbacks`.
 void on_collection(const std::string& phase, const py::dict& info);
+
+/// Runs the full collection that we have asked for, if the main thread has not got round to it.
+void collect_if_due();
 
 }  // namespace ironpickle::python

@@ -5,8 +5,8 @@
 
 #include "bindings/native/interpreter/errors.hpp"
 #include "bindings/native/interpreter/upcalls.hpp"
-#include "bindings/native/interpreter/versions.hpp"
 #include "bindings/native/objects/bound_class.hpp"
+#include "bindings/native/objects/collector.hpp"
 #include "bindings/native/objects/instance.hpp"
 #include "core/value/guest.hpp"
 #include "ironpickle/reflect/type.hpp"
@@ -131,6 +131,7 @@ void free_unused_halves(std::size_t effort) {
   constexpr std::size_t newest = 16;
   constexpr int most_rounds = 32;
   static std::size_t cursor = 0;
+  collect_if_due();
   adopt_bound_instances();
   const std::vector<Half*>& all = pinned_halves();
   // A finaliser must be able to use the object, so one that has any is left to the collector.
@@ -151,6 +152,8 @@ void free_unused_halves(std::size_t effort) {
       freed |= free_if_unused(*all[cursor++ % all.size()]);
   }
 }
+
+std::size_t count_pinned_halves() { return pinned_halves().size(); }
 
 Half* half_of(py::handle object) {
   Half* generated = generated_half(object);

@@ -19,12 +19,10 @@
 #include <vector>
 
 #include "bindings/native/interpreter/gil.hpp"
+#include "bindings/native/interpreter/versions.hpp"
 #include "reflect/value.hpp"
 
 namespace ironpickle::python {
-
-/// Of Python's collector.
-constexpr int oldest_generation = 2;
 
 struct Half {
   PyObject* self = nullptr;
@@ -70,6 +68,8 @@ std::string python_state_of(const Half& half);
 /// Frees pinned objects that nothing else holds, looking at about `effort` of them. The collector
 /// counts objects and not bytes, so without this a loop could pile up hundreds of dropped models.
 void free_unused_halves(std::size_t effort = 64);
+
+std::size_t count_pinned_halves();
 
 /// The Python half of a native object, if it has one.
 Half* find_half(const void* address, const TypeEntry* type = nullptr);

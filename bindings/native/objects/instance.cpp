@@ -132,7 +132,8 @@ py::object make_generated(py::handle cls, const Object& object) {
 
 py::object view_of(Half& parent, const Field& field, const TypeEntry& type) {
   for (const Half* view : parent.views) {
-    if (view->field == &field && view->object.type == &type)
+    // One whose count is zero waits for Python to free it.
+    if (view->field == &field && view->object.type == &type && Py_REFCNT(view->self) > 0)
       return py::reinterpret_borrow<py::object>(view->self);
   }
   py::object self = allocate_instance(reinterpret_cast<PyTypeObject*>(class_of(type).ptr()));

@@ -1,15 +1,21 @@
 // Lets the C pickler go as deep as memory allows, and never past the end of its stack.
 //
-// It recurses once or more for each level of a value, and Python stops it at the recursion limit.
-// `dump_shallow` is the usual pass. It lowers that limit to what the thread's stack can hold.
+// It recurses once or more for each level of a value, and Python stops it with a RecursionError.
+// `dump_shallow` is the usual pass. It lowers Python's limit to what the thread's stack can hold.
+// It also gives up after about as many levels as the recursion limit, which only 3.11 does by
+// itself: a reducer that makes large objects without end would otherwise fill the memory.
+//
 // After a RecursionError, `dump_deep` runs the pickler on a large stack of its own. The pickler
 // calls its `persistent_id` before each object, and there we give it the whole recursion limit
 // again. So a value may have any depth, while a reducer that calls itself still hits the limit.
+#include "bindings/native/pickling/depth.hpp"
+
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 
+#include "bindings/native/interpreter/versions.hpp"
 #include "bindings/native/pickling/bind.hpp"
 #include "bindings/native/pickling/builtins.hpp"
 #include "core/system/memory.hpp"
@@ -40,16 +46,17 @@ class CallBudget {
   }
 
  private:
-#if PY_VERSION_HEX < 0x030C0000
-  int* left_ = &PyThreadState_Get()->recursion_remaining;
-#elif PY_VERSION_HEX < 0x030E0000
-  int* left_ = &PyThreadState_Get()->c_recursion_remaining;
-#else  // Python counts no C calls, and checks the stack itself.
-  int uncounted_ = 0;
-  int* left_ = &uncounted_;
-#endif
+  int* left_ = &calls_left();
   std::int64_t added_ = 0;
 };
+
+struct ShallowPass {
+  const PyObject* session = nullptr;
+  /// The lowest address of the stack that it may use.
+  std::uintptr_t floor = 0;
+};
+
+thread_local ShallowPass shallow_pass;
 
 PyObject* dump_shallow(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
   static PyObject* const dump_name = PyUnicode_InternFromString("dump");
@@ -57,7 +64,12 @@ PyObject* dump_shallow(PyObject* /*module*/, PyObject* const* arguments, Py_ssiz
   const std::uintptr_t here = stack_position();
   CallBudget budget;
   budget.set(std::min(budget.left(), (here - std::min(here, stack_limit())) / bytes_per_call));
-  return PyObject_VectorcallMethod(dump_name, arguments, 2, nullptr);
+  const std::size_t room = static_cast<std::size_t>(Py_GetRecursionLimit()) * bytes_per_call / 2;
+  const ShallowPass outer =
+      std::exchange(shallow_pass, {arguments[0], here - std::min(here, room)});
+  PyObject* result = PyObject_VectorcallMethod(dump_name, arguments, 2, nullptr);
+  shallow_pass = outer;
+  return result;
 }
 
 std::size_t peak_memory() {
@@ -108,13 +120,21 @@ class DeepPass {
   py::object persistent_id_;
   std::size_t room_;
   std::size_t most_memory_ = (5 * peak_memory()) + least_room;
-  std::size_t calls_ = static_cast<std::size_t>(std::clamp(Py_GetRecursionLimit(), 100, 1 << 20));
+  std::size_t calls_ = static_cast<std::size_t>(
+      std::clamp(std::max(Py_GetRecursionLimit(), calls_left()), 100, 1 << 20));
   CallBudget budget_;
   std::uintptr_t top_ = 0;
   std::uintptr_t checked_at_ = 0;
 };
 
 }  // namespace
+
+void check_depth(py::handle session) {
+  const ShallowPass pass = shallow_pass;
+  if (pass.session != session.ptr() || stack_position() >= pass.floor) return;
+  PyErr_SetString(PyExc_RecursionError, "the value is too deep for this stack");
+  throw py::error_already_set();
+}
 
 void bind_depth(py::module_& module) {
   add_method(module, "dump_shallow", dump_shallow);

@@ -8,6 +8,7 @@
 
 #include "bindings/native/pickling/bind.hpp"
 #include "bindings/native/pickling/builtins.hpp"
+#include "bindings/native/pickling/depth.hpp"
 
 namespace ironpickle::python {
 namespace {
@@ -85,8 +86,10 @@ py::object follow_plan(py::handle session, py::handle object) {
 
 PyObject* route(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
   if (count != 2) return PyErr_Format(PyExc_TypeError, "reducer_override takes one object.");
-  return in_slot<PyObject*>(
-      nullptr, [&] { return follow_plan(arguments[0], arguments[1]).release().ptr(); });
+  return in_slot<PyObject*>(nullptr, [&] {
+    check_depth(arguments[0]);
+    return follow_plan(arguments[0], arguments[1]).release().ptr();
+  });
 }
 
 }  // namespace

@@ -156,3 +156,9 @@ def test_no_folder_holds_more_than_thirty_files():
     tests = sources_in("tests", ".cpp", ".hpp", ".py")
     sizes = collections.Counter(file.parent for file in (*CPP.files, *PYTHON.files, *tests))
     assert {folder: size for folder, size in sizes.items() if size > 30} == {}
+
+
+def test_one_cpp_file_knows_the_versions_of_python():
+    words = r"\b(PY_\w*VERSION\w*|Py_Version|Py_GIL_DISABLED|_Py[A-Z_]\w*|PyUnstable_\w+)"
+    knowing = [str(file) for file in CPP.files if re.search(words, (ROOT / file).read_text())]
+    assert knowing == [f"{NATIVE}/interpreter/versions.cpp"]
