@@ -22,7 +22,7 @@ def _types(module: object, name: str) -> tuple[Any, ...]:
     return (getattr(module, name),) if hasattr(module, name) else ()
 
 
-HAS_LAZY_ANNOTATIONS = HAS_CONSTANT_SLICES = sys.version_info >= (3, 14)
+HAS_LAZY_ANNOTATIONS = HAS_CONSTANT_SLICES = TUPLES_KEEP_HASHES = sys.version_info >= (3, 14)
 annotationlib: Any = importlib.import_module("annotationlib") if HAS_LAZY_ANNOTATIONS else None
 # Those of `annotationlib.Format`.
 VALUE, FORWARDREF, STRING = 1, 3, 4

@@ -211,8 +211,10 @@ def _constructed(obj: Any, base: Any, reduced: tuple[Any, ...], is_called: bool 
     elif state is not None:
         built += steps.restore(obj, state, setter) if setter else steps.assign_state(obj, state)
     # A descriptor's functions may refer back to it, so it must exist before they do.
-    is_blank = base.__new__ is object.__new__ or base in (property, classmethod, staticmethod)
-    new_args = (cls,) if is_blank else (cls, *args)
+    # From Python 3.15 on, two of them cannot be made without a function, so None stands in.
+    if base in (property, classmethod, staticmethod):
+        args = (None,)
+    new_args = (cls,) if base.__new__ is object.__new__ else (cls, *args)
     before = _addition(obj, base, reduced[:2]) if built and _is_python(base.__init__) else []
     blank = reduced[:2] if is_called else (Step(getattr, base, "__new__"), new_args)
     return steps.followed_by(obj, blank, [*before, *built, *addition])

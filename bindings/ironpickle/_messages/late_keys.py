@@ -4,10 +4,12 @@ It extends the unpickler that is written in Python, since the one in C has no ho
 container is first filled at the usual time, so a `__setstate__` sees what it sees under pickle.
 """
 
+import contextlib
 import pickle
 from typing import Any, ClassVar
 
 from ironpickle import _native
+from ironpickle._base import versions
 from ironpickle._base.rebuilders import Loading, rebuilder
 
 _SIMPLE = {str, int, float, bytes}
@@ -28,9 +30,12 @@ class _Filling:
             self._items += container.items() if type(container) is dict else zip(container)
         self._hashes = [_hash_of(item[0]) for item in self._items]
         self._has_failed = False
+        # By id: each copy that stands in for a key, and that key.
+        self._copies: dict[int, tuple[object, object]] = {}
 
     def add(self, items: list[tuple[Any, ...]]) -> None:
         self._items += items
+        items = [(self._stand_in(key), *rest) for key, *rest in items]
         self._hashes += [_hash_of(item[0]) for item in items]
         for batch in [items] if type(self.container) is frozenset else [[one] for one in items]:
             try:
@@ -43,6 +48,18 @@ class _Filling:
             if isinstance(self.container, dict | set):
                 self.container.clear()
             self._put(self._items)
+        elif self._copies and type(self.container) in (dict, set, frozenset):
+            now = self.container.items() if type(self.container) is dict else zip(self.container)
+            items = [(self._copies.get(id(key), (key, key))[1], *rest) for key, *rest in now]
+            if type(self.container) is not frozenset:
+                self.container.clear()
+            self._put(items)
+
+    def _stand_in(self, key: object) -> object:
+        if versions.TUPLES_KEEP_HASHES and (copy := _copy_of(key)) is not key:
+            self._copies[id(copy)] = copy, key
+            return copy
+        return key
 
     def _put(self, items: list[tuple[Any, ...]]) -> None:
         if type(self.container) is frozenset:
@@ -50,6 +67,14 @@ class _Filling:
             return
         for item in items:
             (self.container.add if len(item) == 1 else self.container.__setitem__)(*item)
+
+
+def _copy_of(key: Any) -> object:
+    """From Python 3.14 on, a tuple keeps its first hash, even one of half-built items."""
+    if type(key).__hash__ is tuple.__hash__ and not _SIMPLE.issuperset(map(type, key)):
+        with contextlib.suppress(TypeError):  # A compiled subclass may refuse.
+            return tuple.__new__(type(key), map(_copy_of, key))
+    return key
 
 
 def _hash_of(key: object) -> int | None:

@@ -76,6 +76,9 @@ def explain(error: Exception, found: _Path | None) -> Exception:
     offender, path = (found[2], _spelled(found)) if found else (None, "")
     if not isinstance(error, TypeError | pickle.PicklingError):
         if path:
+            # From Python 3.14 on, pickle adds a note for each level, with our own calls among them.
+            notes = getattr(error, "__notes__", ())
+            error.__notes__ = [it for it in notes if not str(it).startswith("when serializing ")]
             error.add_note(f"This was raised while saving {path}.")
         return error
 
