@@ -1,6 +1,5 @@
 """Any estimator of scikit-learn, fitted on a small problem."""
 
-import importlib
 import inspect
 import warnings
 
@@ -11,8 +10,8 @@ from sklearn.utils import get_tags
 from sweep import Case
 
 with warnings.catch_warnings(action="ignore"):  # Later releases say that they need no enabling.
-    for experiment in ("halving_search_cv", "iterative_imputer"):
-        importlib.import_module(f"sklearn.experimental.enable_{experiment}")
+    import sklearn.experimental.enable_halving_search_cv
+    import sklearn.experimental.enable_iterative_imputer  # noqa: F401
 
 _SMALL = {"n_estimators": 3, "max_iter": 20, "n_components": 2, "random_state": 0}
 _METHODS = [

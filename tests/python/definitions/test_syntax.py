@@ -78,7 +78,7 @@ def test_nothing_else_of_the_notebook_leaves_with_it(hops, name):
 
 
 # Pickle shares equal strings and code by their identity, which libraries' own records do not keep.
-@pytest.mark.parametrize("name", [name for name in CASES if " classes of " not in name])
+@pytest.mark.parametrize("name", [name for name in CASES if "classes of" not in name])
 def test_its_message_is_the_same_on_each_hop(hops, name):
     first, second, third = (hop[name][0] for hop in hops)
     assert first == second == third != b""

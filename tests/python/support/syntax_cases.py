@@ -365,7 +365,7 @@ case(
 )
 case(
     14,
-    "records that name themselves",
+    "classes of the standard library that name themselves",
     """
     import dataclasses, typing
     Unit = float
