@@ -44,7 +44,8 @@ Linkage::Linkage(const Package& package, const std::string& label) {
     return index;
   };
   member_for(0);
-  for (std::size_t user = 0; user != members_.size(); ++user) {  // It adds more as it goes.
+  for (std::size_t next = 0; next != members_.size();) {  // It adds more as it goes.
+    const std::size_t user = next++;
     for (const std::string_view needed : members_[user].file.strings(DT_NEEDED)) {
       const auto found = find_link(rows, needed, members_[user]);
       if (found == rows.end()) continue;

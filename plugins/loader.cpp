@@ -213,7 +213,7 @@ const LoadedPackage* find_loaded(std::string_view digest) {
   return found != loaded().by_digest.end() ? found->second : nullptr;
 }
 
-const LoadedPackage& load_package(std::string bytes, const std::string& digest,
+const LoadedPackage& load_package(std::string&& bytes, const std::string& digest,
                                   const std::string& name, PackageKind kind,
                                   const Origins& origins) {
   const std::lock_guard lock(loaded().loading);

@@ -51,7 +51,7 @@ const LoadedPackage* find_loaded(std::string_view digest);
 
 /// Loads and initialises a package that `check_package` has passed, unless that build is loaded
 /// already. The plugins that it links must have been loaded.
-const LoadedPackage& load_package(std::string bytes, const std::string& digest,
+const LoadedPackage& load_package(std::string&& bytes, const std::string& digest,
                                   const std::string& name, PackageKind kind = PackageKind::plugin,
                                   const Origins& origins = {});
 

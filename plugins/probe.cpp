@@ -120,7 +120,8 @@ LoaderPaths ask_loader_paths() {
   const std::string mark = "/ironpickle-probe/";
   LoaderPaths paths;
   Folders* part = &paths.environment;
-  for (const fs::path& folder : ask(mark + "0:" + mark + "1$LIB:" + mark + "2$PLATFORM").folders) {
+  const Answer answer = ask(mark + "0:" + mark + "1$LIB:" + mark + "2$PLATFORM");
+  for (const fs::path& folder : answer.folders) {
     const std::string& text = folder.native();
     if (!text.starts_with(mark)) {
       part->push_back(folder);

@@ -369,6 +369,7 @@ def test_load_plugin_loads_what_dlopen_loads_and_sends_it(build_layout, make, tm
     assert re.fullmatch(expected.receiver or by_dlopen, output(*receiver, "receive", message))
 
 
+@pytest.mark.slow
 def test_carry_finds_a_library_that_only_ldconfig_knows(make, tmp_path):
     library = make.library("known/libx.so.1", "right", soname("libx.so.1"))
     make.plugin(library)

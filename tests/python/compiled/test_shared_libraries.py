@@ -63,6 +63,7 @@ def test_the_twentieth_build_loads_with_a_private_libgomp(make):
     assert [report.tags for report in rebuilt(plugin, 20)] == [builds(20)] * 2
 
 
+@pytest.mark.slow
 def test_a_runtime_is_known_by_its_name_in_a_wheel_too(make):
     names = ["libtbb-0123abcd.so.12", "libtbbq.so"]
     libraries = [make.library(name, name.partition(".")[0]) for name in names]
@@ -105,6 +106,7 @@ def test_the_processs_own_copy_serves_unless_its_file_was_replaced(make):
     assert tags == ["blas-0", "plugin", "blas-1", "plugin"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_process_never_gets_a_second_openmp_runtime_of_llvm(make, order):
     other = make.library("other/libomp.so", "omp", soname("libomp.so"), "-DBALLAST=1")
@@ -128,6 +130,7 @@ def test_a_library_that_calls_into_its_plugin_is_never_shared(make):
     assert " ".join(tags) == "runtime build-00 build-00 runtime build-01 build-01"
 
 
+@pytest.mark.slow
 def test_a_plugin_that_has_static_tls_itself_is_told_what_to_do(make):
     plugin = make.plugin("-DSTATIC_TLS", tag="build-00")
     with pytest.raises(AssertionError, match=r"IncompatibleError: .*static TLS.* initial-exec"):
