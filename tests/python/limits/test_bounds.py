@@ -186,7 +186,9 @@ def rows_under(heading):
 
 def run_capped(plugin, *parts):
     files = [plugin, ROOT / "tests/python/support/reader.py"]
-    python(CAPPED, *parts, files=files, env={"OPENBLAS_NUM_THREADS": 1})
+    # The allocator of a free-threaded Python would reserve the whole gigabyte at its start.
+    env = {"OPENBLAS_NUM_THREADS": 1, "MIMALLOC_ARENA_RESERVE": "32MiB"}
+    python(CAPPED, *parts, files=files, env=env)
 
 
 @pytest.mark.parametrize(("bound", "error"), rows_under("Bound"))
