@@ -71,9 +71,10 @@ class _Filling:
 
 def _copy_of(key: Any) -> object:
     """From Python 3.14 on, a tuple keeps its first hash, even one of half-built items."""
-    if type(key).__hash__ is tuple.__hash__ and not _SIMPLE.issuperset(map(type, key)):
+    kind: Any = type(key)
+    if kind.__hash__ is tuple.__hash__ and not _SIMPLE.issuperset(map(type, key)):
         with contextlib.suppress(TypeError):  # A compiled subclass may refuse.
-            return tuple.__new__(type(key), map(_copy_of, key))
+            return tuple.__new__(kind, map(_copy_of, key))
     return key
 
 

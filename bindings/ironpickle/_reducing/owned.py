@@ -20,7 +20,7 @@ from collections.abc import Iterator, Set
 from typing import Any
 
 from ironpickle import _native
-from ironpickle._base import origins, stock
+from ironpickle._base import origins, stock, versions
 from ironpickle._base.errors import LoadError
 from ironpickle._base.rebuilders import made, rebuilder, then
 
@@ -187,6 +187,8 @@ def _find(module: str, name: str, kind: str, settings: dict[str, object], *spare
         has_state = is_alike and type(own) not in _SHARED
         is_same = not has_state or object.__getstate__(own) == object.__getstate__(spare[0])
         return own if is_alike and is_same else spare[0]
+    if type(own) in versions.SENTINEL and origins.is_standard(module):
+        return own  # In an older Python it had a class of its own.
     differing = [key for key, one in settings.items() if getattr(own, key, None) != one]
     if is_alike and not differing:
         return own

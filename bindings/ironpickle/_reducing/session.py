@@ -184,4 +184,8 @@ def _reduce_owned(reducer: Reducer | None, obj: Any, session: Session) -> Any:
     if owned.is_logger(obj):
         return owned.refer_to(obj, home, {})
     copy = reducer(obj, session) if reducer else NotImplemented
-    return owned.refer_to(obj, home, {}, owned.blank_like(obj) if copy is NotImplemented else copy)
+    if copy is NotImplemented:
+        # Every receiver has the standard library, but another Python may lack a private class.
+        is_private = type(obj) is not object and origins.is_standard(home[0])
+        copy = None if is_private else owned.blank_like(obj)
+    return owned.refer_to(obj, home, {}, copy)

@@ -15,7 +15,8 @@ class Variables(Message):
 
     def check(self, value):
         parameters, arguments, rest = value
-        assert (repr(parameters), arguments, repr(rest)) == ("~P", parameters.args, "Ts")
+        assert (repr(parameters), arguments) == ("~P", parameters.args)
+        assert (type(rest), rest.__name__) == (typing.TypeVarTuple, "Ts")
 
 
 class Cell(Message):
