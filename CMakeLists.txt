@@ -64,6 +64,9 @@ target_link_libraries(ironpickle PRIVATE
 # The headers outside include/: for the library, the bindings and the tests, and never for users.
 add_library(ironpickle_internals INTERFACE)
 target_include_directories(ironpickle_internals INTERFACE ${PROJECT_SOURCE_DIR})
+# Each plugin has its own copy of a type_info, so libc++ must compare names, as libstdc++ does.
+target_compile_definitions(ironpickle_internals INTERFACE
+  $<$<CXX_COMPILER_ID:Clang>:_LIBCPP_TYPEINFO_COMPARISON_IMPLEMENTATION=2>)
 target_include_directories(ironpickle_internals SYSTEM INTERFACE ${dependency_headers})
 
 foreach(folder IN ITEMS

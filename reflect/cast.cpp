@@ -11,7 +11,7 @@
 // classes are exempt from the last rule, so that an interface can serve both builds.
 //
 // An upcast follows the bases that the declarations list, through functions compiled with the
-// derived class. Only types with no declaration, such as cereal's, are left to the C++ runtime.
+// derived class. Only types with no declaration, such as cereal's, go by their type_info.
 #include "reflect/cast.hpp"
 
 #include <algorithm>
@@ -45,10 +45,10 @@ bool find_base(const abi::TypeRecord& derived, void*& object, const abi::TypeRec
   }
   // A declaration that leaves out a base with cereal functions would lose its members.
   if (derived.kind == Kind::structure && base.kind == Kind::cereal) return false;
-  // No declaration gives the relation, so ask the C++ runtime, as a `catch` clause would.
+  // No declaration gives the relation, so it is read from the compiler's tables.
   return derived.has(abi::flag::polymorphic) && base.has(abi::flag::polymorphic) &&
          (*derived.cpp_type != *base.cpp_type || base.kind == Kind::none) &&
-         base.cpp_type->__do_catch(derived.cpp_type, &object, 1);
+         move_to_public_base(*derived.cpp_type, object, *base.cpp_type);
 }
 
 }  // namespace
