@@ -31,7 +31,7 @@ endif
 
 BUILD_PACKAGES := g++ cmake ninja-build python3-dev python3-venv libboost-dev libboost-context-dev \
   libcereal-dev libdlpack-dev libsodium-dev libxxhash-dev libgtest-dev libgmock-dev
-TEST_PACKAGES := binutils clang gdb git mount pkgconf util-linux
+TEST_PACKAGES := binutils clang git mount pkgconf util-linux
 BENCH_PACKAGES := libboost-serialization-dev libmsgpack-cxx-dev
 CPP_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.hpp')
 
@@ -49,7 +49,7 @@ test: install $(VENV)/has-test
 
 # What takes minutes: the frameworks, the engines, huge files, more toolchains and new installs.
 test-full: frameworks engines $(VENV)/has-test
-	@scripts/system-packages.sh $(TEST_PACKAGES)
+	@scripts/system-packages.sh $(TEST_PACKAGES) gdb
 	cmake --build $(BUILD) --target layers courier
 	$(PYTEST) -m slow
 

@@ -68,7 +68,7 @@ def test_the_wheel_serves_earlier_patch_releases_with_the_systems_compiler(
     programs = environment(tmp_path / "environment", f"python={version}", "pip")
     pip_install(programs, wheel, "ipython", "pybind11", "pytest", "pytest-xdist")
     run_cells(README, programs / "python")
-    tests = ["objects/test_ownership.py", "files/test_small_stacks.py", "messages/test_large.py"]
+    tests = ["limits/test_interpreter.py", "objects/test_collection.py"]
     pytest_ = [programs / "pytest", "-p", "no:cacheprovider", "-m", "not slow"]
     check(*pytest_, *tests, cwd=ROOT / "tests/python")
 
