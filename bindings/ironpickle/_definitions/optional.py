@@ -1,7 +1,8 @@
-"""What only an annotation, a bound or an alias names. It must fail neither a dump nor a load.
+"""What only an annotation, a bound or an alias names. It must not fail a dump.
 
 Nearly all of it can be saved, so the first pass takes it all. Only after a failure is each part
 tried alone. A library's class or module is guarded, as the receiver may not have that library.
+Anything else keeps its identity in the message, and so cannot be loaded apart from it.
 """
 
 import itertools
@@ -36,7 +37,11 @@ def table(
     for name, one in kept.items():
         spare = [(name, spare_for(name))] if spare_for else []
         pairs = [(name, one)]
-        entries.append(trials.guarded(pairs, spare, session) if _needs_import(one) else pairs)
+        # A chain of its own: it may be written while an earlier guard waits for its class.
+        is_guarded = _needs_import(one)
+        entries.append(
+            trials.guarded(pairs, spare, session, trials.Chain()) if is_guarded else pairs
+        )
     return Step(dict, Step(itertools.chain, *entries))
 
 

@@ -254,11 +254,11 @@ def _safely(link: BaseException, holder: BaseException, first: object, session: 
 
 def _is_sure_to_load(link: BaseException, present: set[str], session: Session) -> bool:
     """Whether it holds only built-in values, and exceptions that run no code as they load."""
-    found, seen = session.kept(trials.Findings), {}
+    found, chain, seen = session.kept(trials.Findings), session.kept(trials.Chain), {}
     waiting: list[Any] = [link]
     for one in waiting:
         cls = type(one)
-        if id(one) in found.guarded:
+        if id(one) in chain.guarded:
             return False
         if issubclass(cls, BaseException) and _is_simple(cls, present, session):
             parts = [*_fields_of(one).values(), vars(one)]

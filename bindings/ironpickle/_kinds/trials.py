@@ -38,7 +38,13 @@ class Findings:
         self.verdicts: dict[int, tuple[object, bool]] = {}
         # By id, objects that the main pickle can hold.
         self.safe: dict[int, object] = {}
-        # By id, the objects of the guarded pickles so far, and their keys in the receiver's table.
+
+
+class Chain:
+    """Guarded pickles that share objects. Each is loaded after the one before it."""
+
+    def __init__(self) -> None:
+        # By id, their objects so far, and the keys of those in the receiver's table.
         self.guarded: dict[int, tuple[object, str]] = {}
         self.table = Step(dict)
         self.latest: Step | None = None
@@ -80,13 +86,13 @@ def first_of(attempt: Step, fallback: object) -> Step:
 class _Separate(Trial):
     """Refers to what the main pickle or an earlier guarded one holds, by its key in a table."""
 
-    def __init__(self, file: io.BytesIO, session: Session) -> None:
+    def __init__(self, file: io.BytesIO, session: Session, chain: Chain) -> None:
         super().__init__(file, session)
-        self.found = session.kept(Findings)
+        self.found, self.chain = session.kept(Findings), chain
         self.given: dict[int, tuple[object, str]] = {}
 
     def persistent_id(self, obj: Any) -> str | None:
-        if known := self.found.guarded.get(id(obj)) or self.given.get(id(obj)):
+        if known := self.chain.guarded.get(id(obj)) or self.given.get(id(obj)):
             return known[1]
         if id(obj) not in self.found.safe:
             if not issubclass(type(obj), _DEFINITIONS) or self.goes_by_reference(obj):
@@ -96,14 +102,17 @@ class _Separate(Trial):
         return self.given.setdefault(id(obj), (obj, f"given {len(self.given)}"))[1]
 
 
-def guarded(value: object, fallback: object, session: Session) -> object:
+def guarded(
+    value: object, fallback: object, session: Session, chain: Chain | None = None
+) -> object:
     """What to write so that the fallback arrives if the value cannot be saved or loaded.
 
     The value goes as a separate pickle, whose failure the main one can catch. Classes and functions
     that travel by value are in the main one, and so is a value that holds native objects.
+    Without a chain, it joins that of the session.
     """
-    file, found = io.BytesIO(), session.kept(Findings)
-    trial = _Separate(file, session)
+    file, chain = io.BytesIO(), chain or session.kept(Chain)
+    trial = _Separate(file, session, chain)
     try:
         trial.dump(value)
     except MemoryError:
@@ -112,16 +121,16 @@ def guarded(value: object, fallback: object, session: Session) -> object:
         return fallback
     held = [one for _, one in sorted(trial.memo.copy().values()) if _is_worth_sharing(one)]
     if trial.needs_container():
-        found.safe.update((id(one), one) for one in held)
+        trial.found.safe.update((id(one), one) for one in held)
         return value
-    shared = {str(key): one for key, one in enumerate(held, len(found.guarded))}
+    shared = {str(key): one for key, one in enumerate(held, len(chain.guarded))}
     trial.dump(shared)
-    found.guarded.update((id(one), (one, key)) for key, one in shared.items())
+    chain.guarded.update((id(one), (one, key)) for key, one in shared.items())
     session.manifest.definitions += trial.manifest.definitions
 
-    reader, table = Step(pickle.Unpickler, Step(io.BytesIO, file.getvalue())), found.table
+    reader, table = Step(pickle.Unpickler, Step(io.BytesIO, file.getvalue())), chain.table
     prepared = (
-        found.latest,
+        chain.latest,
         steps.method(table, "update", {key: one for one, key in trial.given.values()}),
         Step(setattr, reader, "persistent_load", Step(getattr, table, "__getitem__")),
     )
@@ -130,8 +139,8 @@ def guarded(value: object, fallback: object, session: Session) -> object:
     loading, sharing = (Step(map, operator.call, [load]) for _ in range(2))
     both = Step(zip, loading, Step(map, Step(getattr, table, "update"), sharing))
     loaded = first_of(Step(map, operator.itemgetter(0), both), fallback)
-    found.latest = Step(list.pop, [prepared, loaded])
-    return found.latest
+    chain.latest = Step(list.pop, [prepared, loaded])
+    return chain.latest
 
 
 def _is_worth_sharing(obj: Any) -> bool:

@@ -514,3 +514,19 @@ case(
     assert "[*row for" in inspect.getsource(flat)
     """,
 )
+case(
+    14,
+    "annotations that name a library beside classes of the notebook",
+    """
+    import numpy as np
+    class Layer:
+        weight: np.ndarray
+    class obj:
+        first: list[tuple[Layer, np.ndarray]]
+        second: Layer | np.ndarray
+    """,
+    """
+    layer, array = value(obj)["second"].__args__
+    assert value(obj)["first"] == list[tuple[layer, array]] and value(layer) == {"weight": array}
+    """,
+)
