@@ -110,7 +110,8 @@ sanitizer-packages: system
 
 install: $(VENV)/has-build | system
 	@echo "Building ironpickle, and installing it in $(VENV)/"
-	@$(PIP) install --no-build-isolation -Cbuild-dir=$(BUILD) -Ccmake.define.CMAKE_COMPILE_WARNING_AS_ERROR=ON \
+	@$(PIP) install --no-build-isolation --only-binary safetensors -Cbuild-dir=$(BUILD) \
+	  -Ccmake.define.CMAKE_COMPILE_WARNING_AS_ERROR=ON \
 	  -Ccmake.define.IRONPICKLE_TESTS=ON -Ccmake.define.IRONPICKLE_BENCHMARKS=ON .
 
 frameworks: install $(VENV)/has-frameworks

@@ -5,7 +5,7 @@ ENVIRONMENTS := 3.12 3.13 3.14 3.14t 3.15
 packages.3.12 := python=3.12 gxx=13 pybind11=2.13
 packages.3.13 := python=3.13 gxx=14
 packages.3.14 := python=3.14 gxx=15
-packages.3.14t := python-freethreading clangxx=23
+packages.3.14t := python-freethreading=3.14 clangxx=23
 packages.3.15 := python=3.15 gxx=16
 compiler.3.14t := clang++
 

@@ -1,4 +1,4 @@
-python: ["3.14"]
+python: ["3.12"]
 c_stdlib: [sysroot]
 c_stdlib_version: ["2.28"]
 cxx_compiler: [gxx]
