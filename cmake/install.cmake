@@ -3,13 +3,17 @@
 include(CMakePackageConfigHelpers)
 
 if(IRONPICKLE_PYTHON)
-  set(headers_folder ironpickle/include)
-  set(library_folder ironpickle/lib)
+  set(root ironpickle/)
+  set(includedir include)
+  set(libdir lib)
 else()
   include(GNUInstallDirs)
-  file(RELATIVE_PATH headers_folder ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-  file(RELATIVE_PATH library_folder ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_LIBDIR})
+  set(root "")
+  file(RELATIVE_PATH includedir ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  file(RELATIVE_PATH libdir ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_LIBDIR})
 endif()
+set(headers_folder ${root}${includedir})
+set(library_folder ${root}${libdir})
 set(package_folder ${library_folder}/cmake/ironpickle)
 
 install(TARGETS ironpickle EXPORT ironpickle-targets
@@ -31,18 +35,20 @@ if(IRONPICKLE_PYTHON OR NOT CMAKE_INSTALL_PREFIX STREQUAL "/usr")
 endif()
 
 # A notebook must be able to compile a plugin on a machine that has only a compiler.
+set(cereal_elsewhere "")
 if(IRONPICKLE_PYTHON OR cereal_SOURCE)
   install(DIRECTORY ${cereal_HEADERS}/cereal DESTINATION ${headers_folder})
 elseif(NOT cereal_HEADERS MATCHES "^/usr(/local)?/include$")
-  target_include_directories(ironpickle INTERFACE $<INSTALL_INTERFACE:${cereal_HEADERS}>)
+  set(cereal_elsewhere ${cereal_HEADERS})
   string(APPEND compile_flags " -isystem ${cereal_HEADERS}")
 endif()
 
 install(EXPORT ironpickle-targets NAMESPACE ironpickle:: DESTINATION ${package_folder})
 write_basic_package_version_file(ironpickle-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES cmake/ironpickle-config.cmake cmake/add-plugin.cmake
+configure_file(cmake/ironpickle-config.cmake.in installed/ironpickle-config.cmake @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/installed/ironpickle-config.cmake cmake/add-plugin.cmake
   ${PROJECT_BINARY_DIR}/ironpickle-config-version.cmake DESTINATION ${package_folder})
 
-file(RELATIVE_PATH prefix_from_pkgconfig /${library_folder}/pkgconfig /)
+file(RELATIVE_PATH prefix_from_pkgconfig /${libdir}/pkgconfig /)
 configure_file(cmake/ironpickle.pc.in installed/ironpickle.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/installed/ironpickle.pc DESTINATION ${library_folder}/pkgconfig)
