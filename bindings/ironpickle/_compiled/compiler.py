@@ -37,6 +37,8 @@ _LINK = [
     str(PREFIX / "lib" / "libironpickle.so.1"),
 ]
 _SOURCE_FILE = "source.cpp"
+# From g++ 14 on, each step that leads to an error through our headers comes with an excerpt.
+_OWN_EXCERPTS = re.compile(r"(/include/ironpickle/\S+:\d+:   .*\n)(?: +\d* \|.*\n)+")
 _COMPILERS = "c++", "g++", f"{platform.machine()}-conda-linux-gnu-c++", "clang++"
 _GET_A_COMPILER = (
     "Install g++ 12 or later (conda install -c conda-forge gxx, or sudo apt-get install g++), "
@@ -126,6 +128,7 @@ def _build(command: list[str], plan: list[str], scratch: Path) -> tuple[str, Sta
     started = (scratch / "started").stat().st_ctime_ns
     result = subprocess.run([*command, *inputs.LIST_HEADERS], capture_output=True)
     messages = result.stderr.decode(errors="replace").replace(f"{scratch}/", "").strip()
+    messages = _OWN_EXCERPTS.sub(r"\1", messages)
     if result.returncode != 0:
         remedy = f"\nIt is too old. {_GET_A_COMPILER}" if "-std=c++2a" in messages else ""
         raise Error(f"the C++ source did not compile:\n{messages}{remedy}")

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from processes import output_of, python
 from test_native_code import digests_in
+from toolchain import ZLIB
 
 
 @pytest.fixture
@@ -39,7 +40,7 @@ def test_sixteen_workers_share_an_empty_cache_while_one_is_killed(reader, tmp_pa
         del outputs[-1 - victim]
         assert outputs == [b"10"] * 15
         assert stat.S_IMODE((cache / "ironpickle").stat().st_mode) == 0o700
-        assert len(list((cache / "ironpickle").iterdir())) == 4
+        assert len(list((cache / "ironpickle").iterdir())) == 4 + len(ZLIB)
 
 
 def test_a_damaged_file_is_replaced(reader, tmp_path):

@@ -32,8 +32,8 @@ WHOLE = [
 ]
 
 
-def errors_of(compiler, flag):
-    command = [compiler, "-std=c++20", "-fsyntax-only", IRONPICKLE[0], flag, "forgetful.cpp"]
+def errors_of(compiler, *flags):
+    command = [compiler, "-std=c++20", "-fsyntax-only", IRONPICKLE[0], *flags, "forgetful.cpp"]
     return subprocess.run(command, capture_output=True, text=True, cwd=SOURCES).stderr
 
 
@@ -52,7 +52,7 @@ def check_the_exempt(reports):
 
 
 def test_with_gcc_each_forgotten_base_is_one_short_error_that_names_it():
-    errors = errors_of("g++", "-DFORGET")
+    errors = errors_of("g++", "-DFORGET", "-fno-diagnostics-show-caret")
     for name, base in FORGOTTEN.items():
         assert f"CheckBase<{name}, {base}" in errors
     assert errors.count("error:") == len(FORGOTTEN), errors

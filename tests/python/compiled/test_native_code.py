@@ -4,6 +4,7 @@ import re
 
 import pytest
 from processes import error_of, output_of, python
+from toolchain import ZLIB
 
 SEND_ADDER = "base = ip.load_plugin('libbase.so'); send(ip.dumps(base.Adder()))"
 
@@ -13,9 +14,8 @@ def digests_in(message):
 
 
 def test_private_libraries_travel_and_system_ones_do_not(builds):
-    data = python(
-        SEND_ADDER, "assert base.libraries == ['libhelper.so', 'libdeep.so']", files=[builds.second]
-    )
+    private = ["libhelper.so", *ZLIB, "libdeep.so"]
+    data = python(SEND_ADDER, f"assert base.libraries == {private}", files=[builds.second])
     python("assert ip.loads(data).read() == 1005", data=data)
 
 

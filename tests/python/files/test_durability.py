@@ -4,7 +4,9 @@ import os
 import random
 import signal
 import subprocess
+import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -67,7 +69,9 @@ def test_a_full_disk_leaves_the_old_file_and_no_litter(hide_proc):
                 ip.save(np.ones(1 << 20), path)
         assert os.listdir("disk") == ["model.ipk"] and ip.restore("disk/model.ipk") == "old"
         """)
-    output_of(["unshare", "-rm", "sh", "-c", f'{mounts} && exec "$@"', "sh", *program])
+    # Without /proc, the dynamic loader must be told where conda's Python has its libraries.
+    origin = {"LD_ORIGIN_PATH": Path(sys.executable).resolve().parent}
+    output_of(["unshare", "-rm", "sh", "-c", f'{mounts} && exec "$@"', "sh", *program], env=origin)
 
 
 def test_a_refusal_changes_nothing(tmp_path):

@@ -49,6 +49,7 @@ def test_a_notebook_layer_is_named_by_a_host_without_python_which_still_reads_te
     assert b"layers.0.shift float32[2]" in result.stdout
 
 
+@pytest.mark.slow  # conda-forge's newer Pythons come without libpython.
 def test_a_host_that_embeds_python_runs_it_whole_but_only_with_trust(tmp_path):
     library = Path(sysconfig.get_config_var("LIBDIR"), sysconfig.get_config_var("LDLIBRARY"))
     link = [library, f"-Wl,-rpath,{library.parent}", "-rdynamic", RPATH]

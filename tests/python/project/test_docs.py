@@ -26,13 +26,14 @@ def build(page, folder):
     if project := blocks_in(page, "cmake"):
         (folder / "CMakeLists.txt").write_text(project[0])
         return build_with_cmake(folder, built, f"-DCMAKE_PREFIX_PATH={PREFIX}"), programs
+    linked = [*IRONPICKLE, f"-Wl,-rpath,{PREFIX}/lib"]
     for name, source in sources.items():
         stem = name.removesuffix(".cpp")
         if stem in programs:
-            Toolchain().run(built / stem, folder / name, *IRONPICKLE, f"-Wl,-rpath,{PREFIX}/lib")
+            Toolchain().run(built / stem, folder / name, *linked)
         else:
             library = f"{stem}.so" if "PYBIND11_MODULE" in source else f"lib{stem}.so"
-            Toolchain().library(built / library, folder / name, *PYTHON, *IRONPICKLE)
+            Toolchain().library(built / library, folder / name, *PYTHON, *linked)
     return built, programs
 
 
