@@ -15,6 +15,12 @@ def own_cache(tmp_path_factory):
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def one_blas_thread():
+    """OpenBLAS's threads spin as NumPy is imported, which costs each fresh process a third more."""
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+
 @pytest.fixture(scope="session")
 def libraries(tmp_path_factory):
     def build(folder):
