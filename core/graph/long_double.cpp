@@ -54,18 +54,7 @@ std::optional<long double> value_of(Words words, std::uint64_t digits) {
   return value;
 }
 
-}  // namespace
-
-std::optional<long double> read_long_double(abi::Reader& in, std::uint64_t digits) {
-  return value_of(read_words(in), digits);
-}
-
-}  // namespace ironpickle::internal
-
-namespace ironpickle::abi {
-
-void save_in_cereal(Writer& out, long double value) {
-  using namespace internal;
+void write_without_schema(abi::Writer& out, long double value) {
   Words words{};
   std::memcpy(words.data(), &value, own_digits == extended_digits ? 10 : sizeof(value));
   if (own_digits == quadruple_digits) {
@@ -76,8 +65,7 @@ void save_in_cereal(Writer& out, long double value) {
   detail::write_raw(out, words);
 }
 
-void load_in_cereal(Reader& in, long double& value) {
-  using namespace internal;
+long double read_without_schema(abi::Reader& in) {
   const Words words = read_words(in);
   // 0.1.0 wrote the processor's own form. The quadruple one shows in the six bytes at the end.
   const bool is_extended = own_digits == quadruple_digits && words[1] >> 16U == 0;
@@ -88,7 +76,21 @@ void load_in_cereal(Reader& in, long double& value) {
     throw SchemaError(std::string("cannot load a cereal type: ") + long_double_does_not_fit +
                       ". Save it as a double.");
   }
-  value = *read;
+  return *read;
 }
+
+}  // namespace
+
+std::optional<long double> read_long_double(abi::Reader& in, std::uint64_t digits) {
+  return value_of(read_words(in), digits);
+}
+
+}  // namespace ironpickle::internal
+
+namespace ironpickle::abi {
+
+void save_in_cereal(Writer& out, long double value) { internal::write_without_schema(out, value); }
+
+void load_in_cereal(Reader& in, long double& value) { value = internal::read_without_schema(in); }
 
 }  // namespace ironpickle::abi
