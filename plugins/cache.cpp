@@ -61,11 +61,11 @@ std::optional<fs::path> cache_folder() {
   fs::path made;
   int refusal = 0;
   for (const fs::path& step : *base / "ironpickle") {
-    if (mkdir((made /= step).c_str(), S_IRWXU) != 0 && errno != EEXIST && refusal == 0)
-      refusal = errno;
+    made /= step;
+    if (mkdir(made.c_str(), S_IRWXU) != 0 && errno != EEXIST && refusal == 0) refusal = errno;
   }
   std::error_code error;
-  const fs::path folder = fs::canonical(made, error);
+  fs::path folder = fs::canonical(made, error);
   if (error) {
     report_once(quote(made.string()) + " cannot be made (" +
                 std::generic_category().message(refusal != 0 ? refusal : error.value()) + "). Set");

@@ -115,7 +115,7 @@ bool set_size(const Descriptor& file, std::size_t bytes, const std::filesystem::
 bool write_at_offsets(ContainerWriter& container, const Descriptor& file,
                       const std::filesystem::path& name, const ContainerWriter::Sign& sign,
                       const Progress& progress) {
-  struct Refused {};
+  struct Refused : std::exception {};
   FileSink sink(file, [&] {
     if (is_random_access_refused()) throw Refused();
     fail_to_write(name);
