@@ -27,6 +27,7 @@ def library(emulator):
     definitions = {
         "CMAKE_SYSTEM_NAME": "Linux",
         "CMAKE_SYSTEM_PROCESSOR": "aarch64",
+        "CMAKE_C_COMPILER": "aarch64-linux-gnu-gcc",
         "CMAKE_CXX_COMPILER": COMPILER,
         "CMAKE_CROSSCOMPILING_EMULATOR": ";".join(emulator),
         "CMAKE_COMPILE_WARNING_AS_ERROR": "ON",
