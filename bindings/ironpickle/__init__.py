@@ -11,6 +11,7 @@ from ironpickle._base.errors import (
     SaveError,
     SchemaError,
     TrustError,
+    VersionWarning,
 )
 from ironpickle._base.stored_names import stored_as as _stored_as
 from ironpickle._compiled.compiler import compile_plugin
@@ -22,7 +23,9 @@ from ironpickle._compiled.extensions import (
 from ironpickle._compiled.magic import load_ipython_extension as load_ipython_extension
 from ironpickle._files.archive import Archive, CodeInfo, TensorInfo, TypeInfo, restore
 from ironpickle._files.archive import open as open
+from ironpickle._files.explanation import Explanation, explain
 from ironpickle._files.parameters import load_parameters, read_parameters, save_parameters
+from ironpickle._files.parts import PartInfo
 from ironpickle._files.saving import save
 from ironpickle._kinds.registered import register
 from ironpickle._messages.pickler import DEFAULT_PROTOCOL, Pickler, dump, dumps, wrap
@@ -47,9 +50,11 @@ __all__ = [
     "Decoder",
     "Encoder",
     "Error",
+    "Explanation",
     "IncompatibleError",
     "Layer",
     "LoadError",
+    "PartInfo",
     "Pickler",
     "SaveError",
     "SchemaError",
@@ -57,9 +62,11 @@ __all__ = [
     "TensorInfo",
     "TrustError",
     "TypeInfo",
+    "VersionWarning",
     "compile_plugin",
     "dump",
     "dumps",
+    "explain",
     "install",
     "list_registry_pickle_by_value",
     "load",

@@ -13,7 +13,7 @@ from ironpickle import _native
 from ironpickle._base import display, secret_keys
 from ironpickle._base.errors import CorruptError, Error, IncompatibleError, SaveError, TrustError
 from ironpickle._compiled.compiler import PREFIX
-from ironpickle._files import safetensors, shards
+from ironpickle._files import message_file, safetensors, shards
 from ironpickle._files.archive import Archive
 from ironpickle._files.saving import Report
 
@@ -63,6 +63,9 @@ def _progress(label: str) -> Iterator[Report]:
 
 
 def _inspect(arguments: argparse.Namespace) -> None:
+    if message_file.holds_message(arguments.file):
+        _inspect_message(arguments)
+        return
     archive = Archive(arguments.file)
     if not arguments.json:
         print(archive)
@@ -71,10 +74,22 @@ def _inspect(arguments: argparse.Namespace) -> None:
         "size": arguments.file.stat().st_size,
         "signer": archive.signer,
         "code": [one._asdict() for one in archive.code],
+        "requires": archive.requires,
         "types": [one._asdict() for one in archive.types],
         "tensors": {name: archive.tensors.info(name)._asdict() for name in archive.tensors},
     }
     print(json.dumps(facts, indent=2))
+
+
+def _inspect_message(arguments: argparse.Namespace) -> None:
+    report = message_file.explain(arguments.file)
+    facts = {
+        "size": report.size,
+        "carries": [one._asdict() for one in report.carries],
+        "requires": report.requires,
+        "own_modules": list(report.own_modules),
+    }
+    print(json.dumps(facts, indent=2) if arguments.json else report)
 
 
 def _verify(arguments: argparse.Namespace) -> None:
@@ -183,7 +198,9 @@ def _parser() -> argparse.ArgumentParser:
             added.add_argument(path, type=_path)
         return added
 
-    inspect = command("inspect", _inspect, "list the tensors, types, code and signer", "file")
+    inspect = command(
+        "inspect", _inspect, "list what an archive or a message holds and needs", "file"
+    )
     inspect.add_argument("--json", action="store_true")
     verify = command("verify", _verify, "check every byte, and print the digest", "file")
     verify.add_argument("--key", action="append", type=_public_key, help="require this signer")

@@ -124,9 +124,10 @@ std::vector<TypeInfo> Archive::types() const {
 std::vector<CodeInfo> Archive::code() const {
   std::vector<CodeInfo> all;
   const internal::FileCode code = file_->code();
-  all.reserve(code.plugins.size() + 1);
+  all.reserve(code.plugins.size() + code.parcels.size() + 1);
   for (const internal::CarriedCode& one : code.plugins)
     all.push_back({"plugin", std::string(one.name), std::string(one.digest), one.package.size()});
+  all.insert(all.end(), code.parcels.begin(), code.parcels.end());
   if (code.pickle_size != 0) {
     std::string names;
     for (const std::string_view name : code.python_names)

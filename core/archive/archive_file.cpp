@@ -1,5 +1,6 @@
 #include "core/archive/archive_file.hpp"
 
+#include <charconv>
 #include <numeric>
 
 #include "core/archive/file_writer.hpp"
@@ -57,7 +58,34 @@ std::string untrusted_code(const FileCode& code, const LoadOptions& options) {
   list += "\n  a Python pickle, which can do anything";
   for (std::size_t i = 0; i != std::min(code.python_names.size(), most_names); ++i)
     list += (i == 0 ? ". It says that it holds " : ", ") + quote(code.python_names[i]);
-  return list + (code.python_names.size() > most_names ? " and more" : "");
+  if (code.python_names.size() > most_names) list += " and more";
+  constexpr std::size_t longest_list = 8192;
+  for (const CodeInfo& one : code.parcels) {
+    if (list.size() > longest_list) return list + "\n  and more";
+    list += "\n  in that pickle, the " + one.kind + " " + quote(one.name) + " of " +
+            std::to_string(one.size) + " bytes, digest " + quote(one.digest);
+  }
+  return list;
+}
+
+/// A note of the form "KIND SIZE DIGEST NAME". It must not pass for a plugin, whose digest means
+/// more.
+std::optional<CodeInfo> parcel_in(std::string_view note) {
+  std::array<std::string_view, 3> words;
+  for (std::string_view& word : words) {
+    const std::size_t end = note.find(' ');
+    if (end == 0 || end == std::string_view::npos) return std::nullopt;
+    word = note.substr(0, end);
+    note.remove_prefix(end + 1);
+  }
+  const auto [kind, digits, digest] = words;
+  std::uint64_t size = 0;
+  const char* last = std::to_address(digits.end());
+  const auto [stop, error] = std::from_chars(std::to_address(digits.begin()), last, size);
+  const bool is_word = std::ranges::all_of(kind, [](char it) { return it >= 'a' && it <= 'z'; });
+  if (error != std::errc() || stop != last || !is_word || kind == "plugin" || kind == "python")
+    return std::nullopt;
+  return CodeInfo{std::string(kind), std::string(note), std::string(digest), size};
 }
 
 }  // namespace
@@ -88,7 +116,13 @@ std::vector<std::string_view> ArchiveFile::notes(std::string_view key) const {
 }
 
 FileCode ArchiveFile::code() const {
-  return {code_in(container_), container_.section(Section::python).size(), notes("python")};
+  FileCode code{
+      code_in(container_), container_.section(Section::python).size(), notes("python"), {}};
+  for (const std::string_view note : notes("carries")) {
+    if (std::optional<CodeInfo> parcel = parcel_in(note); parcel && code.pickle_size != 0)
+      code.parcels.push_back(std::move(*parcel));
+  }
+  return code;
 }
 
 Storages ArchiveFile::unread_storages() const {

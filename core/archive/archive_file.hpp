@@ -21,6 +21,8 @@ struct FileCode {
   std::size_t pickle_size;
   /// The classes and functions in the pickle. These are only the writer's word.
   std::vector<std::string_view> python_names;
+  /// The sources, modules and libraries in the pickle. They too are only the writer's word.
+  std::vector<CodeInfo> parcels;
 };
 
 /// Nothing in it changes after its construction. Every function throws LoadError.

@@ -21,6 +21,13 @@ from ironpickle import _native
 # By the top-level package of a class or of one of its bases.
 _ADAPTERS = {"torch": "torch", "paddle": "paddle", "keras": "keras", "tensorflow": "keras"}
 NAMES = frozenset(_ADAPTERS.values())
+# The distributions that each of those packages is known to come from, the usual one first.
+DISTRIBUTIONS = {
+    "torch": ["torch"],
+    "paddle": ["paddlepaddle", "paddlepaddle-gpu"],
+    "keras": ["keras", "keras-nightly"],
+    "tensorflow": ["tensorflow", "tensorflow-cpu", "tf-nightly"],
+}
 
 
 def load(name: str) -> ModuleType:

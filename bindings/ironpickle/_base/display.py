@@ -11,6 +11,8 @@ DEEPEST = 24
 class Tree:
     label: str
     children: list["Tree"] = dataclasses.field(default_factory=list)
+    # Lines that go under the label as they are, such as a function's source.
+    text: str = ""
 
 
 def printable(text: str) -> str:
@@ -29,6 +31,8 @@ def as_text(tree: Tree) -> str:
 
 def _lines(tree: Tree, first: str, rest: str) -> Iterator[str]:
     yield first + printable(tree.label)
+    for line in _text_of(tree):
+        yield f"{rest}{'│' if tree.children else ' '}   {line}".rstrip()
     for child in tree.children:
         is_last = child is tree.children[-1]
         yield from _lines(
@@ -36,11 +40,17 @@ def _lines(tree: Tree, first: str, rest: str) -> Iterator[str]:
         )
 
 
+def _text_of(tree: Tree) -> list[str]:
+    return [*map(printable, tree.text.expandtabs().split("\n"))] if tree.text else []
+
+
 def as_html(tree: Tree, depth: int = 0) -> str:
     label = f"<code>{html.escape(printable(tree.label))}</code>"
-    if not tree.children:
+    if not (tree.children or tree.text):
         return f"<div>{label}</div>"
-    inside = "".join(as_html(child, depth + 1) for child in tree.children)
+    text = html.escape("\n".join(_text_of(tree)))
+    inside = f"<pre>{text}</pre>" if text else ""
+    inside += "".join(as_html(child, depth + 1) for child in tree.children)
     return (
         f"<details{' open' * (depth < 2)}><summary>{label}</summary>"
         f'<div style="margin-left: 1.5em">{inside}</div></details>'

@@ -33,6 +33,8 @@ CONNECTION_MAGIC = b"\x89IPC"
 _CHECKSUM_MARK = rb"\u0023 "
 _SIZE_AT = 2 + len(CALL)
 _CONTAINER_AT = _SIZE_AT + 8
+# How much larger than its container a message is.
+OVERHEAD = _CONTAINER_AT + len(SUFFIX)
 
 
 def prefix(protocol: int) -> bytes:

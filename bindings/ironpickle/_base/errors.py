@@ -37,6 +37,10 @@ class IncompatibleError(LoadError):
     """The data or the code was made for another platform, ABI, Python or format version."""
 
 
+class VersionWarning(UserWarning):
+    """This process has another major or minor version of a distribution that the data needs."""
+
+
 class OptionalStep:
     """Like `suppress(Exception)`, but a lack of memory is reported: a retry would get it right."""
 

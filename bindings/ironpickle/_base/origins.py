@@ -7,7 +7,7 @@ import sysconfig
 import threading
 
 _STANDARD = sysconfig.get_path("stdlib") + os.sep
-_INSTALLED = {"site-packages", "dist-packages"}
+SITE_FOLDERS = {"site-packages", "dist-packages"}
 
 
 def is_installed(module: object) -> bool:
@@ -51,6 +51,6 @@ def _origin_of(name: object) -> str:
 
 @functools.lru_cache(4096)
 def _origin_at(path: str) -> str:
-    if not _INSTALLED.isdisjoint(path.split(os.sep)):  # noqa: PTH206
+    if not SITE_FOLDERS.isdisjoint(path.split(os.sep)):  # noqa: PTH206
         return "installed"
     return "standard" if path.startswith(_STANDARD) else "user"

@@ -14,7 +14,8 @@ from ironpickle._base.mixed_errors import also
 from ironpickle._base.rebuilders import Loading
 from ironpickle._files import plain
 from ironpickle._files.saving import StrPath, require_path
-from ironpickle._messages import unpickler
+from ironpickle._messages import requirements, unpickler
+from ironpickle._messages.requirements import Requirement
 
 Trust: TypeAlias = bool | str | Iterable[str] | None
 
@@ -80,7 +81,7 @@ class Tensors(Mapping[str, NDArray[Any]]):
         return len(self._infos)
 
     def __repr__(self) -> str:
-        return display.as_text(_tensor_tree("tensors", self._infos))
+        return display.as_text(tensor_tree("tensors", self._infos))
 
 
 class _Handle:
@@ -116,8 +117,13 @@ class Archive:
 
     @property
     def code(self) -> list[CodeInfo]:
-        """The plugins and the Python that a load would run."""
+        """What a load would run: plugins, and a pickle with the modules and libraries in it."""
         return [CodeInfo(*one) for one in self._handle.file.code()]
+
+    @property
+    def requires(self) -> dict[str, str]:
+        """The writer's version of each distribution that a load must import."""
+        return requirements.versions_in(self._needed())
 
     @property
     def signer(self) -> str | None:
@@ -142,6 +148,8 @@ class Archive:
         key, the file loads only if a listed key has signed it, or its own digest is listed.
         """
         load = _native.Load.from_file(self._handle.file, _listed(trust), prefer_local_plugins)
+        if not load.has_pickle():
+            plain.require(self._needed())
         return _finish_load(load, prefer_local_plugins, device)
 
     def close(self) -> None:
@@ -158,6 +166,9 @@ class Archive:
 
     def _repr_html_(self) -> str | None:
         return display.as_html(self._tree()) if self._handle.open_file else None
+
+    def _needed(self) -> list[Requirement]:
+        return requirements.parse(" ".join(self._handle.file.notes("requires")))
 
     def _tree(self) -> Tree:
         return _archive_tree(self, str(self._path), self._handle.file.size())
@@ -224,13 +235,18 @@ def _archive_tree(archive: Archive, name: str, size: int) -> Tree:
     parts = [
         Tree(f"signed by {archive.signer}" if archive.signer else "not signed"),
         Tree("code" if code else "no code", code),
+        *([versions_tree("requires", requires)] if (requires := archive.requires) else []),
         *([Tree("types", types)] if types else []),
-        _tensor_tree(f"tensors ({len(tensors)})", {name: tensors.info(name) for name in tensors}),
+        tensor_tree(f"tensors ({len(tensors)})", {name: tensors.info(name) for name in tensors}),
     ]
     return Tree(f"{name}  {in_units(size)}", parts)
 
 
-def _tensor_tree(label: str, infos: Mapping[str, TensorInfo], depth: int = 0) -> Tree:
+def versions_tree(label: str, versions: Mapping[str, str]) -> Tree:
+    return Tree(label, [Tree(f"{name} {version}".rstrip()) for name, version in versions.items()])
+
+
+def tensor_tree(label: str, infos: Mapping[str, TensorInfo], depth: int = 0) -> Tree:
     groups: dict[str, dict[str, TensorInfo]] = {}
     for name, info in infos.items():
         first = name.partition(".")[0] if depth < display.DEEPEST else name
@@ -244,7 +260,7 @@ def _tensor_tree(label: str, infos: Mapping[str, TensorInfo], depth: int = 0) ->
             ]
         else:
             inner = {rest[1:]: info for rest, info in group.items()}
-            children.append(_tensor_tree(first, inner, depth + 1))
+            children.append(tensor_tree(first, inner, depth + 1))
     return Tree(f"{label}  {in_units(sum(info.size for info in infos.values()))}", children)
 
 

@@ -10,9 +10,12 @@ from typing import Any
 import numpy
 
 from ironpickle import _native
-from ironpickle._base import adapters, rebuilders
+from ironpickle._base import adapters, distributions, rebuilders
 from ironpickle._base.errors import CorruptError, IncompatibleError, LoadError
+from ironpickle._base.mixed_errors import also
 from ironpickle._base.rebuilders import Loading
+from ironpickle._messages import environment
+from ironpickle._messages.requirements import Requirement
 from ironpickle._objects import reduction
 from ironpickle._objects.attributes import restore_attributes
 from ironpickle._reducing.session import Session, Weight
@@ -93,13 +96,25 @@ def join(loading: Loading, name: str, *items: Any) -> Any:
         try:
             return loading.make(name, *items)
         except ModuleNotFoundError as error:
-            raise LoadError(
+            missing: Any = also(LoadError, ModuleNotFoundError)(
                 f"the file holds a {name}, and {error.name} is not installed. Install it, or read "
                 "the values as arrays with open(path).tensors."
-            ) from error
+            )
+            missing.name = error.name
+            raise missing from error
     if name not in _JOINERS:
         raise IncompatibleError(f"the file holds a {name!r}, which is new. Upgrade ironpickle.")
     return _JOINERS[name](*items)
+
+
+def require(needed: list[Requirement]) -> None:
+    """The file is not trusted, so it may not choose what is looked for or what users install."""
+    frameworks = []
+    for one in needed:
+        if known := adapters.DISTRIBUTIONS.get(one.module):
+            is_known = not one.distribution or distributions.normalized(one.distribution) in known
+            frameworks.append(one if is_known else one._replace(distribution=known[0]))
+    environment.check(frameworks, "\nOr read the values as arrays, with open(path).tensors.")
 
 
 def read(load: _native.Load, loading: Loading) -> Any:

@@ -10,7 +10,7 @@ from ironpickle._base import secret_keys
 from ironpickle._base.errors import OptionalStep, SaveError
 from ironpickle._files import plain
 from ironpickle._files.saved_value import SavedValue
-from ironpickle._messages import writer
+from ironpickle._messages import requirements, writer
 from ironpickle._reducing.destination import Destination
 from ironpickle._reducing.session import Session
 
@@ -53,6 +53,8 @@ def save_with(
         python_section = writer.python_section(session)
         listed = [one.name for one in session.manifest.entries() if one.kind != "plugin"]
         notes = [*notes, *(("python", name) for name in listed)]
+    if needed := requirements.of_modules(requirements.imports_of(session)[0]):
+        notes = [*notes, ("requires", requirements.as_text(needed))]
     if session.native.has_tensors():
         with OptionalStep():  # Numbered tensors are better than no checkpoint.
             saved.name_tensors(session, plain_section)

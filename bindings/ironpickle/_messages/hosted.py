@@ -198,7 +198,7 @@ class Hosted:
                 return (
                     session.file.parts()
                     if dump.has_persistent_ids
-                    else session.file.checked_parts()
+                    else writer.as_bare_parts(session)
                 )
             if dump.moved_out is None and memo is None:
                 return writer.as_parts(session, self.buffer_callback, first())

@@ -7,7 +7,7 @@ from typing import IO, Any, SupportsIndex, TypeVar, cast
 import cloudpickle
 
 from ironpickle._base.errors import SaveError
-from ironpickle._messages import unpickler, writer
+from ironpickle._messages import requirements, unpickler, writer
 from ironpickle._messages.hosted import Hosted, write_all
 from ironpickle._messages.writer import BufferCallback
 from ironpickle._reducing.destination import Destination
@@ -33,8 +33,10 @@ def dumps(
     else:
         session = _write(obj, protocol, buffer_callback)
     # The flags come first, to save a method call when the value has only built-in types.
-    if (session.begun or session.buffers) and session.needs_container():
-        return writer.as_pickle(session, buffer_callback)
+    if session.begun or session.buffers:
+        if session.needs_container():
+            return writer.as_pickle(session, buffer_callback)
+        requirements.add_to_bare(session)
     return session.file.take_checked()
 
 
@@ -49,7 +51,7 @@ def dump(
     if session.needs_container():
         parts = writer.as_parts(session, buffer_callback)
     else:
-        parts = session.file.checked_parts()
+        parts = writer.as_bare_parts(session)
     for part in parts:
         write_all(file, part)
 

@@ -6,6 +6,7 @@ import pickle
 from typing import IO, Any, cast
 
 from ironpickle import _native
+from ironpickle._messages import requirements
 
 
 class _Resumed:
@@ -47,8 +48,11 @@ def _read_all(file: IO[bytes], size: int) -> bytes:
     return b"".join(pieces)
 
 
-def next_pickle(file: IO[bytes]) -> IO[bytes]:
-    """A file to give to an unpickler. Raises CorruptError if the pickle fails its checksum."""
+def next_pickle(file: IO[bytes]) -> tuple[IO[bytes], bytes]:
+    """A file to give to an unpickler, and the text of a bare message's requirements.
+
+    Raises CorruptError if the pickle fails its checksum.
+    """
     start = file.read(1)
     if start == pickle.PROTO:
         start += _read_all(file, 2)
@@ -56,5 +60,5 @@ def next_pickle(file: IO[bytes]) -> IO[bytes]:
         start += file.readline()
         start += file.read(1)
         if (whole := _native.read_verified(start, functools.partial(_read_all, file))) is not None:
-            return io.BufferedReader(cast(Any, io.BytesIO(whole)))
-    return cast(IO[bytes], _Resumed(start, file))
+            return io.BufferedReader(cast(Any, io.BytesIO(whole))), requirements.text_in(whole)
+    return cast(IO[bytes], _Resumed(start, file)), b""

@@ -1,9 +1,10 @@
 """`loads`. A container loads in this order:
 
-1. The prelude imports the extension modules that declare the native graph's types.
-2. C++ reads the tensors, loads the plugins, and builds the native graph.
-3. The pickle runs. It gives the native objects their Python classes and attributes.
-4. The native objects' after-load hooks run.
+1. Its requirements are compared with what this process has.
+2. The prelude imports the extension modules that declare the native graph's types.
+3. C++ reads the tensors, loads the plugins, and builds the native graph.
+4. The pickle runs. It gives the native objects their Python classes and attributes.
+5. The native objects' after-load hooks run.
 """
 
 import functools
@@ -14,13 +15,11 @@ from typing import IO, Any
 
 from ironpickle import _native
 from ironpickle._base import envelope
-from ironpickle._base.errors import LoadError
-from ironpickle._base.mixed_errors import also
 from ironpickle._base.rebuilders import Loading
 from ironpickle._base.stored_names import REBUILD, stored_as
 from ironpickle._compiled import extensions
 from ironpickle._definitions import updates
-from ironpickle._messages import late_keys, streams
+from ironpickle._messages import environment, late_keys, requirements, streams
 from ironpickle._messages.installation import installation
 from ironpickle._objects import classes
 
@@ -50,12 +49,12 @@ class _Binding:
             return extensions.find(module, name)
         return super().find_class(module, name)  # type: ignore[misc]
 
-    def run(self, loading: Loading) -> Any:
+    def run(self, loading: Loading, needed: bytes) -> Any:
         self.loading = loading
         try:
             return self.load()
         except ModuleNotFoundError as error:
-            raise _missing_module(error) from error
+            raise environment.missing(error, needed) from error
 
 
 class _InnerBinding(_Binding):
@@ -91,17 +90,6 @@ def _reader_of(memory: memoryview) -> IO[bytes]:
     return io.BytesIO(memory) if len(memory) < 1 << 20 else io.BufferedReader(_View(memory))
 
 
-def _missing_module(error: ModuleNotFoundError) -> Exception:
-    if isinstance(error, LoadError):
-        return error
-    missing: Any = also(LoadError, ModuleNotFoundError)(
-        f"the data needs the module {error.name!r}, which this process cannot import. Install it "
-        f"here, or call ironpickle.register_pickle_by_value({error.name}) before saving."
-    )
-    missing.name = error.name
-    return missing  # type: ignore[no-any-return]
-
-
 @stored_as("load")
 def load_call(*message: Any, outer: Loading | None = None) -> Any:
     """The one call in a pickle from `dumps`. Inside another load, it keeps that one's options."""
@@ -130,14 +118,17 @@ def load_container(
     storages: Iterable[Any] = (),
 ) -> Any:
     try:
-        section = _reader_of(native.python_section())
+        section = _reader_of(memory := native.python_section())
         envelope.check_version_stamp(section.read(2))
-        _Unpickler(section).run(loading)  # The prelude. In a worker it may also call `install`.
+        if needed := requirements.text_in(memory, 2):
+            environment.require(needed)
+        # The prelude. In a worker it may also call `install`.
+        _Unpickler(section).run(loading, needed)
         native.load_native(tuple(storages), loading.prefer_local_plugins, installation.zero_copy)
         kind = _LateUnpickler if loading.has_late_keys else _InnerUnpickler
         unpickler = kind(section, buffers=own_buffers)
         unpickler.native = native
-        result = unpickler.run(loading)
+        result = unpickler.run(loading, needed)
         updates.settle(loading.updates)
         if isinstance(loading.persistent, list):  # For the pickler's later dumps: see `memo.py`.
             loading.persistent.append(unpickler.memo.copy())
@@ -153,13 +144,28 @@ def load_container(
 def load_message(data: Any, loading: Loading, **options: Any) -> Any:
     if (container := envelope.container_in(data)) is not None:
         return load_container(_native.Load(container), loading)
-    _native.verify_pickle(data)
-    return _unpickle(io.BytesIO(data), data, loading, options)
+    return _unpickle(io.BytesIO(data), _native.verify_pickle(data), data, loading, options)
 
 
-def _unpickle(file: IO[bytes], start: Any, loading: Loading, options: dict[str, Any]) -> Any:
+def require_for_all(messages: Iterable[Any]) -> None:
+    """For messages that load as one: what any of them lacks is named before the first runs."""
+    texts = []
+    for data in messages:
+        if (container := envelope.container_in(data)) is None:
+            texts.append(_native.verify_pickle(data))
+        else:
+            native = _native.Load(container)
+            texts.append(requirements.text_in(native.python_section(), 2))
+    environment.require(b" ".join(sorted({word for text in texts for word in text.split()})))
+
+
+def _unpickle(
+    file: IO[bytes], needed: bytes, start: Any, loading: Loading, options: dict[str, Any]
+) -> Any:
+    if needed:
+        environment.require(needed)
     try:
-        return _Unpickler(file, **options).run(loading)
+        return _Unpickler(file, **options).run(loading, needed)
     except Exception:
         envelope.refuse_damaged_start(start)
         raise
@@ -176,7 +182,8 @@ def _loads(
     """
     if prefer_local_plugins or device is not None or envelope.container_in(data) is not None:
         return load_message(data, Loading(prefer_local_plugins, device), **options)
-    _native.verify_pickle(data)
+    if needed := _native.verify_pickle(data):
+        environment.require(needed)
     try:
         return pickle.loads(data, **options)
     except Exception as error:
@@ -187,13 +194,13 @@ def _loads(
 def _explain(error: BaseException, data: Any) -> None:
     """Raises a better error, if there is one."""
     if isinstance(error, ModuleNotFoundError):
-        raise _missing_module(error) from error
+        raise environment.missing(error, _native.verify_pickle(data)) from error
     envelope.refuse_other_kinds(data)
     envelope.refuse_damaged_start(data)
 
 
 # It gives a bare pickle straight to `pickle.loads`, with no Python frame, and the rest to `_loads`.
-loads = _native.fast_loads(_loads, _explain, envelope.CALL)
+loads = _native.fast_loads(_loads, environment.require, _explain, envelope.CALL)
 
 
 def load(
@@ -207,4 +214,4 @@ def load(
     start = file.peek(4) if hasattr(file, "peek") else b""
     envelope.refuse_other_kinds(start)
     loading = Loading(prefer_local_plugins, device)
-    return _unpickle(streams.next_pickle(file), start, loading, options)
+    return _unpickle(*streams.next_pickle(file), start, loading, options)

@@ -20,7 +20,7 @@ from typing import Any
 from ironpickle import _native
 from ironpickle._base import envelope
 from ironpickle._base.envelope import Call
-from ironpickle._messages import unpickler
+from ironpickle._messages import requirements, unpickler
 from ironpickle._reducing import refusals
 from ironpickle._reducing.destination import Destination
 from ironpickle._reducing.output import Output
@@ -31,7 +31,7 @@ BufferCallback = Callable[[pickle.PickleBuffer], Any]
 
 def write(obj: object, destination: Destination) -> Session:
     """Returns the last pass."""
-    owner = destination.file or destination.host or destination.connection
+    owner = destination.file or destination.host or destination.connection or destination.preview
     session, is_deep = None, False
     while True:
         file, earlier = Output(), session
@@ -85,14 +85,24 @@ def _learn_or_raise(error: Exception, obj: object, session: Session) -> None:
 
 
 def python_section(session: Session, first: Sequence[Call] = ()) -> list[Any]:
-    """The version stamp, the prelude and the inner pickle. The prelude begins with `first`."""
+    """The version stamp, the requirements, the prelude and the inner pickle.
+
+    The prelude begins with `first`.
+    """
     if not session.begun:
         session.begin()
     return [
-        envelope.version_stamp(session.manifest.has_bytecode),
+        envelope.version_stamp(session.manifest.has_bytecode) + requirements.line_for(session),
         pickle.dumps([*first, *session.manifest.prelude()], 4),
         *session.file.parts(),
     ]
+
+
+def as_bare_parts(session: Session) -> list[bytes]:
+    """Of a message that needs no container."""
+    if session.begun:
+        requirements.add_to_bare(session)
+    return session.file.checked_parts()
 
 
 def as_call(session: Session, first: Sequence[Call] = ()) -> tuple[Any, ...]:

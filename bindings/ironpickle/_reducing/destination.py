@@ -48,3 +48,5 @@ class Destination:
     is_plain: bool = False
     host: Host | None = None
     connection: Connection | None = None
+    # The message is only looked at, by `explain`. Nobody will load it.
+    preview: Owner | None = None

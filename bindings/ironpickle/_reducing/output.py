@@ -26,6 +26,14 @@ class Output(list[Any]):
             self[-1].write(start)
         self[-1].write(data)
 
+    def prepend(self, start: bytes) -> None:
+        if type(first := self[0]) is not bytes:
+            _insert(start, first)
+        elif len(first) < _LARGE:
+            self[0] = start + first
+        else:
+            self.insert(0, start)
+
     def is_large(self) -> bool:
         return sum(map(len, self.parts())) >= _LARGE
 
@@ -47,9 +55,12 @@ class Output(list[Any]):
             return b"".join(self.checked_parts())
         if type(only := self.pop()) is bytes:
             return _native.checksum_line(only) + only
-        line = _native.checksum_line(only.getvalue())
-        size = only.write(line)
-        with only.getbuffer() as view:
-            view[size:] = view[:-size]
-            view[:size] = line
+        _insert(_native.checksum_line(only.getvalue()), only)
         return cast(bytes, only.getvalue())
+
+
+def _insert(start: bytes, buffer: io.BytesIO) -> None:
+    size = buffer.write(start)
+    with buffer.getbuffer() as view:
+        view[size:] = view[:-size]
+        view[:size] = start

@@ -77,7 +77,8 @@ class Session(pickle.Pickler):
         self.entered: list[tuple[Any, ...]] = []
         self.keyed: dict[int, tuple[object, int]] = {}
         graph = self.lessons.graph if self.earlier else None
-        self.native = _native.Dump(self.destination.file is not None, graph)
+        namer = self.destination.file or self.destination.preview
+        self.native = _native.Dump(namer is not None, graph)
         self.manifest = Manifest(self.native)
         self.nodes: dict[int, Node] = {}
         self.functions = stock.Functions()

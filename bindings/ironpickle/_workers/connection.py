@@ -15,7 +15,7 @@ import struct
 import threading
 import weakref
 import zlib
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from itertools import islice
 from typing import Any, Self
 
@@ -80,7 +80,7 @@ class _Pickle:
         """Leaves out the compiled code that is delivered, and adds its own to that."""
         session = self.session
         if not (self.added or session.needs_container()):
-            return b"".join([header, *session.file.checked_parts()])
+            return b"".join([header, *writer.as_bare_parts(session)])
         compiled = session.manifest.compiled()
         session.manifest.leave_out(frozenset(delivered))
         section = writer.python_section(session)
@@ -277,6 +277,8 @@ class Decoder(_End):
             try:
                 self._is_busy = True
                 if adds:
+                    # Nothing has changed if this fails, so the message can be loaded again later.
+                    unpickler.require_for_all(_pickles_in(memoryview(view), kind, number))
                     self._position = b"", 0  # If this fails, some definitions may have changed.
                     self._snapshots, self._answers = {}, {}
                     if generation == 0:
@@ -344,6 +346,23 @@ class Decoder(_End):
                 count = len(loading.updates) - before
                 slot.snapshot = snapshots.of(islice(reversed(loading.updates.values()), count))
         return snapshots.joined([slot.snapshot for slot in slots])
+
+
+def _pickles_in(view: memoryview, kind: int, count: int) -> Iterator[memoryview]:
+    """Of a message that adds definitions: those of its new groups, and the value's."""
+    start = _HEADER.size
+    if kind == _BRINGS:
+        start = _NUMBERED.size + 4 * count + 4
+        if start > len(view) or zlib.crc32(view[_HEADER.size : start]) != _CRC_OF_WHOLE:
+            raise _damaged()
+        for _ in range(count):
+            size = int.from_bytes(view[start : start + 8], "little")
+            start += 8 + size
+            if start > len(view):
+                raise _damaged()
+            if size:
+                yield view[start - size : start]
+    yield view[start:]
 
 
 def _keys_in(named: bytes) -> list[bytes]:

@@ -56,6 +56,11 @@ def prepare() -> Loan:
         return address_of(_lender.pipe[1]), os.urandom(_TICKET_SIZE)
 
 
+def blank() -> Loan:
+    """Takes a loan's place in a pickle that nobody will load."""
+    return ("", ""), bytes(_TICKET_SIZE)
+
+
 def lend(obj: object, loan: Loan) -> None:
     with _lender.lock:
         _lender.loans[loan[1]] = obj

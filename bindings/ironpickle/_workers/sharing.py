@@ -87,6 +87,9 @@ def _reduce_handle(shared: Shared[Any], session: Session) -> Any:
     value write the same loan, and it begins only when one of them has come to its end."""
     while isinstance(session, Trial):
         session = session.main
+    if session.destination.preview and shared._memory:
+        address = loans.address_of(shared._memory.descriptor)
+        return rebuilders.made("shared", address, loans.blank())
     reduction = session.once(_reduction_of, shared)
     session.review(_Written).append((shared, reduction))
     return reduction

@@ -27,10 +27,7 @@ auto released(Work work) {
 
 py::list tensors_in(const OpenArchive& self) {
   py::list all;
-  for (const TensorInfo& one : Archive(self.file).tensors()) {
-    all.append(py::make_tuple(to_text(one.name), name_of(one.dtype), size_of(one.dtype),
-                              py::tuple(py::cast(one.shape))));
-  }
+  for (const TensorInfo& one : Archive(self.file).tensors()) all.append(as_tuple(one));
   return all;
 }
 
@@ -154,6 +151,11 @@ void publish(const fs::path& path, const py::iterable& parts, bool overwrite) {
 }
 
 }  // namespace
+
+py::tuple as_tuple(const TensorInfo& tensor) {
+  return py::make_tuple(to_text(tensor.name), name_of(tensor.dtype), size_of(tensor.dtype),
+                        py::tuple(py::cast(tensor.shape)));
+}
 
 Progress progress_to(py::handle report) {
   using Clock = std::chrono::steady_clock;

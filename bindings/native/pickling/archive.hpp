@@ -17,4 +17,7 @@ Progress progress_to(py::handle report);
 
 void bind_archive(py::module_& module);
 
+/// Its name, its dtype's name, the size of an element, and its shape.
+py::tuple as_tuple(const TensorInfo& tensor);
+
 }  // namespace ironpickle::python

@@ -13,6 +13,7 @@ namespace {
 
 constexpr char proto_opcode = '\x80';
 constexpr std::string_view line_marker = "V\\u0023";
+constexpr std::string_view requirements_marker = "V\\u0021 ";
 constexpr std::string_view line_end = "\n0";
 constexpr std::size_t longest_line = 64;
 
@@ -128,11 +129,21 @@ std::string_view verified_pickle(std::string_view data) {
   return pickle;
 }
 
+std::string_view requirements_of(std::string_view pickle) {
+  pickle.remove_prefix(protocol_of(pickle).size());
+  if (!pickle.starts_with(requirements_marker)) return {};
+  pickle.remove_prefix(requirements_marker.size());
+  return pickle.substr(0, pickle.find('\n'));
+}
+
 void bind_checksum_line(py::module_& module) {
   module.attr("checksum_line") =
       as_builtin("checksum_line", checksum_line, METH_FASTCALL, nullptr, module);
-  module.def("verify_pickle",
-             [](py::handle data) { verified_pickle(text_of(*storage_of_buffer(data))); });
+  module.def("verify_pickle", [](py::handle data) {
+    const std::shared_ptr<Storage> memory = storage_of_buffer(data);
+    const std::string_view text = requirements_of(verified_pickle(text_of(*memory)));
+    return py::bytes(text);
+  });
   module.def("read_verified", [](std::string_view line, const py::function& read) -> py::object {
     const std::optional<Claim> claim = claim_of(line);
     if (!claim) return py::none();

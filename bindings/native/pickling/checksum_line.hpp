@@ -23,6 +23,10 @@ namespace ironpickle::python {
 /// Throws CorruptError.
 std::string_view verified_pickle(std::string_view data);
 
+/// The text of the line with which such a pickle names its requirements, as
+/// `_messages/requirements.py` writes it. Empty if it has none.
+std::string_view requirements_of(std::string_view pickle);
+
 void bind_checksum_line(pybind11::module_& module);
 
 }  // namespace ironpickle::python

@@ -6,6 +6,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include <set>
+
 #include "bindings/native/interpreter/arrays.hpp"
 #include "bindings/native/interpreter/errors.hpp"
 #include "bindings/native/interpreter/signals.hpp"
@@ -17,6 +19,7 @@
 #include "bindings/native/pickling/plain.hpp"
 #include "bindings/native/values/convert.hpp"
 #include "core/archive/file_writer.hpp"
+#include "core/archive/tensor_names.hpp"
 #include "ironpickle/plugins/plugin.hpp"
 
 namespace ironpickle::python {
@@ -27,7 +30,7 @@ using Parts = std::vector<std::string_view>;
 class Dump final : public ObjectObserver {
  public:
   /// `earlier` is the last pass over the same value for which `needs_another_pass` was true.
-  Dump(bool is_file, const Dump* earlier) : is_file_(is_file) {
+  Dump(bool names_tensors, const Dump* earlier) : names_tensors_(names_tensors) {
     message_.graph.observer = this;
     if (earlier != nullptr) message_.graph.ownership = earlier->message_.graph.ownership;
   }
@@ -41,7 +44,7 @@ class Dump final : public ObjectObserver {
     halves_ = py::list();
     const std::uint64_t id =
         message_.graph.write_root(half.parent ? copy_of(*native.type, native.owner.get()) : native);
-    if (is_file_ && has_tensors()) {
+    if (names_tensors_ && has_tensors()) {
       members_.add(native);
       members_.read_fields();  // As they were written: another thread may change them later.
     }
@@ -81,7 +84,7 @@ class Dump final : public ObjectObserver {
 
   py::list bound_classes() const { return bound_classes_in(message_.graph.types); }
 
-  // The next two name the tensors of a file, once everything has been added.
+  // The next two name the tensors of a file or a preview, once everything has been added.
 
   py::object array(std::size_t row) {
     if (tensors_.empty()) tensors_ = message_.graph.tensors.tensors();
@@ -95,7 +98,20 @@ class Dump final : public ObjectObserver {
     names_ = write_names(members_, node_for(members_, root), message_.graph.tensors);
   }
 
-  // Exactly one of the next four is called, last.
+  // Exactly one of the next five is called, last.
+
+  /// The size that the container would have, and each tensor's first name, dtype and shape.
+  py::tuple preview(const Parts& section) {
+    const std::vector<Tensor> tensors = message_.graph.tensors.tensors();
+    std::set<std::size_t> listed;
+    py::list named;
+    for (const auto& [name, row] : read_names(names_, tensors.size())) {
+      if (listed.insert(row).second)
+        named.append(as_tuple({name, tensors[row].dtype(), tensors[row].shape()}));
+    }
+    message_.seal({.python = section});
+    return py::make_tuple(message_.container.size(), named);
+  }
 
   /// The container between `prefix`, its size and `suffix`; and the storages, if they go beside it.
   py::tuple finish(const Parts& section, bool out_of_band, std::string_view prefix,
@@ -173,7 +189,7 @@ class Dump final : public ObjectObserver {
 
   MessageWriter message_;
   py::list halves_;
-  bool is_file_;
+  bool names_tensors_;
   MemberGraph members_;
   std::vector<Tensor> tensors_;
   std::string names_;
@@ -197,6 +213,7 @@ void bind_dump(py::module_& module) {
       .def("bound_classes", &Dump::bound_classes)
       .def("array", &Dump::array)
       .def("name_tensors", &Dump::name_tensors)
+      .def("preview", &Dump::preview, StopsOnSignals())
       .def("finish", &Dump::finish, StopsOnSignals())
       .def("take", &Dump::take, StopsOnSignals())
       .def("write_file", &Dump::write_file, StopsOnSignals())

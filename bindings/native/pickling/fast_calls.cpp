@@ -9,6 +9,7 @@ namespace {
 struct Loaders {
   py::object general;
   py::object bare;
+  py::object require;
   py::object explain;
   std::string call;
 };
@@ -35,7 +36,10 @@ PyObject* loads(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t cou
     return PyObject_Vectorcall(loaders->general.ptr(), arguments, static_cast<std::size_t>(count),
                                keywords);
   return in_slot<PyObject*>(nullptr, [&]() -> PyObject* {
-    const py::object pickle = without_line(arguments[0], verified_pickle(data));
+    const std::string_view verified = verified_pickle(data);
+    if (const std::string_view text = requirements_of(verified); !text.empty())
+      checked(PyObject_CallOneArg(loaders->require.ptr(), py::bytes(text).ptr()));
+    const py::object pickle = without_line(arguments[0], verified);
     if (PyObject* value = PyObject_CallOneArg(loaders->bare.ptr(), pickle.ptr())) return value;
     py::error_already_set error;
     loaders->explain(error.value(), py::handle(arguments[0]));
@@ -59,13 +63,14 @@ PyObject* keep_first(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_
 
 void bind_fast_calls(py::module_& module) {
   add_method(module, "keep_first", keep_first);
-  module.def("fast_loads", [self = py::handle(module)](const py::object& general,
-                                                       const py::object& explain,
-                                                       const std::string& call) {
+  module.def("fast_loads", [self = py::handle(module)](
+                               const py::object& general, const py::object& require,
+                               const py::object& explain, const std::string& call) {
     static std::string doc;
     doc = "loads(data, /, *, prefer_local_plugins=False, device=None, **options)\n--\n\n" +
           std::string(py::str(general.attr("__doc__")));
-    loaders = new Loaders{general, py::module_::import("pickle").attr("loads"), explain, call};
+    loaders =
+        new Loaders{general, py::module_::import("pickle").attr("loads"), require, explain, call};
     self.attr("loads") =
         as_builtin("loads", loads, METH_FASTCALL | METH_KEYWORDS, doc.c_str(), self);
     return py::object(self.attr("loads"));

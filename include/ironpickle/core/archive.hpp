@@ -49,11 +49,11 @@ struct TypeInfo {
 };
 
 struct CodeInfo {
-  /// "plugin" or "python".
+  /// "plugin" or "python"; or "source", "module" or "library" for code inside a Python pickle.
   std::string kind;
   /// For Python, the classes and functions that the writer says it holds.
   std::string name;
-  /// What `Trust` takes for a plugin. Python has none of its own.
+  /// For a plugin, what `Trust` takes. A pickle has none of its own.
   std::string digest;
   std::uint64_t size;
 };

@@ -92,7 +92,7 @@ IN_CONTAINERS = pairs(
         "typed": """
             tuple set frozenset bytearray complex integer counter ordered_dict numpy_scalar
             read_only attributes torch.tensor paddle.tensor keras.tensor""",
-        "note": "python safetensors",
+        "note": "python safetensors requires",
         "tensor": "value #0",
         "connection": "pickle definitions class slots groups",
         "type": "ironpickle.Layer ironpickle._Hooks ironpickle._Callable",

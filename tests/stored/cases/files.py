@@ -211,3 +211,17 @@ class CerealForms(File):
 
     def check(self, value):
         assert value == ({1, 2}, {3, 4}, "write")
+
+
+class Requirements(File):
+    trust = True
+
+    def make(self):
+        return pytest.approx
+
+    def read(self, path):
+        assert list(ip.open(path).requires) == ["pytest"]
+        yield from super().read(path)
+
+    def check(self, value):
+        assert value is pytest.approx

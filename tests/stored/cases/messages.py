@@ -5,8 +5,10 @@ import contextvars
 import io
 import pickle
 import queue
+import sys
 import threading
 import weakref
+from unittest import mock
 
 import ml_dtypes
 import numpy as np
@@ -163,3 +165,26 @@ class PersistentIds(Message):
 
     def check(self, value):
         assert (value[0], value[1].tolist(), value[2]) == ("range of 2", [7], "range of 5")
+
+
+class BareRequirements(Message):
+    """It names the distribution that it needs, and a receiver without that is told so."""
+
+    def make(self):
+        return [pytest.approx]
+
+    def read(self, path):
+        with (
+            mock.patch.dict(sys.modules, _pytest=None),
+            pytest.raises(ModuleNotFoundError, match="pip install pytest=="),
+        ):
+            ip.loads(path.read_bytes())
+        yield from super().read(path)
+
+    def check(self, value):
+        assert value[0] is pytest.approx
+
+
+class Requirements(BareRequirements):
+    def make(self):
+        return [pytest.approx, np.ones(1)]

@@ -1,0 +1,108 @@
+"""The classes, functions and modules that a pickle holds by value, read from its opcodes.
+
+Each is made by one call and filled by another, and all that it takes along lies between the two. So
+its size includes the data that it is the first to refer to, which shows if a function has captured
+a large global. A definition inside it is listed apart, unless it is a method or an inner function.
+"""
+
+import dataclasses
+import textwrap
+from typing import IO, NamedTuple
+
+from ironpickle._base.stored_names import REBUILD
+from ironpickle._files import opcodes
+from ironpickle._files.opcodes import Call, Name
+
+_STOCK = "cloudpickle.cloudpickle"
+_MAKE, _FINISH = Name(REBUILD, "make"), Name(REBUILD, "finish")
+_FILL_FUNCTION, _MAKE_MODULE = Name(_STOCK, "_function_setstate"), Name(_STOCK, "dynamic_subimport")
+
+
+class PartInfo(NamedTuple):
+    """Something that a message carries. Its size is in bytes."""
+
+    kind: str
+    name: str
+    size: int
+    # Of a plugin, and of a source, a module or a library that travels as files.
+    digest: str = ""
+    # Of a class or a function: the text that travels with it.
+    source: str = ""
+    # Of a tensor.
+    dtype: str = ""
+    shape: tuple[int, ...] = ()
+
+
+@dataclasses.dataclass
+class _Definition:
+    kind: str
+    module: str
+    qualname: str
+    # The call that makes it, where its bytes begin.
+    blank: Call
+    sources: list[str]
+    size: int = 0
+
+    def includes(self, inner: "_Definition") -> bool:
+        if inner.blank is self.blank or self.kind == "module":
+            return inner.blank is self.blank
+        is_generated = inner.qualname.endswith("__") and not inner.sources
+        is_member = inner.module == self.module and inner.qualname.startswith(f"{self.qualname}.")
+        return inner.kind == "function" and (is_member or is_generated)
+
+
+def definitions_in(file: IO[bytes]) -> list[PartInfo]:
+    """Of the file's next pickle, which may be hostile."""
+    listed: dict[int, _Definition] = {}
+    # Those that no other has enclosed yet, each with the bytes that it spans.
+    outermost: list[tuple[_Definition, int]] = []
+    for call in opcodes.calls_in(file):
+        if (one := _completed_by(call)) is None:
+            continue
+        one.size = span = call.end - one.blank.start
+        inside = []
+        while outermost and outermost[-1][0].blank.start >= one.blank.start:
+            inside.append(outermost.pop())
+        for inner, inner_span in reversed(inside):
+            one.size -= inner_span
+            if one.includes(inner):
+                del listed[id(inner)]
+                one.size += inner.size
+                one.sources += inner.sources if one.kind == "class" else []
+        listed[id(one)] = one
+        outermost.append((one, span))
+    return [
+        PartInfo(
+            one.kind,
+            f"{one.module}.{one.qualname}".rstrip("."),
+            one.size,
+            source="\n\n".join(dict.fromkeys(one.sources)),
+        )
+        for one in sorted(listed.values(), key=lambda one: one.blank.start)
+    ]
+
+
+def _completed_by(call: Call) -> _Definition | None:
+    match call.args:
+        case (Call(args=(code, *_)) as blank, (_, {"__qualname__": str(name)} as slots)) if (
+            call.function == _FILL_FUNCTION
+        ):
+            module = slots.get("__module__")
+            module = module if isinstance(module, str) else "__main__"
+            return _Definition("function", module, name, blank, _sources_of(code))
+        case (Call(args=("class" | "enum", _, _, _, _, namespace, *_)) as blank, _) if (
+            call.function == _FINISH
+        ):
+            match namespace:
+                case {"__module__": str(module), "__qualname__": str(name)}:
+                    return _Definition("class", module, name, blank, [])
+        case (str(module), _) if call.function == _MAKE_MODULE:
+            return _Definition("module", module, "", call, [])
+    return None
+
+
+def _sources_of(code: object) -> list[str]:
+    match code:
+        case Call(args=("code", _, str(text))) if text and code.function == _MAKE:
+            return [textwrap.dedent(text).rstrip()]
+    return []

@@ -1,0 +1,116 @@
+r"""What the load of a message must import, with the distributions that provide it on the sender.
+
+It is one text, with a word for each package. One that is the user's own has no distribution:
+
+    helpers sklearn:scikit-learn:1.9.1 torch:torch:2.13.0+cpu
+
+A file has that text as a note. A pickle has it on its first line, which an unpickler pushes and
+pops, so that it can be read before anything runs and a stock unpickler ignores it. No pickler
+escapes `!` as this line's marker does.
+"""
+
+import functools
+import pickle
+import re
+import shlex
+import types
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from ironpickle._base import adapters, distributions, stock
+from ironpickle._compiled import extensions
+from ironpickle._definitions import bytecode
+from ironpickle._reducing.session import Session
+
+_MARKER = rb"V\u0021 "
+_LINE = re.compile(rb"(?:\x80.)?" + re.escape(_MARKER) + rb"([^\n]*)\n0")
+# The text may be hostile, and what it holds ends up in a command that users copy.
+_WORD = re.compile(r"(\w+(?:\.\w+)*)(?::([A-Za-z0-9][-.A-Za-z0-9_]*):([-.+!A-Za-z0-9_]*))?")
+_PUBLIC_VERSION = re.compile(r"(\d+!)?\d+(\.\d+)*((a|b|rc)\d+)?(\.post\d+)?(\.dev\d+)?")
+# Whoever can read the text has these.
+_ALWAYS_THERE = {"__main__", "__mp_main__", "cloudpickle", "ironpickle"}
+
+
+class Requirement(NamedTuple):
+    module: str
+    distribution: str = ""
+    version: str = ""
+
+
+def of_modules(modules: Iterable[str]) -> list[Requirement]:
+    """As this process has them. They are sorted, so that equal values give equal bytes."""
+    words = set()
+    for module in modules:
+        if module.partition(".")[0] in _ALWAYS_THERE:
+            continue
+        if provided := distributions.provider_of(module):
+            package, owner = provided
+            choices = [(package, *owner[:2]), (package, owner.name, "")] if owner else []
+            words.add(next(filter(_WORD.fullmatch, map(":".join, choices)), package))
+    return parse(" ".join(sorted(words)))
+
+
+def as_text(needed: Iterable[Requirement]) -> str:
+    return " ".join(":".join(one) if one.distribution else one.module for one in needed)
+
+
+def parse(text: str | bytes) -> list[Requirement]:
+    """A word of any other form is left out."""
+    words = (text if isinstance(text, str) else text.decode(errors="replace")).split(" ")
+    return [Requirement(*found.groups("")) for found in map(_WORD.fullmatch, words) if found]
+
+
+def versions_in(needed: Iterable[Requirement]) -> dict[str, str]:
+    """By distribution, in the order of their names."""
+    pairs = [(one.distribution, one.version) for one in needed if one.distribution]
+    return dict(sorted(pairs, key=lambda pair: pair[0].lower()))
+
+
+def install_line(needed: Iterable[Requirement]) -> str:
+    """An index has no local versions, such as `+cpu`. A name with a dot might be a file to pip."""
+    words = []
+    for name, version in versions_in(needed).items():
+        public = version.partition("+")[0]
+        pin = f"=={public}" if _PUBLIC_VERSION.fullmatch(public) else ""
+        words.append(name.replace(".", "-") + pin)
+    return shlex.join(["pip", "install", *words])
+
+
+def line_for(session: Session) -> bytes:
+    """Empty if the load imports only what every receiver has."""
+    return _line_for(frozenset(imports_of(session)[0]))
+
+
+def imports_of(session: Session) -> tuple[set[str], set[str]]:
+    """The modules that the load must import, and those that only its functions do."""
+    needed: set[str] = set()
+    optional: set[str] = set()
+    for cls, plan in session.plans.items():
+        needed.update(adapters.of(cls) if plan and plan.reducer else ())
+    for _, one in session.memo.copy().values():
+        if type(one) is types.CodeType:
+            optional |= bytecode.names_with(one, "IMPORT_NAME")
+        elif issubclass(type(one), type | types.FunctionType | types.ModuleType):
+            home = one.__name__ if isinstance(one, types.ModuleType) else one.__module__
+            if type(home) is str and stock.goes_by_reference(one) and not extensions.owner_of(home):
+                needed.add(home)
+    return needed, optional - needed
+
+
+@functools.lru_cache(1024)
+def _line_for(modules: frozenset[str]) -> bytes:
+    text = as_text(of_modules(modules))
+    return _MARKER + text.encode() + b"\n" + pickle.POP if text else b""
+
+
+def add_to_bare(session: Session) -> None:
+    """For a message that has no container. Like its checksum's line, this repeats the protocol."""
+    if line := line_for(session):
+        protocol = session.destination.protocol
+        session.file.prepend(pickle.PROTO + bytes([protocol]) + line if protocol >= 2 else line)
+
+
+def text_in(data: Any, start: int = 0) -> bytes:
+    """Of the pickle that begins there, after any checksum."""
+    found = _LINE.match(data, start)
+    return bytes(found[1]) if found else b""
