@@ -62,10 +62,10 @@ void identify_shared(const Linkage& linkage, const std::vector<bool>& shared,
 
 }  // namespace
 
-std::vector<Copy> plan_copies(const Linkage& linkage, const Links& inherited,
+std::vector<Copy> plan_copies(const Linkage& linkage, PackageKind kind, const Links& inherited,
                               const Origins& origins) {
   const std::vector<Member>& members = linkage.members();
-  const std::vector<bool> shared = shared_members(linkage);
+  const std::vector<bool> shared = shared_members(linkage, kind);
   const bool is_local = !origins.folders.empty();
   LibrarySearch search;
   std::vector<Copy> copies;

@@ -20,7 +20,7 @@ struct Copy {
 };
 
 /// One for each member. `inherited` has the libraries of the plugins that the package links.
-std::vector<Copy> plan_copies(const Linkage& linkage, const Links& inherited,
+std::vector<Copy> plan_copies(const Linkage& linkage, PackageKind kind, const Links& inherited,
                               const Origins& origins);
 
 /// Gives a path in the cache's folder to each copy that has none.

@@ -5,12 +5,17 @@
 // Each library that it does load is a *member*.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 
 #include "plugins/elf_rewrite.hpp"
 #include "plugins/package.hpp"
 
 namespace ironpickle::internal {
+
+/// Whether the main library is a plugin. A foreign one, such as an extension module, has no
+/// manifest, and any types that it declares count as the host's.
+enum class PackageKind : std::uint8_t { plugin, foreign };
 
 /// What the packer saw on this machine. None of it travels, so it is empty on a receiver.
 struct Origins {

@@ -46,8 +46,11 @@ Loaded& loaded() {
 
 class Unpacker {
  public:
-  Unpacker(LoadedPackage& target, const Origins& origins, std::string label)
-      : target_(&target), label_(std::move(label)), linkage_(target.kept.contents(), label_) {
+  Unpacker(LoadedPackage& target, PackageKind kind, const Origins& origins, std::string label)
+      : target_(&target),
+        kind_(kind),
+        label_(std::move(label)),
+        linkage_(target.kept.contents(), label_) {
     for (const Package::Dependency& wanted : target.kept.contents().dependencies) {
       const LoadedPackage* dependency = find_loaded(wanted.digest);
       if (dependency == nullptr)
@@ -59,7 +62,7 @@ class Unpacker {
       target.copies.insert(dependency->copies.begin(), dependency->copies.end());
       target.in_memory |= dependency->in_memory;
     }
-    planned_ = plan_copies(linkage_, target.links, origins);
+    planned_ = plan_copies(linkage_, kind, target.links, origins);
   }
 
   void run() {
@@ -83,18 +86,18 @@ class Unpacker {
   /// Gives each library that is running already its path, and returns the others.
   std::vector<std::size_t> start() {
     copies_ = planned_;
-    std::vector<std::size_t> missing{0};
-    for (std::size_t i = 1; i < copies_.size(); ++i) {
+    std::vector<std::size_t> missing;
+    for (std::size_t i = 0; i < copies_.size(); ++i) {
       const Member& member = linkage_.members()[i];
       Copy& copy = copies_[i];
       if (const auto theirs = target_->copies.find(member.file.bytes());
-          theirs != target_->copies.end()) {
+          i != 0 && theirs != target_->copies.end()) {
         copy.path = theirs->second;
       } else if (const auto shared = loaded().shared.find(copy.identity);
                  shared != loaded().shared.end()) {
         copy.path = shared->second.path;
         target_->in_memory |= shared->second.in_memory;
-      } else if (!copy.identity.empty() || must_be_alone(member)) {
+      } else if (i != 0 && (!copy.identity.empty() || must_be_alone(member))) {
         copy.path = name_in_process(linkage_, i).value_or("");
       }
       if (copy.path.empty()) missing.push_back(i);
@@ -141,6 +144,8 @@ class Unpacker {
          : error_.find("__ubsan_") != std::string::npos
              ? ". It was built with -fsanitize=undefined, and this process was not. Build it "
                "without that flag, or link it with -shared-libsan."
+         : kind_ == PackageKind::foreign
+             ? ". Install the library that it lacks here, in the sender's version."
              : ". Install the library that it lacks here, or link "
                "the plugin to that library and send it along with load_plugin's carry option."));
   }
@@ -152,7 +157,9 @@ class Unpacker {
     for (const std::size_t i : missing) {
       if (!copies_[i].identity.empty()) shared.push_back(&copies_[i]);
     }
-    for (const Copy* copy : shared) open(copy->path);
+    for (const Copy* copy : shared) {
+      if (copy != copies_.data()) open(copy->path);
+    }
     const bool is_open = open(copies_[0].path);
     for (const Copy* copy : shared) {
       if (is_loaded(copy->path))
@@ -176,6 +183,7 @@ class Unpacker {
   }
 
   LoadedPackage* target_;
+  PackageKind kind_;
   std::string label_;
   Linkage linkage_;
   std::vector<Copy> planned_;
@@ -225,10 +233,10 @@ const LoadedPackage& load_package(std::string&& bytes, const std::string& digest
   package->kept = KeptPackage(std::exchange(bytes, {}));
   if (kind == PackageKind::plugin) {
     const Registering scope(*package);
-    Unpacker(*package, origins, "the plugin " + quote(name)).run();
+    Unpacker(*package, kind, origins, "the plugin " + quote(name)).run();
     publish(*package);
   } else {
-    Unpacker(*package, origins, "the module " + quote(name)).run();
+    Unpacker(*package, kind, origins, "the library " + quote(name)).run();
   }
   const std::lock_guard adding(loaded().lookup);
   return without_conflicts(*loaded().by_digest.emplace(digest, package.release()).first->second);

@@ -39,9 +39,6 @@ struct LoadedPackage : Module {
   bool in_memory = false;
 };
 
-/// Whether the main library is a plugin, or an extension module whose types count as the host's.
-enum class PackageKind : std::uint8_t { plugin, extension };
-
 /// Checks the libraries without running them, and returns the plugin's name. Throws LoadError.
 std::string check_package(std::string_view bytes, const std::string& label,
                           PackageKind kind = PackageKind::plugin);

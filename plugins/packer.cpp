@@ -37,10 +37,11 @@ class Packer {
  public:
   /// `outer` has the plugins that are waiting for this one. `linked` collects what options may
   /// name.
-  Packer(const PackageReference& source, Cpus cpus, LibrarySearch& search, Names& linked,
-         std::vector<fs::path> outer)
+  Packer(const PackageReference& source, Cpus cpus, const Stays& stays, LibrarySearch& search,
+         Names& linked, std::vector<fs::path> outer)
       : source_(&source),
         cpus_(cpus),
+        stays_(&stays),
         search_(&search),
         linked_(&linked),
         outer_(std::move(outer)) {}
@@ -109,6 +110,14 @@ class Packer {
     const auto known = by_soname_.find(link.target);
     std::optional<Found> found =
         known != by_soname_.end() ? known->second : search_->find(link.target, run_path);
+    if (*stays_) {
+      const fs::path running = running_file(link.target);
+      if ((*stays_)(link.target, running.empty() && found ? found->file : running)) return;
+      std::error_code ignored;
+      const bool is_other = found ? !fs::equivalent(found->file, running, ignored)
+                                  : !search_->find_in_system(link.target);
+      if (!running.empty() && is_other) found = Found{running, {{"", running}}};
+    }
     if (must_travel) {
       if (!found) found = search_->find_in_system(link.target);
       if (!found)
@@ -136,7 +145,8 @@ class Packer {
     if (plugin_name(library) && bytes != files_[0].bytes) {
       PackageReference source = *source_;
       source.path = found.file;
-      for (Packed& plugin : Packer(source, cpus_, *search_, *linked_, outer_).run(inherited))
+      for (Packed& plugin :
+           Packer(source, cpus_, *stays_, *search_, *linked_, outer_).run(inherited))
         packed_.push_back(std::move(plugin));
       dependencies_.emplace_back(link.name, packed_.back().digest);
       return;
@@ -176,6 +186,7 @@ class Packer {
 
   const PackageReference* source_;
   Cpus cpus_;
+  const Stays* stays_;
   LibrarySearch* search_;
   Names* linked_;
   std::vector<fs::path> outer_;
@@ -192,10 +203,10 @@ class Packer {
 
 }  // namespace
 
-std::vector<Packed> pack(const PackageReference& source, Cpus cpus) {
+std::vector<Packed> pack(const PackageReference& source, Cpus cpus, const Stays& stays) {
   LibrarySearch search;
   Names linked;
-  std::vector<Packed> packed = Packer(source, cpus, search, linked, {}).run({});
+  std::vector<Packed> packed = Packer(source, cpus, stays, search, linked, {}).run({});
   for (const auto* names : {&source.carry, &source.leave, &source.share}) {
     for (const std::string& name : *names) {
       if (linked.contains(name) || (names != &source.carry && is_runtime_library(name))) continue;

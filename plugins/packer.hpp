@@ -16,6 +16,7 @@
 // release: the rows keep the order in which their names are first met.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -33,8 +34,14 @@ struct Packed {
 /// Whether a library brings its builds for particular CPUs, or only the one for all of them.
 enum class Cpus : std::uint8_t { each, general };
 
+/// Whether a link stays behind, although it may not be the system's. It gets the link's name, and
+/// the file that the process has loaded for it or would load, which is empty if there is none.
+using Stays = std::function<bool(const std::string& name, const std::filesystem::path& file)>;
+
 /// Reads files and runs nothing. The result ends with the library itself, after the plugins that it
-/// links. Throws LoadError.
-std::vector<Packed> pack(const PackageReference& source, Cpus cpus = Cpus::each);
+/// links. With `stays`, the library is taken to be running: each link is
+/// the file that the process has loaded for it, if there is one. Throws LoadError.
+std::vector<Packed> pack(const PackageReference& source, Cpus cpus = Cpus::each,
+                         const Stays& stays = {});
 
 }  // namespace ironpickle::internal

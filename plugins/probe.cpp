@@ -2,11 +2,14 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <fstream>
 #include <memory>
+#include <span>
 
 #include "core/system/memory.hpp"
 #include "plugins/cache.hpp"
@@ -165,6 +168,61 @@ bool is_loaded(const std::string& name) {
   void* handle = dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
   if (handle != nullptr) dlclose(handle);
   return handle != nullptr;
+}
+
+std::string running_file(const std::string& name) {
+  void* handle = name.empty() ? nullptr : dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (handle == nullptr) return "";
+  const link_map* loaded = nullptr;
+  dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&loaded));
+  const auto address = reinterpret_cast<std::uintptr_t>(loaded->l_ld);
+  dlclose(handle);
+
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {
+    char* dash = nullptr;
+    const std::uintptr_t start = std::strtoull(line.c_str(), &dash, 16);
+    const std::uintptr_t end = std::strtoull(dash + 1, nullptr, 16);
+    if (start <= address && address < end)
+      return line.substr(std::min(line.find('/'), line.size()));
+  }
+  return "";
+}
+
+std::vector<std::pair<std::string, std::vector<std::string>>> loaded_libraries() {
+  decltype(loaded_libraries()) all;
+  const auto add = [](dl_phdr_info* library, std::size_t /*size*/, void* list) {
+    auto& links = static_cast<decltype(all)*>(list)->emplace_back(library->dlpi_name, 0).second;
+    for (const Elf64_Phdr& segment : std::span(library->dlpi_phdr, library->dlpi_phnum)) {
+      if (segment.p_type != PT_DYNAMIC) continue;
+      const std::span entries(
+          reinterpret_cast<const Elf64_Dyn*>(library->dlpi_addr + segment.p_vaddr),
+          segment.p_memsz / sizeof(Elf64_Dyn));
+      const auto table = std::ranges::find(entries, DT_STRTAB, &Elf64_Dyn::d_tag);
+      if (table == entries.end()) continue;
+      // The loader makes this an address only where it may write to the table.
+      const std::uintptr_t strings =
+          table->d_un.d_ptr + (table->d_un.d_ptr < library->dlpi_addr ? library->dlpi_addr : 0);
+      for (const Elf64_Dyn& entry : entries) {
+        if (entry.d_tag == DT_NULL) break;
+        if (entry.d_tag == DT_NEEDED)
+          links.emplace_back(reinterpret_cast<const char*>(strings + entry.d_un.d_val));
+      }
+    }
+    return 0;
+  };
+  dl_iterate_phdr(add, &all);
+  return all;
+}
+
+std::uint64_t library_loads() {
+  std::uint64_t count = 0;
+  const auto read = [](dl_phdr_info* first, std::size_t /*size*/, void* result) {
+    *static_cast<std::uint64_t*>(result) = first->dlpi_adds;
+    return 1;
+  };
+  dl_iterate_phdr(read, &count);
+  return count;
 }
 
 }  // namespace ironpickle::internal

@@ -6,6 +6,7 @@
 // hundred bytes with no code, only a run path.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -36,5 +37,15 @@ std::optional<std::string> ask_preferred_subfolder(const std::vector<std::string
 
 /// Whether a library that links this name would get one that is loaded already.
 bool is_loaded(const std::string& name);
+
+/// The file that is mapped for the loaded library of this name or path, or an empty string. If the
+/// file has been replaced since, the kernel adds " (deleted)", and so the path opens nothing.
+std::string running_file(const std::string& name);
+
+/// Each loaded library's name, with those that it links.
+std::vector<std::pair<std::string, std::vector<std::string>>> loaded_libraries();
+
+/// It grows whenever the process loads a library.
+std::uint64_t library_loads();
 
 }  // namespace ironpickle::internal

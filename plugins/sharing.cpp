@@ -1,15 +1,13 @@
 #include "plugins/sharing.hpp"
 
 #include <dlfcn.h>
-#include <link.h>
 
 #include <algorithm>
-#include <fstream>
-#include <sstream>
 #include <unordered_set>
 
 #include "core/system/file.hpp"
 #include "plugins/manifest.hpp"
+#include "plugins/probe.hpp"
 
 namespace ironpickle::internal {
 namespace {
@@ -79,42 +77,26 @@ std::string tie_to_build(const Linkage& linkage, const std::vector<std::size_t>&
   return tie;
 }
 
-/// The path of the file that is mapped at an address. If that file has been replaced since, the
-/// kernel adds " (deleted)", and so the path opens nothing.
-std::string file_mapped_at(const void* pointer) {
-  const auto address = reinterpret_cast<std::uintptr_t>(pointer);
-  std::ifstream maps("/proc/self/maps");
-  for (std::string line; std::getline(maps, line);) {
-    std::uintptr_t start = 0;
-    std::uintptr_t end = 0;
-    char dash = 0;
-    std::istringstream(line) >> std::hex >> start >> dash >> end;
-    if (start <= address && address < end)
-      return line.substr(std::min(line.find('/'), line.size()));
-  }
-  return "";
-}
-
 bool is_in_process(const Member& member) {
   const std::string name = soname_of(member);
   void* handle = dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
   if (handle == nullptr) return false;
-  const link_map* loaded = nullptr;
-  dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&loaded));
   const bool serves =
-      must_be_alone(member) || try_read_file(file_mapped_at(loaded->l_ld)) == member.file.bytes();
+      must_be_alone(member) || try_read_file(running_file(name)) == member.file.bytes();
   if (!serves) dlclose(handle);  // Otherwise this handle keeps it loaded.
   return serves;
 }
 
 }  // namespace
 
-std::vector<bool> shared_members(const Linkage& linkage) {
+std::vector<bool> shared_members(const Linkage& linkage, PackageKind kind) {
   const std::vector<Member>& members = linkage.members();
   std::vector<std::size_t> roots;
   std::vector<bool> wanted(members.size());
   for (std::size_t index = 1; index < members.size(); ++index) {
-    if (!members[index].chosen && !holds_threads_or_static_tls(members[index])) continue;
+    const bool is_root = kind == PackageKind::foreign || members[index].chosen ||
+                         holds_threads_or_static_tls(members[index]);
+    if (!is_root) continue;
     roots.push_back(index);
     for (const std::size_t linked : linkage.reached_from(index)) wanted[linked] = linked != 0;
   }
@@ -129,6 +111,7 @@ std::vector<bool> shared_members(const Linkage& linkage) {
                       ". Take it off the share list.");
     }
   }
+  shared[0] = kind == PackageKind::foreign && std::ranges::count(shared, false) == 1;
   return shared;
 }
 

@@ -9,6 +9,9 @@
 // that calls into the plugin, or has a variable in common with it, would go on using the first
 // build's. Such a library stays private, and naming it in `share` is an error.
 //
+// Foreign code was written for the dynamic loader, which gives a process one copy of each file. So
+// all that can be shared of it is: two extension modules may keep their state in a third library.
+//
 // Only `share` is written in the package. The rest is decided from the libraries themselves, by
 // whoever loads them, and so changes no digest.
 #pragma once
@@ -18,7 +21,7 @@
 namespace ironpickle::internal {
 
 /// One flag for each member. Throws LoadError if one that was chosen cannot be shared.
-std::vector<bool> shared_members(const Linkage& linkage);
+std::vector<bool> shared_members(const Linkage& linkage, PackageKind kind);
 
 /// LLVM's and Intel's OpenMP runtimes end the process if they find a second copy of themselves. So
 /// a copy keeps its soname for others to find, and any build that is loaded serves in its place.

@@ -14,12 +14,13 @@ from ironpickle._base.errors import (
     VersionWarning,
 )
 from ironpickle._base.stored_names import stored_as as _stored_as
-from ironpickle._compiled.compiler import compile_plugin
-from ironpickle._compiled.extensions import (
+from ironpickle._carried.choices import (
+    carry,
     list_registry_pickle_by_value,
     register_pickle_by_value,
     unregister_pickle_by_value,
 )
+from ironpickle._compiled.compiler import compile_plugin
 from ironpickle._compiled.magic import load_ipython_extension as load_ipython_extension
 from ironpickle._files.archive import Archive, CodeInfo, TensorInfo, TypeInfo, restore
 from ironpickle._files.archive import open as open
@@ -63,6 +64,7 @@ __all__ = [
     "TrustError",
     "TypeInfo",
     "VersionWarning",
+    "carry",
     "compile_plugin",
     "dump",
     "dumps",

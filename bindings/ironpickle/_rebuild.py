@@ -7,8 +7,8 @@ import importlib
 import sys
 
 from ironpickle._base.rebuilders import array, finish, known, make, shell
-from ironpickle._compiled.extensions import find as attribute
-from ironpickle._compiled.extensions import receive as extension
+from ironpickle._carried.extensions import receive as extension
+from ironpickle._carried.finder import find as attribute
 from ironpickle._messages.unpickler import load_call as load
 from ironpickle._messages.unpickler import load_with
 from ironpickle._objects.classes import NativeMeta, Object, native_class
@@ -48,7 +48,7 @@ _STORED_MODULES = {
     "_connection": "_workers.connection",
     "_containers": "_objects.containers",
     "_dispatch": "_kinds.registered",
-    "_extensions": "_compiled.extensions",
+    "_extensions": "_carried.choices",
     "_install": "_workers.install",
     "_layer": "_objects.layer",
     "_magic": "_compiled.magic",

@@ -1,10 +1,13 @@
 """Whose a module is: the standard library's, an installed distribution's, or the user's own."""
 
+import contextlib
 import functools
 import os
 import sys
 import sysconfig
 import threading
+from importlib.machinery import ModuleSpec
+from pathlib import Path
 
 _STANDARD = sysconfig.get_path("stdlib") + os.sep
 SITE_FOLDERS = {"site-packages", "dist-packages"}
@@ -49,8 +52,45 @@ def _origin_of(name: object) -> str:
     return _origin_at(spec.origin or next(iter(spec.submodule_search_locations or ()), ""))
 
 
+def is_users_spec(spec: ModuleSpec) -> bool:
+    """The module need not be imported. A namespace package must be the user's throughout."""
+    return _origins_of(spec) == {"user"}
+
+
+def is_standard_spec(spec: ModuleSpec) -> bool:
+    return _origins_of(spec) == {"standard"}
+
+
+def _origins_of(spec: ModuleSpec) -> set[str]:
+    if not spec.has_location and spec.origin in ("built-in", "frozen"):
+        return {"standard"}
+    return set(
+        map(_origin_at, [spec.origin] if spec.origin else spec.submodule_search_locations or ())
+    )
+
+
 @functools.lru_cache(4096)
 def _origin_at(path: str) -> str:
-    if not SITE_FOLDERS.isdisjoint(path.split(os.sep)):  # noqa: PTH206
+    if place_in_distribution(Path(path)):
         return "installed"
     return "standard" if path.startswith(_STANDARD) else "user"
+
+
+def place_in_distribution(file: Path) -> Path | None:
+    """Its path inside site-packages, or inside a folder that `pip install --target` has filled."""
+    for folder in file.parents:
+        if folder.name in SITE_FOLDERS:
+            return file.relative_to(folder)
+        if str(folder) in sys.path and file.relative_to(folder).parts[0] in _listed_in(folder):
+            return file.relative_to(folder)
+    return None
+
+
+@functools.lru_cache(64)
+def _listed_in(folder: Path) -> set[str]:
+    names = set()
+    with contextlib.suppress(OSError):
+        for record in folder.glob("*.dist-info/RECORD"):
+            lines = record.read_text(errors="replace").splitlines()
+            names |= {line.partition(",")[0].partition("/")[0] for line in lines}
+    return names

@@ -65,6 +65,14 @@ def class_with(class_id: str) -> type | None:
     return found
 
 
+def forget_classes(is_outdated: Callable[[type], bool]) -> None:
+    """A message that has one of these received classes will make it anew."""
+    with _stock._DYNAMIC_CLASS_TRACKER_LOCK:
+        for class_id, cls in list(_stock._DYNAMIC_CLASS_TRACKER_BY_ID.items()):
+            if not is_own_class(cls) and is_outdated(cls):
+                del _stock._DYNAMIC_CLASS_TRACKER_BY_ID[class_id]
+
+
 def reduce_builtin_class(cls: type) -> Any:
     """For a class such as `NoneType`, which no module holds. None for any other."""
     if cls in _stock._BUILTIN_TYPE_NAMES:

@@ -22,6 +22,8 @@ def _reduce_class(cls: type, session: Session) -> Any:
     session.manifest.definitions.append(cls)
     if session.goes_by_reference(cls):
         return session.manifest.refer_to(cls) or NotImplemented
+    if unlisted := session.manifest.refer_to_unlisted(cls):
+        return unlisted
     if _native.is_compiled(cls):
         return stock.reduce_builtin_class(cls) or foreign.reduce_hidden_class(cls, session)
     connection = session.destination.connection

@@ -36,8 +36,10 @@ def _by_value(function: types.FunctionType, session: Session) -> Any:
     read = lazy_imports.read(own, names)
     imports = submodules.needed_by(function, read, mentions)
     scope = functions.scope_for(own)
+    imports += session.manifest.add_code(mentions.imports, scope.get("__package__"), mentions.words)
     owner = libraries.owner_of(own)
     if owner and not libraries.reads_changed_setting(owner, function.__code__, read):
+        session.manifest.carry(owner)
         library = libraries.reference_to(owner, scope, read)
         return functions.reduce(function, library, {}, imports, more)
     if not (SCOPE_BUILTINS.isdisjoint(names) and SCOPE_ATTRIBUTES.isdisjoint(mentions.words)):

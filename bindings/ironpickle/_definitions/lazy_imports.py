@@ -10,6 +10,7 @@ from typing import Any
 from ironpickle._base import stock, versions
 from ironpickle._base.envelope import Call
 from ironpickle._base.rebuilders import made, make, rebuilder
+from ironpickle._carried.imports import Imports, Statement
 from ironpickle._reducing.dispatch import reducer
 from ironpickle._reducing.session import Session
 
@@ -36,7 +37,9 @@ def _settled(obj: Any) -> Any:
 
 @reducer(*versions.LAZY_IMPORT)
 def _reduce_import(lazy: object, session: Session) -> Any:
-    return made("lazy_import", *map(stock.copied, versions.target_of(lazy)))
+    module, attribute = versions.target_of(lazy)
+    session.manifest.add_code(Imports((Statement(module, (attribute,)),)), None, ())
+    return made("lazy_import", stock.copied(module), stock.copied(attribute))
 
 
 @rebuilder("lazy_import")

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from ironpickle._base import versions
 from ironpickle._base.envelope import Call
 from ironpickle._base.rebuilders import make, rebuilder
+from ironpickle._carried.imports import Imports, in_code
 from ironpickle._definitions import lazy_imports
 from ironpickle._definitions.bytecode import code_in, words_in
 
@@ -28,13 +29,14 @@ class Mentions(NamedTuple):
     words: tuple[str, ...]
     # The last name in the first argument of each `getattr` whose second is not a constant.
     searched: frozenset[str]
+    imports: Imports
 
 
 def mentions_in(code: types.CodeType) -> Mentions:
     parts = [one for one in code_in(code) if "getattr" in one.co_names]
     searched = frozenset(name for part in parts for name in _searched_in(part))
     words = _words_of(words_in(code, with_locals=False))
-    return Mentions(tuple(dict.fromkeys(words)), searched)
+    return Mentions(tuple(dict.fromkeys(words)), searched, in_code(code_in(code)))
 
 
 def _searched_in(code: types.CodeType) -> Iterator[str]:

@@ -75,5 +75,4 @@ def _as_plain(
     if section is not None and session.has_learnt_of_graph():
         return _as_plain(obj, destination, session)
     # Only a pickle can carry an extension module, which a native object's class may be from.
-    has_extension = any(one.kind == "extension" for one in session.manifest.compiled())
-    return session, None if has_extension else section
+    return session, None if session.manifest.parcels() else section

@@ -1,5 +1,6 @@
 """Anybody's pybind11 and nanobind classes: their subclasses, instances, functions and enums."""
 
+import itertools
 import sys
 import types
 from collections.abc import Callable, Iterator
@@ -10,6 +11,7 @@ from ironpickle._base import stock
 from ironpickle._base.errors import LoadError, SaveError
 from ironpickle._base.mixed_errors import also
 from ironpickle._base.rebuilders import made, rebuilder, set_attributes, then
+from ironpickle._carried.extensions import modules_named
 from ironpickle._reducing.dispatch import Family, Reducer, finder, pickles_itself, reducer
 from ironpickle._reducing.session import Session
 
@@ -215,13 +217,14 @@ def _reduce_function(function: Any, session: Session) -> Any:
     """Its qualified name does not tell where it is, so its module is searched."""
     function = _unwrapped(function)
     module = sys.modules.get(function.__module__)
-    holders: list[Any] = [module] if module else []
-    for holder in holders:
-        if _unwrapped(getattr(holder, function.__name__, None)) is function:
-            return getattr, (holder, function.__name__)
-        holders += [
-            one for one in vars(holder).values() if isinstance(one, type) and one not in holders
-        ]
+    for home in itertools.chain([module] if module else [], modules_named(function.__module__)):
+        holders: list[Any] = [home]
+        for holder in holders:
+            if _unwrapped(getattr(holder, function.__name__, None)) is function:
+                return getattr, (holder, function.__name__)
+            holders += [
+                one for one in vars(holder).values() if isinstance(one, type) and one not in holders
+            ]
     raise SaveError(
         f"cannot save the native function {function.__name__!r}: no module has it by name. Send a "
         "Python function that gets it on the receiver."

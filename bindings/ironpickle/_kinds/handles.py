@@ -7,6 +7,7 @@ from typing import Any
 
 from ironpickle._base import stock
 from ironpickle._base.errors import SaveError
+from ironpickle._carried.extensions import is_compiled
 from ironpickle._reducing.dispatch import reducer
 from ironpickle._reducing.session import Session
 
@@ -25,4 +26,6 @@ def _reduce_text_file(file: io.TextIOWrapper, session: Session) -> Any:
 def _reduce_module(module: types.ModuleType, session: Session) -> Any:
     if type(module) is not types.ModuleType and sys.modules.get(module.__name__) is not module:
         return NotImplemented
-    return session.manifest.refer_to(module) or stock.reducers[types.ModuleType](module)
+    is_copied = module.__name__ in sys.modules and not stock.goes_by_reference(module)
+    reduced = None if is_copied and not is_compiled(module) else session.manifest.refer_to(module)
+    return reduced or stock.reducers[types.ModuleType](module)

@@ -18,7 +18,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ironpickle._base import adapters, distributions, stock
-from ironpickle._compiled import extensions
+from ironpickle._carried.imports import prefixes_of
 from ironpickle._definitions import bytecode
 from ironpickle._reducing.session import Session
 
@@ -85,6 +85,7 @@ def imports_of(session: Session) -> tuple[set[str], set[str]]:
     """The modules that the load must import, and those that only its functions do."""
     needed: set[str] = set()
     optional: set[str] = set()
+    carried = {one.name for one in session.manifest.parcels()}
     for cls, plan in session.plans.items():
         needed.update(adapters.of(cls) if plan and plan.reducer else ())
     for _, one in session.memo.copy().values():
@@ -92,7 +93,11 @@ def imports_of(session: Session) -> tuple[set[str], set[str]]:
             optional |= bytecode.names_with(one, "IMPORT_NAME")
         elif issubclass(type(one), type | types.FunctionType | types.ModuleType):
             home = one.__name__ if isinstance(one, types.ModuleType) else one.__module__
-            if type(home) is str and stock.goes_by_reference(one) and not extensions.owner_of(home):
+            if (
+                type(home) is str
+                and stock.goes_by_reference(one)
+                and carried.isdisjoint(prefixes_of(home))
+            ):
                 needed.add(home)
     return needed, optional - needed
 

@@ -17,7 +17,7 @@ from ironpickle import _native
 from ironpickle._base import envelope
 from ironpickle._base.rebuilders import Loading
 from ironpickle._base.stored_names import REBUILD, stored_as
-from ironpickle._compiled import extensions
+from ironpickle._carried import finder
 from ironpickle._definitions import updates
 from ironpickle._messages import environment, late_keys, requirements, streams
 from ironpickle._messages.installation import installation
@@ -45,8 +45,8 @@ class _Binding:
                 return functools.partial(function, outer=self.loading)
             if name == "plugin" and self.loading.prefer_local_plugins:
                 return functools.partial(classes.rebuild_plugin, prefer_local_plugins=True)
-        if extensions.owner_of(module):
-            return extensions.find(module, name)
+        if finder.is_offered(module):
+            return finder.find(module, name)
         return super().find_class(module, name)  # type: ignore[misc]
 
     def run(self, loading: Loading, needed: bytes) -> Any:

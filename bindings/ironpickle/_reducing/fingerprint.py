@@ -22,6 +22,7 @@ import numpy
 
 from ironpickle import _native
 from ironpickle._base import stock
+from ironpickle._carried import extensions
 from ironpickle._reducing.destination import Destination
 from ironpickle._reducing.session import Session, Weight
 
@@ -91,6 +92,8 @@ class _Describer:
         is_module = issubclass(type(obj), types.ModuleType)
         if stock.goes_by_reference(obj):
             return obj.__name__ if is_module else f"{obj.__module__}:{obj.__qualname__}"
+        if is_module and extensions.is_compiled(obj):
+            return obj.__file__
         if is_module:
             return {name: one for name, one in vars(obj).items() if name != "__builtins__"}
         if type(obj) is types.FunctionType:

@@ -98,11 +98,23 @@ class Session(pickle.Pickler):
         if (is_class := issubclass(cls, type)) or cls is types.FunctionType:
             return self.plans.setdefault(cls, plans.for_definitions(reducer, is_class))
         plan = plans.plan_for(obj, reducer, self.destination)
+        if cls.__reduce__ is not object.__reduce__ or cls.__reduce_ex__ is not object.__reduce_ex__:
+            plan = self._with_home(obj, plan)
         borrowed = self.lessons.borrowed.values() if self.earlier else ()
         if owned.has_instances(cls) or any(type(one) is cls for one, _, _ in borrowed):
-            plan = (plan or Plan(None))._replace(reducer=functools.partial(_reduce_owned, reducer))
+            plan = plan or Plan(None)
+            plan = plan._replace(reducer=functools.partial(_reduce_owned, plan.reducer))
         self.plans[cls] = plan = plan or (Plan(None) if self.overrides_all else None)
         return plan
+
+    def _with_home(self, obj: object, plan: Plan | None) -> Plan | None:
+        """An object may reduce to its name. Pickle then writes its module's without telling us."""
+        home = _home_of(obj)
+        if home == type(obj).__module__:
+            self.manifest.carry(home)
+            return plan
+        plan = plan or Plan(None)
+        return plan._replace(reducer=functools.partial(_reduce_named, plan.reducer))
 
     def reduce(self, obj: object) -> Any:
         """Our reduction, or NotImplemented."""
@@ -176,12 +188,29 @@ class Session(pickle.Pickler):
         return False
 
 
+def _home_of(obj: object) -> str:
+    try:
+        home = object.__getattribute__(obj, "__module__")
+    except (AttributeError, TypeError):
+        home = None
+    return home if type(home) is str else type(obj).__module__
+
+
+def _reduce_named(reducer: Reducer | None, obj: Any, session: Session) -> Any:
+    reduced = reducer(obj, session) if reducer else NotImplemented
+    if reduced is NotImplemented or type(reduced) is str:
+        session.manifest.carry(_home_of(obj))
+    return reduced
+
+
 def _reduce_owned(reducer: Reducer | None, obj: Any, session: Session) -> Any:
     if session.earlier and (borrowed := session.lessons.borrowed.get(id(obj))):
+        session.manifest.carry(borrowed[1][0])
         return owned.refer_to(*borrowed)
     home = owned.home_by_identity(obj)
     if home is None:
         return reducer(obj, session) if reducer else NotImplemented
+    session.manifest.carry(home[0])
     if owned.is_logger(obj):
         return owned.refer_to(obj, home, {})
     copy = reducer(obj, session) if reducer else NotImplemented

@@ -23,6 +23,7 @@ from ironpickle import _native
 from ironpickle._base import envelope, rebuilders
 from ironpickle._base.errors import CorruptError, LoadError, SaveError
 from ironpickle._base.rebuilders import Loading
+from ironpickle._carried.finder import finder
 from ironpickle._definitions import updates
 from ironpickle._messages import unpickler, writer
 from ironpickle._reducing.destination import Destination
@@ -77,21 +78,21 @@ class _Pickle:
         return rebuilders.known, (self._ledger.number_of(cls),)
 
     def finish(self, header: bytes, delivered: set[Entry]) -> bytes:
-        """Leaves out the compiled code that is delivered, and adds its own to that."""
+        """Leaves out the carried code that is delivered, and adds its own to that."""
         session = self.session
         if not (self.added or session.needs_container()):
             return b"".join([header, *writer.as_bare_parts(session)])
-        compiled = session.manifest.compiled()
+        carried = session.manifest.carried()
         session.manifest.leave_out(frozenset(delivered))
         section = writer.python_section(session)
         data = session.native.finish(section, False, header + envelope.prefix(5), envelope.SUFFIX)
-        delivered.update(compiled)
+        delivered.update(carried)
         return data[0]
 
     def adds(self) -> bool:
         if self.added or not self.session.needs_container():
             return bool(self.added)
-        return not self._ledger.compiled.issuperset(self.session.manifest.compiled())
+        return not self._ledger.delivered.issuperset(self.session.manifest.carried())
 
 
 class _End:
@@ -142,7 +143,8 @@ class Encoder(_End):
                 if ledger.count > _MOST_DEFINITIONS or len(ledger.groups) > _MOST_DEFINITIONS:
                     ledger = self._ledger = Ledger()
                 bundle = ledger.bundles.get((obj,)) if issubclass(type(obj), type) else None
-                if bundle and not bundle.part.has_weak_references and bundle.is_unchanged():
+                is_simple = bundle and not bundle.part.has_weak_references
+                if bundle and is_simple and bundle.is_unchanged() and ledger.has_same_modules():
                     return _header(ledger, _NUMBER) + _naming(ledger.numbers[obj], bundle)
                 return _encode(obj, ledger)
             finally:
@@ -172,6 +174,8 @@ def _naming(number: int, bundle: Bundle) -> bytes:
 def _encode(obj: object, ledger: Ledger) -> bytes:
     value = _Pickle(ledger, obj, None)
     if roots := tuple(value.classes):
+        if not ledger.has_same_modules():
+            ledger.forget_classes()
         bundle = ledger.bundle_for(roots)
         part = bundle.part
         if part.weak_targets.isdisjoint(part.has) and not part.is_tied_to_pickle(
@@ -187,8 +191,8 @@ def _encode(obj: object, ledger: Ledger) -> bytes:
                 return data
         value = _Pickle(ledger, obj, ())
     if not value.adds():
-        return value.finish(_header(ledger, _PICKLE), ledger.compiled)
-    delivered = set(ledger.compiled)
+        return value.finish(_header(ledger, _PICKLE), ledger.delivered)
+    delivered = set(ledger.delivered)
     data = value.finish(_header(ledger, _ADDS), delivered)
     _commit(ledger, [value], delivered)
     return data
@@ -197,8 +201,8 @@ def _encode(obj: object, ledger: Ledger) -> bytes:
 def _encode_apart(value: _Pickle, bundle: Bundle, ledger: Ledger) -> bytes:
     slots = _naming(len(bundle.groups), bundle)
     if not value.adds() and ledger.has(bundle):
-        return value.finish(_header(ledger, _USES) + slots, ledger.compiled)
-    pickles, delivered = [value], set(ledger.compiled)
+        return value.finish(_header(ledger, _USES) + slots, ledger.delivered)
+    pickles, delivered = [value], set(ledger.delivered)
     pieces = [_header(ledger, _BRINGS), slots]
     earlier: set[type] = set()
     for group in bundle.groups:
@@ -211,12 +215,14 @@ def _encode_apart(value: _Pickle, bundle: Bundle, ledger: Ledger) -> bytes:
         earlier.update(group.classes)
     data = value.finish(b"".join(pieces), delivered)
     _commit(ledger, pickles, delivered)
+    for one in pickles[1:]:
+        ledger.modules |= {it.name: it.digest for it in one.session.manifest.offered()}
     return data
 
 
 def _commit(ledger: Ledger, pickles: list[_Pickle], delivered: set[Entry]) -> None:
     ledger.generation += 1
-    ledger.compiled = delivered
+    ledger.delivered = delivered
     for one in pickles:
         ledger.code |= {id(code): (code, number) for number, code in one.added.items()}
 
@@ -241,6 +247,7 @@ class Decoder(_End):
         self._known: dict[int, object] = {}
         self._slots: dict[bytes, _Slot] = {}
         self._changes = 0
+        self._withdrawals = finder.withdrawals
         # For each list of slots that a message has named: their snapshots, joined.
         self._snapshots: dict[bytes, snapshots.Snapshot | None] = {}
         # For each message that is just a class: the snapshot of its slots, and the class.
@@ -248,6 +255,8 @@ class Decoder(_End):
 
     def loads(self, data: Any, /, *, device: str | None = None) -> Any:
         """Raises LoadError if a message that this one needs has not been loaded."""
+        if self._withdrawals != finder.withdrawals:
+            self._doubt_classes()
         if type(data) is bytes and len(data) < _SHORT and (answer := self._answers.get(data)):
             objects, referents, cls = answer
             if _native.still_refer_to(objects, referents):
@@ -294,6 +303,13 @@ class Decoder(_End):
                 raise
             finally:
                 self._is_busy = False
+
+    def _doubt_classes(self) -> None:
+        """A message has replaced a carried module, which they may hold parts of."""
+        with self._lock:
+            self._withdrawals = finder.withdrawals
+            self._changes += 1
+            self._snapshots, self._answers = {}, {}
 
     def _decode(self, view: memoryview, kind: int, number: int, loading: Loading) -> Any:
         known = loading.known = self._known

@@ -11,6 +11,7 @@ import os
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from ironpickle._carried import choices
 from ironpickle._definitions import skeletons
 from ironpickle._reducing import fingerprint
 from ironpickle._reducing.manifest import Entry
@@ -81,7 +82,22 @@ class Ledger:
     groups: dict[frozenset[type], Group] = dataclasses.field(default_factory=dict)
     # By the classes that a value refers to. All their groups are those above.
     bundles: dict[Classes, Bundle] = dataclasses.field(default_factory=dict)
-    compiled: set[Entry] = dataclasses.field(default_factory=set)
+    delivered: set[Entry] = dataclasses.field(default_factory=set)
+    # The digests of the modules that travel with the classes' pickles, and why they do.
+    modules: dict[str, str] = dataclasses.field(default_factory=dict)
+    chosen: object = dataclasses.field(default_factory=lambda: choices.chosen)
+
+    def has_same_modules(self) -> bool:
+        if self.chosen is not choices.chosen or not self.modules:
+            return self.chosen is choices.chosen
+        search = choices.Search()
+        now = {one.name: one.digest for name in self.modules for one in search.modules_for(name)}
+        return now == self.modules
+
+    def forget_classes(self) -> None:
+        """Each group keeps its slot, and is sent again."""
+        self.groups = {key: group._replace(digest=-1) for key, group in self.groups.items()}
+        self.bundles, self.modules, self.chosen = {}, {}, choices.chosen
 
     def new_number(self) -> int:
         self.count += 1

@@ -1,7 +1,11 @@
 // Plugins and packages, as Python sees them.
+#include <pybind11/functional.h>
 #include <pybind11/operators.h>
 #include <pybind11/stl.h>
 #include <pybind11/stl/filesystem.h>
+
+#include <algorithm>
+#include <set>
 
 #include "bindings/native/classes/bind.hpp"
 #include "bindings/native/interpreter/gil.hpp"
@@ -10,6 +14,7 @@
 #include "plugins/cache.hpp"
 #include "plugins/loader.hpp"
 #include "plugins/packer.hpp"
+#include "plugins/search.hpp"
 #include "reflect/byte_string.hpp"
 
 namespace ironpickle::python {
@@ -34,22 +39,44 @@ Plugin admit_plugin(std::string_view name, std::string_view digest, std::string_
       *admit({&code, 1}, {.trust = Trust::all(), .prefer_local_plugins = prefer_local})[0]);
 }
 
-/// The digest and the package of an extension module's file, with its private libraries.
-py::tuple pack_extension(const std::filesystem::path& path) {
-  const std::vector<Packed> packed = pack({path.string(), {}, {}});
+/// The digest and the package of a library that is no plugin, with its private libraries.
+py::tuple pack_library(const std::filesystem::path& path, const Stays& stays) {
+  const std::vector<Packed> packed = pack({path.string(), {}, {}}, Cpus::each, stays);
   if (packed.size() != 1)
     throw SaveError("cannot carry " + path.string() +
                     ", because it links a plugin. Install it on the worker.");
   return py::make_tuple(packed[0].digest, py::bytes(packed[0].bytes));
 }
 
-/// Loads the libraries, and returns the path that Python must import the module from.
-std::filesystem::path load_extension(const std::string& name, const std::string& digest,
-                                     std::string package) {
+/// Loads such a package, and returns the path of its main library.
+std::filesystem::path load_library(const std::string& name, const std::string& digest,
+                                   std::string package) {
   if (digest_of(package) != digest)
-    throw_corrupt("the module " + quote(name) + " does not match its digest");
-  check_package(package, "the module " + quote(name), PackageKind::extension);
-  return load_package(std::move(package), digest, name, PackageKind::extension).main_path;
+    throw_corrupt("the library " + quote(name) + " does not match its digest");
+  check_package(package, "the library " + quote(name), PackageKind::foreign);
+  return load_package(std::move(package), digest, name, PackageKind::foreign).main_path;
+}
+
+std::optional<std::filesystem::path> file_of_loaded(const std::filesystem::path& name) {
+  const std::string file = running_file(name);
+  return file.empty() ? std::nullopt : std::optional<std::filesystem::path>(file);
+}
+
+/// The paths of the loaded libraries that link one of these.
+std::vector<std::filesystem::path> libraries_linking(const std::set<std::string>& names) {
+  std::vector<std::filesystem::path> found;
+  for (const auto& [name, links] : loaded_libraries()) {
+    if (std::ranges::any_of(links, [&](const auto& one) { return names.contains(one); }))
+      found.emplace_back(name);
+  }
+  return found;
+}
+
+/// The path of a sealed file in memory, which lasts as long as the process.
+std::string keep_in_memory(const std::string& name, std::string_view bytes) {
+  Descriptor file = make_memory_file("ironpickle:" + name);
+  fill_and_seal(file, bytes);
+  return "/proc/self/fd/" + std::to_string(file.release());
 }
 
 }  // namespace
@@ -73,8 +100,13 @@ void bind_plugins(py::module_& module) {
                                          .share = std::move(share)});
              });
   module.def("admit_plugin", admit_plugin);
-  module.def("pack_extension", pack_extension);
-  module.def("load_extension", load_extension);
+  module.def("pack_library", pack_library);
+  module.def("load_library", load_library);
+  module.def("running_file", file_of_loaded);
+  module.def("libraries_linking", libraries_linking);
+  module.def("library_loads", library_loads);
+  module.def("is_system_folder", is_system_folder);
+  module.def("keep_in_memory", keep_in_memory);
   module.def("cache_folder", cache_folder);
 }
 

@@ -1,5 +1,6 @@
 """Programs, in Paddle's own format: those of `load_inference_model`, and of `paddle.jit.load`."""
 
+import re
 import tempfile
 import weakref
 from collections.abc import Iterator
@@ -44,7 +45,7 @@ def reduce_program(program: paddle.pir.Program, session: Session) -> Any:
             parameters[name] = dense.unallocated(paddle.float32, [], name)
         parameters[name].get_tensor()._share_data_with(variable.get_tensor())
     identities = scopes.identities_of(name for _, _, name in _variables_in(program))
-    reduced = made("paddle.program", _text_of(program), parameters, identities)
+    reduced = made("paddle.program", _text_of(program, session), parameters, identities)
     attributes = vars(program).copy()
     if (
         "lr_var" in attributes
@@ -88,10 +89,12 @@ def _variables_in(program: paddle.pir.Program) -> Iterator[tuple[Any, str, str]]
                 yield operation, attribute, operation.str_attr(attribute)
 
 
-def _text_of(program: paddle.pir.Program) -> bytes:
+def _text_of(program: paddle.pir.Program, session: Session) -> bytes:
     with tempfile.NamedTemporaryFile(suffix=".json") as file:
         core.serialize_pir_program(program, file.name)
-        return Path(file.name).read_bytes()
+        text = Path(file.name).read_bytes()
+    session.manifest.add_operators({one.decode() for one in re.findall(rb"custom_op\.(\w+)", text)})
+    return text
 
 
 def reduce_value(value: paddle.pir.Value, session: Session) -> Any:
@@ -124,7 +127,7 @@ def reduce_holder(holder: _PirProgramHolder, session: Session) -> Any:
     positions = {
         name: [_position_of(value, program) for value in state.pop(name)] for name in _VALUE_LISTS
     }
-    return made("paddle.holder", _text_of(program), positions, state)
+    return made("paddle.holder", _text_of(program, session), positions, state)
 
 
 @rebuilder("paddle.holder")

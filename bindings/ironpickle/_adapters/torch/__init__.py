@@ -12,6 +12,7 @@ from ironpickle._adapters.torch import (
     graphs,
     modules,
     names,
+    operators,
     scopes,
     scripted,
     tensors,
@@ -19,7 +20,7 @@ from ironpickle._adapters.torch import (
 from ironpickle._reducing.dispatch import Reducer
 from ironpickle._reducing.session import Session
 
-__all__ = ["closures", "members", "reduce_function", "reducer_for", "values_of"]
+__all__ = ["closures", "members", "operators", "reduce_function", "reducer_for", "values_of"]
 
 scopes.teach_compiler()
 values_of = tensors.values_of

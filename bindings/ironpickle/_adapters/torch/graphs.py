@@ -32,7 +32,9 @@ def _reduce(module: Any, session: Session) -> Any:
     cls = next(one for one in own.__mro__ if not one.__qualname__.endswith(".GraphModuleImpl"))
     state = {name: one for name, one in vars(module).items() if name not in _DERIVED}
     program = [_describe(node) for node in module.graph.nodes], module.graph._codegen
-    blank = made("torch.module", cls)
+    targets = [target for _, _, target, *_ in program[0] if isinstance(target, str)]
+    namespaces = {one.split(".")[1] for one in targets if one.startswith("ops.")}
+    blank = session.manifest.after_operators(made("torch.module", cls), namespaces)
     return then(blank, "torch.graph", own.__name__, *program, state, hooks.next_id(state))
 
 

@@ -23,15 +23,19 @@ def reducer_for(cls: type) -> Reducer | None:
     if cls in (torch.finfo, torch.iinfo):
         return lambda obj, session: (cls, (getattr(torch, obj.dtype),))
     if issubclass(cls, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
-        return lambda obj, session: made("torch.name", f"ops.{obj}")
+        return lambda obj, session: _reduce_operator(str(obj), session)
     if cls.__name__ in _REMEDIES:
         return _refuse
     return None
 
 
-@reducer(torch._ops._OpNamespace)
+@reducer(torch._ops._OpNamespace, subclasses=True)
 def _reduce_operators(namespace: Any, session: Session) -> Any:
-    return made("torch.name", f"ops.{namespace.name}")
+    return _reduce_operator(namespace.name, session)
+
+
+def _reduce_operator(name: str, session: Session) -> Any:
+    return session.manifest.after_operators(made("torch.name", f"ops.{name}"), name.split(".")[:1])
 
 
 @rebuilder("torch.name")

@@ -1,16 +1,20 @@
 """TorchScript. The code goes as torch's own archive, and the tensors beside it."""
 
 import copy
+import io
 import operator
+import re
+import zipfile
 from typing import Any
 
 import torch
 from torch.jit._recursive import wrap_cpp_module
 from torch.utils import _pytree
 
-from ironpickle._adapters.torch import memory
+from ironpickle._adapters.torch import memory, operators
 from ironpickle._base.errors import SaveError
 from ironpickle._base.rebuilders import Loading, made, rebuilder, then
+from ironpickle._carried import operators as carried_operators
 from ironpickle._reducing.dispatch import Reducer
 from ironpickle._reducing.session import Session
 
@@ -19,7 +23,7 @@ def reducer_for(cls: type) -> Reducer | None:
     if issubclass(cls, torch.jit.ScriptModule):
         return _reduce_module
     if cls is torch.jit.ScriptFunction:
-        return lambda function, session: made("torch.script", _archive_of(function))
+        return _reduce_code
     if cls is torch.ScriptMethod:
         return lambda method, session: (getattr, (wrap_cpp_module(method.owner), method.name))
     return None
@@ -30,7 +34,7 @@ def _reduce_module(module: Any, session: Session) -> Any:
     shell = _without_tensors(module._c, "", attributes)
     for path, part in module.named_modules():
         attributes += [(path, name, value) for name, value in _python_attributes(part).items()]
-    return then(made("torch.script", _archive_of(shell)), "torch.script.state", attributes)
+    return then(_reduce_code(shell, session), "torch.script.state", attributes)
 
 
 def _without_tensors(module: Any, path: str, taken: list[tuple[str, str, Any]]) -> Any:
@@ -71,6 +75,15 @@ def _python_attributes(module: Any) -> dict[str, Any]:
     }
 
 
+def _reduce_code(script: Any, session: Session) -> Any:
+    archive, namespaces = _archive_of(script), set()
+    if carried_operators.may_exist():
+        with zipfile.ZipFile(io.BytesIO(archive)) as files:
+            code = b"".join(files.read(name) for name in files.namelist() if name.endswith(".py"))
+        namespaces = {one.decode() for one in re.findall(rb"\bops\.(\w+)\.", code)}
+    return session.manifest.after_operators(made("torch.script", archive), namespaces)
+
+
 def _archive_of(script: Any) -> bytes:
     try:
         archive: bytes = script.save_to_buffer()
@@ -85,6 +98,7 @@ def _archive_of(script: Any) -> bytes:
 @rebuilder("torch.script", takes_loading=True)
 def _rebuild_script(loading: Loading, archive: bytes) -> Any:
     """As `torch.jit.load` does, without its warning, which the receiver can do nothing about."""
+    operators.activate_all()
     name = loading.device
     device, unit = name and memory.device_named(name), torch._C.CompilationUnit()
     return wrap_cpp_module(torch._C.import_ir_module_from_buffer(unit, archive, device, {}, False))
