@@ -53,7 +53,7 @@ class Explanation:
         carried = [
             Tree(
                 f"{_GROUPS[kind]} ({len(group)})  {in_units(sum(one.size for one in group))}",
-                [*map(_part_tree, group)],
+                _trees_of(group),
             )
             for kind, group in groups.items()
             if group
@@ -81,8 +81,16 @@ class Explanation:
         return {one.name: TensorInfo(one.dtype, one.shape, one.size) for one in tensors}
 
 
-def _part_tree(part: PartInfo) -> Tree:
-    return Tree(f"{part.name}  {in_units(part.size)}  {part.digest}".rstrip(), text=part.source)
+def _trees_of(group: list[PartInfo]) -> list[Tree]:
+    """The closures of one function share a line."""
+    sizes: dict[PartInfo, list[int]] = {}
+    for part in group:
+        sizes.setdefault(part._replace(size=0), []).append(part.size)
+    trees = []
+    for part, each in sizes.items():
+        name = f"{part.name} ({len(each)})" if len(each) > 1 else part.name
+        trees.append(Tree(f"{name}  {in_units(sum(each))}  {part.digest}".rstrip(), [], part.source))
+    return trees
 
 
 def explain(obj: object) -> Explanation:

@@ -6,6 +6,7 @@ a large global. A definition inside it is listed apart, unless it is a method or
 """
 
 import dataclasses
+import functools
 import textwrap
 from typing import IO, NamedTuple
 
@@ -104,5 +105,11 @@ def _completed_by(call: Call) -> _Definition | None:
 def _sources_of(code: object) -> list[str]:
     match code:
         case Call(args=("code", _, str(text))) if text and code.function == _MAKE:
-            return [textwrap.dedent(text).rstrip()]
+            return [_dedented(text)]
     return []
+
+
+@functools.lru_cache(64)
+def _dedented(text: str) -> str:
+    """Many closures may have one text."""
+    return textwrap.dedent(text).rstrip()

@@ -60,7 +60,9 @@ def missing(error: ModuleNotFoundError, text: bytes) -> Exception:
     holder = max(holders, key=lambda one: len(one.module), default=None)
     absent = [one for one in needed if not is_found(one.module)]
     start = f"the data needs the module {error.name!r}, which this process cannot import."
-    if holder is None:
+    if error.name is None:  # A library has raised it, with advice of its own.
+        lines = [f"the data needs a module that this process cannot import: {error}"]
+    elif holder is None:
         lines = [f"{start} Install it here. If it is your own, {_carry([name.partition('.')[0]])}"]
     elif holder in absent:
         lines = []

@@ -119,6 +119,13 @@ def test_the_report_shows_as_a_tree_in_which_text_stays_text(notebook):
     assert not any(bad in text + page for bad in ("\x1b", "\x07", "secret"))
 
 
+def test_the_closures_of_one_function_share_a_line():
+    report = ip.explain([lambda step=step: step for step in range(500)])
+    assert len(report.carries) == 500
+    assert "<lambda> (500)  " in repr(report)
+    assert repr(report).count("lambda step=") == 1
+
+
 def test_the_size_is_that_of_the_message(kit):
     grid = np.ones((100, 100))
     for value in (1, [pytest.approx], [grid, grid.T, grid[:, 0]], np.array([None]), kit):

@@ -342,6 +342,12 @@ def test_values_that_need_only_the_standard_library_name_nothing():
     assert ip.dumps(pytest.approx).count(b"V\\u0021 _pytest:pytest:") == 1
 
 
+def test_a_librarys_own_account_of_a_missing_module_is_kept():
+    raising = b"cbuiltins\nexec\n(Vraise ModuleNotFoundError('get the extra')\ntR."
+    with pytest.raises(ip.LoadError, match=r"cannot import: get the extra$"):
+        ip.loads(raising)
+
+
 def test_a_text_that_looks_like_requirements_is_only_a_text():
     for text in ("! absent:absent:1", "\\u0021 absent:absent:1"):
         assert ip.loads(ip.dumps(text, 0)) == text
