@@ -12,15 +12,18 @@ Its rebuilders' names begin with its own and a dot. A tensor with nothing but pl
 call that rebuilder without trust, so it checks its input, and runs nothing that the input chooses.
 """
 
+import functools
 import importlib
 from types import FunctionType, ModuleType
 from typing import Any
 
 from ironpickle import _native
+from ironpickle._base.stored_names import REBUILD
 
 # By the top-level package of a class or of one of its bases.
 _ADAPTERS = {"torch": "torch", "paddle": "paddle", "keras": "keras", "tensorflow": "keras"}
 NAMES = frozenset(_ADAPTERS.values())
+_PACKAGES = {name: [one for one, its in _ADAPTERS.items() if its == name] for name in NAMES}
 # The distributions that each of those packages is known to come from, the usual one first.
 DISTRIBUTIONS = {
     "torch": ["torch"],
@@ -47,12 +50,23 @@ def is_framework(module: object) -> bool:
 
 
 def reducer_for(cls: type) -> Any:
-    return _ask(cls, "reducer_for", cls)
+    reducer = _ask(cls, "reducer_for", cls)
+    return reducer and functools.partial(_reduce_with, reducer)
+
+
+def _reduce_with(reducer: Any, obj: object, session: Any) -> Any:
+    """A rebuilder's name is all that says, in the pickle, that the load imports its framework."""
+    reduced = reducer(obj, session)
+    if type(reduced) is tuple and reduced[1] and type(name := reduced[1][0]) is str:
+        is_rebuilder = getattr(reduced[0], "__module__", None) == REBUILD
+        for package in _PACKAGES.get(name.partition(".")[0], ()) if is_rebuilder else ():
+            session.manifest.add_import(package)
+    return reduced
 
 
 def reduce_function(function: FunctionType, session: Any) -> Any:
     name = _ADAPTERS.get(_package(function.__globals__.get("__name__")))
-    return name and load(name).reduce_function(function, session)
+    return name and _reduce_with(load(name).reduce_function, function, session)
 
 
 def members(obj: object) -> Any:

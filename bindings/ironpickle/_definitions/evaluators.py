@@ -126,7 +126,7 @@ def scope_for(own: dict[str, Any], read: dict[str, Any], session: Session) -> tu
     """What stands for those globals, and what must be added to it."""
     scope = session.functions.scope_for(own)
     if owner := libraries.owner_of(own):
-        return libraries.reference_to(owner, scope, read), {}
+        return libraries.reference_to(owner, scope, read, session.manifest), {}
     return scope, optional.table(read, session)
 
 

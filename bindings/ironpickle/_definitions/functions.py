@@ -40,7 +40,7 @@ def _by_value(function: types.FunctionType, session: Session) -> Any:
     owner = libraries.owner_of(own)
     if owner and not libraries.reads_changed_setting(owner, function.__code__, read):
         session.manifest.carry(owner)
-        library = libraries.reference_to(owner, scope, read)
+        library = libraries.reference_to(owner, scope, read, session.manifest)
         return functions.reduce(function, library, {}, imports, more)
     if not (SCOPE_BUILTINS.isdisjoint(names) and SCOPE_ATTRIBUTES.isdisjoint(mentions.words)):
         read |= {name: own[name] for name in _LOCATIONS if name in own}

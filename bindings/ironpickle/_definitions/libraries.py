@@ -22,6 +22,7 @@ from ironpickle._base import adapters, origins, stock, versions
 from ironpickle._base.envelope import Call
 from ironpickle._base.rebuilders import make, rebuilder
 from ironpickle._definitions.bytecode import names_with
+from ironpickle._reducing.manifest import Manifest
 
 _CONSTANTS = {type(None), bool, int, float, complex, str, bytes, re.Pattern, logging.Logger}
 _CONTAINERS = {tuple, list, set, frozenset, dict}
@@ -78,9 +79,12 @@ def _constants_of(owner: str) -> dict[str, object]:
     }
 
 
-def reference_to(owner: str, scope: dict[str, Any], read: dict[str, Any]) -> Call:
+def reference_to(
+    owner: str, scope: dict[str, Any], read: dict[str, Any], manifest: Manifest
+) -> Call:
     """It loads as that module's globals, or else as `scope` with what the function reads."""
     has_spares = not origins.is_standard(owner) and _are_simple(read, owner.partition(".")[0])
+    manifest.add_import(owner, is_required=not has_spares)
     return Call(make, "globals", "".join(owner), scope, read if has_spares else None)
 
 

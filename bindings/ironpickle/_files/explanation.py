@@ -4,6 +4,7 @@ import dataclasses
 import io
 import math
 import sys
+import types
 from collections.abc import Iterable
 
 from ironpickle._base import display, envelope
@@ -18,8 +19,9 @@ from ironpickle._messages.requirements import Requirement
 from ironpickle._reducing.destination import Destination
 
 _GROUPS = {
-    "source": "sources",
-    "module": "modules",
+    "source": "modules, as source",
+    "extension": "compiled modules",
+    "module": "modules, by value",
     "library": "libraries",
     "plugin": "plugins",
     "class": "classes",
@@ -89,7 +91,8 @@ def _trees_of(group: list[PartInfo]) -> list[Tree]:
     trees = []
     for part, each in sizes.items():
         name = f"{part.name} ({len(each)})" if len(each) > 1 else part.name
-        trees.append(Tree(f"{name}  {in_units(sum(each))}  {part.digest}".rstrip(), [], part.source))
+        text = part.source or "\n".join(map(display.printable, part.files))
+        trees.append(Tree(f"{name}  {in_units(sum(each))}  {part.digest}".rstrip(), [], text))
     return trees
 
 
@@ -103,9 +106,10 @@ def explain(obj: object) -> Explanation:
     carries = [
         PartInfo("plugin", it.name, len(it.package), it.digest) for it in session.native.plugins()
     ]
-    if manifest.has_bytecode or manifest.class_count:
+    carries += parts.parcels_in(io.BytesIO(section[1]))
+    if manifest.has_bytecode or manifest.class_count or types.ModuleType in session.plans:
         carries += parts.definitions_in(io.BytesIO(session.file.getvalue()))
-    needed, optional = requirements.imports_of(session)
+    needed, optional = {*manifest.required_imports()}, manifest.optional_imports()
     if is_bare:
         size = sum(map(len, writer.as_bare_parts(session)))
     else:

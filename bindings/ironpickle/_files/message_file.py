@@ -43,7 +43,7 @@ def explain(path: Path) -> Explanation:
     section = io.BytesIO(load.python_section())
     needed = requirements.parse(requirements.text_in(section.getvalue(), 2))
     section.seek(2)
-    carries = [*parts.definitions_in(section), *parts.definitions_in(section)]
+    carries = [*parts.parcels_in(section), *parts.definitions_in(section)]
     return explanation.explanation_of(size, carries + _native_parts_of(container), needed)
 
 

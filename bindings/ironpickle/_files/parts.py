@@ -1,6 +1,6 @@
-"""The classes, functions and modules that a pickle holds by value, read from its opcodes.
+"""The code that a pickle holds, read from its opcodes.
 
-Each is made by one call and filled by another, and all that it takes along lies between the two. So
+A definition is made by one call and filled by another, and all that it takes along lies between. So
 its size includes the data that it is the first to refer to, which shows if a function has captured
 a large global. A definition inside it is listed apart, unless it is a method or an inner function.
 """
@@ -16,6 +16,7 @@ from ironpickle._files.opcodes import Call, Name
 
 _STOCK = "cloudpickle.cloudpickle"
 _MAKE, _FINISH = Name(REBUILD, "make"), Name(REBUILD, "finish")
+_RECEIVE_EXTENSION = Name(REBUILD, "extension")
 _FILL_FUNCTION, _MAKE_MODULE = Name(_STOCK, "_function_setstate"), Name(_STOCK, "dynamic_subimport")
 
 
@@ -25,10 +26,12 @@ class PartInfo(NamedTuple):
     kind: str
     name: str
     size: int
-    # Of a plugin, and of a source, a module or a library that travels as files.
+    # Of a plugin, a source, an extension or a library.
     digest: str = ""
     # Of a class or a function: the text that travels with it.
     source: str = ""
+    # Of a source that is a package: the paths inside it.
+    files: tuple[str, ...] = ()
     # Of a tensor.
     dtype: str = ""
     shape: tuple[int, ...] = ()
@@ -50,6 +53,24 @@ class _Definition:
         is_generated = inner.qualname.endswith("__") and not inner.sources
         is_member = inner.module == self.module and inner.qualname.startswith(f"{self.qualname}.")
         return inner.kind == "function" and (is_member or is_generated)
+
+
+def parcels_in(prelude: IO[bytes]) -> list[PartInfo]:
+    """The sources, extensions and libraries of `_carried/`. The pickle may be hostile."""
+    found: dict[str, PartInfo] = {}
+    for call in opcodes.calls_in(prelude):
+        match call.args if call.function in (_MAKE, _RECEIVE_EXTENSION) else None:
+            case ("source", str(name), str(digest), dict(files)) if digest not in found:
+                size = sum(len(one) for one in files.values() if isinstance(one, bytes))
+                paths = tuple(sorted(filter(None, files)))
+                found[digest] = PartInfo("source", name, size, digest, files=paths)
+            case ("library", str(name), str(digest), bytes(contents), _, *_):
+                found.setdefault(digest, PartInfo("library", name, len(contents), digest))
+            case ("extension", str(name), str(digest), _, *_) if digest in found:
+                found[digest] = found[digest]._replace(kind="extension", name=name)
+            case (str(name), str(digest), bytes(contents)) if call.function == _RECEIVE_EXTENSION:
+                found[digest] = PartInfo("extension", name, len(contents), digest)
+    return list(found.values())
 
 
 def definitions_in(file: IO[bytes]) -> list[PartInfo]:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Sequence
 
 from ironpickle import _native
-from ironpickle._base import secret_keys
+from ironpickle._base import display, secret_keys
 from ironpickle._base.errors import OptionalStep, SaveError
 from ironpickle._files import plain
 from ironpickle._files.saved_value import SavedValue
@@ -51,9 +51,13 @@ def save_with(
     if plain_section is None:
         session = writer.write(obj, Destination(file=saved))
         python_section = writer.python_section(session)
-        listed = [one.name for one in session.manifest.entries() if one.kind != "plugin"]
+        listed = [one.name for one in session.manifest.entries() if one.kind == "python"]
         notes = [*notes, *(("python", name) for name in listed)]
-    if needed := requirements.of_modules(requirements.imports_of(session)[0]):
+        notes += [
+            ("carries", f"{one.kind} {one.size} {one.digest} {display.printable(one.name)}")
+            for one in session.manifest.parcels()
+        ]
+    if needed := requirements.of_modules(session.manifest.required_imports()):
         notes = [*notes, ("requires", requirements.as_text(needed))]
     if session.native.has_tensors():
         with OptionalStep():  # Numbered tensors are better than no checkpoint.

@@ -127,6 +127,8 @@ def guarded(
     trial.dump(shared)
     chain.guarded.update((id(one), (one, key)) for key, one in shared.items())
     session.manifest.definitions += trial.manifest.definitions
+    for name in trial.manifest.required_imports():
+        session.manifest.add_import(name, is_required=False)
 
     reader, table = Step(pickle.Unpickler, Step(io.BytesIO, file.getvalue())), chain.table
     prepared = (

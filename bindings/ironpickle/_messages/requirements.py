@@ -13,13 +13,10 @@ import functools
 import pickle
 import re
 import shlex
-import types
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from ironpickle._base import adapters, distributions, stock
-from ironpickle._carried.imports import prefixes_of
-from ironpickle._definitions import bytecode
+from ironpickle._base import distributions
 from ironpickle._reducing.session import Session
 
 _MARKER = rb"V\u0021 "
@@ -78,28 +75,7 @@ def install_line(needed: Iterable[Requirement]) -> str:
 
 def line_for(session: Session) -> bytes:
     """Empty if the load imports only what every receiver has."""
-    return _line_for(frozenset(imports_of(session)[0]))
-
-
-def imports_of(session: Session) -> tuple[set[str], set[str]]:
-    """The modules that the load must import, and those that only its functions do."""
-    needed: set[str] = set()
-    optional: set[str] = set()
-    carried = {one.name for one in session.manifest.parcels()}
-    for cls, plan in session.plans.items():
-        needed.update(adapters.of(cls) if plan and plan.reducer else ())
-    for _, one in session.memo.copy().values():
-        if type(one) is types.CodeType:
-            optional |= bytecode.names_with(one, "IMPORT_NAME")
-        elif issubclass(type(one), type | types.FunctionType | types.ModuleType):
-            home = one.__name__ if isinstance(one, types.ModuleType) else one.__module__
-            if (
-                type(home) is str
-                and stock.goes_by_reference(one)
-                and carried.isdisjoint(prefixes_of(home))
-            ):
-                needed.add(home)
-    return needed, optional - needed
+    return _line_for(frozenset(session.manifest.required_imports()))
 
 
 @functools.lru_cache(1024)

@@ -93,7 +93,7 @@ def python_section(session: Session, first: Sequence[Call] = ()) -> list[Any]:
         session.begin()
     return [
         envelope.version_stamp(session.manifest.has_bytecode) + requirements.line_for(session),
-        pickle.dumps([*first, *session.manifest.prelude()], 4),
+        pickle.dumps([*first, *session.manifest.prelude(not session.destination.preview)], 4),
         *session.file.parts(),
     ]
 

@@ -85,8 +85,11 @@ class Manifest:
         """Those that become the receiver's modules of their names."""
         return [one for one in self.parcels() if self._parcels[one] is not None]
 
-    def required_imports(self) -> set[str]:
+    def required_imports(self) -> Set[str]:
         """The modules that the load itself must import, apart from those that travel."""
+        self._homes()
+        if not self._parcels:
+            return self._imported
         parcels = self.parcels()
         modules = {one.name: one for one in parcels if not isinstance(one, Library)}
         pending = [*self._imported]
@@ -94,14 +97,18 @@ class Manifest:
             if self._parcels[one] is None:  # The pickle opens it.
                 pending += _needs_to_open(one)
         found: set[str] = set()
-        for name in pending if parcels else ():
+        for name in pending:
             carried = [modules[one] for one in prefixes_of(name) if one in modules]
             for module in carried if name not in found else ():
                 if isinstance(module, Source):
                     pending += prefixes_of(name)[:-1]
                     for target, names in module.certain_imports_of(name):
                         is_carried = any(one in modules for one in prefixes_of(target))
-                        pending += [target, *(f"{target}.{one}" for one in names if is_carried)]
+                        inner = [f"{target}.{one}" for one in names]
+                        pending += [
+                            target,
+                            *(it for it in inner if is_carried or it in sys.modules),
+                        ]
                 else:
                     pending += _needs_to_open(module)
             found.add(name)
@@ -112,7 +119,7 @@ class Manifest:
         names, parcels = set(self._importable), self.parcels()
         for one in parcels:
             if isinstance(one, Source):
-                names.update(name for name, _ in one.imports.statements)
+                names.update(_names_in(one.imports.statements))
             else:
                 names.update(_needs_to_open(one))
         modules = {one.name for one in parcels if not isinstance(one, Library)}
@@ -125,13 +132,14 @@ class Manifest:
         plugins = self._native.plugins()
         self._native.leave_out([one for one in plugins if _entry_of_plugin(one) in delivered])
 
-    def prelude(self) -> list[Call]:
+    def prelude(self, is_sent: bool) -> list[Call]:
         """The calls that must come before the native graph loads."""
         homes, calls = self._homes(), list[Call]()
         for parcel in self.parcels() if self._parcels else ():
             calls += parcel.calls() if _entry_of(parcel) not in self._delivered else ()
             if (needs := self._parcels[parcel]) is not None:
-                finder.note_sent(parcel.name, parcel.digest)
+                if is_sent:
+                    finder.note_sent(parcel.name, parcel.digest)
                 more = [needs] if isinstance(parcel, Source) else []
                 calls.append(Call(make, f"{parcel.kind}.offer", parcel.name, parcel.digest, *more))
         if self._parcels:
@@ -197,6 +205,10 @@ class Manifest:
         self._add(found, is_offered=False)
         return Call(make, "library.open", found.digest)
 
+    def add_import(self, name: str, is_required: bool = True) -> None:
+        """For a module that a rebuilder imports by its name, or that pickle does."""
+        (self._imported if is_required else self._importable).add(name)
+
     def carry(self, name: str) -> list[str]:
         """Adds what the receiver needs to import that name, and returns the names of that."""
         if type(name) is not str or choices.is_settled(name):
@@ -210,8 +222,8 @@ class Manifest:
         """For a function that goes by value. Returns values that must load along with it."""
         for statement in imports.statements:
             if target := statement.target(package if type(package) is str else None):
-                self._importable.add(target)
-                self._carry_all(_names_in([(target, statement.names)]))
+                self._importable.update(names := [*_names_in([(target, statement.names)])])
+                self._carry_all(names)
         if choices.chosen or finder.finder.offers:
             self._carry_all(_mentioned_in(imports))
         return self.operators_among(words)
@@ -262,8 +274,10 @@ class Manifest:
 
     def _homes(self) -> list[Call]:
         """The imports of the pybind11 modules that declare the graph's types."""
+        if not (classes := self._native.bound_classes()):
+            return []
         calls = {}
-        for cls in self._native.bound_classes():
+        for cls in classes:
             if (home := cls.__module__) not in calls:
                 unlisted = self.refer_to_unlisted(cls) if home not in sys.modules else None
                 if unlisted:

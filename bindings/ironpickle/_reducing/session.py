@@ -6,11 +6,13 @@ which is `route.cpp`. That asks `plan_for` once for each class, and then follows
 
 import copyreg
 import functools
+import operator
 import pickle
 import types
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
+import numpy
 from numpy.typing import NDArray
 
 from ironpickle import _native
@@ -98,7 +100,8 @@ class Session(pickle.Pickler):
         if (is_class := issubclass(cls, type)) or cls is types.FunctionType:
             return self.plans.setdefault(cls, plans.for_definitions(reducer, is_class))
         plan = plans.plan_for(obj, reducer, self.destination)
-        if cls.__reduce__ is not object.__reduce__ or cls.__reduce_ex__ is not object.__reduce_ex__:
+        is_usual = cls.__reduce__ is object.__reduce__ and cls.__reduce_ex__ is object.__reduce_ex__
+        if not is_usual or cls is numpy.ufunc:
             plan = self._with_home(obj, plan)
         borrowed = self.lessons.borrowed.values() if self.earlier else ()
         if owned.has_instances(cls) or any(type(one) is cls for one, _, _ in borrowed):
@@ -110,11 +113,16 @@ class Session(pickle.Pickler):
     def _with_home(self, obj: object, plan: Plan | None) -> Plan | None:
         """An object may reduce to its name. Pickle then writes its module's without telling us."""
         home = _home_of(obj)
-        if home == type(obj).__module__:
+        if home == type(obj).__module__ and not callable(obj):
             self.manifest.carry(home)
-            return plan
+            if origins.is_standard(home):
+                return plan
+        else:
+            plan = plan or Plan(None)
+            plan = plan._replace(reducer=functools.partial(_reduce_named, plan.reducer))
         plan = plan or Plan(None)
-        return plan._replace(reducer=functools.partial(_reduce_named, plan.reducer))
+        usual = plan.fallback or operator.methodcaller("__reduce_ex__", self.destination.protocol)
+        return plan._replace(fallback=functools.partial(_noting_name, usual, self.manifest))
 
     def reduce(self, obj: object) -> Any:
         """Our reduction, or NotImplemented."""
@@ -203,19 +211,33 @@ def _reduce_named(reducer: Reducer | None, obj: Any, session: Session) -> Any:
     return reduced
 
 
+def _noting_name(usual: Callable[[Any], Any], manifest: Manifest, obj: Any) -> Any:
+    if type(reduced := usual(obj)) is str:
+        is_unlabelled = type(obj) is numpy.ufunc and not hasattr(obj, "__module__")
+        manifest.add_import(_module_with(obj, reduced) if is_unlabelled else _home_of(obj))
+    return reduced
+
+
+# It searches every module, as pickle is about to. SciPy's ufuncs need that.
+_module_with = functools.lru_cache(256)(vars(pickle)["whichmodule"])
+
+
 def _reduce_owned(reducer: Reducer | None, obj: Any, session: Session) -> Any:
     if session.earlier and (borrowed := session.lessons.borrowed.get(id(obj))):
         session.manifest.carry(borrowed[1][0])
+        session.manifest.add_import(borrowed[1][0])
         return owned.refer_to(*borrowed)
     home = owned.home_by_identity(obj)
     if home is None:
         return reducer(obj, session) if reducer else NotImplemented
     session.manifest.carry(home[0])
     if owned.is_logger(obj):
+        session.manifest.add_import(home[0])
         return owned.refer_to(obj, home, {})
     copy = reducer(obj, session) if reducer else NotImplemented
     if copy is NotImplemented:
         # Every receiver has the standard library, but another Python may lack a private class.
         is_private = type(obj) is not object and origins.is_standard(home[0])
         copy = None if is_private else owned.blank_like(obj)
+    session.manifest.add_import(home[0], is_required=copy is None)
     return owned.refer_to(obj, home, {}, copy)

@@ -6,6 +6,7 @@ import io
 import json
 import pickle
 import random
+import re
 import shlex
 import sys
 import threading
@@ -16,10 +17,13 @@ import pytest
 import reader
 from processes import output_of, python
 from sites import Site, seeing
+from toolchain import PYTHON, Toolchain
+from user_packages import SHOP
 
 import ironpickle as ip
 from ironpickle import _native
 from ironpickle.__main__ import main
+from ironpickle._files import message_file
 from ironpickle._files.saving import save_with
 
 NOTEBOOK = """
@@ -41,6 +45,11 @@ class Model(alpha.Thing):
         return look_up(1), mine.Thing
 
 value = {"<b>\\x07": Model(), "step": lambda: 0}
+"""
+EMPTY_MODULE = """
+#include <Python.h>
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "built"};
+PyMODINIT_FUNC PyInit_built() { return PyModuleDef_Init(&definition); }
 """
 
 
@@ -140,6 +149,52 @@ def test_a_plugin_is_listed_with_its_digest(kit, tmp_path, inspect):
     assert inspect(tmp_path / "message") == f"{ip.explain(kit)}\n"
 
 
+def test_modules_and_libraries_are_listed_alike_everywhere(tmp_path, inspect):
+    own = Site(tmp_path, "project").write({**SHOP, "built.cpp": EMPTY_MODULE, "copied.py": "N = 1"})
+    Toolchain().library(own.path / "built.so", own.path / "built.cpp", "-w", *PYTHON)
+    Toolchain().library(own.path / "libdeep.so", "deep.cpp")
+    sent = python(
+        f"""
+        import built, copied, ctypes, pathlib, shop
+        from ironpickle._reducing.dispatch import reducer
+
+        class Opened(str): pass
+        reducer(Opened)(lambda path, session: (str, (session.manifest.library_at(str(path)),)))
+        ctypes.CDLL(library := Opened({str(own.path / "libdeep.so")!r}))
+        ip.register_pickle_by_value(copied)
+        with ip.carry(shop, data="data/*.json"), ip.carry(built):
+            value = built, copied, library, shop
+            ip.save(value, {str(tmp_path / "file.ipk")!r})
+            pathlib.Path({str(tmp_path / "message")!r}).write_bytes(ip.dumps(value))
+            send(pickle.dumps(ip.explain(value)))
+        """,
+        env=seeing(own),
+    )
+    report, archive = pickle.loads(sent), ip.open(tmp_path / "file.ipk")
+    built, library, shop, _ = report.carries
+    assert [one[:2] for one in report.carries] == [
+        ("extension", "built"),
+        ("library", "libdeep.so"),
+        ("source", "shop"),
+        ("module", "copied"),
+    ]
+    assert shop.size == sum((own.path / "shop" / one).stat().st_size for one in shop.files)
+    assert [one for one in shop.files if not one.endswith(".py")] == ["data/off.json"]
+    assert 0 < built.size - (own.path / "built.so").stat().st_size < 100
+    assert "rules/discounts.py" in repr(report)
+    assert inspect(tmp_path / "message") == f"{report}\n"
+
+    parcels = [(one.kind, one.name, one.digest, one.size) for one in (built, library, shop)]
+    assert archive.code[:-1] == parcels
+    with pytest.raises(ip.TrustError) as caught:
+        archive.load(trust=[one.digest for one in (built, library, shop)])
+    for kind, name, digest, size in parcels:
+        assert re.search(
+            f"the {kind} .{name}. of {size} bytes, digest .{digest}", str(caught.value)
+        )
+        assert re.search(f"{kind} {name}  .*B  {digest}", repr(archive))
+
+
 def test_what_dumps_refuses_is_refused_with_its_path():
     with pytest.raises(ip.SaveError, match=r"generator at .*\['rows'\]|\[\"rows\"\]"):
         ip.explain({"rows": (one for one in ())})
@@ -175,7 +230,9 @@ def test_the_command_explains_a_message(notebook, inspect):
     facts = json.loads(inspect("--json", folder / "message"))
     assert (facts["size"], facts["requires"]) == (report.size, report.requires)
     assert facts["own_modules"] == ["mine"]
-    assert facts["carries"][:3] == [one._asdict() | {"shape": []} for one in report.carries[:3]]
+    assert facts["carries"][:3] == [
+        one._asdict() | {"files": [], "shape": []} for one in report.carries[:3]
+    ]
     assert "#0  float32[3, 4]" in inspect(folder / "message")
     assert "\x1b" not in inspect(folder / "message")
 
@@ -216,8 +273,6 @@ def test_the_command_refuses_what_is_no_whole_message(tmp_path, inspect):
 
 
 def test_a_crafted_message_is_explained_or_refused(notebook, tmp_path):
-    from ironpickle._files import message_file
-
     whole, draw = (notebook[1] / "message").read_bytes(), random.Random(15)
     start = whole.index(b"\x89IPK")
     pickled = reader.sections(whole[start:-3])[0][4]

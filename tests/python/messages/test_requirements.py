@@ -227,7 +227,9 @@ def test_what_the_load_can_do_without_stops_no_load(senders, tmp_path):
             raise ValueError("outer") from type("Failure", (Exception,), {})(beta.Thing())
         except ValueError as error:
             value = inside, Annotated, likely, maker.make(), error
-        assert ip.explain(value).requires == {"host": "1.0"}
+        report = ip.explain(value)
+        assert report.requires == {"host": "1.0"}
+        assert report.optional.keys() - {"alpha"} == {"Beta-Tools", "corp-gamma", "maker"}
         send(ip.dumps(value))
         """,
         env=seeing(senders, extra),
@@ -239,6 +241,71 @@ def test_what_the_load_can_do_without_stops_no_load(senders, tmp_path):
         """,
         data=sent,
         env=seeing(Site(tmp_path / "receiver").install("host", "1.0", "host")),
+    )
+
+
+def test_whatever_goes_by_its_name_requires_its_distribution(tmp_path):
+    library = """
+        import functools, threading
+
+        class Marker:
+            def __reduce__(self): return "MARKER"
+        MARKER, LOCK = Marker(), threading.Lock()
+
+        @functools.cache
+        def cached(): pass
+
+        def make():
+            return lambda: cached()
+        """
+    python(
+        """
+        import msgspec.json, scipy.special, named
+        for value in (named.MARKER, named.cached, named.make(), named.LOCK):
+            report = ip.explain([len, value])
+            assert report.requires | report.optional == {"named": "1.0"}, value
+            assert bool(report.requires) is (value is not named.LOCK), value
+        assert list(ip.explain([len, msgspec.json.encode]).requires) == ["msgspec"]
+        assert list(ip.explain([np.add, scipy.special.erf]).requires) == ["numpy", "scipy"]
+
+        ip.register(named.Marker, lambda marker: (str, ("replaced",)))
+        assert ip.explain(named.MARKER).requires == {}
+        """,
+        env=seeing(Site(tmp_path).install("named", "1.0", files={"named.py": library})),
+    )
+
+
+def test_a_carried_package_requires_what_its_import_would_import(senders, tmp_path):
+    files = {
+        "shop/__init__.py": "open('ran', 'w'); import alpha; from . import model",
+        "shop/model.py": """
+            from corp import gamma
+            try:
+                import beta
+            except ImportError:
+                beta = None
+            """,
+        "shop/unused.py": "from corp import other",
+    }
+    sent = python(
+        """
+        import shop
+        ip.carry(shop)
+        assert ip.explain(shop).optional == {"Beta-Tools": "2.0+cpu", "corp-other": "5"}
+        send(ip.dumps(shop))
+        """,
+        env=seeing(senders, Site(tmp_path, "project").write(files)),
+    )
+    enough = Site(tmp_path).install("alpha", "1.2", "alpha").write({"corp/gamma.py": ""})
+    python(
+        f"""
+        with raises(ModuleNotFoundError, "pip install alpha==1.2.3 corp-gamma==0.9rc1"):
+            pickle.loads(data)
+        assert not os.path.exists("ran")
+        sys.path.append({str(enough.path)!r})
+        assert pickle.loads(data).model.beta is None and os.path.exists("ran")
+        """,
+        data=sent,
     )
 
 
