@@ -1,6 +1,7 @@
 import functools
 import os
 import subprocess
+import sysconfig
 import types
 
 import pytest
@@ -19,6 +20,13 @@ def own_cache(tmp_path_factory):
 def one_blas_thread():
     """OpenBLAS's threads spin as NumPy is imported, which costs each fresh process a third more."""
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_word_of_the_gil():
+    """A free-threaded Python says that we have turned it on, and some tests read all of stderr."""
+    if sysconfig.get_config_var("Py_GIL_DISABLED"):
+        os.environ["PYTHONWARNINGS"] = "ignore:The global interpreter lock:RuntimeWarning"
 
 
 @pytest.fixture(scope="session")

@@ -238,9 +238,9 @@ def _compare_with_own(extension: Extension) -> None:
         if isinstance(own.loader, ExtensionFileLoader) and _is_at(extension, str(own.origin)):
             extension.own_file = own.origin
         elif own.origin is not None:
-            others.append((own.origin, False))
+            others.append((own.origin, extension.is_sole))
     for path, is_sole in others:
-        if is_sole or extension.is_sole:
+        if is_sole:
             raise IncompatibleError(
                 f"the data carries the module {name!r} with digest {extension.digest}, and this "
                 f"process has another build under that name, from {path}. It has classes, so the "

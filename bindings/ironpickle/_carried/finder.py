@@ -64,12 +64,12 @@ def make_offer(offer: Offer, keeps_imported: bool) -> None:
     """Unless it `keeps_imported`, the modules that the process has under that name are replaced."""
     if finder not in sys.meta_path:
         sys.meta_path.insert(0, finder)
-    for name in list(finder.offers):
-        if is_within(name, offer.name) and name not in offer.needs:
-            del finder.offers[name]
     finder.offers[offer.name] = offer
     if not keeps_imported and sys.modules.get(offer.name) is not None:
         _withdraw(offer.name)
+    for name in list(finder.offers):  # An earlier version may have had other modules in it.
+        if name.startswith(f"{offer.name}.") and name not in offer.needs:
+            del finder.offers[name]
 
 
 def _withdraw(changed: str) -> None:

@@ -37,8 +37,8 @@ _LINK = [
     str(PREFIX / "lib" / "libironpickle.so.1"),
 ]
 _SOURCE_FILE = "source.cpp"
-# From g++ 14 on, each step that leads to an error through our headers comes with an excerpt.
-_OWN_EXCERPTS = re.compile(r"(/include/ironpickle/\S+:\d+:   .*\n)(?: +\d* \|.*\n)+")
+# With clang, and from g++ 14 on, each step to an error through our headers comes with an excerpt.
+_OWN_EXCERPTS = re.compile(r"(/include/ironpickle/\S+:\d+: (?:  |note:).*\n)(?: +\d* \|.*\n)+")
 _COMPILERS = "c++", "g++", f"{platform.machine()}-conda-linux-gnu-c++", "clang++"
 _GET_A_COMPILER = (
     "Install g++ 12 or later (conda install -c conda-forge gxx, or sudo apt-get install g++), "

@@ -116,3 +116,74 @@ def test_it_travels_only_while_it_is_registered_and_its_file_is_the_running_one(
         """,
         files=[folders[0]],
     )
+
+
+FROM_A_PATH = """
+import importlib.util
+
+def from_a_path(name):
+    spec = importlib.util.spec_from_file_location(name, os.path.abspath(f"built/{name}.so"))
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    return module
+
+os.mkdir("built")
+for name in os.listdir():
+    name.endswith(".so") and os.rename(name, f"built/{name}")
+"""
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_one_that_was_loaded_from_a_path_travels_by_itself(folders, name):
+    data = python(
+        FROM_A_PATH,
+        f"""
+        module = from_a_path({name!r})
+        value = module.Tally(5), module.offset, lambda cls=module.Tally: cls(1).read()
+        del module
+        gc.collect()
+        send(ip.dumps(value))
+        """,
+        files=[folders[1]],
+    )
+    python(CHECK, data=python(CHECK, CHECK, "send(ip.dumps(got))", data=data))
+    own = f"module = from_a_path({name!r})"
+    is_own = "assert type(tally) is module.Tally"
+    python(FROM_A_PATH, own, CHECK, is_own, data=data, files=[folders[1]])
+    refuse = "with raises(ip.IncompatibleError, 'cannot live in one process'): ip.loads(data)"
+    python(FROM_A_PATH, own, refuse, data=data, files=[folders[0]])
+
+
+def test_modules_that_link_one_library_share_it_on_the_receiver_too(folders):
+    data = python(
+        FROM_A_PATH,
+        "send(ip.dumps([from_a_path(name).offset for name in ('with_cython', 'with_pybind11')]))",
+        files=[folders[1]],
+    )
+    python(
+        """
+        assert [offset() for offset in ip.loads(data)] == [1000, 1000]
+        mapped = {line.split()[-1] for line in open("/proc/self/maps") if "/cache/" in line}
+        assert len(mapped) == 4, mapped  # The two modules, libhelper and libdeep.
+        """,
+        data=data,
+    )
+
+
+def test_a_library_of_an_installed_distribution_stays_behind(folders, tmp_path):
+    site = tmp_path / "site-packages"
+    shutil.copytree(folders[1], site / "vendor", ignore=shutil.ignore_patterns("with_*"))
+    (site / "vendor/__init__.py").touch()
+    installed = {"PYTHONPATH": site}
+    data = python(
+        FROM_A_PATH,
+        """
+        import ctypes, vendor
+        ctypes.CDLL(f"{vendor.__path__[0]}/libhelper.so")
+        send(ip.dumps(from_a_path("with_cython").offset))
+        """,
+        files=[folders[1] / "with_cython.so"],
+        env=installed,
+    )
+    assert (site / "vendor/libhelper.so").read_bytes() not in data
+    python("assert ip.loads(data)() == 1000 and 'vendor' in sys.modules", data=data, env=installed)
+    python("with raises(ModuleNotFoundError, 'vendor'): ip.loads(data)", data=data)

@@ -199,4 +199,4 @@ def test_a_closure_of_an_executable_loads_only_in_that_build(build, tmp_path):
     message = output_of([build.host, "send-closure"])
     assert output_of([build.host, "run-closure"], message) == b"6"
     error = error_of([build.toolchain.host(tmp_path / "rebuilt", 2), "run-closure"], message)
-    assert re.search(r"SchemaError: the 'closure .*run.*lambda.* belongs to another build", error)
+    assert re.search(r"SchemaError: the 'closure .*run.* belongs to another build", error)

@@ -56,6 +56,21 @@ def plugin_files():
     return [path for path in mapped if "/ironpickle/" in path and "site-packages" not in path]
 """
 
+# As in the example: these, the file in HOME and the arguments of `init` turn Ray's probes off.
+RAY_OFFLINE = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+RAY_CLUSTER = """
+import pathlib, signal, ray
+
+pathlib.Path.home().joinpath("ray_bootstrap_config.yaml").write_text("{}")
+context = ray.init(
+    address="local", include_dashboard=False, resources={"TPU": 0},
+    num_cpus=1, object_store_memory=200 << 20,
+)
+pathlib.Path("/run/address").write_text(context.address_info["gcs_address"])
+print("the cluster is up", flush=True)
+signal.pause()
+"""
+
 either_way = pytest.mark.parametrize("set_up", ["", "ip.install()"], ids=["stock", "installed"])
 
 

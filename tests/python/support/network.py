@@ -108,7 +108,7 @@ class Machine:
             assert all(service.poll() is None for service in self._services), log
             time.sleep(0.05)
 
-    def run(self, command, data="", home=None):
+    def run(self, command, data="", home=None, seconds=TIMEOUT):
         """Returns its output. That goes through files, which its children may keep open."""
         output, errors = self.home / "output", self.home / "errors"
         with output.open("w") as stdout, errors.open("w") as stderr:
@@ -119,7 +119,7 @@ class Machine:
                     stdout=stdout,
                     stderr=stderr,
                     env=self._environment | ({"XDG_CACHE_HOME": home / "cache"} if home else {}),
-                    timeout=TIMEOUT,
+                    timeout=seconds,
                 ).returncode
             except subprocess.TimeoutExpired:
                 status = "timed out"

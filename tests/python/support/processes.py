@@ -9,6 +9,7 @@ import tempfile
 import textwrap
 from pathlib import Path
 
+NO_COMPILER = {"PATH": "/nonexistent"}
 _SECONDS = 300
 _PRELUDE = """\
 import abc, copy, gc, os, pickle, sys, weakref
@@ -88,3 +89,9 @@ def script(*parts):
 
 def python(*parts, data=b"", files=(), env=None):
     return output_of(script(*parts), data, files, env)
+
+
+def sent_by(*parts):
+    """Build tools print, so the result goes through a descriptor of its own."""
+    start = "send = open(os.dup(1), 'wb', buffering=0).write; os.dup2(2, 1)"
+    return python(start, *parts)

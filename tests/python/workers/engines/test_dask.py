@@ -7,6 +7,7 @@ from engine_frameworks import CELLS, TRAINING
 from engine_scenarios import Scenarios, output_of_example
 from network import FAR, NEAR, Machine, far_away
 from processes import python
+from scenarios.tools_models import PACKAGE, START
 from toolchain import ROOT
 
 pytestmark = pytest.mark.slow
@@ -58,6 +59,24 @@ class TestDask(Scenarios):
             [(address, theirs)] = client.run(network).items()
             assert address.startswith("tcp://{FAR}:") and theirs != network()
         """)
+
+    def test_a_package_arrives_after_one_carry_and_so_does_an_edit(self, notebook):
+        notebook(
+            START,
+            PACKAGE,
+            """
+            import signals
+            ip.install()
+            ip.carry(data=["data/*.json"])
+            model = signals.Model()
+            assert client.submit(os.listdir, os.getcwd()).result() == []
+            assert client.submit(model, x).result().tolist() == model(x).tolist()
+            assert type(client.submit(signals.Model).result()) is signals.Model
+
+            write("signals/data/gain.json", "2.5")
+            assert client.submit(model, 2).result() == model(2) == 10
+        """,
+        )
 
     def test_a_model_is_a_task_a_result_and_scattered_data(self, notebook):
         notebook("""

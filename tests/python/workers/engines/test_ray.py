@@ -4,26 +4,12 @@ import sys
 
 import pytest
 from engine_frameworks import CELLS, TRAINING
-from engine_scenarios import Scenarios, output_of_example
+from engine_scenarios import RAY_CLUSTER, RAY_OFFLINE, Scenarios, output_of_example
 from network import Machine
 from toolchain import ROOT
 
 pytestmark = pytest.mark.slow
 
-# As in the example: these, the file in HOME and the arguments of `init` turn Ray's probes off.
-OFFLINE = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
-CLUSTER = """
-import pathlib, signal, ray
-
-pathlib.Path.home().joinpath("ray_bootstrap_config.yaml").write_text("{}")
-context = ray.init(
-    address="local", include_dashboard=False, resources={"TPU": 0},
-    num_cpus=1, object_store_memory=200 << 20,
-)
-pathlib.Path("/run/address").write_text(context.address_info["gcs_address"])
-print("the cluster is up", flush=True)
-signal.pause()
-"""
 # For each weight: whether it lies in the object store, and whether it is writable.
 PLACES = """
 def in_object_store(array):
@@ -61,8 +47,10 @@ class TestRay(Scenarios):
     @pytest.fixture(scope="class")
     @classmethod
     def machine(cls, files, tmp_path_factory):
-        with Machine(tmp_path_factory.mktemp("ray"), PYTHONPATH=files.site, **OFFLINE) as machine:
-            machine.start(cls.blind(files, sys.executable, "-c", CLUSTER))
+        with Machine(
+            tmp_path_factory.mktemp("ray"), PYTHONPATH=files.site, **RAY_OFFLINE
+        ) as machine:
+            machine.start(cls.blind(files, sys.executable, "-c", RAY_CLUSTER))
             machine.wait_for("the cluster is up")
             yield machine
 

@@ -1,0 +1,101 @@
+"""What real tools build reaches a process that has no compiler, and none of the sender's files."""
+
+import pickle
+
+import pytest
+from processes import NO_COMPILER, python, sent_by
+from scenarios.tools_models import PACKAGE, SCENARIOS, START
+
+SEND = "send(pickle.dumps((ip.dumps(model), x, model(x))))"
+CHECK = """
+    message, x, expected = pickle.loads(data)
+    model = pickle.loads(message)
+    assert model(x).tolist() == expected.tolist() != x.tolist()
+"""
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "package",
+        pytest.param("%%cython", marks=pytest.mark.slow),
+        pytest.param("pyximport", marks=pytest.mark.slow),
+    ],
+)
+def test_it_arrives_and_travels_on(name):
+    relayed = python(CHECK, SEND, data=sent_by(SCENARIOS[name], SEND), env=NO_COMPILER)
+    python(CHECK, data=relayed, env=NO_COMPILER)
+
+
+def test_a_spawn_pool_runs_a_package_whose_folder_it_cannot_see():
+    python(
+        SCENARIOS["package"],
+        """
+        import multiprocessing
+        ip.install()
+        os.mkdir("empty")
+        home, sys.path[:] = os.getcwd(), [one for one in sys.path if one not in ("", os.getcwd())]
+        os.chdir("empty")
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            sys.path.insert(0, home)
+            assert pool.apply(importlib.util.find_spec, ["signals"]) is None
+            assert pool.map(model, range(3)) == [3, 4.5, 6] == [*map(model, range(3))]
+            assert type(pool.apply(signals.Model)) is signals.Model
+        """,
+    )
+
+
+def test_a_compiled_module_on_the_path_needs_carry_and_the_error_says_so():
+    data = sent_by(START, PACKAGE, "from signals import _fast; send(ip.dumps(_fast.offset))")
+    python("with raises(ip.LoadError, 'carry(signals'): ip.loads(data)", data=data)
+
+
+def test_a_rebuilt_module_of_functions_replaces_the_old_one_which_goes_on_working():
+    first = sent_by(SCENARIOS["package"], "model(x); send(ip.dumps((model, signals._fast.offset)))")
+    second = sent_by(SCENARIOS["package"], "build(4); send(ip.dumps(model))")
+    again = python(
+        """
+        first, second = pickle.loads(data)
+        model, offset = ip.loads(first)
+        assert model(0) == 3
+        assert ip.loads(second)(0) == 6 and offset() == 2
+        send(ip.dumps(offset))
+        assert ip.loads(first)[0](0) == 3
+        """,
+        data=pickle.dumps([first, second]),
+    )
+    python("assert ip.loads(data)() == 2", data=again)
+
+
+def test_a_module_for_another_python_is_refused_before_it_is_opened():
+    python(
+        SCENARIOS["package"],
+        """
+        from ironpickle._carried import extensions
+        ours, extensions._PYTHON = extensions._PYTHON, "cpython-39-x86_64-linux-gnu"
+        message = ip.dumps(model)
+        extensions._PYTHON = ours
+        with raises(ip.IncompatibleError, "signals._fast", "cpython-39", ours):
+            ip.loads(message)
+        assert "signals._fast" not in sys.modules
+        """,
+    )
+
+
+@pytest.mark.slow
+def test_an_edit_reaches_a_cython_module_that_has_imported_the_old_version():
+    data = sent_by(
+        START,
+        """
+        import pyximport
+        write("lab/__init__.py", ""), write("lab/settings.py", "GAIN = 2")
+        write("lab/fast.pyx", "from .settings import GAIN\\ndef gain(): return GAIN")
+        pyximport.install(build_dir=os.path.abspath("built"), language_level=3)
+        import lab.fast
+        ip.carry(lab)
+        first = ip.dumps(lab.fast.gain)
+        write("lab/settings.py", "GAIN = 3")
+        send(pickle.dumps([first, ip.dumps(lab.fast.gain)]))
+        """,
+    )
+    python("assert [ip.loads(one)() for one in pickle.loads(data)] == [2, 3]", data=data)
