@@ -14,6 +14,7 @@ from ironpickle._base import stock
 from ironpickle._base.rebuilders import made, rebuilder, then
 from ironpickle._definitions import annotations, c_types, registries, skeletons, structs, updates
 from ironpickle._kinds import foreign
+from ironpickle._kinds.bridges import boost, wrapped
 from ironpickle._reducing.dispatch import Family, finder
 from ironpickle._reducing.session import Session
 
@@ -26,6 +27,8 @@ def _reduce_class(cls: type, session: Session) -> Any:
         return unlisted
     if _native.is_compiled(cls):
         return stock.reduce_builtin_class(cls) or foreign.reduce_hidden_class(cls, session)
+    if wrapped.is_boosts(cls):
+        return boost.reduce_class(cls)
     connection = session.destination.connection
     if connection and (known := connection.refer_to_class(cls)):
         return known
@@ -34,8 +37,10 @@ def _reduce_class(cls: type, session: Session) -> Any:
 
     session.manifest.class_count += 1
     foreign.note_metaclasses(cls, session)
-    class_id = stock.id_of(cls, is_ours=stock.is_named(cls))
-    definition = class_id, type(cls), cls.__name__, cls.__bases__, skeletons.namespace_of(cls)
+    if c_types.is_c_type(cls):
+        made_empty = c_types.laid_out(cls, lambda one: _skeleton_of(one, session), session)
+    else:
+        made_empty = _skeleton_of(cls, session)
     attributes = skeletons.attributes_of(cls)
     digests = updates.digests_of(attributes)
     author = updates.author_of(cls, attributes, digests)
@@ -45,15 +50,19 @@ def _reduce_class(cls: type, session: Session) -> Any:
         digests,
         virtual_subclasses(cls),
     )
+    members = skeletons.member_attributes(cls) if issubclass(cls, enum.Enum) else {}
+    return then(made_empty, "class.state", *state, members)
+
+
+def _skeleton_of(cls: type, session: Session) -> Any:
+    class_id = stock.id_of(cls, is_ours=stock.is_named(cls))
+    definition = class_id, type(cls), cls.__name__, cls.__bases__, skeletons.namespace_of(cls)
     if issubclass(cls, enum.Enum):
-        made_empty = made("enum", *definition, skeletons.members_of(cls))
-        return then(made_empty, "class.state", *state, skeletons.member_attributes(cls))
+        return made("enum", *definition, skeletons.members_of(cls))
     inputs = session.kept(registries.Registries).inputs_of(cls)
     if structs.is_struct(cls):
-        made_empty = made("class", *definition, inputs, structs.layout_of(cls))
-    else:
-        made_empty = made("class", *definition, *(() if inputs is None else (inputs,)))
-    return then(made_empty, "class.state", *state, {})
+        return made("class", *definition, inputs, structs.layout_of(cls))
+    return made("class", *definition, *(() if inputs is None else (inputs,)))
 
 
 @rebuilder("class")

@@ -12,6 +12,8 @@ from typing import Any
 
 from ironpickle._base import stock, versions
 from ironpickle._definitions import annotations, c_types, structs
+from ironpickle._kinds.bridges import wrapped
+from ironpickle._kinds.bridges.ctypes_layout import is_field
 
 _AUTOMATIC = {
     *("__dict__", "__weakref__", "__slotnames__", "_abc_impl", "__classdictcell__"),
@@ -41,7 +43,7 @@ def attributes_of(cls: type) -> dict[str, Any]:
     if structs.is_struct(cls):
         own |= structs.hidden_attributes(cls)
     elif c_types.is_c_type(cls):
-        own = {name: value for name, value in own.items() if not c_types.is_field(value)}
+        own = {name: value for name, value in own.items() if not is_field(value)}
     annotations.normalize(cls, own)
     if type(names := own.get("__static_attributes__")) is tuple:
         own["__static_attributes__"] = tuple(map(stock.copied, names))
@@ -56,17 +58,24 @@ def attributes_of(cls: type) -> dict[str, Any]:
 def assign(cls: type, name: str, value: object) -> None:
     """Python drops `__firstlineno__` when `__module__` is set, and ctypes takes `_fields_` once."""
     own = vars(cls)
-    if name in (annotations.EVALUATOR, annotations.CACHE):
+    is_guarded = type(cls) is not type and wrapped.is_swigs_builtin(cls)
+    put = wrapped.set_in_class if is_guarded else setattr
+    if is_guarded and name == annotations.CACHE:
+        put(cls, "__annotations__", value)
+    elif name in (annotations.EVALUATOR, annotations.CACHE):
         annotations.give(cls, name, value)
     elif name == "__module__" and (line := own.get("__firstlineno__")) is not None:
-        cls.__module__, cls.__firstlineno__ = value, line  # type: ignore[assignment, attr-defined]
+        put(cls, name, value)
+        put(cls, "__firstlineno__", line)
     elif not (name == "_fields_" and name in own and c_types.is_c_type(cls)):
-        setattr(cls, name, value)
+        put(cls, name, value)
 
 
 def remove(cls: type, name: str) -> None:
     if name == annotations.EVALUATOR:
         vars(type)["__annotations__"].__set__(cls, {})  # This drops the evaluator and its cache.
+    elif wrapped.is_swigs_builtin(cls):
+        wrapped.set_in_class(cls, name)
     else:
         delattr(cls, name)
 

@@ -177,7 +177,7 @@ class Update:
         if keeps != self.keeps_own:
             self.keeps_own = keeps
             for name, own in self.own.items():
-                setattr(self.cls, name, own if keeps else self.attributes[name])
+                skeletons.assign(self.cls, name, own if keeps else self.attributes[name])
 
     def was_misjudged(self) -> bool:
         """Methods that refer to the message's root were not whole when they were compared."""

@@ -6,6 +6,7 @@ Importing a module adds its reducers to `_reducing/dispatch.py`.
 from ironpickle._kinds import (
     arrays,
     arrow,
+    bridges,
     caches,
     exceptions,
     foreign,
@@ -22,6 +23,7 @@ from ironpickle._kinds import (
 __all__ = [
     "arrays",
     "arrow",
+    "bridges",
     "caches",
     "exceptions",
     "foreign",

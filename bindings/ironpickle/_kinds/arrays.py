@@ -88,6 +88,12 @@ def _add(
     return row
 
 
+def require_writing(obj: object, session: Session) -> None:
+    """For what a pointer leads to, which the pickler may have met already as a bare array."""
+    if (row := session.kept(_Bare).rows.get(id(obj))) is not None:
+        session.native.require_writing(row)
+
+
 class _HandedOver:
     def __init__(self) -> None:
         self.seen: list[tuple[NDArray[Any], int, int]] = []

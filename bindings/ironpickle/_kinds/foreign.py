@@ -9,9 +9,9 @@ from typing import Any
 from ironpickle import _native
 from ironpickle._base import stock
 from ironpickle._base.errors import LoadError, SaveError
-from ironpickle._base.mixed_errors import also
 from ironpickle._base.rebuilders import made, rebuilder, set_attributes, then
 from ironpickle._carried.extensions import modules_named
+from ironpickle._kinds.bridges import wrapped
 from ironpickle._reducing.dispatch import Family, Reducer, finder, pickles_itself, reducer
 from ironpickle._reducing.session import Session
 
@@ -45,7 +45,7 @@ def _is_binding_metaclass(cls: type) -> bool:
 
 def note_metaclasses(cls: type, session: Session) -> None:
     """A binding library's metaclass cannot be imported, but the base that has it can."""
-    base = native_base(cls)
+    base = None if type(cls) is type else native_base(cls) or wrapped.base_of(cls)
     if base is not None:
         session.metaclass_users[type(base)] = base
 
@@ -90,12 +90,7 @@ def _reduce_instance(obj: Any, session: Session) -> Any:
     if not hasattr(base, "__setstate__") or base.__getstate__ is object.__getstate__:
         if (setter := _own_setter(cls, base)) and "__init__" in setter.__code__.co_names:
             return obj.__reduce_ex__(2)  # It builds the native half itself.
-        name = f"{base.__module__}.{base.__qualname__}"
-        raise also(SaveError, TypeError)(
-            f"cannot save a {cls.__name__}: its native class {name} does not export its state. Say "
-            f"how to build one, with ironpickle.register({name}, lambda obj: ({name}, "
-            "(its, constructor, arguments)))."
-        )
+        raise wrapped.lacks_state(cls, base)
 
     native = base.__getstate__(obj)
     attributes = getattr(obj, "__dict__", None)

@@ -8,6 +8,7 @@ from typing import Any
 from ironpickle._base import stock
 from ironpickle._base.errors import SaveError
 from ironpickle._carried.extensions import is_compiled
+from ironpickle._kinds.bridges import cffi_libraries
 from ironpickle._reducing.dispatch import reducer
 from ironpickle._reducing.session import Session
 
@@ -28,4 +29,4 @@ def _reduce_module(module: types.ModuleType, session: Session) -> Any:
         return NotImplemented
     is_copied = module.__name__ in sys.modules and not stock.goes_by_reference(module)
     reduced = None if is_copied and not is_compiled(module) else session.manifest.refer_to(module)
-    return reduced or stock.reducers[types.ModuleType](module)
+    return cffi_libraries.with_externs(module, reduced or stock.reducers[types.ModuleType](module))

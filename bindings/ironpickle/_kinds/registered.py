@@ -1,10 +1,13 @@
 """Reducers that the user gives for classes that they cannot edit."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 from ironpickle._kinds import foreign, subclasses
+from ironpickle._kinds.bridges import wrapped
 from ironpickle._reducing.dispatch import Family, Reducer, finder
+from ironpickle._reducing.session import Session
 
 _registered: dict[type, Callable[[Any], Any]] = {}
 
@@ -31,7 +34,11 @@ def _find_reducer(obj: object) -> Reducer | None:
         if own := _registered.get(base):
             if foreign.native_base(type(obj)):
                 return lambda obj, session: foreign.with_python_half(obj, own(obj))
-            return lambda obj, session: subclasses.extend(
-                obj, base, own(obj), session, is_registered=True
-            )
+            return functools.partial(_reduce, base, own)
     return None
+
+
+def _reduce(base: type, own: Callable[[Any], Any], obj: object, session: Session) -> Any:
+    reduced = own(obj)
+    wrapped.require_whole(type(obj), reduced)
+    return subclasses.extend(obj, base, reduced, session, is_registered=True)

@@ -84,8 +84,16 @@ def _overrides(cls: type, base: type, *names: str) -> bool:
     return any(name in vars(one) for one in before for name in names)
 
 
-def extend(obj: Any, base: Any, reduced: Any, session: Session, is_registered: bool = False) -> Any:
-    """Makes a reduction that was written for the base serve this instance of a subclass."""
+def extend(
+    obj: Any,
+    base: Any,
+    reduced: Any,
+    session: Session,
+    is_registered: bool = False,
+    left: Set[str] = frozenset(),
+) -> Any:
+    """Makes a reduction that was written for the base serve this instance of a subclass. It makes
+    the attributes in `left` itself."""
     cls = type(obj)
     if cls is base or not isinstance(reduced, tuple):
         return reduced
@@ -113,23 +121,14 @@ def extend(obj: Any, base: Any, reduced: Any, session: Session, is_registered: b
         return reduced  # It looks the object up, as for a logger.
     # A compiled class's own factory makes a new object, whose class we are free to change.
     converted = [] if knows_class else [Step(finish, obj, ("subclass", cls, True))]
-    return steps.followed_by(obj, reduced, converted + _addition(obj, base, reduced))
+    return steps.followed_by(obj, reduced, converted + _addition(obj, base, reduced, left))
 
 
 def _with_own_constructor(obj: Any, base: type, reduced: tuple[Any, ...], session: Session) -> Any:
     cls, args = type(obj), reduced[1]
-    added = _added(cls, base)
-    if not all(_accepts(getattr(cls, name), args) for name in _CONSTRUCTORS):
+    if not all(accepts(getattr(cls, name), args) for name in _CONSTRUCTORS):
         return _constructed(obj, base, reduced)
-    own = [getattr(one, name) for one in added for name in _CONSTRUCTORS if name in vars(one)]
-    own = list(filter(_is_python, own))
-    called = {name for one in own for name in one.__code__.co_names}
-    assigned = _assigned_by([*own, *(vars(one).get(name) for one in added for name in called)])
-    attributes, slots = _missing(obj, base, reduced)
-    values = attributes | {slot.__name__: value for slot, value in slots.items()}
-    left = {
-        name for name in values if name in assigned and not trials.can_save(values[name], session)
-    }
+    own, left = _own_constructors(cls, base), left_to_constructor(obj, base, reduced, session)
     if not left and not _overrides(cls, base, "__getstate__", "__getinitargs__"):
         if args and not all(_hands_on(one.__code__) for one in own):
             return _constructed(obj, base, reduced)
@@ -139,7 +138,25 @@ def _with_own_constructor(obj: Any, base: type, reduced: tuple[Any, ...], sessio
     return steps.followed_by(obj, reduced, _addition(obj, base, reduced, left))
 
 
-def _accepts(constructor: Any, args: tuple[Any, ...]) -> bool:
+def _own_constructors(cls: type, base: type) -> list[Any]:
+    added = _added(cls, base)
+    own = [getattr(one, name) for one in added for name in _CONSTRUCTORS if name in vars(one)]
+    return list(filter(_is_python, own))
+
+
+def left_to_constructor(obj: Any, base: type, reduced: Any, session: Session) -> set[str]:
+    """The attributes that cannot be saved, and that the subclass's constructor makes."""
+    added, own = _added(type(obj), base), _own_constructors(type(obj), base)
+    called = {name for one in own for name in one.__code__.co_names}
+    assigned = _assigned_by([*own, *(vars(one).get(name) for one in added for name in called)])
+    attributes, slots = _missing(obj, base, reduced)
+    values = attributes | {slot.__name__: value for slot, value in slots.items()}
+    return {
+        name for name in values if name in assigned and not trials.can_save(values[name], session)
+    }
+
+
+def accepts(constructor: Any, args: tuple[Any, ...]) -> bool:
     try:
         if _is_python(constructor):
             inspect.signature(constructor, follow_wrapped=False).bind(None, *args)
@@ -252,6 +269,8 @@ def _missing(
         return {}, {}
     if theirs := _assigned_by(_functions_of(base.__mro__)):
         left |= theirs - _assigned_by(_functions_of(added))
+    if "this" in attributes and hasattr(base, "thisown"):
+        left |= {"this"}  # SWIG's pointer to the C++ object.
     held = [one for one in _shallow_parts(reduced[1:3]) if type(one) is dict]
 
     def is_missing(name: str, value: object) -> bool:

@@ -8,6 +8,7 @@ One pass is nearly always enough. Another follows if a pass has learnt something
 - the target of a weak reference travels after all (`_reducing/targets.py`);
 - so does that of a C++ weak pointer, or the whole of a part (`core/graph/ownership.hpp`);
 - a reducer has reused an array that it had handed over (`_kinds/arrays.py`);
+- a C pointer's memory may belong to something else in the value (`_kinds/bridges/memory.py`);
 - a host's persistent ids must move out of the container.
 """
 

@@ -23,6 +23,8 @@ class Family(enum.StrEnum):
     REGISTERED = enum.auto()
     NATIVE = enum.auto()
     FOREIGN = enum.auto()
+    BRIDGES = enum.auto()
+    SWIG_PROXIES = enum.auto()
     ARROW = enum.auto()
     FRAMES = enum.auto()
     PROXIES = enum.auto()
@@ -91,6 +93,8 @@ def _ours(obj: object) -> Reducer | None:
             return _inherited[base][0]
     if found := adapters.reducer_for(cls) or _finders[Family.FOREIGN](obj):
         return found
+    if found := _finders[Family.BRIDGES](obj):
+        return found
     if (
         cls.__reduce__ is object.__reduce__
         and cls.__reduce_ex__ is object.__reduce_ex__
@@ -101,6 +105,7 @@ def _ours(obj: object) -> Reducer | None:
         _finders[Family.ARROW](obj)
         or _finders[Family.FRAMES](obj)
         or _finders[Family.PROXIES](obj)
+        or _finders[Family.SWIG_PROXIES](obj)
         or _finders[Family.SUBCLASSES](obj)
     )
 

@@ -30,6 +30,8 @@ class Lessons:
     doubts_optional_parts: bool = False
     # The last native graph that was wrong about its weak pointers or its parts of objects.
     graph: _native.Dump | None = None
+    # Of `_kinds/bridges/memory.py`: the memory that the value owns. None until it is needed.
+    owners: Any = None
     # Memory that changed after a reducer had handed it over: sorted starts and ends, in turn.
     scratch: list[int] = dataclasses.field(default_factory=list)
 

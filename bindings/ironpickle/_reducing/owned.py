@@ -89,7 +89,7 @@ def _namespaces_of(name: str) -> Iterator[tuple[str, dict[str, Any]]]:
             yield f"{key}.", vars(cls).copy()
 
 
-def _is_at(home: Home, obj: object) -> bool:
+def is_at(home: Home, obj: object) -> bool:
     module = sys.modules.get(home[0])
     try:
         return operator.attrgetter(home[1])(module) is obj and stock.goes_by_reference(module)
@@ -103,14 +103,14 @@ def homes_of(ids: Set[int]) -> dict[int, Home]:
     for module in sys.modules.copy():
         for prefix, names in _namespaces_of(module):
             for name, obj in () if ids.isdisjoint(map(id, names.values())) else names.items():
-                if id(obj) in ids and _is_at(home := (module, f"{prefix}{name}"), obj):
+                if id(obj) in ids and is_at(home := (module, f"{prefix}{name}"), obj):
                     found.setdefault(id(obj), home)
     return found
 
 
 def home_by_identity(obj: Any) -> Home | None:
     home = _homes.get(id(obj))
-    if home is None or not _is_at(home, obj):
+    if home is None or not is_at(home, obj):
         return None
     if type(obj) in _SHARED:
         return home

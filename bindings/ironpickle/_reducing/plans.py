@@ -97,7 +97,9 @@ def _author_of(method: Any) -> object:
 
 
 def _is_foreign(module: object) -> bool:
-    return not (origins.is_standard(module) or str(module).partition(".")[0] == "ironpickle")
+    """cffi hands nothing over itself: the reducers of its objects are ours."""
+    package = str(module).partition(".")[0]
+    return not (origins.is_standard(module) or package in ("ironpickle", "_cffi_backend"))
 
 
 def _is_library(module: object) -> bool:

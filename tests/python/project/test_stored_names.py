@@ -74,6 +74,9 @@ REBUILDERS = {
         attributes cache error method native native.half native.constructed native.checked
         lock rlock condition simple_queue context_variable
         dead_reference dead_proxy weak_method weak_set
+        dlopen dlsym ctypes.library ctypes.function ctypes.data ctypes.pointers ctypes.reference
+        ctypes.fields cffi.ffi cffi.tables cffi.named cffi.data cffi.pointer cffi.pointers
+        cffi.extern swig.state swig.director
         install shared""",
     "torch": """
         torch.tensor torch.tensor.state torch.subclass torch.module torch.state torch.parametrized
@@ -127,6 +130,7 @@ ALL |= pairs({"rebuilder": " ".join(REBUILDERS.values())})
 NEED_MACHINE_CODE = pairs(
     {"ironpickle._rebuild": "plugin extension attribute construct", "typed": "attributes"}
 ) | {("type", "closure … at BUILD+OFFSET")}
+NEED_A_COMPILED_MODULE = pairs({"rebuilder": "cffi.extern swig.director"})
 NEED_A_LIVE_SENDER = pairs({"rebuilder": "shared main main.state task"})
 NEED_A_GPU = {(f"{framework}.tensor", "device") for framework in ("torch", "paddle", "keras")}
 
@@ -137,7 +141,9 @@ def used():
 
 
 def test_the_stored_data_uses_every_name_that_can_be_stored(used):
-    assert ALL - used == NEED_MACHINE_CODE | NEED_A_LIVE_SENDER | NEED_A_GPU
+    assert (
+        ALL - used == NEED_MACHINE_CODE | NEED_A_COMPILED_MODULE | NEED_A_LIVE_SENDER | NEED_A_GPU
+    )
 
 
 def test_every_name_of_ours_in_the_stored_data_is_listed(used):
