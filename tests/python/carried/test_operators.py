@@ -143,8 +143,8 @@ def test_a_paddle_operator_arrives_with_its_gradient_also_in_a_program():
         step,
         """
         import runpy
-        write("layer.py", "class Net(Layer):\\n    def forward(self, x): return scale(self.linear(x))")
-        net = runpy.run_path("layer.py", {"Layer": paddle.nn.Layer, "scale": my_scale})["Net"]()
+        write("layer.py", "class Net(Layer):\\n def forward(self, x): return op(self.linear(x))")
+        net = runpy.run_path("layer.py", {"Layer": paddle.nn.Layer, "op": my_scale})["Net"]()
         net.linear = copy.deepcopy(model.linear)
         paddle.jit.save(net, "saved/net", [paddle.static.InputSpec([2, 4])])
         translated = ip.dumps(paddle.jit.load("saved/net"))

@@ -92,9 +92,8 @@ from paddle.utils.cpp_extension import load
 
 def build(factor, name="my_scale"):
     source = {PADDLE_SOURCE!r}.replace("FACTOR", str(factor)).replace("NAME", name)
-    folder = f"built/{{name}}"
-    module = load(name, [write(f"{{folder}}/op.cc", source)], ["-O0", "-g0"], build_directory=folder)
-    return getattr(module, name)
+    sources = [write(f"built/{{name}}/operator.cc", source)]
+    return getattr(load(name, sources, ["-O0", "-g0"], build_directory=f"built/{{name}}"), name)
 """
 
 PACKAGE = '''
@@ -226,7 +225,8 @@ import pybind11
 
 model = from_a_path("halves", '''
 #include <pybind11/pybind11.h>
-PYBIND11_MODULE(halves, m) { m.def("half", [](pybind11::object x) { return x / pybind11::int_(2); }); }
+namespace py = pybind11;
+PYBIND11_MODULE(halves, m) { m.def("half", [](py::object x) { return x / py::int_(2); }); }
 ''', "-I" + pybind11.get_include()).half
 """,
     "nanobind from a path": _FROM_A_PATH
