@@ -20,7 +20,9 @@ from ironpickle._base import distributions
 from ironpickle._reducing.session import Session
 
 _MARKER = rb"V\u0021 "
-_LINE = re.compile(rb"(?:\x80.)?" + re.escape(_MARKER) + rb"([^\n]*)\n0")
+_END = b"\n" + pickle.POP
+LINE_OVERHEAD = len(_MARKER + _END)
+_LINE = re.compile(rb"(?:\x80.)?" + re.escape(_MARKER) + rb"([^\n]*)" + _END)
 # The text may be hostile, and what it holds ends up in a command that users copy.
 _WORD = re.compile(r"(\w+(?:\.\w+)*)(?::([A-Za-z0-9][-.A-Za-z0-9_]*):([-.+!A-Za-z0-9_]*))?")
 _PUBLIC_VERSION = re.compile(r"(\d+!)?\d+(\.\d+)*((a|b|rc)\d+)?(\.post\d+)?(\.dev\d+)?")
@@ -81,7 +83,7 @@ def line_for(session: Session) -> bytes:
 @functools.lru_cache(1024)
 def _line_for(modules: frozenset[str]) -> bytes:
     text = as_text(of_modules(modules))
-    return _MARKER + text.encode() + b"\n" + pickle.POP if text else b""
+    return _MARKER + text.encode() + _END if text else b""
 
 
 def add_to_bare(session: Session) -> None:

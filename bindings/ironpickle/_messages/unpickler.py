@@ -122,6 +122,7 @@ def load_container(
         envelope.check_version_stamp(section.read(2))
         if needed := requirements.text_in(memory, 2):
             environment.require(needed)
+            section.read(len(needed) + requirements.LINE_OVERHEAD)  # The unpickler is slower at it.
         # The prelude. In a worker it may also call `install`.
         _Unpickler(section).run(loading, needed)
         native.load_native(tuple(storages), loading.prefer_local_plugins, installation.zero_copy)

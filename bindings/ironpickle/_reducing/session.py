@@ -8,6 +8,7 @@ import copyreg
 import functools
 import operator
 import pickle
+import sys
 import types
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -101,7 +102,7 @@ class Session(pickle.Pickler):
             return self.plans.setdefault(cls, plans.for_definitions(reducer, is_class))
         plan = plans.plan_for(obj, reducer, self.destination)
         is_usual = cls.__reduce__ is object.__reduce__ and cls.__reduce_ex__ is object.__reduce_ex__
-        if not is_usual or cls is numpy.ufunc:
+        if not (is_usual or cls is numpy.ndarray) or cls is numpy.ufunc:
             plan = self._with_home(obj, plan)
         borrowed = self.lessons.borrowed.values() if self.earlier else ()
         if owned.has_instances(cls) or any(type(one) is cls for one, _, _ in borrowed):
@@ -113,16 +114,15 @@ class Session(pickle.Pickler):
     def _with_home(self, obj: object, plan: Plan | None) -> Plan | None:
         """An object may reduce to its name. Pickle then writes its module's without telling us."""
         home = _home_of(obj)
+        reducer, fallback, *scope = plan or Plan(None)
         if home == type(obj).__module__ and not callable(obj):
             self.manifest.carry(home)
-            if origins.is_standard(home):
+            if home in sys.stdlib_module_names:
                 return plan
         else:
-            plan = plan or Plan(None)
-            plan = plan._replace(reducer=functools.partial(_reduce_named, plan.reducer))
-        plan = plan or Plan(None)
-        usual = plan.fallback or operator.methodcaller("__reduce_ex__", self.destination.protocol)
-        return plan._replace(fallback=functools.partial(_noting_name, usual, self.manifest))
+            reducer = functools.partial(_reduce_named, reducer)
+        usual = fallback or operator.methodcaller("__reduce_ex__", self.destination.protocol)
+        return Plan._make((reducer, functools.partial(_noting_name, usual, self.manifest), *scope))
 
     def reduce(self, obj: object) -> Any:
         """Our reduction, or NotImplemented."""
