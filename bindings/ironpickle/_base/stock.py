@@ -85,6 +85,11 @@ def copied(name: object) -> object:
     return (name + " ")[:-1] if type(name) is str else name
 
 
+def reduce_module(module: types.ModuleType) -> Any:
+    rebuild, (name, *state) = reducers[types.ModuleType](module)
+    return rebuild, (copied(name), *state)
+
+
 class Functions:
     """Reduces functions by value. Those that share globals or a cell here share them there."""
 

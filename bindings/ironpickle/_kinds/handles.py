@@ -29,4 +29,4 @@ def _reduce_module(module: types.ModuleType, session: Session) -> Any:
         return NotImplemented
     is_copied = module.__name__ in sys.modules and not stock.goes_by_reference(module)
     reduced = None if is_copied and not is_compiled(module) else session.manifest.refer_to(module)
-    return cffi_libraries.with_externs(module, reduced or stock.reducers[types.ModuleType](module))
+    return cffi_libraries.with_externs(module, reduced or stock.reduce_module(module))

@@ -392,9 +392,9 @@ def test_each_layout_of_metadata_is_found_without_importlib_metadata(tmp_path):
 def test_a_worker_passes_a_class_on_in_the_senders_bytes(senders):
     sent = python(
         """
-        import alpha, beta as tools
+        import alpha, beta
         class Model(alpha.Thing):
-            def run(self): return tools.Thing()
+            def run(self): return beta.Thing()
         send(ip.dumps(Model))
         """,
         env=seeing(senders),

@@ -77,6 +77,7 @@ REBUILDERS = {
         dlopen dlsym ctypes.library ctypes.function ctypes.data ctypes.pointers ctypes.reference
         ctypes.fields cffi.ffi cffi.tables cffi.named cffi.data cffi.pointer cffi.pointers
         cffi.extern swig.state swig.director
+        source source.offer
         install shared""",
     "torch": """
         torch.tensor torch.tensor.state torch.subclass torch.module torch.state torch.parametrized
@@ -95,7 +96,7 @@ IN_CONTAINERS = pairs(
         "typed": """
             tuple set frozenset bytearray complex integer counter ordered_dict numpy_scalar
             read_only attributes torch.tensor paddle.tensor keras.tensor""",
-        "note": "python safetensors requires",
+        "note": "python safetensors requires carries",
         "tensor": "value #0",
         "connection": "pickle definitions class slots groups",
         "type": "ironpickle.Layer ironpickle._Hooks ironpickle._Callable",
@@ -128,7 +129,7 @@ ALL |= pairs({"rebuilder": " ".join(REBUILDERS.values())})
 
 # test_stored.py finds these in what a build of each release writes.
 NEED_MACHINE_CODE = pairs(
-    {"ironpickle._rebuild": "plugin extension attribute construct", "typed": "attributes"}
+    {"ironpickle._rebuild": "plugin extension construct", "typed": "attributes"}
 ) | {("type", "closure … at BUILD+OFFSET")}
 NEED_A_COMPILED_MODULE = pairs({"rebuilder": "cffi.extern swig.director"})
 NEED_A_LIVE_SENDER = pairs({"rebuilder": "shared main main.state task"})

@@ -1,6 +1,7 @@
 """Archives: plain data, code with a signature, parameters, and what came from safetensors."""
 
 import collections
+import importlib
 import subprocess
 import sys
 import tempfile
@@ -225,3 +226,27 @@ class Requirements(File):
 
     def check(self, value):
         assert value is pytest.approx
+
+
+class ListedSource(File):
+    """Its notes list the module that it carries."""
+
+    trust = True
+
+    def make(self):
+        return None
+
+    def write(self, value, path):
+        with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+            Path(folder, "listed.py").write_text("SIZE = 3")
+            patch.syspath_prepend(folder)
+            with ip.carry("listed"):
+                ip.save(importlib.import_module("listed"), path)
+
+    def read(self, path):
+        source, _ = ip.open(path).code
+        assert (source.kind, source.name, source.size) == ("source", "listed", 8)
+        yield from super().read(path)
+
+    def check(self, value):
+        assert value.SIZE == 3
