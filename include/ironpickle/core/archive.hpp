@@ -49,7 +49,7 @@ struct TypeInfo {
 };
 
 struct CodeInfo {
-  /// "plugin" or "python"; or "source", "module" or "library" for code inside a Python pickle.
+  /// "plugin" or "python"; or "source", "extension" or "library" for code inside a pickle.
   std::string kind;
   /// For Python, the classes and functions that the writer says it holds.
   std::string name;
