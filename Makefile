@@ -32,6 +32,7 @@ endif
 BUILD_PACKAGES := g++ cmake ninja-build python3-dev python3-venv libboost-dev libboost-context-dev \
   libcereal-dev libdlpack-dev libsodium-dev libxxhash-dev libgtest-dev libgmock-dev
 TEST_PACKAGES := binutils clang git mount pkgconf util-linux
+TOOL_PACKAGES := gfortran libboost-python-dev swig
 BENCH_PACKAGES := libboost-serialization-dev libmsgpack-cxx-dev
 CPP_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.hpp')
 
@@ -49,7 +50,7 @@ test: install $(VENV)/has-test
 
 # What takes minutes: the frameworks, the engines, huge files, more toolchains and new installs.
 test-full: frameworks engines $(VENV)/has-test
-	@scripts/system-packages.sh $(TEST_PACKAGES) gdb
+	@scripts/system-packages.sh $(TEST_PACKAGES) $(TOOL_PACKAGES) gdb
 	cmake --build $(BUILD) --target layers courier
 	$(PYTEST) -m slow
 
@@ -65,6 +66,7 @@ bench: frameworks $(VENV)/has-test
 	$(BIN)/python benchmarks/run.py $(BUILD) $(BENCH_FLAGS)
 
 compare: frameworks $(VENV)/has-test
+	@scripts/system-packages.sh $(TOOL_PACKAGES)
 	cmake --build $(BUILD) --target layers
 	$(BIN)/python scripts/compare.py --write
 

@@ -17,7 +17,7 @@ $(ENVIRONMENTS:%=test-%): test-%:
 	$(MAKE) test VENV=build/$*/environment BUILD=build/$* CONDA="$(packages.$*)" CXX=$(or $(compiler.$*),g++)
 
 # Debian packages CPython's tests apart.
-test-others: install $(VENV)/has-test
+test-others: frameworks $(VENV)/has-engines $(VENV)/has-test
 	@scripts/system-packages.sh $(TEST_PACKAGES) g++-aarch64-linux-gnu iproute2 qemu-user
 	@$(BIN)/python -c "import test.pickletester" 2>/dev/null || scripts/system-packages.sh \
 	  libpython$$($(BIN)/python -c "import sysconfig; print(sysconfig.get_python_version())")-testsuite

@@ -1,13 +1,13 @@
 """Prints the README's table: which serializers can send which models to a fresh process.
 
 Run it after `make test-full`, whose scenarios, frameworks and example plugin it uses. Each cell has
-a sender and a worker of its own, forked from a process that has only imported the framework. The
-sender's folder is deleted before the worker starts, and the worker is given only the bytes.
+a sender and a worker of its own, forked from a process that has only imported the framework. A
+row's senders share a folder, so that a tool builds once. That is deleted before the workers start,
+and each worker is given only the bytes.
 """
 
 import argparse
 import concurrent.futures
-import functools
 import importlib
 import importlib.metadata
 import linecache
@@ -15,6 +15,7 @@ import multiprocessing
 import os
 import pickle
 import re
+import runpy
 import shutil
 import signal
 import subprocess
@@ -24,6 +25,7 @@ import tempfile
 import traceback
 import types
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -42,6 +44,18 @@ ROWS = {
         "A notebook class with an `RLock`": "lock",
         "A subclass of a plugin's C++ layer ¹": "plugin subclass",
         "A subclass of somebody's pybind11 class": "pybind11 subclass",
+        "Your package, with a data file and an extension ³": "package",
+        "A `%%cython` cell": "%%cython",
+        "pyximport": "pyximport",
+        "A subclass of a Cython class": "Cython subclass",
+        "A pybind11 module from a path": "pybind11 from a path",
+        "A nanobind module from a path": "nanobind from a path",
+        "ctypes: your library, a structure and a callback": "ctypes",
+        "cffi: the same, in ABI mode": "cffi ABI",
+        "cffi: the same, compiled": "cffi compiled",
+        "f2py": "f2py",
+        "A subclass of a SWIG class ³": "SWIG subclass",
+        "A subclass of a Boost.Python class": "Boost.Python subclass",
     },
     "torch": {
         "PyTorch: DistilBERT": "distilbert",
@@ -53,6 +67,8 @@ ROWS = {
         "PyTorch: `torch.jit.script`": "scripted",
         "PyTorch: `torch.compile` of nested notebook modules": "compiled",
         "PyTorch: `module.compile()` ²": "compiled in place",
+        "PyTorch: `load_inline`, with operators": "load_inline",
+        "PyTorch: an operator from `load`": "load",
     },
     "paddle": {
         "Paddle: a notebook SE-ResNet": "se_resnet",
@@ -60,6 +76,7 @@ ROWS = {
         "Paddle: layer hooks": "hooks",
         "Paddle: `to_static`, after a call": "to_static_decorator_after_a_run",
         "Paddle: a `TranslatedLayer`": "translated_layer",
+        "Paddle: a custom operator": "custom operator",
     },
     "keras": {
         "Keras: a `Sequential` of stock layers": "sequential",
@@ -77,13 +94,13 @@ SERIALIZERS: dict[str, list[dict[str, Any]]] = {
 PASSED = "✓"
 BEST_FIRST = [PASSED, "refused", "error on worker", "**wrong value**", "**crash**", "**hang**"]
 NOTES = """\
-✓: a fresh process without the source or the plugin gave bit-identical output. Refused: saving
+✓: a fresh process without the sender's files gave bit-identical output. Refused: saving
 raised. No model has a `__getstate__`, a `get_config` or a registration of its own. Made by
 `scripts/compare.py`, with
 {versions}.
 
 ¹ ironpickle's classes carry their plugin under any pickler. ² With a backend that shows in the
-output, so that dropping it gives a wrong value."""
+output, so that dropping it gives a wrong value. ³ After `ironpickle.carry()`."""
 
 
 class Outcome(NamedTuple):
@@ -132,9 +149,9 @@ def receive(framework: str, serializer: str, data: bytes, x: Any, expected: obje
     return Outcome(PASSED if output == expected else "**wrong value**", "")
 
 
-def in_own_process(step: Callable[[], Outcome]) -> Outcome:
-    """With an empty `__main__`, folder and cache. Raises if the scenario itself is broken."""
-    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryFile() as answer:
+def in_own_process(step: Callable[[], Outcome], home: str) -> Outcome:
+    """With an empty `__main__`, in that folder. Raises if the scenario itself is broken."""
+    with tempfile.TemporaryFile() as answer:
         if (child := os.fork()) == 0:
             try:
                 os.chdir(home)
@@ -158,14 +175,13 @@ def in_own_process(step: Callable[[], Outcome]) -> Outcome:
     return outcome
 
 
-def judge(framework: str, cell: str, serializer: str) -> Outcome:
+def judge(framework: str, serializer: str, sent: list[Outcome]) -> Outcome:
     outcomes = []
-    for options in SERIALIZERS[serializer]:
-        outcome = in_own_process(functools.partial(send, framework, cell, serializer, options))
+    for outcome in sent:
         if outcome.verdict == PASSED:
-            outcome = in_own_process(
-                functools.partial(receive, framework, serializer, *outcome.value)
-            )
+            with tempfile.TemporaryDirectory() as home:
+                step = partial(receive, framework, serializer, *outcome.value)
+                outcome = in_own_process(step, home)
         if outcome.verdict == PASSED:
             return outcome
         outcomes.append(outcome)
@@ -180,7 +196,14 @@ def rows_of(framework: str, cells: dict[str, str], installed: str) -> list[str]:
         importlib.import_module(name)
     rows = []
     for label, cell in cells.items():
-        outcomes = {name: judge(framework, cell, name) for name in SERIALIZERS}
+        with tempfile.TemporaryDirectory() as home:
+            sent = {
+                name: [
+                    in_own_process(partial(send, framework, cell, name, one), home) for one in each
+                ]
+                for name, each in SERIALIZERS.items()
+            }
+        outcomes = {name: judge(framework, name, each) for name, each in sent.items()}
         for name, (verdict, reason) in outcomes.items():
             if verdict != PASSED:
                 print(f"{label}, {name}: {verdict}: {reason[:200]}", file=sys.stderr)
@@ -193,9 +216,11 @@ def row(cells: list[str]) -> str:
 
 
 def cells_of(framework: str) -> dict[str, str]:
-    path, names = ROOT / f"tests/python/support/scenarios/{framework}_models.py", dict[str, Any]()
-    exec(path.read_text(), names)
-    return {label: names["SCENARIOS"][name] for label, name in ROWS[framework].items()}
+    cells: dict[str, str] = {}
+    for group in ("bridges", "tools", framework):
+        path = ROOT / f"tests/python/support/scenarios/{group}_models.py"
+        cells |= runpy.run_path(str(path))["SCENARIOS"]
+    return {label: cells[name] for label, name in ROWS[framework].items()}
 
 
 def build_vendor_module(folder: str) -> None:

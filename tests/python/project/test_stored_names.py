@@ -77,12 +77,14 @@ REBUILDERS = {
         dlopen dlsym ctypes.library ctypes.function ctypes.data ctypes.pointers ctypes.reference
         ctypes.fields cffi.ffi cffi.tables cffi.named cffi.data cffi.pointer cffi.pointers
         cffi.extern swig.state swig.director
-        source source.offer
+        source source.offer extension extension.offer extension.module
+        library library.open library.find operators
         install shared""",
     "torch": """
         torch.tensor torch.tensor.state torch.subclass torch.module torch.state torch.parametrized
         torch.optimizer torch.closure torch.closure.state torch.compiled torch.compiled.module
-        torch.compiler torch.name torch.script torch.script.state torch.graph""",
+        torch.compiler torch.name torch.script torch.script.state torch.graph
+        torch.formulas""",
     "paddle": """
         paddle.tensor paddle.subclass paddle.place paddle.state paddle.program paddle.value
         paddle.holder paddle.static_function paddle.build_strategy paddle.hooks""",
@@ -131,7 +133,13 @@ ALL |= pairs({"rebuilder": " ".join(REBUILDERS.values())})
 NEED_MACHINE_CODE = pairs(
     {"ironpickle._rebuild": "plugin extension construct", "typed": "attributes"}
 ) | {("type", "closure … at BUILD+OFFSET")}
-NEED_A_COMPILED_MODULE = pairs({"rebuilder": "cffi.extern swig.director"})
+NEED_A_COMPILED_MODULE = pairs(
+    {
+        "rebuilder": """
+            cffi.extern swig.director extension extension.offer extension.module library
+            library.open operators torch.formulas"""
+    }
+)
 NEED_A_LIVE_SENDER = pairs({"rebuilder": "shared main main.state task"})
 NEED_A_GPU = {(f"{framework}.tensor", "device") for framework in ("torch", "paddle", "keras")}
 

@@ -2,12 +2,15 @@
 
 import argparse
 import contextvars
+import importlib
 import io
 import pickle
 import queue
 import sys
+import tempfile
 import threading
 import weakref
+from pathlib import Path
 from unittest import mock
 
 import ml_dtypes
@@ -188,3 +191,20 @@ class BareRequirements(Message):
 class Requirements(BareRequirements):
     def make(self):
         return [pytest.approx, np.ones(1)]
+
+
+class CarriedPackage(Message):
+    def store(self, path):
+        with tempfile.TemporaryDirectory() as folder, mock.patch("sys.path", [folder, *sys.path]):
+            (package := Path(folder, "stored_package")).mkdir()
+            (package / "__init__.py").write_text("from .reading import read")
+            (package / "reading.py").write_text(
+                "import importlib.resources\n"
+                "def read(): return (importlib.resources.files(__package__) / 'a.txt').read_text()"
+            )
+            (package / "a.txt").write_text("carried")
+            with ip.carry("stored_package", data=["*.txt"]):
+                self.write(importlib.import_module("stored_package").read, path)
+
+    def check(self, value):
+        assert value() == "carried"

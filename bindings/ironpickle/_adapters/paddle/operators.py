@@ -7,6 +7,7 @@ from pathlib import Path
 import paddle
 from paddle.base import core, framework
 
+from ironpickle._base.errors import LoadError
 from ironpickle._carried.libraries import Library
 
 
@@ -39,3 +40,17 @@ def expect(word: str, libraries: Sequence[Library]) -> None:
 def additions_to(word: str) -> list[object]:
     """Python can add nothing: the gradient is in the library."""
     return []
+
+
+def used_in(program: bytes) -> set[str]:
+    """Paddle's format gives each dialect a number, and that of custom operators is 3."""
+    return {one.decode() for one in re.findall(rb'"#":"3\.(\w+)"', program)}
+
+
+def require(names: set[str]) -> None:
+    """Paddle crashes on a program whose operator it does not know."""
+    if missing := sorted(one for one in names if not is_defined(one)):
+        raise LoadError(
+            f"the program needs the custom operator {missing[0]}, which this process lacks. Import "
+            "the package that defines it before loading."
+        )

@@ -1,6 +1,5 @@
 """Programs, in Paddle's own format: those of `load_inference_model`, and of `paddle.jit.load`."""
 
-import re
 import tempfile
 import weakref
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ from paddle.base import core, framework, unique_name
 from paddle.jit.pir_translated_layer import _PirProgramHolder
 from paddle.static.pir_io import get_pir_parameters
 
-from ironpickle._adapters.paddle import dense, namesakes, scopes
+from ironpickle._adapters.paddle import dense, namesakes, operators, scopes
 from ironpickle._base.envelope import Call
 from ironpickle._base.errors import SaveError
 from ironpickle._base.rebuilders import made, rebuilder, then
@@ -59,6 +58,7 @@ def _rebuild_program(
     text: bytes, parameters: dict[str, paddle.Tensor], identities: dict[str, str] | None = None
 ) -> paddle.pir.Program:
     """Older data has no identities, and its parameters replace any of the same name."""
+    operators.require(operators.used_in(text))
     program = paddle.pir.Program()
     with tempfile.NamedTemporaryFile(suffix=".json") as file:
         Path(file.name).write_bytes(text)
@@ -93,7 +93,7 @@ def _text_of(program: paddle.pir.Program, session: Session) -> bytes:
     with tempfile.NamedTemporaryFile(suffix=".json") as file:
         core.serialize_pir_program(program, file.name)
         text = Path(file.name).read_bytes()
-    session.manifest.add_operators({one.decode() for one in re.findall(rb"custom_op\.(\w+)", text)})
+    session.manifest.add_operators(operators.used_in(text))
     return text
 
 

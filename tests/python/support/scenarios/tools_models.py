@@ -12,8 +12,10 @@ x = np.linspace(-1, 1, 8, dtype="float32").reshape(2, 4)
 os.environ.update(CFLAGS="-O0 -g0", TORCH_EXTENSIONS_DIR=os.path.abspath("built"))
 
 def write(path, text):
-    pathlib.Path(path).parent.mkdir(parents=True, exist_ok=True)
-    pathlib.Path(path).write_text(text)
+    '''A file that has this text stays as it is, so that no tool builds it again.'''
+    if not (file := pathlib.Path(path)).exists() or file.read_text() != text:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text)
     return path
 """
 
@@ -21,7 +23,8 @@ _FROM_A_PATH = """
 def from_a_path(name, source, *flags):
     output, include = os.path.abspath(f"built/{name}.so"), sysconfig.get_path("include")
     command = ["g++", "-std=c++17", "-w", "-shared", "-fPIC", "-fvisibility=hidden", f"-I{include}"]
-    subprocess.run([*command, write(f"built/{name}.cpp", source), *flags, "-o", output], check=True)
+    command += [write(f"built/{name}.cpp", source), *flags, "-o", output]
+    os.path.exists(output) or subprocess.run(command, check=True)
     spec = importlib.util.spec_from_file_location(name, output)
     spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
     return module
