@@ -23,6 +23,12 @@ from ironpickle._reducing.steps import Step
 
 # In place of an offset: the pointer equals its target, which is a function, or is its `id`.
 _CODE, _OBJECT = "code", "object"
+# A value may hold very many of these, which need nothing from us. Each has its size.
+_NUMBERS = {
+    cls: ctypes.sizeof(cls)
+    for name, cls in vars(ctypes).items()
+    if name.startswith("c_") and isinstance(cls, type) and not ctypes_layout.is_pointer(cls)
+}
 
 
 class _Layouts:
@@ -33,6 +39,8 @@ class _Layouts:
 @reducer(C_DATA, subclasses=True, unless=(*PICKLING, "__setstate__"))
 def _reduce_data(obj: Any, session: Session) -> Any:
     cls = type(obj)
+    if cls in _NUMBERS and obj._b_needsfree_ and not vars(obj) and ctypes.sizeof(obj) == _NUMBERS[cls]:
+        return obj.__reduce__()
     later = steps.assign(obj, memory.attributes_of(obj), steps.slots_of(obj, cls.__mro__))
     blank = None if obj._b_needsfree_ else _as_view(obj, session)
     if issubclass(cls, C_FUNCTION):
