@@ -19,8 +19,6 @@ from ironpickle._reducing.session import Session
 @finder(Family.FOREIGN)
 def _find_reducer(obj: object) -> Reducer | None:
     cls = type(obj)
-    if cls.__name__ == "cython_function_or_method":
-        return lambda function, session: session.manifest.refer_to(function) or NotImplemented
     if cls.__module__ == "nanobind" or cls.__name__ == "instancemethod":
         return _reduce_method if cls.__name__ == "nb_bound_method" else _reduce_function
     base = native_base(cls)

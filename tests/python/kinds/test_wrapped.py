@@ -205,3 +205,17 @@ def test_pickle_support_that_loses_swigs_director_is_refused(swig):
             ip.loads(ip.dumps(model))
         """
     )
+
+
+def test_cythons_fused_functions_travel_and_its_closures_are_refused(tmp_path_factory):
+    assert_arrives(
+        """
+        with raises(ip.SaveError, "closure 'adder.<locals>.<lambda>' at value[0]", "Send a Python"):
+            ip.dumps([native.adder(1)])
+        half = native.Fused().half
+        value = native.twice, native.twice["double"], half, half["double"]
+        def check(value):
+            assert [repr(function(3)) for function in value] == ["6", "6.0", "1.5", "1.5"]
+        """,
+        sender=sender_for(tmp_path_factory, "Cython subclass"),
+    )

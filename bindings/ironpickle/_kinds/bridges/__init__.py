@@ -1,4 +1,4 @@
-"""The objects of ctypes, cffi, f2py, SWIG and Boost.Python.
+"""The objects of ctypes, cffi, f2py, Cython, SWIG and Boost.Python.
 
 Only ctypes' classes can be listed. The others are known by their names, so none of those tools is
 imported, and most are made anew by each compiled module.
@@ -11,6 +11,7 @@ from ironpickle._kinds.bridges import (
     cffi_libraries,
     cffi_types,
     ctypes_data,
+    cython,
     fortran,
     swig,
     wrapped,
@@ -22,6 +23,8 @@ __all__ = ["ctypes_data"]
 _CFFI, _SWIG = "_cffi_backend", ("builtins", "swig_runtime_data")
 # By a class's qualified name: how the name of its module begins, and its reducer.
 _NAMED: dict[str, tuple[str | tuple[str, ...], Reducer]] = {
+    "cython_function_or_method": ("", cython.reduce_function),
+    "fused_cython_function": ("", cython.reduce_fused),
     "fortran": ("builtins", fortran.reduce),
     "function": (wrapped.BOOST, boost.reduce_function),
     "SwigPyObject": (_SWIG, swig.refuse_pointer),

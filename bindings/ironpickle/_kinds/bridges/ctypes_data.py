@@ -39,7 +39,12 @@ class _Layouts:
 @reducer(C_DATA, subclasses=True, unless=(*PICKLING, "__setstate__"))
 def _reduce_data(obj: Any, session: Session) -> Any:
     cls = type(obj)
-    if cls in _NUMBERS and obj._b_needsfree_ and not vars(obj) and ctypes.sizeof(obj) == _NUMBERS[cls]:
+    if (
+        cls in _NUMBERS
+        and obj._b_needsfree_
+        and not vars(obj)
+        and ctypes.sizeof(obj) == _NUMBERS[cls]
+    ):
         return obj.__reduce__()
     later = steps.assign(obj, memory.attributes_of(obj), steps.slots_of(obj, cls.__mro__))
     blank = None if obj._b_needsfree_ else _as_view(obj, session)

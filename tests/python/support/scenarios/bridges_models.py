@@ -314,8 +314,19 @@ cdef class Opaque:
     def ask(self):
         return self.tell()
 
-def twice(x):
+ctypedef fused number:
+    int
+    double
+
+def twice(number x):
     return 2 * x
+
+class Fused:
+    def half(self, number x):
+        return x / 2
+
+def adder(more):
+    return lambda x: x + more
 ''', first=[sys.executable, "-m", "cython", "--cplus", "typed.pyx"], sources=["typed.cpp"]))
 """
     + _SUBCLASS,
