@@ -86,12 +86,14 @@ def test_a_global_library_is_global_there_and_comes_before_one_that_needs_it(tmp
     def build(folder, name, source):
         (tmp_path / f"{name}.cpp").write_text(f'extern "C" {{ {source} }}')
         Toolchain(visibility="default").library(
-            tmp_path / folder / f"lib{name}.so", tmp_path / f"{name}.cpp"
+            tmp_path / folder / f"lib{name}.so",
+            tmp_path / f"{name}.cpp",
+            "-fsemantic-interposition",
         )
 
     build("first", "low", "int low_answer() { return 1; }")
     build("first", "high", "int low_answer(); int high_answer() { return low_answer() + 10; }")
-    build("second", "low", "int low_answer() { return 2; }")
+    build("second", "low", "int low_answer() { return 2; } int ask() { return low_answer(); }")
     opening = "low = c.CDLL('./liblow.so', c.RTLD_GLOBAL)"
     sent = python(
         START,
@@ -103,19 +105,55 @@ def test_a_global_library_is_global_there_and_comes_before_one_that_needs_it(tmp
         """,
         files=[tmp_path / "first"],
     )
-    rebuilt = python(START, opening, "send(ip.dumps(low))", files=[tmp_path / "second"])
+    rebuilt = python(
+        START,
+        "local = ip.dumps(c.CDLL('./liblow.so'))",
+        opening,
+        "send(pickle.dumps([local, ip.dumps(low)]))",
+        files=[tmp_path / "second"],
+    )
     receiver(
         START,
         """
         (high, _), rebuilt = pickle.loads(data)
         assert pickle.loads(high).high_answer() == 11 and c.CDLL(None).low_answer() == 1
         assert not hasattr(c.CDLL(None), "high_answer")
-        with raises(ip.IncompatibleError, "another build", "low_answer"):
-            pickle.loads(rebuilt)
+        for message in pickle.loads(rebuilt):
+            with raises(ip.IncompatibleError, "another build", "low_answer"):
+                pickle.loads(message)
         """,
         data=pickle.dumps((pickle.loads(sent), rebuilt)),
     )
     receiver("assert pickle.loads(data)() == 1", data=pickle.loads(sent)[1])
+
+
+def test_a_library_never_loses_its_own_symbols_to_the_receivers(tmp_path):
+    (tmp_path / "own.cpp").write_text(
+        'extern "C" { int getpgrp() { return -5; } int group() { return getpgrp(); } }'
+    )
+    built = Toolchain(visibility="default").library(
+        tmp_path / "libown.so", tmp_path / "own.cpp", "-fsemantic-interposition"
+    )
+    sent = python(
+        START,
+        """
+        own = c.CDLL("./libown.so", os.RTLD_DEEPBIND)
+        assert ip.loads(ip.dumps(own)).group() == -5
+        send(ip.dumps(own))
+        """,
+        files=[built],
+    )
+    receiver(
+        START,
+        f"""
+        with raises(ip.IncompatibleError, "its own getpgrp", "-Bsymbolic"):
+            pickle.loads(data)
+        # One that goes by name is opened in that mode.
+        name = ip._rebuild.make("dlopen", (), {str(built)!r}, None, False, {{"getpgrp": True}})
+        assert c.CDLL(name).group() == -5
+        """,
+        data=sent,
+    )
 
 
 def test_a_closed_library_or_one_that_the_receiver_lacks_is_named():
@@ -127,7 +165,7 @@ def test_a_closed_library_or_one_that_the_receiver_lacks_is_named():
         with raises(ip.LoadError, "the function getpix", "libc.so.6"):
             ip._rebuild.make("dlsym", "libc.so.6", "getpix")
         with raises(ip.LoadError, "the library libabsent.so.1", "Install it"):
-            ip._rebuild.make("dlopen", (), "libabsent.so.1", None, False)
+            ip._rebuild.make("dlopen", (), "libabsent.so.1", None, False, {})
         _ctypes.dlclose(held["z"]._handle)
         with raises(ip.SaveError, 'a library at held["z"]', "closed"):
             ip.dumps(held)

@@ -1,10 +1,11 @@
 """The libraries that ctypes and cffi have opened, and their functions, which go by name.
 
 The manifest decides whether a library's file travels. What is added here is how it was opened. It
-had RTLD_GLOBAL if the program finds its symbols. And if it uses a symbol that none of its links
-has, the library that supplies it must be opened first.
+had RTLD_GLOBAL if the program finds its symbols, and RTLD_DEEPBIND if it prefers its own to the
+program's. If it uses a symbol that none of its links has, the supplier must be opened first.
 """
 
+import functools
 import itertools
 import operator
 import os
@@ -12,6 +13,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from ironpickle import _native
 from ironpickle._base import origins
 from ironpickle._base.errors import IncompatibleError, LoadError, SaveError
 from ironpickle._base.rebuilders import make, rebuilder
@@ -53,10 +55,19 @@ def _opening(library: Library, session: Session) -> Step:
     tried = itertools.islice(own, _SYMBOLS_TRIED)
     witness = next((name for name in tried if program.find(name) == library.find(name) != 0), None)
     unlinked = [program.find(name) for name in library.imported() if not library.find(name)]
-    suppliers = dict.fromkeys(filter(None, map(loader.library_at, unlinked)))
+    contested = _contested(library, _native.library_loads())
+    replaced = [program.find(name) for name, is_own in contested.items() if not is_own]
+    suppliers = dict.fromkeys(filter(None, map(loader.library_at, unlinked + replaced)))
     first = tuple(filter(None, (refer_to(one, session) for one in suppliers)))
     name = session.manifest.library_at(_name_of(library))
-    return Step(make, "dlopen", first, name, witness, 0 in unlinked)
+    return Step(make, "dlopen", first, name, witness, 0 in unlinked, contested)
+
+
+@functools.lru_cache(64)
+def _contested(library: Library, loads: int) -> dict[str, bool]:
+    """A process may replace a library's symbols for itself, as with a preloaded `malloc`."""
+    found = library.contested().items()
+    return {name: is_own for name, is_own in found if is_own or _is_the_users(name)}
 
 
 def _name_of(library: Library) -> str:
@@ -67,27 +78,42 @@ def _name_of(library: Library) -> str:
 
 
 @rebuilder("dlopen")
-def _open(suppliers: object, name: str, witness: str | None, is_lazy: bool) -> str:
+def _open(
+    suppliers: object, name: str, witness: str | None, is_lazy: bool, contested: dict[str, bool]
+) -> str:
     """`witness` is a symbol of a library that is global."""
+    program = loader.program()
+    is_deep = any(is_own and program.find(symbol) for symbol, is_own in contested.items())
+    mode = os.RTLD_GLOBAL * (witness is not None) | os.RTLD_DEEPBIND * is_deep
     try:
-        library = loader.open_library(name, witness is not None, is_lazy)
+        library = loader.open_library(name, mode, is_lazy)
     except OSError as error:
         raise LoadError(
             f"the data needs the library {Path(name).name}, which cannot be opened here: "
             f"{error}. Install it, or what it needs, on this machine."
         ) from error
-    found = loader.library_at(loader.program().find(witness)) if witness else None
-    if found and found != library and all(map(_is_users, (found, library))):
-        raise IncompatibleError(
-            f"the data has a library that is open with RTLD_GLOBAL, and this process has another "
-            f"build of it, whose {witness} would be used in place of the new one's. Use a new "
-            "worker, or open the library without RTLD_GLOBAL."
-        )
+    here = library.contested() if is_deep else _contested(library, _native.library_loads())
+    lost = {symbol for symbol, is_own in here.items() if not is_own}
+    if witness and program.find(witness) != library.find(witness):
+        lost.add(witness)
+    for symbol in sorted(lost):
+        if contested.get(symbol):
+            raise IncompatibleError(
+                f"the data has a library that uses its own {symbol}, as with RTLD_DEEPBIND, and "
+                "here it would use this process's. Link it with -Bsymbolic, or rename that."
+            )
+        if symbol not in contested and _is_the_users(symbol):
+            raise IncompatibleError(
+                f"the data has a library that defines {symbol}, and this process would take that "
+                "from another build, which is open with RTLD_GLOBAL. Use a new worker."
+            )
     return name
 
 
-def _is_users(library: Library) -> bool:
-    return not library.is_interpreter() and is_users_path(os.fspath(library.path()))
+def _is_the_users(symbol: str) -> bool:
+    """Whether the program takes it from one of the user's own libraries."""
+    library = loader.library_at(loader.program().find(symbol))
+    return bool(library and not library.is_interpreter() and is_users_path(str(library.path())))
 
 
 def symbol_at(

@@ -18,11 +18,13 @@ from numpy.typing import NDArray
 
 _RTLD_DI_ORIGIN, _RTLD_DL_LINKMAP = 6, 2
 _DT_HASH, _DT_STRTAB, _DT_SYMTAB, _DT_GNU_HASH = 4, 5, 6, 0x6FFFFEF5
+_DT_PLTRELSZ, _DT_RELA, _DT_RELASZ, _DT_JMPREL = 2, 7, 8, 23
 _STB_GLOBAL, _STT_FUNC, _STT_GNU_IFUNC = 1, 2, 10
 _SYMBOL = [
     *(("name", "u4"), ("info", "u1"), ("other", "u1")),
     *(("section", "u2"), ("value", "u8"), ("size", "u8")),
 ]
+_RELOCATION = numpy.dtype([("place", "u8"), ("kind", "u4"), ("symbol", "u4"), ("addend", "i8")])
 _SIGNATURES = {
     "dlopen": (c_size_t, c_char_p, c_int),
     "dlclose": (c_int, c_size_t),
@@ -90,12 +92,35 @@ class Library(NamedTuple):
         candidates = _names_of(table[is_there | (kinds == _STT_GNU_IFUNC)], names)
         return [name for name in candidates if self.find(name) == address]
 
-    def _symbols(self) -> tuple[NDArray[Any], int]:
+    def contested(self) -> dict[str, bool]:
+        """The symbols that it uses, and that both the program and it or its links define. Each is
+        true if it uses its own, as with RTLD_DEEPBIND."""
+        tables, (table, names) = self._tables(), self._symbols()
+        base = _Entry.from_address(self.handle).base
+        found: dict[str, bool] = {}
+        strong = numpy.flatnonzero(table["info"] >> 4 == _STB_GLOBAL)
+        for start, size in (_DT_RELA, _DT_RELASZ), (_DT_JMPREL, _DT_PLTRELSZ):
+            count = tables.get(size, 0) // _RELOCATION.itemsize
+            rows = _array_at(tables.get(start, 0), count, _RELOCATION)
+            rows = rows[numpy.isin(rows["symbol"], strong) & (rows["addend"] == 0)]
+            for row, name in zip(rows, _names_of(table[rows["symbol"]], names), strict=True):
+                if (other := program().find(name)) and (own := self.find(name)) not in (0, other):
+                    bound = c_size_t.from_address(base + int(row["place"])).value
+                    found |= {name: bound == own} if bound in (own, other) else {}
+        return found
+
+    def _tables(self) -> dict[int, int]:
         entry = _Entry.from_address(self.handle)
         endless: Any = ctypes.cast(entry.dynamic, ctypes.POINTER(c_size_t * 2))
         pairs = itertools.takewhile(lambda pair: pair[0], endless)
-        # The loader has added the base to these, unless their section is read-only.
-        tables = {tag: place + entry.base * (place < entry.base) for tag, place in pairs}
+        # The loader has added the base to the addresses, unless their section is read-only.
+        return {
+            tag: value + entry.base * (value < entry.base and tag not in (_DT_RELASZ, _DT_PLTRELSZ))
+            for tag, value in pairs
+        }
+
+    def _symbols(self) -> tuple[NDArray[Any], int]:
+        tables = self._tables()
         if _DT_HASH in tables:
             count = int(_array_at(tables[_DT_HASH], 2, "u4")[1])
         else:
@@ -153,9 +178,8 @@ def library_named(name: str) -> Library | None:
     return Library(handle)
 
 
-def open_library(name: str, is_global: bool, is_lazy: bool) -> Library:
+def open_library(name: str, mode: int, is_lazy: bool) -> Library:
     """Raises OSError. ctypes goes first, since a name is also looked for on its own run path."""
-    mode = os.RTLD_GLOBAL if is_global else os.RTLD_LOCAL
     try:
         return Library(ctypes.CDLL(name, mode)._handle)
     except OSError:
