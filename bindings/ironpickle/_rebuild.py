@@ -7,6 +7,7 @@ import importlib
 import sys
 
 from ironpickle._base.rebuilders import array, finish, known, make, shell
+from ironpickle._carried import arrival as arrival
 from ironpickle._carried.extensions import receive as extension
 from ironpickle._carried.finder import find as attribute
 from ironpickle._messages.unpickler import load_call as load

@@ -55,6 +55,8 @@ class Loading:
     known: Mapping[int, object] = types.MappingProxyType({})
     # The prelude sets it: see `_messages/late_keys.py`.
     has_late_keys = False
+    # Whether the modules that the process has stay, in place of the versions that are carried.
+    keeps_modules = False
 
     def __init__(self, prefer_local_plugins: bool = False, device: str | None = None) -> None:
         self.prefer_local_plugins = prefer_local_plugins

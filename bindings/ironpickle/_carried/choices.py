@@ -9,18 +9,19 @@ import os
 import sys
 import types
 from collections.abc import Callable, Iterable
-from importlib.machinery import ExtensionFileLoader, ModuleSpec
+from importlib.machinery import ExtensionFileLoader, ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any, Self
 
 import cloudpickle
 
-from ironpickle._base import origins
+from ironpickle._base import origins, stock, tasks
 from ironpickle._base.errors import SaveError
 from ironpickle._carried import extensions, finder, folders
 from ironpickle._carried.extensions import Extension
 from ironpickle._carried.imports import is_within, prefixes_of
 from ironpickle._carried.sources import Source
+from ironpickle._carried.stamps import Stamps
 
 Module = Source | Extension
 
@@ -51,6 +52,8 @@ class Carried:
 chosen: tuple[Carried, ...] = ()
 # Top-level packages that are installed, which nothing need be asked about.
 _installed: set[str] = set(_NEVER)
+# The user's modules that `carry` has found imported, and their files as they were then.
+_seen: dict[str, tuple[ModuleSpec, Stamps]] = {}
 
 
 def carry(*modules: types.ModuleType | str, data: Iterable[str] = ()) -> Carried:
@@ -68,10 +71,21 @@ def carry(*modules: types.ModuleType | str, data: Iterable[str] = ()) -> Carried
                 f"no file in {', '.join(spec.name for spec in specs)} matches {pattern!r}. A "
                 "pattern starts in a package's own folder, and '**/' reaches those inside it."
             )
+    for name, module in list(sys.modules.items()):
+        spec = finder.spec_of(module)
+        is_new = _seen.get(name, [None])[0] is not spec
+        if spec and spec.origin and is_new and origins.is_users_spec(spec):
+            _seen[name] = spec, Stamps(Path(spec.origin))
     for spec in specs:  # A compiled module is read now, since its file may be rebuilt later.
         for module in _compiled_within(spec.name):
             extensions.of_module(module)
     return _choose(Carried(frozenset(spec.name for spec in specs) or None, patterns))
+
+
+def was_edited(spec: ModuleSpec) -> bool:
+    """Whether the file of an imported module is known to have changed since."""
+    seen, stamps = _seen.get(spec.name, (None, Stamps()))
+    return seen is spec and not stamps.are_the_same()
 
 
 def _choose(choice: Carried) -> Carried:
@@ -188,6 +202,8 @@ def _module_at(name: str, around: Any) -> Module | None:
     offer: Any = finder.finder.offers.get(name)
     if offer is not None and offer.is_in_use():
         return offer  # type: ignore[no-any-return]
+    if offer is not None and not tasks.is_worker():  # Its user has edited or replaced it.
+        finder.finder.offers.pop(name, None)
     module = sys.modules.get(name)
     spec = finder.spec_of(module)
     if around is not None:
@@ -208,7 +224,8 @@ def _module_at(name: str, around: Any) -> Module | None:
     if choices:
         return _read(spec, sorted({pattern for one in choices for pattern in one._data}))
     if is_users and module is not None and not _would_be_found(spec):
-        return _if_readable(_read, spec)
+        is_copied = not (stock.goes_by_reference(module) or extensions.is_compiled(module))
+        return None if is_copied else _if_readable(_read, spec)
     named = (other for one in chosen for other in one._names or ())
     if not is_users and spec.origin and not any(is_within(other, name) for other in named):
         _installed.add(name)
@@ -232,19 +249,33 @@ def _if_readable(read: Callable[..., Module | None], *args: object) -> Module | 
 
 
 def _would_be_found(spec: ModuleSpec) -> bool:
-    try:
-        folder = os.getcwd()  # noqa: PTH109
-    except OSError:
-        folder = ""
-    return _is_found(spec.name, spec.origin, tuple(sys.path), folder)
+    return _is_found(spec.name, spec.origin, tuple(sys.path), _current_folder())
 
 
 @functools.lru_cache(4096)
 def _is_found(name: str, origin: str | None, *_: object) -> bool:
-    found = finder.locate(name)
-    if found is None or None in (found.origin, origin):
-        return found is not None and found.origin == origin
-    return Path(str(found.origin)).resolve() == Path(str(origin)).resolve()
+    """An empty entry of `sys.path` is the current folder. A `chdir` is no request to send what was
+    imported from there, so the folders in which the process may have started count too."""
+    found = [finder.locate(name)]
+    if "" in sys.path and "." not in name:
+        notebooks = getattr(sys.modules["__main__"], "_dh", ())
+        folders = [_FIRST_FOLDER, os.environ.get("PWD", ""), *map(str, notebooks)]
+        found += [PathFinder.find_spec(name, [folder]) for folder in folders if folder]
+    return _resolved(origin) in (_resolved(one.origin) for one in found if one)
+
+
+def _resolved(origin: str | None) -> Path | None:
+    return Path(origin).resolve() if origin else None
+
+
+def _current_folder() -> str:
+    try:
+        return os.getcwd()  # noqa: PTH109
+    except OSError:
+        return ""
+
+
+_FIRST_FOLDER = _current_folder()
 
 
 def is_chosen(name: str, must_be_imported: bool) -> bool:

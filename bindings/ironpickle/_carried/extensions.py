@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from ironpickle import _native
+from ironpickle._base import origins
 from ironpickle._base.envelope import Call
 from ironpickle._base.errors import IncompatibleError
 from ironpickle._base.rebuilders import make, rebuilder
@@ -52,6 +53,10 @@ class Extension:
     def size(self) -> int:
         return self.library.size
 
+    @property
+    def is_cythons(self) -> bool:
+        return b"__pyx_" in self.library.contents
+
     def calls(self) -> list[Call]:
         details = self.python, self.is_sole, [*self.needs]
         return [*self.library.calls(), Call(make, "extension", self.name, self.digest, *details)]
@@ -66,7 +71,7 @@ class Extension:
 
     def start_afresh(self) -> None:
         """A Cython module keeps what it has imported, and runs only once. So a new copy runs."""
-        if self.module is not None and b"__pyx_" in self.library.contents:
+        if self.module is not None and self.is_cythons:
             copy = _native.keep_in_memory(self.name, self.library.open().read_bytes())
             self.module, self.own_file = None, copy
 
@@ -87,7 +92,7 @@ def of_module(module: types.ModuleType) -> Extension:
     spec: Any = finder.spec_of(module)
     extension = of_file(spec.name, spec.origin)
     _adopt(extension, module)
-    extension.is_sole, extension.needs = _is_sole(module), _homes_in(module)
+    extension.is_sole, extension.needs = _is_sole(module), _homes_in(module, extension.is_cythons)
     return extension
 
 
@@ -114,12 +119,23 @@ def _is_sole(module: types.ModuleType) -> bool:
     return is_swigs or any(is_within(str(home), module.__name__) or home == last for home in homes)
 
 
-def _homes_in(module: types.ModuleType) -> list[str]:
+def _homes_in(module: types.ModuleType, is_cythons: bool) -> list[str]:
     homes = {
         one.__name__ if isinstance(one, types.ModuleType) else getattr(one, "__module__", None)
         for name, one in vars(module).items()
         if not name.startswith("__") and (callable(one) or isinstance(one, types.ModuleType))
     }
+    # A constant does not know where it is from. Another module has it under the same name.
+    constants = {
+        name: one
+        for name, one in vars(module).items()
+        if name[0] != "_" and not (callable(one) or isinstance(one, types.ModuleType))
+    }
+    for name, other in list(sys.modules.items()) if constants and is_cythons else ():
+        if (spec := finder.spec_of(other)) and origins.is_users_spec(spec):
+            theirs = vars(other)
+            if any(theirs.get(k, theirs) is one for k, one in constants.items()):
+                homes.add(name)
     listed = (one for one in homes if one != "__main__" and finder.spec_of(sys.modules.get(one)))  # type: ignore[arg-type]
     return sorted(str(one) for one in listed if not is_within(str(one), module.__name__))
 
@@ -180,7 +196,7 @@ class _Loader(ExtensionFileLoader):
 
     def exec_module(self, module: types.ModuleType) -> None:
         if self._extension.module is not None:
-            return
+            return _list_submodules_of(module)
         spec, module.__spec__ = module.__spec__, self._spec
         try:
             super().exec_module(module)
@@ -189,7 +205,7 @@ class _Loader(ExtensionFileLoader):
         module.__spec__, module.__name__ = spec, self.name
         if self._spec.name != self.name:
             _aliases[self._spec.name] = module
-        _adopt(self._extension, module)
+        return _adopt(self._extension, module)
 
     def _failure(self, error: ImportError) -> Exception:
         if isinstance(error, ModuleNotFoundError):
@@ -203,6 +219,14 @@ class _Loader(ExtensionFileLoader):
             f"the module {self.name!r} arrived, and could not be imported: {error}. Use the "
             "sender's Python version, and install the modules that it imports."
         )
+
+
+def _list_submodules_of(module: types.ModuleType) -> None:
+    """Its first run has put them in `sys.modules`, and they were withdrawn with its package."""
+    for one in vars(module).values():
+        if type(one) is types.ModuleType and one.__name__.startswith(f"{module.__name__}."):
+            sys.modules[one.__name__] = one
+            _list_submodules_of(one)
 
 
 def _running_builds(name: str) -> Iterator[types.ModuleType]:

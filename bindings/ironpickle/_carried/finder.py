@@ -5,16 +5,18 @@ import functools
 import importlib
 import importlib.util
 import itertools
+import multiprocessing
 import os
 import sys
 import threading
 import types
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.machinery import ModuleSpec
 from typing import Any, Protocol
 
 from ironpickle._base import stock
 from ironpickle._base.stored_names import stored_as
+from ironpickle._carried import editable
 from ironpickle._carried.imports import is_within, prefixes_of
 
 
@@ -23,6 +25,8 @@ class Offer(Protocol):
     # The other modules that travel with it, since it imports them.
     needs: Sequence[str]
 
+    @property
+    def kind(self) -> str: ...
     def spec(self) -> ModuleSpec: ...
     def is_in_use(self) -> bool: ...
     def start_afresh(self) -> None: ...
@@ -33,13 +37,27 @@ class _Finder:
 
     def __init__(self) -> None:
         self.offers: dict[str, Offer] = {}
-        # It counts the offers that have replaced imported modules.
+        # It counts the offers that have replaced imported modules, which have these names.
         self.withdrawals = 0
+        self.replaced: set[str] = set()
+        # In multiprocessing's child, the globals of `__main__` that still hold parts of those.
+        self.outdated: list[tuple[dict[str, Any], str, tuple[str, str]]] = []
         self.lock = threading.RLock()
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        offer = self.offers.get(name)
-        return offer.spec() if offer else None
+        if offer := self.offers.get(name):
+            return offer.spec()
+        # `src.project` may come without `src`.
+        inside = (one for one in list(self.offers.values()) if one.name.startswith(f"{name}."))
+        if any(one.kind == "source" for one in inside) and locate(name) is None:
+            return ModuleSpec(name, None, is_package=True)
+        return None
+
+    def find_distributions(self, context: Any = None) -> Iterator[Any]:
+        """For `importlib.metadata`, which a package may ask for its own version."""
+        wanted: str = getattr(context, "name", "")
+        for offer in list(self.offers.values()) if wanted else ():
+            yield from editable.described(getattr(offer, "versions", {}), wanted)
 
 
 finder = _Finder()
@@ -51,7 +69,8 @@ _senders: dict[tuple[str, str], int] = {}
 
 
 def note_sent(name: str, digest: str) -> None:
-    if name not in finder.offers:
+    """A pool's worker may read files that are newer than what it runs, so it does not count."""
+    if name not in finder.offers and multiprocessing.parent_process() is None:
         _senders[name, digest] = os.getpid()
 
 
@@ -65,11 +84,22 @@ def make_offer(offer: Offer, keeps_imported: bool) -> None:
     if finder not in sys.meta_path:
         sys.meta_path.insert(0, finder)
     finder.offers[offer.name] = offer
-    if not keeps_imported and sys.modules.get(offer.name) is not None:
+    is_outdated = any(is_within(need, one) for need in offer.needs for one in finder.replaced)
+    if offer.name in sys.modules and (
+        not keeps_imported or (is_outdated and offer.kind == "source")
+    ):
         _withdraw(offer.name)
     for name in list(finder.offers):  # An earlier version may have had other modules in it.
         if name.startswith(f"{offer.name}.") and name not in offer.needs:
             del finder.offers[name]
+
+
+def cancel_offer(name: str) -> None:
+    """The next import takes the process's own module."""
+    if name in sys.modules:
+        _withdraw(name)
+    for one in [one for one in finder.offers if is_within(one, name)]:
+        del finder.offers[one]
 
 
 def _withdraw(changed: str) -> None:
@@ -96,6 +126,37 @@ def _withdraw(changed: str) -> None:
             offer.start_afresh()
     stock.forget_classes(lambda cls: any(is_stale(base.__module__) for base in cls.__mro__))
     finder.withdrawals += 1
+    finder.replaced.update(stale)
+    if multiprocessing.parent_process() is not None:
+        _note_outdated(gone)
+
+
+def _note_outdated(modules: dict[str, Any]) -> None:
+    """The globals of `__main__` that are one of the modules, or a definition of one."""
+    places = {id(module): (name, "") for name, module in modules.items() if module}
+    for name, module in modules.items():
+        for key, one in getattr(module, "__dict__", {}).items():
+            if callable(one) and getattr(one, "__module__", None) == name:
+                places[id(one)] = name, key
+    # In a spawned child, the script's functions have other globals than its module has.
+    values = list((main := vars(sys.modules["__main__"])).values())
+    values += [one for cls in values if issubclass(type(cls), type) for one in vars(cls).values()]
+    others = (one.__globals__ for one in values if type(one) is types.FunctionType)
+    for scope in [
+        main,
+        *itertools.islice((it for it in others if it.get("__name__") == "__mp_main__"), 1),
+    ]:
+        finder.outdated += [
+            (scope, k, places[id(it)]) for k, it in scope.items() if id(it) in places
+        ]
+
+
+def renew_main() -> None:
+    """A pool's worker runs its own functions of `__main__`, and the edit must reach those too."""
+    while finder.outdated:
+        scope, key, place = finder.outdated.pop()
+        with contextlib.suppress(AttributeError, ImportError):  # The edit has removed it.
+            scope[key] = find(*place)
 
 
 def is_offered(name: str) -> bool:

@@ -8,8 +8,10 @@ from importlib.machinery import ModuleSpec
 from pathlib import Path
 
 from ironpickle._base.errors import SaveError
-from ironpickle._carried.sources import ALONE, Source
+from ironpickle._carried import editable
+from ironpickle._carried.sources import Source
 from ironpickle._carried.stamps import Stamps
+from ironpickle._carried.unpacking import ALONE
 
 # By the module's name: what was last read of it, and from where.
 _read: dict[str, tuple[object, Stamps, Source]] = {}
@@ -33,7 +35,7 @@ def read(spec: ModuleSpec, data: Sequence[str]) -> Source:
     if folders is not None:
         paths = {}
         for folder in map(Path, reversed(list(folders))):
-            for file in _code_in(folder, stamps):
+            for file in _code_in(folder, stamps, bool(data), {folder.resolve()}):
                 inside = file.relative_to(folder)
                 if file.suffix == ".py":
                     paths[str(inside)] = file
@@ -42,6 +44,8 @@ def read(spec: ModuleSpec, data: Sequence[str]) -> Source:
             paths |= {path: folder / path for path in matches_in(folder, data)}
     files = {path: _contents_of(paths[path], stamps, spec.name) for path in sorted(paths)}
     source = Source(spec.name, files, compiled)
+    if any(b"metadata" in text for path, text in files.items() if path.endswith(".py") or not path):
+        source.versions = editable.versions_for(spec.name, next(iter(paths.values())))
     if earlier and (earlier.files, earlier.compiled) == (files, compiled):
         source = earlier
     elif earlier:
@@ -50,22 +54,29 @@ def read(spec: ModuleSpec, data: Sequence[str]) -> Source:
     return source
 
 
-def _code_in(top: Path, stamps: Stamps) -> Iterator[Path]:
-    """The files that an import could reach. Every folder is stamped, as data may appear in it."""
-    seen = set()
-    stamps.add(top)
-    for name, children, files in os.walk(top, followlinks=True):
-        folder = Path(name)
-        if folder.resolve() in seen or "pyvenv.cfg" in files or "conda-meta" in children:
-            children.clear()
-            continue
-        seen.update([folder.resolve(), *folder.resolve().parents])
-        children[:] = sorted(one for one in children if one[0] != "." and one != "__pycache__")
-        for child in children:
-            stamps.add(folder / child)
-        if all(part.isidentifier() for part in folder.relative_to(top).parts):
-            code = (folder / one for one in files if one[0] != "." and one.endswith((".py", ".so")))
-            yield from filter(Path.is_file, code)
+def _code_in(
+    folder: Path, stamps: Stamps, has_data: bool, above: set[Path], is_reached: bool = True
+) -> Iterator[Path]:
+    """The files that an import could reach. Any other folder matters only if data may appear in it.
+
+    `above` has the targets of the links that have led here, which must not be entered again.
+    """
+    stamps.add(folder)
+    try:
+        entries = {one.name: one for one in os.scandir(folder) if one.name[0] != "."}
+    except OSError:
+        return
+    if "pyvenv.cfg" in entries or "conda-meta" in entries:
+        return
+    for name, entry in entries.items():
+        if name.endswith((".py", ".so")) and is_reached and entry.is_file():
+            yield folder / name
+        elif entry.is_dir() and name != "__pycache__" and (has_data or name.isidentifier()):
+            target = {(folder / name).resolve()} if entry.is_symlink() else set()
+            inside = [*above, folder.resolve()] if target else []
+            if not any(one.is_relative_to(it) for one in inside for it in target):
+                reached = is_reached and name.isidentifier()
+                yield from _code_in(folder / name, stamps, has_data, above | target, reached)
 
 
 def _name_of_compiled(file: Path) -> str | None:

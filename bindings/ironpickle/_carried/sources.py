@@ -1,39 +1,22 @@
-"""A module or a package as the contents of its files. The receiver unpacks it, and imports it.
-
-A receiver that has the same files uses its own. It must be sure that those are also what it has
-imported, since a worker on the sender's machine sees each edit on disk, and still runs the old
-code. So they count only if they are older than the process.
-"""
+"""A module or a package as the contents of its files."""
 
 import copy
 import dataclasses
 import functools
 import hashlib
-import importlib.util
-import io
 import os
 import re
 import sys
-import tempfile
-import types
-import warnings
-import zipfile
-import zipimport
 from collections.abc import Iterator, Mapping, Sequence
-from importlib.machinery import ModuleSpec, SourceFileLoader
-from pathlib import Path
+from importlib.machinery import ModuleSpec
 from typing import ClassVar, Literal
 
-from ironpickle import _native
 from ironpickle._base.envelope import Call
-from ironpickle._base.errors import CorruptError, LoadError
-from ironpickle._base.rebuilders import Loading, make, rebuilder
-from ironpickle._carried import finder
-from ironpickle._carried.imports import File, Imports, Statement, in_file, is_within
+from ironpickle._base.rebuilders import make
+from ironpickle._carried import finder, unpacking
+from ironpickle._carried.imports import File, Imports, Statement, in_file
 from ironpickle._carried.stamps import Stamps
-
-# A module that is no package has its text under this name.
-ALONE = ""
+from ironpickle._carried.unpacking import ALONE
 
 
 @dataclasses.dataclass(eq=False)
@@ -46,9 +29,11 @@ class Source:
     compiled: Mapping[str, str] = dataclasses.field(default_factory=dict)
     needs: Sequence[str] = ()
     has_arrived: bool = False
-    _spec: ModuleSpec | None = None
-    # Set while the receiver uses its own files.
-    _own: Stamps | None = None
+    # Of the editable installs that it belongs to, if its code asks for those.
+    versions: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    # On the receiver: where it is, and the stamps of those files if they are the receiver's own.
+    place: ModuleSpec | None = None
+    own: Stamps | None = None
     _read: dict[str, File] = dataclasses.field(default_factory=dict)
 
     @functools.cached_property
@@ -111,147 +96,15 @@ class Source:
     # On the receiver.
 
     def spec(self) -> ModuleSpec:
-        if self._spec is None:
-            self._spec = _unpack(self)
-        return copy.copy(self._spec)
+        if self.place is None:
+            self.place = unpacking.unpack(self.name, self.digest, self.files)
+        return copy.copy(self.place)
 
     def start_afresh(self) -> None:
         """Each import runs its files anyway."""
 
     def is_in_use(self) -> bool:
         running = finder.spec_of(sys.modules.get(self.name))
-        if running is not None and running.origin != (self._spec and self._spec.origin):
+        if running is not None and running.origin != (self.place and self.place.origin):
             return False
-        return self._own is None or self._own.are_the_same()
-
-
-@rebuilder("source")
-def _receive(name: str, digest: str, files: dict[str, bytes]) -> None:
-    if (name, digest) in _arrived or finder.is_echo(name, digest):
-        return
-    source = Source(name, files, has_arrived=True)
-    paths = [] if files.keys() == {ALONE} else files
-    parts = [*name.split("."), *(part for path in paths for part in path.split("/"))]
-    if any(part in ("", ".", "..") or "/" in part or "\0" in part for part in parts):
-        raise CorruptError(f"the module {name!r} has a file outside its folder. Send it again.")
-    if source.digest != digest:
-        raise CorruptError(f"the module {name!r} does not match its digest. Send it again.")
-    _arrived[name, digest] = source
-
-
-_arrived: dict[tuple[str, str], Source] = {}
-
-
-@rebuilder("source.offer", takes_loading=True)
-def _offer(loading: Loading, name: str, digest: str, needs: Sequence[str]) -> None:
-    """Makes it the module of that name."""
-    with finder.finder.lock:
-        earlier = finder.finder.offers.get(name)
-        own = finder.spec_of(sys.modules.get(name)) if earlier is None else None
-        if finder.is_echo(name, digest):
-            return
-        if loading.prefer_local_plugins and earlier is None and (own or finder.locate(name)):
-            return
-        source = _arrived[name, digest]
-        source.needs = needs
-        if earlier is source and source.is_in_use():
-            return
-        own = own or finder.locate(name)
-        source._own = _stamps_of_same_files(source, own) if own else None
-        source._spec = own if source._own else None
-        is_running = earlier is None and source._own is not None and _is_running(source)
-        finder.make_offer(source, keeps_imported=is_running)
-
-
-def _stamps_of_same_files(source: Source, own: ModuleSpec) -> Stamps | None:
-    stamps, folders = Stamps(), own.submodule_search_locations
-    if (folders is None) != (ALONE in source.files):
-        return None
-    for path, contents in source.files.items():
-        places = [Path(folder, path) for folder in folders or [str(own.origin)]]
-        stamps.add(file := next(filter(Path.is_file, places), places[0]))
-        try:
-            if file.stat().st_size != len(contents) or file.read_bytes() != contents:
-                return None
-        except OSError:
-            return None
-    return stamps if stamps.are_older_than_this_process() else None
-
-
-def _is_running(source: Source) -> bool:
-    """A forked child has its parent's modules, which may be older than their files."""
-    for name, module in list(sys.modules.items()):
-        spec = finder.spec_of(module) if is_within(name, source.name) else None
-        if spec is not None and type(spec.loader) is SourceFileLoader and spec.origin:
-            try:
-                with warnings.catch_warnings(action="ignore"):
-                    code = spec.loader.source_to_code(Path(spec.origin).read_bytes(), spec.origin)
-            except (OSError, SyntaxError):
-                return False
-            if not _functions_of(module, spec.origin) <= _code_in(code):
-                return False
-    return True
-
-
-def _functions_of(module: types.ModuleType, file: str) -> set[types.CodeType]:
-    values = list(vars(module).values())
-    values += [one for cls in values if issubclass(type(cls), type) for one in vars(cls).values()]
-    functions = (one for one in values if type(one) is types.FunctionType)
-    return {one.__code__ for one in functions if one.__code__.co_filename == file}
-
-
-def _code_in(code: types.CodeType) -> set[types.CodeType]:
-    inner = (one for one in code.co_consts if type(one) is types.CodeType)
-    return {code}.union(*map(_code_in, inner))
-
-
-def _unpack(source: Source) -> ModuleSpec:
-    last = source.name.rpartition(".")[2]
-    if ALONE in source.files:
-        files = {(main := f"{last}.py"): source.files[ALONE]}
-    else:
-        files = {(main := f"{last}/__init__.py"): b""}
-        files |= {f"{last}/{path}": contents for path, contents in source.files.items()}
-    if (cache := _native.cache_folder()) is None:
-        return _in_memory(source.name, files)
-    folder = cache / "sources" / source.digest[-40:]
-    try:
-        for path, contents in files.items():
-            _store(folder / path, contents)
-    except OSError:  # It is read-only, or full.
-        return _in_memory(source.name, files)
-    spec = importlib.util.spec_from_file_location(source.name, folder / main)
-    assert spec is not None
-    return spec
-
-
-def _store(file: Path, contents: bytes) -> None:
-    """Other processes may be storing or importing the same file."""
-    if file.is_file() and file.read_bytes() == contents:
-        return
-    for folder in reversed(file.parents):
-        if not folder.is_dir():
-            folder.mkdir(0o700, exist_ok=True)
-    descriptor, draft = tempfile.mkstemp(prefix=".draft-", dir=file.parent)
-    try:
-        with os.fdopen(descriptor, "wb") as opened:
-            opened.write(contents)
-        Path(draft).replace(file)
-    finally:
-        Path(draft).unlink(missing_ok=True)
-
-
-def _in_memory(name: str, files: dict[str, bytes]) -> ModuleSpec:
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        # Python finds a folder that has no `__init__.py` only by an entry of its own.
-        for folder in {str(parent) for path in files for parent in Path(path).parents[:-1]}:
-            archive.mkdir(folder)
-        for path, contents in files.items():
-            archive.writestr(path, contents)
-    spec = zipimport.zipimporter(_native.keep_in_memory(name, packed.getvalue())).find_spec(name)
-    if spec is None:
-        raise LoadError(
-            f"cannot unpack {name!r} in memory. Set XDG_CACHE_HOME to a folder of yours."
-        )
-    return spec
+        return self.own is None or self.own.are_the_same()

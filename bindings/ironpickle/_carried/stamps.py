@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections.abc import Iterable
 from pathlib import Path
 
 # A file system's clock may tick this slowly, so a second edit within it can leave the same times.
@@ -20,7 +19,7 @@ def _stamp_of(path: Path) -> tuple[float, int, int] | None:
 class Stamps:
     """A folder counts as changed when it gains or loses an entry."""
 
-    def __init__(self, paths: Iterable[Path] = ()) -> None:
+    def __init__(self, *paths: Path) -> None:
         self._taken = time.time()
         self._stamps = {path: _stamp_of(path) for path in paths}
 

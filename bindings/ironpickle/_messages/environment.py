@@ -53,7 +53,7 @@ def check(needed: Sequence[Requirement], advice: str = "") -> None:
 
 def missing(error: ModuleNotFoundError, text: bytes) -> Exception:
     """What to raise for an import that has failed during a load."""
-    if isinstance(error, LoadError):
+    if isinstance(error, LoadError) or type(error).__name__ == "PackageNotFoundError":
         return error
     name, needed = str(error.name), requirements.parse(text)
     holders = [one for one in needed if f"{name}.".startswith(f"{one.module}.")]

@@ -125,6 +125,7 @@ def load_container(
             section.read(len(needed) + requirements.LINE_OVERHEAD)  # The unpickler is slower at it.
         # The prelude. In a worker it may also call `install`.
         _Unpickler(section).run(loading, needed)
+        finder.renew_main()
         native.load_native(tuple(storages), loading.prefer_local_plugins, installation.zero_copy)
         kind = _LateUnpickler if loading.has_late_keys else _InnerUnpickler
         unpickler = kind(section, buffers=own_buffers)

@@ -140,7 +140,7 @@ class Manifest:
             if (needs := self._parcels[parcel]) is not None:
                 if is_sent:
                     finder.note_sent(parcel.name, parcel.digest)
-                more = [needs] if isinstance(parcel, Source) else []
+                more = [needs, parcel.versions] if isinstance(parcel, Source) else []
                 calls.append(Call(make, f"{parcel.kind}.offer", parcel.name, parcel.digest, *more))
         if self._parcels:
             calls += self._operators.calls
@@ -217,6 +217,11 @@ class Manifest:
         for module in modules:
             self._add(module, is_offered=True)
         return [module.name for module in modules]
+
+    def carry_chosen(self) -> None:
+        """For code that is not looked into."""
+        if choices.chosen:
+            self._carry_all(choices.all_chosen())
 
     def add_code(self, imports: Imports, package: object, words: Collection[str]) -> list[object]:
         """For a function that goes by value. Returns values that must load along with it."""

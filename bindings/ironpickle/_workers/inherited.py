@@ -33,6 +33,7 @@ from ironpickle._base import rebuilders, stock
 from ironpickle._base.envelope import Call
 from ironpickle._base.errors import LoadError, SaveError
 from ironpickle._base.rebuilders import made, rebuilder, then
+from ironpickle._reducing.session import Session
 
 _EXECUTORS = "concurrent.futures.process"
 _KINDS = type, types.FunctionType, type(functools.cache(len))
@@ -93,7 +94,8 @@ class Main:
         is_result = _is_executors(obj, "_ResultItem") or _is_pools_result(obj)
         return [multiprocessing.current_process()] if is_result else []
 
-    def reduce(self, obj: Any, by_value: Callable[[Any], Any]) -> Any:
+    def reduce(self, obj: Any, session: Session) -> Any:
+        by_value = session.reduce
         if not (
             issubclass(type(obj), _KINDS)
             and getattr(obj, "__module__", None) == "__main__"
@@ -104,6 +106,8 @@ class Main:
         is_by_name = name in self
         if self._answers[name] is None and name not in self._stamps:
             self._stamps[name] = _stamp_of(name)
+        if is_by_name:  # Whatever it uses of the carried modules must be up to date there.
+            session.manifest.carry_chosen()
         if is_by_name or name not in self._stamps:
             return by_value(obj)
         if name in self._errors:

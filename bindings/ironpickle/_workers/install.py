@@ -8,12 +8,12 @@ import types
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ironpickle._base import rebuilders
+from ironpickle._base import rebuilders, tasks
 from ironpickle._base.envelope import Call
 from ironpickle._base.import_hooks import ImportWatcher
 from ironpickle._messages.hosted import Hosted
 from ironpickle._messages.installation import installation
-from ironpickle._workers import dask_hooks, inherited, registries, tasks
+from ironpickle._workers import dask_hooks, inherited, registries
 
 
 class _Pickler(NamedTuple):

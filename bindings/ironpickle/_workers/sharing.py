@@ -41,7 +41,9 @@ class Shared(Generic[T]):
         if memory is None:
             raise LoadError(self._absence)
         load = _native.Load.from_sealed_memory(_native.Archive.in_memory(memory.descriptor))
-        value: T = unpickler.load_container(load, Loading())
+        loading = Loading()
+        loading.keeps_modules = True  # The task that has brought the handle may be newer.
+        value: T = unpickler.load_container(load, loading)
         return value
 
     def close(self) -> None:

@@ -1,10 +1,12 @@
 """The operators that a user's library registers with torch or Paddle."""
 
 import pickle
+import shutil
 
 import pytest
 from processes import NO_COMPILER, python, sent_by
 from scenarios.tools_models import SCENARIOS
+from user_packages import EDIT, write
 
 pytestmark = pytest.mark.slow
 
@@ -127,6 +129,42 @@ def test_another_build_or_another_torch_is_refused_and_the_worker_lives(torch_se
         "with raises(ip.IncompatibleError, 'mine.so', 'has 2.1'): ip.loads(sent['name'][0])",
     ]
     in_children(checks, torch_sent | {"other": (other,)})
+
+
+def test_a_package_that_loads_its_operators_takes_an_edit_but_no_rebuild(torch_sent, tmp_path):
+    package = """
+        import torch
+        torch.ops.load_library(__path__[0] + "/libmine.so")
+        def run(): return 10, torch.ops.mine.scale(torch.ones(1)).item()
+        """
+    (library,) = torch_sent["folder"].rglob("mine.so")
+    shutil.copy(library, write(tmp_path, {"lab/__init__.py": package}) / "lab/libmine.so")
+    data = python(
+        EDIT,
+        """
+        ip.carry("lab", data="*.so")
+        def run():
+            import lab
+            return lab.run()
+        sent = [ip.dumps(run)]
+        edit("lab/__init__.py", "10", "20")
+        sent.append(ip.dumps(run))
+        with open("lab/libmine.so", "ab") as file:
+            file.write(bytes(1))
+        send(pickle.dumps([*sent, ip.dumps(run)]))
+        """,
+        files=[tmp_path],
+    )
+    python(
+        """
+        first, edited, rebuilt = pickle.loads(data)
+        assert [ip.loads(one)() for one in (first, edited)] == [(10, 2), (20, 2)]
+        with raises(ip.IncompatibleError, "libmine.so", "cannot live in one process"):
+            ip.loads(rebuilt)
+        assert ip.loads(edited)() == (20, 2)
+        """,
+        data=data,
+    )
 
 
 def test_a_paddle_operator_arrives_with_its_gradient_also_in_a_program():

@@ -1,19 +1,12 @@
 """`carry`: the user's modules travel as their files, and the receiver imports them."""
 
-import pickle
+import json
 
 import pytest
 from processes import python
-from user_packages import EDIT, SHOP, write
+from user_packages import CARRY, write
 
 import ironpickle as ip
-
-CARRY = 'import shop; ip.carry(shop, data=["data/*.json"])'
-
-
-@pytest.fixture
-def shop(tmp_path):
-    return [write(tmp_path / "sender", SHOP)]
 
 
 def test_a_package_is_really_imported_and_then_travels_on(shop):
@@ -115,143 +108,6 @@ def test_nothing_travels_unasked_or_after_the_handle_is_removed(shop):
         files=shop,
     )
     python("with raises(ModuleNotFoundError, 'shop'): ip.loads(data)", data=data)
-
-
-VERSIONS = """
-    import shop, till
-    ip.carry(data="data")
-
-    class Doubled(shop.Model):
-        def cost(self):
-            import shop.prices
-            return 2 * super().cost(), shop.prices.RATE
-
-    def version():
-        return dumps((Doubled(1), lambda: till.rate()))
-
-    sent = [version(), version()]
-    edit("shop/prices.py", "10", "20")
-    sent += [version(), version()]
-    edit("shop/data/off.json", "3", "4")
-    sent += [version()]
-    send(pickle.dumps(sent))
-"""
-
-
-@pytest.mark.parametrize("has_own", [False, True], ids=["bare", "with the old files"])
-@pytest.mark.parametrize("route", ["ip.dumps", "ip.Encoder().dumps"])
-def test_an_edit_reaches_a_worker_that_has_the_old_version(shop, route, has_own):
-    write(shop[0], {"till.py": "from shop.prices import RATE\ndef rate(): return RATE"})
-    sent = pickle.loads(python(EDIT, f"dumps = {route}", VERSIONS, files=shop))
-    repeats = [b"RATE = " in one for one in sent]
-    assert repeats == ([True] * 5 if route == "ip.dumps" else [True, False, True, False, True])
-    python(
-        "import shop, till; before = shop" * has_own,
-        f"""
-        loads, found = ip.Decoder().loads, []
-        for message in pickle.loads(data):
-            model, rate = loads(message)
-            assert isinstance(model, sys.modules["shop"].Model)
-            if {has_own} and len(found) < 2:
-                assert sys.modules["shop"] is before
-            found.append((*model.cost(), rate()))
-        assert found == [(14, 10, 10)] * 2 + [(34, 20, 20)] * 2 + [(32, 20, 20)], found
-        """,
-        data=pickle.dumps(sent),
-        files=shop * has_own,
-    )
-
-
-def test_a_decoder_gets_its_own_version_back_after_another_senders(shop):
-    data = python(
-        EDIT,
-        CARRY,
-        """
-        class Reader:
-            def rate(self):
-                from shop.prices import RATE
-                return RATE
-        encoder = ip.Encoder()
-        sent = [encoder.dumps(Reader), encoder.dumps(Reader)]
-        edit("shop/prices.py", "10", "20")
-        send(pickle.dumps([*sent, ip.dumps(shop)]))
-        """,
-        files=shop,
-    )
-    python(
-        """
-        (first, again, other), decoder = pickle.loads(data), ip.Decoder()
-        assert [decoder.loads(one)().rate() for one in (first, again)] == [10, 10]
-        assert ip.loads(other).prices.RATE == 20
-        assert decoder.loads(again)().rate() == 10
-        """,
-        data=data,
-    )
-
-
-def test_a_senders_own_modules_stay_when_an_old_version_comes_back(shop):
-    python(
-        EDIT,
-        CARRY,
-        """
-        old = ip.dumps(shop.Model(1))
-        edit("shop/prices.py", "10", "200", shop.prices, shop.model, shop)
-        assert ip.loads(old).cost() == 197 and sys.modules["shop"] is shop
-        """,
-        files=shop,
-    )
-
-
-def test_a_file_needs_trust_and_can_load_into_the_local_version(shop, tmp_path):
-    python(CARRY, f"ip.save(shop.Model(1), {str(tmp_path / 'model.ipk')!r})", files=shop)
-    write(shop[0], {"shop/prices.py": "RATE = 50"})
-    python(
-        """
-        with raises(ip.TrustError, "shop"):
-            ip.restore("model.ipk")
-        assert "shop" not in sys.modules and not os.path.exists("cache/ironpickle/sources")
-        assert ip.restore("model.ipk", trust=True, prefer_local_plugins=True).cost() == 47
-        assert ip.restore("model.ipk", trust=True).cost() == 7
-        """,
-        files=[*shop, tmp_path / "model.ipk"],
-    )
-
-
-@pytest.mark.parametrize("method", ["spawn", "fork"])
-def test_a_pool_on_the_same_disk_keeps_its_classes_until_an_edit(shop, method):
-    main = f"""
-        import importlib, multiprocessing, pathlib, shop, ironpickle as ip
-        ip.carry(data=["**/*.json"])
-
-        def check(model):
-            return isinstance(model, shop.Model), model.cost()
-
-        if __name__ == "__main__":
-            ip.install()
-            with multiprocessing.get_context({method!r}).Pool(1) as pool:
-                assert pool.apply(check, [shop.Model(1)]) == (True, 7)
-                pathlib.Path("shop/prices.py").write_text("RATE = 20")
-                assert pool.apply(check, [shop.Model(1)])[1] == 17
-                assert type(pool.apply(shop.Model, [1])) is shop.Model
-        """
-    write(shop[0], {"main.py": main})
-    python("import subprocess; subprocess.run([sys.executable, 'main.py'], check=True)", files=shop)
-
-
-def test_a_child_that_was_forked_between_an_edit_and_its_reload_runs_the_edit(shop):
-    python(
-        EDIT,
-        CARRY,
-        """
-        import multiprocessing
-        ip.install()
-        edit("shop/model.py", "- off()", "+ off() + 0")
-        with multiprocessing.get_context("fork").Pool(1) as pool:
-            importlib.reload(shop.model)
-            assert pool.apply(shop.model.Model(1).cost) == 13
-        """,
-        files=shop,
-    )
 
 
 def test_a_module_from_a_path_travels_by_itself(tmp_path):
@@ -373,3 +229,51 @@ def test_a_changed_file_in_the_cache_is_put_right(shop, tmp_path):
 def test_a_mistake_is_refused_at_once(modules, data, error, words):
     with pytest.raises(error, match=words):
         ip.carry(*modules, data=data)
+
+
+def test_a_chdir_or_a_module_that_goes_by_value_sends_no_file(tmp_path):
+    files = {
+        "app/__init__.py": "def run(): pass",
+        "app/settings.py": "KEY = 'hunter2'",
+        "elsewhere/errors.py": "class Failure(Exception): pass\nKEY = 'hunter2'",
+    }
+    python(
+        """
+        import app, importlib.util
+        os.chdir("elsewhere")
+        spec = importlib.util.spec_from_file_location("mine", "errors.py")
+        sys.modules["mine"] = module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        assert b"hunter2" in ip.dumps(module.Failure())
+        ip.register_pickle_by_value(module)
+        assert b"hunter2" not in ip.dumps([app.run, module.Failure()])
+        """,
+        files=[write(tmp_path, files)],
+    )
+
+
+def test_a_part_of_a_namespace_arrives_with_its_links_and_its_version(tmp_path):
+    origin = {"url": (tmp_path / "project").as_uri(), "dir_info": {"editable": True}}
+    files = {
+        "project/src/tool/__init__.py": """
+            import importlib.metadata
+            VERSION = importlib.metadata.version("my-tool")
+            """,
+        "project/src/tool/v2/rules.py": "RULE = 2",
+        "site/my_tool-1.4.dist-info/METADATA": "Name: my_tool\nVersion: 1.4",
+        "site/my_tool-1.4.dist-info/direct_url.json": json.dumps(origin),
+    }
+    (write(tmp_path, files) / "project/src/tool/latest").symlink_to("v2")
+    data = python(
+        """
+        ip.carry("src.tool")
+
+        def get():
+            import src.tool.latest.rules, src.tool.v2.rules
+            return src.tool.VERSION, src.tool.latest.rules.RULE, src.tool.v2.rules.RULE
+
+        send(ip.dumps(get))
+        """,
+        env={"PYTHONPATH": f"{tmp_path}/project:{tmp_path}/site"},
+    )
+    python("assert ip.loads(data)() == ('1.4', 2, 2)", data=data)

@@ -1,10 +1,13 @@
 """What real tools build reaches a process that has no compiler, and none of the sender's files."""
 
 import pickle
+import shutil
 
 import pytest
 from processes import NO_COMPILER, python, sent_by
 from scenarios.tools_models import PACKAGE, SCENARIOS, START
+from toolchain import PYTHON, Toolchain
+from user_packages import EDIT, write
 
 SEND = "send(pickle.dumps((ip.dumps(model), x, model(x))))"
 CHECK = """
@@ -88,14 +91,49 @@ def test_an_edit_reaches_a_cython_module_that_has_imported_the_old_version():
         START,
         """
         import pyximport
-        write("lab/__init__.py", ""), write("lab/settings.py", "GAIN = 2")
-        write("lab/fast.pyx", "from .settings import GAIN\\ndef gain(): return GAIN")
+        write("lab/__init__.py", ""), write("settings.py", "GAIN = 2")
+        write("lab/fast.pyx", "from settings import GAIN\\ndef gain(): return GAIN")
         pyximport.install(build_dir=os.path.abspath("built"), language_level=3)
         import lab.fast
-        ip.carry(lab)
+        ip.carry()
         first = ip.dumps(lab.fast.gain)
-        write("lab/settings.py", "GAIN = 3")
+        write("settings.py", "GAIN = 3")
         send(pickle.dumps([first, ip.dumps(lab.fast.gain)]))
         """,
     )
     python("assert [ip.loads(one)() for one in pickle.loads(data)] == [2, 3]", data=data)
+
+
+def test_an_edit_of_python_alone_neither_loads_a_library_again_nor_loses_a_submodule(tmp_path):
+    source = """
+        #include <Python.h>
+        extern "C" [[gnu::visibility("default")]] int count() { static int calls; return ++calls; }
+        static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "lab._core"};
+        PyMODINIT_FUNC PyInit__core() {
+          PyObject* module = PyModule_Create(&definition);
+          PyObject* inner = PyImport_AddModule("lab._core.inner");
+          PyModule_AddIntConstant(inner, "ONE", 1);
+          PyModule_AddObjectRef(module, "inner", inner);
+          return module;
+        }"""
+    package = """
+        import ctypes
+        from ._core.inner import ONE
+        def get(): return ONE, 10, ctypes.CDLL(__path__[0] + "/libcount.so").count()
+        """
+    write(tmp_path, {"core.cpp": source, "lab/__init__.py": package})
+    built = Toolchain().library(tmp_path / "lab/_core.so", tmp_path / "core.cpp", "-w", *PYTHON)
+    shutil.copy(built, tmp_path / "lab/libcount.so")
+    data = python(
+        EDIT,
+        """
+        import lab
+        ip.carry(lab, data="lib*.so")
+        first = ip.dumps(lab.get)
+        edit("lab/__init__.py", "10", "20")
+        send(pickle.dumps([first, ip.dumps(lab.get)]))
+        """,
+        files=[tmp_path],
+    )
+    check = "assert [ip.loads(one)() for one in pickle.loads(data)] == [(1, 10, 1), (1, 20, 2)]"
+    python(check, data=data)

@@ -39,6 +39,7 @@ def write(folder, files):
 
 
 # For a sender's script.
+CARRY = 'import shop; ip.carry(shop, data=["data/*.json"])'
 EDIT = """
 import importlib, pathlib
 
