@@ -36,6 +36,13 @@ class Imports(NamedTuple):
     texts: frozenset[str] = frozenset()
     computes_names: bool = False
 
+    def names_from(self, package: object) -> Iterator[str]:
+        """For code in that package. What `from module import name` takes may be a module too."""
+        for one in self.statements:
+            if target := one.target(package if type(package) is str else None):
+                yield target
+                yield from (f"{target}.{name}" for name in one.names if name != "*")
+
 
 def in_code(parts: Iterable[types.CodeType]) -> Imports:
     statements, texts, computes_names = [], set[str](), False

@@ -12,6 +12,7 @@ from typing import Any
 from ironpickle import _native
 from ironpickle._base import stock
 from ironpickle._base.rebuilders import made, rebuilder, then
+from ironpickle._carried import references
 from ironpickle._definitions import annotations, c_types, registries, skeletons, structs, updates
 from ironpickle._kinds import foreign
 from ironpickle._kinds.bridges import boost, wrapped
@@ -22,8 +23,8 @@ from ironpickle._reducing.session import Session
 def _reduce_class(cls: type, session: Session) -> Any:
     session.manifest.definitions.append(cls)
     if session.goes_by_reference(cls):
-        return session.manifest.refer_to(cls) or NotImplemented
-    if unlisted := session.manifest.refer_to_unlisted(cls):
+        return references.by_name(cls, session.manifest) or NotImplemented
+    if unlisted := references.unlisted(cls, session.manifest):
         return unlisted
     if _native.is_compiled(cls):
         return stock.reduce_builtin_class(cls) or foreign.reduce_hidden_class(cls, session)

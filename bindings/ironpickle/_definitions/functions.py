@@ -10,8 +10,10 @@ from typing import Any
 from ironpickle import _native
 from ironpickle._base import adapters, versions
 from ironpickle._base.stored_names import REBUILD
+from ironpickle._carried import references
 from ironpickle._definitions import annotations, evaluators, lazy_imports, libraries, submodules
 from ironpickle._definitions.bytecode import SCOPE_ATTRIBUTES, SCOPE_BUILTINS
+from ironpickle._kinds.bridges import cffi_libraries
 from ironpickle._reducing.dispatch import reducer
 from ironpickle._reducing.session import Session
 
@@ -23,7 +25,7 @@ _LOCATIONS = "__file__", "__path__"
 def _reduce_function(function: types.FunctionType, session: Session) -> Any:
     session.manifest.definitions.append(function)
     if function.__module__ == REBUILD or session.goes_by_reference(function):
-        return session.manifest.refer_to(function) or NotImplemented
+        return references.by_name(function, session.manifest) or NotImplemented
     if versions.is_evaluator(function.__code__):
         return evaluators.reduce(function, session)
     return adapters.reduce_function(function, session) or _by_value(function, session)
@@ -37,6 +39,9 @@ def _by_value(function: types.FunctionType, session: Session) -> Any:
     imports = submodules.needed_by(function, read, mentions)
     scope = functions.scope_for(own)
     imports += session.manifest.add_code(mentions.imports, scope.get("__package__"), mentions.words)
+    if mentions.imports.statements:
+        imported = mentions.imports.names_from(scope.get("__package__"))
+        imports += cffi_libraries.modules_with_externs(imported)
     owner = libraries.owner_of(own)
     if owner and not libraries.reads_changed_setting(owner, function.__code__, read):
         session.manifest.carry(owner)

@@ -10,6 +10,7 @@ from ironpickle import _native
 from ironpickle._base import stock
 from ironpickle._base.errors import LoadError, SaveError
 from ironpickle._base.rebuilders import made, rebuilder, set_attributes, then
+from ironpickle._carried import references
 from ironpickle._carried.extensions import modules_named
 from ironpickle._kinds.bridges import wrapped
 from ironpickle._reducing.dispatch import Family, Reducer, finder, pickles_itself, reducer
@@ -203,7 +204,7 @@ def _reduce_builtin(function: Any, session: Session) -> Any:
     owner = type(function.__self__).__name__
     if owner == "PyCapsule" or owner.startswith("pybind11_detail_function_record"):
         return _reduce_function(function, session)
-    return session.manifest.refer_to(function) or NotImplemented
+    return references.by_name(function, session.manifest) or NotImplemented
 
 
 def _reduce_function(function: Any, session: Session) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 
 from ironpickle._base import stock
 from ironpickle._base.errors import SaveError
+from ironpickle._carried import references
 from ironpickle._carried.extensions import is_compiled
 from ironpickle._kinds.bridges import cffi_libraries
 from ironpickle._reducing.dispatch import reducer
@@ -28,5 +29,9 @@ def _reduce_module(module: types.ModuleType, session: Session) -> Any:
     if type(module) is not types.ModuleType and sys.modules.get(module.__name__) is not module:
         return NotImplemented
     is_copied = module.__name__ in sys.modules and not stock.goes_by_reference(module)
-    reduced = None if is_copied and not is_compiled(module) else session.manifest.refer_to(module)
+    reduced = (
+        None
+        if is_copied and not is_compiled(module)
+        else references.by_name(module, session.manifest)
+    )
     return cffi_libraries.with_externs(module, reduced or stock.reduce_module(module))

@@ -175,6 +175,18 @@ def test_extern_python_goes_wherever_its_module_goes(compiled, expression):
     )
 
 
+def test_extern_python_follows_a_function_that_imports_its_module(compiled):
+    assert_arrives(
+        """
+        sys.modules[native.__name__] = native
+        exec(f"def value(): from {native.__name__} import lib; return lib.halve_twice(8)")
+        def check(function):
+            assert function() == 2
+        """,
+        sender=compiled,
+    )
+
+
 def test_extern_python_stays_the_senders_own_when_it_comes_back(compiled):
     compiled(
         """

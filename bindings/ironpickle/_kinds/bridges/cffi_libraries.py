@@ -10,8 +10,10 @@ import functools
 import gc
 import os
 import re
+import sys
 import types
 import uuid
+from collections.abc import Iterable
 from typing import Any
 
 from ironpickle._base import origins
@@ -99,6 +101,17 @@ def with_externs(module: types.ModuleType, reduced: Any) -> Any:
             state = "cffi.extern", name, origin, *callback_parts(*kept)
             later.append(Step(finish, module, state))
     return steps.followed_by(module, reduced, later)
+
+
+def modules_with_externs(names: Iterable[str]) -> list[object]:
+    """For a function that imports them in its body. Without those, C would get zeros there."""
+    modules = (sys.modules.get(name) for name in names) if "_cffi_backend" in sys.modules else ()
+    compiled = [one for one in modules if one and extensions.is_compiled(one)]
+    return [
+        one
+        for one in compiled
+        if is_compiled_by_cffi(one) and any(_holds(one, key) for key in _externs())
+    ]
 
 
 def _holds(module: types.ModuleType, address: int) -> bool:

@@ -5,13 +5,14 @@ import sys
 from typing import Any
 
 from ironpickle._base.errors import SaveError
+from ironpickle._carried import references
 from ironpickle._reducing import steps
 from ironpickle._reducing.session import Session
 from ironpickle._reducing.steps import Step
 
 
 def reduce_function(function: Any, session: Session) -> Any:
-    if reduced := session.manifest.refer_to(function):
+    if reduced := references.by_name(function, session.manifest):
         return reduced
     if "<locals>" in function.__qualname__:
         raise SaveError(
