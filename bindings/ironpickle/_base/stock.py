@@ -97,6 +97,7 @@ class Functions:
         # By the id of each original, which is kept so that no other object gets that id.
         self._scopes: dict[int, tuple[object, dict[str, Any]]] = {}
         self._cells: dict[int, tuple[object, types.CellType]] = {}
+        self._stand_ins: set[int] = set()
 
     def scope_for(self, own: dict[str, Any]) -> dict[str, Any]:
         """What stands for these globals in the pickle. It has what a relative import needs."""
@@ -109,11 +110,17 @@ class Functions:
         if "__path__" in own and own.get("__package__") is None:
             scope["__package__"] = copied(own.get("__name__"))
         self._scopes[id(own)] = own, scope
+        self._stand_ins.add(id(scope))
         return scope
 
     def cell_for(self, cell: types.CellType) -> types.CellType:
         """What stands for it in the pickle. It is empty until a function's state fills it."""
-        return self._cells.setdefault(id(cell), (cell, types.CellType()))[1]
+        blank = self._cells.setdefault(id(cell), (cell, types.CellType()))[1]
+        self._stand_ins.add(id(blank))
+        return blank
+
+    def is_stand_in(self, obj: object) -> bool:
+        return id(obj) in self._stand_ins
 
     def reduce(
         self,

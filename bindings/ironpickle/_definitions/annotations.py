@@ -43,8 +43,9 @@ def slots_of(function: Any, session: Session) -> dict[str, Any]:
     if not versions.HAS_LAZY_ANNOTATIONS or (annotate := function.__annotate__) is None:
         return slots | {"__annotations__": function.__annotations__}
     known = _evaluated(function)
-    is_ready = known is not None and optional.may_go(known.value, session)
-    return slots | {"__annotate__": known if is_ready else annotate}
+    if known is None or not optional.may_go(known.value, session):
+        return slots | {"__annotate__": annotate}
+    return slots | {"__annotate__": known.as_written(session)}
 
 
 def normalize(cls: type, own: dict[str, Any]) -> None:
@@ -67,13 +68,7 @@ def as_written(cls: Any, attributes: dict[str, Any], session: Session) -> dict[s
         return attributes
     if not optional.may_go(known.value, session):
         return attributes | {EVALUATOR: _evaluator_of(cls)}
-
-    def spare(name: str) -> object:
-        text = (known.text or {}).get(name)
-        return stock.copied(text or versions.annotationlib.type_repr(known.value[name]))
-
-    values = optional.table(known.value, session, spare)
-    return attributes | {EVALUATOR: Evaluated(values, known.text)}
+    return attributes | {EVALUATOR: known.as_written(session)}
 
 
 def give(cls: type, name: str, value: Any) -> None:
@@ -124,7 +119,7 @@ def _reduce_reference(reference: Any, session: Session) -> Any:
     which may lead to a union that holds it."""
     read, cells = _named_by(reference)
     fields: dict[str, Any] = {}
-    filling = []
+    filling: list[object] = []
     if reference.__globals__ is not None:
         scope, added = evaluators.scope_for(reference.__globals__, read, session)
         fields["__globals__"] = scope
@@ -136,7 +131,7 @@ def _reduce_reference(reference: Any, session: Session) -> Any:
         is_one = type(reference.__cell__) is types.CellType
         fields["__cell__"] = next(iter(blanks.values())) if is_one else blanks
         filling += [
-            Step(setattr, blanks[name], "cell_contents", value)
+            optional.or_else(Step(setattr, blanks[name], "cell_contents", value), None, session)
             for name, value in evaluators.contents_of(cells, ()).items()
             if optional.may_go(value, session)
         ]

@@ -8,7 +8,7 @@ An evaluator in a class looks its names up in the class's whole namespace, which
 The copy of that cell has only the names that it reads.
 
 None of this is needed to run the code. So what cannot be saved stays behind, and its name is then
-undefined on the receiver.
+undefined on the receiver. So is one that the receiver cannot load: see `optional.py`.
 """
 
 import contextlib
@@ -45,6 +45,22 @@ class Evaluated:
         if format == versions.STRING and self.text is not None:
             return _fresh(self.text)
         raise NotImplementedError(format)
+
+    def as_written(self, session: Session) -> "Evaluated":
+        """An answer that the receiver cannot load arrives as its text."""
+        if not versions.HAS_LAZY_ANNOTATIONS:
+            return self
+        value, text, shown = self.value, self.text, versions.annotationlib.type_repr
+
+        def spare_for(name: str) -> object:
+            return stock.copied(
+                (text if type(text) is dict else {}).get(name) or shown(value[name])
+            )
+
+        if type(value) is dict:
+            return Evaluated(optional.table(value, session, spare_for), text)
+        spare = tuple(map(shown, value)) if type(value) is tuple else text or shown(value)
+        return Evaluated(optional.or_else(value, stock.copied(spare), session), text)
 
     def __reduce__(self) -> tuple[Any, ...]:
         text = self.text
@@ -98,7 +114,7 @@ def _as_evaluated(function: types.FunctionType) -> Evaluated | None:
 def reduce(function: types.FunctionType, session: Session) -> Any:
     known = _as_evaluated(function)
     if known is not None and optional.may_go(known.value, session):
-        return known.__reduce__()
+        return known.as_written(session).__reduce__()
     return _reduce_deferred(Deferred(function), session)
 
 
@@ -156,7 +172,7 @@ def _filled_cell(name: str, contents: dict[str, Any], session: Session) -> objec
         return types.CellType(optional.table(contents[name], session))
     if name not in contents or not optional.may_go(contents[name], session):
         return types.CellType()
-    return types.CellType(contents[name])
+    return optional.or_else(types.CellType(contents[name]), types.CellType(), session)
 
 
 def _outline_of_known(known: Evaluated) -> object:

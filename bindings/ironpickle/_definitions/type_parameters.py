@@ -80,7 +80,7 @@ def _sources_of(owner: Any, parts: list[str], session: Session) -> dict[str, obj
         ):
             sources[part] = evaluators.Deferred(evaluator)
         else:
-            sources[part] = known or evaluator
+            sources[part] = known.as_written(session) if known else evaluator
     return sources
 
 

@@ -83,36 +83,61 @@ def first_of(attempt: Step, fallback: object) -> Step:
     return Step(list.pop, Step(list.pop, [calls, found]))
 
 
-class _Separate(Trial):
+class Separate(Trial):
     """Refers to what the main pickle or an earlier guarded one holds, by its key in a table."""
 
     def __init__(self, file: io.BytesIO, session: Session, chain: Chain) -> None:
         super().__init__(file, session)
-        self.found, self.chain = session.kept(Findings), chain
+        self.chain, self._written = chain, file
         self.given: dict[int, tuple[object, str]] = {}
 
     def persistent_id(self, obj: Any) -> str | None:
         if known := self.chain.guarded.get(id(obj)) or self.given.get(id(obj)):
             return known[1]
-        if id(obj) not in self.found.safe:
-            if not issubclass(type(obj), _DEFINITIONS) or self.goes_by_reference(obj):
-                return None
-            if not can_save(obj, self.main):
-                raise pickle.PicklingError
+        if not self.belongs_to_main(obj):
+            return None
         return self.given.setdefault(id(obj), (obj, f"given {len(self.given)}"))[1]
 
+    def belongs_to_main(self, obj: Any) -> bool:
+        if id(obj) not in self.main.kept(Findings).safe:
+            if not issubclass(type(obj), _DEFINITIONS) or self.goes_by_reference(obj):
+                return False
+            if not can_save(obj, self.main):
+                raise pickle.PicklingError
+        return True
 
-def guarded(
-    value: object, fallback: object, session: Session, chain: Chain | None = None
-) -> object:
+    def loaded_or(self, fallback: object, held: list[Any]) -> Step:
+        """Adds it to its chain, whose later pickles may refer to the `held` objects."""
+        chain, table = self.chain, self.chain.table
+        shared = {str(key): one for key, one in enumerate(held, len(chain.guarded))}
+        self.dump(shared)
+        chain.guarded.update((id(one), (one, key)) for key, one in shared.items())
+
+        for name in self.manifest.required_imports():
+            self.main.manifest.add_import(name, is_required=False)
+
+        reader = Step(pickle.Unpickler, Step(io.BytesIO, self._written.getvalue()))
+        prepared = (
+            chain.latest,
+            steps.method(table, "update", {key: one for one, key in self.given.values()}),
+            Step(setattr, reader, "persistent_load", Step(getattr, table, "__getitem__")),
+        )
+        # Both maps are lazy. The first loads the value, and the second what later ones may share.
+        load = Step(getattr, reader, "load")
+        loading, sharing = (Step(map, operator.call, [load]) for _ in range(2))
+        both = Step(zip, loading, Step(map, Step(getattr, table, "update"), sharing))
+        loaded = first_of(Step(map, operator.itemgetter(0), both), fallback)
+        chain.latest = Step(list.pop, [prepared, loaded])
+        return chain.latest
+
+
+def guarded(value: object, fallback: object, session: Session) -> object:
     """What to write so that the fallback arrives if the value cannot be saved or loaded.
 
     The value goes as a separate pickle, whose failure the main one can catch. Classes and functions
     that travel by value are in the main one, and so is a value that holds native objects.
-    Without a chain, it joins that of the session.
     """
-    file, chain = io.BytesIO(), chain or session.kept(Chain)
-    trial = _Separate(file, session, chain)
+    trial = Separate(io.BytesIO(), session, session.kept(Chain))
     try:
         trial.dump(value)
     except MemoryError:
@@ -121,28 +146,10 @@ def guarded(
         return fallback
     held = [one for _, one in sorted(trial.memo.copy().values()) if _is_worth_sharing(one)]
     if trial.needs_container():
-        trial.found.safe.update((id(one), one) for one in held)
+        session.kept(Findings).safe.update((id(one), one) for one in held)
         return value
-    shared = {str(key): one for key, one in enumerate(held, len(chain.guarded))}
-    trial.dump(shared)
-    chain.guarded.update((id(one), (one, key)) for key, one in shared.items())
     session.manifest.definitions += trial.manifest.definitions
-    for name in trial.manifest.required_imports():
-        session.manifest.add_import(name, is_required=False)
-
-    reader, table = Step(pickle.Unpickler, Step(io.BytesIO, file.getvalue())), chain.table
-    prepared = (
-        chain.latest,
-        steps.method(table, "update", {key: one for one, key in trial.given.values()}),
-        Step(setattr, reader, "persistent_load", Step(getattr, table, "__getitem__")),
-    )
-    # Both maps are lazy. The first loads the value, and the second what later pickles may share.
-    load = Step(getattr, reader, "load")
-    loading, sharing = (Step(map, operator.call, [load]) for _ in range(2))
-    both = Step(zip, loading, Step(map, Step(getattr, table, "update"), sharing))
-    loaded = first_of(Step(map, operator.itemgetter(0), both), fallback)
-    chain.latest = Step(list.pop, [prepared, loaded])
-    return chain.latest
+    return trial.loaded_or(fallback, held)
 
 
 def _is_worth_sharing(obj: Any) -> bool:

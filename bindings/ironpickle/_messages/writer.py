@@ -4,7 +4,7 @@ One pass is nearly always enough. Another follows if a pass has learnt something
 
 - the value is deeper than the recursion limit (`depth.cpp`);
 - what cannot be saved belongs to an installed module (`_reducing/owned.py`);
-- only an annotation names it (`_definitions/optional.py`);
+- only an annotation names it, or not only one after all (`_definitions/optional.py`);
 - the target of a weak reference travels after all (`_reducing/targets.py`);
 - so does that of a C++ weak pointer, or the whole of a part (`core/graph/ownership.hpp`);
 - a reducer has reused an array that it had handed over (`_kinds/arrays.py`);

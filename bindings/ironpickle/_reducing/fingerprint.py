@@ -110,6 +110,7 @@ class _Describer:
         if self._session is None:
             self._session = Session(io.BytesIO())
             self._session.destination = Destination(protocol=4)
+            self._session.is_for_digest = True
         reduced = self._session.reduction_of(obj)
         if isinstance(reduced, str):
             return reduced

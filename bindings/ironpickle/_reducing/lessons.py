@@ -28,6 +28,8 @@ class Lessons:
     # Of `_definitions/optional.py`: whether a pass has taken any, and whether it then failed.
     has_optional_parts: bool = False
     doubts_optional_parts: bool = False
+    # What such a part holds, and the rest of the message too.
+    needed_anyway: dict[int, object] = dataclasses.field(default_factory=dict)
     # The last native graph that was wrong about its weak pointers or its parts of objects.
     graph: _native.Dump | None = None
     # Of `_kinds/bridges/memory.py`: the memory that the value owns. None until it is needed.

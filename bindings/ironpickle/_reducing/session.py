@@ -65,6 +65,8 @@ class Session(pickle.Pickler):
     # objects which need nothing from us.
     override: Callable[[Any], Any] | None = None
     overrides_all = False
+    # Its reductions are only read, by `fingerprint.py`.
+    is_for_digest = False
 
     destination = Destination()
     file: Output
