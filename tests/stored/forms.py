@@ -21,6 +21,8 @@ class Case:
     suffix = ""
     # The version of Python that writes it, for a case in that version's syntax.
     python = None
+    # False if this machine lacks what `make` needs.
+    can_be_made = True
 
     def store(self, path):
         value = self.make()

@@ -1,6 +1,7 @@
 """python write.py FOLDER GROUP: stores the cases of a group that the folder lacks.
 
-It uses the ironpickle that Python finds, and leaves out the cases of other versions of Python.
+It uses the ironpickle that Python finds, and leaves out the cases of other versions of Python and
+those that need a GPU which it lacks.
 """
 
 import sys
@@ -15,7 +16,8 @@ def main(folder, group):
     target = Path(folder, group).absolute()
     target.mkdir(parents=True, exist_ok=True)
     for name, case in cases_of(group).items():
-        if case.python in (None, sys.version_info[:2]) and not (target / name).exists():
+        is_possible = case.can_be_made and case.python in (None, sys.version_info[:2])
+        if is_possible and not (target / name).exists():
             case.store(target / name)
     print(f"{group}: written by {Path(ip.__file__).parent}")
 

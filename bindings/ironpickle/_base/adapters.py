@@ -6,12 +6,14 @@ An adapter has these functions, each of which returns None for what it leaves al
 - `reduce_function(function, session)`: the reduction of a wrapper that the framework has made.
 - `members(obj)`: what a layer holds directly, by the names that its state dict uses.
 - `values_of(tensor)`: an array on its memory, or a read-only copy if writes would not reach it.
+- `remote(tensor, session)`, which is optional: a `Remote` for a tensor that no array can point at.
 
 Its rebuilders' names begin with its own and a dot. A tensor with nothing but plain data reduces to
 `made("<name>.tensor", Weight(values), details)`, where the details may hold other tensors. Files
 call that rebuilder without trust, so it checks its input, and runs nothing that the input chooses.
 """
 
+import abc
 import functools
 import importlib
 from types import FunctionType, ModuleType
@@ -31,6 +33,26 @@ DISTRIBUTIONS = {
     "keras": ["keras", "keras-nightly"],
     "tensorflow": ["tensorflow", "tensorflow-cpu", "tf-nightly"],
 }
+
+
+class Remote(abc.ABC):
+    """A tensor, as on a GPU, and its copy in main memory. A session's copies keep their ties."""
+
+    @abc.abstractmethod
+    def read(self) -> Any:
+        """The copy, with the tensor's values."""
+
+    @abc.abstractmethod
+    def blank(self) -> Any:
+        """The copy, with any values."""
+
+    @abc.abstractmethod
+    def write(self) -> None:
+        """Gives the tensor the copy's values."""
+
+    @abc.abstractmethod
+    def first_byte(self) -> Any:
+        """A view of the tensor itself, which is empty if the tensor is."""
 
 
 def load(name: str) -> ModuleType:
@@ -77,9 +99,14 @@ def values_of(obj: object) -> Any:
     return _ask(type(obj), "values_of", obj)
 
 
-def _ask(cls: type, function: str, argument: object) -> Any:
+def remote(obj: object, session: Any) -> Any:
+    return _ask(type(obj), "remote", obj, session)
+
+
+def _ask(cls: type, function: str, *args: object) -> Any:
     for name in of(cls):
-        if (answer := getattr(load(name), function)(argument)) is not None:
+        ask = getattr(load(name), function, None)
+        if ask and (answer := ask(*args)) is not None:
             return answer
     return None
 

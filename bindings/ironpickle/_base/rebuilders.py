@@ -70,6 +70,11 @@ class Loading:
         """Where every framework's tensors must go. None leaves each on its own device."""
         return os.environ.get("IRONPICKLE_DEVICE") or None
 
+    @functools.cached_property
+    def device_copies(self) -> dict[object, Any]:
+        """For the adapters: each storage that is on its device by now, so that views share it."""
+        return {}
+
     def make(self, name: str, *args: Any) -> Any:
         function = by_name.get(name) or _from_adapter(name)
         return function(self, *args) if name in _take_loading else function(*args)

@@ -4,6 +4,8 @@ A load writes into the tensors that `state_dict()` gives, which for most models 
 some give copies, new ones or in a buffer that they fill again, and a write there is lost. To tell,
 one bit of each tensor is flipped for a moment, and `state_dict()` is asked again: if the bit does
 not show, that tensor is a copy. Copies are loaded, and then handed to the model's own loader.
+
+A tensor on a GPU is saved from a copy on the CPU. It is loaded into one, and then written back.
 """
 
 import io
@@ -12,10 +14,10 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy
-from numpy.typing import NDArray
 
 from ironpickle import _native
 from ironpickle._base import adapters
+from ironpickle._base.adapters import Remote
 from ironpickle._base.errors import Error, SaveError, SchemaError
 from ironpickle._reducing.session import Session
 
@@ -27,7 +29,7 @@ def tensors_of(model: Any) -> dict[str, object]:
         state = _state_of(model)
     except Error as error:
         raise SaveError(str(error)) from error
-    return _tensors_in(state, False)
+    return {name: _values_of(one) for name, one in _tensors_in(state, False).items()}
 
 
 def load_into(
@@ -39,7 +41,7 @@ def load_into(
     chosen = {name: one for name, one in tensors.items() if is_chosen(name)}
     copies = [] if type(model) is dict else _copies_among(chosen, model)
     if not copies:
-        load(tensors)
+        _load(load, tensors, chosen)
         return
     loader = getattr(model, "load_state_dict", None) or getattr(model, "set_state_dict", None)
     if loader is None:
@@ -47,7 +49,7 @@ def load_into(
             f"cannot load into this {type(model).__name__}: it gives a copy of {copies[0]!r}, and "
             f"has no load_state_dict. Nothing was changed. {_REMEDY}"
         )
-    load(tensors)
+    _load(load, tensors, chosen)
     loaded = _checksums(tensors, copies)
     loader(state)
     now = _checksums(_tensors_in(_state_of(model), True), copies)
@@ -58,35 +60,50 @@ def load_into(
         )
 
 
+def _load(
+    load: Callable[[dict[str, object]], None], tensors: dict[str, object], chosen: dict[str, object]
+) -> None:
+    load({name: one.blank() if isinstance(one, Remote) else one for name, one in tensors.items()})
+    for one in chosen.values():
+        if isinstance(one, Remote):
+            one.write()
+
+
+def _values_of(tensor: object) -> object:
+    return tensor.read() if isinstance(tensor, Remote) else tensor
+
+
 def _copies_among(tensors: Mapping[str, object], model: Any) -> list[str]:
     places = {name: _first_byte(one) for name, one in tensors.items()}
     # Tied tensors have one first byte, so all are read before any is written.
-    before = {name: place.copy() for name, place in places.items()}
+    before = {name: int(place[0]) for name, place in places.items() if len(place)}
     try:
-        for name, place in places.items():
-            place[:] = before[name] ^ 1
+        for name, byte in before.items():
+            places[name][0] = byte ^ 1
         again = _tensors_in(_state_of(model), True)
         return [
             name
             for name in tensors
             if name not in again
-            or not numpy.array_equal(_first_byte(again[name]), before[name] ^ 1)
+            or _first_byte(again[name]).tolist() != ([before[name] ^ 1] if name in before else [])
         ]
     finally:
-        for name, place in places.items():
-            place[:] = before[name]
+        for name, byte in before.items():
+            places[name][0] = byte
 
 
-def _first_byte(tensor: object) -> NDArray[numpy.uint8]:
+def _first_byte(tensor: object) -> Any:
     """A view of it, which is empty if the tensor is."""
+    if isinstance(tensor, Remote):
+        return tensor.first_byte()
     view = _native.writable_view(tensor)
     first: Any = (*[slice(1)] * view.ndim, ...)
-    element: NDArray[Any] = view[first]
-    return element.reshape(-1).view(numpy.uint8)[:1]
+    return view[first].reshape(-1).view(numpy.uint8)[:1]
 
 
 def _checksums(tensors: Mapping[str, object], names: Iterable[str]) -> dict[str, int]:
-    views = ((name, _native.writable_view(tensors[name])) for name in names if name in tensors)
+    found = ((name, _values_of(tensors[name])) for name in names if name in tensors)
+    views = ((name, _native.writable_view(one)) for name, one in found)
     return {name: zlib.crc32(view.ravel().view(numpy.uint8).data) for name, view in views}
 
 
@@ -106,18 +123,21 @@ def _tensors_in(state: Mapping[str, Any], in_place: bool) -> dict[str, object]:
                 f"{name!r} is not a named tensor, but a {type(value).__name__}. Use save and "
                 "restore for nested state, such as an optimizer's."
             )
-    return {name: _checked(name, one, in_place) for name, one in state.items()}
+    session = Session(io.BytesIO())
+    return {name: _checked(name, one, in_place, session) for name, one in state.items()}
 
 
-def _checked(name: str, tensor: Any, in_place: bool) -> object:
+def _checked(name: str, tensor: Any, in_place: bool, session: Session) -> object:
     """DLPack gives a framework's memory as it is, even if that does not hold the values."""
     if not adapters.reducer_for(type(tensor)):
         return tensor
-    Session(io.BytesIO()).reduce(tensor)  # Its adapter refuses what has no values, and says why.
+    if not adapters.remote(tensor, session):  # Both refuse what has no values, and say why.
+        Session(io.BytesIO()).reduce(tensor)
     tensor = tensor.detach() if hasattr(tensor, "detach") else tensor
     is_lazy = hasattr(tensor, "is_neg") and (tensor.is_neg() or tensor.is_conj())
     if getattr(tensor, "is_meta", False) or (is_lazy and in_place):
         raise TypeError(
             f"{name!r} has no memory that holds its values. Give it some, or leave it out."
         )
-    return tensor.resolve_conj().resolve_neg() if is_lazy else tensor
+    tensor = tensor.resolve_conj().resolve_neg() if is_lazy else tensor
+    return adapters.remote(tensor, session) or tensor

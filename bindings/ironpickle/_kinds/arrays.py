@@ -80,7 +80,7 @@ def _add(
     is_live = scope & IN_LIBRARY and session.destination.out_of_band and array.flags.forc
     if is_live or not scope & HANDED_OVER:
         return session.native.add_array(array, needs_writing, alone)
-    if session.earlier and session.lessons.is_scratch(*_bounds_of(array)):
+    if session.earlier and session.lessons.scratch.overlaps(*_bounds_of(array)):
         return session.native.add_array(array.copy("K"), needs_writing, alone)
     row = session.native.add_array(array, needs_writing, alone)
     if row is not None:
@@ -103,9 +103,9 @@ class _HandedOver:
         if not changed:
             return False
         if session.lessons.scratch:  # Other memory has changed this time, so the passes must end.
-            session.lessons.add_scratch(0, 1 << 64)
+            session.lessons.scratch.add(0, 1 << 64)
         for array in changed:
-            session.lessons.add_scratch(*_bounds_of(array))
+            session.lessons.scratch.add(*_bounds_of(array))
         session.forget_users_results()
         return True
 

@@ -1,10 +1,10 @@
 """What a pass has learnt too late for itself, and the next pass over the same value must know."""
 
-import bisect
 import dataclasses
 from typing import Any
 
 from ironpickle import _native
+from ironpickle._base.ranges import Ranges
 from ironpickle._reducing.owned import Home
 
 
@@ -34,13 +34,5 @@ class Lessons:
     graph: _native.Dump | None = None
     # Of `_kinds/bridges/memory.py`: the memory that the value owns. None until it is needed.
     owners: Any = None
-    # Memory that changed after a reducer had handed it over: sorted starts and ends, in turn.
-    scratch: list[int] = dataclasses.field(default_factory=list)
-
-    def add_scratch(self, start: int, end: int) -> None:
-        first, last = bisect.bisect_left(self.scratch, start), bisect.bisect(self.scratch, end)
-        self.scratch[first:last] = [start] * (first % 2 == 0) + [end] * (last % 2 == 0)
-
-    def is_scratch(self, start: int, end: int) -> bool:
-        first = bisect.bisect(self.scratch, start)
-        return first % 2 == 1 or bisect.bisect_left(self.scratch, end) != first
+    # Memory that changed after a reducer had handed it over.
+    scratch: Ranges = dataclasses.field(default_factory=Ranges)

@@ -84,6 +84,7 @@ REBUILDERS = {
         torch.tensor torch.tensor.state torch.subclass torch.module torch.state torch.parametrized
         torch.optimizer torch.closure torch.closure.state torch.compiled torch.compiled.module
         torch.compiler torch.name torch.script torch.script.state torch.graph
+        torch.generator torch.device
         torch.formulas""",
     "paddle": """
         paddle.tensor paddle.subclass paddle.place paddle.state paddle.program paddle.value

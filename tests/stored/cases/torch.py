@@ -207,3 +207,35 @@ class ForeignSubclassFromConstructor(ForeignSubclass):
 class ForeignSubclassFromFactory(ForeignSubclassFromConstructor):
     def reducer(self, operation):
         return lambda cls, op: cls(op), (type(operation), operation.op)
+
+
+class FromGpu(File):
+    can_be_made = torch.cuda.is_available()
+
+    def make(self):
+        whole = torch.arange(4.0, device="cuda")
+        return whole, whole[1::2]
+
+    def read(self, path):
+        yield ip.restore(path, device="cpu")
+
+    def check(self, value):
+        whole, view = value
+        whole[3] = 7
+        assert (whole.is_cpu, whole.tolist(), view.tolist()) == (True, [0, 1, 2, 7], [1, 7])
+
+
+class GeneratorAndWrapper(Message):
+    def make(self):
+        class Wrapper(torch.Tensor):
+            __torch_dispatch__ = classmethod(lambda *args, **keywords: NotImplemented)
+
+        generator = torch.Generator().manual_seed(3)
+        torch.rand(1, generator=generator)
+        return generator, torch.Tensor._make_wrapper_subclass(Wrapper, (2,))
+
+    def check(self, value):
+        generator, wrapper = value
+        second = torch.rand(2, generator=torch.Generator().manual_seed(3))[1]
+        assert torch.rand(1, generator=generator) == second
+        assert (type(wrapper).__name__, wrapper.is_cpu, wrapper.shape) == ("Wrapper", True, (2,))

@@ -9,6 +9,7 @@ import torch
 from ironpickle._adapters.torch import (
     closures,
     compiled,
+    devices,
     graphs,
     modules,
     names,
@@ -20,10 +21,18 @@ from ironpickle._adapters.torch import (
 from ironpickle._reducing.dispatch import Reducer
 from ironpickle._reducing.session import Session
 
-__all__ = ["closures", "members", "operators", "reduce_function", "reducer_for", "values_of"]
+__all__ = [
+    "closures",
+    "members",
+    "operators",
+    "reduce_function",
+    "reducer_for",
+    "remote",
+    "values_of",
+]
 
 scopes.teach_compiler()
-values_of = tensors.values_of
+remote, values_of = tensors.remote, tensors.values_of
 
 
 def reducer_for(cls: type) -> Reducer | None:
@@ -33,6 +42,7 @@ def reducer_for(cls: type) -> Reducer | None:
         or compiled.reducer_for(cls)
         or graphs.reducer_for(cls)
         or modules.reducer_for(cls)
+        or devices.reducer_for(cls)
         or names.reducer_for(cls)
     )
 

@@ -95,13 +95,16 @@ def _reduce_options(context: Any, session: Session) -> Any:
         "nopython": context.fullgraph,
         "error_on_graph_break": context.error_on_graph_break,
         "dynamic": context._dynamic,
-        "recompile_limit": next((one for one in limits if one is not None), None),
-        "isolate_recompiles": context._isolate_recompiles_id >= 0,
-        "shapes_spec": context._shapes_spec,
         "guard_export_fn": context._hooks.guard_export_fn,
         "guard_fail_fn": context._hooks.guard_fail_fn,
         "guard_filter_fn": context._hooks.guard_filter_fn,
     }
+    newer = {  # torch 2.11 has none of these.
+        "recompile_limit": next((one for one in limits if one is not None), None),
+        "isolate_recompiles": getattr(context, "_isolate_recompiles_id", -1) >= 0 or None,
+        "shapes_spec": getattr(context, "_shapes_spec", None),
+    }
+    options |= {name: one for name, one in newer.items() if one is not None}
     return made("torch.compiler", backend, options)
 
 

@@ -1,9 +1,8 @@
-"""A dense tensor as an array on the same memory, and back; and the copies to and from a device."""
+"""A dense tensor as an array on the same memory, and back, also onto a device."""
 
 import functools
 import types
 import weakref
-from collections.abc import Callable
 from typing import Any
 
 import ml_dtypes
@@ -12,8 +11,9 @@ import torch
 from numpy.typing import NDArray
 
 from ironpickle import _native
-from ironpickle._adapters.torch import storages
-from ironpickle._base.errors import IncompatibleError, SaveError
+from ironpickle._adapters.torch import devices, storages
+from ironpickle._base.errors import SaveError
+from ironpickle._base.rebuilders import Loading
 from ironpickle._reducing.session import Session
 
 DTYPES = {
@@ -32,11 +32,10 @@ _IN_ML_DTYPES = {
     if name.startswith(("bfloat", "float8"))
 }
 _OF_ARRAY = {theirs: ours for ours, theirs in (_IN_NUMPY | _IN_ML_DTYPES).items()}
-_INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 # By the address of one of our storages, so that its views are views of one of torch's.
 _storages: dict[int, weakref.ref[Any]] = {}
-_device_copies: dict[tuple[int, torch.device], Any] = {}
 
 
 def to_array(tensor: torch.Tensor, details: dict[str, Any]) -> NDArray[Any]:
@@ -44,7 +43,7 @@ def to_array(tensor: torch.Tensor, details: dict[str, Any]) -> NDArray[Any]:
     dtype = tensor.dtype
     if dtype in _IN_NUMPY:
         return _export(tensor)
-    bits = _export(tensor.view(_INTEGERS[dtype.itemsize]))
+    bits = _export(tensor.view(INTEGERS[dtype.itemsize]))
     if dtype in _IN_ML_DTYPES:
         bits = bits.view(_IN_ML_DTYPES[dtype])
     else:
@@ -59,21 +58,26 @@ def _export(tensor: torch.Tensor) -> NDArray[Any]:
     extent: Any = array.base
     room = tensor.untyped_storage().nbytes() - tensor.storage_offset() * array.itemsize
     if array.size and (extent is None or extent.size > room):
-        raise SaveError(
-            "cannot save a tensor: its storage does not hold its values, as when FSDP has freed "
-            "it. Gather the values first, or leave it out in __getstate__."
-        )
+        raise freed()
     return array
 
 
-def from_array(array: NDArray[Any], details: dict[str, Any], device: str) -> torch.Tensor:
+def freed() -> SaveError:
+    return SaveError(
+        "cannot save a tensor: its storage does not hold its values, as when FSDP has freed it. "
+        "Gather the values first, or leave it out in __getstate__."
+    )
+
+
+def from_array(array: NDArray[Any], details: dict[str, Any], loading: Loading) -> torch.Tensor:
     """On the same memory, also if that is read-only, which the user has then asked for."""
+    device = loading.device or details.get("device", "cpu")
     dtype = DTYPES[details["dtype"]] if "dtype" in details else _OF_ARRAY[array.dtype]
     item = array.itemsize
     if item != dtype.itemsize:
         raise ValueError(f"an array of {array.dtype} does not hold {dtype}")
     if array.size == 0:
-        return torch.empty(array.shape, dtype=dtype, device=device_named(device))
+        return torch.empty(array.shape, dtype=dtype, device=devices.named(device))
 
     base: Any = array.base
     is_ordinary = device == "cpu" and dtype in _IN_NUMPY and "dtype" not in details
@@ -81,7 +85,7 @@ def from_array(array: NDArray[Any], details: dict[str, Any], device: str) -> tor
     if is_ordinary and fills_storage and array.flags.carray:
         address = base.address
         if address not in _storages:
-            tensor = torch.from_numpy(array)  # A third of the time that `_view` takes.
+            tensor = torch.from_numpy(array)  # A third of the time that `view` takes.
             _remember(address, tensor)
             return tensor
 
@@ -93,8 +97,8 @@ def from_array(array: NDArray[Any], details: dict[str, Any], device: str) -> tor
     if whole is None or whole.data_ptr() != address or whole.nbytes() != storage.size:
         whole = _remember(address, torch.frombuffer(storage, dtype=torch.uint8))
     if device != "cpu":
-        whole = _copy_on(device_named(device), whole, array)
-    return _view(whole, dtype, offset // item, array.shape, [one // item for one in array.strides])
+        whole = _copy_on(devices.named(device), whole, loading)
+    return view(whole, dtype, offset // item, array.shape, [one // item for one in array.strides])
 
 
 def _remember(address: int, tensor: torch.Tensor) -> Any:
@@ -104,58 +108,23 @@ def _remember(address: int, tensor: torch.Tensor) -> Any:
     return whole
 
 
-def to_host(tensor: torch.Tensor, session: Session) -> torch.Tensor:
-    """Views of one storage on a device become views of one copy."""
-    return _on_copy(tensor, torch.UntypedStorage.cpu, session)
-
-
 def is_misaligned(tensor: torch.Tensor) -> bool:
     """As the weights of a mapped file are, if its header has an odd length."""
     excess: int = tensor.data_ptr() % 8  # No dtype needs more.
     return bool(excess and excess % tensor.dtype.to_real().itemsize)
 
 
-def to_aligned(tensor: torch.Tensor, session: Session) -> torch.Tensor:
-    """Views of one misaligned storage become views of one copy."""
-    return _on_copy(tensor, _clone, session)
-
-
-def _clone(whole: Any) -> Any:
-    return _view(whole, torch.uint8).clone().untyped_storage()
-
-
-def _on_copy(tensor: torch.Tensor, copy: Callable[[Any], Any], session: Session) -> torch.Tensor:
-    whole = session.once(copy, tensor.untyped_storage())
-    return _view(whole, tensor.dtype, tensor.storage_offset(), tensor.shape, tensor.stride())
-
-
 def reduce_storage(whole: Any, session: Session) -> Any:
-    return torch.Tensor.untyped_storage, (_view(whole, torch.uint8),)
+    return torch.Tensor.untyped_storage, (view(whole, torch.uint8),)
 
 
-def _view(whole: Any, dtype: torch.dtype, *layout: Any) -> torch.Tensor:
+def view(whole: Any, dtype: torch.dtype, *layout: Any) -> torch.Tensor:
     return torch.empty(0, dtype=dtype, device=whole.device).set_(whole, *layout)
 
 
-def _copy_on(device: torch.device, whole: Any, array: NDArray[Any]) -> Any:
-    """One copy for a load's views of a storage. The array lives for as long as that load runs."""
-    key = whole.data_ptr(), device
-    if key not in _device_copies:
-        _device_copies[key] = _view(whole, torch.uint8).to(device).untyped_storage()
-        weakref.finalize(array, _device_copies.pop, key, None)
-    return _device_copies[key]
-
-
-def device_named(name: str) -> torch.device:
-    try:
-        device = torch.device(name)
-        if device.type in ("cpu", "meta"):
-            return device
-        if (device.index or 0) < torch.get_device_module(device).device_count():
-            return device
-    except RuntimeError:
-        pass
-    raise IncompatibleError(
-        f"a tensor belongs on the device {name!r}, which this process lacks. Load with "
-        "device='cpu', or set IRONPICKLE_DEVICE=cpu."
-    )
+def _copy_on(device: torch.device, whole: Any, loading: Loading) -> Any:
+    """One copy for a load's views of a storage."""
+    copies, key = loading.device_copies, (whole, device)
+    if key not in copies:
+        copies[key] = view(whole, torch.uint8).to(device).untyped_storage()
+    return copies[key]

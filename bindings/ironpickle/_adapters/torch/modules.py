@@ -11,6 +11,7 @@ from ironpickle._adapters.torch import hooks
 from ironpickle._base.rebuilders import made, rebuilder, set_attributes, then
 from ironpickle._reducing.dispatch import Reducer, pickles_itself
 from ironpickle._reducing.session import Session
+from ironpickle._reducing.steps import Step
 
 _HOOK_TABLES = [name for name in vars(torch.nn.Module()) if "_hooks" in name]
 # The types of the other attributes that every module has.
@@ -56,7 +57,25 @@ def _blank_module(cls: Any) -> Any:
 
 def _reduce_module(module: Any, session: Session) -> Any:
     cls = type(module)
-    return then(made("torch.module", cls), "torch.state", *_state_of(module, cls))
+    state = _state_of(module, cls)
+    is_rnn = cls.__getstate__ is torch.nn.RNNBase.__getstate__
+    block = _cudnn_block_of(module) if is_rnn else None
+    after_block = cls if block is None else Step(list.pop, [block, cls])
+    return then(made("torch.module", after_block), "torch.state", *state)
+
+
+def _cudnn_block_of(rnn: Any) -> Any:
+    """cuDNN wants the weights in one storage, or it gathers them in each call. Views that only lie
+    side by side would arrive apart, so that storage goes too, if it has nothing else."""
+    weights = rnn._flat_weights
+    if not all(type(one) is torch.nn.Parameter and one.is_cuda for one in weights):
+        return None
+    whole, *others = {one.untyped_storage() for one in weights}
+    # It has room for a bias beside each of these, even if the layer has none.
+    named = zip(rnn._flat_weights_names, weights, strict=True)
+    room = sum(len(one) for name, one in named if not rnn.bias and "_hr_" not in name)
+    size = sum(one.nbytes for one in weights) + room * weights[0].itemsize
+    return None if others or whole.nbytes() > size else whole
 
 
 def _state_of(module: Any, cls: Any) -> tuple[Any, ...]:

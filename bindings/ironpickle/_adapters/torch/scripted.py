@@ -11,7 +11,7 @@ import torch
 from torch.jit._recursive import wrap_cpp_module
 from torch.utils import _pytree
 
-from ironpickle._adapters.torch import memory, operators
+from ironpickle._adapters.torch import devices, operators
 from ironpickle._base.errors import SaveError
 from ironpickle._base.rebuilders import Loading, made, rebuilder, then
 from ironpickle._carried import operators as carried_operators
@@ -100,7 +100,7 @@ def _rebuild_script(loading: Loading, archive: bytes) -> Any:
     """As `torch.jit.load` does, without its warning, which the receiver can do nothing about."""
     operators.activate_all()
     name = loading.device
-    device, unit = name and memory.device_named(name), torch._C.CompilationUnit()
+    device, unit = name and devices.named(name), torch._C.CompilationUnit()
     return wrap_cpp_module(torch._C.import_ir_module_from_buffer(unit, archive, device, {}, False))
 
 

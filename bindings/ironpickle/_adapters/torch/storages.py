@@ -71,6 +71,24 @@ class _Block:
 _blocks: weakref.WeakValueDictionary[tuple[int, int], _Block] = weakref.WeakValueDictionary()
 
 
+def _swap_owners(first: Any, second: Any) -> None:
+    """Of two storages on the same memory. torch 2.11 has no method for it. There the address is
+    followed by two words for its owner, one for the device, and the size."""
+    if hasattr(first, "_swap_data_ptr_"):
+        first._swap_data_ptr_(second)
+        return
+    words: Any = ctypes.c_size_t * (_BYTES_SEARCHED // 8)
+    one, other = (words.from_address(storage._cdata) for storage in (first, second))
+    for at in range(len(one) - 4):
+        if one[at] == other[at] == first.data_ptr() and one[at + 4] == first.nbytes():
+            owner = slice(at + 1, at + 3)
+            one[owner], other[owner] = other[owner], one[owner]
+            return
+    raise TypeError(
+        f"cannot share a tensor's memory under torch {torch.__version__}. Pass its numpy().copy()."
+    )
+
+
 def keep(tensor: torch.Tensor) -> object:
     """An object that keeps the tensor's present memory valid. `arrays.cpp` calls this."""
     with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
@@ -78,14 +96,12 @@ def keep(tensor: torch.Tensor) -> object:
         # torch knows shared memory by its owner, and has no further place to move it to.
         if storage.nbytes() == 0 or storage.is_shared():
             return storage
-        if not hasattr(storage, "_swap_data_ptr_"):  # An older torch.
-            return storage
         key = storage._cdata, storage.data_ptr()
         if (block := _blocks.get(key)) is None:
             block = _Block(storage.data_ptr(), storage.nbytes())
             block.owner = torch.from_numpy(numpy.asarray(block)).untyped_storage()
             if storage.resizable():
                 let_grow(block.owner)
-            storage._swap_data_ptr_(block.owner)
+            _swap_owners(storage, block.owner)
             _blocks[key] = block
         return block

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from numpy.typing import NDArray
 
-from ironpickle._adapters.torch import hooks, memory
+from ironpickle._adapters.torch import devices, hooks, memory, mirrors
 from ironpickle._base.errors import CorruptError, Error, SaveError
 from ironpickle._base.rebuilders import Loading, made, rebuilder, set_attributes, then
 from ironpickle._reducing.dispatch import Reducer, pickles_itself
@@ -28,8 +28,25 @@ def reducer_for(cls: Any) -> Reducer | None:
     base = torch.nn.Parameter if issubclass(cls, torch.nn.Parameter) else torch.Tensor
     if cls is base:
         return _reduce_tensor
-    wraps_others = cls.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
-    return None if wraps_others or pickles_itself(cls, base) else _reduce_subclass
+    if pickles_itself(cls, base):
+        return None
+    return devices.reduce_wrapper if _wraps_others(cls) else _reduce_subclass
+
+
+def _wraps_others(cls: Any) -> bool:
+    return cls.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+
+
+def remote(tensor: Any, session: Session) -> mirrors.Mirrored | None:
+    if not isinstance(tensor, torch.Tensor) or _wraps_others(type(tensor)):
+        return None
+    if tensor.is_meta or tensor.is_quantized or tensor.is_nested or tensor.layout != torch.strided:
+        return None
+    return mirrors.Mirrored(tensor, mirrors.of(session)) if _needs_mirror(tensor) else None
+
+
+def _needs_mirror(dense: torch.Tensor) -> bool:
+    return not dense.is_cpu or memory.is_misaligned(dense)
 
 
 def values_of(tensor: object) -> NDArray[Any] | None:
@@ -38,10 +55,14 @@ def values_of(tensor: object) -> NDArray[Any] | None:
     if torch.nn.parameter.is_lazy(tensor):
         return None
     own = tensor.data
+    copies = mirrors.Mirrors()
+    copies.wait_for(own.device)
     values = own.dequantize() if own.is_quantized else own.to_dense()
-    values = values.resolve_conj().resolve_neg().cpu()  # Each returns its input if it can.
-    if memory.is_misaligned(values):
-        values = values.clone()
+    values = values.resolve_conj().resolve_neg()  # Each returns its input if it can.
+    if _wraps_others(type(values)):
+        values = values.cpu()
+    elif _needs_mirror(values):
+        values = mirrors.Mirrored(values, copies).read()
     array = memory.to_array(values, {})
     array.flags.writeable = values is own
     return array
@@ -50,8 +71,10 @@ def values_of(tensor: object) -> NDArray[Any] | None:
 def _reduce_tensor(tensor: torch.Tensor, session: Session) -> Any:
     # `torch.save` takes the storages for itself, through its persistent ids.
     host = session.destination.host
-    if tensor.is_quantized or tensor.is_nested or (host and host.has_persistent_ids):
+    if tensor.is_quantized or (host and host.has_persistent_ids):
         return NotImplemented
+    if tensor.is_nested:
+        return devices.reduce_nested(tensor, session)
     reduced = made("torch.tensor", *_take_apart(tensor, session))
     if tensor.__dict__ or tensor._backward_hooks or tensor._post_accumulate_grad_hooks:
         return _with_extras(reduced, tensor)
@@ -80,6 +103,9 @@ def _take_apart(tensor: torch.Tensor, session: Session) -> tuple[Weight, dict[st
         details["grad"] = tensor.grad
 
     values = tensor.data
+    if not (values.is_cpu or values.is_meta):
+        details["device"] = str(values.device)
+        mirrors.of(session).wait_for(values.device)
     if values.layout is not torch.strided:
         values = _split_sparse(values, details)
     if session.destination.file:
@@ -91,10 +117,10 @@ def _take_apart(tensor: torch.Tensor, session: Session) -> tuple[Weight, dict[st
     if values.is_meta:
         details["meta"] = [list(values.shape), list(values.stride())]
         values = torch.empty(0, dtype=values.dtype, device="cpu")
-    elif not values.is_cpu:
-        values, details["device"] = memory.to_host(values, session), str(values.device)
-    elif memory.is_misaligned(values):
-        values = memory.to_aligned(values, session)
+    elif _needs_mirror(values):
+        values = mirrors.to_host(values, session)
+    else:
+        mirrors.wait_if_pinned(values, session)
     return Weight(memory.to_array(values, details)), details
 
 
@@ -102,7 +128,7 @@ def _take_apart(tensor: torch.Tensor, session: Session) -> tuple[Weight, dict[st
 def _rebuild_tensor(loading: Loading, array: NDArray[Any], details: dict[str, Any]) -> torch.Tensor:
     """Files call this without trust."""
     try:
-        tensor = _restored(array, details, loading.device)
+        tensor = _restored(array, details, loading)
         if "parameter" in details:
             tensor.__class__ = torch.nn.Parameter  # As a lazy module does. It is the fastest way.
         return _with_gradient(tensor, details)
@@ -119,13 +145,13 @@ def _rebuild_tensor(loading: Loading, array: NDArray[Any], details: dict[str, An
 def _rebuild_subclass(
     loading: Loading, cls: type, array: NDArray[Any], details: dict[str, Any]
 ) -> torch.Tensor:
-    tensor = torch.Tensor._make_subclass(cls, _restored(array, details, loading.device))
+    tensor = torch.Tensor._make_subclass(cls, _restored(array, details, loading))
     with torch._C.DisableTorchFunctionSubclass():
         return _with_gradient(tensor, details)
 
 
-def _restored(array: NDArray[Any], details: dict[str, Any], device: str | None) -> torch.Tensor:
-    values = memory.from_array(array, details, device or details.get("device", "cpu"))
+def _restored(array: NDArray[Any], details: dict[str, Any], loading: Loading) -> torch.Tensor:
+    values = memory.from_array(array, details, loading)
     if "meta" in details:
         values = torch.empty_strided(*details["meta"], dtype=values.dtype, device="meta")
     if "negative" in details:
@@ -159,13 +185,22 @@ def _split_sparse(tensor: torch.Tensor, details: dict[str, Any]) -> torch.Tensor
 
 def _join_sparse(values: torch.Tensor, details: dict[str, Any]) -> torch.Tensor:
     """Kernels trust the indices, so those are checked, in a copy that nothing else can write to."""
-    layout, size, stored = details["layout"], details["size"], details["indices"]
+    layout, stored = details["layout"], details["indices"]
     if len(stored) != len(_INDICES[layout]) or not all(
         one.is_contiguous() and one.device == values.device for one in stored
     ):
         raise ValueError("the indices do not suit the values")
-    parts = *(one.clone() for one in stored), values, size
-    options = {"device": values.device, "check_invariants": not values.is_meta}
+    indices = [one.clone() for one in stored]
+    if not (values.is_cpu or values.is_meta):
+        # A check that fails on a GPU leaves it unusable until the process ends.
+        blank = torch.empty(values.shape, dtype=values.dtype, device="cpu")
+        _sparse([one.cpu() for one in indices], blank, details)
+    return _sparse(indices, values, details)
+
+
+def _sparse(indices: list[Any], values: torch.Tensor, details: dict[str, Any]) -> torch.Tensor:
+    layout, parts = details["layout"], (*indices, values, details["size"])
+    options = {"device": values.device, "check_invariants": values.is_cpu}
     if layout == "sparse_coo":
         return torch.sparse_coo_tensor(*parts, is_coalesced=details["coalesced"], **options)
     return torch.sparse_compressed_tensor(*parts, layout=getattr(torch, layout), **options)

@@ -430,3 +430,84 @@ CHECKS["a layer gets the values of a tensor that is negated, conjugated or misal
     """,
     "",
 )
+
+CHECKS["what torch wants on the CPU stays there when a load names another device"] = (
+    """
+    generator = torch.Generator().manual_seed(3)
+    torch.rand(2, generator=generator)
+    message = ip.dumps((generator, nn.utils.rnn.pack_sequence([torch.ones(2), torch.ones(1)])))
+    expected = torch.rand(2, generator=generator).tolist()
+    """,
+    """
+    generator, packed = ip.loads(message, device="meta")
+    assert torch.rand(2, generator=generator).tolist() == expected
+    assert generator.initial_seed() == 3
+    assert packed.data.is_meta and packed.batch_sizes.tolist() == [2, 1]
+    """,
+)
+
+CHECKS["a subclass that wraps a tensor goes to the same device as that"] = (
+    """
+    class Wrapper(torch.Tensor):
+        __torch_dispatch__ = classmethod(lambda *args, **keywords: NotImplemented)
+    wrapper = torch.Tensor._make_wrapper_subclass(Wrapper, (2,))
+    wrapper.inner = torch.ones(2)
+    message = ip.dumps(wrapper)
+    """,
+    """
+    wrapper, moved = ip.loads(message), ip.loads(message, device="meta")
+    assert wrapper.is_cpu and wrapper.inner.tolist() == [1, 1]
+    assert moved.is_meta and moved.inner.is_meta and type(moved).__name__ == "Wrapper"
+    """,
+)
+
+CHECKS["views of a storage that must be copied arrive as those of any other do"] = (
+    """
+    import random
+    rng, message = random.Random(1), []
+    values = torch.arange(256, dtype=torch.int32)
+    odd = torch.frombuffer(bytearray(1) + values.numpy().tobytes(), dtype=torch.int32, offset=1)
+    def layout():
+        axes = range(rng.randint(0, 3))
+        strides = [rng.choice([0, 1, 1, 2, 5, 16]) for _ in axes]
+        return [rng.randint(1, 5) for _ in axes], strides, rng.randrange(60)
+    for _ in range(200):
+        layouts = [layout() for _ in range(rng.randint(1, 5))]
+        views = [[whole.as_strided(*one) for one in layouts] for whole in (values, odd)]
+        assert ip.dumps(views[0]) == ip.dumps(views[1]), layouts
+    """,
+    "",
+)
+
+CHECKS["parameters that no array can point at are saved, and loaded in place"] = (
+    """
+    def odd(*shape):
+        memory = bytearray(1 + 4 * np.prod(shape))
+        return torch.frombuffer(memory, dtype=torch.float32, offset=1).view(shape)
+    source, whole, other = odd(2).copy_(torch.tensor([1, 2])), odd(2, 3).fill_(7), odd(2)
+    ip.save_parameters({"w": source, "tied": source, "other": source + 1}, "odd.ipk")
+    stored = ip.read_parameters("odd.ipk")
+    assert np.shares_memory(stored["w"], stored["tied"])
+    live = {"w": whole[:, 1], "tied": whole[:, 1], "other": other}
+    with raises(ip.SchemaError, "nothing was changed"):
+        ip.load_parameters(live | {"more": other}, "odd.ipk")
+    assert whole.tolist() == [[7] * 3] * 2
+    ip.load_parameters(live, "odd.ipk", only=["w"])
+    assert whole.tolist() == [[7, 1, 7], [7, 2, 7]] and other.tolist() == [0, 0]
+    class Refilling:
+        w, buffer = torch.zeros(2), odd(2)
+        def state_dict(self):
+            return {"other": self.buffer.copy_(self.w)}
+        def load_state_dict(self, state):
+            self.w.copy_(state["other"])
+    ip.load_parameters(Refilling(), "odd.ipk", only=["other"])
+    assert Refilling.w.tolist() == [2, 3]
+    class Row:
+        def __init__(self, value):
+            self.value = value
+        def __reduce__(self):
+            return list, ([other.fill_(self.value)[:]],)
+    assert [one.tolist() for [one] in ip.loads(ip.dumps([Row(1), Row(2)]))] == [[1, 1], [2, 2]]
+    """,
+    "",
+)

@@ -1,0 +1,7 @@
+import pytest
+from on_gpu import torch_process
+
+
+@pytest.fixture(scope="session", autouse=True)
+def gpu():
+    torch_process("assert torch.cuda.is_available(), 'these tests need torch with a CUDA GPU'")
