@@ -36,7 +36,7 @@ TOOL_PACKAGES := gfortran libboost-python-dev swig
 BENCH_PACKAGES := libboost-serialization-dev libmsgpack-cxx-dev
 CPP_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.hpp')
 
-.PHONY: demo test test-full wheel bench compare lint format sanitize fuzz install frameworks system clean
+.PHONY: demo test test-full test-gpu wheel bench compare lint format sanitize fuzz install frameworks system clean
 .PHONY: sanitizer-builds sanitizer-packages configure-address configure-thread
 
 demo: install $(VENV)/has-demo
@@ -53,6 +53,9 @@ test-full: frameworks engines $(VENV)/has-test
 	@scripts/system-packages.sh $(TEST_PACKAGES) $(TOOL_PACKAGES) gdb
 	cmake --build $(BUILD) --target layers courier
 	$(PYTEST) -m slow
+
+test-gpu: frameworks $(VENV)/has-test
+	$(BIN)/pytest tests/gpu
 
 wheel:
 	scripts/wheel.sh $(or $(WHEEL_PYTHON),3.14) dist

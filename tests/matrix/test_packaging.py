@@ -1,4 +1,4 @@
-"""Installs into new environments, outside the checkout."""
+"""Installs into new virtual environments, outside the checkout."""
 
 import shutil
 import sys
@@ -10,8 +10,6 @@ from processes import output_of
 from releases import build_with_cmake, check
 from toolchain import ROOT
 from working_tree import commit_working_tree
-
-pytestmark = pytest.mark.slow
 
 
 def install(requirement, folder, *options):
@@ -27,7 +25,7 @@ def from_git(tmp_path_factory):
     """An install from git, and the wheel that pip built for it.
 
     pip keeps the wheel of a commit in its cache, so one build serves both tests. It is not
-    optimised, to save time: tests/matrix installs as a user would.
+    optimised, to save time: test_conda.py installs as a user would.
     """
     folder = tmp_path_factory.mktemp("from_git")
     repository, cache = folder / "ironpickle.git", folder / "cache"
