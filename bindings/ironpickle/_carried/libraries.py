@@ -268,3 +268,10 @@ def linking(framework: str) -> list[Path]:
     """The loaded libraries that may define its operators."""
     links = {"torch": {"libc10.so", "libtorch.so", "libtorch_cpu.so"}, "paddle": {"libpaddle.so"}}
     return _native.libraries_linking(links[framework])
+
+
+def defining(symbol: str) -> list[str]:
+    """The user's own loaded libraries that have it."""
+    loaded = _native.libraries_linking({"libc.so.6"})
+    paths = filter(is_users_path, (str(one) for one in loaded if one.name))
+    return [one for one in paths if hasattr(ctypes.CDLL(one, os.RTLD_NOLOAD), symbol)]

@@ -63,6 +63,19 @@ def _reduce_unlisted(module: types.ModuleType, cargo: Cargo) -> Any:
     return then(reduced, "attributes", added) if added else reduced
 
 
+def in_freed_module(function: Any, cargo: Cargo) -> Any:
+    """nanobind's functions outlive their module. Its library can make it again.
+
+    Such a function crashes if it is asked for its `__qualname__`.
+    """
+    name = str(function.__module__)
+    paths = libraries.defining(f"PyInit_{name.rpartition('.')[2]}")
+    if len(paths) != 1 or name in sys.modules:
+        return None
+    cargo.add(extension := extensions.of_file(name, paths[0]), is_offered=False)
+    return getattr, (Call(make, "extension.module", name, extension.digest), function.__name__)
+
+
 def home_of(cls: type, cargo: Cargo) -> Call:
     """The import of the module that has this compiled class."""
     if cls.__module__ not in sys.modules and (reduced := unlisted(cls, cargo)):

@@ -219,6 +219,10 @@ def _reduce_function(function: Any, session: Session) -> Any:
             holders += [
                 one for one in vars(holder).values() if isinstance(one, type) and one not in holders
             ]
+    if type(function).__name__ == "nb_func" and (
+        reduced := references.in_freed_module(function, session.manifest)
+    ):
+        return reduced
     raise SaveError(
         f"cannot save the native function {function.__name__!r}: no module has it by name. Send a "
         "Python function that gets it on the receiver."
