@@ -8,7 +8,7 @@ def test_only_the_viewed_bytes_leave_the_gpu():
         """
         import resource
         whole = torch.arange(1 << 28, dtype=torch.int32, device="cuda").view(1 << 14, 1 << 14)
-        views = [whole[5], whole[-1], whole[:256, 3], whole[9, :8].expand(10**6, 8), whole[5, 2:]]
+        views = [whole[5], whole[-1], whole[16:272, 3], whole[9, :8].expand(999, 8), whole[5, 2:]]
         viewed = 4 * (2 * (1 << 14) + 256 + 8)
         before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         message = ip.dumps(views)

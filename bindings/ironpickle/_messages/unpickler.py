@@ -134,6 +134,7 @@ def load_container(
         updates.settle(loading.updates)
         if isinstance(loading.persistent, list):  # For the pickler's later dumps: see `memo.py`.
             loading.persistent.append(unpickler.memo.copy())
+            loading.persistent = ()  # Or a cycle would keep the value alive.
         native.finish()
         return result
     except BaseException:

@@ -102,7 +102,7 @@ def _members_of(value: object) -> Members:
     if type(value) in {dict, list, tuple}:  # There may be very many, and no adapter knows them.
         found = members.items_of(value)
     elif (values := adapters.values_of(value)) is not None:
-        return [("", values)]
+        return [("", values if values.flags.writeable or values.flags.owndata else _frozen(values))]
     elif (named := adapters.members(value)) is not None:
         found = members.items_of(named)
     elif isinstance(value, Layer):
@@ -111,6 +111,12 @@ def _members_of(value: object) -> Members:
         found = members.items_of(value) if isinstance(value, dict | list | tuple) else []
     leads_on = {cls for cls in {type(one) for _, one in found} if _may_hold_parameters(cls)}
     return [pair for pair in found if type(pair[1]) in leads_on]
+
+
+def _frozen(copy: Array) -> Array:
+    """C++ asks the storage under an array whether it may write, so this hides that storage."""
+    raw = copy.view(f"V{copy.itemsize}")
+    return numpy.lib.stride_tricks.as_strided(raw, writeable=False).view(copy.dtype)
 
 
 def _may_hold_parameters(cls: type) -> bool:

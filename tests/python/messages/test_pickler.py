@@ -110,3 +110,17 @@ def test_torch_save_keeps_its_own_storages():
         tensor, function = torch.load("f.pt", weights_only=False, map_location="meta")
         assert tensor.is_meta and function() == 1
         """)
+
+
+def test_what_a_pickler_wrote_is_freed_after_its_load_without_the_collector():
+    file = io.BytesIO()
+    ip.Pickler(file).dump([np.ones(2)])
+    python(
+        """
+        import io
+        gc.disable()
+        for load in ip.load, pickle.load:
+            assert weakref.ref(load(io.BytesIO(data))[0])() is None
+        """,
+        data=file.getvalue(),
+    )

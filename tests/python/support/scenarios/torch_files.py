@@ -173,3 +173,21 @@ CHECKS["a file whose details describe no tensor is refused"] = (
             raise AssertionError(f"number {number} was loaded")
     """,
 )
+
+CHECKS["a layer refuses to load into a tensor of which it has only a copy"] = (
+    """
+    class Holder(ip.Layer):
+        def forward(self, x): ...
+    layer, ones = Holder(), torch.ones(2)
+    odd = torch.frombuffer(bytearray(b"\\0" + b"\\x80\\x3f" * 2), dtype=torch.bfloat16, offset=1)
+    for layer.w in odd, ones.to_sparse(), (-ones)._neg_view():
+        assert layer.state_dict()["w"].tolist() == [1, 1]
+        zeros = {"w": np.zeros_like(layer.state_dict()["w"])}
+        ip.save_parameters(zeros, "zeros.ipk")
+        with raises(ip.SchemaError, "read-only: w"):
+            layer.load_state_dict(zeros)
+        with raises(TypeError, "read-only"):
+            ip.load_parameters(layer, "zeros.ipk")
+    """,
+    "",
+)
