@@ -225,7 +225,7 @@ def _module_at(name: str, around: Any) -> Module | None:
         return _read(spec, sorted({pattern for one in choices for pattern in one._data}))
     if is_users and module is not None and not _would_be_found(spec):
         is_copied = not (stock.goes_by_reference(module) or extensions.is_compiled(module))
-        return None if is_copied else _if_readable(_read, spec)
+        return None if is_copied or _was_overwritten(spec) else _if_readable(_read, spec)
     named = (other for one in chosen for other in one._names or ())
     if not is_users and spec.origin and not any(is_within(other, name) for other in named):
         _installed.add(name)
@@ -248,19 +248,28 @@ def _if_readable(read: Callable[..., Module | None], *args: object) -> Module | 
         return None
 
 
+def _was_overwritten(spec: ModuleSpec) -> bool:
+    """A generator may write each module to one file, which then has only the last one's text."""
+    specs = (finder.spec_of(one) for one in reversed(list(sys.modules.values())))
+    last = next((one for one in specs if one and one.origin == spec.origin), spec)
+    return spec.origin is not None and last.name != spec.name
+
+
 def _would_be_found(spec: ModuleSpec) -> bool:
     return _is_found(spec.name, spec.origin, tuple(sys.path), _current_folder())
 
 
 @functools.lru_cache(4096)
 def _is_found(name: str, origin: str | None, *_: object) -> bool:
-    """An empty entry of `sys.path` is the current folder. A `chdir` is no request to send what was
-    imported from there, so the folders in which the process may have started count too."""
+    """A relative entry of `sys.path` moves with a `chdir`, which is no request to send what was
+    imported before it. So the folders in which the process may have started count too."""
     found = [finder.locate(name)]
-    if "" in sys.path and "." not in name:
+    if "." not in name:
         notebooks = getattr(sys.modules["__main__"], "_dh", ())
         folders = [_FIRST_FOLDER, os.environ.get("PWD", ""), *map(str, notebooks)]
-        found += [PathFinder.find_spec(name, [folder]) for folder in folders if folder]
+        relative = [one for one in sys.path if not str(one).startswith("/")]
+        places = (str(Path(folder, one)) for folder in folders if folder for one in relative)
+        found += [PathFinder.find_spec(name, [place]) for place in places]
     return _resolved(origin) in (_resolved(one.origin) for one in found if one)
 
 

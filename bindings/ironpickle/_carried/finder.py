@@ -141,14 +141,10 @@ def _note_outdated(modules: dict[str, Any]) -> None:
     # In a spawned child, the script's functions have other globals than its module has.
     values = list((main := vars(sys.modules["__main__"])).values())
     values += [one for cls in values if issubclass(type(cls), type) for one in vars(cls).values()]
-    others = (one.__globals__ for one in values if type(one) is types.FunctionType)
-    for scope in [
-        main,
-        *itertools.islice((it for it in others if it.get("__name__") == "__mp_main__"), 1),
-    ]:
-        finder.outdated += [
-            (scope, k, places[id(it)]) for k, it in scope.items() if id(it) in places
-        ]
+    scopes = [one.__globals__ for one in values if type(one) is types.FunctionType]
+    for scope in [main, *[one for one in scopes if one.get("__name__") == "__mp_main__"][:1]]:
+        held = [(key, places[id(one)]) for key, one in scope.items() if id(one) in places]
+        finder.outdated += [(scope, key, place) for key, place in held]
 
 
 def renew_main() -> None:

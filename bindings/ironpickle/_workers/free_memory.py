@@ -73,16 +73,13 @@ def _room_in_version_1(groups: list[Path]) -> Iterator[int]:
 
 
 def _lines(file: Path) -> list[str]:
-    """They hold paths, which may be any bytes."""
-    try:
-        return os.fsdecode(file.read_bytes()).split("\n")
-    except OSError:
-        return []
+    return text.split("\n") if (text := _text(file)) else []
 
 
 def _text(file: Path) -> str:
+    """It may hold paths, which may be any bytes."""
     try:
-        return file.read_text()
+        return os.fsdecode(file.read_bytes())
     except OSError:
         return ""
 

@@ -130,6 +130,29 @@ def test_a_module_from_a_path_travels_by_itself(tmp_path):
     python("assert ip.loads(data).value == 6", data=data)
 
 
+def test_a_module_whose_file_now_has_anothers_text_goes_by_its_name():
+    data = python(
+        """
+        import importlib.util, pathlib
+        for name in "first", "second":
+            pathlib.Path("made.py").write_text(f"def get(): return {name!r}")
+            spec = importlib.util.spec_from_file_location(name, "made.py")
+            sys.modules[name] = module = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(module)
+        send(pickle.dumps([ip.dumps(sys.modules[name].get) for name in ("first", "second")]))
+        """
+    )
+    python(
+        """
+        first, second = pickle.loads(data)
+        assert ip.loads(second)() == "second"
+        with raises(ModuleNotFoundError, "first"):
+            ip.loads(first)
+        """,
+        data=data,
+    )
+
+
 def test_an_editable_install_is_the_users_and_a_target_install_is_not(tmp_path):
     files = {
         "project/editable.py": "VALUE = 'edited'",
@@ -233,12 +256,13 @@ def test_a_mistake_is_refused_at_once(modules, data, error, words):
 
 def test_a_chdir_or_a_module_that_goes_by_value_sends_no_file(tmp_path):
     files = {
-        "app/__init__.py": "def run(): pass",
-        "app/settings.py": "KEY = 'hunter2'",
+        "src/app/__init__.py": "def run(): pass",
+        "src/app/settings.py": "KEY = 'hunter2'",
         "elsewhere/errors.py": "class Failure(Exception): pass\nKEY = 'hunter2'",
     }
     python(
         """
+        sys.path.append("src")
         import app, importlib.util
         os.chdir("elsewhere")
         spec = importlib.util.spec_from_file_location("mine", "errors.py")
