@@ -184,10 +184,10 @@ class _Loader(ExtensionFileLoader):
         if extension.module is not None:
             spec.origin = extension.module.__file__
             return extension.module
-        spec.origin = self.path = extension.own_file or str(extension.library.open())
         # pybind11 remembers a module by its name, and would give the earlier build again.
         is_taken = b"pybind11" in extension.library.contents and any(_running_builds(self.name))
         alias = f"build_{extension.digest[-12:]}.{self.name}" if is_taken else self.name
+        spec.origin = self.path = extension.own_file or str(extension.library.open())
         self._spec = ModuleSpec(alias, self, origin=self.path) if is_taken else spec
         try:
             return super().create_module(self._spec)

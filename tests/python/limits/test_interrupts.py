@@ -63,7 +63,9 @@ def test_a_carried_module_loads_wherever_its_first_load_was_interrupted(shapes_f
         """
         def travels_on(square):
             return square.side == 3 and len(ip.dumps(square)) > len(data) / 2
-        at_each_line(lambda: ip.loads(data), travels_on, "_compiled/")
+        from ironpickle._carried import extensions
+        list(extensions.loaded_modules())  # That search has thousands of steps, and is kept.
+        at_each_line(lambda: ip.loads(data), travels_on, "_carried/")
         """,
         data=message,
     )
