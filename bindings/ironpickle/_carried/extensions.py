@@ -185,7 +185,7 @@ class _Loader(ExtensionFileLoader):
             spec.origin = extension.module.__file__
             return extension.module
         # pybind11 remembers a module by its name, and would give the earlier build again.
-        is_taken = b"pybind11" in extension.library.contents and any(_running_builds(self.name))
+        is_taken = b"pybind11" in extension.library.contents and any(_running_builds(extension))
         alias = f"build_{extension.digest[-12:]}.{self.name}" if is_taken else self.name
         spec.origin = self.path = extension.own_file or str(extension.library.open())
         self._spec = ModuleSpec(alias, self, origin=self.path) if is_taken else spec
@@ -229,10 +229,12 @@ def _list_submodules_of(module: types.ModuleType) -> None:
             _list_submodules_of(one)
 
 
-def _running_builds(name: str) -> Iterator[types.ModuleType]:
-    if is_compiled(listed := sys.modules.get(name)):
-        yield listed  # type: ignore[misc]
-    yield from modules_named(name)
+def _running_builds(extension: Extension) -> list[types.ModuleType]:
+    """The modules of its name, but for one that an interrupted load of this parcel has left."""
+    listed, library = sys.modules.get(extension.name), extension.library
+    modules = [*filter(is_compiled, [listed]), *modules_named(extension.name)]
+    copy = str(library.path) if library.is_copy else None
+    return [one for one in modules if one and one.__file__ != copy]
 
 
 @rebuilder("extension")
@@ -253,7 +255,7 @@ def _receive(name: str, digest: str, python: str, is_sole: bool, needs: Sequence
 def _compare_with_own(extension: Extension) -> None:
     """Takes this process's own module or file, if that is the same build."""
     name, others = extension.name, []
-    for module in _running_builds(name):
+    for module in _running_builds(extension):
         if module not in _by_module and _is_at(extension, str(module.__file__)):
             return _adopt(extension, module)
         others.append((module.__file__, _is_sole(module)))
