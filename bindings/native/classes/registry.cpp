@@ -3,6 +3,7 @@
 #include <pybind11/stl.h>
 
 #include "bindings/native/classes/bind.hpp"
+#include "bindings/native/interpreter/builtins.hpp"
 #include "bindings/native/objects/bound_class.hpp"
 #include "bindings/native/objects/half.hpp"
 #include "ironpickle/plugins/plugin.hpp"
@@ -31,6 +32,10 @@ Type stored_type(const std::optional<Plugin>& plugin, const std::string& name) {
   return Type(entry);
 }
 
+PyObject* list_types(PyObject* /*module*/, PyObject* /*unused*/) {
+  return in_slot<PyObject*>(nullptr, [] { return py::cast(types()).release().ptr(); });
+}
+
 }  // namespace
 
 void bind_types(py::module_& module) {
@@ -46,9 +51,11 @@ void bind_types(py::module_& module) {
         return printable("<Type " + type.name() + " from " + type.origin() + ">");
       });
 
-  module.def(
-      "types", types,
-      "Every declared type in the process: the host's, each plugin's, and Python's subclasses.");
+  // It is public, and pickle cannot refer to a function of pybind11 2.
+  module.attr("types") = as_builtin(
+      "types", list_types, METH_NOARGS,
+      "Every declared type in the process: the host's, each plugin's, and Python's subclasses.",
+      module);
   module.def("stored_type", stored_type);
   module.def("plugin_of", plugin_of);
   module.def("canonical", [](const Type& type) { return Type(&canonical(type.entry())); });

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "bindings/native/interpreter/arrays.hpp"
-#include "bindings/native/pickling/builtins.hpp"
+#include "bindings/native/interpreter/builtins.hpp"
 #include "core/system/checksum.hpp"
 
 namespace ironpickle::python {

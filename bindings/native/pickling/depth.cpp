@@ -15,9 +15,9 @@
 
 #include <algorithm>
 
+#include "bindings/native/interpreter/builtins.hpp"
 #include "bindings/native/interpreter/versions.hpp"
 #include "bindings/native/pickling/bind.hpp"
-#include "bindings/native/pickling/builtins.hpp"
 #include "core/system/memory.hpp"
 #include "core/system/stack.hpp"
 

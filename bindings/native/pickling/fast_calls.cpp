@@ -1,6 +1,6 @@
 // Calls that plain data passes through, which must cost next to nothing.
+#include "bindings/native/interpreter/builtins.hpp"
 #include "bindings/native/pickling/bind.hpp"
-#include "bindings/native/pickling/builtins.hpp"
 #include "bindings/native/pickling/checksum_line.hpp"
 
 namespace ironpickle::python {

@@ -6,8 +6,8 @@
 // finished.
 #include <cstdint>
 
+#include "bindings/native/interpreter/builtins.hpp"
 #include "bindings/native/pickling/bind.hpp"
-#include "bindings/native/pickling/builtins.hpp"
 #include "bindings/native/pickling/depth.hpp"
 
 namespace ironpickle::python {
