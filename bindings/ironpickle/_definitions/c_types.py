@@ -37,7 +37,8 @@ def reduce_derived(cls: Any) -> Any:
     if cls.__base__ is ctypes.Array and "_length_" in own and cls._type_ * cls._length_ is cls:
         return operator.mul, (cls._type_, cls._length_)
     if cls.__base__ is ctypes._Pointer and "_type_" in own and ctypes.POINTER(cls._type_) is cls:
-        return ctypes.POINTER, (cls._type_,)
+        # Its own module is `_ctypes` in some versions of Python, and not in others.
+        return Step(getattr, ctypes, "POINTER"), (cls._type_,)
     if "_argtypes_" in own and "_restype_" in own and "_flags_" in own:
         prototype = _WITH_ERRNO if cls._flags_ & _USES_ERRNO else ctypes.CFUNCTYPE
         if prototype(cls._restype_, *cls._argtypes_) is cls:

@@ -73,13 +73,16 @@ def _room_in_version_1(groups: list[Path]) -> Iterator[int]:
 
 
 def _lines(file: Path) -> list[str]:
-    return text.split("\n") if (text := _text(file)) else []
+    """They hold paths, which may be any bytes."""
+    try:
+        return os.fsdecode(file.read_bytes()).split("\n")
+    except OSError:
+        return []
 
 
 def _text(file: Path) -> str:
-    """It may hold paths, which may be any bytes."""
     try:
-        return os.fsdecode(file.read_bytes())
+        return file.read_text()
     except OSError:
         return ""
 

@@ -228,3 +228,23 @@ def test_a_module_of_the_abi_mode_travels_with_what_it_has_opened(importing):
             assert ffi.typeof(point) is ffi.typeof("struct point *")
         """,
     )
+
+
+def test_a_pointers_target_outlives_the_copy_of_a_class_attribute_that_held_it():
+    data = python(
+        START,
+        """
+        ffi.cdef("typedef struct { int (*step)(int); } machine;")
+        class Model:
+            step = ffi.callback("int(int)", lambda x: x + 1)
+            def __init__(self):
+                self.machine = ffi.new("machine *", [self.step])
+        message = ip.dumps(Model())
+        back = ip.loads(message)
+        gc.collect()
+        assert back.machine.step(1) == 2
+        send(message)
+        """,
+    )
+    load = "models = [ip.loads(data) for _ in range(3)]; gc.collect()"
+    python(load, "assert [one.machine.step(1) for one in models] == [2, 2, 2]", data=data)

@@ -374,3 +374,51 @@ def test_cffi_is_not_imported_for_other_values():
         assert not {"cffi", "_cffi_backend"} & sys.modules.keys()
         """,
     )
+
+
+def test_a_structures_own_state_replaces_its_raw_pointer_and_none_is_inherited_unseen():
+    assert_arrives(
+        START,
+        """
+        class Base(c.Structure):
+            _fields_ = [("handle", c.c_void_p)]
+        class Careless(Base):
+            _fields_ = [("size", c.c_int)]
+            def __getstate__(self):
+                return self.size
+        class Careful(Careless):
+            def __setstate__(self, size):
+                self.size = size
+        with raises(ip.SaveError, "raw pointer"):
+            ip.dumps(Careless(0x1000, 3))
+        value = ip.loads(ip.dumps(Careful(0x1000, 3)))
+        def check(it):
+            assert (it.handle, it.size) == (None, 3)
+        """,
+    )
+
+
+def test_a_pointer_takes_along_the_array_that_numpy_has_lent():
+    assert_arrives(
+        START,
+        """
+        value = c.cast(np.ctypeslib.as_ctypes(np.arange(3.0)), c.POINTER(c.c_double))
+        def check(it):
+            assert it[:3] == [0, 1, 2]
+        """,
+    )
+
+
+def test_a_library_that_was_opened_by_a_relative_path_and_then_replaced_is_refused(tmp_path):
+    for build in 1, 2:
+        Toolchain().library(tmp_path / f"{build}.so", "deep.cpp", f"-DBUILD={build}")
+    python(
+        START,
+        """
+        library = c.CDLL("./1.so")
+        os.replace("2.so", "1.so")
+        with raises(ip.SaveError, "rebuilt"):
+            ip.dumps(library)
+        """,
+        files=[tmp_path],
+    )

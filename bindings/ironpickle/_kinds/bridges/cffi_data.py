@@ -71,14 +71,9 @@ def _point(ctype: Any, length: int | None, target: Any, offset: int) -> Any:
 
 
 def _keep_alive(data: Any, target: Any) -> None:
-    """The collector cannot see into a `cdata`, so a target that may point back would never be
-    freed. That one lives for as long as the value holds it, as on the sender."""
-    if type(target).__name__ == "__CDataOwn":
-        ctype = backend().typeof(target)
-        held = ctype.item if ctype.kind in ("pointer", "array") else ctype
-        if any(_slots_of(held, backend().sizeof(held))):
-            return
-    if type(target).__name__ != "__CDataOwnGC" and target is not data:
+    """The value may not hold the target for long: a class that the receiver has already drops one
+    of two copies of its attributes. The price is that a cycle through a pointer is never freed."""
+    if target is not data:
         weakref.finalize(data, id, target).atexit = False
 
 

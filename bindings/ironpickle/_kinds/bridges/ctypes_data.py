@@ -17,12 +17,13 @@ from ironpickle._base.rebuilders import finish, made, rebuilder
 from ironpickle._kinds.bridges import ctypes_functions, ctypes_layout, memory
 from ironpickle._kinds.bridges.memory import C_DATA, C_FUNCTION, Owners, Slot
 from ironpickle._reducing import steps
-from ironpickle._reducing.dispatch import PICKLING, reducer
+from ironpickle._reducing.dispatch import pickles_itself, reducer
 from ironpickle._reducing.session import Session
 from ironpickle._reducing.steps import Step
 
 # In place of an offset: the pointer equals its target, which is a function, or is its `id`.
 _CODE, _OBJECT = "code", "object"
+_STATE_HOOKS = "__getstate__", "__setstate__"
 # A value may hold very many of these, which need nothing from us. Each has its size.
 _NUMBERS = {
     cls: ctypes.sizeof(cls)
@@ -36,7 +37,7 @@ class _Layouts:
         self.slots_of: Any = functools.cache(ctypes_layout.slots_of)
 
 
-@reducer(C_DATA, subclasses=True, unless=(*PICKLING, "__setstate__"))
+@reducer(C_DATA, subclasses=True, unless=("__reduce__", "__reduce_ex__"))
 def _reduce_data(obj: Any, session: Session) -> Any:
     cls = type(obj)
     if (
@@ -46,6 +47,12 @@ def _reduce_data(obj: Any, session: Session) -> Any:
         and ctypes.sizeof(obj) == _NUMBERS[cls]
     ):
         return obj.__reduce__()
+    if pickles_itself(cls, C_DATA, _STATE_HOOKS):
+        if not session.kept(_Layouts).slots_of(cls):
+            return NotImplemented
+        # ctypes would ignore them, and may send the pointers as they are.
+        if all(pickles_itself(cls, C_DATA, [hook]) for hook in _STATE_HOOKS):
+            return *made("ctypes.data", cls, bytes(ctypes.sizeof(obj))), obj.__getstate__()
     later = steps.assign(obj, memory.attributes_of(obj), steps.slots_of(obj, cls.__mro__))
     blank = None if obj._b_needsfree_ else _as_view(obj, session)
     if issubclass(cls, C_FUNCTION):

@@ -74,7 +74,8 @@ def _name_of(library: Library) -> str:
     """Any system finds those that lie beside its C library, wherever that is."""
     path, libc = library.path(), loader.library_named(_LIBC)
     is_beside = libc and path.parent == libc.path().parent
-    return path.name if is_beside and loader.library_named(path.name) == library else str(path)
+    is_plain = is_beside and loader.library_named(path.name) == library
+    return path.name if is_plain else library.name()
 
 
 @rebuilder("dlopen")

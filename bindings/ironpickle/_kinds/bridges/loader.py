@@ -59,9 +59,13 @@ class Library(NamedTuple):
     def is_interpreter(self) -> bool:
         return self in _interpreter()
 
+    def name(self) -> str:
+        """The loader knows it by this, even once another file has taken its place."""
+        return os.fsdecode(_Entry.from_address(self.handle).name)
+
     def path(self) -> Path:
         """It is absolute, even if the name was relative to a folder that the process has left."""
-        path = Path(os.fsdecode(_Entry.from_address(self.handle).name))
+        path = Path(self.name())
         if path.is_absolute():
             return path
         folder = ctypes.create_string_buffer(2 * os.pathconf("/", "PC_PATH_MAX"))

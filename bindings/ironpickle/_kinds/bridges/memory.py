@@ -30,6 +30,7 @@ C_DATA: Any = ctypes.Structure.__mro__[1]
 C_FUNCTION: Any = ctypes.CFUNCTYPE(None).__base__
 # The name of the capsule in which ctypes keeps the text of a `c_wchar_p`.
 _TEXT = "_ctypes/cfield.c pymem"
+_OF_NUMPY = "_arr", "__keep"
 
 
 class Block(NamedTuple):
@@ -119,8 +120,8 @@ class Owners:
             elif cls is memoryview:
                 waiting.append(obj.obj)
             elif issubclass(cls, C_DATA):
-                # NumPy's `data_as` keeps its array in an attribute.
-                waiting += obj._objects, obj._b_base_, attributes_of(obj).get("_arr")
+                # NumPy's `data_as` and `as_ctypes` keep their array in an attribute.
+                waiting += obj._objects, obj._b_base_, *map(attributes_of(obj).get, _OF_NUMPY)
                 if issubclass(cls, C_FUNCTION):
                     self.functions.setdefault(word_at(ctypes.addressof(obj)), []).append(obj)
             elif cls.__name__ == "CThunkObject":  # Its size and its closure come before its code.
