@@ -15,7 +15,7 @@ from ironpickle._base.envelope import Call
 from ironpickle._base.rebuilders import make
 from ironpickle._carried import choices, finder, libraries, operators
 from ironpickle._carried.extensions import Extension
-from ironpickle._carried.imports import Imports, prefixes_of
+from ironpickle._carried.imports import Imports, is_among, prefixes_of
 from ironpickle._carried.libraries import Library
 from ironpickle._carried.sources import Source
 
@@ -114,7 +114,7 @@ class Cargo:
             return
         if isinstance(parcel, Extension):
             self._carry_all(parcel.needs)
-            words: Container[str] = {one.partition("::")[0] for one in parcel.library.operators}
+            words: Container[str] = parcel.library.words
         else:
             self._parcels[parcel] = self._carry_all(_needs_of(parcel))
             words = parcel.words if operators.may_exist() and self._operators.unused else ()
@@ -146,7 +146,7 @@ class Cargo:
             if name not in seen:
                 seen.add(name)
                 pending += _imported_with(name, modules)
-        return {name for name in pending if not _is_among(name, modules)}
+        return {name for name in pending if not is_among(name, modules)}
 
     def optional_imports(self) -> set[str]:
         """Those that only a function, an `if` or a `try` imports. It reads every carried source."""
@@ -157,7 +157,7 @@ class Cargo:
             else:
                 names.update(_needs_to_open(one))
         modules = {one.name for one in parcels if not isinstance(one, Library)}
-        return {one for one in names - self.required_imports() if not _is_among(one, modules)}
+        return {one for one in names - self.required_imports() if not is_among(one, modules)}
 
     def calls(self, is_delivered: Callable[[Parcel], bool], is_sent: bool) -> list[Call]:
         """They bring the parcels that are not delivered yet, and offer the modules."""
@@ -199,10 +199,6 @@ def _needs_to_open(parcel: Parcel) -> list[str]:
     return [one.package for one in getattr(parcel, "borrowed", ()) if one.package]
 
 
-def _is_among(name: str, modules: Container[str]) -> bool:
-    return any(one in modules for one in prefixes_of(name))
-
-
 def _name_and_digest(parcel: Parcel) -> tuple[str, str]:
     return parcel.name, parcel.digest
 
@@ -217,4 +213,4 @@ def _imported_with(name: str, modules: Mapping[str, Source | Extension]) -> Iter
         for target, names in module.certain_imports_of(name):
             yield target
             inner = (f"{target}.{one}" for one in names)
-            yield from (one for one in inner if _is_among(target, modules) or one in sys.modules)
+            yield from (one for one in inner if is_among(target, modules) or one in sys.modules)

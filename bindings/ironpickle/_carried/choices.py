@@ -19,7 +19,7 @@ from ironpickle._base import origins, stock, tasks
 from ironpickle._base.errors import SaveError
 from ironpickle._carried import extensions, finder, folders
 from ironpickle._carried.extensions import Extension
-from ironpickle._carried.imports import is_within, prefixes_of
+from ironpickle._carried.imports import is_among, is_within, prefixes_of
 from ironpickle._carried.sources import Source
 from ironpickle._carried.stamps import Stamps
 
@@ -293,7 +293,7 @@ def is_chosen(name: str, must_be_imported: bool) -> bool:
     return finder.is_offered(name) or any(
         top in sys.modules or not must_be_imported
         if one._names is None
-        else not one._names.isdisjoint(prefixes_of(name))
+        else is_among(name, one._names)
         for one in chosen
     )
 

@@ -17,7 +17,7 @@ from typing import Any, Protocol
 from ironpickle._base import stock
 from ironpickle._base.stored_names import stored_as
 from ironpickle._carried import editable
-from ironpickle._carried.imports import is_within, prefixes_of
+from ironpickle._carried.imports import is_among, is_within, prefixes_of
 
 
 class Offer(Protocol):
@@ -84,7 +84,7 @@ def make_offer(offer: Offer, keeps_imported: bool) -> None:
     if finder not in sys.meta_path:
         sys.meta_path.insert(0, finder)
     finder.offers[offer.name] = offer
-    is_outdated = any(is_within(need, one) for need in offer.needs for one in finder.replaced)
+    is_outdated = any(is_among(need, finder.replaced) for need in offer.needs)
     if offer.name in sys.modules and (
         not keeps_imported or (is_outdated and offer.kind == "source")
     ):
@@ -113,7 +113,7 @@ def _withdraw(changed: str) -> None:
         ]
 
     def is_stale(name: object) -> bool:
-        return any(is_within(str(name), one) for one in stale)
+        return is_among(str(name), stale)
 
     gone = {name: sys.modules.pop(name, None) for name in list(sys.modules) if is_stale(name)}
     for name, module in gone.items():
@@ -156,7 +156,7 @@ def renew_main() -> None:
 
 
 def is_offered(name: str) -> bool:
-    return bool(finder.offers) and any(one in finder.offers for one in prefixes_of(name))
+    return bool(finder.offers) and is_among(name, finder.offers)
 
 
 @stored_as("attribute")

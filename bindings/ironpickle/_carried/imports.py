@@ -6,7 +6,7 @@ import importlib.util
 import re
 import types
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
 from ironpickle._base import versions
@@ -103,3 +103,8 @@ def prefixes_of(name: str) -> list[str]:
 
 def is_within(name: str, package: str) -> bool:
     return name == package or name.startswith(f"{package}.")
+
+
+def is_among(name: str, packages: Container[str]) -> bool:
+    """Whether it is within any of them."""
+    return any(one in packages for one in prefixes_of(name))

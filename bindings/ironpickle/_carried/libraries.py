@@ -64,6 +64,11 @@ class Library:
         """The one whose operators it may define."""
         return next((one.package for one in self.borrowed if one.package in adapters.NAMES), None)
 
+    @property
+    def words(self) -> list[str]:
+        """Those by which code reaches its operators."""
+        return list(dict.fromkeys(one.partition("::")[0] for one in self.operators))
+
     def calls(self) -> list[Call]:
         details = [*map(tuple, self.borrowed)], [*self.operators]
         return [Call(make, "library", self.name, self.digest, self.contents, *details)]

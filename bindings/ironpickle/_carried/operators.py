@@ -41,7 +41,7 @@ def by_word(search: choices.Search) -> dict[tuple[str, str], list[Library | Exte
     for path, module in _loaded(_native.library_loads()):
         for parcel in _parcel_of(path, module, search):
             library = parcel.library if isinstance(parcel, Extension) else parcel
-            for word in dict.fromkeys(one.partition("::")[0] for one in library.operators):
+            for word in library.words:
                 found.setdefault((str(library.framework), word), []).append(parcel)
     for key, each in _expected.items():
         found.setdefault(key, [*each])

@@ -7,7 +7,7 @@ from typing import Any
 
 from ironpickle._base.envelope import Call
 from ironpickle._base.errors import OptionalStep
-from ironpickle._base.rebuilders import made, make, then
+from ironpickle._base.rebuilders import make, then
 from ironpickle._carried import choices, extensions, finder, libraries
 from ironpickle._carried.cargo import Cargo
 from ironpickle._carried.imports import prefixes_of
@@ -54,9 +54,7 @@ def unlisted(obj: Any, cargo: Cargo) -> Any:
 def _reduce_unlisted(module: types.ModuleType, cargo: Cargo) -> Any:
     if not libraries.is_users_path(str(module.__file__)):
         return None
-    extension = extensions.of_module(module)
-    cargo.add(extension, is_offered=False)
-    reduced = made("extension.module", extension.name, extension.digest)
+    reduced = _by_digest(extensions.of_module(module), cargo).__reduce__()
     # Paddle puts Python functions for its operators in a module that it has built.
     added = {k: one for k, one in vars(module).items() if type(one) is types.FunctionType}
     reduced = cargo.after_operators(reduced)
@@ -72,19 +70,22 @@ def in_freed_module(function: Any, cargo: Cargo) -> Any:
     paths = libraries.defining(f"PyInit_{name.rpartition('.')[2]}")
     if len(paths) != 1 or name in sys.modules:
         return None
-    cargo.add(extension := extensions.of_file(name, paths[0]), is_offered=False)
-    return getattr, (Call(make, "extension.module", name, extension.digest), function.__name__)
+    return getattr, (_by_digest(extensions.of_file(name, paths[0]), cargo), function.__name__)
 
 
 def home_of(cls: type, cargo: Cargo) -> Call:
     """The import of the module that has this compiled class."""
     if cls.__module__ not in sys.modules and (reduced := unlisted(cls, cargo)):
-        extension = extensions.of_module(reduced[1][0])
-        cargo.add(extension, is_offered=False)
-        return Call(make, "extension.module", extension.name, extension.digest)
+        return _by_digest(extensions.of_module(reduced[1][0]), cargo)
     cargo.add_import(cls.__module__)
     cargo.carry(cls.__module__)
     return Call(finder.find, cls.__module__)
+
+
+def _by_digest(extension: extensions.Extension, cargo: Cargo) -> Call:
+    """It loads as that build's module, whatever the receiver has under its name."""
+    cargo.add(extension, is_offered=False)
+    return Call(make, "extension.module", extension.name, extension.digest)
 
 
 def _path_of(definition: Any) -> str:

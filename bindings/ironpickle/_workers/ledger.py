@@ -88,8 +88,10 @@ class Ledger:
     chosen: object = dataclasses.field(default_factory=lambda: choices.chosen)
 
     def has_same_modules(self) -> bool:
-        if self.chosen is not choices.chosen or not self.modules:
-            return self.chosen is choices.chosen
+        if self.chosen is not choices.chosen:
+            return False
+        if not self.modules:
+            return True
         search = choices.Search()
         now = {one.name: one.digest for name in self.modules for one in search.modules_for(name)}
         return now == self.modules
