@@ -123,8 +123,8 @@ class Machine:
                 ).returncode
             except subprocess.TimeoutExpired:
                 status = "timed out"
-        logs = [log.read_text()[-6000:] for log in (self._log, output, errors) if log.exists()]
-        assert status == 0, "\n".join(logs)
+        logs = [log.read_text()[-6000:] for log in (errors, output, self._log) if log.exists()]
+        assert status == 0, "\n".join([f"it ended with: {status}", *logs])
         return output.read_text()
 
     def _inside(self, command, folder):

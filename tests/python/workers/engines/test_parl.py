@@ -70,12 +70,16 @@ class TestParl(Scenarios):
         """)
 
     def test_the_driver_answers_the_heartbeats_that_keep_an_actor_alive(self, notebook):
+        """The count rises at the moment when all of PARL's periodic threads wake. PARL never stops
+        them, so the driver ends without shutting its interpreter down under them."""
         notebook("""
             import time
             actor = start(Actor, build_model())
             while parl.remote.client.get_global_client().actor_num.value != 1:
                 time.sleep(0.1)
             assert actor.predict(X) == EXPECTED
+            del actor
+            os._exit(0)
         """)
 
     def test_after_install_an_actor_trains_a_paddle_model_as_the_driver_does(self, notebook):
