@@ -47,8 +47,11 @@ void add_to(Scope& scope, TypeEntry& entry) {
   }
   ++registration_count;
   if (entry.record->declaration == nullptr) return;
+  // The name of a template's instance ends with its arguments, and so did its earlier ones.
+  const std::size_t declared = std::string_view(entry.record->declaration->name).size();
+  const std::string arguments = entry.name.substr(std::min(declared, entry.name.size()));
   for (const char* earlier : entry.record->declaration->earlier_names)
-    scope.by_earlier_name.emplace(earlier, &entry);
+    scope.by_earlier_name.emplace(earlier + arguments, &entry);
 }
 
 std::string registered_name(const abi::TypeRecord& record, abi::Naming naming, const char* name) {

@@ -4,44 +4,13 @@
 #include <unistd.h>
 
 #include "core/archive/signature.hpp"
+#include "core/message/staged_sink.hpp"
 #include "core/system/atomic_file.hpp"
-#include "core/system/checksum.hpp"
 #include "core/system/memory.hpp"
 #include "core/system/user_path.hpp"
 
 namespace ironpickle::internal {
 namespace {
-
-/// Gathers chunks in a buffer, and puts them out as whole huge pages of the file. The kernel can
-/// then cache the file in huge pages, which makes it faster to map.
-class StagedSink : public Sink {
- public:
-  std::size_t batch_size() const final { return 16 * huge_page_size; }
-
-  void write(std::span<const Chunk> batch, Fill fill) final {
-    Bytes stage;
-    stage.resize(huge_page_size + chunk_size + storage_alignment);
-    // The part of the file that the stage holds.
-    std::size_t begin = batch[0].offset - batch[0].padding;
-    std::size_t end = begin;
-    const auto flush_to = [&](std::size_t limit) {
-      const std::size_t size = limit - begin;
-      put(begin, {stage.data(), size});
-      std::memmove(stage.data(), stage.data() + size, end - limit);
-      begin = limit;
-    };
-    for (const Chunk& chunk : batch) {
-      if (const std::size_t page_end = round_up(begin + 1, huge_page_size); end >= page_end)
-        flush_to(page_end);
-      fill(chunk, stage.data() + (chunk.offset - begin));
-      end = chunk.offset + chunk.size;
-    }
-    flush_to(end);
-  }
-
- private:
-  virtual void put(std::size_t offset, ByteSpan bytes) = 0;
-};
 
 /// Writes each part at its offset. `fail` throws for the cause in errno.
 class FileSink final : public StagedSink {
@@ -63,39 +32,6 @@ class FileSink final : public StagedSink {
 
   const Descriptor* file_;
   std::function<void()> fail_;
-};
-
-/// For a file that takes its bytes only from the first to the last. The head comes first and holds
-/// the tensors' checksums, so the container is given to this twice. The first pass writes nothing
-/// but its result, the head. The second writes the tensors, and must find the same head.
-class SequentialSink final : public StagedSink {
- public:
-  SequentialSink(const Descriptor& file, std::filesystem::path name)
-      : file_(&file), name_(std::move(name)) {}
-
-  bool needs_order() const override { return head_.has_value(); }
-
-  void write_head(ByteSpan head) override {
-    if (!head_) {
-      head_ = checksum(head);
-      put(0, head);
-    } else if (head_ != checksum(head)) {
-      throw SaveError("cannot write " + quote(name_.string()) +
-                      ": a tensor changed during the save, and this file system takes only "
-                      "sequential writes, so its checksum could not be corrected. Any earlier "
-                      "file is unchanged. Pause what writes to the tensor, or save a copy.");
-    }
-  }
-
- private:
-  void put(std::size_t /*offset*/, ByteSpan bytes) override {
-    if (head_ && !file_->write_all(as_text(bytes))) fail_to_write(name_);
-  }
-
-  const Descriptor* file_;
-  std::filesystem::path name_;
-  /// The checksum of the head, once that is written.
-  std::optional<std::uint64_t> head_;
 };
 
 bool is_random_access_refused() { return is_unsupported() || errno == ESPIPE || errno == EPERM; }
@@ -131,14 +67,15 @@ bool write_at_offsets(ContainerWriter& container, const Descriptor& file,
 void write_in_order(ContainerWriter& container, const Descriptor& file,
                     const std::filesystem::path& name, const ContainerWriter::Sign& sign,
                     const Progress& progress) {
-  SequentialSink sink(file, name);
-  // The first pass only reads, and is taken for a tenth of the work.
-  const auto scaled = [&](double start, double share) -> Progress {
-    if (!progress) return {};
-    return [=, &progress](double done) { progress(start + (share * done)); };
-  };
-  container.write_to(sink, sign, scaled(0, 0.1));
-  container.write_to(sink, {}, scaled(0.1, 0.9));
+  SequentialSink sink([&](ByteSpan bytes) {
+    if (!file.write_all(as_text(bytes))) fail_to_write(name);
+  });
+  if (!sink.write_all(container, sign, progress)) {
+    throw SaveError("cannot write " + quote(name.string()) +
+                    ": a tensor changed during the save, and this file system takes only "
+                    "sequential writes, so its checksum could not be corrected. Any earlier "
+                    "file is unchanged. Pause what writes to the tensor, or save a copy.");
+  }
 }
 
 }  // namespace

@@ -177,7 +177,7 @@ void GraphReader::read_root_into(const abi::TypeRecord& record, void* existing) 
 }
 
 void GraphReader::read_whole(const abi::TypeRecord& record, abi::Receiver receiver) {
-  owns_root_ = true;
+  owns_root_ = !receiver.is_callers_own();
   receiver.blank != nullptr ? read_root_into(record, receiver.blank) : read_root(record);
   finish();
   if (receiver.blank == nullptr) receiver.take(take_root().get());

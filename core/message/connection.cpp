@@ -8,6 +8,8 @@
 
 #include "core/message/message.hpp"
 #include "core/message/provenance.hpp"
+#include "core/message/serialize.hpp"
+#include "core/message/streams.hpp"
 #include "core/system/options.hpp"
 #include "core/value/whole.hpp"
 
@@ -31,6 +33,25 @@ std::uint64_t new_identity() {
 struct Encoder::State {
   std::uint64_t identity = new_identity();
   internal::MessageWriter message;
+
+  /// Gives `send` the sealed container.
+  template <class Send>
+  static void write(std::unique_ptr<State>& state, const abi::TypeRecord& record, const void* value,
+                    Send send) {
+    internal::require_whole(record, value);
+    if (!state || state->message.graph.types.size() > most_rows) state = std::make_unique<State>();
+    internal::MessageWriter& message = state->message;
+    const auto forget = [](internal::MessageWriter* sent) {
+      sent->graph.forget_objects();
+      sent->container.forget_storages();
+    };
+    const std::unique_ptr<internal::MessageWriter, decltype(forget)> at_the_end(&message);
+    message.container.restart();
+    message.graph.write_root(record, value);
+    message.seal({.connection = &state->identity});
+    send(message.container);
+    message.mark_tables_sent();
+  }
 };
 
 Encoder::Encoder() = default;
@@ -41,17 +62,13 @@ Encoder::~Encoder() = default;
 void Encoder::reset() { state_.reset(); }
 
 Bytes Encoder::dump_value(const abi::TypeRecord& record, const void* value) {
-  internal::require_whole(record, value);
-  if (!state_ || state_->message.graph.types.size() > most_rows) state_ = std::make_unique<State>();
-  internal::MessageWriter& message = state_->message;
-  const auto forget = [](internal::GraphWriter* graph) { graph->forget_objects(); };
-  const std::unique_ptr<internal::GraphWriter, decltype(forget)> at_the_end(&message.graph);
-  message.container.restart();
-  message.graph.write_root(record, value);
-  message.seal({.connection = &state_->identity});
-  Bytes bytes = message.container.take();
-  message.mark_tables_sent();
+  Bytes bytes;
+  State::write(state_, record, value, [&](auto& container) { bytes = container.take(); });
   return bytes;
+}
+
+void Encoder::dump_to_port(const abi::TypeRecord& record, const void* value, abi::OutputPort out) {
+  State::write(state_, record, value, [&](auto& container) { write_container(container, out); });
 }
 
 struct Decoder::State {
@@ -62,6 +79,19 @@ struct Decoder::State {
   /// What the rows of `types` are views of.
   std::deque<std::string> tables{};
   std::size_t table_bytes = 0;
+
+  static State& of(const std::unique_ptr<State>& state) {
+    if (!state) throw Error("this Decoder has been moved from. Assign a new one to it.");
+    return *state;
+  }
+
+  void read(const internal::ContainerReader& container, const abi::TypeRecord& record,
+            abi::Receiver receiver) {
+    if (container.section(Section::connection).empty() || internal::names_a_key(options.trust))
+      return load_container(record, container, options, receiver);
+    extend_tables(container);
+    read_value(container, types, options, record, receiver);
+  }
 
   void extend_tables(const internal::ContainerReader& container) {
     internal::Parser in(internal::as_text(container.section(Section::connection)), "a connection");
@@ -104,14 +134,14 @@ Decoder::~Decoder() = default;
 
 void Decoder::load_value(const abi::TypeRecord& record, std::span<const std::byte> message,
                          abi::Receiver receiver) {
-  if (!state_) throw Error("this Decoder has been moved from. Assign a new one to it.");
-  const internal::ContainerReader container(message);
-  if (container.section(Section::connection).empty() ||
-      internal::names_a_key(state_->options.trust))
-    return abi::load_value(record, message, state_->options, receiver);
+  State& state = State::of(state_);
+  state.read(internal::ContainerReader(message), record, receiver);
+}
 
-  state_->extend_tables(container);
-  read_value(container, state_->types, state_->options, record, receiver);
+void Decoder::load_from_port(const abi::TypeRecord& record, abi::InputPort in,
+                             abi::Receiver receiver) {
+  State& state = State::of(state_);
+  state.read(internal::IncomingMessage(in, state.options).container(), record, receiver);
 }
 
 }  // namespace ironpickle

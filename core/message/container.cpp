@@ -69,11 +69,7 @@ ContainerHeader read_header(ByteSpan start, std::size_t size) {
   if (start.empty()) throw_corrupt("it is empty");
   start.size() >= sizeof(header) ? std::memcpy(&header, start.data(), sizeof(header))
                                  : std::memcpy(&header, start.data(), start.size());
-  if (start.size() >= header.magic.size() && header.magic != container_magic) {
-    throw CorruptError(
-        "this is not ironpickle data: it does not begin with the format's signature. "
-        "Pass the bytes that dumps gave, in the language that wrote them.");
-  }
+  require_magic(start);
   if (start.size() < sizeof(header) || header.total_size != size) {
     throw_corrupt("it has " + std::to_string(size) + " bytes, and " +
                   (start.size() < sizeof(header)
@@ -94,6 +90,15 @@ ContainerHeader read_header(ByteSpan start, std::size_t size) {
 }
 
 }  // namespace
+
+void require_magic(ByteSpan start) {
+  if (start.size() >= container_magic.size() &&
+      std::memcmp(start.data(), container_magic.data(), container_magic.size()) != 0) {
+    throw CorruptError(
+        "this is not ironpickle data: it does not begin with the format's signature. "
+        "Pass the bytes that dumps gave, in the language that wrote them.");
+  }
+}
 
 std::uint64_t head_checksum(ByteSpan head) {
   return checksum(head.subspan(offsetof(ContainerHeader, head_size))) ^ word_at(head.data());
@@ -223,6 +228,7 @@ ContainerReader::Table ContainerReader::storage_table() const {
 Storages ContainerReader::load_storages(std::span<const std::shared_ptr<Storage>> external,
                                         bool zero_copy) const {
   if (!has_tensors() && external.empty()) return {};
+  if (!storages_.empty()) return storages_;
   const auto [places, are_external] = storage_table();
   const auto has_size = [](const Place& place, const auto& given) {
     return place.size == given->size;

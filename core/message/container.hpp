@@ -59,6 +59,9 @@ struct ContainerHeader {
   std::uint64_t total_size;
 };
 
+/// Throws CorruptError if these first bytes, however few, show that they are not a container's.
+void require_magic(ByteSpan start);
+
 /// Covers every byte of the head but those of the checksum itself.
 std::uint64_t head_checksum(ByteSpan head);
 
@@ -87,6 +90,7 @@ class ContainerWriter {
   void seal(std::vector<StoragePart> storages, bool external = false, bool is_signed = false);
   std::size_t size() const { return total_size_; }
   const std::vector<StoragePart>& storages() const { return storages_; }
+  void forget_storages() { storages_.clear(); }
 
   /// For storages that are not in memory. It must outlive the write.
   void read_storages_with(const Supply& supply) { supply_ = &supply; }
@@ -128,6 +132,8 @@ class ContainerReader {
   ContainerReader(ByteSpan start, std::size_t size);
 
   std::size_t size() const { return size_; }
+  /// As much of the container as is in memory.
+  ByteSpan start() const { return start_; }
   /// Empty if the container lacks it.
   ByteSpan section(Section which) const {
     const auto index = static_cast<std::size_t>(which);
@@ -151,6 +157,8 @@ class ContainerReader {
   /// set.
   Storages load_storages(std::span<const std::shared_ptr<Storage>> external = {},
                          bool zero_copy = false) const;
+  /// Makes `load_storages` give these, which the caller has read and verified.
+  void use_storages(Storages storages) { storages_ = std::move(storages); }
 
  private:
   ByteSpan start_;
@@ -159,6 +167,7 @@ class ContainerReader {
   std::uint16_t present_ = 0;
   /// The offset and the size of each section that is present.
   std::array<std::array<std::size_t, 2>, section_count> bounds_;
+  Storages storages_;
 };
 
 }  // namespace ironpickle::internal

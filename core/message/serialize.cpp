@@ -1,9 +1,10 @@
-#include "ironpickle/core/serialize.hpp"
+#include "core/message/serialize.hpp"
 
 #include "core/graph/copy.hpp"
 #include "core/message/message.hpp"
 #include "core/message/provenance.hpp"
 #include "core/message/recent_types.hpp"
+#include "core/message/streams.hpp"
 #include "core/system/options.hpp"
 #include "core/value/whole.hpp"
 
@@ -29,13 +30,17 @@ namespace {
   load_value(record, copy, options, receiver);
 }
 
+void write_message(internal::MessageWriter& message, const TypeRecord& record, const void* value) {
+  internal::require_whole(record, value);
+  message.graph.write_root(record, value);
+  message.seal();
+}
+
 }  // namespace
 
 Bytes dump_value(const TypeRecord& record, const void* value) {
-  internal::require_whole(record, value);
   internal::MessageWriter message;
-  message.graph.write_root(record, value);
-  message.seal();
+  write_message(message, record, value);
   return message.container.take();
 }
 
@@ -43,18 +48,20 @@ void load_value(const TypeRecord& record, std::span<const std::byte> message,
                 const LoadOptions& options, Receiver receiver) {
   if (internal::is_of_another_release(options))
     return load_value(record, message, internal::upgraded(options), receiver);
-  if (internal::names_a_key(options.trust))
-    return load_vouched_for(record, message, options, receiver);
-  const internal::ContainerReader container(message);
-  if (!container.section(internal::Section::python).empty() ||
-      !container.section(internal::Section::plain).empty()) {
-    throw IncompatibleError(
-        "the data was written by Python. Load it with Python's ironpickle.loads, or open it as a "
-        "file.");
-  }
-  if (const auto recent = internal::RecentTypes::borrow(container))
-    return read_value(container, recent->types, options, record, receiver);
-  internal::MessageReader(container, options).graph.read_whole(record, receiver);
+  load_container(record, internal::ContainerReader(message), options, receiver);
+}
+
+void dump_to_port(const TypeRecord& record, const void* value, OutputPort out) {
+  internal::MessageWriter message;
+  write_message(message, record, value);
+  internal::write_container(message.container, out);
+}
+
+void load_from_port(const TypeRecord& record, InputPort in, const LoadOptions& options,
+                    Receiver receiver) {
+  if (internal::is_of_another_release(options))
+    return load_from_port(record, in, internal::upgraded(options), receiver);
+  load_container(record, internal::IncomingMessage(in, options).container(), options, receiver);
 }
 
 void clone_value(const TypeRecord& record, const void* value, Receiver receiver) {
@@ -64,3 +71,21 @@ void clone_value(const TypeRecord& record, const void* value, Receiver receiver)
 }
 
 }  // namespace ironpickle::abi
+
+namespace ironpickle::internal {
+
+void load_container(const abi::TypeRecord& record, const ContainerReader& container,
+                    const LoadOptions& options, abi::Receiver receiver) {
+  if (names_a_key(options.trust))
+    return abi::load_vouched_for(record, container.start(), options, receiver);
+  if (!container.section(Section::python).empty() || !container.section(Section::plain).empty()) {
+    throw IncompatibleError(
+        "the data was written by Python. Load it with Python's ironpickle.loads, or open it as a "
+        "file.");
+  }
+  if (const auto recent = RecentTypes::borrow(container))
+    return read_value(container, recent->types, options, record, receiver);
+  MessageReader(container, options).graph.read_whole(record, receiver);
+}
+
+}  // namespace ironpickle::internal

@@ -102,7 +102,7 @@ Hash read_storages(const Source& source, std::span<const Place> places, const St
   Transfer transfer(
       places, [&](std::size_t i) { return storages.empty() ? nullptr : storages[i]->data; },
       options);
-  return transfer.run(chunk_size, [&](std::span<Chunk> batch) {
+  const auto read_batch = [&](std::span<Chunk> batch) {
     Bytes buffer;
     if (storages.empty()) buffer.resize(chunk_size);
     for (Chunk& chunk : batch) {
@@ -121,7 +121,8 @@ Hash read_storages(const Source& source, std::span<const Place> places, const St
       };
       transfer.copy(chunk, from, chunk.data, verify);
     }
-  });
+  };
+  return transfer.run(chunk_size, read_batch, source.needs_order());
 }
 
 }  // namespace ironpickle::internal

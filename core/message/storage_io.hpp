@@ -1,5 +1,5 @@
 // Moves a container's storages (the memory of its tensors) to a Sink, and back from a Source. A
-// message in memory and a file differ only in those two.
+// message in memory, a file and a stream differ only in those two.
 //
 // A storage is cut into chunks of 1 MiB, and a chunk into blocks of 64 KiB. Each block has a
 // checksum, so that part of a tensor can be verified without the rest. Each chunk has a hash when a
@@ -69,6 +69,8 @@ class Source {
  public:
   virtual ~Source() = default;
 
+  /// If so, `fetch` gets the chunks one at a time, from the first to the last.
+  virtual bool needs_order() const { return false; }
   /// Copies out the chunk's padding, and returns the address of its bytes. That is `chunk.data` if
   /// the source has put them in place itself. Several threads may call it at once.
   virtual const std::byte* fetch(const Chunk& chunk, std::span<std::byte> padding) const = 0;

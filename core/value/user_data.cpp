@@ -37,8 +37,9 @@ void* find_user_data(const std::type_info& pointer_type,
 std::string explain_missing_user_data(const std::type_info& pointer_type) {
   std::string name = internal::demangle(pointer_type);
   if (name.ends_with('*')) name.pop_back();
-  return "get_user_data found no " + name +
-         ". Keep an ironpickle::UserData for it on this thread during the call.";
+  return "user_data found no " + name +
+         ". Keep an ironpickle::UserData for it, as exactly that type, on this thread during the "
+         "call.";
 }
 
 }  // namespace ironpickle::abi

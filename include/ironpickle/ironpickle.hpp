@@ -14,6 +14,7 @@
 #include "ironpickle/core/record_of.hpp"
 #include "ironpickle/core/serialize.hpp"
 #include "ironpickle/core/stored_fields.hpp"
+#include "ironpickle/core/streams.hpp"
 #include "ironpickle/core/tensor.hpp"
 #include "ironpickle/core/user_data.hpp"
 #include "ironpickle/plugins/plugin.hpp"

@@ -1,7 +1,10 @@
 // Makes a Function from code and bound arguments.
 #pragma once
 
+#include <functional>
+
 #include "ironpickle/core/record_of.hpp"
+#include "ironpickle/reflect/error.hpp"
 
 IRONPICKLE_BEGIN_LOCAL
 namespace ironpickle::detail {
@@ -11,6 +14,17 @@ struct FunctionConstant {
   template <class... Args>
   decltype(auto) operator()(Args&&... args) const {
     return Function(std::forward<Args>(args)...);
+  }
+};
+
+template <auto Member>
+struct MemberConstant {
+  template <class Object, class... Args>
+  decltype(auto) operator()(Object&& object, Args&&... args) const {
+    if constexpr (Pointer<std::remove_cvref_t<Object>>) {
+      if (!object) throw Error("this closure's object is null. Bind a pointer that has one.");
+    }
+    return std::invoke(Member, std::forward<Object>(object), std::forward<Args>(args)...);
   }
 };
 
@@ -82,6 +96,34 @@ auto make_closure(Signature<R, Parameter...> /*code*/, Value&&... values) {
          std::make_index_sequence<sizeof...(Parameter) - bound_count>{});
 }
 
+template <class Member, class Class>
+Class* class_of(Member Class::*);
+
+/// With nothing bound, the object is the closure's first parameter.
+template <auto Member, class R, class... Parameter>
+auto make_member_closure(Signature<R, Parameter...> /*code*/) {
+  using Class = std::remove_pointer_t<decltype(class_of(Member))>;
+  using Object =
+      std::conditional_t<std::is_invocable_v<decltype(Member), const Class&, Parameter...>,
+                         const Class&, Class&>;
+  return make_closure<MemberConstant<Member>>(Signature<R, Object, Parameter...>{});
+}
+
+template <auto Member, class R, class... Parameter, class Object, class... Value>
+auto make_member_closure(Signature<R, Parameter...> /*code*/, Object&& object, Value&&... values) {
+  using Held = std::remove_cvref_t<Object>;
+  constexpr bool is_usable =
+      storable<Held>() && std::is_invocable_v<decltype(Member), const Held&, Parameter...>;
+  static_assert(is_usable,
+                "ironpickle: bind a shared_ptr to the object, such as shared_from_this(), and "
+                "declare its type. Only a const member function can take the object by value");
+  if constexpr (is_usable) {
+    return make_closure<MemberConstant<Member>>(Signature<R, Held, Parameter...>{},
+                                                std::forward<Object>(object),
+                                                std::forward<Value>(values)...);
+  }
+}
+
 }  // namespace ironpickle::detail
 IRONPICKLE_END_LOCAL
 
@@ -94,8 +136,9 @@ namespace ironpickle {
 template <class Lambda, class... Value>
 IRONPICKLE_LOCAL auto closure(Lambda /*code*/, Value&&... values) {
   if constexpr (!std::is_class_v<Lambda>) {
-    static_assert(std::is_class_v<Lambda>,
-                  "ironpickle: for a function, write closure<&function>(arguments...)");
+    static_assert(
+        std::is_class_v<Lambda>,
+        "ironpickle: for a function or a member function, write closure<&function>(arguments...)");
   } else if constexpr (!std::is_empty_v<Lambda> || !std::is_default_constructible_v<Lambda>) {
     static_assert(
         !std::is_class_v<Lambda>,
@@ -110,11 +153,17 @@ IRONPICKLE_LOCAL auto closure(Lambda /*code*/, Value&&... values) {
   }
 }
 
-/// The same for a function: `closure<&scale>(2.0f)`.
+/// The same for a function: `closure<&scale>(2.0f)`. The first parameter of a member function is
+/// its object: `closure<&Counter::add>(shared_counter)`.
 template <auto Code, class... Value>
 IRONPICKLE_LOCAL auto closure(Value&&... values) {
-  return detail::make_closure<detail::FunctionConstant<Code>>(
-      decltype(detail::signature_of(Code)){}, std::forward<Value>(values)...);
+  constexpr decltype(detail::signature_of(Code)) signature{};
+  if constexpr (std::is_member_function_pointer_v<decltype(Code)>) {
+    return detail::make_member_closure<Code>(signature, std::forward<Value>(values)...);
+  } else {
+    return detail::make_closure<detail::FunctionConstant<Code>>(signature,
+                                                                std::forward<Value>(values)...);
+  }
 }
 
 }  // namespace ironpickle

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "ironpickle/core/serialize.hpp"
+#include "ironpickle/core/streams.hpp"
 
 namespace ironpickle {
 
@@ -21,12 +21,19 @@ class IRONPICKLE_API Encoder {
     return dump_value(detail::checked_record<T>(), std::addressof(value));
   }
 
+  /// The same, like `ironpickle::dump`.
+  template <class T>
+  IRONPICKLE_LOCAL void dump(const T& value, abi::OutputPort out) {
+    dump_to_port(detail::checked_record<T>(), std::addressof(value), out);
+  }
+
   /// Starts again: the next message needs none before it, and any Decoder follows.
   void reset();
 
  private:
   struct State;
   Bytes dump_value(const abi::TypeRecord& record, const void* value);
+  void dump_to_port(const abi::TypeRecord& record, const void* value, abi::OutputPort out);
 
   std::unique_ptr<State> state_;
 };
@@ -46,11 +53,23 @@ class IRONPICKLE_API Decoder {
       load_value(detail::checked_record<T>(), message, receiver);
     });
   }
+  template <class T, detail::CharRange Chars>
+  IRONPICKLE_LOCAL T loads(const Chars& message) {
+    return loads<T>(detail::bytes_of(message));
+  }
+
+  /// The same, like `ironpickle::load`.
+  template <class T>
+  IRONPICKLE_LOCAL T load(abi::InputPort in) {
+    return detail::receive<T>(
+        [&](abi::Receiver receiver) { load_from_port(detail::checked_record<T>(), in, receiver); });
+  }
 
  private:
   struct State;
   void load_value(const abi::TypeRecord& record, std::span<const std::byte> message,
                   abi::Receiver receiver);
+  void load_from_port(const abi::TypeRecord& record, abi::InputPort in, abi::Receiver receiver);
 
   std::unique_ptr<State> state_;
 };

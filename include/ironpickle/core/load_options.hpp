@@ -54,6 +54,7 @@ struct LoadOptions {
   /// How many objects may be made for pointers.
   std::uint64_t max_objects = 1'000'000'000;
   /// How many bytes objects, containers and stack may take. Zero: 64 MiB + 1024 × the message.
+  /// Any other value also bounds the size of a message that is read from a stream.
   std::uint64_t max_memory = 0;
 
   /// For a file: maps its tensors, and does not copy them. The file must then not change.

@@ -6,6 +6,7 @@
 #include "ironpickle/core/bytes.hpp"
 #include "ironpickle/core/load_options.hpp"
 #include "ironpickle/core/record_of.hpp"
+#include "ironpickle/reflect/error.hpp"
 
 namespace ironpickle {
 
@@ -16,6 +17,9 @@ namespace abi {
 struct Receiver {
   void* blank;
   Callback<void*> take;
+
+  /// With `take.context` equal to it, `blank` is an object in use, which a failure must not empty.
+  IRONPICKLE_LOCAL bool is_callers_own() const { return blank != nullptr && take.context == blank; }
 };
 
 IRONPICKLE_API Bytes dump_value(const TypeRecord& record, const void* value);
@@ -30,7 +34,7 @@ namespace detail {
 /// Loads straight into the returned variable, so that an after-load hook can keep pointers into the
 /// value.
 template <class T, class Produce>
-  requires(has_blank<T>() && std::is_default_constructible_v<T>)
+  requires(has_blank<T>() && std::is_default_constructible_v<T> && std::is_move_constructible_v<T>)
 IRONPICKLE_LOCAL T receive(Produce produce) {
   T result = T();  // NOLINT(bugprone-invalid-enum-default-initialization): the load sets it.
   produce(abi::Receiver{std::addressof(result), {}});
@@ -39,12 +43,44 @@ IRONPICKLE_LOCAL T receive(Produce produce) {
 
 template <class T, class Produce>
 IRONPICKLE_LOCAL T receive(Produce produce) {
-  static_assert(std::is_move_constructible_v<T>,
-                "ironpickle: this type cannot be moved, so ask for a shared_ptr to it");
-  std::optional<T> result;
-  auto keep = [&](void* value) { result.emplace(moved<T>(value)); };
-  produce(abi::Receiver{nullptr, abi::Callback<void*>::to(keep)});
-  return std::move(*result);  // NOLINT(bugprone-unchecked-optional-access): or `produce` threw.
+  if constexpr (std::is_move_constructible_v<T>) {
+    std::optional<T> result;
+    auto keep = [&](void* value) { result.emplace(moved<T>(value)); };
+    produce(abi::Receiver{nullptr, abi::Callback<void*>::to(keep)});
+    return std::move(*result);  // NOLINT(bugprone-unchecked-optional-access): or `produce` threw.
+  } else {
+    static_assert(std::is_move_constructible_v<T>,
+                  "ironpickle: this type cannot be moved, so it cannot be returned. Write "
+                  "load_into(object, source), or save and load a shared_ptr to it");
+    __builtin_unreachable();
+  }
+}
+
+template <class T>
+IRONPICKLE_LOCAL abi::Receiver receive_into(T& target) {
+  static_assert(!std::is_const_v<T>, "ironpickle cannot load into a const object");
+  if constexpr (std::is_polymorphic_v<T>) {
+    if (typeid(target) != typeid(T)) {
+      throw Error(
+          "cannot load into an object through a reference to its base: only that part of it would "
+          "change. Pass the object as its own type.");
+    }
+  }
+  void* address = std::addressof(stored(target));
+  return {address, {address, nullptr}};
+}
+
+/// What sockets and other libraries hold bytes in: a string, a string_view, a vector of chars.
+template <class T>
+concept CharRange = requires(const T& range) {
+  std::size(range);
+  requires std::is_integral_v<std::remove_pointer_t<decltype(std::data(range))>>;
+  requires sizeof(* std::data(range)) == 1;
+};
+
+template <CharRange T>
+IRONPICKLE_LOCAL std::span<const std::byte> bytes_of(const T& range) {
+  return {reinterpret_cast<const std::byte*>(std::data(range)), std::size(range)};
 }
 
 }  // namespace detail
@@ -61,6 +97,28 @@ IRONPICKLE_LOCAL T loads(std::span<const std::byte> message, const LoadOptions& 
   return detail::receive<T>([&](abi::Receiver receiver) {
     abi::load_value(detail::checked_record<T>(), message, options, receiver);
   });
+}
+
+template <class T, detail::CharRange Chars>
+IRONPICKLE_LOCAL T loads(const Chars& message, const LoadOptions& options = {}) {
+  return loads<T>(detail::bytes_of(message), options);
+}
+
+/// Loads a message into an object that exists, which need not be movable, and must not own the
+/// message. Each stored field is replaced, and the other members stay as they are.
+///
+/// A message that is cut, damaged, untrusted or of another type leaves the object untouched. After
+/// a later failure, as in a field or a hook, it is valid, and some of its fields have been
+/// replaced.
+template <class T>
+IRONPICKLE_LOCAL void load_into(T& target, std::span<const std::byte> message,
+                                const LoadOptions& options = {}) {
+  abi::load_value(detail::checked_record<T>(), message, options, detail::receive_into(target));
+}
+
+template <class T, detail::CharRange Chars>
+IRONPICKLE_LOCAL void load_into(T& target, const Chars& message, const LoadOptions& options = {}) {
+  load_into(target, detail::bytes_of(message), options);
 }
 
 /// A deep copy, with the sharing and cycles of the original: what `loads(dumps(value))` would give.

@@ -1,4 +1,5 @@
-// What cereal's UserDataAdapter does, for our archives, which users do not construct themselves.
+// A context for saves and loads: the caller's own objects, which no message holds. It also does
+// what cereal's UserDataAdapter does, since users do not construct our archives themselves.
 #pragma once
 
 #include <memory>
@@ -7,6 +8,7 @@
 #include <typeinfo>
 
 #include "ironpickle/core/cereal_archives.hpp"
+#include "ironpickle/reflect/error.hpp"
 
 namespace ironpickle {
 
@@ -23,7 +25,7 @@ IRONPICKLE_API std::string explain_missing_user_data(const std::type_info& point
 
 }  // namespace abi
 
-/// While it lives, `cereal::get_user_data<T>(archive)` gives `data` in every save and load on this
+/// While it lives, `user_data<T>()` and `cereal::get_user_data<T>(archive)` give `data` on this
 /// thread. Keep it in a local variable. The latest one of each type counts.
 class UserData {
  public:
@@ -38,25 +40,33 @@ class UserData {
 
 namespace detail {
 
-template <class T>
-IRONPICKLE_LOCAL T& user_data() {
+template <class T, class Failure>
+IRONPICKLE_LOCAL T& user_data_or_throw() {
   void* data = abi::find_user_data(typeid(T*), typeid(std::remove_const_t<T>*));
-  if (data == nullptr) throw cereal::Exception(abi::explain_missing_user_data(typeid(T*)));
+  if (data == nullptr) throw Failure(abi::explain_missing_user_data(typeid(T*)));
   return *static_cast<T*>(data);
 }
 
 }  // namespace detail
+
+/// The object of this thread's latest UserData for a T. It is for the constructors and the hooks
+/// that a load runs, in the program or in a plugin. Throws Error if there is none.
+template <class T>
+IRONPICKLE_LOCAL T& user_data() {
+  return detail::user_data_or_throw<T, Error>();
+}
+
 }  // namespace ironpickle
 
 namespace cereal {
 
 template <class T>
 IRONPICKLE_LOCAL T& get_user_data(ironpickle::InputArchive& /*archive*/) {
-  return ironpickle::detail::user_data<T>();
+  return ironpickle::detail::user_data_or_throw<T, Exception>();
 }
 template <class T>
 IRONPICKLE_LOCAL T& get_user_data(ironpickle::OutputArchive& /*archive*/) {
-  return ironpickle::detail::user_data<T>();
+  return ironpickle::detail::user_data_or_throw<T, Exception>();
 }
 
 // A qualified call sees only the overloads that were declared before it. One that misses those

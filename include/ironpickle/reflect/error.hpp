@@ -14,7 +14,7 @@ class IRONPICKLE_API Error : public std::runtime_error {
   explicit Error(const std::string& message);
 };
 
-/// A value cannot be written. Nothing was output.
+/// A value cannot be written. Nothing was output, unless the message names a stream as the cause.
 class IRONPICKLE_API SaveError : public Error {
  public:
   using Error::Error;
@@ -24,6 +24,12 @@ class IRONPICKLE_API SaveError : public Error {
 class IRONPICKLE_API LoadError : public Error {
  public:
   using Error::Error;
+};
+
+/// A stream has ended where a message would begin, so none was cut short.
+class IRONPICKLE_API EndOfStream : public LoadError {
+ public:
+  using LoadError::LoadError;
 };
 
 /// The bytes are damaged, or are not ours.
