@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "ironpickle/reflect/call_records.hpp"
 #include "reflect/type_entry.hpp"
 #include "reflect/value.hpp"
 
@@ -16,7 +17,7 @@ Object construct(const TypeEntry& type, const abi::ConstructorRecord& constructo
                  void* const* arguments, bool extended);
 
 /// Picks the constructor as a C++ call would. Throws Error if none fits.
-Object create(const TypeEntry& type, abi::List<abi::Argument> arguments);
+Object create(const TypeEntry& type, abi::List<abi::Given> arguments);
 
 /// For messages: "(factor: float32, bias: Tensor)".
 std::string describe(abi::List<abi::Parameter> parameters);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "ironpickle/reflect/call_records.hpp"
 #include "reflect/value.hpp"
 
 namespace ironpickle::internal {
@@ -20,7 +21,7 @@ class GuestTypes {
 
   /// The classes that are alive now. They come and go, so the registry asks and keeps no list.
   virtual std::vector<Class> classes() = 0;
-  virtual Object create(const std::string& name, abi::List<abi::Argument> arguments) = 0;
+  virtual Object create(const std::string& name, abi::List<abi::Given> arguments) = 0;
 };
 
 /// The guest must live as long as the process.

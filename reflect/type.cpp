@@ -67,6 +67,14 @@ std::vector<std::string> Type::fields() const {
 
 std::shared_ptr<void> Type::create_as(const abi::TypeRecord& base,
                                       abi::List<abi::Argument> arguments) const {
+  std::vector<abi::Given> copies;
+  for (const abi::Argument& argument : arguments)
+    copies.push_back({argument.type, argument.value, abi::Passing::value, nullptr});
+  return create_from(base, {copies.data(), copies.size()});
+}
+
+std::shared_ptr<void> Type::create_from(const abi::TypeRecord& base,
+                                        abi::List<abi::Given> arguments) const {
   const abi::TypeRecord& record = *entry().record;
   if (!internal::is_a(record, base)) {
     throw Error("cannot create " + name() +

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "ironpickle/reflect/error.hpp"
+#include "reflect/calls.hpp"
 #include "reflect/type_entry.hpp"
 
 namespace ironpickle::internal {
@@ -85,7 +86,8 @@ void require_buildable(const abi::TypeRecord& record) {
         ", because its comparator or hash is a function, and would load as null. Make "
         "that a class, or keep the container in a field whose initializer supplies it.");
   }
-  if (record.destroy != nullptr) {
+  // An interface with a protected destructor has only extended objects.
+  if (memory_of(record, true).destroy != nullptr) {
     if (record.construct != nullptr || record.load_new != nullptr) return;
     if (record.kind == abi::Kind::structure && record.declaration->rebuild != nullptr) return;
     if (record.assemble != nullptr) {

@@ -68,7 +68,7 @@ std::vector<void*> addresses_of(const std::vector<Value>& values);
 struct Object {
   std::shared_ptr<void> owner;
   const TypeEntry* type = nullptr;
-  /// It belongs to a Python subclass, so its `forward` calls Python: see
+  /// It belongs to a Python subclass, so its virtual functions call Python: see
   /// ironpickle/core/extended.hpp.
   bool extended = false;
 };

@@ -34,6 +34,7 @@ from ironpickle._messages.unpickler import load, loads
 from ironpickle._native import types
 from ironpickle._objects.classes import load_plugin
 from ironpickle._objects.layer import Layer
+from ironpickle._objects.references import Reference
 from ironpickle._workers.connection import Decoder, Encoder
 from ironpickle._workers.install import install, uninstall
 from ironpickle._workers.sharing import Shared, share
@@ -57,6 +58,7 @@ __all__ = [
     "LoadError",
     "PartInfo",
     "Pickler",
+    "Reference",
     "SaveError",
     "SchemaError",
     "Shared",

@@ -2,7 +2,6 @@
 #include "core/value/guest.hpp"
 
 #include "bindings/native/guest.hpp"
-#include "bindings/native/interpreter/arrays.hpp"
 #include "bindings/native/interpreter/errors.hpp"
 #include "bindings/native/interpreter/upcalls.hpp"
 #include "bindings/native/objects/half.hpp"
@@ -10,50 +9,12 @@
 #include "bindings/native/objects/running_calls.hpp"
 #include "bindings/native/pickling/load.hpp"
 #include "bindings/native/values/convert.hpp"
-#include "core/graph/copy.hpp"
+#include "bindings/native/values/python_calls.hpp"
 #include "ironpickle/reflect/error.hpp"
 #include "ironpickle/reflect/type.hpp"
-#include "reflect/cast.hpp"
-#include "reflect/registry.hpp"
 
 namespace ironpickle::python {
 namespace {
-
-using abi::Kind;
-
-py::object python_half(const void* object) {
-  const Half* half = find_half(object);
-  if (half == nullptr) {
-    throw Error(
-        "the Python half of this object has been freed, or is still being loaded. Keep a "
-        "shared_ptr to it for as long as C++ calls it.");
-  }
-  return py::reinterpret_borrow<py::object>(half->self);
-}
-
-/// A class that is passed by reference is the caller's own object, if Python knows it, or a frozen
-/// copy.
-py::object argument_to_python(const abi::Parameter& parameter, void* value) {
-  const abi::TypeRecord& record = parameter.type();
-  if (parameter.passing == abi::Passing::value) return to_python(record, value);
-  const TypeEntry* type = &entry_of(record);
-  if (record.kind == Kind::structure && record.has(abi::flag::polymorphic)) {
-    const auto* object =
-        static_cast<const abi::Callable*>(value);  // Any polymorphic class has its vtable first.
-    value = const_cast<void*>(dynamic_cast<const void*>(object));
-    type = find_dynamic(typeid(*object)).type;
-    if (type == nullptr)
-      throw Error(
-          "the argument of a Python callable is of a class that is not declared. Declare it with "
-          "IRONPICKLE_TYPE.");
-  }
-  if (const Half* half = record.kind == Kind::structure ? find_half(value, type) : nullptr)
-    return py::reinterpret_borrow<py::object>(half->self);
-  return to_python(*type->record, value,
-                   parameter.passing == abi::Passing::reference || record.kind == Kind::structure
-                       ? Copies::frozen
-                       : Copies::plain);
-}
 
 class PythonGuest final : public Guest {
  public:
@@ -65,10 +26,10 @@ class PythonGuest final : public Guest {
     return all;
   }
 
-  Object create(const std::string& name, abi::List<abi::Argument> arguments) override {
+  Object create(const std::string& name, abi::List<abi::Given> arguments) override {
     const WithGil gil;
     py::list args;
-    for (const abi::Argument& argument : arguments) {
+    for (const abi::Given& argument : arguments) {
       args.append(*argument.type->cpp_type == typeid(std::nullptr_t)
                       ? py::none()
                       : to_python(*argument.type, argument.value));
@@ -86,40 +47,18 @@ class PythonGuest final : public Guest {
   void call(const void* object, const char* method, const abi::TypeRecord& function,
             void* const* arguments, void* result_memory) override {
     const WithGil gil;
-    const CallFromCpp calling(object);
-    try {
-      call_python(object, method, function, arguments, result_memory);
-    } catch (...) {
-      finish_reads();  // C++ may catch this, and go on to change a field.
-      throw;
-    }
+    call_callable(object, method, function, arguments, result_memory);
   }
 
-  static void call_python(const void* object, const char* method, const abi::TypeRecord& function,
-                          void* const* arguments, void* result_memory) {
-    py::list args;
-    for (std::size_t i = 0; i != function.parameters.size; ++i)
-      args.append(argument_to_python(function.parameters[i], arguments[i]));
-    const py::object self = python_half(object);
-    const py::object result = self.attr(method)(*args);
-    const abi::TypeRecord& result_type = function.parts[1]();
-    if (result_memory == nullptr) return finish_reads();
-    // A hook may return nothing, but an override that does so has forgotten its `return`.
-    if (result.is_none() && result_type.kind == Kind::tensor && half_of(self)->object.extended)
-      throw py::type_error(type_name(self) + "." + method + " returned None. Return an array.");
-    if (result_type.kind == Kind::tensor && (PyTuple_Check(result.ptr()) || holds_arrays(result))) {
-      throw py::type_error(
-          (half_of(self)->object.extended ? type_name(self) + "." + method : "a Python callable") +
-          " returned a " + type_name(result) +
-          " of several values, and C++ takes one array. Return one, such as numpy.stack(values).");
-    }
-    const Value value = from_python(result_type, result);
-    finish_reads();
-    if (result_type.construct == nullptr)
-      throw py::type_error(
-          "a Python callable cannot return a C++ type that has no default constructor.");
-    result_type.construct(result_memory);
-    assign(result_type, result_memory, value.get());
+  abi::Outcome call_override(const abi::OverrideCall& call) override {
+    const WithGil gil;
+    return call_if_overridden(call);
+  }
+
+  void report_later(const std::exception_ptr& error) noexcept override try {
+    const WithGil gil;
+    raise_later(error);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): Python has shut down.
   }
 
   std::string class_name(const void* object) override {

@@ -22,6 +22,7 @@ PYBIND11_MODULE(_native, module) {
   bind_types(module);
   bind_plugins(module);
   bind_members(module);
+  bind_methods(module);
   bind_layer(module);
   bind_nodes(module);
   bind_checksum_line(module);

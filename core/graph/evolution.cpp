@@ -254,7 +254,7 @@ void build(GraphReader& in, const SchemaNode& wrapped, const abi::TypeRecord& re
   const SchemaNode& stored = unwrap(in, wrapped, record);
   if (!convertible(stored, record)) throw mismatch_of(stored, record);
   if (record.kind == Kind::structure && record.declaration->rebuild != nullptr &&
-      record.destroy != nullptr) {
+      memory_of(record, extended).destroy != nullptr) {
     FieldLoader(in, stored, record).build(memory, constructed, extended);
   } else if (record.load_new != nullptr && !extended) {
     auto load = [&] { record.load_new(in, memory, constructed); };

@@ -5,6 +5,7 @@
 #include "core/system/stack.hpp"
 #include "core/value/settle.hpp"
 #include "core/value/walk.hpp"
+#include "reflect/calls.hpp"
 #include "reflect/cast.hpp"
 
 namespace ironpickle::internal {
@@ -160,7 +161,7 @@ const TypeEntry& GraphReader::type_for(StoredType& stored, const abi::TypeRecord
 void GraphReader::read_root(const abi::TypeRecord& record, bool extended) {
   begin_root({position, false, 0});
   const SchemaNode& stored = schema_of(row(detail::read_varint(*this)), &entry_of(record));
-  root_ = Value(record);
+  root_ = Value(memory_of(record, extended));
   root_record_ = &record;
   root_address_ = root_.get();
   auto constructed = [&] { root_.mark_constructed(); };

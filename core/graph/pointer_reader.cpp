@@ -22,6 +22,7 @@
 #include "core/graph/graph_reader.hpp"
 #include "core/value/guest.hpp"
 #include "core/value/settle.hpp"
+#include "reflect/calls.hpp"
 #include "reflect/cast.hpp"
 
 namespace ironpickle::internal {
@@ -295,7 +296,7 @@ void GraphReader::build_object(std::uint64_t id, abi::RecordOf target_of) {
       return build(*this, schema, record, early.owner().get(), abi::Callback<>::to(constructed),
                    is_extended(stored, type));
     }
-    Value value(record);
+    Value value(memory_of(record, is_extended(stored, type)));
     auto constructed = [&] {
       value.mark_constructed();
       adopt(std::move(value).share());

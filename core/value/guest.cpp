@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 
-#include <array>
 #include <mutex>
 #include <unordered_set>
 
@@ -15,12 +14,6 @@ namespace ironpickle::internal {
 namespace {
 
 std::atomic<Guest*> the_guest = nullptr;
-
-Guest& required_guest() {
-  if (Guest* found = guest()) return *found;
-  throw Error(
-      "this object is implemented in Python, and this process has not imported ironpickle.");
-}
 
 struct Marks {
   std::mutex mutex;
@@ -60,6 +53,12 @@ void set_guest(Guest& guest) {
 
 Guest* guest() { return the_guest; }
 
+Guest& required_guest() {
+  if (Guest* found = guest()) return *found;
+  throw Error(
+      "this object is implemented in Python, and this process has not imported ironpickle.");
+}
+
 std::atomic<std::size_t> guest_marks = 0;
 
 void mark_guest_state(const void* object) {
@@ -88,16 +87,6 @@ namespace ironpickle {
 
 const internal::TypeEntry& internal::guest_callable_type() {
   return entry_of(detail::record_of<GuestCallable>());
-}
-
-Tensor abi::call_override(Layer& layer, const Tensor& x) {
-  const std::array<void*, 1> arguments{const_cast<Tensor*>(&x)};
-  internal::Value y(detail::record_of<Tensor>());
-  internal::required_guest().call(dynamic_cast<const void*>(&layer), "forward",
-                                  detail::record_of<Function<Tensor(const Tensor&)>>(),
-                                  arguments.data(), y.get());
-  y.mark_constructed();
-  return detail::moved<Tensor>(y.get());
 }
 
 }  // namespace ironpickle

@@ -4,10 +4,12 @@
 #pragma once
 
 #include <atomic>
+#include <exception>
 #include <string>
 
 #include "core/value/member_graph.hpp"
 #include "ironpickle/core/load_options.hpp"
+#include "ironpickle/reflect/call_records.hpp"
 #include "reflect/guest_types.hpp"
 
 namespace ironpickle::internal {
@@ -21,6 +23,9 @@ class Guest : public GuestTypes {
   /// method's signature. The result is constructed in `result_memory`, unless that is null.
   virtual void call(const void* object, const char* method, const abi::TypeRecord& function,
                     void* const* arguments, void* result_memory) = 0;
+  virtual abi::Outcome call_override(const abi::OverrideCall& call) = 0;
+  /// For an error that a noexcept function cannot throw.
+  virtual void report_later(const std::exception_ptr& error) noexcept = 0;
   virtual std::string class_name(const void* object) = 0;
   /// What the object's Python half has that its native half lacks, as a clause. Empty if nothing.
   virtual std::string state_of(const void* object, const TypeEntry& type) = 0;
@@ -35,6 +40,8 @@ class Guest : public GuestTypes {
 void set_guest(Guest& guest);
 /// Null in a process that has none.
 Guest* guest();
+/// The same, or throws Error.
+Guest& required_guest();
 
 /// The guest marks each object whose Python half may have state, once for each such half. A save
 /// asks it about no others, as that needs its lock, which a thread that waits for the save may

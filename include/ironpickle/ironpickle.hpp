@@ -9,6 +9,7 @@
 #include "ironpickle/core/check_members.hpp"
 #include "ironpickle/core/closure.hpp"
 #include "ironpickle/core/connection.hpp"
+#include "ironpickle/core/free_function.hpp"
 #include "ironpickle/core/layer.hpp"
 #include "ironpickle/core/parameters.hpp"
 #include "ironpickle/core/record_of.hpp"
@@ -21,3 +22,4 @@
 #include "ironpickle/reflect/declare.hpp"
 #include "ironpickle/reflect/error.hpp"
 #include "ironpickle/reflect/type.hpp"
+#include "ironpickle/reflect/virtuals.hpp"

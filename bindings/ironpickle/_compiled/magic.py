@@ -19,7 +19,7 @@ class _CellError(Error):
 
 def load_ipython_extension(shell: Any) -> None:
     def cpp(line: str, cell: str) -> None:
-        """Compiles the cell as a plugin, and puts its classes in the notebook.
+        """Compiles the cell as a plugin, and puts its classes and functions in the notebook.
 
         %%cpp [--share=LIBRARY]... [compiler flags]
         """

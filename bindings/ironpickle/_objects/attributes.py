@@ -4,6 +4,7 @@ from typing import Any
 
 from ironpickle import _native
 from ironpickle._base import rebuilders
+from ironpickle._base.display import printable
 
 
 def hidden_by(ours: object, cls: type, name: str) -> Any:
@@ -16,20 +17,18 @@ def hidden_by(ours: object, cls: type, name: str) -> Any:
 def set_attribute(self: object, name: str, value: object) -> None:
     """`__setattr__`. Once a Python object has attributes, its native half must keep it alive."""
     cls = type(self)
-    if name == "__class__" or (name == "forward" and is_native_layer(cls)):
+    is_virtual = name in cls.__native_virtuals__  # type: ignore[attr-defined]
+    if name == "__class__" or (is_virtual and "__native_type__" in vars(cls)):
+        hook = ", or register a forward hook" if name == "forward" else ""
         raise TypeError(
-            f"C++ would not see a new {name} on this {cls.__name__}. "
-            "Make an instance of a subclass, or register a forward hook."
+            f"C++ would not see a new {printable(name)} on this {cls.__name__}. "
+            f"Make an instance of a subclass{hook}."
         )
     if not hasattr(getattr(cls, name, None), "__set__"):
         _native.keep_python_half(self)
     (hidden_by(set_attribute, cls, "__setattr__") or object.__setattr__)(self, name, value)
-
-
-def is_native_layer(cls: type) -> bool:
-    """Whether it is a layer's own class, and not a Python subclass."""
-    native = vars(cls).get("__native_type__")
-    return native is not None and "layer" in _native.traits_of(native)
+    if is_virtual:
+        _native.class_changed(cls)  # So its instances look for their overrides again.
 
 
 def restore_attributes(self: object, state: object) -> None:

@@ -15,6 +15,7 @@ _unlisted: list[types.ModuleType] = []
 def prepare(cls: Any, native: _native.Type) -> type:
     """Adds the methods, and returns the metaclass that the class must have from now on."""
     cls.__native_type__ = native
+    cls.__native_virtuals__ = frozenset(_native.virtuals_of(native))
     cls.__getstate__ = _get_state
     cls.__setstate__ = attributes.restore_attributes
     cls.__reduce__ = reduction.reduce

@@ -21,9 +21,10 @@ from ironpickle._base import secret_keys
 from ironpickle._base.display import printable_lines
 from ironpickle._base.errors import LoadError
 from ironpickle._base.stored_names import stored_as
-from ironpickle._objects import attributes, reduction, subclasses
+from ironpickle._objects import attributes, reduction, signatures, subclasses
 
 _generated: dict[_native.Type, type] = {}
+_undocumented: list[type] = []
 _lock = threading.RLock()
 os.register_at_fork(after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-defined]
 
@@ -31,6 +32,8 @@ os.register_at_fork(after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-d
 @stored_as("NativeMeta")
 class NativeMeta(abc.ABCMeta):
     """The metaclass of generated classes and of their subclasses."""
+
+    __signature__ = signatures.ClassSignature()
 
     def __init__(
         cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any], /, **keywords: Any
@@ -61,6 +64,7 @@ class Object(_native.Instance, metaclass=NativeMeta):
     """The base of generated classes."""
 
     __slots__ = ()
+    __native_virtuals__: frozenset[str] = frozenset()
     __setattr__ = attributes.set_attribute
     __setstate__ = attributes.restore_attributes
     __reduce__ = reduction.reduce
@@ -70,7 +74,7 @@ class Object(_native.Instance, metaclass=NativeMeta):
 
 
 class Namespace(types.ModuleType):
-    """The classes of one build of a plugin, each named by the last part of its type name."""
+    """The classes and functions of one build of a plugin, each under the last part of its name."""
 
     __plugin__: _native.Plugin | None
     # False until it has every listed class. Ctrl-C may come while they are made.
@@ -145,8 +149,28 @@ def namespace_of(plugin: _native.Plugin | None) -> Namespace:
         with _lock:
             for native in plugin.types if plugin else []:
                 vars(namespace)[_attribute_name(namespace, native)] = class_of(native)
+            if plugin:
+                _add_functions(namespace, plugin)
             namespace.__complete__ = True
     return namespace
+
+
+def _add_functions(namespace: Namespace, plugin: _native.Plugin) -> None:
+    """Each is the one static method of a class of its own: see `core/free_function.hpp`."""
+    found = {
+        name: getattr(holder, name)
+        for holder in map(_generated_class, _native.functions_of(plugin))
+        for name in vars(holder)["__native_members__"]
+    }
+    taken = [*(_attribute_name(namespace, one) for one in plugin.types), *map(_last_word, found)]
+    for name, function in found.items():
+        short = _last_word(name) if taken.count(_last_word(name)) == 1 else _identifier(name)
+        function.__name__ = function.__qualname__ = short
+        vars(namespace).setdefault(short, function)
+
+
+def _last_word(name: str) -> str:
+    return _identifier(name.rpartition("::")[2])
 
 
 def _home_of(plugin: _native.Plugin | None) -> Namespace:
@@ -183,7 +207,9 @@ def type_of(cls: type) -> _native.Type:
 
 def adopt(cls: type) -> None:
     """Makes a class that is written by hand stand for its `__native_type__`."""
-    _generated[vars(cls)["__native_type__"]] = cls
+    native = vars(cls)["__native_type__"]
+    cls.__native_virtuals__ = frozenset(_native.virtuals_of(native))  # type: ignore[attr-defined]
+    _generated[native] = cls
 
 
 def member_of(cls: type[enum.IntEnum], number: int) -> int:
@@ -216,7 +242,8 @@ def _attribute_name(namespace: Namespace, native: _native.Type) -> str:
     return _last_part(native) if len(namesakes) <= 1 else _identifier(native.name)
 
 
-def classes_in(namespace: Namespace) -> dict[str, type]:
+def classes_in(namespace: Namespace) -> dict[str, Any]:
+    """With its functions."""
     return {name: value for name, value in vars(namespace).items() if not name.startswith("_")}
 
 
@@ -233,10 +260,20 @@ def _generated_class(native: _native.Type) -> type:
     if native not in _generated:
         with _lock:
             if native not in _generated:
-                home = _home_of(_native.plugin_of(native))
-                cls = _generate(native, home)
-                vars(home)[cls.__name__] = cls
-                _generated[native] = cls
+                _generate_with_bases(native)
+                # A docstring names other classes, so it waits until none is half made.
+                while _undocumented:
+                    cls = _undocumented.pop()
+                    cls.__doc__ = signatures.doc_of(cls)
+    return _generated[native]
+
+
+def _generate_with_bases(native: _native.Type) -> type:
+    if native not in _generated:
+        home = _home_of(_native.plugin_of(native))
+        cls = _generate(native, home)
+        vars(home)[cls.__name__] = cls
+        _generated[native] = cls
     return _generated[native]
 
 
@@ -246,20 +283,20 @@ def _generate(native: _native.Type, home: Namespace) -> type:
     if "enum" in traits:
         return _generate_enum(native, name, home)
 
-    fields, methods = _native.members_of(native)
+    fields, methods = _native.fields_of(native), _native.methods_of(native)
+    virtuals = _native.virtuals_of(native)
     if "layer" in traits:
         methods.pop("forward", None)
-    signatures = "".join(f"{name}{one}\n" for one in _native.signatures_of(native))
     namespace: dict[str, Any] = {
         "__module__": home.__name__,
         "__slots__": (),
-        "__doc__": printable_lines(f"{signatures}\nC++ type {native.name}."),
         "__native_type__": native,
         "__native_members__": frozenset([*fields, *methods]),
+        "__native_virtuals__": frozenset(virtuals),
         **fields,
-        **{key: _method(f"{name}.{key}", call, doc) for key, (call, doc) in methods.items()},
+        **methods,
     }
-    bases = [_generated_class(base) for base in native.bases]
+    bases = [_generate_with_bases(base) for base in native.bases]
     if "layer" in traits:
         bases = bases or [_generated[_native.stored_type(None, "ironpickle.Layer")]]
         if "abstract" not in traits:
@@ -270,7 +307,20 @@ def _generate(native: _native.Type, home: Namespace) -> type:
         )
     # C++ lets a class name a virtual base before a class that derives from it. Python does not.
     direct = [base for base in bases if not any(base in other.__mro__[1:] for other in bases)]
-    return NativeMeta(name, tuple(direct) or (Object,), namespace)
+    cls = NativeMeta(name, tuple(direct) or (Object,), namespace)
+    for key, method in methods.items():
+        for attribute, value in {
+            "__module__": home.__name__,
+            "__name__": printable_lines(key),
+            "__qualname__": printable_lines(f"{name}.{key}"),
+            "__isabstractmethod__": virtuals.get(key, False),
+            "_found_at": (cls, key),
+        }.items():
+            setattr(method, attribute, value)
+    # A C++ subclass implements a virtual without a Python method of its own.
+    cls.__abstractmethods__ = frozenset(key for key, is_pure in virtuals.items() if is_pure)
+    _undocumented.append(cls)
+    return cls
 
 
 def _generate_enum(native: _native.Type, name: str, home: Namespace) -> type:

@@ -7,6 +7,7 @@ namespace ironpickle::python {
 
 void bind_types(pybind11::module_& module);
 void bind_plugins(pybind11::module_& module);
+void bind_methods(pybind11::module_& module);
 void bind_layer(pybind11::module_& module);
 
 /// The `tp_init` slot of generated classes.

@@ -49,10 +49,19 @@ void initialise(Half& half, const py::tuple& args, const py::dict& keywords) {
   overloads.reserve(constructors.size());
   for (const abi::ConstructorRecord* constructor : constructors)
     overloads.push_back(constructor->parameters);
-  const Arguments arguments(type_name(half.self), overloads, args, keywords);
+  const py::tuple names(py::reinterpret_borrow<py::object>(keywords));
+  const py::tuple values = args + py::tuple(keywords.attr("values")());
+  Arguments arguments(Py_TYPE(half.self)->tp_name, *type.record, overloads,
+                      {PySequence_Fast_ITEMS(values.ptr()), args.size(), names.ptr()});
   finish_reads();
-  attach_built(half, construct(type, *constructors[arguments.overload], arguments.addresses.data(),
+  attach_built(half, construct(type, *constructors[arguments.overload()], arguments.addresses(),
                                needs_extension(cls)));
+  // The object may have stored a reference or a pointer that it was given.
+  if (const py::list referred = arguments.referred_objects(); !referred.empty()) {
+    half.kept = py::dict(py::arg("arguments") = referred);
+    half.pin();
+  }
+  arguments.give_back();
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "bindings/native/interpreter/arrays.hpp"
 #include "bindings/native/objects/running_calls.hpp"
 #include "bindings/native/values/convert.hpp"
+#include "core/value/overrides.hpp"
 #include "ironpickle/core/record_of.hpp"
 #include "reflect/cast.hpp"
 #include "reflect/registry.hpp"
@@ -28,20 +29,11 @@ py::object call(py::handle self, py::handle input) {
 py::object forward(py::handle self, py::handle input) {
   const RunningCall running;
   const std::shared_ptr<Layer> layer = layer_of(self);
-  const Object object = native_of(*half_of(self));
-  const auto native_forward =
-      object.extended ? object.type->record->declaration->native_forward : nullptr;
-  if (object.extended && native_forward == nullptr) {
-    py::set_error(
-        PyExc_NotImplementedError,
-        (object.type->label() + " is abstract, so it has no forward of its own to call.").c_str());
-    throw py::error_already_set();
-  }
   const Tensor x = to_tensor(input);
+  const SkipOverride own(whole_of(layer.get()), "forward",
+                         detail::record_of<Function<Tensor(const Tensor&)>>().parameters);
   Tensor y;
-  running.run([&] {
-    object.extended ? native_forward(object.owner.get(), x, y) : void(y = layer->forward(x));
-  });
+  running.run([&] { y = layer->forward(x); });
   return to_array(y);
 }
 

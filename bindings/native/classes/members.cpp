@@ -3,19 +3,17 @@
 #include <pybind11/stl.h>
 
 #include "bindings/native/classes/container_field.hpp"
+#include "bindings/native/classes/shapes.hpp"
 #include "bindings/native/interpreter/errors.hpp"
 #include "bindings/native/interpreter/versions.hpp"
 #include "bindings/native/objects/bound_class.hpp"
 #include "bindings/native/objects/instance.hpp"
 #include "bindings/native/objects/open_loads.hpp"
 #include "bindings/native/objects/running_calls.hpp"
-#include "bindings/native/values/arguments.hpp"
 #include "bindings/native/values/convert.hpp"
 #include "core/value/walk.hpp"
-#include "ironpickle/core/function.hpp"
 #include "ironpickle/reflect/type.hpp"
 #include "reflect/cast.hpp"
-#include "reflect/factory.hpp"
 #include "reflect/number.hpp"
 #include "reflect/registry.hpp"
 
@@ -23,10 +21,6 @@ namespace ironpickle::python {
 namespace {
 
 using abi::Kind;
-
-bool is_class(const abi::TypeRecord& record) {
-  return record.kind == Kind::structure || record.kind == Kind::cereal;
-}
 
 /// Changing one while C++ reads it frees no memory.
 bool is_number(const abi::TypeRecord& record) {
@@ -80,74 +74,14 @@ void detach_views(Half& half, const Field& field) {
   }
 }
 
-py::object call_native(const RunningCall& running, const abi::TypeRecord& result_type,
-                       Copies copies, const std::function<void(void*)>& call) {
-  if (result_type.kind == Kind::none && result_type.size != 0)
-    return to_python(result_type, nullptr);
-  Value result = result_type.size != 0 ? Value(result_type) : Value();
-  running.run([&] { call(result.get()); });
-  if (result.get() == nullptr) return py::none();
-  result.mark_constructed();
-  if (!is_class(result_type)) return to_python(result_type, result.get(), copies);
-  py::object object = wrap({std::move(result).share(), &entry_of(result_type)});
-  half_of(object)->frozen = copies == Copies::frozen;
-  return object;
-}
-
-struct Method {
-  const abi::TypeRecord* owner;
-  std::string name;
-  std::vector<const abi::MethodRecord*> overloads;
-
-  py::object operator()(py::handle self, const py::args& args, const py::kwargs& keywords) const {
-    std::vector<abi::List<abi::Parameter>> parameters;
-    parameters.reserve(overloads.size());
-    for (const abi::MethodRecord* overload : overloads) parameters.push_back(overload->parameters);
-    const RunningCall running;
-    const Arguments arguments(name, parameters, args, keywords);
-    const abi::MethodRecord& method = *overloads[arguments.overload];
-    const std::shared_ptr<void> object = receiver(self, *owner, !method.is_const);
-    return call_native(
-        running, method.result(), method.returns_reference ? Copies::frozen : Copies::plain,
-        [&](void* result) { method.call(object.get(), arguments.addresses.data(), result); });
-  }
-};
-
-py::object call_closure(py::handle self, const py::args& args) {
-  const RunningCall running;
-  const Object object = native_of(required_half(self));
-  if (object.type->naming != abi::Naming::closure)
-    throw py::type_error("this " + type_name(self) + " is not a closure.");
-  const auto* closure = static_cast<const abi::Callable*>(object.owner.get());
-  const abi::TypeRecord& function = *closure->function_type();
-  const Arguments arguments("closure", {&function.parameters, 1}, args, py::dict());
-  return call_native(running, function.parts[1](), Copies::plain, [&](void* result) {
-    closure->call(function, arguments.addresses.data(), result);
-  });
-}
-
-/// The descriptors of the fields that the class itself declares, and its methods with their docs.
-py::tuple members_of(const Type& type) {
+/// The descriptors of the fields that the class itself declares.
+py::dict fields_of(const Type& type) {
   py::dict fields;
-  py::dict methods;
   const abi::TypeRecord& record = *type.entry().record;
-  if (record.declaration == nullptr || record.has(abi::flag::builtin))
-    return py::make_tuple(fields, methods);
+  if (record.declaration == nullptr || record.has(abi::flag::builtin)) return fields;
   for (std::size_t i = 0; i != record.declaration->fields.size; ++i)
     fields[record.declaration->fields[i].name] = FieldDescriptor{&record, i};
-
-  std::map<std::string, Method> by_name;
-  for (const abi::MethodRecord& method : record.declaration->methods) {
-    by_name.try_emplace(method.name, Method{&record, method.name, {}})
-        .first->second.overloads.push_back(&method);
-  }
-  for (const auto& [name, method] : by_name) {
-    std::string doc;
-    for (const abi::MethodRecord* overload : method.overloads)
-      doc += name + describe(overload->parameters) + "\n";
-    methods[name.c_str()] = py::make_tuple(py::cpp_function(method), doc);
-  }
-  return py::make_tuple(fields, methods);
+  return fields;
 }
 
 py::list enumerators_of(const Type& type) {
@@ -160,13 +94,6 @@ py::list enumerators_of(const Type& type) {
                                            : py::int_(enumerator.value)));
   }
   return members;
-}
-
-std::vector<std::string> signatures_of(const Type& type) {
-  std::vector<std::string> signatures;
-  for (const abi::ConstructorRecord* constructor : constructors_of(type.entry()))
-    signatures.push_back(describe(constructor->parameters));
-  return signatures;
 }
 
 }  // namespace
@@ -214,15 +141,18 @@ void bind_members(py::module_& module) {
              Half& half = required_half(self);
              set_field(half, descriptor.in(half), value);
            })
+      .def_property_readonly(
+          "shape",
+          [](const FieldDescriptor& descriptor) {
+            return shape_of(descriptor.owner->declaration->fields[descriptor.index].type());
+          })
       .def("__delete__", [](const FieldDescriptor& /*descriptor*/, py::handle /*self*/) {
         throw py::attribute_error("a C++ field cannot be deleted. Assign to it instead.");
       });
 
   bind_container_fields(module);
-  module.def("members_of", members_of);
+  module.def("fields_of", fields_of);
   module.def("enumerators_of", enumerators_of);
-  module.def("signatures_of", signatures_of);
-  module.def("call_closure", call_closure);
   module.def("is_native", [](py::handle self) { return half_of(self) != nullptr; });
   module.def("owns_native", [](py::handle self) {
     const Half* half = half_of(self);
@@ -237,7 +167,7 @@ void bind_members(py::module_& module) {
   module.def("instantiate", instantiate);
   module.def("keep_python_half", [](py::handle self) {
     Half& half = required_half(self);
-    if (half.parent || half.frozen) {
+    if (half.is_dependent()) {
       throw py::attribute_error(
           "this " + type_name(self) +
           " is part of another C++ object, so it cannot keep Python attributes.");

@@ -1,4 +1,4 @@
-// The fields and methods of generated classes.
+// The fields of generated classes.
 #pragma once
 
 #include "bindings/native/objects/half.hpp"

@@ -1,4 +1,6 @@
 // The registry's types, as Python sees them.
+#include "reflect/registry.hpp"
+
 #include <pybind11/operators.h>
 #include <pybind11/stl.h>
 
@@ -6,6 +8,7 @@
 #include "bindings/native/interpreter/builtins.hpp"
 #include "bindings/native/objects/bound_class.hpp"
 #include "bindings/native/objects/half.hpp"
+#include "ironpickle/core/free_function.hpp"
 #include "ironpickle/plugins/plugin.hpp"
 #include "reflect/byte_string.hpp"
 #include "reflect/cast.hpp"
@@ -30,6 +33,28 @@ Type stored_type(const std::optional<Plugin>& plugin, const std::string& name) {
         ". Import the module, or load the plugin, that declares it." + static_library_hint);
   }
   return Type(entry);
+}
+
+/// The classes that stand for a plugin's free functions.
+std::vector<Type> functions_of(const Plugin& plugin) {
+  std::vector<Type> found;
+  for (const TypeEntry* entry : plugin.module().scope.types) {
+    if (entry->name.starts_with(IRONPICKLE_DETAIL_FUNCTION_PREFIX)) found.emplace_back(entry);
+  }
+  return found;
+}
+
+bool is_layer_type(const abi::TypeRecord& record) {
+  return is_a(record, *find_stored("ironpickle.Layer", nullptr)->record);
+}
+
+/// Each declared virtual's name, and whether it is pure.
+std::map<std::string, bool> virtuals_of(const Type& type) {
+  const abi::TypeRecord& record = record_in(type);
+  std::map<std::string, bool> found;
+  for (const abi::VirtualRecord& one : calls_of(record).virtuals) found[one.name] |= one.is_pure;
+  if (is_layer_type(record)) found.emplace("forward", record.has(abi::flag::abstract));
+  return found;
 }
 
 PyObject* list_types(PyObject* /*module*/, PyObject* /*unused*/) {
@@ -65,6 +90,11 @@ void bind_types(py::module_& module) {
   module.def("bound_class", [](const Type& type) {
     return is_bound(type.entry()) ? bound_class(type.entry()) : py::none();
   });
+  module.def("functions_of", functions_of);
+  module.def("virtuals_of", virtuals_of);
+  module.def("class_changed", [](const py::type& cls) {
+    PyType_Modified(reinterpret_cast<PyTypeObject*>(cls.ptr()));
+  });
   module.def("traits_of", [](const Type& type) {
     const abi::TypeRecord& record = record_in(type);
     py::set traits;
@@ -75,7 +105,7 @@ void bind_types(py::module_& module) {
       traits.add("extensible");
     if (type.entry().naming == abi::Naming::closure) traits.add("closure");
     if (is_listed(type.entry())) traits.add("listed");
-    if (is_a(record, *find_stored("ironpickle.Layer", nullptr)->record)) traits.add("layer");
+    if (is_layer_type(record)) traits.add("layer");
     return traits;
   });
 }

@@ -18,6 +18,9 @@ struct Upcalls {
   py::object member_named;
   py::object subclasses;
   py::object subclass_name;
+  py::object is_overridden;
+  py::object reference;
+  py::object describe_method;
   py::object prepare_bound_class;
   py::object from_ticks;
   py::object to_ticks;

@@ -88,6 +88,8 @@ void report_stack() noexcept {
 #endif
 }
 
+const unsigned& version_of(PyTypeObject* cls) { return cls->tp_version_tag; }
+
 int generation_covered([[maybe_unused]] int announced) {
 #ifdef Py_GIL_DISABLED
   return oldest_generation;

@@ -18,6 +18,10 @@ int& calls_left();
 /// Gives Python the bounds of the stack that this thread now runs on. It does not need the GIL.
 void report_stack() noexcept;
 
+/// A number that changes whenever the class or a base does. It is zero until the next look-up of an
+/// attribute.
+const unsigned& version_of(PyTypeObject* cls);
+
 /// Of Python's collector.
 constexpr int oldest_generation = 2;
 

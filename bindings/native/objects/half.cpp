@@ -9,6 +9,7 @@
 #include "bindings/native/objects/collector.hpp"
 #include "bindings/native/objects/instance.hpp"
 #include "core/value/guest.hpp"
+#include "ironpickle/core/function.hpp"
 #include "ironpickle/reflect/type.hpp"
 #include "reflect/cast.hpp"
 #include "reflect/registry.hpp"
@@ -39,7 +40,20 @@ void make_old(Half& half) {
   young.pop_back();
 }
 
+/// Null for a pybind11 trampoline, and for a layer of a plugin that was built against 0.1.0.
+abi::Extension* extension_in(const Object& object) {
+  const abi::CallRecords& calls = calls_of(*object.type->record);
+  if (!object.extended || calls.extended == nullptr ||
+      dynamic_type_of(object.owner.get()) != *calls.extended->cpp_type)
+    return nullptr;
+  return calls.extension_of(object.owner.get());
+}
+
 void forget(Half& half) {
+  if (abi::Extension* extension = std::exchange(half.extension, nullptr)) {
+    extension->class_version = nullptr;
+    extension->half = nullptr;
+  }
   make_old(half);
   const auto [first, last] = halves().equal_range(half.object.owner.get());
   const auto own =
@@ -76,6 +90,11 @@ void Half::attach(Object native) {
   young_index = young_halves().size();
   young_halves().push_back(this);
   generation = 0;
+  extension = extension_in(object);
+  if (extension != nullptr) {
+    extension->half = this;
+    extension->class_version = &version_of(Py_TYPE(self));
+  }
   if (pinned) mark_guest_state(object.owner.get());
 }
 
@@ -101,12 +120,14 @@ void Half::unpin() {
 int Half::traverse(visitproc visit, void* arg) const {
   Py_VISIT(parent.ptr());
   Py_VISIT(stand_in);
+  Py_VISIT(kept.ptr());
   if (pinned && (stand_in != nullptr || object.owner.use_count() <= own_count)) Py_VISIT(self);
   return 0;
 }
 
 void Half::clear() {
   Py_CLEAR(stand_in);
+  const py::object dropped = std::move(kept);
   if (pinned) unpin();
 }
 
@@ -199,8 +220,25 @@ void age_halves(int generation) {
   if (generation > 0) young.clear();
 }
 
+// Any polymorphic class has its vtable first, so one class can stand for all.
+const std::type_info& dynamic_type_of(const void* polymorphic) {
+  return typeid(*static_cast<const abi::Callable*>(polymorphic));
+}
+
+void* whole_of(const void* polymorphic) {
+  return const_cast<void*>(
+      dynamic_cast<const void*>(static_cast<const abi::Callable*>(polymorphic)));
+}
+
 Object native_of(Half& half) {
   if (half.parent) return resolve_view(half);
+  if (half.lent && !half.object.owner) {
+    py::set_error(PyExc_ReferenceError,
+                  ("C++ lent this " + type_name(half.self) +
+                   " for one call, which has returned. Keep the values that you need from it.")
+                      .c_str());
+    throw py::error_already_set();
+  }
   if (!half.object.owner) build_by_default(half);
   return half.object;
 }

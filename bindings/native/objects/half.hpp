@@ -20,7 +20,7 @@
 
 #include "bindings/native/interpreter/gil.hpp"
 #include "bindings/native/interpreter/versions.hpp"
-#include "reflect/value.hpp"
+#include "reflect/calls.hpp"
 
 namespace ironpickle::python {
 
@@ -37,16 +37,27 @@ struct Half {
   bool was_called = false;
   /// A copy of something inside a container. A change to it would be lost, so it refuses them.
   bool frozen = false;
+  /// It shows an argument that C++ has passed by reference, and does not own it: see
+  /// values/lent_arguments.hpp.
+  bool lent = false;
   /// Follows the generation of `self`. Before the oldest, it has a place in the list of the young.
   int generation = oldest_generation;
   std::size_t young_index = 0;
   /// What stands for the native object during a collection: see collector.hpp.
   PyObject* stand_in = nullptr;
 
+  /// Inside an extended native half, which finds this through it.
+  abi::Extension* extension = nullptr;
+  /// A dict of what the native half, or its caller, may hold a reference to.
+  py::object kept{};
+
   // A view shows a class that is held by value, or by unique_ptr, in a field of its parent.
   py::object parent{};
   const Field* field = nullptr;
   std::vector<Half*> views{};
+
+  /// Whether it stands for a part or a copy of something else, and so has no identity to share.
+  bool is_dependent() const { return parent || frozen || lent; }
 
   void attach(Object native);
   void pin();
@@ -78,6 +89,9 @@ Half* find_half(const void* address, const TypeEntry* type = nullptr);
 std::vector<Half*> halves_up_to(int generation);
 /// Moves them on, as a collection of this generation does with its survivors.
 void age_halves(int generation);
+
+const std::type_info& dynamic_type_of(const void* polymorphic);
+void* whole_of(const void* polymorphic);
 
 /// The native object, built now if `__init__` did not. For a view, `owner` keeps its root alive.
 Object native_of(Half& half);

@@ -76,7 +76,7 @@ void deallocate_instance(PyObject* self) {
 
 /// Whoever has the dictionary can give the object attributes.
 PyObject* get_dict(PyObject* self, void* closure) {
-  if (Half& half = half_in(self); !half.parent && !half.frozen) half.pin();
+  if (Half& half = half_in(self); !half.is_dependent()) half.pin();
   return PyObject_GenericGetDict(self, closure);
 }
 
@@ -127,6 +127,17 @@ py::object make_generated(py::handle cls, const Object& object) {
     throw py::type_error(std::string(py::repr(cls)) + " is not a native class.");
   py::object self = allocate_instance(type);
   half_in(self.ptr()).attach(object);
+  return self;
+}
+
+py::object make_lent(const TypeEntry& type, void* address, bool is_const) {
+  auto* cls = reinterpret_cast<PyTypeObject*>(class_of(type).ptr());
+  if (PyType_IsSubtype(cls, instance_type) == 0) return {};
+  py::object self = allocate_instance(cls);
+  Half& half = half_in(self.ptr());
+  half.object = {std::shared_ptr<void>(address, [](void* /*lent*/) {}), &type};
+  half.lent = true;
+  half.frozen = is_const;
   return self;
 }
 

@@ -13,6 +13,8 @@ py::object make_instance_type(initproc initialise);
 Half* generated_half(py::handle object);
 
 py::object make_generated(py::handle cls, const Object& object);
+/// An instance that shows an object which it does not own. Null if the class is a bound one.
+py::object make_lent(const TypeEntry& type, void* address, bool is_const);
 /// The live view of a class-typed field. There is one at a time for each field.
 py::object view_of(Half& parent, const Field& field, const TypeEntry& type);
 

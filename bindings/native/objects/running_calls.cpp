@@ -37,6 +37,9 @@ thread_local struct ThisThread {
   const void* layer = nullptr;
   /// C++ has called Python on a thread of its own, perhaps for a call on another.
   bool is_helper = false;
+  /// Where `RunningCall::run` looks for an error once its work is done. Null in Python code.
+  std::exception_ptr* postponed_error = nullptr;
+  CallFromCpp* call_from_cpp = nullptr;
 } this_thread;
 
 /// A child process has only the thread that forked.
@@ -141,7 +144,7 @@ void wait_for_calls(const Half& half) {
 }  // namespace
 
 void finish_reads() {
-  if (PyDict_Size(upcalls().unread.ptr()) != 0) upcalls().finish_reads();
+  if (PyDict_GET_SIZE(upcalls().unread.ptr()) != 0) upcalls().finish_reads();
 }
 
 RunningCall::RunningCall() {
@@ -156,14 +159,54 @@ RunningCall::~RunningCall() {
 
 void RunningCall::run(const std::function<void()>& work, const void* layer) const {
   finish_reads();
-  const auto restore = [outer = this_thread.layer](ThisThread* thread) { thread->layer = outer; };
-  const std::unique_ptr<ThisThread, decltype(restore)> at_the_end(&this_thread, restore);
-  this_thread.layer = layer;
-  without_gil(std::cref(work));
+  ThisThread& thread = this_thread;
+  std::exception_ptr postponed;
+  const auto restore = [layer = std::exchange(thread.layer, layer),
+                        error =
+                            std::exchange(thread.postponed_error, &postponed)](ThisThread* own) {
+    own->layer = layer;
+    own->postponed_error = error;
+  };
+  const std::unique_ptr<ThisThread, decltype(restore)> at_the_end(&thread, restore);
+  try {
+    without_gil(std::cref(work));
+  } catch (const std::exception&) {
+    if (!postponed) throw;  // Otherwise that is likely to be the cause of this.
+  }
+  if (postponed) std::rethrow_exception(postponed);
+}
+
+void raise_later(const std::exception_ptr& error) {
+  if (std::exception_ptr* first = this_thread.postponed_error) {
+    if (!*first) *first = error;
+    return;
+  }
+  in_slot(0, [&]() -> int { std::rethrow_exception(error); });
+  PyErr_WriteUnraisable(py::str("an override of a noexcept C++ function").ptr());
+}
+
+void raise_postponed() {
+  if (const std::exception_ptr* error = this_thread.postponed_error; error != nullptr && *error)
+    std::rethrow_exception(*error);
+}
+
+void CallFromCpp::note_translation() {
+  CallFromCpp* call = this_thread.call_from_cpp;
+  if (call == nullptr) return;
+  py::error_already_set raised;
+  call->original_ = std::current_exception();
+  call->translated_ = raised.value();
+  raised.restore();
+}
+
+void CallFromCpp::throw_original(const py::error_already_set& error) const {
+  if (error.value().is(translated_)) std::rethrow_exception(original_);
 }
 
 CallFromCpp::CallFromCpp(const void* object)
-    : outer_layer_(std::exchange(this_thread.layer, nullptr)),
+    : outer_(std::exchange(this_thread.call_from_cpp, this)),
+      outer_error_(std::exchange(this_thread.postponed_error, nullptr)),
+      outer_layer_(std::exchange(this_thread.layer, nullptr)),
       was_helper_(this_thread.is_helper),
       pauses_(outer_layer_ == object) {
   this_thread.is_helper |= this_thread.calls + this_thread.paused_calls == 0;
@@ -173,6 +216,8 @@ CallFromCpp::CallFromCpp(const void* object)
 }
 
 CallFromCpp::~CallFromCpp() {
+  this_thread.call_from_cpp = outer_;
+  this_thread.postponed_error = outer_error_;
   this_thread.layer = outer_layer_;
   this_thread.is_helper = was_helper_;
   if (!pauses_) return;

@@ -35,6 +35,12 @@ class RunningCall {
   void run(const std::function<void()>& work, const void* layer = nullptr) const;
 };
 
+/// Makes the Python call that led to this C++ code raise the error when it ends. Where there is
+/// none, as on a thread of C++'s own, it goes to `sys.unraisablehook`.
+void raise_later(const std::exception_ptr& error);
+/// Throws such an error now, if there is one.
+void raise_postponed();
+
 /// While one exists, C++ is calling the Python half of this object.
 class CallFromCpp {
  public:
@@ -43,7 +49,16 @@ class CallFromCpp {
   CallFromCpp& operator=(const CallFromCpp&) = delete;
   ~CallFromCpp();
 
+  /// Notes that the C++ exception being handled has just been raised in Python.
+  static void note_translation();
+  /// If Python has let that one through, throws the C++ exception again, for its own handlers.
+  void throw_original(const py::error_already_set& error) const;
+
  private:
+  CallFromCpp* outer_;
+  std::exception_ptr original_;
+  py::object translated_;
+  std::exception_ptr* outer_error_;
   const void* outer_layer_;
   bool was_helper_;
   bool pauses_;

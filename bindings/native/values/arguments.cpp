@@ -1,92 +1,163 @@
 #include "bindings/native/values/arguments.hpp"
 
-#include <optional>
-
 #include "bindings/native/interpreter/errors.hpp"
-#include "bindings/native/objects/half.hpp"
+#include "bindings/native/interpreter/upcalls.hpp"
 #include "bindings/native/values/convert.hpp"
-#include "reflect/cast.hpp"
+#include "bindings/native/values/references.hpp"
+#include "ironpickle/core/tensor.hpp"
 #include "reflect/factory.hpp"
 
 namespace ironpickle::python {
 namespace {
 
-/// The arguments in the parameters' order, if their number and names fit.
-std::optional<std::vector<py::object>> arrange(abi::List<abi::Parameter> parameters,
-                                               const py::tuple& args, const py::dict& keywords) {
-  if (args.size() + keywords.size() != parameters.size) return std::nullopt;
-  std::vector<py::object> given;
-  for (std::size_t i = 0; i != parameters.size; ++i) {
-    if (i >= args.size() &&
-        (parameters[i].name == nullptr || !keywords.contains(parameters[i].name)))
-      return std::nullopt;
-    given.push_back(i < args.size() ? py::object(args[i])
-                                    : py::object(keywords[parameters[i].name]));
-  }
-  return given;
+std::size_t count_names(const PythonCall& call) {
+  return call.names != nullptr ? static_cast<std::size_t>(PyTuple_GET_SIZE(call.names)) : 0;
+}
+
+[[noreturn]] void throw_no_overload(const char* function,
+                                    std::span<const abi::List<abi::Parameter>> overloads) {
+  std::string message = std::string(function) + "() cannot take these arguments. It takes";
+  for (const auto& parameters : overloads)
+    message += (&parameters == overloads.data() ? " " : " or ") + describe(parameters);
+  throw py::type_error(message + ".");
+}
+
+bool can_take_changes(py::handle given, const abi::TypeRecord& type) {
+  if (type.kind == abi::Kind::tensor) return py::hasattr(given, "__setitem__");
+  return PyList_Check(given.ptr()) || PyDict_Check(given.ptr()) || PySet_Check(given.ptr());
 }
 
 }  // namespace
 
-Arguments::Arguments(const std::string& function,
-                     std::span<const abi::List<abi::Parameter>> overloads, const py::tuple& args,
-                     const py::dict& keywords) {
-  std::vector<std::pair<std::size_t, std::vector<py::object>>> candidates;
+Arguments::Arguments(const char* function, const abi::TypeRecord& owner,
+                     std::span<const abi::List<abi::Parameter>> overloads, const PythonCall& call)
+    : owner_(&owner) {
+  PerParameter<std::size_t> candidates;
   for (std::size_t i = 0; i != overloads.size(); ++i) {
-    if (auto given = arrange(overloads[i], args, keywords))
-      candidates.emplace_back(i, std::move(*given));
+    if (arrange(overloads[i], call)) candidates.push_back(i);
   }
   if (candidates.size() == 1) {
-    overload = candidates[0].first;
-    convert(overloads[overload], candidates[0].second, false);
+    overload_ = candidates[0];
+    if (overload_ + 1 != overloads.size()) arrange(overloads[overload_], call);
+    convert(overloads[overload_], false);
     return;
   }
   // An iterator would be used up by the first try.
-  for (auto& [index, given] : candidates) {
-    for (const py::object& value : given) {
-      if (PyIter_Check(value.ptr()) != 0)
-        throw py::type_error(function +
-                             "() has overloads, so it cannot take an iterator. Pass a list.");
-    }
+  if (!candidates.empty() &&
+      std::any_of(call.values, call.values + call.positional + count_names(call), PyIter_Check)) {
+    throw py::type_error(std::string(function) +
+                         "() has overloads, so it cannot take an iterator. Pass a list.");
   }
   for (const bool exact : {true, false}) {
-    for (const auto& [index, given] : candidates) {
+    for (const std::size_t index : candidates) {
       try {
-        overload = index;
-        convert(overloads[overload], given, exact);
+        overload_ = index;
+        referred_.clear();
+        changes_.clear();
+        arrange(overloads[index], call);
+        convert(overloads[index], exact);
         return;
       } catch (const std::exception&) {
         if (!is_conversion_error()) throw;
       }
     }
   }
-  std::string message = function + "() cannot take these arguments. It takes";
-  for (const auto& parameters : overloads)
-    message += (&parameters == overloads.data() ? " " : " or ") + describe(parameters);
-  throw py::type_error(message + ".");
+  throw_no_overload(function, overloads);
 }
 
-void Arguments::convert(abi::List<abi::Parameter> parameters, const std::vector<py::object>& given,
-                        bool exact) {
-  addresses.clear();
-  for (std::size_t i = 0; i != parameters.size; ++i) {
-    const abi::TypeRecord& type = parameters[i].type();
-    const abi::Passing passing = parameters[i].passing;
-    Half* half = passing != abi::Passing::value ? half_of(given[i]) : nullptr;
-    if (half != nullptr && (type.kind == abi::Kind::structure || type.kind == abi::Kind::cereal)) {
-      const Object& object = lent_.emplace_back(
-          passing == abi::Passing::reference ? mutable_native_of(*half) : native_of(*half));
-      if (void* address = upcast(*object.type->record, object.owner.get(), type)) {
-        addresses.push_back(address);
+/// Puts the arguments in the parameters' order, if their number and names fit.
+bool Arguments::arrange(abi::List<abi::Parameter> parameters, const PythonCall& call) {
+  if (call.positional > parameters.size) return false;
+  given_.clear();
+  for (std::size_t i = 0; i != call.positional; ++i) given_.push_back(call.values[i]);
+  std::size_t unused = count_names(call);
+  for (std::size_t i = call.positional; i != parameters.size; ++i) {
+    PyObject* value = nullptr;
+    for (std::size_t k = 0; parameters[i].name != nullptr && k != count_names(call); ++k) {
+      if (py::str(PyTuple_GET_ITEM(call.names, k)).cast<std::string_view>() != parameters[i].name)
         continue;
-      }
+      value = call.values[call.positional + k];
+      --unused;
     }
-    addresses.push_back(values_.emplace_back(from_python(type, given[i], exact)).get());
-    if (passing == abi::Passing::reference && type.kind != abi::Kind::tensor) {
-      throw py::type_error("Python cannot pass a " + describe(type) +
-                           " by reference: the changes would be lost. Return the value instead.");
+    if (value == nullptr && find_default(*owner_, parameters[i]) == nullptr) return false;
+    given_.push_back(value);
+  }
+  return unused == 0;
+}
+
+void Arguments::convert(abi::List<abi::Parameter> parameters, bool exact) {
+  addresses_.resize(parameters.size, boost::container::default_init);
+  words_.resize(parameters.size, boost::container::default_init);
+  for (std::size_t i = 0; i != parameters.size; ++i) {
+    const abi::Parameter& parameter = parameters[i];
+    if (given_[i] == nullptr) {
+      addresses_[i] = values_.emplace_back(make_default(*find_default(*owner_, parameter))).get();
+    } else if (parameter.passing != abi::Passing::reference &&
+               read_plain_number(parameter.type(), given_[i], words_[i])) {
+      addresses_[i] = &words_[i];
+    } else {
+      addresses_[i] = convert(parameter, given_[i], words_[i], exact);
     }
   }
+}
+
+void* Arguments::convert(const abi::Parameter& parameter, py::handle given, Word& word,
+                         bool exact) {
+  const abi::TypeRecord& type = parameter.type();
+  const bool writable = parameter.passing == abi::Passing::reference;
+  if (abi::is_raw_pointer(type) && !writable) {
+    if (half_of(given) != nullptr) referred_.push_back(given);
+    return ::new (&word) void*(owners_.emplace_back(pointee_behind(given, type)).get());
+  }
+  if (parameter.passing != abi::Passing::value || type.kind == abi::Kind::none) {
+    // What is taken by value is moved from, so only an Opaque can stand for it.
+    const bool is_moved = parameter.passing == abi::Passing::value;
+    std::shared_ptr<void> object = is_moved && half_of(given) != nullptr
+                                       ? nullptr
+                                       : object_behind(given, type, writable || is_moved);
+    if (object) {
+      if (writable && half_of(given) != nullptr) referred_.push_back(given);
+      return owners_.emplace_back(std::move(object)).get();
+    }
+  }
+  if (!writable) return values_.emplace_back(from_python(type, given, exact)).get();
+
+  const bool is_cell = py::isinstance(given, upcalls().reference);
+  void* value =
+      values_.emplace_back(from_python(type, is_cell ? given.attr("value") : given, exact)).get();
+  if (!is_cell && *type.cpp_type == typeid(Tensor)) return value;  // It has the same memory.
+  if (!is_cell && !(changes_in_place(type) && can_take_changes(given, type))) {
+    throw py::type_error("Python cannot pass this " + type_name(given) + " by reference, as a " +
+                         describe(type) + ": the changes would be lost. Pass an " +
+                         "ironpickle.Reference of it, and read its value afterwards.");
+  }
+  changes_.push_back({&type, value, given});
+  return value;
+}
+
+void Arguments::give_back(const Change& change) {
+  const py::object changed = to_python(*change.type, change.value);
+  if (py::isinstance(change.target, upcalls().reference)) {
+    change.target.attr("value") = changed;
+  } else if (change.type->kind == abi::Kind::tensor) {
+    if (!py::tuple(change.target.attr("shape")).equal(py::tuple(changed.attr("shape")))) {
+      throw py::value_error(
+          "C++ has changed the shape of an array that it took by reference. Pass an "
+          "ironpickle.Reference of it, and read its value afterwards.");
+    }
+    change.target[py::ellipsis()] = changed;
+  } else {
+    change.target.attr("clear")();
+    change.target.attr(PyList_Check(change.target.ptr()) ? "extend" : "update")(
+        PyList_Check(change.target.ptr()) && PyDict_Check(changed.ptr()) ? changed.attr("items")()
+                                                                         : changed);
+  }
+}
+
+py::list Arguments::referred_objects() const {
+  py::list objects;
+  for (const py::handle object : referred_) objects.append(object);
+  return objects;
 }
 
 }  // namespace ironpickle::python

@@ -1,29 +1,69 @@
 // Matches a Python call with one of several C++ parameter lists.
 #pragma once
 
+#include <boost/container/small_vector.hpp>
 #include <span>
 #include <vector>
 
-#include "bindings/native/interpreter/gil.hpp"
+#include "bindings/native/values/plain_numbers.hpp"
 #include "reflect/value.hpp"
 
 namespace ironpickle::python {
 
+/// One element for each parameter of a call.
+template <class T>
+using PerParameter = boost::container::small_vector<T, 8>;
+
+/// As Python's vectorcall has them: the positional arguments, and then those that have names.
+struct PythonCall {
+  PyObject* const* values;
+  std::size_t positional;
+  /// A tuple, or null.
+  PyObject* names;
+};
+
 class Arguments {
  public:
-  /// Takes the first overload that fits exactly, or else the first that fits. Raises TypeError.
-  Arguments(const std::string& function, std::span<const abi::List<abi::Parameter>> overloads,
-            const py::tuple& args, const py::dict& keywords);
+  /// Takes the first overload that fits exactly, or else the first that fits. `owner` is the class
+  /// that declares them, with their defaults. Raises TypeError.
+  Arguments(const char* function, const abi::TypeRecord& owner,
+            std::span<const abi::List<abi::Parameter>> overloads, const PythonCall& call);
+  Arguments(const Arguments&) = delete;
+  Arguments& operator=(const Arguments&) = delete;
+  ~Arguments() = default;
 
-  std::size_t overload = 0;
-  std::vector<void*> addresses;
+  std::size_t overload() const { return overload_; }
+  void* const* addresses() const { return addresses_.data(); }
+
+  /// After the call: copies what C++ took by reference back into the Python arguments.
+  void give_back() const {
+    for (const Change& change : changes_) give_back(change);
+  }
+  /// The native objects that C++ took by a pointer, or by a reference that is not const.
+  py::list referred_objects() const;
 
  private:
-  void convert(abi::List<abi::Parameter> parameters, const std::vector<py::object>& given,
-               bool exact);
+  struct Change {
+    const abi::TypeRecord* type;
+    const void* value;
+    py::handle target;
+  };
 
+  bool arrange(abi::List<abi::Parameter> parameters, const PythonCall& call);
+  void convert(abi::List<abi::Parameter> parameters, bool exact);
+  void* convert(const abi::Parameter& parameter, py::handle given, Word& word, bool exact);
+  static void give_back(const Change& change);
+
+  const abi::TypeRecord* owner_;
+  std::size_t overload_ = 0;
+  /// Null where the default is taken.
+  PerParameter<PyObject*> given_;
+  PerParameter<void*> addresses_;
+  PerParameter<Word> words_;
   std::vector<Value> values_;
-  std::vector<Object> lent_;
+  std::vector<std::shared_ptr<void>> owners_;
+  std::vector<py::handle> referred_;
+  std::vector<Change> changes_;
 };
 
 }  // namespace ironpickle::python

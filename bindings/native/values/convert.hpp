@@ -7,6 +7,10 @@
 
 namespace ironpickle::python {
 
+inline bool is_class(const abi::TypeRecord& record) {
+  return record.kind == abi::Kind::structure || record.kind == abi::Kind::cereal;
+}
+
 /// How containers and classes, which are copied, come out.
 enum class Copies : std::uint8_t {
   /// Ordinary Python values: a function's result or argument.

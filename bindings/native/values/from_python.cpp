@@ -44,7 +44,7 @@ Object shared_object(const abi::TypeRecord& record, py::handle object) {
     return {from_python(target, object).share(), &entry_of(target)};
   }
   if (half == nullptr) throw_wrong_type(record, object);
-  if (half->parent || half->frozen)
+  if (half->is_dependent())
     throw_wrong_type(
         record, object,
         " It is part of another object, so it cannot be shared. Pass a copy.copy() of it.");

@@ -11,7 +11,7 @@ constexpr abi::List<T> list_of(const std::array<T, N>& items) {
   return {items.data(), N};
 }
 
-/// Stands for a parameter or result that has no stored form, so that only C++ can pass it.
+/// Stands for a Function's parameter or result that has no stored form.
 struct Unstorable {};
 
 template <class T>
@@ -25,16 +25,18 @@ constexpr abi::RecordOf record_or_none() {
   }
 }
 
-template <class... Args, std::size_t N = 0>
-constexpr auto parameters_of(Pack<Args...> /*types*/, const Names<N>& names = {}) {
-  static_assert(N <= sizeof...(Args), "ironpickle: there are more names than parameters");
-  std::array<abi::Parameter, sizeof...(Args)> parameters{abi::Parameter{
-      nullptr, record_or_none<std::remove_cvref_t<Args>>(),
-      !std::is_lvalue_reference_v<Args>                ? abi::Passing::value
-      : std::is_const_v<std::remove_reference_t<Args>> ? abi::Passing::const_reference
-                                                       : abi::Passing::reference}...};
-  for (std::size_t i = 0; i != N; ++i) parameters[i].name = names[i];
-  return parameters;
+template <class A>
+constexpr abi::Passing passing_of() {
+  if (!std::is_lvalue_reference_v<A>) return abi::Passing::value;
+  return std::is_const_v<std::remove_reference_t<A>> ? abi::Passing::const_reference
+                                                     : abi::Passing::reference;
+}
+
+/// Of a Function. passing.hpp has those of methods and constructors.
+template <class... Args>
+constexpr auto parameters_of(Pack<Args...> /*types*/) {
+  return std::array<abi::Parameter, sizeof...(Args)>{
+      abi::Parameter{nullptr, record_or_none<std::remove_cvref_t<Args>>(), passing_of<Args>()}...};
 }
 
 /// Calls `function` with the arguments, and constructs its result, if any, in `memory`.

@@ -4,9 +4,9 @@
 #include <functional>
 #include <string_view>
 
+#include "ironpickle/core/calls_of.hpp"
 #include "ironpickle/core/coverage.hpp"
 #include "ironpickle/core/edit_calls.hpp"
-#include "ironpickle/core/extended.hpp"
 #include "ironpickle/core/value_calls.hpp"
 
 IRONPICKLE_BEGIN_LOCAL
@@ -107,44 +107,13 @@ struct DeclarationOf {
     return {record_of<B>, upcast<B, Listed...>, VirtualBase<T, B>};
   }
 
-  template <std::size_t I, class... Args>
-  static constexpr std::array<abi::Parameter, sizeof...(Args)> parameters =
-      parameters_of(Pack<Args...>{}, item<I>.names);
-
-  template <std::size_t I, class... Args>
-  static constexpr abi::ConstructorRecord constructor(InitItem<Args...> /*types*/) {
-    static_assert(Constructible<T, Args...> || extensible_with<T, Args...>(),
-                  "ironpickle: no constructor takes the arguments of this init or construct_from");
-    return {list_of(parameters<I, Args...>), construct_with<T, Args...>};
-  }
-
-  template <std::size_t I, class R, class... Args>
-  static constexpr abi::MethodRecord method(Signature<R, Args...> /*types*/) {
-    static_assert(
-        !std::is_reference_v<R> || !std::is_polymorphic_v<std::remove_cvref_t<R>>,
-        "ironpickle: a method's result is copied, so return a shared_ptr, not a reference");
-    return {
-        item<I>.name,
-        list_of(parameters<I, Args...>),
-        record_or_none<std::remove_cvref_t<R>>(),
-        [](void* object, void* const* arguments, void* result) {
-          call_with<Args...>(
-              [&](Args&&... args) -> R {
-                return (static_cast<T*>(object)->*item<I>.function)(std::forward<Args>(args)...);
-              },
-              arguments, result);
-        },
-        std::is_invocable_v<decltype(item<I>.function), const T&, Args...>,
-        std::is_reference_v<R>};
-  }
-
   static constexpr abi::ConstructorRecord make_rebuild() {
     if constexpr (All::template has<Role::construct_from>) {
       static_assert(All::template positions<Role::construct_from>.size() == 1,
                     "ironpickle: a load calls one constructor, so give construct_from once");
       return []<std::size_t... N>(std::index_sequence<N...>) {
-        return constructor<All::template positions<Role::construct_from>[0]>(
-            InitItem<std::remove_pointer_t<decltype(sole_member(find_member<N, T>()))>...>{});
+        return CallsOf<T>::template constructor<All::template positions<Role::construct_from>[0]>(
+            Pack<std::remove_pointer_t<decltype(sole_member(find_member<N, T>()))>...>{});
       }(std::make_index_sequence<only<Role::construct_from>.names.size()>{});
     } else if constexpr (std::is_class_v<T> && (Constructible<T> || extensible_with<T>())) {
       return {{}, construct_with<T>};
@@ -170,10 +139,6 @@ struct DeclarationOf {
       [](auto i) { return edit_calls_of<MemberAt<T, i()>>(); });
   static constexpr auto enumerators = collect<abi::Enumerator, Role::enumerator>(
       [](auto i) { return abi::Enumerator{item<i()>.name, enumerator_bits<T>(item<i()>.value)}; });
-  static constexpr auto constructors = collect<abi::ConstructorRecord, Role::init>(
-      [](auto i) { return constructor<i()>(item<i()>); });
-  static constexpr auto methods = collect<abi::MethodRecord, Role::method>(
-      [](auto i) { return method<i()>(decltype(signature_of(item<i()>.function)){}); });
   static constexpr abi::ConstructorRecord rebuild = make_rebuild();
 
   template <std::size_t... B>
@@ -207,10 +172,11 @@ struct DeclarationOf {
                           .bases = list_of(bases),
                           .fields = list_of(fields),
                           .enumerators = list_of(enumerators),
-                          .constructors = list_of(constructors),
-                          .methods = list_of(methods),
+                          .constructors = list_of(CallsOf<T>::constructors),
+                          .methods = list_of(CallsOf<T>::methods),
                           .coverage = coverage_of<T>(),
-                          .edits = edits.data()};
+                          .edits = edits.data(),
+                          .calls = CallsOf<T>::if_any()};
     if constexpr (std::is_class_v<T> && (All::template has<Role::construct_from> ||
                                          Constructible<T> || extensible_with<T>())) {
       made.rebuild = &rebuild;
@@ -225,14 +191,7 @@ struct DeclarationOf {
         run_hooks(typename All::template With<Role::migrate>{}, object, old);
       };
     }
-    if constexpr (extensible<T>()) {
-      made.extended_type = &typeid(Extended<T>);
-      if constexpr (!std::is_abstract_v<T>) {
-        made.native_forward = [](void* object, const Tensor& x, Tensor& y) {
-          y = Access::own_forward(*static_cast<T*>(object), x);
-        };
-      }
-    }
+    if constexpr (extensible<T>()) made.extended_type = &typeid(Extended<T>);
     return made;
   }
 

@@ -77,13 +77,6 @@ class IRONPICKLE_API Layer {
   std::shared_ptr<const abi::LayerState> state_;
 };
 
-namespace abi {
-
-/// Calls the Python `forward` of an extended layer, from any thread.
-IRONPICKLE_API Tensor call_override(Layer& layer, const Tensor& x);
-
-}  // namespace abi
-
 }  // namespace ironpickle
 
 /// Written out, because the library registers Layer once for the whole process.

@@ -1,4 +1,4 @@
-// The one friend through which ironpickle reaches a class's private constructors and `forward`.
+// The one friend through which ironpickle reaches a class's private constructors.
 #pragma once
 
 #include <new>
@@ -14,11 +14,6 @@ struct Access {
   static auto construct(void* memory, Args&&... args)
       -> decltype(::new (memory) T(std::forward<Args>(args)...)) {
     return ::new (memory) T(std::forward<Args>(args)...);
-  }
-
-  template <class T, class Input>
-  static auto own_forward(T& layer, const Input& input) -> decltype(layer.T::forward(input)) {
-    return layer.T::forward(input);
   }
 };
 

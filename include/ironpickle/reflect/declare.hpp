@@ -61,6 +61,8 @@ IRONPICKLE_API bool register_instance(const TypeRecord& record) noexcept;
 #define IRONPICKLE_FRIEND                \
   template <class>                       \
   friend struct ::IronpickleDescription; \
+  template <class>                       \
+  friend struct ::IronpickleVirtuals;    \
   friend struct ::ironpickle::detail::Access
 
 // In a namespace this declares another template, which the rest of the macro can specialise. So the

@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <tuple>
 
-#include "ironpickle/reflect/visibility.hpp"
+#include "ironpickle/reflect/call_items.hpp"
 
 IRONPICKLE_BEGIN_LOCAL
 
@@ -15,25 +15,13 @@ IRONPICKLE_BEGIN_LOCAL
 template <class T>
 struct IronpickleDescription {};
 
-namespace ironpickle::detail {
-
-enum class Role : unsigned char {
-  base,
-  field,
-  enumerator,
-  init,
-  construct_from,
-  method,
-  earlier_name,
-  after_load,
-  migrate,
-  sealed,
-  transient_base,
-  transient_member,
+/// IRONPICKLE_VIRTUALS specialises this. Each item has a `name`, and a `pointer` to the member.
+template <class T>
+struct IronpickleVirtuals {
+  static constexpr auto items() { return std::tuple<>(); }
 };
 
-template <std::size_t Count>
-using Names = std::array<const char*, Count>;
+namespace ironpickle::detail {
 
 template <class B, Role R = Role::base>
 struct BaseItem {
@@ -69,24 +57,10 @@ struct FieldItem {
   }
 };
 
-template <class... Args>
-struct InitItem {
-  static constexpr Role role = Role::init;
-  Names<sizeof...(Args)> names;
-};
-
 template <std::size_t Count>
 struct ConstructFromItem {
   static constexpr Role role = Role::construct_from;
   Names<Count> names;
-};
-
-template <class F, std::size_t NameCount>
-struct MethodItem {
-  static constexpr Role role = Role::method;
-  const char* name;
-  F function;
-  Names<NameCount> names;
 };
 
 template <Role R, class V>
@@ -96,7 +70,7 @@ struct ValueItem {
   V value;
 };
 
-struct IronpickleWords {
+struct IronpickleWords : CallWords {
   template <class B>
   static constexpr BaseItem<B> base() {
     return {};
@@ -125,25 +99,10 @@ struct IronpickleWords {
     return {name, enumerator};
   }
 
-  /// A constructor for `create` and for Python, with the names of all its parameters or of none.
-  template <class... Args, class... Name>
-  static constexpr InitItem<Args...> init(Name... names) {
-    static_assert(sizeof...(Name) == 0 || sizeof...(Name) == sizeof...(Args),
-                  "ironpickle: init<...>() takes one name for each parameter, or none");
-    return {{names...}};
-  }
-
   /// For a class with no default constructor: a load passes these fields to its constructor.
   template <class... Name>
   static constexpr ConstructFromItem<sizeof...(Name)> construct_from(Name... fields) {
     return {{fields...}};
-  }
-
-  /// A member function for Python, with the names of its first parameters.
-  template <class F, class... Name>
-  static constexpr MethodItem<F, sizeof...(Name)> method(const char* name, F function,
-                                                         Name... names) {
-    return {name, function, {names...}};
   }
 
   /// A name that the type had in data that must still load.
@@ -164,7 +123,7 @@ struct IronpickleWords {
     return {nullptr, hook};
   }
 
-  /// Python cannot subclass this type. A layer whose `forward` is `final` must say so.
+  /// Python cannot subclass this type. One that makes a declared virtual `final` must say so.
   static constexpr ValueItem<Role::sealed, bool> sealed() { return {nullptr, true}; }
 };
 

@@ -23,6 +23,7 @@ class Tensor;
 
 namespace ironpickle::abi {
 
+struct CallRecords;
 struct Reader;
 struct Writer;
 struct TypeRecord;
@@ -124,7 +125,7 @@ struct Parameter {
 
 struct ConstructorRecord {
   List<Parameter> parameters;
-  /// With `extended`, builds the subclass whose `forward` calls a Python override.
+  /// With `extended`, builds the subclass whose virtual functions call Python's overrides.
   void (*construct)(void* memory, void* const* arguments, bool extended);
 };
 
@@ -186,9 +187,9 @@ struct Declaration {
   const ConstructorRecord* rebuild = nullptr;
   void (*after_load)(void* object) = nullptr;
   void (*migrate)(void* object, StoredFields& stored) = nullptr;
-  /// For a layer that Python can subclass: the dynamic type of its extended objects.
+  /// For a class whose virtuals Python can override: the dynamic type of its extended objects.
   const std::type_info* extended_type = nullptr;
-  /// For a concrete layer: calls its own `forward`, and not an override.
+  /// Only a concrete layer of 0.1.0 has it: calls its own `forward`, and not an override.
   void (*native_forward)(void* object, const Tensor& input, Tensor& output) = nullptr;
 
   // Release 0.1.0 ends here.
@@ -197,6 +198,8 @@ struct Declaration {
   const Coverage* coverage = nullptr;
   /// For each field: the calls for its container, also inside an optional or a unique_ptr, or null.
   const EditCalls* const* edits = nullptr;
+  /// See call_records.hpp. Null if it would be empty.
+  const CallRecords* calls = nullptr;
 };
 
 /// How objects of a class get onto the heap, as its own `new` and `delete` would have it.

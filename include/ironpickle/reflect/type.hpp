@@ -8,13 +8,19 @@
 #include <tuple>
 #include <vector>
 
-#include "ironpickle/reflect/record.hpp"
+#include "ironpickle/reflect/call_records.hpp"
 
 namespace ironpickle {
 
 namespace internal {
 class TypeEntry;
 }
+
+namespace detail {
+/// The definition is in core/passing.hpp.
+template <class Held>
+IRONPICKLE_LOCAL abi::Given as_given(std::remove_reference_t<Held>& value);
+}  // namespace detail
 
 /// A registered class. It can be saved like any value, and then travels with its plugin.
 ///
@@ -33,17 +39,17 @@ class IRONPICKLE_API Type {
   std::vector<std::string> fields() const;
 
   /// Calls the declared constructor that takes these arguments, converting numbers as C++ would.
+  /// A reference or a pointer parameter gets the caller's own object.
   template <class Base, class... Args>
   IRONPICKLE_LOCAL std::shared_ptr<Base> create(Args&&... args) const {
-    std::tuple<Passed<std::decay_t<Args>>...> values(std::forward<Args>(args)...);
+    std::tuple<Held<Args>...> values(std::forward<Args>(args)...);
     const auto arguments = std::apply(
         [](auto&... value) {
-          return std::array<abi::Argument, sizeof...(Args)>{abi::Argument{
-              &detail::record_of<std::decay_t<decltype(value)>>(), std::addressof(value)}...};
+          return std::array<abi::Given, sizeof...(Args)>{detail::as_given<Held<Args>>(value)...};
         },
         values);
     return std::static_pointer_cast<Base>(
-        create_as(detail::record_of<Base>(), {arguments.data(), arguments.size()}));
+        create_from(detail::record_of<Base>(), {arguments.data(), arguments.size()}));
   }
 
   explicit operator bool() const { return entry_ != nullptr; }
@@ -53,11 +59,18 @@ class IRONPICKLE_API Type {
   const internal::TypeEntry& entry() const;
 
  private:
-  template <class T>
-  using Passed =
-      std::conditional_t<std::is_convertible_v<T, std::string_view> && !std::is_null_pointer_v<T>,
-                         std::string, T>;
+  /// Text becomes a string. Any other lvalue stays the caller's, unless it decays.
+  template <class A, class T = std::decay_t<A>>
+  using Held = std::conditional_t<
+      std::is_convertible_v<T, std::string_view> && !std::is_null_pointer_v<T> &&
+          !std::is_same_v<T, std::string>,
+      std::string,
+      std::conditional_t<std::is_lvalue_reference_v<A> && std::is_same_v<T, std::remove_cvref_t<A>>,
+                         A, T>>;
 
+  std::shared_ptr<void> create_from(const abi::TypeRecord& base,
+                                    abi::List<abi::Given> arguments) const;
+  /// What the plugins of 0.1.0 call.
   std::shared_ptr<void> create_as(const abi::TypeRecord& base,
                                   abi::List<abi::Argument> arguments) const;
 
