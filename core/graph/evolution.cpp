@@ -9,6 +9,7 @@
 #include "core/graph/stored_rules.hpp"
 #include "core/value/walk.hpp"
 #include "ironpickle/reflect/type.hpp"
+#include "reflect/calls.hpp"
 #include "reflect/number.hpp"
 
 namespace ironpickle::internal {

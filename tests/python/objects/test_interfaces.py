@@ -143,7 +143,8 @@ def test_a_virtual_with_no_override_runs_no_python(rl, maze_class):
         env.twice()
     finally:
         sys.setprofile(None)
-    assert "call" not in events and events
+    assert "call" not in events
+    assert events
 
 
 def test_what_cpp_would_not_see_is_refused(rl):
@@ -262,7 +263,8 @@ def test_an_object_keeps_what_its_constructor_took_by_reference(rl):
     frame.time = 2
     del frame
     gc.collect()
-    assert alive() is not None and watcher.time() == 2
+    assert alive() is not None
+    assert watcher.time() == 2
     del watcher
     gc.collect()
     assert alive() is None
@@ -300,5 +302,6 @@ def test_classes_methods_and_functions_have_signatures(rl, maze_class):
     }
     assert {one: str(inspect.signature(one)) for one in expected} == expected
     text = pydoc.render_doc(rl.Walk, renderer=pydoc.plaintext)
-    assert "Walk(length: int, word: str = 'walk')" in text and "reset(self, arg0: int, /)" in text
+    assert "Walk(length: int, word: str = 'walk')" in text
+    assert "reset(self, arg0: int, /)" in text
     assert "kind(value: float, suffix: str = '') -> str" in pydoc.render_doc(rl.kind)
