@@ -12,6 +12,10 @@ ironpickle_add_plugin(layers layers/layers.cpp)
 add_executable(courier courier/courier.cpp)
 target_link_libraries(courier PRIVATE ironpickle::ironpickle)
 
+ironpickle_add_plugin(tally reload/tally.cpp)
+add_executable(actors reload/actors.cpp)
+target_link_libraries(actors PRIVATE ironpickle::ironpickle)
+
 add_executable(predictor predictor/predictor.cpp)
 target_link_libraries(predictor PRIVATE ironpickle::ironpickle)
 

@@ -1,12 +1,15 @@
 // Decides which build serves each plugin that a message names, and whether it may run.
+#include <algorithm>
 #include <cstdlib>
 #include <deque>
 
 #include "core/message/carried_code.hpp"
 #include "plugins/loader.hpp"
 #include "plugins/packer.hpp"
+#include "plugins/probe.hpp"
 #include "plugins/search.hpp"
 #include "reflect/byte_string.hpp"
+#include "reflect/image.hpp"
 
 namespace ironpickle::internal {
 namespace {
@@ -26,6 +29,40 @@ const Module* latest_local(std::string_view name) {
 const Module* loaded_build(const CarriedCode& code, const LoadOptions& options) {
   const Module* module = options.prefer_local_plugins ? latest_local(code.name) : nullptr;
   return module != nullptr ? module : find_loaded(code.digest);
+}
+
+/// Such a caller wants other code than the message's, and this process has some that arrived later.
+/// Nothing says that it is the one to prefer, so it is neither chosen nor passed over.
+void require_something_to_prefer(const Module& chosen) {
+  if (chosen.loaded_locally != 0) return;
+  const std::vector<const Module*> all = published_modules();
+  const auto latest = std::find_if(all.rbegin(), all.rend(),
+                                   [&](const Module* one) { return one->name == chosen.name; });
+  if (latest == all.rend() || *latest == &chosen) return;
+  throw LoadError(
+      "prefer_local_plugins has no build of " + quote(chosen.name) +
+      " to prefer: a later one than the message's has arrived here, and load_plugin has "
+      "loaded none. Load the data without that option, and pass it to reload with the "
+      "build that you want.");
+}
+
+/// Whether a library that is no plugin, such as the executable, links this one, maybe through
+/// others.
+bool is_linked(const std::string& path) {
+  const auto libraries = loaded_libraries();
+  std::vector<std::string> reached{path};
+  for (std::size_t i = 0; i != reached.size(); ++i) {
+    const fs::path file = fs::path(reached[i]).filename();
+    const auto names_it = [&](const std::string& link) {
+      return fs::path(link).filename() == file;
+    };
+    for (const auto& [name, links] : libraries) {
+      if (std::ranges::none_of(links, names_it) || std::ranges::count(reached, name) != 0) continue;
+      if (!is_plugin_loaded_as(name)) return true;
+      reached.push_back(name);
+    }
+  }
+  return false;
 }
 
 /// The receiver's own copy of a plugin that was sent by reference.
@@ -60,6 +97,11 @@ Packed find_own_copy(const CarriedCode& code) {
 /// A private copy that has the digest, so that the bytes which were verified are those that run.
 Packed verified_package(const CarriedCode& code) {
   if (PackageReference::is_one(code.package)) return find_own_copy(code);
+  if (code.package.empty()) {
+    throw LoadError("the message leaves out the plugin " + quote(code.name) +
+                    ", which this process should have, and lacks. Call reset() on the Encoder, and "
+                    "send the value again.");
+  }
   std::string bytes(code.package);
   if (digest_of(bytes) != code.digest)
     throw_corrupt("the plugin " + quote(code.name) + " does not match its digest");
@@ -72,6 +114,18 @@ std::vector<std::string_view> package_of(const Module& module) {
   const auto& package = static_cast<const LoadedPackage&>(module);
   const std::string* reference = package.reference;
   return reference != nullptr ? std::vector<std::string_view>{*reference} : package.kept.pieces();
+}
+
+void require_linked(const TypeEntry& type) {
+  if (type.is_linked) return;
+  const TypeEntry& first = canonical(type);
+  if (first.plugin_image != nullptr && !is_linked(image_path(first.record))) {
+    throw SaveError("cannot save a " + type.label() + ": its plugin " + quote(type.plugin_name) +
+                    " was opened with dlopen, so its code cannot travel. Open " +
+                    quote(image_path(type.record)) +
+                    " with load_plugin, and make the object from that.");
+  }
+  type.is_linked = true;
 }
 
 std::string untrusted_among(std::span<const CarriedCode> code, const LoadOptions& options) {
@@ -94,6 +148,8 @@ std::vector<const Module*> admit(std::span<const CarriedCode> carried, const Loa
   for (const CarriedCode& one : carried) {
     code.push_back({labels.emplace_back(one.name), labels.emplace_back(one.digest), one.package});
     modules.push_back(loaded_build(code.back(), options));
+    if (options.prefer_local_plugins && modules.back() != nullptr)
+      require_something_to_prefer(*modules.back());
   }
   const std::string untrusted = untrusted_among(code, options);
   if (!untrusted.empty()) {

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <set>
 
+#include "core/message/reload.hpp"
 #include "core/system/options.hpp"
 #include "core/system/user_path.hpp"
+#include "ironpickle/plugins/reload.hpp"
 #include "plugins/loader.hpp"
 #include "plugins/packer.hpp"
 #include "reflect/byte_string.hpp"
@@ -85,6 +87,20 @@ Type Plugin::type(std::string_view name) const {
   throw Error("the plugin " + internal::quote(module_->name) + " has no type " +
               internal::quote(name) + ". It has: " + (known.empty() ? "none" : known) + "." +
               internal::static_library_hint);
+}
+
+const internal::Module* abi::build_of(const Plugin& plugin) { return &plugin.module(); }
+
+const internal::Module* abi::build_of(const Type& type) {
+  if (type.entry().module != nullptr) return type.entry().module;
+  throw Error("cannot move to the build of " + internal::quote(type.name()) +
+              ": load_plugin or a message did not bring that type. Pass a Plugin, or one of its "
+              "types.");
+}
+
+void abi::reload_value(const TypeRecord& record, const void* value,
+                       List<const internal::Module*> builds, Receiver receiver) {
+  internal::Reload({builds.begin(), builds.end()}).move_value(record, value, receiver);
 }
 
 }  // namespace ironpickle

@@ -91,6 +91,32 @@ std::string image_path(const void* address) {
   return *image.path != '\0' ? image.path : "the executable";
 }
 
+std::string_view plugin_name_at(const void* address) {
+  constexpr std::uint32_t manifest_type = 1;
+  constexpr std::size_t before_name = 2 * sizeof(std::uint32_t);
+  const Image image = find_image(address);
+  for (const Elf64_Phdr& segment : image.segments) {
+    if (segment.p_type != PT_NOTE || *image.path == '\0') continue;
+    const auto note =
+        find_note(image.contents(segment), segment.p_align, "ironpickle", manifest_type);
+    if (note && note->size() > before_name)
+      return note->substr(before_name, note->find('\0', before_name) - before_name);
+  }
+  return {};
+}
+
+bool is_plugin_loaded_as(std::string_view path) {
+  std::pair<std::string_view, const void*> wanted{path, nullptr};
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, std::size_t /*size*/, void* context) {
+        auto& [name, headers] = *static_cast<decltype(wanted)*>(context);
+        if (name == info->dlpi_name) headers = info->dlpi_phdr;
+        return 0;
+      },
+      &wanted);
+  return !plugin_name_at(wanted.second).empty();
+}
+
 void keep_loaded(const void* address) {
   const Image image = find_image(address);
   if (*image.path != '\0') dlopen(image.path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);

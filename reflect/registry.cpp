@@ -3,10 +3,13 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <array>
+#include <span>
 #include <unordered_map>
 #include <utility>
 
 #include "ironpickle/reflect/error.hpp"
+#include "reflect/byte_string.hpp"
 #include "reflect/image.hpp"
 
 namespace ironpickle::internal {
@@ -32,16 +35,63 @@ Registry& registry() {
 thread_local Module* registering = nullptr;
 std::atomic<std::uint64_t> registration_count = 0;
 
-/// A closure's name is "closure DESCRIPTION at BUILD+OFFSET", and only the last word identifies it.
-/// Two lambdas can have one description, and demanglers differ in how they spell it.
+// A closure's name is "closure DESCRIPTION at BUILD+OFFSET", and only the last word identifies it.
+// Two lambdas can have one description, and demanglers differ in how they spell it.
+//
+// That word means nothing in another build. There, the closure of a function is found by its
+// description, which has the function's name. A lambda has only a number, which an edit may give to
+// another lambda, so its closure never moves.
+
 std::string_view key_of(std::string_view name) {
-  return name.starts_with("closure ") ? name.substr(name.rfind(' ')) : name;
+  return is_closure_name(name) ? name.substr(name.rfind(' ')) : name;
+}
+
+/// Whether a name or a description is that of `closure<&function>`, for a function with a name.
+bool names_a_function(std::string_view text) {
+  // How the demanglers spell the lambdas of g++ and clang++, and the mark of a shortened name.
+  constexpr std::array<std::string_view, 5> unnamed{"{lambda", "'lambda", "$_", "{unnamed", "..."};
+  const auto has = [&](std::string_view word) { return text.find(word) != text.npos; };
+  return (has("::FunctionConstant<") || has("::MemberConstant<")) &&
+         std::ranges::none_of(unnamed, has);
+}
+
+std::string_view without_place(std::string_view name) { return name.substr(0, name.rfind(' ')); }
+
+std::string closure_name(const abi::TypeRecord& record) {
+  constexpr std::size_t kept = 70;
+  std::string code = demangle(*record.cpp_type);
+  code = code.substr(0, code.rfind(", std::tuple<")).substr(code.find('<') + 1);
+  if (code.size() > 2 * kept && !names_a_function(code)) {
+    code.replace(kept, code.size() - (2 * kept), "...");
+  }
+  return "closure " + code + " at " + place_in_build(&record);
+}
+
+/// Among another build's types: the closure of the same function. Null unless there is just one.
+const TypeEntry* closure_like(std::string_view name, std::string_view schema,
+                              std::span<const TypeEntry* const> types) {
+  if (!is_closure_name(name) || !names_a_function(name)) return nullptr;
+  std::vector<const TypeEntry*> found;
+  for (const TypeEntry* type : types) {
+    if (without_place(type->name) == without_place(name)) found.push_back(type);
+  }
+  if (found.size() > 1)
+    std::erase_if(found, [&](const TypeEntry* type) { return type->schema_bytes() != schema; });
+  return found.size() == 1 ? found.front() : nullptr;
+}
+
+/// A host may open each build of a plugin with its own `dlopen`. They all register in its scope.
+bool is_rebuild_of(const TypeEntry& earlier, const TypeEntry& later) {
+  return later.plugin_image != nullptr && earlier.plugin_image != nullptr &&
+         later.plugin_image != earlier.plugin_image && later.plugin_name == earlier.plugin_name;
 }
 
 void add_to(Scope& scope, TypeEntry& entry) {
   const auto [place, added] = scope.by_name.emplace(key_of(entry.name), &entry);
   if (added) {
     scope.types.push_back(&entry);
+  } else if (is_rebuild_of(*place->second, entry)) {
+    std::ranges::replace(scope.types, std::exchange(place->second, &entry), &entry);
   } else if (*place->second->record->cpp_type != *entry.record->cpp_type) {
     place->second->conflicted = entry.conflicted = true;
   }
@@ -50,18 +100,16 @@ void add_to(Scope& scope, TypeEntry& entry) {
   // The name of a template's instance ends with its arguments, and so did its earlier ones.
   const std::size_t declared = std::string_view(entry.record->declaration->name).size();
   const std::string arguments = entry.name.substr(std::min(declared, entry.name.size()));
-  for (const char* earlier : entry.record->declaration->earlier_names)
-    scope.by_earlier_name.emplace(earlier + arguments, &entry);
+  for (const char* earlier : entry.record->declaration->earlier_names) {
+    TypeEntry*& renamed = scope.by_earlier_name[earlier + arguments];
+    if (renamed == nullptr || is_rebuild_of(*renamed, entry)) renamed = &entry;
+  }
 }
 
 std::string registered_name(const abi::TypeRecord& record, abi::Naming naming, const char* name) {
   if (naming == abi::Naming::declared) return name;
   if (naming == abi::Naming::unlisted) return record.cpp_type->name();
-  constexpr std::size_t kept = 70;
-  std::string code = demangle(*record.cpp_type);
-  code = code.substr(0, code.rfind(", std::tuple<")).substr(code.find('<') + 1);
-  if (code.size() > 2 * kept) code.replace(kept, code.size() - (2 * kept), "...");
-  return "closure " + code + " at " + place_in_build(&record);
+  return closure_name(record);
 }
 
 /// For a type_info whose address is not registered. Every module that uses an inline class may have
@@ -145,12 +193,13 @@ void register_trampoline(const abi::TypeRecord& record, const std::type_info& tr
   registry().by_type_info.insert_or_assign(&trampoline, DynamicType{&entry, true});
 }
 
-const TypeEntry* find_stored(std::string_view name, const Module* module) {
+const TypeEntry* find_stored(std::string_view name, const Module* module, std::string_view schema) {
   if (module != nullptr) {
     if (const TypeEntry* own = module->scope.find(name)) return own;
     for (const Module* dependency : module->dependencies) {
       if (const TypeEntry* found = dependency->scope.find(name)) return found;
     }
+    if (const TypeEntry* moved = closure_like(name, schema, module->scope.types)) return moved;
   }
   const std::lock_guard lock(registry().mutex);
   const TypeEntry* found = registry().host.find(name);
@@ -163,6 +212,22 @@ const TypeEntry* find_stored(std::string_view name, const Module* module) {
     latest = local->loaded_locally;
   }
   return found;
+}
+
+std::string explain_missing_closure(std::string_view name, bool in_plugin) {
+  const std::string start = "the " + quote(name) + " belongs to another build";
+  if (!in_plugin) {
+    return start +
+           ". Load it in the build that saved it, or define it in a plugin, which travels with it.";
+  }
+  if (!names_a_function(name)) {
+    return start +
+           ", and closures of lambdas cannot move. Replace or empty that Function first. One that "
+           "is made with closure<&function> can move.";
+  }
+  return start +
+         ", and cannot move: the new build makes no closure of that function, or several that look "
+         "alike. Keep one closure<&function> of it there, or replace that Function first.";
 }
 
 const TypeEntry& canonical(const TypeEntry& entry) {
@@ -225,12 +290,16 @@ bool ironpickle::abi::register_type(const TypeRecord& record, Naming naming,
   if (registering == nullptr) keep_loaded(&record);
   std::string registered = registered_name(record, naming, name);
   TypeEntry& entry = make_entry(record);
+  const std::string_view plugin = registering == nullptr ? plugin_name_at(&record) : "";
+  const void* image = plugin.empty() ? nullptr : image_of(&record);
 
   const std::lock_guard lock(registry().mutex);
   if (entry.naming == Naming::declared) return true;
   entry.name = std::move(registered);
   entry.naming = naming;
   entry.module = registering;
+  entry.plugin_name = plugin;
+  entry.plugin_image = image;
   add_to(registering != nullptr ? registering->scope : registry().host, entry);
   registry().by_type_info.emplace(record.cpp_type, DynamicType{&entry, false});
   if (record.declaration != nullptr && record.declaration->extended_type != nullptr) {

@@ -87,7 +87,15 @@ void register_trampoline(const abi::TypeRecord& record, const std::type_info& tr
 
 /// The type that a stored name means: in the module, then in its dependencies, then in the host.
 /// With no module: in the host, then in the plugins that `load_plugin` gave. Null if there is none.
-const TypeEntry* find_stored(std::string_view name, const Module* module);
+///
+/// If the module is not the build that saved a closure, the stored schema helps to tell overloads
+/// apart.
+const TypeEntry* find_stored(std::string_view name, const Module* module,
+                             std::string_view schema = {});
+
+inline bool is_closure_name(std::string_view name) { return name.starts_with("closure "); }
+/// With the remedy. `in_plugin` says whether the closure was looked for in a build of its plugin.
+std::string explain_missing_closure(std::string_view name, bool in_plugin);
 
 /// When several modules declare a class through one header, each has an entry for it. This picks
 /// the one that stands for them all: the host's, or else that of the plugin which the others link.

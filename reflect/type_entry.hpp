@@ -43,6 +43,11 @@ class TypeEntry {
   abi::Naming naming = abi::Naming::unlisted;
   /// Null for a type that is linked into the process.
   const Module* module = nullptr;
+  /// For a type of a plugin that we did not load: the host links it, or has opened it itself.
+  std::string_view plugin_name;
+  const void* plugin_image = nullptr;
+  /// That plugin has been found to be linked.
+  mutable std::atomic<bool> is_linked = false;
   /// For a Python subclass: its native base, whose record it shares.
   const TypeEntry* guest_of = nullptr;
   /// Another C++ type in the same scope has this name.

@@ -37,12 +37,13 @@ from ironpickle._objects.layer import Layer
 from ironpickle._objects.references import Reference
 from ironpickle._workers.connection import Decoder, Encoder
 from ironpickle._workers.install import install, uninstall
+from ironpickle._workers.reload import reload as reload
 from ironpickle._workers.sharing import Shared, share
 
 __version__ = "0.1.0"
 CloudPickler = Pickler
 
-# `open` is left out, so that `import *` cannot hide the built-in one.
+# `open` and `reload` are left out, so that `import *` cannot hide the built-in or importlib's.
 __all__ = [
     "DEFAULT_PROTOCOL",
     "Archive",
@@ -90,5 +91,6 @@ __all__ = [
     "wrap",
 ]
 
-for _name in {*__all__, "load_ipython_extension", "open"} - {"CloudPickler", "DEFAULT_PROTOCOL"}:
+_unlisted = "load_ipython_extension", "open", "reload"
+for _name in {*__all__, *_unlisted} - {"CloudPickler", "DEFAULT_PROTOCOL"}:
     _stored_as(_name, __name__)(globals()[_name])

@@ -35,6 +35,7 @@ PYBIND11_MODULE(_native, module) {
   bind_archive(module);
   bind_dump(module);
   bind_load(module);
+  bind_reload(module);
   bind_bound_classes(module);
 
   become_guest();

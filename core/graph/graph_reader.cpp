@@ -126,16 +126,14 @@ const SchemaNode& GraphReader::schema_of(StoredType& stored, const TypeEntry* lo
 
 const TypeEntry& GraphReader::class_in_row(std::uint64_t index) {
   StoredType& stored = row(index);
-  if (stored.named == nullptr) stored.named = find_stored(stored.name, stored.module);
+  if (stored.named == nullptr)
+    stored.named = find_stored(stored.name, stored.module, stored.schema_bytes);
   if (stored.named != nullptr) {
     require_unambiguous(*stored.named);
     return *stored.named;
   }
-  if (stored.name.starts_with("closure ")) {
-    throw SchemaError("the " + quote(stored.name) +
-                      " belongs to another build. Load it in the build that saved it, "
-                      "or define it in a plugin, which travels with it.");
-  }
+  if (is_closure_name(stored.name))
+    throw SchemaError(explain_missing_closure(stored.name, stored.module != nullptr));
   throw SchemaError("the type " + quote(stored.name) +
                     (stored.module != nullptr
                          ? " is not in the plugin " + quote(stored.module->name)

@@ -235,6 +235,8 @@ void GraphWriter::write_shared(const abi::TypeRecord& record, const void* pointe
       Object object{nullptr, found.type, found.extended};
       record.pointer->get(pointer, &object.owner);
       const std::uint64_t before = identities_.size();
+      if (record.kind == Kind::weak && is_external(pointee.address))
+        weak_externals.push_back(externals->size());
       write_kept(object, found.row, sole);
       if (record.kind == Kind::weak && identities_.size() != before) notes().followed_weak = true;
     }();
@@ -256,7 +258,7 @@ void GraphWriter::write_shared(const abi::TypeRecord& record, const void* pointe
 }
 
 std::uint64_t GraphWriter::write_kept(const Object& object, std::uint64_t row, bool sole) {
-  if (externals != nullptr) {
+  if (is_external(object.owner.get())) {
     externals->push_back(object);
     varint(PointerTag{Form::external, externals->size() - 1}.encode());
     return externals->size() - 1;
@@ -359,7 +361,7 @@ GraphWriter::Resolved GraphWriter::resolve(const abi::TypeRecord& record, abi::P
                   explain_not_a(*found.type->record, target) +
                       ". Declare that base with IRONPICKLE_TYPE, and name it in base<...>().");
   }
-  const bool written_here = externals == nullptr || record.kind == Kind::unique;
+  const bool written_here = !is_external(pointee.address) || record.kind == Kind::unique;
   const Resolved resolved{
       pointee.dynamic_type, record.parts[0], found.type,
       written_here ? row_of_object(*found.type, found.extended, pointee.address) : 0,

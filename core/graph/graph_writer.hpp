@@ -21,6 +21,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "core/graph/cereal_pointers.hpp"
@@ -60,6 +61,10 @@ class GraphWriter : public Output {
   ObjectObserver* observer = nullptr;
   /// If set, shared objects are not written: they are appended here, and referred to by position.
   std::vector<Object>* externals = nullptr;
+  /// The positions there that weak pointers have added.
+  std::vector<std::size_t> weak_externals;
+  /// If set too, only the objects at these addresses are externals.
+  const std::unordered_set<const void*>* only_external = nullptr;
   /// If set, weak pointers and functions are written as null.
   bool only_members = false;
 
@@ -113,6 +118,9 @@ class GraphWriter : public Output {
   void write_pointer(const abi::TypeRecord& record, const void* pointer);
   /// Weak pointers to different objects stay different, so that they can be a map's keys.
   void write_expired(const void* weak_pointer);
+  bool is_external(const void* address) const {
+    return externals != nullptr && (only_external == nullptr || only_external->contains(address));
+  }
   bool is_unknown_member(const abi::TypeRecord& record, const void* pointer) const;
   void write_shared(const abi::TypeRecord& record, const void* pointer, abi::Pointee pointee,
                     bool sole);

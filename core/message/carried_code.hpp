@@ -22,6 +22,10 @@ struct CarriedCode {
 /// valid for the life of the process.
 std::vector<std::string_view> package_of(const Module& module);
 
+/// For a type that is in no module, so that a message has only its name. Throws SaveError if it is
+/// from a plugin that the host has opened with its own `dlopen`, which no receiver would have.
+void require_linked(const TypeEntry& type);
+
 /// For an error: one line for each plugin that the options do not trust. Empty if they trust all.
 std::string untrusted_among(std::span<const CarriedCode> code, const LoadOptions& options);
 

@@ -1,9 +1,12 @@
 // An Encoder and its Decoder each keep the type table and the code table, and a message holds only
 // the rows that are new. Rows are only ever appended, so a message that arrives twice, or after
 // later ones, still loads.
+//
+// An Encoder for replies also knows which plugins the peer has sent, and leaves their bytes out.
 #include "ironpickle/core/connection.hpp"
 
 #include <deque>
+#include <mutex>
 #include <random>
 
 #include "core/message/message.hpp"
@@ -30,7 +33,32 @@ std::uint64_t new_identity() {
 
 }  // namespace
 
+/// The plugins that the other end is known to have. A Decoder shares this with an Encoder.
+class PeerPlugins {
+ public:
+  void add(const internal::Module* module) {
+    const std::lock_guard lock(mutex_);
+    modules_.push_back(module);
+  }
+  void clear() {
+    const std::lock_guard lock(mutex_);
+    modules_.clear();
+  }
+  void copy_to(std::vector<const internal::Module*>& modules) {
+    const std::lock_guard lock(mutex_);
+    modules = modules_;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<const internal::Module*> modules_;
+};
+
 struct Encoder::State {
+  explicit State(std::shared_ptr<PeerPlugins> peer) : peer(std::move(peer)) {}
+
+  /// Null unless it is for replies.
+  std::shared_ptr<PeerPlugins> peer;
   std::uint64_t identity = new_identity();
   internal::MessageWriter message;
 
@@ -39,7 +67,8 @@ struct Encoder::State {
   static void write(std::unique_ptr<State>& state, const abi::TypeRecord& record, const void* value,
                     Send send) {
     internal::require_whole(record, value);
-    if (!state || state->message.graph.types.size() > most_rows) state = std::make_unique<State>();
+    if (!state || state->message.graph.types.size() > most_rows)
+      state = std::make_unique<State>(state ? state->peer : nullptr);
     internal::MessageWriter& message = state->message;
     const auto forget = [](internal::MessageWriter* sent) {
       sent->graph.forget_objects();
@@ -48,6 +77,7 @@ struct Encoder::State {
     const std::unique_ptr<internal::MessageWriter, decltype(forget)> at_the_end(&message);
     message.container.restart();
     message.graph.write_root(record, value);
+    if (state->peer) state->peer->copy_to(message.received);
     message.seal({.connection = &state->identity});
     send(message.container);
     message.mark_tables_sent();
@@ -59,7 +89,11 @@ Encoder::Encoder(Encoder&&) noexcept = default;
 Encoder& Encoder::operator=(Encoder&&) noexcept = default;
 Encoder::~Encoder() = default;
 
-void Encoder::reset() { state_.reset(); }
+void Encoder::reset() {
+  if (!state_) return;
+  if (state_->peer) state_->peer->clear();
+  state_ = std::make_unique<State>(state_->peer);
+}
 
 Bytes Encoder::dump_value(const abi::TypeRecord& record, const void* value) {
   Bytes bytes;
@@ -73,6 +107,7 @@ void Encoder::dump_to_port(const abi::TypeRecord& record, const void* value, abi
 
 struct Decoder::State {
   LoadOptions options;
+  std::shared_ptr<PeerPlugins> peer = std::make_shared<PeerPlugins>();
   std::uint64_t identity = 0;
   std::vector<const internal::Module*> modules{};
   internal::TypeTable types{};
@@ -99,16 +134,23 @@ struct Decoder::State {
     std::memcpy(&theirs, in.take(sizeof(theirs)).data(), sizeof(theirs));
     const std::uint64_t first_row = in.varint();
     const std::uint64_t first_module = in.varint();
-    if (theirs != identity && first_row == 0 && first_module == 0) *this = {options, theirs};
+    if (theirs != identity && first_row == 0 && first_module == 0) {
+      peer->clear();  // It may be another process now.
+      *this = {options, peer, theirs};
+    }
     if (theirs != identity || first_row > types.size() || first_module > modules.size()) {
       throw LoadError(
           "this message needs types that this Decoder lacks: one before it was lost or is late, or "
           "the receiver has restarted. Call reset() on the Encoder, and send the value again.");
     }
     if (!container.section(Section::code).empty()) {
-      const auto added = admit(internal::code_in(container), options);
-      for (std::size_t i = modules.size() - first_module; i < added.size(); ++i)
+      const auto code = internal::code_in(container);
+      const auto added = admit(code, options);
+      for (std::size_t i = modules.size() - first_module; i < added.size(); ++i) {
         modules.push_back(added[i]);
+        // With `prefer_local_plugins` it may be a build that the peer lacks.
+        if (added[i]->digest == code[i].digest) peer->add(added[i]);
+      }
     }
     const std::string_view rows = internal::as_text(container.section(Section::types));
     if (!rows.empty()) add_rows(rows, types.size() - first_row);
@@ -125,6 +167,9 @@ struct Decoder::State {
     types.insert(types.end(), added.begin() + static_cast<std::ptrdiff_t>(known), added.end());
   }
 };
+
+Encoder::Encoder(const Decoder& incoming)
+    : state_(std::make_unique<State>(Decoder::State::of(incoming.state_).peer)) {}
 
 Decoder::Decoder(const LoadOptions& options)
     : state_(std::make_unique<State>(State{internal::upgraded(options)})) {}

@@ -46,6 +46,12 @@ void MessageWriter::write_tables(Carry code) {
 }
 
 void MessageWriter::seal(const Contents& contents) {
+  for (std::size_t row = rows_sent_; row != graph.types.size(); ++row) {
+    const UsedType& used = graph.types[row];
+    // Python opens its extension modules with dlopen too, and sees to their travel itself.
+    if (used.type->plugin_image != nullptr && used.named && graph.observer == nullptr)
+      require_linked(*used.type);
+  }
   write_tables(Carry::inside);
   std::vector<StoragePart> storages;
   if (!graph.tensors.empty()) {

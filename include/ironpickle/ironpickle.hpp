@@ -19,6 +19,7 @@
 #include "ironpickle/core/tensor.hpp"
 #include "ironpickle/core/user_data.hpp"
 #include "ironpickle/plugins/plugin.hpp"
+#include "ironpickle/plugins/reload.hpp"
 #include "ironpickle/reflect/declare.hpp"
 #include "ironpickle/reflect/error.hpp"
 #include "ironpickle/reflect/type.hpp"

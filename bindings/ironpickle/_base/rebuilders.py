@@ -53,6 +53,8 @@ class Loading:
     # What the outer pickle's persistent ids gave, and the definitions that a connection has.
     persistent: Sequence[object] = ()
     known: Mapping[int, object] = types.MappingProxyType({})
+    # A `Decoder` collects here the digests of the plugins that the other end has.
+    plugins: set[str] | None = None
     # The prelude sets it: see `_messages/late_keys.py`.
     has_late_keys = False
     # Whether the modules that the process has stay, in place of the versions that are carried.

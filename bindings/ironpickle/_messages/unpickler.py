@@ -126,6 +126,8 @@ def load_container(
         # The prelude. In a worker it may also call `install`.
         _Unpickler(section).run(loading, needed)
         finder.renew_main()
+        if loading.plugins is not None:
+            loading.plugins.update(native.plugins())
         native.load_native(tuple(storages), loading.prefer_local_plugins, installation.zero_copy)
         kind = _LateUnpickler if loading.has_late_keys else _InnerUnpickler
         unpickler = kind(section, buffers=own_buffers)

@@ -83,7 +83,8 @@ class _Pickle:
         if not (self.added or session.needs_container()):
             return b"".join([header, *writer.as_bare_parts(session)])
         carried = session.manifest.carried()
-        session.manifest.leave_out(frozenset(delivered))
+        returning = [one for one in carried if one.digest in self._ledger.theirs]
+        session.manifest.leave_out(frozenset([*delivered, *returning]))
         section = writer.python_section(session)
         data = session.native.finish(section, False, header + envelope.prefix(5), envelope.SUFFIX)
         delivered.update(carried)
@@ -124,10 +125,19 @@ os.register_at_fork(after_in_child=_free_ends)
 
 
 class Encoder(_End):
-    """The sending end of one connection. A definition that has changed is sent again."""
+    """The sending end of one connection. A definition that has changed is sent again.
 
-    def __init__(self) -> None:
-        self._ledger = Ledger()
+    For replies, `incoming` is the `Decoder` that loads what the same peer sends. The plugins that
+    the peer's `Encoder` has sent then do not go back to it.
+    """
+
+    def __init__(self, incoming: "Decoder | None" = None) -> None:
+        if incoming is not None and not isinstance(incoming, Decoder):
+            raise TypeError(
+                f"expected the connection's Decoder, and got a {type(incoming).__name__}."
+            )
+        self._theirs = set[str]() if incoming is None else incoming._plugins
+        self._ledger = Ledger(theirs=self._theirs)
 
     def dumps(self, obj: Any) -> bytes:
         """Like `ironpickle.dumps`. Only the connection's `Decoder` can load the result."""
@@ -141,7 +151,7 @@ class Encoder(_End):
                 self._is_busy = True
                 ledger = self._ledger
                 if ledger.count > _MOST_DEFINITIONS or len(ledger.groups) > _MOST_DEFINITIONS:
-                    ledger = self._ledger = Ledger()
+                    ledger = self._ledger = Ledger(theirs=self._theirs)
                 bundle = ledger.bundles.get((obj,)) if issubclass(type(obj), type) else None
                 is_simple = bundle and not bundle.part.has_weak_references
                 if bundle and is_simple and bundle.is_unchanged() and ledger.has_same_modules():
@@ -153,11 +163,12 @@ class Encoder(_End):
     def reset(self) -> None:
         """Starts again: the next message needs none before it, and any decoder follows."""
         with self._lock:
-            self._ledger = Ledger()
+            self._theirs.clear()
+            self._ledger = Ledger(theirs=self._theirs)
 
     def _after_fork(self) -> None:
         if self._is_busy:
-            self._ledger = Ledger()
+            self._ledger = Ledger(theirs=self._theirs)
         super()._after_fork()
 
 
@@ -246,6 +257,7 @@ class Decoder(_End):
         self._position = b"", 0
         self._known: dict[int, object] = {}
         self._slots: dict[bytes, _Slot] = {}
+        self._plugins: set[str] = set()
         self._changes = 0
         self._withdrawals = finder.withdrawals
         # For each list of slots that a message has named: their snapshots, joined.
@@ -292,6 +304,8 @@ class Decoder(_End):
                     self._snapshots, self._answers = {}, {}
                     if generation == 0:
                         self._known, self._slots = {}, {}
+                        self._plugins.clear()  # The other end may be another process now.
+                    loading.plugins = self._plugins
                 obj = self._decode(memoryview(view), kind, number, loading)
                 # With all its code known, a class comes in a bare pickle, which is not settled.
                 updates.settle(loading.updates)

@@ -83,6 +83,8 @@ class Ledger:
     # By the classes that a value refers to. All their groups are those above.
     bundles: dict[Classes, Bundle] = dataclasses.field(default_factory=dict)
     delivered: set[Entry] = dataclasses.field(default_factory=set)
+    # The digests of the plugins that the other end has sent here. Its `Decoder` keeps them.
+    theirs: set[str] = dataclasses.field(default_factory=set)
     # The digests of the modules that travel with the classes' pickles, and why they do.
     modules: dict[str, str] = dataclasses.field(default_factory=dict)
     chosen: object = dataclasses.field(default_factory=lambda: choices.chosen)

@@ -13,5 +13,6 @@ void bind_key_cycles(pybind11::module_& module);
 void bind_introspection(pybind11::module_& module);
 void bind_fingerprint(pybind11::module_& module);
 void bind_dump(pybind11::module_& module);
+void bind_reload(pybind11::module_& module);
 
 }  // namespace ironpickle::python

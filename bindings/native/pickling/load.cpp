@@ -46,6 +46,13 @@ class Load {
     return py::memoryview::from_memory(static_cast<const void*>(pickle.data()), std::ssize(pickle));
   }
 
+  /// The digest of each plugin that it names.
+  std::vector<std::string_view> plugins() const {
+    std::vector<std::string_view> digests;
+    for (const CarriedCode& code : code_in(*container_)) digests.push_back(code.digest);
+    return digests;
+  }
+
   void load_native(const py::tuple& buffers, bool prefer_local_plugins, bool zero_copy) {
     Storages external;
     for (const py::handle buffer : buffers) external.push_back(storage_of_buffer(buffer));
@@ -137,6 +144,7 @@ void bind_load(py::module_& module) {
                   })
       .def("has_pickle", &Load::has_pickle)
       .def("python_section", &Load::python_section)
+      .def("plugins", &Load::plugins)
       .def("load_native", &Load::load_native)
       .def("value", &Load::value)
       .def("shell", &Load::shell)

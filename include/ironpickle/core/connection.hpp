@@ -7,10 +7,16 @@
 
 namespace ironpickle {
 
+class Decoder;
+
 /// One thread at a time may use it.
 class IRONPICKLE_API Encoder {
  public:
   Encoder();
+  /// For replies. `incoming` loads what the same peer sends, and the plugins that the peer's
+  /// Encoder has sent do not go back to it. Another thread may use `incoming`, and either may go
+  /// first.
+  explicit Encoder(const Decoder& incoming);
   Encoder(Encoder&& other) noexcept;
   Encoder& operator=(Encoder&& other) noexcept;
   ~Encoder();
@@ -66,6 +72,7 @@ class IRONPICKLE_API Decoder {
   }
 
  private:
+  friend class Encoder;
   struct State;
   void load_value(const abi::TypeRecord& record, std::span<const std::byte> message,
                   abi::Receiver receiver);

@@ -191,7 +191,9 @@ def test_a_stock_unpickler_finds_every_imported_name():
 
 @pytest.mark.parametrize("pickler", [pickle, cloudpickle, ip], ids=lambda one: one.__name__)
 def test_no_public_name_is_stored_by_a_private_module(pickler):
-    public = [getattr(ip, name) for name in (*ip.__all__, "load_ipython_extension", "open")]
+    public = [
+        getattr(ip, name) for name in (*ip.__all__, "load_ipython_extension", "open", "reload")
+    ]
     public = [one for one in public if callable(one)]
     assert {one.__module__ for one in public} == {"ironpickle"}
     methods = [

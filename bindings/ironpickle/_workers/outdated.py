@@ -1,0 +1,97 @@
+"""For `reload`: finds the objects in a value that lead to an earlier build of a plugin.
+
+Python's references are those that its collector sees, and C++'s are found by `_native.Reload`. A
+path can cross between the two many times, so each side tells the other what moves until neither
+learns more. Modules, globals and ordinary classes are not part of a value, and are not searched.
+"""
+
+import collections
+import gc
+import types
+import weakref
+from collections.abc import Iterable
+from typing import Any
+
+import numpy
+
+from ironpickle import _native
+from ironpickle._objects import classes, subclasses
+
+SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes})
+_NOT_SEARCHED = types.ModuleType, types.FrameType, types.TracebackType, types.CodeType
+
+
+class Survey:
+    """Objects are known by their ids, since they need not be hashable."""
+
+    def __init__(self, root: object, native: _native.Reload) -> None:
+        self._native = native
+        self.seen: dict[int, object] = {id(root): root}
+        self.moving: set[int] = set()
+        # The native objects, without the views of fields.
+        self.halves: list[object] = []
+        # For each weak reference or proxy that moves: its target.
+        self.targets: dict[int, object] = {}
+        self._holders: dict[int, list[int]] = collections.defaultdict(list)
+
+        outdated, waiting = [], [root]
+        while waiting:
+            obj = waiting.pop()
+            if self._is_outdated(obj):
+                outdated.append(id(obj))
+            if obj is not root and type(obj) is dict and "__builtins__" in obj:
+                continue
+            for held in self._held_by(obj):
+                if type(held) not in SCALARS:
+                    self._holders[id(held)].append(id(obj))
+                    if id(held) not in self.seen:
+                        self.seen[id(held)] = held
+                        waiting.append(held)
+
+        self._spread(outdated)
+        while more := self._exchange():
+            self._spread(more)
+
+    def _is_outdated(self, obj: Any) -> bool:
+        """By itself, whatever it holds."""
+        if type(obj) is classes.Namespace:
+            plugin = obj.__plugin__
+            return plugin is not None and self._native.current(plugin) != plugin
+        if issubclass(type(obj), type):
+            obj = getattr(obj, "__native_type__", None)
+        return type(obj) is _native.Type and self._native.is_outdated(obj)
+
+    def _held_by(self, obj: Any) -> Iterable[object]:
+        kind = type(obj)
+        if issubclass(kind, type):
+            is_copied = subclasses.is_subclass(obj) and self._is_outdated(obj)
+            return [*obj.__bases__, *vars(obj).values()] if is_copied else ()
+        if kind is types.FunctionType:
+            return [*(obj.__closure__ or ()), obj.__defaults__, obj.__kwdefaults__, vars(obj)]
+        if issubclass(kind, _NOT_SEARCHED):
+            return ()
+        held = [kind, *gc.get_referents(obj)]
+        if issubclass(kind, numpy.ndarray) and obj.dtype == object:
+            held += numpy.asarray(obj).flat
+        elif _native.is_native(obj) and _native.owns_native(obj) and not _native.viewed_field(obj):
+            self.halves.append(obj)
+            held += self._native.survey(obj)
+        return held
+
+    def _spread(self, waiting: list[int]) -> None:
+        while waiting:
+            if (key := waiting.pop()) not in self.moving:
+                self.moving.add(key)
+                waiting += self._holders.get(key, ())
+                for reference in weakref.getweakrefs(self.seen[key]):
+                    if id(reference) in self.seen:
+                        self.targets[id(reference)] = self.seen[key]
+                        waiting.append(id(reference))
+
+    def _exchange(self) -> list[int]:
+        """Returns the native objects that move for a reason that only C++ can see."""
+        for half in self.halves:
+            if id(half) in self.moving:
+                self._native.force(half)
+        moved = [id(half) for half in self.halves if self._native.moves(half)]
+        return [key for key in moved if key not in self.moving]
