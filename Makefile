@@ -31,7 +31,7 @@ endif
 
 BUILD_PACKAGES := g++ cmake ninja-build python3-dev python3-venv libboost-dev libboost-context-dev \
   libcereal-dev libdlpack-dev libsodium-dev libxxhash-dev libgtest-dev libgmock-dev
-TEST_PACKAGES := binutils clang git mount pkgconf util-linux
+TEST_PACKAGES := binutils clang git libeigen3-dev mount pkgconf util-linux
 TOOL_PACKAGES := gfortran libboost-python-dev swig
 BENCH_PACKAGES := libboost-serialization-dev libmsgpack-cxx-dev
 CPP_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.hpp')

@@ -28,6 +28,10 @@ class SchemaEncoder {
 
   void encode(const abi::TypeRecord& record) {
     if (record.kind == Kind::structure) return encode_structure(record);
+    if (record.kind == Kind::adapted) {
+      require_buildable(record.parts[0]());
+      return encode(record.parts[0]());
+    }
     if (as_stored_ && stand_in_of(record) != nullptr) return encode(record.stand_in());
     if (as_stored_ && rule_calls(record) != nullptr) bytes.push_back(static_cast<char>(rules_tag));
     bytes.push_back(static_cast<char>(record.kind));

@@ -30,7 +30,13 @@ struct Field {
 
   const char* name() const { return record->name; }
   const abi::TypeRecord& type() const { return record->type(); }
+  /// A property has no address, so this gives that of the class which declares it.
   void* locate(void* object) const { return record->locate(owner->locate(object)); }
+  bool is_property() const {
+    return type().kind == abi::Kind::adapted && type().conversion->property != nullptr;
+  }
+  /// The type of the values that can be assigned to it.
+  const abi::TypeRecord& value_type() const { return is_property() ? type().parts[0]() : type(); }
 };
 
 /// Entries live as long as the process. Once one is registered, only its atomics change.
@@ -91,6 +97,11 @@ TypeEntry& make_entry(const abi::TypeRecord& record);
 inline const TypeEntry& entry_of(const abi::TypeRecord& record) {
   const void* entry = std::atomic_ref(record.entry).load(std::memory_order_acquire);
   return entry != nullptr ? *static_cast<const TypeEntry*>(entry) : make_entry(record);
+}
+
+/// The type as which a value is stored, and which Python sees: for an adapted one, its form.
+inline const abi::TypeRecord& seen_as(const abi::TypeRecord& record) {
+  return record.kind == abi::Kind::adapted ? seen_as(record.parts[0]()) : record;
 }
 
 // The records of a plugin that was built against 0.1.0 end before these members.

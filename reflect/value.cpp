@@ -90,6 +90,12 @@ void require_buildable(const abi::TypeRecord& record) {
   if (memory_of(record, true).destroy != nullptr) {
     if (record.construct != nullptr || record.load_new != nullptr) return;
     if (record.kind == abi::Kind::structure && record.declaration->rebuild != nullptr) return;
+    if (record.kind == abi::Kind::adapted) {
+      if (record.conversion->make != nullptr) return;
+      throw SaveError("cannot save " + entry_of(record).label() +
+                      ", because no load could construct it. It has no default constructor, so "
+                      "its Adapter needs a `static T load(Form)`.");
+    }
     if (record.assemble != nullptr) {
       for (const abi::RecordOf part : record.parts) require_buildable(part());
       return;

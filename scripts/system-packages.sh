@@ -11,7 +11,7 @@ declare -A conda_name=(
   [binutils]=binutils [clang]=clangxx [cmake]=cmake [g++]=gxx [ninja-build]=ninja [pkgconf]=pkg-config
   [python3-dev]=python [python3-venv]=pip [libboost-dev]=libboost-devel [libboost-context-dev]=libboost-devel
   [libcereal-dev]=cereal [libdlpack-dev]=dlpack [libgmock-dev]=gmock [libgtest-dev]=gtest
-  [libsodium-dev]=libsodium [libxxhash-dev]=xxhash
+  [libeigen3-dev]=eigen [libsodium-dev]=libsodium [libxxhash-dev]=xxhash
 )
 
 program() { command -v "$1" >/dev/null || echo "the program $1"; }
@@ -26,6 +26,7 @@ lack_of() {
     g++) program g++ ;;
     iproute2) PATH=$PATH:/usr/sbin program ip ;;
     libboost-serialization-dev) header boost/serialization/version.hpp ;;
+    libeigen3-dev) pkg-config --exists eigen3 2>/dev/null || echo "Eigen's headers" ;;
     libmsgpack-cxx-dev) header msgpack.hpp ;;
     libopenmpi-dev) program mpicxx ;;
     ninja-build) program ninja ;;

@@ -6,6 +6,7 @@
 #include "core/graph/copy.hpp"
 #include "core/graph/evolution.hpp"
 #include "core/system/stack.hpp"
+#include "core/value/settle.hpp"
 #include "reflect/cast.hpp"
 #include "reflect/number.hpp"
 
@@ -40,6 +41,13 @@ void set_number(const Plain& plain, const abi::TypeRecord& record, void* value) 
                 record, value);
 }
 
+Value to_form(GraphReader& graph, const Plain& stored, const abi::TypeRecord& adapted) {
+  Value form = to_value(graph, stored, adapted.parts[0]());
+  if (!adapted.conversion->in_place) Settler().run(&form.record(), form.get());
+  charge_conversion(graph, adapted, form.get());
+  return form;
+}
+
 void set_fields(GraphReader& graph, const Plain& dict, const abi::TypeRecord& record, void* value) {
   bool is_related = dict.items.empty();
   for (const Field& field : entry_of(record).fields) {
@@ -49,9 +57,10 @@ void set_fields(GraphReader& graph, const Plain& dict, const abi::TypeRecord& re
     if (item == nullptr) continue;
     is_related = true;
     try {
-      void* member = field.locate(value);
-      assign(field.type(), member, to_value(graph, *item, field.type(), member).get(),
-             Settle::later);
+      const Value given = field.is_property()
+                              ? to_form(graph, *item, field.type())
+                              : to_value(graph, *item, field.type(), field.locate(value));
+      assign(field, value, given.get(), Settle::later);
     } catch (const Mismatch& mismatch) {
       throw Mismatch("in " + quote(field.name()) + ", " + mismatch.what());
     }
@@ -97,7 +106,8 @@ Value to_variant(GraphReader& graph, const Plain& stored, const abi::TypeRecord&
   for (const bool same_kind : {true, false}) {
     for (std::size_t index = 0; index != record.parts.size; ++index) {
       const abi::TypeRecord& part = record.parts[index]();
-      if (same_kind != ((part.kind == Kind::floating) == (stored.untyped().tag == Tag::real)))
+      if (same_kind !=
+          ((seen_as(part).kind == Kind::floating) == (stored.untyped().tag == Tag::real)))
         continue;
       std::vector<Value> alternative;
       try {
@@ -138,7 +148,9 @@ Value to_value(GraphReader& graph, const Plain& stored, const abi::TypeRecord& r
   const Plain& plain = stored.untyped();
   Value value;
   with_enough_stack([&] {
-    if (record.kind == Kind::variant) {
+    if (record.kind == Kind::adapted) {
+      value = from_form(record, to_form(graph, stored, record).get());
+    } else if (record.kind == Kind::variant) {
       value = to_variant(graph, stored, record);
     } else if (record.kind >= Kind::sequence && record.kind <= Kind::optional) {
       value = to_container(graph, stored, record, model);

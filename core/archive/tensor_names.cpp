@@ -3,6 +3,7 @@
 #include <set>
 #include <unordered_set>
 
+#include "core/system/checksum.hpp"
 #include "reflect/byte_string.hpp"
 
 namespace ironpickle::internal {
@@ -14,15 +15,39 @@ constexpr std::size_t most_repeated_bytes = std::size_t{1} << 20U;
 
 std::string numbered(std::size_t row) { return "#" + std::to_string(row); }
 
+/// A getter that copies gives the writer and the graph one tensor each, with the same values. This
+/// adds the graph's to `rows`.
+void match_copies(const MemberGraph& graph, const TensorTable& table, const NamedTensors& named,
+                  std::map<ViewKey, std::size_t>& rows) {
+  if (graph.copied_forms.empty()) return;
+  const auto contents = [](const Tensor& tensor) {
+    return std::pair(tensor.describe(), checksum(tensor.contiguous().view().extent));
+  };
+  std::set<ViewKey> copies;
+  for (const MemberGraph::CopiedForm& form : graph.copied_forms) {
+    for (const MemberGraph::Node* node : form.tensors) copies.insert(key_of(node->tensor));
+  }
+  const std::vector<Tensor> tensors = table.tensors();
+  std::map<ViewKey, std::size_t> others = rows;
+  for (const auto& [name, tensor] : named) others.erase(key_of(tensor));
+  std::multimap<std::pair<std::string, std::uint64_t>, std::size_t> by_contents;
+  for (const auto& [key, row] : others) by_contents.emplace(contents(tensors[row]), row);
+  for (const auto& [name, tensor] : named) {
+    if (copies.erase(key_of(tensor)) == 0) continue;
+    if (const auto match = by_contents.extract(contents(tensor)))
+      rows[key_of(tensor)] = match.mapped();
+  }
+}
+
 }  // namespace
 
 std::string write_names(MemberGraph& graph, MemberGraph::Node& root, const TensorTable& table) {
   if (table.empty()) return "";
   std::map<ViewKey, std::size_t> rows;
   std::set<std::size_t> unnamed;
-  const std::vector<Tensor> tensors = table.tensors();
-  for (std::size_t row = 0; row != tensors.size(); ++row) {
-    if (rows.emplace(key_of(tensors[row]), row).second) unnamed.insert(row);
+  const std::vector<ViewKey> origins = table.origins();
+  for (std::size_t row = 0; row != origins.size(); ++row) {
+    if (rows.emplace(origins[row], row).second) unnamed.insert(row);
   }
 
   std::string section;
@@ -35,6 +60,7 @@ std::string write_names(MemberGraph& graph, MemberGraph::Node& root, const Tenso
   std::optional<NamedTensors> named = graph.every_name(root, most_repeated_bytes, longest_path);
   if (!named) named = graph.shortest_names(root, longest_path);
   if (root.tensor) named->emplace_back("", root.tensor);
+  match_copies(graph, table, *named, rows);
   std::set<std::pair<std::string_view, std::size_t>> added;
   for (const auto& [name, tensor] : *named) {
     const auto found = rows.find(key_of(tensor));

@@ -1,8 +1,53 @@
 #include "core/graph/compose.hpp"
 
 #include "core/graph/evolution.hpp"
+#include "core/value/form.hpp"
 
 namespace ironpickle::internal {
+namespace {
+
+void convert(const abi::TypeRecord& adapted, void (*function)(void*, void*), void* target,
+             void* form) {
+  try {
+    function(target, form);
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::exception& error) {
+    std::string_view reason = error.what();
+    if (reason.ends_with('.')) reason.remove_suffix(1);
+    throw Mismatch(describe_conversion(adapted) + " refused the value: " + std::string(reason));
+  }
+}
+
+}  // namespace
+
+void write_form(const abi::TypeRecord& adapted, void* subject, void* form) {
+  if (adapted.conversion->write == nullptr)
+    throw Mismatch(describe_conversion(adapted) + " has no setter");
+  convert(adapted, adapted.conversion->write, subject, form);
+}
+
+void make_from_form(const abi::TypeRecord& adapted, void* memory, void* form) {
+  convert(adapted, adapted.conversion->make, memory, form);
+}
+
+Value from_form(const abi::TypeRecord& adapted, void* form) {
+  require_buildable(adapted);
+  if (adapted.conversion->make == nullptr) {
+    Value value = Value::blank(adapted);
+    write_form(adapted, value.get(), form);
+    return value;
+  }
+  Value value(adapted);
+  make_from_form(adapted, value.get(), form);
+  value.mark_constructed();
+  return value;
+}
+
+void assign(const Field& field, void* object, void* source, Settle settle) {
+  if (field.is_property()) return write_form(field.type(), field.locate(object), source);
+  assign(field.type(), field.locate(object), source, settle);
+}
 
 void assign(const abi::TypeRecord& record, void* existing, void* source, Settle settle) {
   record.move_into != nullptr ? record.move_into(existing, source)
@@ -44,3 +89,12 @@ Value compose(const abi::TypeRecord& record, std::size_t count, const std::vecto
 }
 
 }  // namespace ironpickle::internal
+
+namespace ironpickle::abi {
+
+void fail_capacity(const std::type_info& sequence, std::size_t count) {
+  throw internal::Mismatch("a " + internal::demangle(sequence) + " cannot hold " +
+                           std::to_string(count) + " elements");
+}
+
+}  // namespace ironpickle::abi

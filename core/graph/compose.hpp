@@ -4,12 +4,22 @@
 #include <vector>
 
 #include "core/graph/copy.hpp"
+#include "reflect/type_entry.hpp"
 
 namespace ironpickle::internal {
 
 /// Gives an existing value the contents of another, which it may move from.
 void assign(const abi::TypeRecord& record, void* existing, void* source,
             Settle settle = Settle::now);
+
+/// The same for a field of an object. `source` is of the field's `value_type`.
+void assign(const Field& field, void* object, void* source, Settle settle = Settle::now);
+
+// These three may move from the form, and throw Mismatch if the adapter or the setter refuses it.
+void write_form(const abi::TypeRecord& adapted, void* subject, void* form);
+void make_from_form(const abi::TypeRecord& adapted, void* memory, void* form);
+/// Not for a property, which is no value of its own.
+Value from_form(const abi::TypeRecord& adapted, void* form);
 
 /// A default-constructed value. But a container gets the comparator or the hash of `model`, if that
 /// is not null, so that it can replace the model.

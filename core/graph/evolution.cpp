@@ -4,9 +4,11 @@
 #include <optional>
 #include <sstream>
 
+#include "core/graph/compose.hpp"
 #include "core/graph/field_loader.hpp"
 #include "core/graph/long_double.hpp"
 #include "core/graph/stored_rules.hpp"
+#include "core/value/settle.hpp"
 #include "core/value/walk.hpp"
 #include "ironpickle/reflect/type.hpp"
 #include "reflect/calls.hpp"
@@ -62,7 +64,7 @@ std::size_t choose_alternative(const SchemaNode& stored, std::size_t stored_inde
   for (std::size_t i = 0; i != variant.parts.size; ++i) {
     if (!convertible(stored, variant.parts[i]())) continue;
     fitting.push_back(i);
-    if (stored.kind == variant.parts[i]().kind) same_kind.push_back(i);
+    if (stored.kind == seen_as(variant.parts[i]()).kind) same_kind.push_back(i);
     if (is_identical(i)) exact.push_back(i);
   }
   for (const auto* candidates : {&exact, &same_kind, &fitting}) {
@@ -191,6 +193,17 @@ void load_leaf(GraphReader& in, const SchemaNode& stored, const abi::TypeRecord&
   }
 }
 
+/// A form that is only a copy is gone by the end of the load, so it is settled now.
+Value load_form(GraphReader& in, const SchemaNode& stored, const abi::TypeRecord& adapted) {
+  const bool was_unsettled = std::exchange(in.unsettled, false);
+  Value form;
+  detail::nested(in, [&] { form = load_new(in, stored, adapted.parts[0]()); });
+  if (in.unsettled && !adapted.conversion->in_place) Settler().run(&form.record(), form.get());
+  in.unsettled |= was_unsettled;
+  charge_conversion(in, adapted, form.get());
+  return form;
+}
+
 /// Whether a value that exists already must be replaced, because its constructor takes its state.
 bool is_constructed_from_input(const abi::TypeRecord& record) {
   if (record.kind == Kind::cereal) return record.load == nullptr;
@@ -223,6 +236,8 @@ void store_exactly(Number number, const abi::TypeRecord& record, void* value) {
 
 void load_into(GraphReader& in, const SchemaNode& wrapped, const abi::TypeRecord& record,
                void* existing) {
+  if (record.kind == Kind::adapted)
+    return write_form(record, existing, load_form(in, wrapped, record).get());
   const SchemaNode& stored = unwrap(in, wrapped, record);
   if (has_fast_path(stored, record)) return record.load(in, existing);
   if (!convertible(stored, record)) throw mismatch_of(stored, record);
@@ -247,6 +262,10 @@ void load_into(GraphReader& in, const SchemaNode& wrapped, const abi::TypeRecord
 
 void build(GraphReader& in, const SchemaNode& wrapped, const abi::TypeRecord& record, void* memory,
            abi::Callback<> constructed, bool extended) {
+  if (record.kind == Kind::adapted && record.conversion->make != nullptr) {
+    make_from_form(record, memory, load_form(in, wrapped, record).get());
+    return constructed();
+  }
   if (record.construct != nullptr && !extended) {
     record.construct(memory);
     constructed();
@@ -268,6 +287,16 @@ void build(GraphReader& in, const SchemaNode& wrapped, const abi::TypeRecord& re
   } else {
     throw SchemaError("cannot construct a " + describe(record) +
                       ". Give it a default constructor, or declare construct_from(...).");
+  }
+}
+
+void charge_conversion(GraphReader& in, const abi::TypeRecord& adapted, void* form) {
+  if (adapted.conversion->memory_for != nullptr) {
+    detail::charge(in, adapted.conversion->memory_for(form), 1);
+  } else if (adapted.parts[0]().kind == Kind::tensor) {
+    // A tensor whose axes are expanded has far more elements than the input has bytes.
+    const Tensor& tensor = *static_cast<const Tensor*>(form);
+    if (tensor) detail::charge(in, tensor.size(), size_of(tensor.dtype()));
   }
 }
 

@@ -56,6 +56,9 @@ void load_into(GraphReader& in, const SchemaNode& wrapped, const abi::TypeRecord
 void build(GraphReader& in, const SchemaNode& wrapped, const abi::TypeRecord& record, void* memory,
            abi::Callback<> constructed, bool extended);
 
+/// Counts what an adapter may allocate for this form against the load's limit.
+void charge_conversion(GraphReader& in, const abi::TypeRecord& adapted, void* form);
+
 Value load_new(GraphReader& in, const SchemaNode& stored, const abi::TypeRecord& record);
 
 }  // namespace ironpickle::internal

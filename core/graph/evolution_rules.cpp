@@ -27,6 +27,7 @@ bool has_name(const abi::Declaration& declaration, const std::string& name) {
 }  // namespace
 
 bool convertible(const SchemaNode& stored, const abi::TypeRecord& record) {
+  if (record.kind == Kind::adapted) return convertible(stored, record.parts[0]());
   if (stored.kind == Kind::optional) {
     return convertible(*stored.parts[0],
                        record.kind == Kind::optional ? record.parts[0]() : record);

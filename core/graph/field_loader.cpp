@@ -109,7 +109,7 @@ void FieldLoader::build(void* memory, abi::Callback<> constructed, bool extended
     } else {
       as_field(old.name, [&] {
         arguments[static_cast<std::size_t>(step.parameter)] =
-            load_new(*in_, *old.type, step.field->type());
+            load_new(*in_, *old.type, step.field->value_type());
       });
       --missing;
     }

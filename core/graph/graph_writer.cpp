@@ -2,6 +2,7 @@
 
 #include "core/graph/pointer_tag.hpp"
 #include "core/system/stack.hpp"
+#include "core/value/form.hpp"
 #include "core/value/guest.hpp"
 #include "core/value/walk.hpp"
 #include "ironpickle/reflect/type.hpp"
@@ -118,7 +119,7 @@ void GraphWriter::forget_pass() {
   if (!cereal_pointers.empty()) cereal_pointers.clear();
   kept_.reset();
   islands_.clear();
-  keeping_ = inside_cereal_ = false;
+  keeping_ = inside_cereal_ = has_met_cereal_ = converting_ = false;
 }
 
 std::uint64_t GraphWriter::write_root(const Object& object) {
@@ -156,7 +157,9 @@ void GraphWriter::write(const abi::TypeRecord& record, const void* value) {
     write_pointer(record, value);
   } else if (record.kind == Kind::tensor) {
     const Tensor& tensor = *static_cast<const Tensor*>(value);
-    varint(tensor ? tensors.add(tensor, true) + 1 : 0);
+    varint(tensor ? add_tensor(tensor) + 1 : 0);
+  } else if (record.kind == Kind::adapted) {
+    write_adapted(record, value);
   } else if (record.kind == Kind::type) {
     const Type& type = *static_cast<const Type*>(value);
     varint(type ? add_class(type.entry()) + 1 : 0);
@@ -173,7 +176,7 @@ void GraphWriter::write_tagged(const abi::TypeRecord& record, const void* value)
 }
 
 void GraphWriter::write_cereal(const abi::TypeRecord& record, const void* value) {
-  keeping_ = true;
+  keeping_ = has_met_cereal_ = true;
   const bool nested_in_cereal = std::exchange(inside_cereal_, true);
   const std::size_t first_island = islands_.size();
   const std::size_t start = size();
@@ -189,6 +192,25 @@ void GraphWriter::write_cereal(const abi::TypeRecord& record, const void* value)
   islands_.resize(first_island);
   inside_cereal_ = nested_in_cereal;
   if (inside_cereal_ && count != 0) islands_.push_back((2 * start) + 1);
+}
+
+void GraphWriter::write_adapted(const abi::TypeRecord& record, const void* value) {
+  const LiveForm form(record, value);
+  keeping_ |= !record.has(abi::flag::pointer_free);
+  const std::size_t tensors_before = tensors.size();
+  const bool was_converting = std::exchange(converting_, true);
+  detail::nested(*this, [&] { write(*form.record, form.value.get()); });
+  converting_ = was_converting;
+  if (form.is_copy() && (tensors.size() != tensors_before || !record.has(abi::flag::pointer_free)))
+    keep() = form.value;
+}
+
+std::uint64_t GraphWriter::add_tensor(const Tensor& tensor) {
+  // Python may change the value before it is done with the message, and a cereal function may be
+  // saving one of its local variables.
+  const bool may_dangle = observer != nullptr || externals != nullptr || has_met_cereal_;
+  return converting_ && may_dangle && is_borrowed(tensor) ? tensors.add_copy(tensor)
+                                                          : tensors.add(tensor, true);
 }
 
 void GraphWriter::write_pointer(const abi::TypeRecord& record, const void* pointer) {
@@ -223,6 +245,7 @@ bool GraphWriter::is_unknown_member(const abi::TypeRecord& record, const void* p
 
 void GraphWriter::write_shared(const abi::TypeRecord& record, const void* pointer,
                                abi::Pointee pointee, bool sole) {
+  sole = sole && !converting_;  // A conversion may have made this owner of an older object.
   const Resolved& resolved = cached(record, pointee);
   // A weak pointer takes the slow path, which holds a reference to the object, because another
   // thread could drop its last owner during the save.

@@ -115,6 +115,8 @@ class GraphWriter : public Output {
   void write(const abi::TypeRecord& record, const void* value);
   void write_tagged(const abi::TypeRecord& record, const void* value);
   void write_cereal(const abi::TypeRecord& record, const void* value);
+  void write_adapted(const abi::TypeRecord& record, const void* value);
+  std::uint64_t add_tensor(const Tensor& tensor);
   void write_pointer(const abi::TypeRecord& record, const void* pointer);
   /// Weak pointers to different objects stay different, so that they can be a map's keys.
   void write_expired(const void* weak_pointer);
@@ -160,6 +162,9 @@ class GraphWriter : public Output {
   /// offset, plus 1 if it is a nested cereal value and not a definition.
   std::vector<std::uint64_t> islands_;
   bool inside_cereal_ = false;
+  bool has_met_cereal_ = false;
+  /// Inside the form of an adapted value or of a property.
+  bool converting_ = false;
 };
 
 }  // namespace ironpickle::internal

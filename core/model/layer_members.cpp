@@ -3,6 +3,7 @@
 #include <set>
 #include <unordered_set>
 
+#include "core/graph/compose.hpp"
 #include "core/graph/graph_writer.hpp"
 #include "core/model/state_dict.hpp"
 #include "core/tensor/tensor_view.hpp"
@@ -35,6 +36,21 @@ void require_fields(const Object& layer) {
   if (layer.type->record->kind == abi::Kind::structure) return;
   throw Error("the layer type " + layer.type->label() +
               " has cereal functions, which hide its fields. Declare them with IRONPICKLE_TYPE.");
+}
+
+/// A node's tensor, in a state that outlives the graph.
+Tensor as_parameter(const MemberGraph::Node& node) {
+  const bool is_lent = node.lender.record != nullptr && internal::is_borrowed(node.tensor);
+  if (!node.is_copy && !is_lent) return node.tensor;
+  const Tensor tensor = node.is_copy ? internal::clone_with_layout(node.tensor) : node.tensor;
+  internal::Storage storage = *tensor.view().storage;
+  if (node.is_copy) {
+    storage.writable = false;
+    storage.is_copy = true;
+  } else {
+    storage.lender = std::make_shared<internal::Lender>(node.lender);
+  }
+  return internal::on_storage(tensor, std::move(storage));
 }
 
 struct LayerGraph {
@@ -72,7 +88,7 @@ struct LayerGraph {
     std::set<internal::ViewKey> named;
     std::vector<std::string> paths;
     std::vector<const Object*> opaque;
-    for_each_node([&](const std::string& path, const MemberGraph::Node& node) {
+    for_each_node([&](const std::string& path, MemberGraph::Node& node) {
       if (is_layer(node.object)) require_fields(node.object);
       if (is_cereal(node.object)) {
         paths.push_back(path);
@@ -80,6 +96,7 @@ struct LayerGraph {
       }
       if (node.tensor) {
         named.insert(internal::key_of(node.tensor));
+        if (!writable_copies.contains(&node)) node.tensor = as_parameter(node);
         visitor(path, node.tensor);
       }
       return true;
@@ -118,10 +135,40 @@ struct LayerGraph {
     return false;
   }
 
+  StateDict state_dict();
+
+  /// The copies that the caller will hand back to their setters.
+  std::unordered_set<const MemberGraph::Node*> writable_copies;
   std::unordered_set<const MemberGraph::Node*> searched;
   MemberGraph graph;
   MemberGraph::Node* root;
 };
+
+StateDict LayerGraph::state_dict() {
+  constexpr std::size_t most_repeated_bytes = std::size_t{64} << 20U;
+  bool has_tensors = false;
+  const std::vector<std::string> opaque = for_each_tensor([&](auto&&...) { has_tensors = true; });
+  if (!has_tensors && !opaque.empty()) {
+    throw Error("this layer has no Tensor, so its state dict would be empty. Its field " +
+                internal::quote(opaque.front()) +
+                " has cereal functions, which hide any weights in it. " +
+                std::string(cereal_remedy));
+  }
+  auto named = graph.every_name(*root, most_repeated_bytes);
+  if (!named) {
+    throw Error(
+        "this layer shares its children along so many paths that their names would take over 64 "
+        "MiB. Use named_parameters, which gives each parameter one name.");
+  }
+  StateDict state;
+  for (auto& [name, tensor] : *named) {
+    if (!state.emplace(name, std::move(tensor)).second) {
+      throw Error("two parameters are named " + internal::quote(name) +
+                  ". Rename a field or a key.");
+    }
+  }
+  return state;
+}
 
 }  // namespace
 
@@ -147,37 +194,22 @@ std::vector<std::pair<std::string, std::shared_ptr<Layer>>> Layer::named_childre
   return children;
 }
 
-StateDict Layer::state_dict() const {
-  constexpr std::size_t most_repeated_bytes = std::size_t{64} << 20U;
-  LayerGraph members(*this);
-  bool has_tensors = false;
-  const std::vector<std::string> opaque =
-      members.for_each_tensor([&](auto&&...) { has_tensors = true; });
-  if (!has_tensors && !opaque.empty()) {
-    throw Error("this layer has no Tensor, so its state dict would be empty. Its field " +
-                internal::quote(opaque.front()) +
-                " has cereal functions, which hide any weights in it. " +
-                std::string(cereal_remedy));
-  }
-  auto named = members.graph.every_name(*members.root, most_repeated_bytes);
-  if (!named) {
-    throw Error(
-        "this layer shares its children along so many paths that their names would take over 64 "
-        "MiB. Use named_parameters, which gives each parameter one name.");
-  }
-  StateDict state;
-  for (auto& [name, tensor] : *named) {
-    if (!state.emplace(name, std::move(tensor)).second) {
-      throw Error("two parameters are named " + internal::quote(name) +
-                  ". Rename a field or a key.");
-    }
-  }
-  return state;
-}
+StateDict Layer::state_dict() const { return LayerGraph(*this).state_dict(); }
 
 void Layer::load_state_dict(
     const StateDict& state) {  // NOLINT(readability-make-member-function-const)
-  internal::assign_parameters(state_dict(), state);
+  LayerGraph members(*this);
+  members.for_each_node([](auto&&...) { return true; });
+  const std::vector<MemberGraph::CopiedForm>& copied = members.graph.copied_forms;
+  for (const MemberGraph::CopiedForm& one : copied)
+    members.writable_copies.insert(one.tensors.begin(), one.tensors.end());
+  for (const MemberGraph::CopiedForm& one : copied) {
+    if (one.adapted->conversion->write != nullptr) continue;
+    for (const MemberGraph::Node* tensor : one.tensors) members.writable_copies.erase(tensor);
+  }
+  internal::assign_parameters(members.state_dict(), state);
+  for (const MemberGraph::CopiedForm& one : copied)
+    internal::write_form(*one.adapted, one.subject, one.form);
 }
 
 }  // namespace ironpickle

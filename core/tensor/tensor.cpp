@@ -68,6 +68,22 @@ Tensor internal::uninitialised(const Tensor::Shape& shape, DType dtype) {
                       layout.strides);
 }
 
+Tensor internal::on_storage(const Tensor& tensor, Storage storage) {
+  auto view = std::make_shared<TensorView>(tensor.view());
+  view->storage = std::make_shared<Storage>(std::move(storage));
+  return Tensor(std::move(view));
+}
+
+Tensor internal::clone_with_layout(const Tensor& tensor) {
+  const TensorView& view = tensor.view();
+  if (view.size == 0 || view.extent.size() != view.size * size_of(view.dtype))
+    return tensor.clone();
+  const std::shared_ptr<Storage> storage = allocate_storages(std::array{view.extent.size()})[0];
+  std::memcpy(storage->data, view.extent.data(), view.extent.size());
+  return checked_view(storage, view.data - view.extent.data(), view.dtype, view.shape,
+                      view.strides);
+}
+
 Tensor Tensor::zeros(const Shape& shape, DType dtype) {
   Tensor tensor = uninitialised(shape, dtype);
   std::memset(tensor.data(), 0, tensor.view().extent.size());

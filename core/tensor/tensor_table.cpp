@@ -29,6 +29,18 @@ std::uint64_t TensorTable::add(const Tensor& tensor, bool needs_writing, bool al
   return uses_.size() - 1;
 }
 
+std::uint64_t TensorTable::add_copy(const Tensor& tensor) {
+  uses_.push_back({clone_with_layout(tensor), true, true, tensor});
+  return uses_.size() - 1;
+}
+
+std::vector<ViewKey> TensorTable::origins() const {
+  std::vector<ViewKey> all;
+  all.reserve(uses_.size());
+  for (const Use& use : uses_) all.push_back(key_of(use.origin ? use.origin : use.tensor));
+  return all;
+}
+
 std::uint64_t TensorTable::checksum_of(std::uint64_t row) const {
   Tensor tensor = uses_.at(row).tensor;
   if (has_gaps(tensor.view())) pack({&tensor, 1});

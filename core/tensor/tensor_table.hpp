@@ -37,12 +37,18 @@ class TensorTable {
   /// `alone` gets a storage of its own, whatever it overlaps.
   std::uint64_t add(const Tensor& tensor, bool needs_writing, bool alone = false);
 
+  /// Adds a copy of a tensor whose memory may not last as long as the table.
+  std::uint64_t add_copy(const Tensor& tensor);
+  /// Each row's view, as it was before any such copy.
+  std::vector<ViewKey> origins() const;
+
   /// A fast hash of the row's values as they are now, to notice a change.
   std::uint64_t checksum_of(std::uint64_t row) const;
 
   void require_writing(std::uint64_t index) { uses_[index].needs_writing = true; }
 
   void clear() { uses_.clear(); }
+  std::size_t size() const { return uses_.size(); }
   bool empty() const { return uses_.empty(); }
   std::vector<Tensor> tensors() const;
 
@@ -59,6 +65,8 @@ class TensorTable {
     Tensor tensor;
     bool needs_writing;
     bool alone;
+    /// What it is a copy of. Only its layout and its address may be read.
+    Tensor origin{};
   };
   std::vector<Use> uses_;
 };

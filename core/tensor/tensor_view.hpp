@@ -10,12 +10,18 @@
 
 namespace ironpickle::internal {
 
+struct Lender;
+
 struct Storage {
   std::byte* data = nullptr;
   std::size_t size = 0;
   std::shared_ptr<void> owner;
   /// A C++ field's storage is read-only only if the user has asked for zero-copy loads.
   bool writable = true;
+  /// For a layer's parameter that is read-only because its getter gives a copy.
+  bool is_copy = false;
+  /// For a layer's parameter on an adapted value's own memory, which `owner` does not keep.
+  std::shared_ptr<const Lender> lender{};
 };
 using Storages = std::vector<std::shared_ptr<Storage>>;
 
@@ -52,6 +58,17 @@ using ViewKey = std::tuple<void*, DType, Tensor::Shape, Tensor::Shape>;
 inline ViewKey key_of(const Tensor& tensor) {
   return {tensor.data(), tensor.dtype(), tensor.shape(), tensor.strides()};
 }
+
+/// Whether it is on memory that it does not keep alive, as the form of an adapted matrix is.
+inline bool is_borrowed(const Tensor& tensor) {
+  return tensor && tensor.view().storage->owner.use_count() == 0;
+}
+
+/// The same view of the same memory, through another description of its storage.
+Tensor on_storage(const Tensor& tensor, Storage storage);
+
+/// A copy with the same strides, unless it has gaps.
+Tensor clone_with_layout(const Tensor& tensor);
 
 std::span<const DType> all_dtypes();
 std::size_t alignment_of(DType dtype);

@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "core/system/stack.hpp"
 #include "core/value/walk.hpp"
 #include "reflect/cast.hpp"
 
@@ -17,6 +18,11 @@ bool may_hold_tensors(const abi::TypeRecord& record) {
          record.kind == Kind::cereal || record.pointer != nullptr ||
          std::any_of(record.parts.begin(), record.parts.end(),
                      [](abi::RecordOf part) { return may_hold_tensors(part()); });
+}
+
+const Object& holder_of(const MemberGraph::Node& node) {
+  const bool is_part = node.object.owner.use_count() == 0 && node.lender.holder.type != nullptr;
+  return is_part ? node.lender.holder : node.object;
 }
 
 }  // namespace
@@ -58,12 +64,20 @@ void MemberGraph::add_edges(Node& node, const std::string& name, const abi::Type
   if (record.kind == abi::Kind::tensor) {
     if (const Tensor& tensor = *static_cast<Tensor*>(value))
       node.members.push_back({name, &add(tensor)});
+  } else if (record.kind == abi::Kind::adapted) {
+    with_enough_stack([&] { add_form(node, name, record, value, depth); });
   } else if (record.pointer != nullptr) {
-    if (const Object object = pointee_of(record, value); object.owner.get() != nullptr)
-      node.members.push_back({name, &add(object)});
-  } else if (depth == deepest_inline || (depth != 0 && record.has(abi::flag::polymorphic)) ||
+    const Object object = pointee_of(record, value);
+    if (in_copy_ && record.kind == abi::Kind::unique && object.type != nullptr) {
+      with_enough_stack(
+          [&] { add_edges(node, name, *object.type->record, object.owner.get(), depth + 1); });
+    } else if (object.owner.get() != nullptr) {
+      add_inner(node, name, add(object));
+    }
+  } else if ((!in_copy_ &&
+              (depth >= deepest_inline || (depth != 0 && record.has(abi::flag::polymorphic)))) ||
              (depth != 0 && lists_cereal_values && record.kind == abi::Kind::cereal)) {
-    node.members.push_back({name, &add(record, value)});
+    add_inner(node, name, add(record, value));
   } else {
     for_each_part(record, value, [&](const Part& part) {
       const bool is_hooks =
@@ -72,6 +86,45 @@ void MemberGraph::add_edges(Node& node, const std::string& name, const abi::Type
         add_edges(node, join_names(name, part.name()), *part.record, part.value, depth + 1);
     });
   }
+}
+
+void MemberGraph::add_inner(Node& node, const std::string& name, Node& inner) {
+  inner.lender.holder = holder_of(node);
+  node.members.push_back({name, &inner});
+}
+
+void MemberGraph::add_form(Node& node, const std::string& name, const abi::TypeRecord& adapted,
+                           void* subject, int depth) {
+  const auto read_into = [&](Node& target) {
+    const LiveForm form(adapted, subject);
+    forms_.push_back(form.value);
+    const bool was_in_copy = std::exchange(in_copy_, in_copy_ || form.is_copy());
+    add_edges(target, name, *form.record, form.value.get(), depth + 1);
+    in_copy_ = was_in_copy;
+    return form;
+  };
+  const std::size_t first = node.members.size();
+  const LiveForm form = read_into(node);
+  if (!form.is_copy() || is_probing_ || node.members.size() == first) return;
+
+  // A tensor is on the subject's own memory if a second reading finds it at the same address.
+  Node again;
+  is_probing_ = true;
+  read_into(again);
+  is_probing_ = false;
+  CopiedForm copied{&adapted, subject, form.value.get(), {}};
+  for (std::size_t i = 0; first + i != node.members.size(); ++i) {
+    Node& found = *node.members[first + i].target;
+    if (!found.tensor || found.tensor.size() == 0) continue;
+    const Tensor* second = i < again.members.size() ? &again.members[i].target->tensor : nullptr;
+    if (second == nullptr || !*second || second->data() != found.tensor.data()) {
+      found.is_copy = true;
+      copied.tensors.push_back(&found);
+    } else {
+      found.lender = {&adapted, subject, holder_of(node)};
+    }
+  }
+  if (!copied.tensors.empty()) copied_forms.push_back(std::move(copied));
 }
 
 const std::vector<MemberGraph::Edge>& MemberGraph::members_of(Node& node) {

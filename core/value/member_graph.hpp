@@ -19,12 +19,20 @@
 #include <string>
 #include <vector>
 
+#include "core/value/form.hpp"
 #include "ironpickle/core/tensor.hpp"
 #include "reflect/value.hpp"
 
 namespace ironpickle::internal {
 
 using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
+
+/// An adapted value whose form is a tensor, and the object that has it by value or by unique_ptr.
+struct Lender {
+  const abi::TypeRecord* record = nullptr;
+  void* value = nullptr;
+  Object holder{};
+};
 
 std::string join_names(const std::string& outer, const std::string& inner);
 
@@ -43,11 +51,26 @@ class MemberGraph {
     Object object{};
     std::shared_ptr<void> guest_value{};
 
+    /// For a tensor that is an adapter's form. For an object that is part of another, only
+    /// `holder`.
+    Lender lender{};
+    /// For a tensor that a conversion has made for this graph. Writing to it changes nothing else.
+    bool is_copy = false;
+
     std::vector<Edge> members{};
     bool has_fields = false;
     bool has_guest_members = false;
     bool is_on_path = false;
   };
+
+  /// A form that holds such tensors, and what it was read from. Inner ones come first.
+  struct CopiedForm {
+    const abi::TypeRecord* adapted;
+    void* subject;
+    void* form;
+    std::vector<Node*> tensors;
+  };
+  std::vector<CopiedForm> copied_forms;
 
   /// Adds what the guest knows: a guest value's members, or those of an object's Python half.
   std::function<void(MemberGraph&, Node&)> add_guest_members;
@@ -81,10 +104,17 @@ class MemberGraph {
   void read_fields(Node& node);
   void add_edges(Node& node, const std::string& name, const abi::TypeRecord& record, void* value,
                  int depth);
+  void add_form(Node& node, const std::string& name, const abi::TypeRecord& adapted, void* subject,
+                int depth);
+  void add_inner(Node& node, const std::string& name, Node& inner);
   std::size_t survey(Node& root);
 
   std::deque<Node> nodes_;
   std::size_t nodes_read_ = 0;
+  std::vector<std::shared_ptr<void>> forms_;
+  /// Inside a form that is a copy, and inside the second reading of one.
+  bool in_copy_ = false;
+  bool is_probing_ = false;
   std::map<std::pair<const void*, const TypeEntry*>, Node*> by_identity_;
 };
 

@@ -35,6 +35,8 @@ class PartSearch {
   void enter(Located whole) {
     const abi::TypeRecord& record = *whole.record;
     if (record.kind == Kind::cereal) return report_hidden(whole, whole.value, record.size);
+    if (record.kind == Kind::adapted && record.conversion->property == nullptr)
+      return report_hidden(whole, whole.value, record.size);
     if (record.kind == Kind::string) {
       auto text = [&](std::size_t size, void* first) {
         report_hidden(whole, first, size * record.extent);
@@ -83,7 +85,8 @@ class PartSearch {
   /// For two values at one address. The first could also be the second, or begin with it.
   static bool lies_in(const abi::TypeRecord& part, const abi::TypeRecord& whole) {
     if (part.size != whole.size) return part.size < whole.size;
-    return part.kind == Kind::cereal ? !same_type(part, whole) : part.kind < Kind::array;
+    return part.kind == Kind::cereal || part.kind == Kind::adapted ? !same_type(part, whole)
+                                                                   : part.kind < Kind::array;
   }
 
   PartPath path_to_here(const Ancestor* last_base) const {

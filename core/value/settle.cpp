@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/system/stack.hpp"
+#include "core/value/form.hpp"
 #include "core/value/walk.hpp"
 #include "ironpickle/reflect/error.hpp"
 #include "reflect/cast.hpp"
@@ -32,13 +33,24 @@ void Settler::run(const abi::TypeRecord* root_record, void* root) {
 }
 
 void Settler::visit_object(void* object) {
-  if (const auto waiting = waiting_.extract(object)) visit(*waiting.mapped(), object);
+  const auto waiting = waiting_.extract(object);
+  if (!waiting) return;
+  const bool was_in_copy = std::exchange(in_copy_, false);
+  visit(*waiting.mapped(), object);
+  in_copy_ = was_in_copy;
 }
 
 void Settler::visit(const abi::TypeRecord& record, void* value) {
   if (record.kind == abi::Kind::weak || !may_hold_a_class(record)) return;
   with_enough_stack([&] {
-    if (record.pointer == nullptr) {
+    if (record.kind == abi::Kind::adapted) {
+      const bool is_copy = in_copy_ || !record.conversion->in_place;
+      if (is_copy && (waiting_.empty() || record.has(abi::flag::pointer_free))) return;
+      const LiveForm form(record, value);
+      const bool was_in_copy = std::exchange(in_copy_, is_copy);
+      visit(*form.record, form.value.get());
+      in_copy_ = was_in_copy;
+    } else if (record.pointer == nullptr) {
       for_each_part(record, value, [&](const Part& part) { visit(*part.record, part.value); });
     } else if (const Object object = pointee_of(record, value); record.kind != abi::Kind::unique) {
       visit_object(object.owner.get());
@@ -46,6 +58,7 @@ void Settler::visit(const abi::TypeRecord& record, void* value) {
       visit(*object.type->record, object.owner.get());
     }
   });
+  if (in_copy_) return;
   // In both passes: hooks may search a set, and may also change what its keys are ordered by.
   if (record.reorder != nullptr && !record.reorder(value)) {
     throw LoadError(

@@ -35,6 +35,8 @@ class Settler {
   std::vector<Key> objects_;
   std::unordered_map<void*, const abi::TypeRecord*> waiting_;
   Pass pass_ = Pass::reorder;
+  /// Inside a form that was settled as it loaded. Only the objects that it points to are left.
+  bool in_copy_ = false;
 };
 
 }  // namespace ironpickle::internal

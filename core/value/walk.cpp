@@ -1,9 +1,12 @@
 #include "core/value/walk.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <unordered_set>
 
 #include "core/system/stack.hpp"
+#include "core/value/form.hpp"
+#include "ironpickle/reflect/error.hpp"
 #include "reflect/cast.hpp"
 #include "reflect/number.hpp"
 
@@ -24,7 +27,12 @@ class PathFinder {
     if (record.has(abi::flag::pointer_free)) return false;
     bool found = false;
     with_enough_stack([&] {
-      found = record.pointer != nullptr ? follow(record, value) : search_parts(record, value);
+      if (record.kind == Kind::adapted) {
+        const LiveForm& form = forms_.emplace_back(record, value);
+        found = search(*form.record, form.value.get());
+      } else {
+        found = record.pointer != nullptr ? follow(record, value) : search_parts(record, value);
+      }
     });
     return found;
   }
@@ -50,7 +58,18 @@ class PathFinder {
 
   const void* wanted_;
   std::unordered_set<const void*> seen_;
+  std::deque<LiveForm> forms_;
 };
+
+/// Null if it is a copy, or if a getter throws. Those who ask are cleaning up, and cannot report
+/// it.
+void* form_in_place(const abi::TypeRecord& adapted, void* subject) try {
+  if (!adapted.conversion->in_place) return nullptr;
+  const LiveForm form(adapted, subject);
+  return form.is_copy() ? nullptr : form.value.get();
+} catch (const Error&) {
+  return nullptr;
+}
 
 }  // namespace
 
@@ -111,6 +130,9 @@ void for_each_link(const abi::TypeRecord& record, void* value,
       if (object.type != nullptr) for_each_link(*object.type->record, object.owner.get(), visitor);
     } else if (record.pointer != nullptr) {
       visitor(record, value);
+    } else if (record.kind == Kind::adapted) {
+      if (void* form = form_in_place(record, value))
+        for_each_link(record.parts[0](), form, visitor);
     } else {
       for_each_part(record, value,
                     [&](const Part& part) { for_each_link(*part.record, part.value, visitor); });

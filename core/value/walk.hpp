@@ -24,11 +24,12 @@ struct Part {
   std::string name() const;
 };
 
-/// Fields, elements, keys and values. It does not follow pointers.
+/// Fields, elements, keys and values. It does not follow pointers, or enter an adapted value.
 void for_each_part(const abi::TypeRecord& record, void* value,
                    const std::function<void(const Part&)>& visitor);
 
 /// The shared and weak pointers and functions at any depth in a value, also behind its unique ones.
+/// Each is the value's own, so none comes from a form that is a copy.
 void for_each_link(const abi::TypeRecord& record, void* value,
                    const std::function<void(const abi::TypeRecord&, void*)>& visitor);
 

@@ -20,6 +20,7 @@
 #include "ironpickle/core/user_data.hpp"
 #include "ironpickle/plugins/plugin.hpp"
 #include "ironpickle/plugins/reload.hpp"
+#include "ironpickle/reflect/adapter.hpp"
 #include "ironpickle/reflect/declare.hpp"
 #include "ironpickle/reflect/error.hpp"
 #include "ironpickle/reflect/type.hpp"

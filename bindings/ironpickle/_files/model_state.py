@@ -36,7 +36,7 @@ def load_into(
     model: Any, is_chosen: Callable[[str], bool], load: Callable[[dict[str, object]], None]
 ) -> None:
     """`load` writes into those of the tensors that are chosen."""
-    state = _state_of(model)
+    state = _state_to_fill(model)
     tensors = _tensors_in(state, True)
     chosen = {name: one for name, one in tensors.items() if is_chosen(name)}
     copies = [] if type(model) is dict else _copies_among(chosen, model)
@@ -52,7 +52,7 @@ def load_into(
     _load(load, tensors, chosen)
     loaded = _checksums(tensors, copies)
     loader(state)
-    now = _checksums(_tensors_in(_state_of(model), True), copies)
+    now = _checksums(_tensors_in(_state_to_fill(model), True), copies)
     if wrong := [name for name in copies if now.get(name) != loaded[name]]:
         raise SchemaError(
             f"cannot load into this {type(model).__name__}: after its own load_state_dict, "
@@ -80,7 +80,7 @@ def _copies_among(tensors: Mapping[str, object], model: Any) -> list[str]:
     try:
         for name, byte in before.items():
             places[name][0] = byte ^ 1
-        again = _tensors_in(_state_of(model), True)
+        again = _tensors_in(_state_to_fill(model), True)
         return [
             name
             for name in tensors
@@ -114,6 +114,19 @@ def _state_of(model: Any) -> Mapping[str, Any]:
             f"expected a dict of tensors or a state_dict(), and got {type(model).__name__}."
         )
     return state if isinstance(state, dict) else dict(state)
+
+
+def _state_to_fill(model: Any) -> Mapping[str, Any]:
+    """A layer gives a read-only copy of a matrix that it cannot lend, and can load it again."""
+    state = _state_of(model)
+    if not _native.is_native(model):
+        return state
+    return {name: one.copy() if _is_native_copy(one) else one for name, one in state.items()}
+
+
+def _is_native_copy(tensor: object) -> bool:
+    base = tensor.base if isinstance(tensor, numpy.ndarray) else None
+    return isinstance(base, _native.Storage) and base.is_copy
 
 
 def _tensors_in(state: Mapping[str, Any], in_place: bool) -> dict[str, object]:

@@ -38,11 +38,11 @@ py::object forward(py::handle self, py::handle input) {
 }
 
 template <class Named>
-py::list named_arrays(const Named& tensors) {
+py::list named_arrays(py::handle self, const Named& tensors) {
   py::list pairs;
   for (const auto& [name, tensor] : tensors)
-    pairs.append(
-        py::make_tuple(to_python(detail::record_of<std::string>(), &name), to_array(tensor)));
+    pairs.append(py::make_tuple(to_python(detail::record_of<std::string>(), &name),
+                                lend_parameter(*half_of(self), tensor)));
   return pairs;
 }
 
@@ -87,11 +87,11 @@ void bind_layer(py::module_& module) {
   module.def("named_children", named_children);
   module.def("named_parameters", [](py::handle self) {
     const RunningCall running;
-    return named_arrays(layer_of(self, false)->named_parameters());
+    return named_arrays(self, layer_of(self, false)->named_parameters());
   });
   module.def("state_dict", [](py::handle self) {
     const RunningCall running;
-    return py::dict(named_arrays(layer_of(self, false)->state_dict()));
+    return py::dict(named_arrays(self, layer_of(self, false)->state_dict()));
   });
   module.def("load_state_dict", [](py::handle self, py::handle state) {
     const RunningCall running;

@@ -11,6 +11,7 @@
 #include "bindings/native/objects/open_loads.hpp"
 #include "bindings/native/objects/running_calls.hpp"
 #include "bindings/native/values/convert.hpp"
+#include "core/graph/evolution.hpp"
 #include "core/value/walk.hpp"
 #include "ironpickle/reflect/type.hpp"
 #include "reflect/cast.hpp"
@@ -55,6 +56,9 @@ py::object get_field(Half& half, const Field& field) {
                                                         : nullptr;
   if (held != nullptr && is_class(*held->record) && !is_bound(*held))
     return view_of(half, field, *held);
+  if (record.kind == Kind::adapted && !half.frozen && !field.record->is_const) {
+    if (py::object array = lend_value(half, record, address)) return array;
+  }
 
   return is_container(field) ? show_container(half, field)
                              : to_python(record, address, Copies::frozen);
@@ -113,17 +117,22 @@ void set_field(Half& half, const Field& field, py::handle value, Seen seen) {
   Value model;  // A copy, since the conversion runs Python code, which may move the field.
   if (rule_calls(field.type()) != nullptr)
     model = blank_like(field.type(), field.locate(native_of(half).owner.get()));
-  const Value converted = from_python(field.type(), value, false, model.get());
+  const Value converted = from_python(field.value_type(), value, false, model.get());
   std::optional<ExclusiveChange> changing;
   if (seen == Seen::by_anybody && !is_number(field.type())) changing.emplace(half);
   if (is_container(field)) finish_read(half, field);
+  if (field.is_property()) finish_reads();  // A setter may change any member.
   const Object object = mutable_native_of(half);
   const auto is_own_view = [&](const Half* view) {
     return view->self == value.ptr() && view->field == &field;
   };
   if (std::any_of(half.views.begin(), half.views.end(), is_own_view)) return;
   detach_views(half, field);
-  assign(field.type(), field.locate(object.owner.get()), converted.get());
+  try {
+    assign(field, object.owner.get(), converted.get());
+  } catch (const Mismatch& mismatch) {
+    throw py::value_error(std::string(mismatch.what()) + ".");
+  }
 }
 
 void bind_members(py::module_& module) {

@@ -173,6 +173,7 @@ std::optional<Tensor> from_dlpack(py::handle object, Misaligned misaligned) {
 py::object to_array(const Tensor& tensor) {
   if (!tensor) return py::none();
   const TensorView& view = tensor.view();
+  if (view.storage->lender) return to_array(clone_with_layout(tensor));
   Tensor::Shape byte_strides = view.strides;
   for (std::int64_t& stride : byte_strides)
     stride *= static_cast<std::int64_t>(size_of(view.dtype));

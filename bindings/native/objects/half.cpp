@@ -256,7 +256,8 @@ Object mutable_native_of(Half& half) {
 
 void require_assignable(Half& half, const Field& field) {
   if (field.record->is_const)
-    throw py::attribute_error("the C++ field '" + std::string(field.name()) + "' is const.");
+    throw py::attribute_error("the C++ field '" + std::string(field.name()) +
+                              (field.is_property() ? "' has no setter." : "' is const."));
   mutable_native_of(half);
 }
 

@@ -77,20 +77,6 @@ bool points_weakly_at(const abi::TypeRecord& holder, const abi::TypeRecord& targ
                      [&](abi::RecordOf part) { return points_weakly_at(part(), target); });
 }
 
-bool may_have_weak_owners(const TypeEntry& type) {
-  static auto& known = *new std::unordered_map<const TypeEntry*, std::pair<std::uint64_t, bool>>;
-  auto& [as_of, answer] = known[&type];
-  if (const std::uint64_t now = registrations(); as_of != now) {
-    answer = std::ranges::any_of(listed_types(), [&](const TypeEntry* holder) {
-      return std::ranges::any_of(holder->fields, [&](const Field& field) {
-        return points_weakly_at(field.type(), *type.record);
-      });
-    });
-    as_of = now;
-  }
-  return answer;
-}
-
 bool may_be_in_use(const Half& half) {
   if (half.parent) return may_be_in_use(*half_of(half.parent));
   return half.object.owner && (half.object.owner.use_count() > half.own_count ||
@@ -143,12 +129,28 @@ void wait_for_calls(const Half& half) {
 
 }  // namespace
 
+bool may_have_weak_owners(const TypeEntry& type) {
+  static auto& known = *new std::unordered_map<const TypeEntry*, std::pair<std::uint64_t, bool>>;
+  auto& [as_of, answer] = known[&type];
+  if (const std::uint64_t now = registrations(); as_of != now) {
+    answer = std::ranges::any_of(listed_types(), [&](const TypeEntry* holder) {
+      return std::ranges::any_of(holder->fields, [&](const Field& field) {
+        return points_weakly_at(field.type(), *type.record);
+      });
+    });
+    as_of = now;
+  }
+  return answer;
+}
+
 void finish_reads() {
   if (PyDict_GET_SIZE(upcalls().unread.ptr()) != 0) upcalls().finish_reads();
+  recall_loans();
 }
 
 RunningCall::RunningCall() {
   if (another_is_changing() || must_give_way()) wait_for_changes();
+  flush_loans();
   count_calls(1);
 }
 
@@ -168,6 +170,7 @@ void RunningCall::run(const std::function<void()>& work, const void* layer) cons
     own->postponed_error = error;
   };
   const std::unique_ptr<ThisThread, decltype(restore)> at_the_end(&thread, restore);
+  const LoanFrame frame;
   try {
     without_gil(std::cref(work));
   } catch (const std::exception&) {
@@ -208,7 +211,8 @@ CallFromCpp::CallFromCpp(const void* object)
       outer_error_(std::exchange(this_thread.postponed_error, nullptr)),
       outer_layer_(std::exchange(this_thread.layer, nullptr)),
       was_helper_(this_thread.is_helper),
-      pauses_(outer_layer_ == object) {
+      pauses_(outer_layer_ == object),
+      frame_(object) {
   this_thread.is_helper |= this_thread.calls + this_thread.paused_calls == 0;
   if (!pauses_) return;
   count_calls(-1);
@@ -229,6 +233,7 @@ CallFromCpp::~CallFromCpp() {
 ExclusiveChange::ExclusiveChange(Half& half) {
   const bool is_alone = all_threads.calls == this_thread.calls && !another_is_changing();
   if (this_thread.changes == 0 && !is_alone) wait_for_calls(half);
+  recalled_.emplace(std::array{&half});
   ++all_threads.changes;
   ++this_thread.changes;
 }

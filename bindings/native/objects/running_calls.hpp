@@ -13,13 +13,19 @@
 // pieces of code wait for each other. All the state here is guarded by the GIL.
 #pragma once
 
+#include <optional>
+
 #include "bindings/native/objects/half.hpp"
+#include "bindings/native/objects/loans.hpp"
 
 namespace ironpickle::python {
 
-/// Makes the copies that reads of container fields have put off: see `_objects/readings.py`. It
-/// must run whenever C++ code is about to.
+/// Makes the copies that reads of container fields have put off: see `_objects/readings.py`.
+/// It also recalls the loans. It must run whenever C++ code is about to.
 void finish_reads();
+
+/// Whether some class has a weak pointer to this type.
+bool may_have_weak_owners(const TypeEntry& type);
 
 /// While one exists, no other thread changes a field that this one may reach. It must come before
 /// any address inside an object is taken, as it may wait.
@@ -62,6 +68,7 @@ class CallFromCpp {
   const void* outer_layer_;
   bool was_helper_;
   bool pauses_;
+  LoanFrame frame_;
 };
 
 /// While one exists, no other thread uses the object. Throws Error if it has waited too long. The
@@ -72,6 +79,9 @@ class ExclusiveChange {
   ExclusiveChange(const ExclusiveChange&) = delete;
   ExclusiveChange& operator=(const ExclusiveChange&) = delete;
   ~ExclusiveChange();
+
+ private:
+  std::optional<LoansRecalled> recalled_;
 };
 
 }  // namespace ironpickle::python

@@ -13,6 +13,7 @@
 #include "bindings/native/interpreter/signals.hpp"
 #include "bindings/native/objects/bound_class.hpp"
 #include "bindings/native/objects/half.hpp"
+#include "bindings/native/objects/loans.hpp"
 #include "bindings/native/objects/python_members.hpp"
 #include "bindings/native/pickling/archive.hpp"
 #include "bindings/native/pickling/bind.hpp"
@@ -31,6 +32,7 @@ class Dump final : public ObjectObserver {
  public:
   /// `earlier` is the last pass over the same value for which `needs_another_pass` was true.
   Dump(bool names_tensors, const Dump* earlier) : names_tensors_(names_tensors) {
+    flush_loans();
     message_.graph.observer = this;
     if (earlier != nullptr) message_.graph.ownership = earlier->message_.graph.ownership;
   }

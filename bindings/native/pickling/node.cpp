@@ -12,6 +12,7 @@
 #include "bindings/native/interpreter/upcalls.hpp"
 #include "bindings/native/objects/bound_class.hpp"
 #include "bindings/native/objects/instance.hpp"
+#include "bindings/native/objects/loans.hpp"
 #include "bindings/native/pickling/bind.hpp"
 #include "core/message/message.hpp"
 #include "core/tensor/pattern.hpp"
@@ -81,6 +82,7 @@ Tensor import_view(py::handle exported) {
 /// What must load first, the object's own fields, and the objects and tensors that they refer to.
 py::tuple export_node(py::handle self, py::handle part) {
   const Object object = native_of(*half_of(self));
+  flush_loans();
   std::vector<Object> pointees;
   MessageWriter message;
   message.graph.externals = &pointees;
@@ -149,6 +151,7 @@ void fill_node(py::handle self, py::handle node) {
   if (half == nullptr)
     throw_corrupt("the state of a native object was given to a " + type_name(self));
   const Object object = mutable_native_of(*half);
+  const LoansRecalled recalled(std::array{half});
   NodeReader reader(node);
   reader.graph().read_root_into(*object.type->record, object.owner.get());
   reader.graph().finish();
@@ -190,6 +193,8 @@ void bind_nodes(py::module_& module) {
                                return reinterpret_cast<std::uintptr_t>(self.storage->data);
                              })
       .def_property_readonly("size", [](const StorageObject& self) { return self.storage->size; })
+      .def_property_readonly("is_copy",
+                             [](const StorageObject& self) { return self.storage->is_copy; })
       .def("__reduce_ex__",
            [](py::handle self, int protocol) { return upcalls().reduce_storage(self, protocol); })
       .def("__deepcopy__",

@@ -1,9 +1,11 @@
+#include "bindings/native/interpreter/arrays.hpp"
 #include "bindings/native/interpreter/errors.hpp"
 #include "bindings/native/objects/half.hpp"
 #include "bindings/native/values/convert.hpp"
 #include "bindings/native/values/scalars.hpp"
 #include "core/graph/copy.hpp"
 #include "core/graph/evolution.hpp"
+#include "core/value/form.hpp"
 #include "core/value/guest.hpp"
 #include "reflect/cast.hpp"
 #include "reflect/factory.hpp"
@@ -89,7 +91,7 @@ Value variant_from(const abi::TypeRecord& record, py::handle object, bool only_e
   for (const auto& [value, exact] :
        {std::pair{object, true}, {as_real, true}, {object, only_exact}}) {
     for (std::size_t index = 0; index != record.parts.size; ++index) {
-      const Kind kind = record.parts[index]().kind;
+      const Kind kind = seen_as(record.parts[index]()).kind;
       if (exact && kind == Kind::tensor && !is_numpy(object, "ndarray")) continue;
       std::vector<Value> alternative;
       try {
@@ -102,6 +104,46 @@ Value variant_from(const abi::TypeRecord& record, py::handle object, bool only_e
     }
   }
   throw_wrong_type(record, object);
+}
+
+/// The object as an array of the dtype that a blank of the adapted type has, or null. An array is
+/// cast only if no value can change. Python's own numbers convert as they do for a scalar.
+py::object in_usual_dtype(const abi::TypeRecord& adapted, py::handle object, const Tensor& given) {
+  if (adapted.construct == nullptr || !given) return {};
+  const Value blank = Value::blank(adapted);
+  const LiveForm form(adapted, blank.get());
+  const Tensor& usual = *static_cast<const Tensor*>(form.value.get());
+  if (!usual || usual.dtype() == given.dtype()) return {};
+
+  const py::module_ numpy = py::module_::import("numpy");
+  const py::object from = to_array(given);
+  const py::object to = to_array(Tensor::zeros({0}, usual.dtype())).attr("dtype");
+  if (py::hasattr(object, "dtype")) {
+    return numpy.attr("can_cast")(from.attr("dtype"), to).cast<bool>() ? from.attr("astype")(to)
+                                                                       : py::object();
+  }
+  const auto rank = [](const py::object& dtype) {
+    const auto kind = dtype.attr("kind").cast<char>();
+    return std::string_view("bifc").find(kind == 'u' ? 'i' : kind);
+  };
+  if (given.size() != 0 && rank(from.attr("dtype")) > rank(to)) return {};
+  const py::object cast = from.attr("astype")(to);
+  if (rank(to) <= 1 && !numpy.attr("array_equal")(cast, from).cast<bool>())
+    throw std::overflow_error("a value does not fit " + std::string(name_of(usual.dtype())) + ".");
+  return cast;
+}
+
+Value adapted_from(const abi::TypeRecord& record, py::handle object, bool exact) {
+  const Value form = from_python(record.parts[0](), object, exact);
+  const Tensor given =
+      form.record().kind == Kind::tensor ? *static_cast<Tensor*>(form.get()) : Tensor();
+  try {
+    return from_form(record, form.get());
+  } catch (const Mismatch& mismatch) {
+    const py::object cast = exact ? py::object() : in_usual_dtype(record, object, given);
+    if (!cast) throw py::value_error(std::string(mismatch.what()) + ".");
+    return adapted_from(record, cast, true);
+  }
 }
 
 Value container_from(const abi::TypeRecord& record, py::handle object, bool exact,
@@ -153,6 +195,7 @@ Value from_python(const abi::TypeRecord& record, py::handle object, bool exact, 
       throw_wrong_type(record, object, " C++ keeps a copy of it, which would have only the base.");
     return shallow_copy(record, source.owner.get());
   }
+  if (record.kind == Kind::adapted) return adapted_from(record, object, exact);
   if (record.kind == Kind::variant) return variant_from(record, object, exact);
   if (record.kind >= Kind::sequence && record.kind <= Kind::optional)
     return container_from(record, object, exact, model);

@@ -4,8 +4,10 @@
 #include "bindings/native/interpreter/errors.hpp"
 #include "bindings/native/interpreter/upcalls.hpp"
 #include "bindings/native/objects/half.hpp"
+#include "bindings/native/objects/loans.hpp"
 #include "bindings/native/values/convert.hpp"
 #include "core/graph/copy.hpp"
+#include "core/value/form.hpp"
 #include "core/value/guest.hpp"
 #include "core/value/walk.hpp"
 #include "ironpickle/reflect/type.hpp"
@@ -73,6 +75,34 @@ py::object copy_to_python(const TypeEntry& type, const void* value, Copies copie
   return copy;
 }
 
+/// Replaces each tensor in a form that is on its subject's memory with a copy.
+void copy_borrowed(const abi::TypeRecord& record, void* value, Copies copies) {
+  if (record.kind != Kind::tensor) {
+    for_each_part(record, value,
+                  [&](const Part& part) { copy_borrowed(*part.record, part.value, copies); });
+  } else if (Tensor& tensor = *static_cast<Tensor*>(value); is_borrowed(tensor)) {
+    tensor = clone_with_layout(tensor);
+    tensor.view().storage->writable = copies == Copies::plain;
+  }
+}
+
+py::object adapted_to_python(const abi::TypeRecord& record, const void* value, Copies copies) {
+  const LiveForm form(record, value);
+  if (!form.is_copy()) return to_python(*form.record, form.value.get(), copies);
+  const auto* tensor =
+      form.record->kind == Kind::tensor ? static_cast<Tensor*>(form.value.get()) : nullptr;
+  if (copies != Copies::plain && tensor != nullptr && *tensor && !is_borrowed(*tensor)) {
+    // If each reading makes a new tensor, a change to one would be lost.
+    const LiveForm again(record, value);
+    const Tensor& second = *static_cast<Tensor*>(again.value.get());
+    py::object array = to_array(*tensor);
+    if (!second || second.data() != tensor->data()) array.attr("setflags")(false);
+    return array;
+  }
+  copy_borrowed(*form.record, form.value.get(), copies);
+  return to_python(*form.record, form.value.get(), copies);
+}
+
 py::object pointer_to_python(const abi::TypeRecord& record, const void* pointer, Copies copies) {
   const Object object = pointee_of(record, pointer);
   if (object.owner.get() == nullptr) return py::none();
@@ -112,6 +142,7 @@ py::object object_to_python(const Object& object, Copies copies) {
 }
 
 Object copy_of(const TypeEntry& type, const void* value) {
+  flush_loans();
   return {shallow_copy(*type.record, value).share(), &type};
 }
 
@@ -152,6 +183,8 @@ py::object to_python(const abi::TypeRecord& record, const void* value, Copies co
       return copy_to_python(entry_of(record), value, copies);
     case Kind::tensor:
       return to_array(*static_cast<const Tensor*>(value));
+    case Kind::adapted:
+      return adapted_to_python(record, value, copies);
     case Kind::type: {
       const Type& type = *static_cast<const Type*>(value);
       return type ? upcalls().class_of(type) : py::none();

@@ -130,7 +130,7 @@ void route_save(Archive& archive, const T& value) {
     detail::CEREAL_SAVE_FUNCTION_NAME(archive, value);
   } else if constexpr (Ours<T>) {
     save_value(out, value);
-  } else if constexpr (DeclaredClass<T>) {
+  } else if constexpr (DeclaredClass<T> || Adapted<T>) {
     out.calls->tagged(out, record_of<T>(), std::addressof(value));
   } else if constexpr (DeclaredBase<T>) {
     route_save(archive, *value.base_ptr);
@@ -148,7 +148,7 @@ void route_load(Archive& archive, T& value) {
     detail::CEREAL_LOAD_FUNCTION_NAME(archive, value);
   } else if constexpr (Ours<T>) {
     load_value(in, value);
-  } else if constexpr (DeclaredClass<T>) {
+  } else if constexpr (DeclaredClass<T> || Adapted<T>) {
     in.calls->tagged(in, record_of<T>(), std::addressof(value));
   } else if constexpr (DeclaredBase<T>) {
     route_load(archive, *value.base_ptr);

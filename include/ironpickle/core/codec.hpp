@@ -4,6 +4,7 @@
 #pragma once
 
 #include <algorithm>
+#include <iterator>
 #include <limits>
 
 #include "ironpickle/core/cursor.hpp"
@@ -20,12 +21,26 @@ void load_value(abi::Reader& in, T& value);
 template <class Derived, class Base>
 concept VirtualBase = !requires(Base* base) { static_cast<Derived*>(base); };
 
+/// Whether a T is or contains an adapted value, other than inside a class or behind a pointer.
+template <class T>
+constexpr bool needs_conversion() {
+  if constexpr (Pointer<T> || KindIs<T, Kind::adapted>) {
+    return !Pointer<T>;
+  } else {
+    return []<class... P>(Pack<P...>) { return (needs_conversion<P>() || ...); }(PartsOf<T>{});
+  }
+}
+
 /// Whether a codec can be compiled for the class. One with `construct_from` or a virtual base has
-/// none, and the library walks its record instead.
+/// none, and the library walks its record instead. So it does if a conversion may refuse a value,
+/// as it can then name the field.
 template <class T>
 constexpr bool fields_compile() {
   using All = Items<T>;
   return !All::template has<Role::construct_from> &&
+         []<std::size_t... F>(std::index_sequence<F...>) {
+           return (!needs_conversion<MemberAt<T, F>>() && ...);
+         }(typename All::template With<Role::saved>{}) &&
          []<std::size_t... B>(std::index_sequence<B...>) {
            return ((!VirtualBase<T, typename All::template At<B>::Base> &&
                     fields_compile<typename All::template At<B>::Base>()) &&
@@ -39,7 +54,7 @@ constexpr bool save_compiles() {
     return fields_compile<T>();
   } else {
     return !KindIs<T, Kind::none, Kind::weak, Kind::unique, Kind::function, Kind::cereal,
-                   Kind::tensor, Kind::type>;
+                   Kind::tensor, Kind::type, Kind::adapted>;
   }
 }
 
@@ -59,9 +74,6 @@ constexpr bool load_compiles() {
     return save_compiles<T>();
   }
 }
-
-template <class T, std::size_t I>
-using MemberAt = Stored<typename Items<T>::template At<I>::Member>;
 
 template <bool PointerFree, std::size_t I, class T, class Visitor>
 [[gnu::always_inline]] inline void visit_field(T& object, Visitor visitor) {
@@ -102,7 +114,8 @@ template <class C, class Cursor, class Work>
 }
 
 template <class C>
-concept VerbatimBlock = verbatim<typename C::value_type>() && requires(C block) { block.data(); };
+concept VerbatimBlock = verbatim<typename C::value_type>() && requires(C block) { block.data(); } &&
+                        (!Adapted<C> || std::contiguous_iterator<typename C::iterator>);
 
 template <class C>
 void save_elements(abi::Writer& out, const C& container) {
@@ -122,20 +135,39 @@ void save_elements(abi::Writer& out, const C& container) {
   }
 }
 
+/// Somebody's sequence may have a capacity, and drop or refuse what is over it.
+template <class C, class Grow>
+void grow_sequence(C& container, std::size_t count, Grow grow) {
+  if constexpr (Adapted<C>) {
+    if constexpr (requires { container.max_size(); }) {
+      if (count > container.max_size()) abi::fail_capacity(typeid(C), count);
+    }
+    grow();
+    if (container.size() != count) abi::fail_capacity(typeid(C), count);
+  } else {
+    grow();
+  }
+}
+
+template <class C>
+void resize_sequence(C& container, std::size_t count) {
+  grow_sequence(container, count, [&] { container.resize(count); });
+}
+
 template <class C>
 void load_sequence(abi::Reader& in, C& container) {
   using Element = typename C::value_type;
   if constexpr (VerbatimBlock<C>) {
     const std::size_t count = read_count(in, sizeof(Element));
     const std::byte* from = take(in, count * sizeof(Element));
-    if constexpr (std::is_same_v<Element, char>) {
+    if constexpr (std::is_same_v<Element, char> && !Adapted<C>) {
       const auto* text = reinterpret_cast<const char*>(from);
       container = C(text, text + count, container.get_allocator());
     } else {
-      container.resize(count);
+      resize_sequence(container, count);
       copy_bytes(container.data(), from, count * sizeof(Element));
     }
-  } else if constexpr (std::is_class_v<Element> && pointer_free<C>() &&
+  } else if constexpr (std::is_class_v<Element> && pointer_free<C>() && !Adapted<C> &&
                        std::is_nothrow_move_constructible_v<Element> &&
                        requires { container.reserve(0); }) {
     // Each element is filled while it is still in the cache.
@@ -147,7 +179,12 @@ void load_sequence(abi::Reader& in, C& container) {
   } else {
     const std::size_t count = read_count(in);
     charge(in, count, sizeof(Element));
-    container = C(count, container.get_allocator());
+    if constexpr (Adapted<C>) {
+      container.clear();
+      resize_sequence(container, count);
+    } else {
+      container = C(count, container.get_allocator());
+    }
     over_elements<C>(in, [&] {
       for (auto&& element : container) {
         if constexpr (std::is_same_v<Element, bool>) {

@@ -92,7 +92,8 @@ constexpr auto forgotten_in() {
     constexpr bool has_all_fields = []<std::size_t... F>(std::index_sequence<F...>) {
       return (is_named_in<T>(std::get<F>(Items<B>::all).member) && ...);
     }(typename Items<B>::template With<Role::field>{});
-    if constexpr (has_all_fields && !Items<B>::template has<Role::after_load>) {
+    if constexpr (has_all_fields && !Items<B>::template has<Role::after_load> &&
+                  !Items<B>::template has<Role::property>) {
       return forgotten_among<T, B>(NamedBases<B>{});
     } else {
       return Pack<B>{};

@@ -72,6 +72,7 @@ enum class RuleForm : std::uint8_t { null, left_behind, stored };
 
 [[noreturn]] IRONPICKLE_API void fail_null_rule(const std::type_info& rule);
 [[noreturn]] IRONPICKLE_API void fail_other_order(const std::type_info& comparator);
+[[noreturn]] IRONPICKLE_API void fail_capacity(const std::type_info& sequence, std::size_t count);
 IRONPICKLE_API bool has_met_cycle(const Reader& in) noexcept;
 
 /// Throws the LoadError for an exception from a cereal function of this type.

@@ -26,6 +26,17 @@ struct CheckField {
                 "member once");
 };
 
+/// The compiler's note on this error shows what the getter returns, as `Value`.
+template <class Value, bool Storable, bool Writable>
+struct CheckProperty {
+  static_assert(Storable,
+                "ironpickle cannot save the Value that a property's getter returns. Return a type "
+                "that a field could have, such as std::string in place of a view");
+  static_assert(Writable,
+                "ironpickle cannot load a property that has no setter. Give it one, or name it in "
+                "construct_from(...)");
+};
+
 /// The compiler's note on this error shows the class, as `Type`, and its `Base`.
 template <class Type, class... Base>
 struct CheckBase {
@@ -55,8 +66,8 @@ struct DeclarationOf {
       return ((Pack<>{} | ... | find_member<N, typename Its::template At<B>::Base>()) | ... |
               std::conditional_t<std::string_view(std::get<F>(Its::all).name) ==
                                      only<Role::construct_from>.names[N],
-                                 Pack<MemberAt<Class, F>>, Pack<>>{});
-    }(typename Its::template With<Role::base>{}, typename Its::template With<Role::field>{});
+                                 Pack<ValueAt<Class, F>>, Pack<>>{});
+    }(typename Its::template With<Role::base>{}, typename Its::template With<Role::saved>{});
   }
 
   template <class... Member>
@@ -90,9 +101,22 @@ struct DeclarationOf {
   }
 
   template <std::size_t I>
+  static void* locate_property(void* object) {
+    constexpr bool writable = PropertyConversion<T, I>::has_setter || std::is_abstract_v<T> ||
+                              is_constructor_field(item<I>.name);
+    static_assert(sizeof(CheckProperty<ValueAt<T, I>, storable<ValueAt<T, I>>(), writable>) != 0);
+    return object;
+  }
+
+  template <std::size_t I>
   static constexpr abi::FieldRecord field() {
-    return {item<I>.name, list_of(item<I>.earlier_names), record_or_none<MemberAt<T, I>>(),
-            locate<I>, is_const<I>};
+    if constexpr (is_property<MemberAt<T, I>>) {
+      return {item<I>.name, list_of(item<I>.earlier_names), record_or_none<MemberAt<T, I>>(),
+              locate_property<I>, !PropertyConversion<T, I>::has_setter};
+    } else {
+      return {item<I>.name, list_of(item<I>.earlier_names), record_or_none<MemberAt<T, I>>(),
+              locate<I>, is_const<I>};
+    }
   }
 
   template <class B, class... Listed>
@@ -134,8 +158,8 @@ struct DeclarationOf {
   static constexpr auto bases = collect<abi::BaseRecord, Role::base>(
       [](auto i) { return base<typename All::template At<i()>::Base>(NamedBases<T>{}); });
   static constexpr auto fields =
-      collect<abi::FieldRecord, Role::field>([](auto i) { return field<i()>(); });
-  static constexpr auto edits = collect<const abi::EditCalls*, Role::field>(
+      collect<abi::FieldRecord, Role::saved>([](auto i) { return field<i()>(); });
+  static constexpr auto edits = collect<const abi::EditCalls*, Role::saved>(
       [](auto i) { return edit_calls_of<MemberAt<T, i()>>(); });
   static constexpr auto enumerators = collect<abi::Enumerator, Role::enumerator>(
       [](auto i) { return abi::Enumerator{item<i()>.name, enumerator_bits<T>(item<i()>.value)}; });

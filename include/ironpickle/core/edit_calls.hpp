@@ -177,7 +177,8 @@ template <class T, bool IsInside = false>
 constexpr const abi::EditCalls* edit_calls_of() {
   if constexpr (KindIs<T, Kind::optional, Kind::unique> && !IsInside) {
     return edit_calls_of<PartOf<T>, true>();
-  } else if constexpr (!KindIs<T, Kind::sequence, Kind::set, Kind::map> || !storable<T>()) {
+  } else if constexpr (!KindIs<T, Kind::sequence, Kind::set, Kind::map> || Adapted<T> ||
+                       !storable<T>()) {
     return nullptr;
   } else if constexpr ([]<class... P>(Pack<P...>) { return (movable<P>() && ...); }(PartsOf<T>{})) {
     return &EditCallsOf<T>::calls;

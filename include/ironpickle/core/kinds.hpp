@@ -26,6 +26,7 @@
 #include "ironpickle/core/function.hpp"
 #include "ironpickle/core/tensor.hpp"
 #include "ironpickle/reflect/access.hpp"
+#include "ironpickle/reflect/conversion.hpp"
 #include "ironpickle/reflect/items.hpp"
 #include "ironpickle/reflect/type.hpp"
 
@@ -60,6 +61,27 @@ struct Is {
   static constexpr Kind kind = K;
   using Parts = Pack<Stored<Part>...>;
 };
+
+/// The adapter comes last, so that including one never changes how a type is stored.
+template <class T>
+concept Adapted = std::is_class_v<T> &&
+                  (HasAdapterFunctions<T> || AdapterIs<T, AsSequence> || AdapterIs<T, AsSet> ||
+                   AdapterIs<T, AsMap> || AdapterIs<T, AsSharedPointer>) &&
+                  !Declared<T> && !CerealType<T>;
+
+/// An adapted container has its own kind, since its elements can be reached where they are.
+template <class T>
+auto adapted_as() {
+  if constexpr (AdapterIs<T, AsSequence>) {
+    return Is<Kind::sequence, typename T::value_type>{};
+  } else if constexpr (AdapterIs<T, AsSet>) {
+    return Is<Kind::set, typename T::key_type>{};
+  } else if constexpr (AdapterIs<T, AsMap>) {
+    return Is<Kind::map, typename T::key_type, typename T::mapped_type>{};
+  } else {
+    return Is<Kind::adapted, typename ConversionOf<T>::Form>{};
+  }
+}
 
 // One line for each type that we know. Classes derived from these do not match: they may have more.
 // clang-format off
@@ -106,6 +128,8 @@ template <class T> requires(!std::is_array_v<T>) struct Known<std::unique_ptr<T>
 template <class S> struct Known<Function<S>> : Is<Kind::function, abi::Callable> {};
 template <> struct Known<Tensor> : Is<Kind::tensor> {};
 template <> struct Known<Type> : Is<Kind::type> {};
+template <Adapted T> struct Known<T> : decltype(adapted_as<T>()) {};
+template <class T, std::size_t I> struct Known<Property<T, I>> : Is<Kind::adapted, typename PropertyConversion<T, I>::Form> {};
 // clang-format on
 
 template <class T>
@@ -135,6 +159,24 @@ std::tuple_element_t<I, std::tuple<T...>>* part_at(Pack<T...>);
 template <class T, std::size_t I = 0>
 using PartOf = std::remove_pointer_t<decltype(part_at<I>(PartsOf<T>{}))>;
 
+/// The type of the field or the property at position I of T's declaration.
+template <class T, std::size_t I, class Item = typename Items<T>::template At<I>>
+struct MemberType {
+  using type = Property<T, I>;
+  using Value = typename PropertyConversion<T, I>::Form;
+};
+template <class T, std::size_t I, class Item>
+  requires(Item::role == Role::field)
+struct MemberType<T, I, Item> {
+  using type = Stored<typename Item::Member>;
+  using Value = type;
+};
+template <class T, std::size_t I>
+using MemberAt = typename MemberType<T, I>::type;
+/// The same, but for a property the type that its getter returns.
+template <class T, std::size_t I>
+using ValueAt = typename MemberType<T, I>::Value;
+
 /// Whether T can be saved. A declared class answers for its own fields.
 template <class T>
 constexpr bool storable() {
@@ -162,6 +204,8 @@ constexpr bool has_blank() {
     return []<class... P>(Pack<P...>) {
       return ((has_blank<P>() && std::is_default_constructible_v<P>) && ...);
     }(PartsOf<T>{});
+  } else if constexpr (KindIs<T, Kind::adapted>) {
+    return !is_property<T> && std::is_default_constructible_v<T>;
   } else {
     return kind_of<T>() != Kind::none;
   }
@@ -184,10 +228,9 @@ constexpr bool holds_kind() {
     return []<std::size_t... B, std::size_t... F>(std::index_sequence<B...>,
                                                   std::index_sequence<F...>) {
       return (holds_kind<typename Items<T>::template At<B>::Base, Depth, K...>() || ...) ||
-             (holds_kind<Stored<typename Items<T>::template At<F>::Member>, Depth - 1, K...>() ||
-              ...);
+             (holds_kind<MemberAt<T, F>, Depth - 1, K...>() || ...);
     }(typename Items<T>::template With<Role::base>{},
-           typename Items<T>::template With<Role::field>{});
+           typename Items<T>::template With<Role::saved>{});
   }
 }
 
@@ -243,7 +286,7 @@ constexpr bool verbatim() {
 /// The container inside a stack or a queue; any other container itself.
 template <class C>
 auto& elements_of(C& container) {
-  if constexpr (requires { typename C::container_type; }) {
+  if constexpr (requires { typename C::container_type; } && !Adapted<std::remove_const_t<C>>) {
     struct Open : std::remove_const_t<C> {
       static auto& inside(C& adaptor) { return adaptor.*&Open::c; }
     };
@@ -253,8 +296,14 @@ auto& elements_of(C& container) {
   }
 }
 
+/// For a set or a map.
 template <class C>
-concept Heap = KindIs<C, Kind::sequence> && requires { typename C::value_compare; };
+concept UniqueKeys = requires {
+  typename C::insert_return_type;
+} || requires(C& keyed, typename C::value_type&& one) { keyed.emplace(std::move(one)).second; };
+
+template <class C>
+concept Heap = KindIs<C, Kind::sequence> && !Adapted<C> && requires { typename C::value_compare; };
 
 }  // namespace ironpickle::detail
 IRONPICKLE_END_LOCAL

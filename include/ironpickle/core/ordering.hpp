@@ -17,7 +17,8 @@ namespace ironpickle::detail {
 template <class C>
 concept Hashed = KindIs<C, Kind::set, Kind::map> && requires { typename C::hasher; };
 template <class C>
-concept Sorted = KindIs<C, Kind::set, Kind::map> && !Hashed<C>;
+concept Sorted =
+    KindIs<C, Kind::set, Kind::map> && !Hashed<C> && requires { typename C::key_compare; };
 
 template <Heap C>
 const auto& comparator_of(const C& queue) {

@@ -39,7 +39,7 @@ constexpr std::uint16_t flags_of() {
     if (std::is_same_v<typename T::clock, std::chrono::system_clock>)
       flags |= abi::flag::system_clock;
   } else if constexpr (KindIs<T, Kind::set, Kind::map>) {
-    if (!requires { typename T::insert_return_type; }) flags |= abi::flag::repeats;
+    if (!UniqueKeys<T>) flags |= abi::flag::repeats;
   }
   return static_cast<std::uint16_t>(flags);
 }
@@ -49,7 +49,8 @@ constexpr void add_lifetime(abi::TypeRecord& record) {
   if constexpr (has_blank<T>()) record.construct = construct_blank<T>;
   if constexpr (std::is_destructible_v<T>) {
     record.destroy = [](void* value) { std::destroy_at(static_cast<T*>(value)); };
-    if constexpr (KindIs<T, Kind::structure, Kind::cereal>) record.heap = &HeapCallsOf<T>::calls;
+    if constexpr (KindIs<T, Kind::structure, Kind::cereal> || Adapted<T>)
+      record.heap = &HeapCallsOf<T>::calls;
   }
   // A move may fall back on a copy, which may not compile for members that the declaration leaves
   // out. So a class without a noexcept move gets `move_into` only if a load needs it, which is when
@@ -105,6 +106,8 @@ constexpr void add_parts(abi::TypeRecord& record) {
     record.extent = T::period::num;
     record.denominator = T::period::den;
   }
+  if constexpr (KindIs<T, Kind::adapted>)
+    record.conversion = &ConversionCallsOf<ConversionOf<T>>::calls;
   if constexpr (Pointer<T>) record.pointer = &PointerCallsOf<T>::calls;
   if constexpr (KindIs<T, Kind::function>) {
     record.parts = list_of(FunctionRecords<T>::parts);
@@ -121,7 +124,7 @@ constexpr abi::TypeRecord make_record() {
     record.size = sizeof(T);
     record.alignment = alignof(T);
     if constexpr (!KindIs<T, Kind::none>) {
-      add_lifetime<T>(record);
+      if constexpr (!is_property<T>) add_lifetime<T>(record);
       add_codec<T>(record);
       add_parts<T>(record);
     }

@@ -91,15 +91,17 @@ bool fill_parts(void* address, std::size_t count, void* const* parts) {
     if (count != 0) require_rules(value);
     auto& elements = elements_of(value);
     elements.clear();
-    for (std::size_t i = 0; i != count; ++i) {
-      if constexpr (requires { value.push(moved<PartOf<T>>(parts[i])); }) {
-        value.push(moved<PartOf<T>>(parts[i]));
-      } else if constexpr (requires { elements.before_begin(); }) {
-        elements.push_front(moved<PartOf<T>>(parts[count - 1 - i]));
-      } else {
-        elements.push_back(moved<PartOf<T>>(parts[i]));
+    grow_sequence(value, count, [&] {
+      for (std::size_t i = 0; i != count; ++i) {
+        if constexpr (requires { value.push(moved<PartOf<T>>(parts[i])); }) {
+          value.push(moved<PartOf<T>>(parts[i]));
+        } else if constexpr (requires { elements.before_begin(); }) {
+          elements.push_front(moved<PartOf<T>>(parts[count - 1 - i]));
+        } else {
+          elements.push_back(moved<PartOf<T>>(parts[i]));
+        }
       }
-    }
+    });
   }
   return true;
 }
@@ -125,6 +127,21 @@ bool reorder_keys(void* address) {
   if constexpr (Heap<T>) {
     restore_heap(container);
     return true;
+  } else if constexpr (!requires { container.extract(container.begin()); }) {
+    // The keys are moved from, so nothing may compare them before they are gone.
+    std::deque<PartOf<T>> keys;
+    std::deque<PartOf<T, KindIs<T, Kind::map> ? 1 : 0>> values;
+    std::vector<void*> parts;
+    const std::size_t count = container.size();
+    for (auto& element : container) {
+      if constexpr (KindIs<T, Kind::map>) {
+        parts.push_back(&keys.emplace_back(std::move(stored(element.first))));
+        parts.push_back(&values.emplace_back(std::move(stored(element.second))));
+      } else {
+        parts.push_back(&keys.emplace_back(std::move(stored(element))));
+      }
+    }
+    return fill_parts<T>(address, count, parts.data());
   } else {
     std::vector<typename T::node_type> nodes;
     while (!container.empty()) nodes.push_back(container.extract(container.begin()));

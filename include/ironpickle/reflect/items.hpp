@@ -38,6 +38,30 @@ struct TransientItem {
   M Owner::* member;
 };
 
+template <std::size_t Count>
+constexpr Names<Count + 1> with_name(const Names<Count>& names, const char* another) {
+  Names<Count + 1> all{};
+  for (std::size_t i = 0; i != Count; ++i) all[i] = names[i];
+  all[Count] = another;
+  return all;
+}
+
+template <class Getter, class Setter, std::size_t EarlierCount = 0>
+struct PropertyItem {
+  static constexpr Role role = Role::property;
+
+  const char* name;
+  Getter getter;
+  Setter setter;
+  Names<EarlierCount> earlier_names{};
+
+  /// A name that it had, as a property or as a field, in data that must still load.
+  constexpr auto was(const char* earlier) const {
+    return PropertyItem<Getter, Setter, EarlierCount + 1>{name, getter, setter,
+                                                          with_name(earlier_names, earlier)};
+  }
+};
+
 template <class Owner, class M, std::size_t EarlierCount = 0>
 struct FieldItem {
   static constexpr Role role = Role::field;
@@ -50,10 +74,7 @@ struct FieldItem {
 
   /// A name that the field had in data that must still load.
   constexpr auto was(const char* earlier) const {
-    FieldItem<Owner, M, EarlierCount + 1> renamed{name, member};
-    for (std::size_t i = 0; i != EarlierCount; ++i) renamed.earlier_names[i] = earlier_names[i];
-    renamed.earlier_names[EarlierCount] = earlier;
-    return renamed;
+    return FieldItem<Owner, M, EarlierCount + 1>{name, member, with_name(earlier_names, earlier)};
   }
 };
 
@@ -79,6 +100,14 @@ struct IronpickleWords : CallWords {
   template <class Owner, class M>
   static constexpr FieldItem<Owner, M> field(const char* name, M Owner::* member) {
     return {name, member};
+  }
+
+  /// A field behind functions, which are members or take the object first. One that is named in
+  /// `construct_from` needs no setter.
+  template <class Getter, class Setter = std::nullptr_t>
+  static constexpr PropertyItem<Getter, Setter> property(const char* name, Getter getter,
+                                                         Setter setter = nullptr) {
+    return {name, getter, setter};
   }
 
   /// A base that is left out on purpose. A load leaves it as its constructor made it.
@@ -141,11 +170,16 @@ struct Items {
   template <std::size_t I>
   using At = std::tuple_element_t<I, Tuple>;
 
+  template <std::size_t I, Role R>
+  static constexpr bool plays =
+      At<I>::role == R ||
+      (R == Role::saved && (At<I>::role == Role::field || At<I>::role == Role::property));
+
   template <Role R, std::size_t... I>
   static constexpr auto find(std::index_sequence<I...> /*every*/) {
-    std::array<std::size_t, (std::size_t{At<I>::role == R} + ... + 0)> found{};
+    std::array<std::size_t, (std::size_t{plays<I, R>} + ... + 0)> found{};
     [[maybe_unused]] std::size_t count = 0;
-    ((At<I>::role == R ? void(found[count++] = I) : void()), ...);
+    ((plays<I, R> ? void(found[count++] = I) : void()), ...);
     return found;
   }
 

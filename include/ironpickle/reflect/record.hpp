@@ -82,6 +82,7 @@ enum class Kind : std::uint8_t {
   cereal = 23,  // saved by its own cereal functions
   tensor = 24,
   type = 25,
+  adapted = 26,  // the form. No schema has this tag: see conversion.hpp.
 };
 
 namespace flag {
@@ -233,6 +234,24 @@ struct RuleCalls {
   void (*construct_like)(void* memory, const void* model) = nullptr;
 };
 
+/// For an adapted type or a property: see conversion.hpp. A property's subject is its object.
+struct ConversionCalls {
+  std::uint32_t record_size = sizeof(ConversionCalls);
+  /// Whether `read` may give a part of the subject.
+  bool in_place = false;
+  /// Whether moving the subject leaves its memory on the heap where it is.
+  bool moves_memory = false;
+  /// Its name. Null for an adapter.
+  const char* property = nullptr;
+  /// The form. The pointer has an owner only if that is a copy.
+  std::shared_ptr<void> (*read)(void* subject) = nullptr;
+  /// These two may move from the form.
+  void (*write)(void* subject, void* form) = nullptr;
+  void (*make)(void* memory, void* form) = nullptr;
+  /// The bytes that they would allocate for it.
+  std::uint64_t (*memory_for)(void* form) = nullptr;
+};
+
 /// The whole object that a pointer points into.
 struct Pointee {
   void* address = nullptr;
@@ -293,6 +312,7 @@ struct TypeRecord {
   /// For an enum with cereal functions: the type that its codec stores in its place.
   RecordOf stand_in = nullptr;
   const RuleCalls* rules = nullptr;
+  const ConversionCalls* conversion = nullptr;
 
   constexpr bool has(std::uint16_t flag) const { return (flags & flag) != 0; }
 };

@@ -23,6 +23,9 @@ enum class Role : unsigned char {
   sealed,
   transient_base,
   transient_member,
+  property,
+  /// No item has this one. A search for it finds the fields and the properties.
+  saved,
 };
 
 template <std::size_t Count>

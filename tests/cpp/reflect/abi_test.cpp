@@ -55,6 +55,11 @@ TEST(Abi, RecordsThatMayGrowKeepTheirOffsets) {
       testing::ElementsAreArray({0,  4,   6,   8,   16,  24,  32,  48,  56,  64,  72,  80,
                                  88, 104, 112, 120, 128, 136, 144, 152, 160, 168, 176, 184}));
   EXPECT_THAT(offsets(&T::stand_in, &T::rules), ElementsAre(192, 200));
+  EXPECT_THAT(offsets(&T::conversion), ElementsAre(208));
+  using C = ConversionCalls;
+  EXPECT_THAT(offsets(&C::in_place, &C::moves_memory, &C::property, &C::read, &C::write, &C::make,
+                      &C::memory_for),
+              ElementsAre(4, 5, 8, 16, 24, 32, 40));
   using R = RuleCalls;
   EXPECT_THAT(offsets(&R::rules, &R::blank_is_null, &R::edit, &R::require, &R::load, &R::check,
                       &R::construct_like),

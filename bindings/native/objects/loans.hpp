@@ -1,0 +1,67 @@
+// Gives NumPy the memory of an adapted matrix, without a copy, and so that it never dangles.
+//
+// A Tensor shares the ownership of its memory. A matrix does not: it frees its buffer when it is
+// resized, and tells nobody. An array cannot be pointed elsewhere either. So the buffer is *lent*:
+//
+//   w = model.weight     # `w` is on the matrix's buffer. The loan is "joined".
+//   model.step()         # First the buffer moves to a spare matrix, and C++ gets a copy: "apart".
+//   w[0, 0]              # Afterwards the new values went to the buffer, and it went back.
+//
+// If C++ has changed the shape, or dropped the matrix, the buffer cannot go back. The loan ends,
+// and its arrays keep their values, read-only. A call that cannot reach the matrix costs nothing.
+//
+// Python code that C++ has called must not move a buffer, as its caller may be using it. So a loan
+// stays apart until all calls have ended, and values are copied each time that control crosses
+// over. A checksum tells whether Python has written to the array since the last copy.
+//
+// A matrix that has its elements inside itself, at a fixed place in its object, needs none of this.
+// Its array only keeps the object alive. All of this is guarded by the GIL.
+#pragma once
+
+#include <span>
+
+#include "bindings/native/objects/half.hpp"
+#include "ironpickle/core/tensor.hpp"
+
+namespace ironpickle::python {
+
+/// An array on the memory of an adapted value, or of a property, that lies in this object. Null if
+/// its form is no such tensor, or if the memory cannot be lent.
+py::object lend_value(Half& half, const abi::TypeRecord& adapted, void* subject);
+
+/// An array for one of a layer's parameters.
+py::object lend_parameter(Half& layer, const Tensor& parameter);
+
+/// Must run whenever C++ code is about to.
+void recall_loans();
+/// Gives C++ what Python has written to arrays that are apart. Must run before values are read.
+void flush_loans();
+
+/// While one exists, this thread is in C++ code, or in Python code that C++ has called.
+class LoanFrame {
+ public:
+  /// For a call into C++.
+  LoanFrame();
+  /// For a call of this object's Python half.
+  explicit LoanFrame(const void* object);
+  LoanFrame(const LoanFrame&) = delete;
+  LoanFrame& operator=(const LoanFrame&) = delete;
+  ~LoanFrame();
+
+ private:
+  bool was_in_cpp_;
+};
+
+/// While one exists, the fields of these objects may be replaced.
+class LoansRecalled {
+ public:
+  explicit LoansRecalled(std::span<Half* const> halves);
+  LoansRecalled(const LoansRecalled&) = delete;
+  LoansRecalled& operator=(const LoansRecalled&) = delete;
+  ~LoansRecalled();
+
+ private:
+  std::vector<const void*> objects_;
+};
+
+}  // namespace ironpickle::python
