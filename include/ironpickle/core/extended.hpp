@@ -109,19 +109,23 @@ struct Extended final : Overriding<T> {
   using Base::Base;
 };
 
+/// In a generic lambda, clang 14 would instantiate the last branch for every T.
+template <class T, class... Item>
+constexpr bool overrides_all(Pack<Item...> /*virtuals*/) {
+  if constexpr (sizeof...(Item) == 0 || std::is_final_v<T> ||
+                Items<T>::template has<Role::sealed>) {
+    return false;
+  } else if constexpr (!(CanOverride<T, Item> && ...)) {
+    return false;
+  } else {
+    return !std::is_abstract_v<Overriding<T>>;
+  }
+}
+
 /// Whether T has declared virtuals, all of them can be overridden, and no other is pure.
 template <class T>
 constexpr bool extensible() {
-  return []<class... Item>(Pack<Item...>) {
-    if constexpr (sizeof...(Item) == 0 || std::is_final_v<T> ||
-                  Items<T>::template has<Role::sealed>) {
-      return false;
-    } else if constexpr (!(CanOverride<T, Item> && ...)) {
-      return false;
-    } else {
-      return !std::is_abstract_v<Extended<T>>;
-    }
-  }(all_virtuals<T>());
+  return overrides_all<T>(all_virtuals<T>());
 }
 
 /// IRONPICKLE_FRIEND gives Extended<T> no access, so a private constructor cannot serve it.
