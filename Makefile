@@ -67,6 +67,7 @@ bench: frameworks $(VENV)/has-test
 	@scripts/system-packages.sh $(BENCH_PACKAGES)
 	cmake --build $(BUILD) --target native_benchmark graph_plugin layers
 	$(BIN)/python benchmarks/run.py $(BUILD) $(BENCH_FLAGS)
+	$(BIN)/python benchmarks/calls.py $(BENCH_FLAGS)
 
 compare: frameworks $(VENV)/has-test
 	@scripts/system-packages.sh $(TOOL_PACKAGES)

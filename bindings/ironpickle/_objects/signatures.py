@@ -53,7 +53,7 @@ def overloads_of(declared: Any) -> list[inspect.Signature]:
 
 
 def signature_of(declared: Any) -> inspect.Signature:
-    """One for all overloads. Where the others only leave out its last parameters, it is the first."""
+    """One for all overloads. It is the first, if the others only leave out its last parameters."""
     first, *others = overloads_of(declared)
     whole = list(first.parameters.values())
     shorter = [list(other.parameters.values()) for other in others]

@@ -71,6 +71,11 @@ TEST(Abi, RecordsThatMayGrowKeepTheirOffsets) {
                       &D::migrate, &D::extended_type, &D::native_forward),
               ElementsAre(0, 8, 16, 32, 48, 64, 80, 96, 112, 120, 128, 136, 144));
   EXPECT_THAT(offsets(&D::coverage, &D::edits), ElementsAre(152, 160));
+  EXPECT_THAT(offsets(&D::calls), ElementsAre(168));
+  using C = CallRecords;
+  EXPECT_THAT(offsets(&C::static_methods, &C::virtual_methods, &C::virtuals, &C::defaults,
+                      &C::extended, &C::extension_of),
+              ElementsAre(8, 24, 40, 56, 72, 80));
   EXPECT_THAT(offsets(&EditCalls::size, &EditCalls::visit_at, &EditCalls::splice,
                       &EditCalls::visit_key, &EditCalls::put, &EditCalls::erase_key),
               ElementsAre(8, 16, 24, 32, 40, 48));
@@ -118,6 +123,18 @@ TEST(Abi, FixedRecordsKeepTheirLayouts) {
                    sizeof(ConstructorRecord), sizeof(MethodRecord), sizeof(Pointee),
                    sizeof(Argument), sizeof(Callback<>), sizeof(Receiver)}),
       ElementsAre(48, 24, 16, 24, 24, 48, 16, 16, 16, 24));
+}
+
+TEST(Abi, TheRecordsOfCallsKeepTheirLayouts) {
+  using O = OverrideCall;
+  EXPECT_THAT(offsets(&O::object, &O::extension, &O::slot, &O::method, &O::arguments, &O::take,
+                      &O::is_noexcept, &O::result_is_writable),
+              ElementsAre(0, 8, 16, 24, 32, 40, 56, 57));
+  EXPECT_THAT(offsets(&Given::type, &Given::value, &Given::passing, &Given::copy),
+              ElementsAre(0, 8, 16, 24));
+  EXPECT_THAT((std::vector{sizeof(DefaultRecord), sizeof(VirtualRecord), sizeof(Extension),
+                           sizeof(OverrideSlot), sizeof(Given)}),
+              ElementsAre(16, 16, 16, 8, 32));
 }
 
 TEST(Abi, FilesAndConnectionsKeepTheirLayouts) {

@@ -70,7 +70,7 @@ def test_a_pure_virtual_must_be_overridden_and_has_no_super(rl):
     for cls in (rl.Env, Idle):
         with pytest.raises(TypeError, match="Override step"):
             cls()
-    with pytest.raises(NotImplementedError, match="rl.Env is abstract, so it has no step"):
+    with pytest.raises(NotImplementedError, match=r"rl\.Env is abstract, so it has no step"):
         rl.Runner(Lazy()).run(1)
 
 
@@ -129,7 +129,7 @@ def test_an_override_that_comes_or_goes_later_is_followed(rl, maze_class):
     assert env.twice() == 8
     del Mixin.size
     assert env.twice() == 6
-    with mock.patch.object(env, "size", lambda: 5):
+    with mock.patch.object(env, "size", return_value=5):
         assert (env.twice(), other.twice()) == (10, 6)
     assert env.twice() == 6
 
@@ -148,11 +148,11 @@ def test_a_virtual_with_no_override_runs_no_python(rl, maze_class):
 
 
 def test_what_cpp_would_not_see_is_refused(rl):
-    with pytest.raises(TypeError, match="cannot replace Env.twice.*IRONPICKLE_VIRTUALS"):
+    with pytest.raises(TypeError, match=r"cannot replace Env\.twice.*IRONPICKLE_VIRTUALS"):
         type("Bad", (rl.Walk,), {"twice": lambda self: 0})
     with pytest.raises(TypeError, match="would not see a new size"):
         rl.Walk().size = lambda: 0
-    with pytest.raises(TypeError, match="would not see a new Walk.size"):
+    with pytest.raises(TypeError, match=r"would not see a new Walk\.size"):
         rl.Walk.size = lambda self: 0
     with pytest.raises(TypeError, match="derives from both"):
         type("Both", (rl.Env, rl.Observer), {})
@@ -167,7 +167,7 @@ def test_containers_text_and_spans_that_are_passed_by_reference_change_both_ways
             view[1] = 2
 
     assert rl.fill(Filler()) == ([0, 1, 2], "acp", [1, 2])
-    with pytest.raises(TypeError, match="ironpickle.Reference"):
+    with pytest.raises(TypeError, match=r"ironpickle\.Reference"):
         rl.Walk().fill([], "text", [0])
     Filler.fill = lambda self, values, text, view: view.clear()
     with pytest.raises(ip.Error, match="length of a span from 2 to 0"):
@@ -292,7 +292,8 @@ def test_classes_methods_and_functions_have_signatures(rl, maze_class):
 
     expected = {
         rl.discount: "(reward: float, steps: int = Ellipsis) -> float",
-        rl.Walk().scaled: "(by: float = 0.5, extra: collections.abc.Iterable[int] = [1, 2]) -> float",
+        rl.Walk().scaled: "(by: float = 0.5, extra: collections.abc.Iterable[int] = [1, 2])"
+        " -> float",
         rl.Env.step: "(self, action: int, frame: Frame) -> Step",
         rl.Walk.longest: "(limit: int = 4) -> int",
         rl.Step: "(reward: float, done: bool)",

@@ -1,5 +1,6 @@
 """Ray. The tests share a cluster, which starts new workers for each notebook."""
 
+import ast
 import sys
 
 import pytest
@@ -144,3 +145,12 @@ class TestRay(Scenarios):
 def test_the_example_runs(tmp_path):
     command = [sys.executable, ROOT / "examples/ray/on_ray.py"]
     assert output_of_example(command, tmp_path) == ["[ 6. 12.]"]
+
+
+def test_actors_roll_out_the_simulators_example_with_a_local_runs_results(tmp_path):
+    command = [sys.executable, ROOT / "examples/simulator/rollouts.py"]
+    remote, local = (
+        ast.literal_eval(line.partition(": ")[2]) for line in output_of_example(command, tmp_path)
+    )
+    assert remote == local
+    assert len({one for returns, _ in remote for one in returns}) == 6
