@@ -1,6 +1,7 @@
 // What the library calls when it meets an object that Python has extended.
 #include "core/value/guest.hpp"
 
+#include "bindings/native/classes/layer_calls.hpp"
 #include "bindings/native/guest.hpp"
 #include "bindings/native/interpreter/errors.hpp"
 #include "bindings/native/interpreter/upcalls.hpp"
@@ -93,6 +94,8 @@ class PythonGuest final : public Guest {
     const WithGil gil;
     add_python_members(graph, node, upcalls().members_of);
   }
+
+  GuestLayers& layers() override { return python_layers(); }
 };
 
 }  // namespace

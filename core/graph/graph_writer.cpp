@@ -171,6 +171,7 @@ void GraphWriter::write(const abi::TypeRecord& record, const void* value) {
 }
 
 void GraphWriter::write_tagged(const abi::TypeRecord& record, const void* value) {
+  if (held != nullptr) held->emplace_back(&record, value);
   varint(row_of(entry_of(record), false));
   detail::nested(*this, [&] { write(record, value); });
 }
@@ -227,6 +228,7 @@ void GraphWriter::write_pointer(const abi::TypeRecord& record, const void* point
   if (record.kind != Kind::unique) return write_shared(record, pointer, pointee, false);
 
   const Resolved resolved = resolve(record, pointee);
+  if (held != nullptr) held->emplace_back(resolved.type->record, pointee.address);
   varint(PointerTag{Form::definition, resolved.row}.encode());
   detail::nested(*this, [&] { write(*resolved.type->record, pointee.address); });
 }

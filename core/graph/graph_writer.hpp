@@ -67,6 +67,9 @@ class GraphWriter : public Output {
   const std::unordered_set<const void*>* only_external = nullptr;
   /// If set, weak pointers and functions are written as null.
   bool only_members = false;
+  /// If set, gets the root, each pointee of a unique_ptr, and each declared class that a cereal
+  /// function saves by value. They may be gone by the end of the write.
+  std::vector<std::pair<const abi::TypeRecord*, const void*>>* held = nullptr;
 
   boost::container::small_vector<UsedType, 4> types;
   TensorTable tensors;

@@ -1,48 +1,40 @@
-// Calling a layer, and its hooks. layer_members.cpp has its parameters and children.
+// A layer's own state. layer_call.cpp calls it, layer_mode.cpp sets its mode, and layer_members.cpp
+// has its parameters and children.
 #include "ironpickle/core/layer.hpp"
 
-#include "core/system/stack.hpp"
+#include "core/model/layer_state.hpp"
 #include "ironpickle/core/record_of.hpp"
 #include "ironpickle/reflect/error.hpp"
 
+IRONPICKLE_TYPE(ironpickle::internal::Hooks, "ironpickle._Hooks",
+                field("before", &ironpickle::internal::Hooks::before),
+                field("after", &ironpickle::internal::Hooks::after),
+                field("last_id", &ironpickle::internal::Hooks::last_id),
+                field("before_many", &ironpickle::internal::Hooks::before_many),
+                field("after_many", &ironpickle::internal::Hooks::after_many),
+                field("training", &ironpickle::internal::Hooks::training));
+
 namespace ironpickle {
 namespace {
 
-/// Copied on every change, so a hook may remove itself while it runs, and copies of a layer may
-/// share one.
-struct Hooks final : abi::LayerState {
-  std::map<std::uint64_t, Layer::PreHook> before;
-  std::map<std::uint64_t, Layer::Hook> after;
-  std::uint64_t last_id = 0;
-};
+using internal::Hooks;
+using internal::LayerAccess;
 
-template <class Change>
-std::uint64_t change_hooks(std::shared_ptr<const abi::LayerState>& state, Change change) {
-  auto hooks = state ? std::make_shared<Hooks>(static_cast<const Hooks&>(*state))
-                     : std::make_shared<Hooks>();
-  change(*hooks);
-  state = hooks;
-  return hooks->last_id;
+template <class T>
+bool register_base() noexcept {
+  return abi::register_type(detail::record_of<T>(), abi::Naming::declared,
+                            detail::Description<T>::type_name);
 }
+
+[[maybe_unused]] const bool layers_registered =
+    register_base<Layer>() && register_base<MultiLayer>();
 
 template <class Hook>
-Hook required(Hook hook) {
+std::uint64_t add_hook(Layer& layer, std::map<std::uint64_t, Hook> Hooks::* list, Hook hook) {
   if (!hook) throw Error("cannot register an empty hook. Pass a closure.");
-  return hook;
+  return LayerAccess::change(
+      layer, [&](Hooks& hooks) { (hooks.*list).emplace(++hooks.last_id, std::move(hook)); });
 }
-
-}  // namespace
-}  // namespace ironpickle
-
-IRONPICKLE_TYPE(ironpickle::Hooks, "ironpickle._Hooks", field("before", &ironpickle::Hooks::before),
-                field("after", &ironpickle::Hooks::after),
-                field("last_id", &ironpickle::Hooks::last_id));
-
-namespace ironpickle {
-namespace {
-
-[[maybe_unused]] const bool layer_registered = abi::register_type(
-    detail::record_of<Layer>(), abi::Naming::declared, detail::Description<Layer>::type_name);
 
 }  // namespace
 
@@ -50,41 +42,30 @@ abi::LayerState::~LayerState() = default;
 
 Layer::~Layer() = default;
 
-Tensor Layer::operator()(const Tensor& x) {
-  if (internal::stack_is_nearly_full()) {
-    throw Error(
-        "layers call each other too deeply for this thread's stack. Check that none contains "
-        "itself.");
-  }
-  if (!state_) return forward(x);
-  const auto hooks = std::static_pointer_cast<const Hooks>(state_);
-  Tensor input = x;
-  for (const auto& [id, hook] : hooks->before) {
-    if (Tensor replacement = hook(*this, input)) input = std::move(replacement);
-  }
-  Tensor output = forward(input);
-  for (const auto& [id, hook] : hooks->after) {
-    if (Tensor replacement = hook(*this, input, output)) output = std::move(replacement);
-  }
-  return output;
-}
+bool Layer::is_training() const { return !state_ || static_cast<const Hooks&>(*state_).training; }
 
 std::uint64_t Layer::register_forward_pre_hook(PreHook hook) {
-  return change_hooks(state_, [&](Hooks& hooks) {
-    hooks.before.emplace(++hooks.last_id, required(std::move(hook)));
-  });
+  return add_hook(*this, &Hooks::before, std::move(hook));
 }
 
 std::uint64_t Layer::register_forward_hook(Hook hook) {
-  return change_hooks(state_, [&](Hooks& hooks) {
-    hooks.after.emplace(++hooks.last_id, required(std::move(hook)));
-  });
+  return add_hook(*this, &Hooks::after, std::move(hook));
+}
+
+std::uint64_t Layer::register_multi_pre_hook(MultiPreHook hook) {
+  return add_hook(*this, &Hooks::before_many, std::move(hook));
+}
+
+std::uint64_t Layer::register_multi_hook(MultiHook hook) {
+  return add_hook(*this, &Hooks::after_many, std::move(hook));
 }
 
 void Layer::remove_hook(std::uint64_t id) {
-  change_hooks(state_, [&](Hooks& hooks) {
+  LayerAccess::change(*this, [&](Hooks& hooks) {
     hooks.before.erase(id);
     hooks.after.erase(id);
+    hooks.before_many.erase(id);
+    hooks.after_many.erase(id);
   });
 }
 

@@ -15,6 +15,7 @@
 namespace ironpickle::internal {
 
 class ArchiveFile;
+class GuestLayers;
 
 /// Every `object` is the address of a whole object. Calls may come from any thread.
 class Guest : public GuestTypes {
@@ -34,6 +35,7 @@ class Guest : public GuestTypes {
                       const LoadOptions& options) = 0;
   /// Adds the parameters and children that only the guest can see.
   virtual void add_members(MemberGraph& graph, MemberGraph::Node& node) = 0;
+  virtual GuestLayers& layers() = 0;
 };
 
 /// The guest must live as long as the process.

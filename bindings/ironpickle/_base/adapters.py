@@ -6,6 +6,7 @@ An adapter has these functions, each of which returns None for what it leaves al
 - `reduce_function(function, session)`: the reduction of a wrapper that the framework has made.
 - `members(obj)`: what a layer holds directly, by the names that its state dict uses.
 - `values_of(tensor)`: an array on its memory, or a read-only copy if writes would not reach it.
+- `set_mode(module, training)`, which is optional: puts a module in training or evaluation mode.
 - `remote(tensor, session)`, which is optional: a `Remote` for a tensor that no array can point at.
 
 Its rebuilders' names begin with its own and a dot. A tensor with nothing but plain data reduces to
@@ -97,6 +98,10 @@ def members(obj: object) -> Any:
 
 def values_of(obj: object) -> Any:
     return _ask(type(obj), "values_of", obj)
+
+
+def set_mode(obj: object, training: bool) -> None:
+    _ask(type(obj), "set_mode", obj, training)
 
 
 def remote(obj: object, session: Any) -> Any:

@@ -151,6 +151,13 @@ def evaluate(evaluator: Any, format: int) -> Any:
     return evaluator() if type(evaluator) is types.FunctionType else evaluator(format)
 
 
+def annotated_names(cls: type) -> list[str]:
+    """Those that the class itself annotates. One may name something that is not defined yet."""
+    if HAS_LAZY_ANNOTATIONS:
+        return list(annotationlib.get_annotations(cls, format=annotationlib.Format(FORWARDREF)))
+    return list(vars(cls).get("__annotations__", ()))
+
+
 # What only the collector can see.
 
 

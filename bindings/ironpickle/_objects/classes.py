@@ -299,7 +299,11 @@ def _generate(native: _native.Type, home: Namespace) -> type:
     bases = [_generate_with_bases(base) for base in native.bases]
     if "layer" in traits:
         bases = bases or [_generated[_native.stored_type(None, "ironpickle.Layer")]]
-        if "abstract" not in traits:
+        if _native.is_multi_layer(native):
+            namespace["forward"] = _method(
+                f"{name}.forward", _native.forward_many, "forward(*inputs, **keywords)"
+            )
+        elif "abstract" not in traits:
             namespace["forward"] = _method(f"{name}.forward", _native.forward, "forward(x)")
     if "closure" in traits:
         namespace["__call__"] = _method(

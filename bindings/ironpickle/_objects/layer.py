@@ -4,7 +4,7 @@ import abc
 import contextlib
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias, cast
 
 import numpy
 from numpy.typing import ArrayLike, NDArray
@@ -14,7 +14,7 @@ from ironpickle._base import adapters, display
 from ironpickle._base.display import Tree
 from ironpickle._base.errors import Error
 from ironpickle._base.stored_names import stored_as
-from ironpickle._objects import classes, members
+from ironpickle._objects import classes, members, yielding
 from ironpickle._objects.members import Members
 
 Array: TypeAlias = NDArray[Any]
@@ -22,8 +22,19 @@ Array: TypeAlias = NDArray[Any]
 _MOST_LAYERS = 2000
 
 
+def _is_training(layer: "Layer") -> bool:
+    """Whether it is in training mode, as a new layer is. `train` and `eval` change that."""
+    return not _native.is_built(layer) or _native.is_training(layer)
+
+
+def _follow_flag(layer: "Layer", flag: object) -> None:
+    """After `layer.training = False`, the layer's C++ code must agree."""
+    if isinstance(flag, bool) and _native.is_built(layer) and flag != _native.is_training(layer):
+        _native.set_own_mode(layer, flag)
+
+
 class Layer(classes.Object):
-    """A function from an array to an array, with parameters and children.
+    """A function of arrays, with parameters and children.
 
     Subclasses override `forward`, and C++ calls that override from any thread. Arrays share memory
     with the C++ tensors behind them.
@@ -32,13 +43,35 @@ class Layer(classes.Object):
     __slots__ = ()
     __native_type__ = _native.stored_type(None, "ironpickle.Layer")
 
-    @abc.abstractmethod
-    def forward(self, x: Array) -> Array:
-        """Computes the output. Call the layer itself to run its hooks too."""
-        return _native.forward(self, x)
+    training = cast(bool, yielding.Yielding(property(_is_training), _follow_flag))
 
-    def __call__(self, x: ArrayLike) -> Array:
-        return _native.call(self, x)
+    @abc.abstractmethod
+    def forward(self, /, *inputs: Any, **keywords: Any) -> Any:
+        """Computes an array, or a tuple of them. Call the layer itself to run its hooks too."""
+        return _native.forward(self, *inputs, **keywords)
+
+    def __call__(self, /, *inputs: ArrayLike | None, **keywords: Any) -> Any:
+        """Runs the hooks around `forward`. The inputs become arrays, and keywords pass as they are.
+
+        A lone `x=` is the input, whatever `forward` calls that.
+        """
+        if not inputs and keywords.keys() == {"x"}:
+            inputs = (keywords.pop("x"),)
+        return _native.call(self, inputs, keywords)
+
+    @yielding.method
+    def train(self, mode: bool = True) -> Self:
+        """Sets `training` here and in the descendants, with their PyTorch and Paddle modules."""
+        if not isinstance(mode, bool | numpy.bool_):
+            raise TypeError(f"the mode is True or False, and not a {type(mode).__name__}.")
+        _native.train(self, bool(mode))
+        return self
+
+    @yielding.method
+    def eval(self) -> Self:
+        """Leaves training mode, as `train(False)` does."""
+        _native.train(self, False)
+        return self
 
     def __repr__(self) -> str:
         return display.as_text(self.__tree())
@@ -68,13 +101,14 @@ class Layer(classes.Object):
         """Copies values into the parameters, or raises SchemaError and changes nothing."""
         _native.load_state_dict(self, state)
 
-    def register_forward_pre_hook(self, hook: Callable[[Any, Array], Array | None]) -> "HookHandle":
-        """Calls `hook(layer, x)` before `forward`. A result other than None replaces the input."""
+    def register_forward_pre_hook(self, hook: Callable[[Any, Any], Any]) -> "HookHandle":
+        """Calls `hook(layer, x)` before `forward`. A result other than None replaces `x`.
+
+        `x` is the input, or a tuple if there is any other number of them.
+        """
         return HookHandle(self, _native.add_pre_hook(self, hook))
 
-    def register_forward_hook(
-        self, hook: Callable[[Any, Array, Array], Array | None]
-    ) -> "HookHandle":
+    def register_forward_hook(self, hook: Callable[[Any, Any, Any], Any]) -> "HookHandle":
         """Calls `hook(layer, x, y)` after `forward`. A result other than None replaces `y`."""
         return HookHandle(self, _native.add_hook(self, hook))
 

@@ -1,12 +1,17 @@
 // Layer's methods.
 #include "bindings/native/classes/bind.hpp"
+#include "bindings/native/classes/layer_calls.hpp"
 #include "bindings/native/classes/members.hpp"
 #include "bindings/native/interpreter/arrays.hpp"
 #include "bindings/native/objects/running_calls.hpp"
 #include "bindings/native/values/convert.hpp"
+#include "core/model/layer_call.hpp"
+#include "core/model/layer_mode.hpp"
 #include "core/value/overrides.hpp"
 #include "ironpickle/core/record_of.hpp"
+#include "ironpickle/reflect/type.hpp"
 #include "reflect/cast.hpp"
+#include "reflect/direct_bases.hpp"
 #include "reflect/registry.hpp"
 
 namespace ironpickle::python {
@@ -16,13 +21,55 @@ std::shared_ptr<Layer> layer_of(py::handle self, bool changes_it = true) {
   return std::static_pointer_cast<Layer>(receiver(self, detail::record_of<Layer>(), changes_it));
 }
 
-py::object call(py::handle self, py::handle input) {
+py::object call(py::handle self, const py::tuple& inputs, const py::dict& keywords) {
   const RunningCall running;
   const std::shared_ptr<Layer> layer = layer_of(self);
-  const Tensor x = to_tensor(input);
-  Tensor y;
-  running.run([&] { y = (*layer)(x); }, dynamic_cast<const void*>(layer.get()));
-  return to_array(y);
+  Tensors tensors = to_tensors(inputs);
+  const Keywords named = to_keywords(keywords);
+  LayerValues outputs;
+  running.run([&] { outputs = call_layer(*layer, std::move(tensors), named); },
+              dynamic_cast<const void*>(layer.get()));
+  return to_python_values(outputs);
+}
+
+/// The `forward` of a MultiLayer's generated class.
+py::object forward_many(py::handle self, const py::args& inputs, const py::kwargs& keywords) {
+  const RunningCall running;
+  const std::shared_ptr<Layer> layer = layer_of(self);
+  const Tensors tensors = to_tensors(inputs);
+  const Keywords named = to_keywords(keywords);
+  LayerValues outputs;
+  running.run([&] { outputs.tensors = native_forward_many(*layer, tensors, named); });
+  return to_python_values(outputs);
+}
+
+/// The Python objects of a layer and of its descendants. If C++ shares one that has none, `shared`
+/// is made to own the layer, which then counts as shared in its place.
+std::vector<py::object> descendants_of(py::handle self, std::shared_ptr<Layer>& shared) {
+  const RunningCall running;
+  const std::shared_ptr<Layer> layer = layer_of(self);
+  const ModeChange change(*layer);
+  std::vector<py::object> objects{py::reinterpret_borrow<py::object>(self)};
+  for (const MemberGraph::Node* node : change.nodes()) {
+    const Object& object = node->object;
+    if (object.owner.use_count() == 0) continue;
+    if (const Half* half = find_half(object.owner.get(), object.type)) {
+      objects.push_back(py::reinterpret_borrow<py::object>(half->self));
+    } else {
+      shared = layer;
+    }
+  }
+  return objects;
+}
+
+/// The wait lets other threads replace a child, so the descendants are found again after it.
+void train(py::handle self, bool training) {
+  std::shared_ptr<Layer> shared;
+  const std::vector<py::object> objects = descendants_of(self, shared);
+  std::vector<Half*> halves(objects.size());
+  std::ranges::transform(objects, halves.begin(), half_of);
+  const ExclusiveChange changing(halves);
+  layer_of(self)->train(training);
 }
 
 /// What `super().forward(x)` reaches, so never the Python override.
@@ -83,6 +130,17 @@ std::uint64_t add_hook(std::uint64_t (Layer::*add)(Hook), py::handle self, py::h
 
 void bind_layer(py::module_& module) {
   module.def("call", call);
+  module.def("forward_many", forward_many);
+  module.def("is_multi_layer", [](const Type& type) {
+    void* none = nullptr;
+    return move_to_public_base(*type.entry().record->cpp_type, none, typeid(MultiLayer));
+  });
+  module.def("train", train);
+  module.def("set_own_mode", [](py::handle self, bool training) {
+    const ExclusiveChange changing(required_half(self));
+    set_own_mode(*layer_of(self), training);
+  });
+  module.def("is_training", [](py::handle self) { return layer_of(self, false)->is_training(); });
   module.def("forward", forward);
   module.def("named_children", named_children);
   module.def("named_parameters", [](py::handle self) {

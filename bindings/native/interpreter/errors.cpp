@@ -2,6 +2,7 @@
 
 #include "bindings/native/interpreter/upcalls.hpp"
 #include "core/system/file.hpp"
+#include "core/value/guest_layers.hpp"
 #include "core/value/overrides.hpp"
 
 namespace ironpickle::python {
@@ -24,6 +25,8 @@ void translate_errors() {
       std::rethrow_exception(std::move(thrown));
     } catch (const PureCall& error) {
       py::set_error(PyExc_NotImplementedError, error.what());
+    } catch (const CallError& error) {
+      py::set_error(PyExc_TypeError, error.what());
     } catch (const Error& error) {
       const py::str message(error.what());
       const py::object kind = upcalls().errors[class_name_of(error)];

@@ -30,6 +30,8 @@ struct Upcalls {
   py::object unread;
   py::object finish_reads;
   py::object members_of;
+  py::object mode_members_of;
+  py::object set_mode;
   py::object reduce_storage;
   py::object keep_torch_memory;
   py::object take_notes;

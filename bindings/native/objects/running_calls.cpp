@@ -112,16 +112,18 @@ void wait_for_changes() {
   }
 }
 
-void wait_for_calls(const Half& half) {
+void wait_for_calls(std::span<Half* const> halves) {
   const Waiting waiting;
   const auto deadline = std::chrono::steady_clock::now() + longest_wait;
   for (;; wait_a_moment()) {
     if (another_is_changing()) continue;
     const int excused = this_thread.calls != 0 ? all_threads.calls_of_waiting : 0;
-    if (this_thread.is_helper || all_threads.calls == excused || !may_be_in_use(half)) return;
+    if (this_thread.is_helper || all_threads.calls == excused) return;
+    const auto used = std::ranges::find_if(halves, [](Half* half) { return may_be_in_use(*half); });
+    if (used == halves.end()) return;
     if (std::chrono::steady_clock::now() < deadline) continue;
     throw Error(
-        "cannot change this " + type_name(half.self) +
+        "cannot change this " + type_name((*used)->self) +
         ": another thread is running C++ code that may be using it, and has not returned in " +
         std::to_string(longest_wait.count()) + " seconds. Wait for that thread first.");
   }
@@ -230,10 +232,10 @@ CallFromCpp::~CallFromCpp() {
   --this_thread.paused_calls;
 }
 
-ExclusiveChange::ExclusiveChange(Half& half) {
+ExclusiveChange::ExclusiveChange(std::span<Half* const> halves) {
   const bool is_alone = all_threads.calls == this_thread.calls && !another_is_changing();
-  if (this_thread.changes == 0 && !is_alone) wait_for_calls(half);
-  recalled_.emplace(std::array{&half});
+  if (this_thread.changes == 0 && !is_alone) wait_for_calls(halves);
+  recalled_.emplace(halves);
   ++all_threads.changes;
   ++this_thread.changes;
 }

@@ -13,7 +13,9 @@
 // pieces of code wait for each other. All the state here is guarded by the GIL.
 #pragma once
 
+#include <array>
 #include <optional>
+#include <span>
 
 #include "bindings/native/objects/half.hpp"
 #include "bindings/native/objects/loans.hpp"
@@ -75,7 +77,9 @@ class CallFromCpp {
 /// caller must hold no owner of the native half yet.
 class ExclusiveChange {
  public:
-  explicit ExclusiveChange(Half& half);
+  explicit ExclusiveChange(Half& half) : ExclusiveChange(std::array{&half}) {}
+  /// Of several objects at once.
+  explicit ExclusiveChange(std::span<Half* const> halves);
   ExclusiveChange(const ExclusiveChange&) = delete;
   ExclusiveChange& operator=(const ExclusiveChange&) = delete;
   ~ExclusiveChange();

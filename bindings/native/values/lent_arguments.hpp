@@ -20,6 +20,7 @@ class LentArguments {
   ~LentArguments();
 
   void add(const abi::Parameter& parameter, void* value);
+  void add(py::object object) { objects_.push_back(std::move(object)); }
   /// Calls the method of that name with them.
   py::object call(py::handle self, py::handle name) const;
   /// Copies Python's changes into what was passed by reference and had to be converted.

@@ -137,6 +137,7 @@ void route_save(Archive& archive, const T& value) {
   } else if constexpr (std::is_base_of_v<cereal::detail::DeferredDataCore, T>) {
     archive.defer([&archive, value] { archive(value.value); });
   } else {
+    if constexpr (std::is_convertible_v<const T*, const Layer*>) abi::note_layer_in_cereal(value);
     nested(out, [&] { archive.through_cereal(value); });
   }
 }

@@ -1,4 +1,4 @@
-// The base class of a model's parts. Its size and its vtable are plugin ABI.
+// The base classes of a model's parts. Their sizes and their vtables are plugin ABI.
 #pragma once
 
 #include <cstdint>
@@ -11,12 +11,13 @@
 #include "ironpickle/core/function.hpp"
 #include "ironpickle/core/tensor.hpp"
 #include "ironpickle/reflect/declare.hpp"
+#include "ironpickle/reflect/keywords.hpp"
 
 namespace ironpickle {
 
 namespace abi {
 
-/// A layer's hooks. Only the library knows their layout, so that it can change.
+/// A layer's hooks and mode. Only the library knows their layout, so that it can change.
 class IRONPICKLE_API LayerState {
  public:
   LayerState() = default;
@@ -27,19 +28,29 @@ class IRONPICKLE_API LayerState {
 
 }  // namespace abi
 
+namespace internal {
+struct LayerAccess;
+struct MultiLayerAccess;
+}  // namespace internal
+
+using Tensors = std::vector<Tensor>;
 using StateDict = std::map<std::string, Tensor>;
 
-/// A function from a tensor to a tensor, with parameters and children.
+/// A function of tensors, with parameters and children. One that takes or returns several derives
+/// from MultiLayer, or is written in Python.
 ///
 /// These are found by reflection: every Tensor, and every layer that is not held weakly, in a
 /// declared field at any depth. Threads may call one layer at once if its `forward` allows that,
-/// but not while its hooks or fields change.
+/// but not while its hooks, mode or fields change.
 class IRONPICKLE_API Layer {
  public:
   /// Gets the input, and returns the one to use. An undefined tensor leaves it as it is.
   using PreHook = Function<Tensor(Layer&, const Tensor&)>;
   /// Gets the input and the output, and returns the output to use, or an undefined tensor.
   using Hook = Function<Tensor(Layer&, const Tensor&, const Tensor&)>;
+  /// The same for any number of inputs and outputs. An empty result leaves them as they are.
+  using MultiPreHook = Function<Tensors(Layer&, const Tensors&)>;
+  using MultiHook = Function<Tensors(Layer&, const Tensors&, const Tensors&)>;
 
   Layer() = default;
   Layer(const Layer&) = default;
@@ -50,8 +61,18 @@ class IRONPICKLE_API Layer {
 
   virtual Tensor forward(const Tensor& x) = 0;
 
-  /// Runs the hooks around `forward`, in the order of their registration.
+  /// Runs the hooks around `forward`, in the order of their registration. Throws unless the result
+  /// is one tensor.
   Tensor operator()(const Tensor& x);
+  /// The same with any inputs, keywords and outputs: `layer.call_many({a, b}, {{"scale", 2}})`.
+  /// Throws if the layer does not take them. The hooks do not see the keywords.
+  Tensors call_many(Tensors inputs, const Keywords& keywords = {});
+
+  /// Sets the mode here and in the descendants. If one is out of reach, throws and changes nothing.
+  /// A new layer is training, and the mode is saved with it.
+  void train(bool training = true);
+  void eval();
+  bool is_training() const;
 
   /// Each tensor here and in the descendants, once, under its first name: "blocks.0.weight".
   std::vector<std::pair<std::string, Tensor>> named_parameters() const;
@@ -65,17 +86,58 @@ class IRONPICKLE_API Layer {
   /// together, in a SchemaError, before anything changes.
   void load_state_dict(const StateDict& state);
 
-  /// Hooks are saved with the layer. Both functions return a number for `remove_hook`.
+  /// Hooks are saved with the layer. These functions return a number for `remove_hook`.
   std::uint64_t register_forward_pre_hook(PreHook hook);
   std::uint64_t register_forward_hook(Hook hook);
+  std::uint64_t register_multi_pre_hook(MultiPreHook hook);
+  std::uint64_t register_multi_hook(MultiHook hook);
   /// Does nothing if the hook has already been removed.
   void remove_hook(std::uint64_t id);
 
  private:
   IRONPICKLE_FRIEND;
+  friend internal::LayerAccess;
 
   std::shared_ptr<const abi::LayerState> state_;
 };
+
+/// A C++ layer with several inputs, several outputs or keywords. Layer's vtable cannot grow, so
+/// these functions have a class of their own.
+///
+/// Override `takes` and `forward_many`. Callers use `Layer::call_many`, which also reaches the
+/// `forward` of a Python subclass.
+class IRONPICKLE_API MultiLayer : public Layer {
+ public:
+  /// A call that does not fit this is refused before `forward_many` runs.
+  struct Takes {
+    /// The number of inputs that every call must give.
+    std::size_t inputs = 1;
+    /// How many more it may give. SIZE_MAX is any number.
+    std::size_t optional_inputs = 0;
+    /// The names that it may give.
+    std::vector<std::string> keywords{};
+    /// Whether it may give any other too, as for a layer that passes them on to its children.
+    bool other_keywords = false;
+  };
+
+  /// `forward_many` with one input. Throws unless that gives one output.
+  Tensor forward(const Tensor& x) override;
+
+ protected:
+  virtual Takes takes() const = 0;
+  /// Python gets one output as an array, and any other number as a tuple.
+  virtual Tensors forward_many(const Tensors& inputs, const Keywords& keywords) = 0;
+
+ private:
+  friend internal::MultiLayerAccess;
+};
+
+namespace abi {
+
+/// Says that a cereal function is saving this layer by value, of which the bytes show no sign.
+IRONPICKLE_API void note_layer_in_cereal(const Layer& layer);
+
+}  // namespace abi
 
 }  // namespace ironpickle
 
@@ -87,4 +149,11 @@ IronpickleDescription<ironpickle::Layer> : ironpickle::detail::IronpickleWords {
   static constexpr auto items() {
     return std::make_tuple(field("__hooks__", &ironpickle::Layer::state_));
   }
+};
+
+template <>
+struct IRONPICKLE_LOCAL
+IronpickleDescription<ironpickle::MultiLayer> : ironpickle::detail::IronpickleWords {
+  static constexpr const char* type_name = "ironpickle._MultiLayer";
+  static constexpr auto items() { return std::make_tuple(base<ironpickle::Layer>()); }
 };

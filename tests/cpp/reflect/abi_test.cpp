@@ -153,6 +153,22 @@ TEST(Abi, OptionsGrowPastTheirEarlierSizesAndNeverIntoPadding) {
   EXPECT_THAT(offsets(&ip::OpenOptions::mmap), ElementsAre(4));
 }
 
+TEST(Abi, AWideCallKeepsItsLayouts) {
+  struct End : ip::MultiLayer {
+    virtual void next() {}
+    static std::vector<std::size_t> slots() {
+      return {vtable_slot(&End::takes), vtable_slot(&End::forward_many), vtable_slot(&End::next)};
+    }
+  };
+  using T = ip::MultiLayer::Takes;
+  EXPECT_THAT(End::slots(), ElementsAre(3, 4, 5));
+  EXPECT_THAT(offsets(&T::inputs, &T::optional_inputs, &T::keywords, &T::other_keywords),
+              ElementsAre(0, 8, 16, 40));
+  EXPECT_THAT(
+      (std::vector{sizeof(ip::MultiLayer), sizeof(T), sizeof(ip::Keywords), sizeof(Keyword)}),
+      ElementsAre(24, 48, 24, 56));
+}
+
 TEST(Abi, LayersOwnSchemaNeverChanges) {
   using namespace std::string_literals;
   EXPECT_EQ(ip::internal::entry_of(ip::detail::record_of<ip::Layer>()).schema_bytes(),

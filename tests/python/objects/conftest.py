@@ -16,3 +16,16 @@ def tables_file(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tables(tables_file):
     return ip.load_plugin(tables_file)
+
+
+@pytest.fixture(scope="session")
+def mixers_file(tmp_path_factory):
+    def build(folder):
+        Toolchain().library(folder / "libmixers.so", "mixers.cpp", *IRONPICKLE)
+
+    return built_once(tmp_path_factory, "mixers", build) / "libmixers.so"
+
+
+@pytest.fixture(scope="session")
+def mixers(mixers_file):
+    return ip.load_plugin(mixers_file)

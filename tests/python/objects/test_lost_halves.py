@@ -54,17 +54,17 @@ Pair = collections.namedtuple("Pair", "values indices")
         lambda x: (x.sum(), x.argmax()),
     ],
 )
-def test_a_forward_or_a_hook_that_returns_several_arrays_is_refused(kit, several):
+def test_several_arrays_are_refused_where_cpp_takes_one(kit, several):
     class Several(ip.Layer):
         def forward(self, x):
             return several(x)
 
     with pytest.raises(TypeError, match=r"Several\.forward returned .* several values"):
-        Several()(np.ones(2))
+        kit.Host().on_threads(Several(), 1)
     layer = kit.Final()
     layer.register_forward_hook(lambda layer, x, y: several(y))
-    with pytest.raises(TypeError, match=r"numpy\.stack"):
-        layer(np.ones(2))
+    with pytest.raises(TypeError, match=r"returned a (tuple of 2 tensors|list of several)"):
+        kit.Host().on_threads(layer, 1)
 
 
 def test_a_tuple_of_arrays_is_no_input_but_rows_of_numbers_are(kit):

@@ -104,7 +104,7 @@ IN_CONTAINERS = pairs(
         "connection": "pickle definitions class slots groups",
         "type": "ironpickle.Layer ironpickle._Hooks ironpickle._Callable",
         "ironpickle.Layer": "__hooks__",
-        "ironpickle._Hooks": "before after last_id",
+        "ironpickle._Hooks": "before after last_id before_many after_many training",
     }
 ) | {("type", "closure … at BUILD+OFFSET")}
 

@@ -142,6 +142,23 @@ class LayersUnderStockCloudpickle(StockCloudpickle, Layers):
     pass
 
 
+class EvaluatingLayer(Message):
+    def make(self):
+        class Pair(ip.Layer):
+            def forward(self, a, b, *, scale=1):
+                return a * scale, b + self.training
+
+        model = Pair()
+        model.inner = Pair()
+        model.register_forward_hook(lambda layer, x, y: y[::-1])
+        model.eval().inner.train()
+        return model
+
+    def check(self, value):
+        assert (value.training, value.inner.training) == (False, True)
+        assert value(1, 5, scale=2) == (5, 2)
+
+
 class Conversation(Message):
     """An Encoder's messages: one that defines, one that refers, a class alone, and plain data."""
 

@@ -11,7 +11,7 @@ from ironpickle._adapters.paddle import layers, operators, places, programs, ten
 from ironpickle._reducing.dispatch import Reducer, pickles_itself
 from ironpickle._reducing.session import Session
 
-__all__ = ["members", "operators", "reduce_function", "reducer_for", "values_of"]
+__all__ = ["members", "operators", "reduce_function", "reducer_for", "set_mode", "values_of"]
 
 _REDUCERS: dict[type, Reducer] = {
     paddle.Tensor: tensors.reduce_tensor,
@@ -43,3 +43,8 @@ def reduce_function(function: FunctionType, session: Session) -> None:
 
 def members(obj: object) -> dict[str, object] | None:
     return layers.members(obj) if isinstance(obj, paddle.nn.Layer) else None
+
+
+def set_mode(obj: object, training: bool) -> None:
+    if isinstance(obj, paddle.nn.Layer):
+        (obj.train if training else obj.eval)()

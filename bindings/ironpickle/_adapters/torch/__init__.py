@@ -28,6 +28,7 @@ __all__ = [
     "reduce_function",
     "reducer_for",
     "remote",
+    "set_mode",
     "values_of",
 ]
 
@@ -59,3 +60,8 @@ def members(obj: Any) -> Mapping[str, object] | None:
     held = [*obj._parameters.items(), *obj._buffers.items(), *obj._modules.items()]
     unlisted = obj._non_persistent_buffers_set
     return {name: one for name, one in held if one is not None and name not in unlisted}
+
+
+def set_mode(obj: object, training: bool) -> None:
+    if isinstance(obj, torch.nn.Module):
+        obj.train(training)
