@@ -18,6 +18,7 @@ from ironpickle import _native
 from ironpickle._objects import classes, subclasses
 
 SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes})
+NATIVE_CALLS = _native.Method, _native.Function
 _NOT_SEARCHED = types.ModuleType, types.FrameType, types.TracebackType, types.CodeType
 
 
@@ -68,6 +69,8 @@ class Survey:
             return [*obj.__bases__, *vars(obj).values()] if is_copied else ()
         if kind is types.FunctionType:
             return [*(obj.__closure__ or ()), obj.__defaults__, obj.__kwdefaults__, vars(obj)]
+        if kind in NATIVE_CALLS:
+            return list(obj._found_at)
         if issubclass(kind, _NOT_SEARCHED):
             return ()
         held = [kind, *gc.get_referents(obj)]

@@ -11,7 +11,6 @@ base, or else to a copy. Its methods that use `super()` hold the class in a cell
 
 import abc
 import copyreg
-import enum
 import functools
 import io
 import pickle
@@ -26,9 +25,10 @@ from ironpickle._base import stock
 from ironpickle._base.errors import Error, SaveError, SchemaError
 from ironpickle._objects import classes, reduction, subclasses
 from ironpickle._objects.classes import Namespace
-from ironpickle._workers.outdated import SCALARS, Survey
+from ironpickle._workers.outdated import NATIVE_CALLS, SCALARS, Survey
 
 T = TypeVar("T")
+_Build = Namespace | Callable[..., Any]
 
 _DEFINITIONS = type, types.FunctionType, types.ModuleType
 # What a new class makes for itself.
@@ -36,12 +36,12 @@ _MADE_BY_CLASS = types.MemberDescriptorType, types.GetSetDescriptorType
 _FUNCTION_STATE = "__defaults__", "__kwdefaults__", "__dict__"
 
 
-def reload(obj: T, build: Namespace | type, /, *more: Namespace | type) -> T:
+def reload(obj: T, build: _Build, /, *more: _Build) -> T:
     """The value, with its objects in this build of their plugin: `model = reload(model, build)`.
 
-    A build is a plugin's namespace, or one of its classes. The objects of any other build of that
-    plugin, and those that lead to them, are made again as a load would make them. All other
-    objects, and the tensors' memory, are shared with `obj`.
+    A build is a plugin's namespace, or one of its classes or functions. The objects of any other
+    build of that plugin, and those that lead to them, are made again as a load would make them. All
+    other objects, and the tensors' memory, are shared with `obj`.
 
     Raises SchemaError, which names what cannot move, or SaveError. `obj` is then as it was.
     """
@@ -57,7 +57,9 @@ def reload(obj: T, build: Namespace | type, /, *more: Namespace | type) -> T:
     return moved
 
 
-def _plugin_of(build: object) -> _native.Plugin:
+def _plugin_of(build: Any) -> _native.Plugin:
+    if type(build) in NATIVE_CALLS:
+        return _plugin_of(build._found_at[0])
     if isinstance(build, Namespace):
         plugin = build.__plugin__
     else:
@@ -66,7 +68,7 @@ def _plugin_of(build: object) -> _native.Plugin:
     if plugin is None:
         raise TypeError(
             f"expected the new build, and got {build!r}. Pass what load_plugin or compile_plugin "
-            "has returned, or one of its classes."
+            "has returned, or one of its classes or functions."
         )
     return plugin
 
@@ -95,7 +97,14 @@ class _Mover(pickle.Pickler):
                 "Leave it out of the value, and make it again afterwards."
             ) from error
         self._file.seek(0)
-        return _Receiver(self._file, self._shared).load()[0]
+        moved, halves = _Receiver(self._file, self._shared).load()
+        for cls in set(map(type, halves)):
+            if missing := sorted(getattr(cls, "__abstractmethods__", ())):
+                raise SchemaError(
+                    f"cannot move a {cls.__name__}: in the new build it must override "
+                    f"{', '.join(missing)}. Define the class again on the new base, and reload."
+                )
+        return moved
 
     def persistent_id(self, obj: object) -> int | None:
         kind, survey = type(obj), self._survey
@@ -114,9 +123,11 @@ class _Mover(pickle.Pickler):
             return self._native.shell, (place, kind), state, None, None, reduction.attach
         if _native.is_native(obj):
             if view := _native.viewed_field(obj):
-                return getattr, view
+                return _same_attribute, view
             if self._native.is_outdated(obj.__native_type__):
                 raise TypeError("a __getstate__ or a __reduce__ has made it in the earlier build")
+        if kind in NATIVE_CALLS:
+            return _same_attribute, obj._found_at
         if kind is Namespace:
             return _given(classes.namespace_of(self._native.current(obj.__plugin__)))
         if kind is _native.Type:
@@ -124,7 +135,7 @@ class _Mover(pickle.Pickler):
         if issubclass(kind, type):
             return self._reduce_class(obj)
         if type(kind) is classes.NativeEnumMeta:
-            return _same_member, (kind, obj.name)
+            return _same_attribute, (kind, obj.name)
         if id(obj) in self._survey.targets:
             return _reduce_weak(obj, self._survey.targets[id(obj)])
         if issubclass(kind, threading.Thread):
@@ -190,10 +201,14 @@ def _set_all(obj: object, attributes: dict[str, object]) -> None:
         setattr(obj, name, value)
 
 
-def _same_member(cls: type[enum.Enum], name: str) -> enum.Enum:
-    if name not in cls.__members__:
-        raise SchemaError(f"the new build has no {cls.__name__}.{name}. Replace that value first.")
-    return cls[name]
+def _same_attribute(owner: object, name: str) -> object:
+    if not hasattr(owner, name):
+        cls = owner if isinstance(owner, type) else type(owner)
+        raise SchemaError(
+            f"the value refers to {cls.__name__}.{name}, which the new build lacks. Remove that "
+            "reference first."
+        )
+    return getattr(owner, name)
 
 
 def _reduce_function(function: Any) -> Any:
@@ -215,7 +230,7 @@ def _reduce_method(method: Any) -> Any:
     owner, function = method.__self__, method.__func__
     name = getattr(function, "__name__", "")
     if getattr(getattr(owner, name, None), "__func__", None) is function:
-        return getattr, (owner, name)
+        return _same_attribute, (owner, name)
     return types.MethodType, (function, owner)
 
 

@@ -183,6 +183,17 @@ def test_a_python_subclass_moves_with_its_overrides_also_when_only_cpp_holds_it(
     assert Twice.__bases__ == (one.Shift,)
 
 
+def test_overrides_of_any_virtual_and_the_plugins_functions_move(one, two):
+    class Loud(one.Part):
+        def speak(self):
+            return 10 * super().speak()
+
+    calling = one.Calling(False)
+    calling.code = one.edition
+    part, function, calling = ip.reload((Loud(), one.edition, calling), two.edition)
+    assert (part.perform(), function, calling.play()) == (20, two.edition, 2)
+
+
 def test_a_subclass_that_was_defined_again_on_the_new_build_is_the_one_that_it_gets(one, two):
     notebook = {"__name__": "notebook", "build": one}
     cell = "class Mine(build.Shift): edition = {}"
@@ -199,6 +210,9 @@ def test_what_cannot_move_is_named_and_the_old_objects_are_untouched(one, two):
     class Clashing(one.Plain):
         added = 1
 
+    class Still(one.Dance):
+        pass
+
     class Copying(Holder):
         def __getstate__(self):
             return copy.deepcopy(vars(self))
@@ -210,6 +224,8 @@ def test_what_cannot_move_is_named_and_the_old_objects_are_untouched(one, two):
         (one.Retired, ip.SchemaError, "no type 'Retired'"),
         (one.Calling(True), ip.SchemaError, "closures of lambdas cannot move"),
         (Clashing(), ip.SchemaError, "Clashing cannot replace Plain.added"),
+        (Still(), ip.SchemaError, "Still: in the new build it must override turn"),
+        (one.Part().rest, ip.SchemaError, "Part.rest, which the new build lacks"),
         (plain(one, -1), RuntimeError, "a negative state"),
         ((one for one in [player]), ip.SaveError, "cannot move a generator"),
         (threading.Thread(target=player.play), ip.SaveError, "cannot move a Thread"),

@@ -52,4 +52,33 @@ struct Shift : ip::Layer {
 IRONPICKLE_TYPE(Shift, "Shift", base<ip::Layer>(), field("inner", &Shift::inner),
                 field("scene", &Shift::scene));
 
+int edition() { return BUILD; }
+IRONPICKLE_FUNCTION(edition);
+
+struct Part {
+  virtual ~Part() = default;
+  virtual int speak() { return BUILD; }
+  int perform() { return speak(); }
+#if BUILD == 1
+  int rest() const { return 0; }
+#endif
+};
+IRONPICKLE_VIRTUALS(Part, speak);
+#if BUILD == 1
+IRONPICKLE_TYPE(Part, "Part", method("perform", &Part::perform), method("rest", &Part::rest));
+#else
+IRONPICKLE_TYPE(Part, "Part", method("perform", &Part::perform));
+#endif
+
+struct Dance {
+  virtual ~Dance() = default;
+#if BUILD == 1
+  virtual int turn() { return 0; }
+#else
+  virtual int turn() = 0;
+#endif
+};
+IRONPICKLE_VIRTUALS(Dance, turn);
+IRONPICKLE_TYPE(Dance, "Dance");
+
 IRONPICKLE_PLUGIN("troupe");
