@@ -18,7 +18,7 @@ $(ENVIRONMENTS:%=test-%): test-%:
 
 # Debian packages CPython's tests apart.
 test-others: frameworks $(VENV)/has-engines $(VENV)/has-test
-	@scripts/system-packages.sh $(TEST_PACKAGES) g++-aarch64-linux-gnu iproute2 qemu-user
+	@scripts/system-packages.sh $(TEST_PACKAGES) g++-aarch64-linux-gnu iproute2 libabsl-dev qemu-user
 	@$(BIN)/python -c "import test.pickletester" 2>/dev/null || scripts/system-packages.sh \
 	  libpython$$($(BIN)/python -c "import sysconfig; print(sysconfig.get_python_version())")-testsuite
 	cmake --build $(BUILD) --target layers courier

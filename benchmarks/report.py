@@ -131,6 +131,12 @@ def _scaling(figures: Any) -> str:
     return _table(header, rows)
 
 
+def _header_row(seconds: dict[str, float], mode: str, label: str) -> list[str]:
+    ratio = seconds[mode] / seconds["cereal"]
+    target = f"target 2x{'' if ratio <= 2 else ', **missed**'}"
+    return [label, f"{duration(seconds[mode])}, {ratio:.1f}x cereal's time ({target})"]
+
+
 def _others(figures: Any) -> str:
     steps = [f"{step} {duration(one)}" for step, one in figures["cold start"].items()]
     fewer = _ratio(figures, Row("Class through an Encoder", "cloudpickle"), "bytes")
@@ -143,6 +149,8 @@ def _others(figures: Any) -> str:
         ["An edited `%%cpp` cell", f"{ours}, and {theirs} as a pybind11 module"],
         ["An unchanged cell", unchanged],
         ["That cell's plugin in a message", f"{figures['cell']['size'] / 1000:.0f} kB"],
+        _header_row(figures["header"], "default", "A header of 30 unused declarations"),
+        _header_row(figures["header"], "on use", "The same, with `IRONPICKLE_REGISTER_ON_USE`"),
     ]
     return _table(["Also", "Figure"], rows)
 

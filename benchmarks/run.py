@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import cell
+import header
 import objects
 import report
 from racing import Results
@@ -72,6 +73,7 @@ def measure(build: Path, scratch: Path) -> dict[str, Any]:
         results = figures["workloads"][name] = run(1)
         if other != 1:
             figures["tenfold"][name] = (results, run(other))[:: 1 if other > 1 else -1]
+    figures["header"] = header.measure()
     figures["bandwidth"] = with_torch("bandwidth", scratch)
     return figures | {"cold start": objects.cold_start(build, scratch), "cell": cell.measure()}
 

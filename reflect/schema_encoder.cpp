@@ -28,6 +28,12 @@ class SchemaEncoder {
 
   void encode(const abi::TypeRecord& record) {
     if (record.kind == Kind::structure) return encode_structure(record);
+    if (const TypeEntry& entry = entry_of(record); entry.seen_adapted && entry.seen_as_cereal) {
+      throw SaveError("some source files store a " + entry.label() +
+                      " through cereal functions, and others, which do not see those, through its "
+                      "adapter. Include their header, such as <cereal/types/map.hpp>, in all of "
+                      "these files or in none.");
+    }
     if (record.kind == Kind::adapted) {
       require_buildable(record.parts[0]());
       return encode(record.parts[0]());

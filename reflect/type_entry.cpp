@@ -110,3 +110,9 @@ TypeEntry& make_entry(const abi::TypeRecord& record) {
 std::string demangle(const std::type_info& type) { return boost::core::demangle(type.name()); }
 
 }  // namespace ironpickle::internal
+
+bool ironpickle::abi::report_form(const TypeRecord& record, bool is_adapted) noexcept {
+  internal::TypeEntry& entry = internal::make_entry(record);
+  (is_adapted ? entry.seen_adapted : entry.seen_as_cereal) = true;
+  return true;
+}

@@ -58,6 +58,9 @@ class TypeEntry {
   const TypeEntry* guest_of = nullptr;
   /// Another C++ type in the same scope has this name.
   std::atomic<bool> conflicted = false;
+  /// Whether a file of its module stores it through its adapter, and one through cereal functions.
+  std::atomic<bool> seen_adapted = false;
+  std::atomic<bool> seen_as_cereal = false;
   /// For a class that a pybind11 module binds: makes a blank object of its trampoline.
   std::atomic<std::shared_ptr<void> (*)()> make_trampoline = nullptr;
 

@@ -25,6 +25,7 @@ lack_of() {
     clang) program clang++ ;;
     g++) program g++ ;;
     iproute2) PATH=$PATH:/usr/sbin program ip ;;
+    libabsl-dev) header absl/base/config.h ;;
     libboost-serialization-dev) header boost/serialization/version.hpp ;;
     libeigen3-dev) pkg-config --exists eigen3 2>/dev/null || echo "Eigen's headers" ;;
     libmsgpack-cxx-dev) header msgpack.hpp ;;

@@ -1,9 +1,9 @@
 #include "core/message/streams.hpp"
 
+#include "core/message/port.hpp"
 #include "core/message/provenance.hpp"
 #include "core/message/staged_sink.hpp"
 #include "core/system/file.hpp"
-#include "core/system/port.hpp"
 
 namespace ironpickle::internal {
 namespace {

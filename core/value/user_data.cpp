@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/value/user_data.hpp"
 #include "reflect/type_entry.hpp"
 
 namespace ironpickle::abi {
@@ -43,3 +44,11 @@ std::string explain_missing_user_data(const std::type_info& pointer_type) {
 }
 
 }  // namespace ironpickle::abi
+
+std::vector<const void*> ironpickle::internal::all_user_data(const std::type_info& pointer_type) {
+  std::vector<const void*> all;
+  for (const abi::GivenData& given : abi::given_data) {
+    if (*given.pointer_type == pointer_type) all.insert(all.begin(), given.data);
+  }
+  return all;
+}

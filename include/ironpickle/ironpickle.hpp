@@ -5,6 +5,8 @@
 #include "ironpickle/reflect/build_flags.hpp"
 
 // The rest may come in any order.
+#include "ironpickle/adapters/containers.hpp"
+#include "ironpickle/adapters/standard.hpp"
 #include "ironpickle/core/archive.hpp"
 #include "ironpickle/core/check_members.hpp"
 #include "ironpickle/core/closure.hpp"

@@ -62,12 +62,15 @@ struct Is {
   using Parts = Pack<Stored<Part>...>;
 };
 
+template <class T>
+concept HasAdapter = std::is_class_v<T> &&
+                     (HasAdapterFunctions<T> || AdapterIs<T, AsSequence> || AdapterIs<T, AsSet> ||
+                      AdapterIs<T, AsMap> || AdapterIs<T, AsSharedPointer>);
+
 /// The adapter comes last, so that including one never changes how a type is stored.
 template <class T>
-concept Adapted = std::is_class_v<T> &&
-                  (HasAdapterFunctions<T> || AdapterIs<T, AsSequence> || AdapterIs<T, AsSet> ||
-                   AdapterIs<T, AsMap> || AdapterIs<T, AsSharedPointer>) &&
-                  !Declared<T> && !CerealType<T>;
+concept Adapted = HasAdapter<T> && !Declared<T> &&
+                  (requires { requires Adapter<T>::has_boost_serialize; } || !CerealType<T>);
 
 /// An adapted container has its own kind, since its elements can be reached where they are.
 template <class T>

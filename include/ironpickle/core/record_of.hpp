@@ -115,6 +115,13 @@ constexpr void add_parts(abi::TypeRecord& record) {
   }
 }
 
+/// Whether a type has cereal functions can depend on a file's includes. The linker would keep some
+/// code for each answer, so each file reports its own, and the library refuses a mixture.
+template <class T, bool IsAdapted>
+struct FormReport {
+  static inline const bool sent = abi::report_form(record_of<T>(), IsAdapted);
+};
+
 template <class T>
 constexpr abi::TypeRecord make_record() {
   abi::TypeRecord record{.cpp_type = &typeid(T)};
@@ -128,6 +135,8 @@ constexpr abi::TypeRecord make_record() {
       add_codec<T>(record);
       add_parts<T>(record);
     }
+    if constexpr (HasAdapter<T> && !Declared<T>)
+      static_cast<void>(&FormReport<T, Adapted<T>>::sent);
     if constexpr (Declared<T>) record.declaration = &DeclarationOf<T>::declaration;
   }
   return record;

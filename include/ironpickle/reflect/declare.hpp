@@ -10,6 +10,31 @@ namespace ironpickle::abi {
 IRONPICKLE_API bool register_instance(const TypeRecord& record) noexcept;
 }  // namespace ironpickle::abi
 
+IRONPICKLE_BEGIN_LOCAL
+namespace ironpickle::detail {
+
+template <class T>
+struct Registration {
+  static inline const bool done =
+      abi::register_type(record_of<T>(), abi::Naming::declared, Description<T>::type_name);
+
+  /// It depends on T, so a call is not compiled before it is needed.
+  template <class... Item>
+  static constexpr auto list(Item... items) {
+    return std::make_tuple(items...);
+  }
+};
+
+/// Such a type may be saved through a pointer to its base, by code that never names it.
+template <class T>
+bool register_if_polymorphic() {
+  if constexpr (std::is_polymorphic_v<T>) static_cast<void>(&Registration<T>::done);
+  return true;
+}
+
+}  // namespace ironpickle::detail
+IRONPICKLE_END_LOCAL
+
 /// Declares a class or an enum under a stable name, with the items of reflect/items.hpp.
 ///
 /// It stands at global scope, after the type and after the declarations of its bases. Put it in
@@ -19,9 +44,7 @@ IRONPICKLE_API bool register_instance(const TypeRecord& record) noexcept;
   template <>                                                                                   \
   struct IRONPICKLE_LOCAL IronpickleDescription<Type> : ::ironpickle::detail::IronpickleWords { \
     static constexpr const char* type_name = name;                                              \
-    static constexpr auto items() { return ::std::make_tuple(__VA_ARGS__); }                    \
-    static inline const bool registered = ::ironpickle::abi::register_type(                     \
-        ::ironpickle::detail::record_of<Type>(), ::ironpickle::abi::Naming::declared, name);    \
+    IRONPICKLE_DETAIL_ITEMS(Type, __VA_ARGS__);                                                 \
   }
 
 /// The short form for a plain struct: the type and up to 64 fields keep their C++ names.
@@ -51,11 +74,11 @@ IRONPICKLE_API bool register_instance(const TypeRecord& record) noexcept;
     }                                                                                  \
   }
 
-/// Registers an instance of such a template that is only ever saved or loaded through a pointer to
-/// its base, or that only Python or `create` makes.
-#define IRONPICKLE_INSTANCE(...)                             \
+/// Registers a declared type that no C++ code saves or loads by its own type. An instance of a
+/// template needs it then, and under IRONPICKLE_REGISTER_ON_USE so does a type with no virtuals.
+#define IRONPICKLE_REGISTER(...)                             \
   static_assert(::ironpickle::detail::Declared<__VA_ARGS__>, \
-                "ironpickle: declare the template with IRONPICKLE_TEMPLATE first")
+                "ironpickle: declare the type, or its template, before you register it")
 
 /// Inside a class: lets its declaration name private members and use private constructors.
 #define IRONPICKLE_FRIEND                \
@@ -64,6 +87,25 @@ IRONPICKLE_API bool register_instance(const TypeRecord& record) noexcept;
   template <class>                       \
   friend struct ::IronpickleVirtuals;    \
   friend struct ::ironpickle::detail::Access
+
+// Registering a type compiles its record and its codecs, which is nearly all that a declaration
+// costs. IRONPICKLE_REGISTER_ON_USE puts that off: `items` is then a template, which is
+// instantiated when the file first asks whether the type is declared.
+#ifdef IRONPICKLE_REGISTER_ON_USE
+#define IRONPICKLE_DETAIL_ITEMS(Type, ...)                                        \
+  template <class IronpickleSelf = Type>                                          \
+  static constexpr auto items() {                                                 \
+    static_cast<void>(&::ironpickle::detail::Registration<IronpickleSelf>::done); \
+    return ::ironpickle::detail::Registration<IronpickleSelf>::list(__VA_ARGS__); \
+  }                                                                               \
+  static inline const bool registered_if_polymorphic =                            \
+      ::ironpickle::detail::register_if_polymorphic<Type>()
+#else
+#define IRONPICKLE_DETAIL_ITEMS(Type, ...)                                 \
+  static constexpr auto items() { return ::std::make_tuple(__VA_ARGS__); } \
+  static inline const bool registered = ::ironpickle::abi::register_type(  \
+      ::ironpickle::detail::record_of<Type>(), ::ironpickle::abi::Naming::declared, type_name)
+#endif
 
 // In a namespace this declares another template, which the rest of the macro can specialise. So the
 // assertion is the only error.

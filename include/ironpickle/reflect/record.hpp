@@ -333,6 +333,8 @@ enum class Naming : std::uint8_t {
 /// Called by static initialisers. A conflict is reported when the name is used.
 IRONPICKLE_API bool register_type(const TypeRecord& record, Naming naming,
                                   const char* name) noexcept;
+/// Called by them too, for a type that has an adapter: whether one file stores it through that.
+IRONPICKLE_API bool report_form(const TypeRecord& record, bool is_adapted) noexcept;
 
 }  // namespace ironpickle::abi
 

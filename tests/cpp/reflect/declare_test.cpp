@@ -37,7 +37,7 @@ IRONPICKLE_FIELDS(declaring::Counter, count);
 IRONPICKLE_TYPE(declaring::Shape, "declaring.Shape");
 IRONPICKLE_TEMPLATE((class T, int N), (declaring::Grid<T, N>), "declaring.Grid",
                     was("declaring.Table"), base<declaring::Shape>(), field("cells", &Self::cells));
-IRONPICKLE_INSTANCE(declaring::Grid<std::string, 1>);
+IRONPICKLE_REGISTER(declaring::Grid<std::string, 1>);
 IRONPICKLE_TEMPLATE((class... T), (declaring::Row<T...>), "declaring.Row",
                     field("values", &Self::values_), field("next", &Self::next_));
 

@@ -16,7 +16,8 @@ PACKAGE = "bindings/ironpickle"
 # Each folder, and those that it may use. It may also use whatever they may.
 CPP_ORDER = {
     f"{PUBLIC}/reflect": [],
-    f"{PUBLIC}/core": [f"{PUBLIC}/reflect"],
+    f"{PUBLIC}/adapters": [f"{PUBLIC}/reflect"],
+    f"{PUBLIC}/core": [f"{PUBLIC}/adapters"],
     f"{PUBLIC}/plugins": [f"{PUBLIC}/core"],
     f"{PUBLIC}/bindings": [f"{PUBLIC}/core"],
     PUBLIC: [f"{PUBLIC}/plugins", f"{PUBLIC}/bindings"],

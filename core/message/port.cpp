@@ -1,4 +1,4 @@
-#include "core/system/port.hpp"
+#include "core/message/port.hpp"
 
 #include <fcntl.h>
 #include <poll.h>

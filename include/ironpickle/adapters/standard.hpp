@@ -1,0 +1,102 @@
+// Adapters for the standard library's types that fit no kind: random engines, bitsets, atomics,
+// error codes and exception pointers.
+//
+// Each is a partial specialisation, so a file that does not use it does not compile it, and a
+// user's own adapter for the type takes its place.
+#pragma once
+
+#include <algorithm>
+#include <exception>
+#include <map>
+#include <string>
+#include <system_error>
+
+#include "ironpickle/adapters/class_name.hpp"
+#include "ironpickle/adapters/engine_state.hpp"
+#include "ironpickle/reflect/adapter.hpp"
+#include "ironpickle/reflect/error.hpp"
+
+namespace ironpickle {
+
+namespace abi {
+
+/// One of the standard library's, or one that this thread has as user data. Throws LoadError.
+IRONPICKLE_API const std::error_category& find_error_category(const std::string& name);
+
+/// "type", "what", and what else that type has. Empty for a null pointer.
+using ExceptionFields = std::map<std::string, std::string>;
+IRONPICKLE_API ExceptionFields fields_of_exception(const std::exception_ptr& exception);
+IRONPICKLE_API std::exception_ptr exception_from(const ExceptionFields& fields);
+
+}  // namespace abi
+
+namespace detail {
+
+template <class T>
+concept StandardEngine =
+    requires(T& engine) { engine.discard(1); } &&
+    is_called<T>("std::", {"linear_congruential_engine", "mersenne_twister_engine",
+                           "subtract_with_carry_engine", "philox_engine", "discard_block_engine",
+                           "independent_bits_engine", "shuffle_order_engine"});
+
+template <class T>
+concept StandardBitset =
+    requires(T& bits) { bits.to_ullong(); } && is_called<T>("std::", {"bitset"});
+
+template <class T>
+concept StandardAtomic = requires { T::is_always_lock_free; } && is_called<T>("std::", {"atomic"});
+
+template <class T>
+concept StandardAtomicFlag =
+    requires(T& flag) { flag.test_and_set(); } && is_called<T>("std::", {"atomic_flag"});
+
+}  // namespace detail
+
+template <detail::StandardEngine T>
+struct IRONPICKLE_LOCAL Adapter<T> {
+  static std::string save(const T& engine) { return detail::state_of_engine(engine); }
+  static T load(const std::string& state) { return detail::engine_from<T>(state); }
+};
+
+/// The highest bit comes first. The size may change, as long as no set bit is lost.
+template <detail::StandardBitset T>
+struct IRONPICKLE_LOCAL Adapter<T> {
+  static std::string save(const T& bits) { return bits.to_string(); }
+  static void load(T& bits, const std::string& digits) {
+    const std::size_t first = std::min(digits.find_first_not_of('0'), digits.size());
+    if (digits.size() - first > bits.size() || digits.find_first_not_of("01") != std::string::npos)
+      throw Error("expected at most " + std::to_string(bits.size()) + " binary digits");
+    bits.reset();
+    for (std::size_t i = first; i != digits.size(); ++i)
+      bits[digits.size() - 1 - i] = digits[i] == '1';
+  }
+};
+
+template <detail::StandardAtomic T>
+struct IRONPICKLE_LOCAL Adapter<T> {
+  static typename T::value_type save(const T& atomic) { return atomic.load(); }
+  static void load(T& atomic, typename T::value_type value) { atomic.store(std::move(value)); }
+};
+
+template <detail::StandardAtomicFlag T>
+struct IRONPICKLE_LOCAL Adapter<T> {
+  static bool save(const T& flag) { return flag.test(); }
+  static void load(T& flag, bool is_set) { is_set ? void(flag.test_and_set()) : flag.clear(); }
+};
+
+template <class T>
+  requires std::is_same_v<T, std::error_code> || std::is_same_v<T, std::error_condition>
+struct IRONPICKLE_LOCAL Adapter<T> {
+  using Form = std::pair<std::string, int>;
+  static Form save(const T& code) { return {code.category().name(), code.value()}; }
+  static T load(const Form& form) { return T(form.second, abi::find_error_category(form.first)); }
+};
+
+template <class T>
+  requires std::is_same_v<T, std::exception_ptr>
+struct IRONPICKLE_LOCAL Adapter<T> {
+  static auto save(const T& exception) { return abi::fields_of_exception(exception); }
+  static T load(const abi::ExceptionFields& fields) { return abi::exception_from(fields); }
+};
+
+}  // namespace ironpickle
