@@ -13,6 +13,7 @@
 #include "plugins/probe.hpp"
 #include "plugins/sharing.hpp"
 #include "reflect/byte_string.hpp"
+#include "reflect/interfaces.hpp"
 
 namespace ironpickle::internal {
 namespace {
@@ -27,6 +28,9 @@ struct Loaded {
   std::recursive_mutex loading;
   /// By Copy::identity. `loading` guards it.
   std::map<std::string, SharedCopy> shared;
+  /// By digest, the plugins that are open, and have not passed their last check. `loading` guards
+  /// it.
+  std::map<std::string, const LoadedPackage*, std::less<>> opened;
   std::mutex lookup;
   std::map<std::string, const LoadedPackage*, std::less<>> by_digest;
 };
@@ -66,6 +70,10 @@ class Unpacker {
   }
 
   void run() {
+    if (kind_ == PackageKind::plugin) {
+      for (const Member& member : linkage_.members())
+        check_interfaces(*target_, layouts_in(member.file));
+    }
     // The dynamic loader would blame the library for a lack of memory, and an initialiser that met
     // one would end the process. This throws std::bad_alloc unless there is room for both.
     Mapping::huge(target_->kept.size());
@@ -198,6 +206,19 @@ const LoadedPackage& without_conflicts(const LoadedPackage& package) {
   return package;
 }
 
+const LoadedPackage& add_to_loaded(const LoadedPackage& package) {
+  const std::lock_guard lock(loaded().lookup);
+  loaded().by_digest.emplace(package.digest, &package);
+  return without_conflicts(package);
+}
+
+const LoadedPackage& admit_opened(const LoadedPackage& plugin) {
+  check_interfaces(plugin);
+  loaded().opened.erase(plugin.digest);
+  publish(plugin);
+  return add_to_loaded(plugin);
+}
+
 }  // namespace
 
 std::string check_package(std::string_view bytes, const std::string& label, PackageKind kind) {
@@ -227,6 +248,9 @@ const LoadedPackage& load_package(std::string&& bytes, const std::string& digest
   const std::lock_guard lock(loaded().loading);
   if (const LoadedPackage* known = find_loaded(digest)) return without_conflicts(*known);
 
+  if (const auto refused = loaded().opened.find(digest); refused != loaded().opened.end())
+    return admit_opened(*refused->second);
+
   auto package = std::make_unique<LoadedPackage>();
   package->name = name;
   package->digest = digest;
@@ -234,12 +258,12 @@ const LoadedPackage& load_package(std::string&& bytes, const std::string& digest
   if (kind == PackageKind::plugin) {
     const Registering scope(*package);
     Unpacker(*package, kind, origins, "the plugin " + quote(name)).run();
-    publish(*package);
   } else {
     Unpacker(*package, kind, origins, "the library " + quote(name)).run();
+    return add_to_loaded(*package.release());
   }
-  const std::lock_guard adding(loaded().lookup);
-  return without_conflicts(*loaded().by_digest.emplace(digest, package.release()).first->second);
+  // Its records now point to it, so it must stay, whatever the last check finds.
+  return admit_opened(*loaded().opened.emplace(digest, package.release()).first->second);
 }
 
 }  // namespace ironpickle::internal

@@ -73,6 +73,19 @@ void check_runtime(const ElfFile& library) {
   }
 }
 
+ClassLayouts layouts_in(const ElfFile& library) {
+  ClassLayouts layouts;
+  if (std::ranges::none_of(library.strings(DT_NEEDED), is_own_library) &&
+      !library.note("ironpickle", manifest_note))
+    return layouts;
+  for (const Elf64_Phdr& segment : library.segments()) {
+    if (segment.p_type == PT_LOAD)
+      layouts.add_segment(library.bytes().substr(segment.p_offset, segment.p_filesz),
+                          segment.p_vaddr, library.label());
+  }
+  return layouts;
+}
+
 std::string without_wheel_hash(std::string_view name) {
   constexpr std::size_t digits = 8;
   std::string_view stem = name.substr(0, name.find(".so"));

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "plugins/elf_file.hpp"
+#include "reflect/layout/class_layouts.hpp"
 
 namespace ironpickle::internal {
 
@@ -14,6 +15,9 @@ std::optional<std::string> plugin_name(const ElfFile& library);
 
 /// Throws IncompatibleError if the library needs a newer libc, libstdc++ or other runtime library.
 void check_runtime(const ElfFile& library);
+
+/// The layouts of its classes, which refer to the library's bytes. Throws CorruptError.
+ClassLayouts layouts_in(const ElfFile& library);
 
 /// Turns "libgomp-a34b3233.so.1", the name of a library inside a wheel, back to "libgomp.so.1".
 std::string without_wheel_hash(std::string_view name);

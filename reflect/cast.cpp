@@ -8,7 +8,8 @@
 // `typeid` and `dynamic_cast` compare names, so they take these for one class, and code compiled
 // for one would misread the other's memory. Here two records are the same type only if their C++
 // names, sizes and schemas are equal, and they do not come from two builds of one plugin. Abstract
-// classes are exempt from the last rule, so that an interface can serve both builds.
+// classes are exempt from the last rule, so that an interface can serve both builds. A class with a
+// vtable must also have the same virtual functions, with the same types (interfaces.hpp).
 //
 // An upcast follows the bases that the declarations list, through functions compiled with the
 // derived class. Only types with no declaration, such as cereal's, go by their type_info.
@@ -16,7 +17,8 @@
 
 #include <algorithm>
 
-#include "reflect/direct_bases.hpp"
+#include "reflect/interfaces.hpp"
+#include "reflect/layout/direct_bases.hpp"
 #include "reflect/registry.hpp"
 
 namespace ironpickle::internal {
@@ -62,7 +64,7 @@ bool same_type(const abi::TypeRecord& first, const abi::TypeRecord& second) {
     const TypeEntry& a = entry_of(first);
     const TypeEntry& b = entry_of(second);
     return a.layout_bytes() == b.layout_bytes() &&
-           (first.has(abi::flag::abstract) || !rival_builds(a, b));
+           (first.has(abi::flag::abstract) || !rival_builds(a, b)) && have_one_vtable(a, b);
   }
   return std::equal(first.parts.begin(), first.parts.end(), second.parts.begin(),
                     second.parts.end(),
@@ -90,12 +92,20 @@ std::string explain_not_a(const abi::TypeRecord& derived, const abi::TypeRecord&
   const std::string derived_name = entry_of(derived).label();
   const std::string base_name = entry_of(base).label();
   const auto& ancestors = entry_of(derived).ancestors;
-  const auto namesakes = std::count_if(
-      ancestors.begin(), ancestors.end(),
-      [&](const Ancestor& ancestor) { return *ancestor.record->cpp_type == *base.cpp_type; });
+  const auto is_namesake = [&](const Ancestor& ancestor) {
+    return *ancestor.record->cpp_type == *base.cpp_type;
+  };
+  const auto namesakes = std::ranges::count_if(ancestors, is_namesake);
   if (namesakes > 1) return derived_name + " has the base " + base_name + " more than once";
-  if (namesakes == 1) return derived_name + " comes from another build of " + base_name;
-  return derived_name + " is not declared with the base " + base_name;
+  if (namesakes == 0) return derived_name + " is not declared with the base " + base_name;
+
+  const TypeEntry& own = entry_of(*std::ranges::find_if(ancestors, is_namesake)->record);
+  std::string cause = derived_name + " comes from another build of " + base_name;
+  if (have_one_vtable(own, entry_of(base)) ||
+      (!base.has(abi::flag::abstract) && rival_builds(own, entry_of(base))))
+    return cause;
+  throw IncompatibleError(cause + ": " + interface_change(own, entry_of(base)) +
+                          ". Build both with the same header.");
 }
 
 Object pointee_of(const abi::TypeRecord& pointer_record, const void* pointer) {

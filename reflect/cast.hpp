@@ -19,7 +19,8 @@ void* upcast(const abi::TypeRecord& derived, void* object, const abi::TypeRecord
 /// Whether `upcast` needs the object to have been constructed, to find its virtual bases.
 bool upcast_reads_object(const abi::TypeRecord& derived, const abi::TypeRecord& base);
 
-/// For an error: why `is_a` is false.
+/// For an error: why `is_a` is false. If an interface has changed, it throws that as an
+/// IncompatibleError, which no caller can put more aptly.
 std::string explain_not_a(const abi::TypeRecord& derived, const abi::TypeRecord& base);
 
 /// What a pointer points to. Its type is null if the pointer is null, or the type is undeclared.

@@ -15,7 +15,7 @@
 #include <optional>
 
 #include "ironpickle/reflect/error.hpp"
-#include "reflect/direct_bases.hpp"
+#include "reflect/layout/direct_bases.hpp"
 #include "reflect/registry.hpp"
 
 namespace ironpickle::internal {

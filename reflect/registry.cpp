@@ -11,6 +11,7 @@
 #include "ironpickle/reflect/error.hpp"
 #include "reflect/byte_string.hpp"
 #include "reflect/image.hpp"
+#include "reflect/interfaces.hpp"
 
 namespace ironpickle::internal {
 namespace {
@@ -234,7 +235,7 @@ const TypeEntry& canonical(const TypeEntry& entry) {
   const auto twin = [&](const TypeEntry* other) {
     return other != nullptr && *other->record->cpp_type == *entry.record->cpp_type &&
            other->record->size == entry.record->size &&
-           other->layout_bytes() == entry.layout_bytes();
+           other->layout_bytes() == entry.layout_bytes() && have_one_vtable(entry, *other);
   };
   if (entry.module != nullptr) {
     for (const Module* dependency : entry.module->dependencies) {

@@ -19,6 +19,10 @@ PYBIND11_MODULE(_native, module) {
   bind_upcalls(module);
   translate_errors();
   module.attr("Instance") = make_instance_type(initialise_instance);
+  module.def("initialise", [](py::handle self, const py::tuple& args, const py::dict& keywords) {
+    if (initialise_instance(self.ptr(), args.ptr(), keywords.ptr()) != 0)
+      throw py::error_already_set();
+  });
   bind_types(module);
   bind_plugins(module);
   bind_members(module);

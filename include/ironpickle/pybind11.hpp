@@ -33,14 +33,18 @@ struct BoundCallsOf {
     return true;
   }
 
-  static void* make(void* cls, const std::shared_ptr<void>& object) {
-    PyObject* self = pybind11::detail::make_new_instance(static_cast<PyTypeObject*>(cls));
-    auto* instance = reinterpret_cast<pybind11::detail::instance*>(self);
+  static void hold(void* self, const std::shared_ptr<void>& object) {
+    auto* instance = static_cast<pybind11::detail::instance*>(self);
     pybind11::detail::value_and_holder held =
         *pybind11::detail::values_and_holders(instance).begin();
     const Holder holder = std::static_pointer_cast<T>(object);
     held.value_ptr() = holder.get();
     held.type->init_instance(instance, &holder);
+  }
+
+  static void* make(void* cls, const std::shared_ptr<void>& object) {
+    PyObject* self = pybind11::detail::make_new_instance(static_cast<PyTypeObject*>(cls));
+    hold(self, object);
     return self;
   }
 
@@ -54,7 +58,7 @@ struct BoundCallsOf {
   }
 
   static constexpr abi::BoundCalls describe() {
-    abi::BoundCalls made{.type = record_of<T>, .get = get, .make = make};
+    abi::BoundCalls made{.type = record_of<T>, .get = get, .make = make, .hold = hold};
     if constexpr (Class::has_alias) {
       static_assert(std::is_default_constructible_v<typename Class::type_alias>,
                     "ironpickle: give the trampoline a default constructor, which a load calls "

@@ -3,6 +3,7 @@
 #include "plugins/elf_rewrite.hpp"
 #include "plugins/manifest.hpp"
 #include "plugins/search.hpp"
+#include "reflect/layout/layout_change.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace internal = ironpickle::internal;
@@ -12,6 +13,11 @@ std::vector<std::string> seeds() { return {internal::read_file(SEED_PLUGIN)}; }
 void parse(std::string_view input) {
   const internal::ElfFile library(input, "the input");
   plugin_name(library);
+  const internal::ClassLayouts layouts = layouts_in(library);
+  for (const auto& [id, layout] : layouts.all()) {
+    layout_change(layouts, layout, layouts, layout);
+    layout_change(layouts, layout, layouts, layouts.all().begin()->second);
+  }
   library.has_static_tls();
   library.calls_dlopen();
   internal::LibrarySearch search;

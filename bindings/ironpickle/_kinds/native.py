@@ -10,7 +10,7 @@ from typing import Any
 from ironpickle import _native
 from ironpickle._base import rebuilders
 from ironpickle._base.errors import SaveError
-from ironpickle._objects import classes, reduction
+from ironpickle._objects import bound_bases, classes, reduction
 from ironpickle._objects.classes import Namespace
 from ironpickle._reducing.dispatch import Family, Reducer, finder, reducer
 from ironpickle._reducing.session import Node, Session
@@ -25,7 +25,8 @@ def _reduce_plugin(namespace: Namespace, session: Session) -> Any:
     if plugin is None:
         return NotImplemented
     session.native.add_plugin(plugin)
-    return classes.rebuild_plugin, (plugin.name, plugin.digest, b"")
+    bases = bound_bases.bases_of(*plugin.types)
+    return classes.rebuild_plugin, (plugin.name, plugin.digest, b"", *bases)
 
 
 @finder(Family.NATIVE)

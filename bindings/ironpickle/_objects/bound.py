@@ -54,14 +54,15 @@ def _importable_metaclass(cls: type) -> type:
         **keywords: Any,
     ) -> None:
         super(metaclass, subclass).__init__(name, bases, namespace, **keywords)
-        subclasses.record(subclass, defined_here="__qualname__" in namespace)
+        if subclasses.is_subclass(subclass):
+            subclasses.record(subclass, defined_here="__qualname__" in namespace)
 
     def make(subclass: type, /, *args: Any, **keywords: Any) -> Any:
         instance = super(metaclass, subclass).__call__(*args, **keywords)
         _native.is_native(instance)  # Joins its halves, before C++ can meet the native one.
         return instance
 
-    home = _namespace_around(cls)
+    home = namespace_around(cls)
     metaclass: Any = home.get(_METACLASS) or type(
         _METACLASS,
         (type(cls),),
@@ -71,7 +72,7 @@ def _importable_metaclass(cls: type) -> type:
     return metaclass  # type: ignore[no-any-return]
 
 
-def _namespace_around(cls: type) -> dict[str, Any]:
+def namespace_around(cls: type) -> dict[str, Any]:
     """That of the module which is binding the class.
 
     pybind11 2 fills a module before Python lists it in `sys.modules`, and a module that is loaded

@@ -21,7 +21,7 @@ from ironpickle._base import secret_keys
 from ironpickle._base.display import printable_lines
 from ironpickle._base.errors import LoadError
 from ironpickle._base.stored_names import stored_as
-from ironpickle._objects import attributes, reduction, signatures, subclasses
+from ironpickle._objects import attributes, bound_bases, reduction, signatures, subclasses
 
 _generated: dict[_native.Type, type] = {}
 _undocumented: list[type] = []
@@ -98,7 +98,8 @@ class Namespace(types.ModuleType):
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         build = self.__build()
         dependencies = [namespace_of(other) for other in build.dependencies]
-        return rebuild_plugin, (build.name, build.digest, build.package, *dependencies)
+        bases = bound_bases.bases_of(*build.types)
+        return rebuild_plugin, (build.name, build.digest, build.package, *dependencies, *bases)
 
     def __copy__(self) -> Self:
         return self
@@ -190,7 +191,19 @@ def class_of(native: _native.Type) -> type:
     """The class that stands for a type in Python."""
     if native.origin == "python":
         return subclasses.by_name[native.name]
-    return _native.bound_class(native) or _generated_class(_native.canonical(native))
+    if bound := _native.bound_class(native):
+        return bound
+    with _lock:
+        return bound_bases.over_bound_base(_generated_class(_native.canonical(native)), class_of)
+
+
+def _add_bound_class(cls: type) -> None:
+    """Gives the types that derive from it, and that have classes already, their new ones."""
+    copyreg.pickle(bound_bases.metaclass_over(cls, NativeMeta), _reduce_generated_class)
+    with _lock:
+        for native in list(_generated):
+            if _native.plugin_of(native) and _native.nearest_bound_base(native) is cls:
+                class_of(native)
 
 
 def type_of(cls: type) -> _native.Type:
@@ -354,11 +367,12 @@ def _reduce_generated_class(cls: type) -> Any:
     if native is None:
         return cls.__qualname__
     plugin = _native.plugin_of(native)
-    return native_class, (plugin and namespace_of(plugin), native.name)
+    bases = () if plugin else bound_bases.bases_of(native)
+    return native_class, (plugin and namespace_of(plugin), native.name, *bases)
 
 
 @stored_as("native_class")
-def native_class(namespace: Namespace | None, name: str) -> type:
+def native_class(namespace: Namespace | None, name: str, *_bound_bases: type) -> type:
     return class_of(_native.stored_type(namespace.__plugin__ if namespace else None, name))
 
 
@@ -379,3 +393,4 @@ copyreg.pickle(NativeEnumMeta, _reduce_generated_class)
 _native.upcalls.class_of, _native.upcalls.type_of = class_of, type_of
 _native.upcalls.member_of, _native.upcalls.member_named = member_of, member_named
 _native.upcalls.namespace_of = namespace_of
+_native.upcalls.bound_class_added = _add_bound_class

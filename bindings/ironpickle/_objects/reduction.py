@@ -29,9 +29,11 @@ def reduce(self: object) -> Any:
     require_native(self)
     node = _native.export_node(self, part_of)
     half = python_half(self)
-    if _native.has_blank(type(self)):
-        return allocate, (type(self),), (node, *half), None, None, fill
-    return construct, (type(self), node), (None, *half), None, None, fill
+    real = _native.real_class(self)
+    derived = () if real is type(self) else (real,)
+    if _native.has_blank(real):
+        return allocate, (type(self), *derived), (node, *half), None, None, fill
+    return construct, (type(self), node, *derived), (None, *half), None, None, fill
 
 
 def python_half(obj: object) -> tuple[object, ...]:
@@ -91,13 +93,14 @@ def attach(obj: object, state: tuple[object, ...]) -> None:
 
 
 @stored_as("allocate")
-def allocate(cls: type) -> Any:
-    return _native.allocate(cls)
+def allocate(cls: type, real: type | None = None) -> Any:
+    """`real` is the class of the C++ object, if `cls` is only a bound base of that."""
+    return _native.allocate(cls, real or cls)
 
 
 @stored_as("construct")
-def construct(cls: type, node: object) -> Any:
-    return _native.construct_node(cls, node)
+def construct(cls: type, node: object, real: type | None = None) -> Any:
+    return _native.construct_node(cls, node, real or cls)
 
 
 @stored_as("fill")

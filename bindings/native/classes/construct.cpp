@@ -68,7 +68,7 @@ void initialise(Half& half, const py::tuple& args, const py::dict& keywords) {
 
 int initialise_instance(PyObject* self, PyObject* args, PyObject* keywords) {
   return in_slot(-1, [&] {
-    initialise(*generated_half(self), py::reinterpret_borrow<py::tuple>(args),
+    initialise(required_half(self), py::reinterpret_borrow<py::tuple>(args),
                keywords != nullptr ? py::reinterpret_borrow<py::dict>(keywords) : py::dict());
     return 0;
   });

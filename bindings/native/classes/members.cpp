@@ -54,7 +54,7 @@ py::object get_field(Half& half, const Field& field) {
   const TypeEntry* held = is_class(record)              ? &entry_of(record)
                           : record.kind == Kind::unique ? pointee_of(record, address).type
                                                         : nullptr;
-  if (held != nullptr && is_class(*held->record) && !is_bound(*held))
+  if (held != nullptr && is_class(*held->record) && !has_bound_layout(class_of(*held)))
     return view_of(half, field, *held);
   if (record.kind == Kind::adapted && !half.frozen && !field.record->is_const) {
     if (py::object array = lend_value(half, record, address)) return array;

@@ -22,6 +22,7 @@ void bind_upcalls(py::module_& module) {
       .def_readwrite("reference", &Upcalls::reference)
       .def_readwrite("describe_method", &Upcalls::describe_method)
       .def_readwrite("prepare_bound_class", &Upcalls::prepare_bound_class)
+      .def_readwrite("bound_class_added", &Upcalls::bound_class_added)
       .def_readwrite("from_ticks", &Upcalls::from_ticks)
       .def_readwrite("to_ticks", &Upcalls::to_ticks)
       .def_readwrite("guard", &Upcalls::guard)

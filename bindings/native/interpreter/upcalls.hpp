@@ -22,6 +22,7 @@ struct Upcalls {
   py::object reference;
   py::object describe_method;
   py::object prepare_bound_class;
+  py::object bound_class_added;
   py::object from_ticks;
   py::object to_ticks;
   py::object guard;

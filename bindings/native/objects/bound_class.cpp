@@ -50,6 +50,33 @@ const Bound* bound_of(const TypeEntry& type) {
   return found != tables().by_type.end() ? found->second : nullptr;
 }
 
+/// Of the type's bound bases, the one that has the most bases itself. None unless Python can give
+/// an instance of that class an object.
+py::object nearest_bound_base(const Type& type) {
+  const Bound* nearest = nullptr;
+  std::size_t depth = 0;
+  for (const Ancestor& ancestor : type.entry().ancestors) {
+    const TypeEntry& base = entry_of(*ancestor.record);
+    const Bound* bound = bound_of(base);
+    if (bound == nullptr || base.ancestors.size() <= depth ||
+        bound->calls->record_size <= offsetof(abi::BoundCalls, hold) ||
+        !is_a(*type.entry().record, bound->calls->type()))
+      continue;
+    nearest = bound;
+    depth = base.ancestors.size();
+  }
+  return py::reinterpret_borrow<py::object>(
+      nearest != nullptr ? reinterpret_cast<PyObject*>(nearest->cls) : Py_None);
+}
+
+/// The part of the object that pybind11 knows.
+std::shared_ptr<void> bound_part(const Bound& bound, const Object& object) {
+  void* part = upcast(*object.type->record, object.owner.get(), bound.calls->type());
+  if (part == nullptr)
+    throw SchemaError(explain_not_a(*object.type->record, bound.calls->type()) + ".");
+  return {object.owner, part};
+}
+
 Half& track(PyObject* self) {
   const auto [place, added] = tables().halves.try_emplace(self, Half{.self = self, .own_count = 2});
   if (added) tables().unadopted.insert(&place->second);
@@ -168,11 +195,18 @@ void bind_class(py::handle cls, const py::capsule& capsule) {
 
   const auto metaclass = upcalls().prepare_bound_class(cls, Type(&entry));
   Py_SET_TYPE(cls.ptr(), reinterpret_cast<PyTypeObject*>(metaclass.inc_ref().ptr()));
+  forget_classes();
+  upcalls().bound_class_added(cls);
 }
 
 }  // namespace
 
 bool is_bound(const TypeEntry& type) { return bound_of(type) != nullptr; }
+
+bool has_bound_layout(py::handle cls) {
+  return !tables().by_class.empty() &&
+         nearest_bound(reinterpret_cast<PyTypeObject*>(cls.ptr())) != nullptr;
+}
 
 py::object bound_class(const TypeEntry& type) {
   const Bound* bound = bound_of(type);
@@ -199,14 +233,21 @@ Half* bound_half(py::handle object) {
 }
 
 py::object make_bound(py::handle cls, const Object& object) {
-  const Bound& bound = *bound_of(*object.type);
-  if (PyType_IsSubtype(reinterpret_cast<PyTypeObject*>(cls.ptr()), bound.cls) == 0) {
-    throw py::type_error(std::string(py::repr(cls)) + " is not a native class.");
-  }
+  const Bound& bound = *nearest_bound(reinterpret_cast<PyTypeObject*>(cls.ptr()));
   auto self = py::reinterpret_steal<py::object>(
-      static_cast<PyObject*>(bound.calls->make(cls.ptr(), object.owner)));
-  track(self.ptr());
+      static_cast<PyObject*>(bound.calls->make(cls.ptr(), bound_part(bound, object))));
+  Half& half = track(self.ptr());
+  tables().unadopted.erase(&half);
+  half.attach(object);
   return self;
+}
+
+void hold_in_bound(Half& half, const Object& object) {
+  const Bound& bound = bound_of(half.self);
+  if (bound.calls->record_size <= offsetof(abi::BoundCalls, hold) ||
+      tables().unadopted.erase(&half) == 0)
+    throw py::type_error("this " + type_name(half.self) + " cannot get a C++ object here.");
+  bound.calls->hold(half.self, bound_part(bound, object));
 }
 
 void adopt_bound_instances() {
@@ -214,6 +255,9 @@ void adopt_bound_instances() {
     std::erase_if(tables().unadopted, [](Half* half) { return adopt(*half); });
 }
 
-void bind_bound_classes(py::module_& module) { module.def("bind_class", bind_class); }
+void bind_bound_classes(py::module_& module) {
+  module.def("bind_class", bind_class);
+  module.def("nearest_bound_base", nearest_bound_base);
+}
 
 }  // namespace ironpickle::python

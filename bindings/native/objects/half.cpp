@@ -61,7 +61,15 @@ void forget(Half& half) {
   if (own != last) halves().erase(own);
 }
 
-bool is_subclass(py::handle cls, const TypeEntry& type) { return !cls.is(class_of(type)); }
+std::unordered_map<const TypeEntry*, py::object>& known_classes() {
+  static auto& classes = *new std::unordered_map<const TypeEntry*, py::object>;
+  return classes;
+}
+
+/// A type has a second class of its own if its base was bound after the first was made.
+bool is_subclass(py::handle cls, const TypeEntry& type) {
+  return !cls.is(class_of(type)) && !cls.attr("__dict__").contains("__native_type__");
+}
 
 Object resolve_view(Half& view) {
   const Object parent = native_of(*half_of(view.parent));
@@ -273,23 +281,29 @@ py::object wrap(const Object& object) {
 py::object wrap_as(py::handle cls, const Object& object) {
   const TypeEntry& type = type_of_class(cls);
   const bool subclass = is_subclass(cls, type);
-  if (!same_type(*type.record, *object.type->record) ||
-      (needs_extension(cls) && !object.extended)) {
+  // As pybind11 does, a bound class also stands for the derived ones that nobody has bound.
+  const bool fits = same_type(*type.record, *object.type->record) ||
+                    (is_bound(type) && !object.extended && !(subclass && is_bound(*object.type)) &&
+                     is_a(*object.type->record, *type.record));
+  if (!fits || (needs_extension(cls) && !object.extended)) {
     throw SchemaError("the class " + std::string(py::str(cls)) + " no longer derives from " +
                       object.type->label() + ", as it did when it was saved.");
   }
-  py::object instance = is_bound(type) ? make_bound(cls, object) : make_generated(cls, object);
+  py::object instance =
+      has_bound_layout(cls) ? make_bound(cls, object) : make_generated(cls, object);
   if (subclass) half_of(instance)->pin();
   return instance;
 }
 
 py::object class_of(const TypeEntry& type) {
-  static auto& classes = *new std::unordered_map<const TypeEntry*, py::object>;
+  auto& classes = known_classes();
   if (py::object bound = bound_class(type)) return bound;
   if (const auto known = classes.find(&type); known != classes.end()) return known->second;
   py::object cls = upcalls().class_of(Type(&canonical(type)));
   return classes.emplace(&type, std::move(cls)).first->second;
 }
+
+void forget_classes() { known_classes().clear(); }
 
 const TypeEntry& type_of_class(py::handle cls) {
   const py::object native =

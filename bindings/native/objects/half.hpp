@@ -108,6 +108,8 @@ py::object wrap_as(py::handle cls, const Object& object);
 
 /// The generated or bound class of a native type.
 py::object class_of(const TypeEntry& type);
+/// Makes `class_of` ask again, since a class may now have a bound base.
+void forget_classes();
 /// The native type behind a generated class, a bound one, or a subclass of either.
 const TypeEntry& type_of_class(py::handle cls);
 /// Whether instances of `cls` need a native object whose virtual functions call Python.

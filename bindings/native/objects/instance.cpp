@@ -94,6 +94,7 @@ PyType_Slot slot(int id, F* pointer) {
 
 void attach_built(Half& half, Object object) {
   const bool has_state = !py::type::handle_of(half.self).is(class_of(*object.type));
+  if (generated_half(half.self) == nullptr) hold_in_bound(half, object);
   half.attach(std::move(object));
   if (has_state) half.pin();
 }

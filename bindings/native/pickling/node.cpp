@@ -17,6 +17,7 @@
 #include "core/message/message.hpp"
 #include "core/tensor/pattern.hpp"
 #include "ironpickle/plugins/plugin.hpp"
+#include "reflect/cast.hpp"
 
 namespace ironpickle::python {
 namespace {
@@ -130,16 +131,24 @@ class NodeReader {
   std::optional<MessageReader> message_;
 };
 
-py::object allocate(py::handle cls) {
-  free_unused_halves();
-  if (!has_blank(cls))
-    throw SchemaError("cannot construct " + type_of_class(cls).label() +
-                      ", which had a default constructor when it was saved.");
-  return wrap_as(cls, blank_for(cls));
+/// The instance's class, unless that is a bound one which holds an object of a derived class.
+py::object real_class(py::handle self) {
+  const py::object cls = py::type::of(self);
+  const TypeEntry& type = *native_of(required_half(self)).type;
+  return same_type(*type.record, *type_of_class(cls).record) ? cls : class_of(type);
 }
 
-py::object construct_node(py::handle cls, py::handle node) {
-  const TypeEntry& type = type_of_class(cls);
+/// `real` is what `real_class` gave.
+py::object allocate(py::handle cls, py::handle real) {
+  free_unused_halves();
+  if (!has_blank(real))
+    throw SchemaError("cannot construct " + type_of_class(real).label() +
+                      ", which had a default constructor when it was saved.");
+  return wrap_as(cls, blank_for(real));
+}
+
+py::object construct_node(py::handle cls, py::handle node, py::handle real) {
+  const TypeEntry& type = type_of_class(real);
   NodeReader reader(node);
   reader.graph().read_root(*type.record, needs_extension(cls));
   reader.graph().finish();
@@ -204,6 +213,7 @@ void bind_nodes(py::module_& module) {
   module.def("lend_array", lend_array);
   module.def("storage_of", storage_under);
   module.def("export_node", export_node);
+  module.def("real_class", real_class);
   module.def("has_blank", has_blank);
   module.def("allocate", allocate);
   module.def("construct_node", construct_node);

@@ -17,6 +17,11 @@ struct BoundCalls {
   void* (*make)(void* cls, const std::shared_ptr<void>& object) = nullptr;
   const std::type_info* trampoline = nullptr;
   std::shared_ptr<void> (*make_trampoline)() = nullptr;
+
+  // Release 0.1.0 ends here.
+
+  /// Gives the object to an instance that has none yet, as the class's `__init__` would.
+  void (*hold)(void* instance, const std::shared_ptr<void>& object) = nullptr;
 };
 
 }  // namespace ironpickle::abi

@@ -8,6 +8,7 @@
 #include "ironpickle/core/coverage.hpp"
 #include "ironpickle/core/edit_calls.hpp"
 #include "ironpickle/core/value_calls.hpp"
+#include "ironpickle/reflect/layout_of.hpp"
 
 IRONPICKLE_BEGIN_LOCAL
 namespace ironpickle::detail {
@@ -205,6 +206,7 @@ struct DeclarationOf {
                                          Constructible<T> || extensible_with<T>())) {
       made.rebuild = &rebuild;
     }
+    made.layout = layout_if_polymorphic<T>();
     if constexpr (All::template has<Role::after_load>) {
       made.after_load = [](void* object) {
         run_hooks(typename All::template With<Role::after_load>{}, object);

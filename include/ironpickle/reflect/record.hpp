@@ -27,9 +27,11 @@ struct CallRecords;
 struct Reader;
 struct Writer;
 struct TypeRecord;
+struct LayoutRecord;
 
 /// Records refer to each other through functions, so that a type can contain itself.
 using RecordOf = const TypeRecord& (*)();
+using LayoutOf = const LayoutRecord& (*)();
 
 template <class T>
 struct List {
@@ -201,6 +203,8 @@ struct Declaration {
   const EditCalls* const* edits = nullptr;
   /// See call_records.hpp. Null if it would be empty.
   const CallRecords* calls = nullptr;
+  /// Null unless the class has a vtable: see layout.hpp.
+  LayoutOf layout = nullptr;
 };
 
 /// How objects of a class get onto the heap, as its own `new` and `delete` would have it.

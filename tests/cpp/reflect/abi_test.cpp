@@ -71,7 +71,12 @@ TEST(Abi, RecordsThatMayGrowKeepTheirOffsets) {
                       &D::migrate, &D::extended_type, &D::native_forward),
               ElementsAre(0, 8, 16, 32, 48, 64, 80, 96, 112, 120, 128, 136, 144));
   EXPECT_THAT(offsets(&D::coverage, &D::edits), ElementsAre(152, 160));
-  EXPECT_THAT(offsets(&D::calls), ElementsAre(168));
+  EXPECT_THAT(offsets(&D::calls, &D::layout), ElementsAre(168, 176));
+  using L = LayoutHeader;
+  EXPECT_THAT(offsets(&L::id, &L::size, &L::alignment, &L::members, &L::is_trivial,
+                      &L::is_interface, &L::place_count, &L::text_size),
+              ElementsAre(16, 24, 32, 36, 38, 39, 40, 44));
+  EXPECT_THAT(offsets(&LayoutRecord::cpp_type, &LayoutRecord::reached), ElementsAre(8, 16));
   using C = CallRecords;
   EXPECT_THAT(offsets(&C::static_methods, &C::virtual_methods, &C::virtuals, &C::defaults,
                       &C::extended, &C::extension_of),

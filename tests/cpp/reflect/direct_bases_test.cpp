@@ -1,5 +1,5 @@
 // Undeclared types, such as cereal's, are converted to their bases by their type_info alone.
-#include "reflect/direct_bases.hpp"
+#include "reflect/layout/direct_bases.hpp"
 
 #include <gtest/gtest.h>
 

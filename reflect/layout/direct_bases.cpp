@@ -1,6 +1,6 @@
 // The ABI fixes the layout of these tables. Only libstdc++ has a header for them, so they are
 // declared here.
-#include "reflect/direct_bases.hpp"
+#include "reflect/layout/direct_bases.hpp"
 
 #include <algorithm>
 #include <cstdint>
