@@ -33,8 +33,8 @@ def metaclass_over(base: type, native_meta: type) -> type:
             _refuse_unseen_overrides(cls)
 
     namespace = {"__module__": type(base).__module__, "__init__": initialise}
-    # Python lets pybind11's `__setattr__` run only if the first base leads to it, and ours must come
-    # before that in the order of lookup.
+    # Python lets pybind11's `__setattr__` run only if the first base leads to it, and ours must
+    # come before that in the order of lookup.
     first = type("First", (type(base),), {})
     metaclass: Any = type(_METACLASS, (first, native_meta, type(base)), namespace)
     bound.namespace_around(base)[_METACLASS] = _metaclasses[type(base)] = metaclass
