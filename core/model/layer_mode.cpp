@@ -120,6 +120,12 @@ ModeChange::ModeChange(Layer& root) {
       continue;
     for (const Object& shared : shared_by_cereal(node.object)) reach(graph_.add(shared));
   }
+  for (const abi::TypeRecord* copied : graph_.copied_classes) {
+    if (!is_a(*copied, detail::record_of<Layer>())) continue;
+    throw Error("the mode cannot reach a " + describe(*copied) +
+                ", of which a property or an adapter gives only a copy. Return a reference, or "
+                "hold the layer in a shared_ptr.");
+  }
 }
 
 void ModeChange::apply(bool training) const {

@@ -61,6 +61,7 @@ void MemberGraph::add_edges(Node& node, const std::string& name, const abi::Type
                             void* value, int depth) {
   // A part that is held by value needs no node, unless it may be a layer or it nests deeply.
   constexpr int deepest_inline = 16;
+  if (in_copy_ && record.has(abi::flag::polymorphic)) copied_classes.push_back(&record);
   if (record.kind == abi::Kind::tensor) {
     if (const Tensor& tensor = *static_cast<Tensor*>(value))
       node.members.push_back({name, &add(tensor)});

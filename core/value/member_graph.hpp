@@ -71,6 +71,8 @@ class MemberGraph {
     std::vector<Node*> tensors;
   };
   std::vector<CopiedForm> copied_forms;
+  /// The polymorphic classes that such forms hold by value. They are copies, and get no node.
+  std::vector<const abi::TypeRecord*> copied_classes;
 
   /// Adds what the guest knows: a guest value's members, or those of an object's Python half.
   std::function<void(MemberGraph&, Node&)> add_guest_members;

@@ -53,6 +53,10 @@ def test_a_mode_that_is_no_bool_and_a_copy_that_would_lose_it_are_refused(mixers
         Holder().train([1, 2])
     with pytest.raises(TypeError, match="copy"):
         mixers.Relay(held=[mixers.Scale()]).held[0].eval()
+    model = Holder(child=mixers.Guarded())
+    with pytest.raises(ip.Error, match=r"mixers\.Scale, of which a property"):
+        model.eval()
+    assert model.training
 
 
 def test_assigning_the_flag_sets_one_layer_in_both_languages(mixers):

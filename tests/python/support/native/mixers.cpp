@@ -49,6 +49,44 @@ struct Veteran : ip::Layer, Trainer {
   int eval = 7;
 };
 
+/// Its child is behind a property that copies it.
+struct Guarded : ip::Layer {
+  ip::Tensor forward(const ip::Tensor& x) override { return x; }
+  Scale get() const { return child; }
+  void set(const Scale& other) { child = other; }
+  Scale child;
+};
+
+// The rest is for the stubs.
+
+enum class Colour : std::uint8_t { red, green };
+
+struct Source {
+  virtual ~Source() = default;
+  virtual double next(int count) = 0;
+};
+
+struct Noise : Source {
+  Noise(Colour its_colour, int its_seed) : colour(its_colour), seed(its_seed) {}
+  double next(int count) override { return count; }
+  static int limit() { return 9; }
+  Colour colour;
+  const int seed;
+  std::vector<int> taps;
+};
+
+struct Odd {
+  int shift(int first, int second) const { return first + second + list; }
+  std::vector<int> all() const { return {list}; }
+  int list = 0;
+  int hostile = 0;
+  Colour colour{};
+};
+
+double half(double value) { return value / 2; }
+int half(int value) { return value / 2; }
+std::shared_ptr<Odd> odd() { return std::make_shared<Odd>(); }
+
 }  // namespace mixers
 
 IRONPICKLE_TYPE(mixers::Scale, "mixers.Scale", base<ip::MultiLayer>());
@@ -60,4 +98,24 @@ IRONPICKLE_TYPE(mixers::Trainer, "mixers.Trainer", field("training", &mixers::Tr
                 method("train", &mixers::Trainer::train, "steps"));
 IRONPICKLE_TYPE(mixers::Veteran, "mixers.Veteran", base<ip::Layer>(), base<mixers::Trainer>(),
                 field("eval", &mixers::Veteran::eval));
+IRONPICKLE_TYPE(mixers::Guarded, "mixers.Guarded", base<ip::Layer>(),
+                property("child", &mixers::Guarded::get, &mixers::Guarded::set));
+
+IRONPICKLE_TYPE(mixers::Colour, "mixers.Colour", value("red", mixers::Colour::red),
+                value("None", mixers::Colour::green));
+IRONPICKLE_VIRTUALS(mixers::Source, next);
+IRONPICKLE_TYPE(mixers::Source, "mixers.Source");
+IRONPICKLE_TYPE(mixers::Noise, "mixers.Noise", base<mixers::Source>(),
+                init<mixers::Colour, int>("colour", arg("seed", 7)),
+                field("colour", &mixers::Noise::colour), field("seed", &mixers::Noise::seed),
+                field("taps", &mixers::Noise::taps), construct_from("colour", "seed"),
+                method("limit", &mixers::Noise::limit));
+IRONPICKLE_TYPE(mixers::Odd, "'''\nimport os.class", field("list", &mixers::Odd::list),
+                field("x: int\nimport os", &mixers::Odd::hostile),
+                field("Colour", &mixers::Odd::colour), method("typing", &mixers::Odd::all),
+                method("def", &mixers::Odd::all),
+                method("shift", &mixers::Odd::shift, arg("self", 1), "second"),
+                method("shift", &mixers::Odd::all));
+IRONPICKLE_FUNCTION(mixers::half, overload<double>("value"), overload<int>("value"));
+IRONPICKLE_FUNCTION(mixers::odd);
 IRONPICKLE_PLUGIN("mixers");
