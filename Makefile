@@ -49,7 +49,7 @@ test: install $(VENV)/has-test
 	$(PYTEST) -m "not slow" $(TESTS)
 
 # What takes minutes: the frameworks, the engines, huge files, more toolchains and new installs.
-test-full: frameworks engines $(VENV)/has-test
+test-full: frameworks engines $(VENV)/has-test $(VENV)/has-lint
 	@scripts/system-packages.sh $(TEST_PACKAGES) $(TOOL_PACKAGES) gdb
 	cmake --build $(BUILD) --target layers courier
 	$(PYTEST) -m slow

@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import functools
 import json
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -16,6 +17,7 @@ from ironpickle._compiled.compiler import PREFIX
 from ironpickle._files import message_file, safetensors, shards
 from ironpickle._files.archive import Archive
 from ironpickle._files.saving import Report
+from ironpickle._objects import classes, stubs
 
 _EXIT_CODES = {CorruptError: 3, TrustError: 4, IncompatibleError: 5}
 _EPILOG = (
@@ -163,6 +165,22 @@ def _sign(arguments: argparse.Namespace) -> None:
     print(_native.Archive(target).signer())
 
 
+def _write_stubs(arguments: argparse.Namespace) -> None:
+    target = arguments.output
+    if target and target.suffix != ".pyi":
+        _parser().error(f"{str(target)!r} is no name for stubs. End it with .pyi.")
+    is_another = target and target.exists() and not stubs.is_ours(target)
+    if is_another and not arguments.overwrite:
+        raise SaveError(
+            f"{str(target)!r} exists, and this command did not write it. Pass --overwrite."
+        )
+    # What the plugin prints as it loads must not end up in the stubs.
+    with os.fdopen(os.dup(1), "wb") as output:
+        os.dup2(2, 1)
+        text = stubs.stub_of(classes.load_plugin(arguments.plugin)).encode()
+        (target.write_bytes if target else output.write)(text)
+
+
 def _path(text: str) -> Path:
     try:
         path = _native.user_path(text)
@@ -181,7 +199,9 @@ def _public_key(text: str) -> str:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        "ironpickle", description="Works on archives, and runs none of their code.", epilog=_EPILOG
+        "ironpickle",
+        description="Works on archives, and runs none of their code. Only `stubs` loads a plugin.",
+        epilog=_EPILOG,
     )
     parser.add_argument(
         "--cmake-dir", action="store_true", help="print the folder of the CMake package"
@@ -217,6 +237,9 @@ def _parser() -> argparse.ArgumentParser:
     sign.add_argument("--key", type=_path, required=True, help="the file that keygen wrote")
     sign.add_argument("--output", type=_path, help="write the signed file here")
     sign.add_argument("--overwrite", action="store_true")
+    typed = command("stubs", _write_stubs, "load a plugin, and write its .pyi file", "plugin")
+    typed.add_argument("-o", "--output", type=_path, help="write it here, and do not print it")
+    typed.add_argument("--overwrite", action="store_true")
     return parser
 
 

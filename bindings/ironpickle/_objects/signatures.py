@@ -6,12 +6,15 @@ Annotations are text, in which every name but a plugin's own is written in full.
 import inspect
 import keyword
 import types
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 from ironpickle import _native
 from ironpickle._base.display import printable, printable_lines
 
 _Parameter = inspect.Parameter
+# How an annotation names a native class.
+_NameOf: TypeAlias = Callable[[type], str]
 _ANY = "typing.Any"
 _ARRAY = "numpy.typing.NDArray[typing.Any]"
 _SIMPLE = {"void": "None", "path": "pathlib.Path", "tensor": _ARRAY, "opaque": _ANY, "time": _ANY}
@@ -34,22 +37,30 @@ class _Text(str):
     __repr__ = str.__str__
 
 
-def annotation_of(field: _native.Field) -> str:
-    return _annotation(field.shape)
+def _plain_name(cls: type) -> str:
+    return f"ironpickle.{cls.__name__}" if cls.__module__ == "ironpickle" else cls.__name__
 
 
-def overloads_of(declared: Any) -> list[inspect.Signature]:
-    """Of a method, with `self`; of a function; or of a generated class's constructors."""
+def annotation_of(field: _native.Field, name_of: _NameOf, is_taken: bool) -> str:
+    """Of what it reads as, or of what can be assigned to it."""
+    return _annotation(field.shape, name_of, is_taken)
+
+
+def overloads_of(
+    declared: Any, name_of: _NameOf = _plain_name, with_self: bool = True
+) -> list[inspect.Signature]:
+    """Of a method, of a function, or of a generated class's constructors."""
     if not isinstance(declared, type):
-        has_self = isinstance(declared, _native.Method)
+        has_self = with_self and isinstance(declared, _native.Method)
         return [
-            _signature(parameters, has_self).replace(return_annotation=_annotation(result))
-            for parameters, result in declared._shapes
+            _unchecked(_parameters(shapes, name_of, has_self), _annotation(result, name_of))
+            for shapes, result in declared._shapes
         ]
     constructors = _native.constructor_shapes(vars(declared)["__native_type__"])
     if constructors in ([], [[]]):
-        return [_signature(_fields_as_parameters(declared))]
-    return list({str(one): one for one in map(_signature, constructors)}.values())
+        constructors = [_fields_as_parameters(declared)]
+    found = [_unchecked(_parameters(shapes, name_of)) for shapes in constructors]
+    return list({str(one): one for one in found}.values())
 
 
 def signature_of(declared: Any) -> inspect.Signature:
@@ -103,24 +114,31 @@ def _fields_as_parameters(cls: type) -> "list[_native.ParameterShape]":
     return [(name, fields[name].shape, False, (...,)) for name in names if name in fields]
 
 
-def _signature(shapes: "list[_native.ParameterShape]", has_self: bool = False) -> inspect.Signature:
-    names = [name if _is_usable(name) else None for name, *_ in shapes]
+def _parameters(
+    shapes: "list[_native.ParameterShape]", name_of: _NameOf, has_self: bool = False
+) -> list[inspect.Parameter]:
+    given = [name for name, *_ in shapes]
+    names = [name if _is_usable(name) and given.count(name) == 1 else None for name in given]
+
+    def unused(name: str) -> str:
+        return unused(f"{name}_") if name in names else name
+
     last_unnamed = max((i for i, name in enumerate(names) if name is None), default=-1)
     kinds = _Parameter.POSITIONAL_OR_KEYWORD, _Parameter.POSITIONAL_ONLY
-    parameters = [_Parameter("self", kinds[last_unnamed >= 0])] if has_self else []
+    parameters = [_Parameter(unused("self"), kinds[last_unnamed >= 0])] if has_self else []
     for i, (_, shape, is_changed, default) in enumerate(shapes):
-        text = _annotation(shape, is_taken=not is_changed)
+        text = _annotation(shape, name_of, is_taken=not is_changed)
         if is_changed and shape[0] not in _CHANGED_IN_PLACE:
             text = _Text(f"ironpickle.Reference[{text}]")
         parameters.append(
             _Parameter(
-                names[i] or f"arg{i}",
+                names[i] or unused(f"arg{i}"),
                 kinds[i <= last_unnamed],
                 default=default[0] if default else _Parameter.empty,
                 annotation=text,
             )
         )
-    return _unchecked(parameters)
+    return parameters
 
 
 def _unchecked(
@@ -134,12 +152,11 @@ def _is_usable(name: str | None) -> bool:
     return name is not None and name.isidentifier() and not keyword.iskeyword(name)
 
 
-def _annotation(shape: "_native.Shape", is_taken: bool = False) -> str:
+def _annotation(shape: "_native.Shape", name_of: _NameOf, is_taken: bool = False) -> str:
     kind, native, inner = shape
-    parts = [_annotation(part, is_taken and kind != "function") for part in inner]
+    parts = [_annotation(part, name_of, is_taken and kind != "function") for part in inner]
     if native is not None:
-        cls = _native.upcalls.class_of(native)
-        text = f"ironpickle.{cls.__name__}" if cls.__module__ == "ironpickle" else cls.__name__
+        text = name_of(_native.upcalls.class_of(native))
     elif kind in _CONTAINERS:
         text = _CONTAINERS[kind][is_taken].format(", ".join(parts)) if parts else "None"
     elif kind in ("optional", "pointer", "variant"):

@@ -155,6 +155,11 @@ void bind_members(py::module_& module) {
           [](const FieldDescriptor& descriptor) {
             return shape_of(descriptor.owner->declaration->fields[descriptor.index].type());
           })
+      .def_property_readonly(
+          "is_const",
+          [](const FieldDescriptor& descriptor) {
+            return descriptor.owner->declaration->fields[descriptor.index].is_const;
+          })
       .def("__delete__", [](const FieldDescriptor& /*descriptor*/, py::handle /*self*/) {
         throw py::attribute_error("a C++ field cannot be deleted. Assign to it instead.");
       });
