@@ -1,6 +1,10 @@
 // A plugin to reload. BUILD is 1 or 2.
 #include "troupe.hpp"
 
+#ifndef BUILD
+#define BUILD 1
+#endif
+
 struct Plain : Player {
   int play() const override { return (100 * BUILD) + state; }
 #if BUILD == 2
@@ -39,7 +43,7 @@ struct Calling : Player {
 IRONPICKLE_TYPE(Calling, "Calling", base<Player>(), init<bool>("is_lambda"),
                 field("code", &Calling::code), method("play", &Calling::play));
 
-enum class Mood { calm = BUILD, wild };
+enum class Mood : std::uint8_t { calm = BUILD, wild = BUILD + 1 };
 IRONPICKLE_TYPE(Mood, "Mood", value("calm", Mood::calm), value("wild", Mood::wild));
 
 struct Shift : ip::Layer {

@@ -191,7 +191,8 @@ void opened() {
         error_of<ip::SaveError>([&] { return ip::Encoder().dumps(ip::find_type("Plain")); }),
         error_of<ip::SaveError>([&] { return ip::save(second, "file.ipk"), 0; })})
     assert(has(error, "'troupe' was opened with dlopen") && has(error, "load_plugin"));
-  assert(ip::loads<Pointer>(ip::dumps(Pointer(new Extra)))->play() == 0);
+  const Pointer own = std::make_shared<Extra>();
+  assert(ip::loads<Pointer>(ip::dumps(own))->play() == 0);
   assert(ip::loads<Pointer>(ip::dumps(old("Plain", 1)))->play() == 101);
 }
 
