@@ -15,11 +15,10 @@ constexpr std::size_t most_repeated_bytes = std::size_t{1} << 20U;
 
 std::string numbered(std::size_t row) { return "#" + std::to_string(row); }
 
-/// A getter that copies gives the writer and the graph one tensor each, with the same values. This
-/// adds the graph's to `rows`.
+/// A getter that copies gives the writer and the graph one tensor each, with the same values. So
+/// does an empty matrix. This adds the graph's to `rows`.
 void match_copies(const MemberGraph& graph, const TensorTable& table, const NamedTensors& named,
                   std::map<ViewKey, std::size_t>& rows) {
-  if (graph.copied_forms.empty()) return;
   const auto contents = [](const Tensor& tensor) {
     return std::pair(tensor.describe(), checksum(tensor.contiguous().view().extent));
   };
@@ -27,6 +26,10 @@ void match_copies(const MemberGraph& graph, const TensorTable& table, const Name
   for (const MemberGraph::CopiedForm& form : graph.copied_forms) {
     for (const MemberGraph::Node* node : form.tensors) copies.insert(key_of(node->tensor));
   }
+  for (const auto& [name, tensor] : named) {
+    if (tensor.size() == 0 && !rows.contains(key_of(tensor))) copies.insert(key_of(tensor));
+  }
+  if (copies.empty()) return;
   const std::vector<Tensor> tensors = table.tensors();
   std::map<ViewKey, std::size_t> others = rows;
   for (const auto& [name, tensor] : named) others.erase(key_of(tensor));

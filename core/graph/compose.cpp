@@ -1,6 +1,7 @@
 #include "core/graph/compose.hpp"
 
 #include "core/graph/evolution.hpp"
+#include "core/tensor/tensor_view.hpp"
 #include "core/value/form.hpp"
 
 namespace ironpickle::internal {
@@ -20,6 +21,15 @@ void convert(const abi::TypeRecord& adapted, void (*function)(void*, void*), voi
 }
 
 }  // namespace
+
+Tensor borrowed_tensor(const abi::TypeRecord& record, const void* value) {
+  if (record.kind != abi::Kind::adapted || record.conversion->property != nullptr ||
+      record.parts[0]().kind != abi::Kind::tensor)
+    return {};
+  const LiveForm form(record, value);
+  const Tensor& tensor = *static_cast<const Tensor*>(form.value.get());
+  return form.is_copy() && is_borrowed(tensor) ? tensor : Tensor();
+}
 
 void write_form(const abi::TypeRecord& adapted, void* subject, void* form) {
   if (adapted.conversion->write == nullptr)
@@ -50,6 +60,9 @@ void assign(const Field& field, void* object, void* source, Settle settle) {
 }
 
 void assign(const abi::TypeRecord& record, void* existing, void* source, Settle settle) {
+  // A matrix keeps its buffer, as it would in C++, where somebody may have a pointer into it.
+  if (Tensor values = borrowed_tensor(record, source); values && existing != source)
+    return write_form(record, existing, &values);
   record.move_into != nullptr ? record.move_into(existing, source)
                               : shallow_copy_into(record, existing, source, settle);
 }

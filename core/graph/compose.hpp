@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/graph/copy.hpp"
+#include "ironpickle/core/tensor.hpp"
 #include "reflect/type_entry.hpp"
 
 namespace ironpickle::internal {
@@ -14,6 +15,9 @@ void assign(const abi::TypeRecord& record, void* existing, void* source,
 
 /// The same for a field of an object. `source` is of the field's `value_type`.
 void assign(const Field& field, void* object, void* source, Settle settle = Settle::now);
+
+/// An adapted value's form, if that is a tensor on the value's own memory. Otherwise undefined.
+Tensor borrowed_tensor(const abi::TypeRecord& record, const void* value);
 
 // These three may move from the form, and throw Mismatch if the adapter or the setter refuses it.
 void write_form(const abi::TypeRecord& adapted, void* subject, void* form);

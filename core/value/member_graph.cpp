@@ -42,6 +42,13 @@ MemberGraph::Node& MemberGraph::add(const abi::TypeRecord& record, void* value) 
   return add(Object{std::shared_ptr<void>(std::shared_ptr<void>(), value), &entry_of(record)});
 }
 
+void MemberGraph::add_with_copy(const Object& object, const Object& copy) {
+  Node& node = add(object);
+  if (std::exchange(node.has_fields, true)) return;
+  forms_.push_back(copy.owner);
+  add_edges(node, "", *copy.type->record, copy.owner.get(), 0);
+}
+
 MemberGraph::Node& MemberGraph::add_guest_value(std::shared_ptr<void> value) {
   Node*& node = by_identity_[{value.get(), nullptr}];
   if (node == nullptr) node = &nodes_.emplace_back(Node{.guest_value = std::move(value)});

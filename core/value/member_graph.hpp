@@ -83,6 +83,8 @@ class MemberGraph {
   // Each of these returns the node that the graph has for it, if there is one.
   Node& add(const Object& object);
   Node& add(const abi::TypeRecord& record, void* value);
+  /// An object that was saved as this copy of it, so its matrices are the copy's.
+  void add_with_copy(const Object& object, const Object& copy);
   Node& add_guest_value(std::shared_ptr<void> value);
 
   /// Reads the C++ fields of every node now, and of all that they reach, before they can change.

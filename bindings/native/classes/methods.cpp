@@ -58,7 +58,7 @@ py::object call_native(const RunningCall& running, const Arguments& arguments,
   if (type.size == 0) return py::none();
   if (is_pointer) return pointee_to_python(type.parts[0](), std::bit_cast<void*>(word));
   if (fits_word) return plain_number_to_python(type, &word);
-  if (!is_class(type)) return to_python(type, memory, copies);
+  if (!is_class(type)) return to_python(std::move(result), copies);
   py::object object = wrap({std::move(result).share(), &entry_of(type)});
   half_of(object)->frozen = copies == Copies::frozen;
   return object;

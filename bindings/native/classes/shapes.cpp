@@ -35,6 +35,7 @@ py::object default_to_python(const abi::DefaultRecord& record) try {
 }  // namespace
 
 py::tuple shape_of(const abi::TypeRecord& record) {
+  if (record.kind == abi::Kind::adapted) return shape_of(seen_as(record));
   py::list parts;
   if (record.kind == abi::Kind::function) {
     parts.append(shape_of(record.parts[1]()));

@@ -1,5 +1,7 @@
 #include "bindings/native/objects/loans.hpp"
 
+#include <pybind11/numpy.h>
+
 #include <map>
 #include <optional>
 #include <set>
@@ -14,10 +16,6 @@
 namespace ironpickle::python {
 namespace {
 
-Tensor tensor_in(const abi::TypeRecord& adapted, const void* value) {
-  return *static_cast<const Tensor*>(LiveForm(adapted, value).value.get());
-}
-
 /// Its arrays own it, so it may be destroyed on any thread.
 struct Loan {
   Lender lender;
@@ -30,7 +28,7 @@ struct Loan {
 
   bool is_apart() const { return spare.get() != nullptr; }
   std::uint64_t hash() const { return internal::checksum(window.view().extent); }
-  Tensor matrix() const { return tensor_in(*lender.record, lender.value); }
+  Tensor matrix() const { return borrowed_tensor(*lender.record, lender.value); }
 
   Value copy_of_matrix() const {
     Tensor form = matrix();
@@ -62,7 +60,7 @@ struct LoanEntry {
 using LoanGroup = std::map<const void*, LoanEntry>;
 
 struct Ledger {
-  std::map<const void*, LoanGroup> groups;
+  std::map<std::pair<const void*, const TypeEntry*>, LoanGroup> groups;
   std::multiset<const void*> changing;
   int frames = 0;
   int threads_in_cpp = 0;
@@ -71,12 +69,18 @@ struct Ledger {
 Ledger& ledger = *new Ledger;
 thread_local bool is_in_cpp = false;
 
-void set_in_cpp(bool now) {
-  ledger.threads_in_cpp += int{now} - int{std::exchange(is_in_cpp, now)};
+LoanGroup& group_of(const Object& holder) {
+  return ledger.groups[{holder.owner.get(), holder.type}];
 }
 
+/// An argument from C++ may be gone after the call, so its matrices' memory is never given out.
+bool is_unowned(const Object& holder) { return holder.owner.use_count() == 0; }
+
 Object root_of(Half& half) {
-  return half.parent ? root_of(*half_of(half.parent)) : native_of(half);
+  if (half.parent) return root_of(*half_of(half.parent));
+  Object object = native_of(half);
+  if (half.lent) object.owner = {std::shared_ptr<void>(), object.owner.get()};
+  return object;
 }
 
 /// Whether the object has an owner besides its Python half and `own` others. A call is an owner.
@@ -89,7 +93,8 @@ bool is_reachable(const Object& holder, std::size_t own) {
 
 void end_loan(LoanEntry& entry, Loan& loan) {
   for (const py::weakref& reference : entry.arrays) {
-    if (const py::object array = reference(); !array.is_none()) array.attr("setflags")(false);
+    if (const py::object array = reference(); !array.is_none())
+      py::detail::array_proxy(array.ptr())->flags &= ~py::detail::npy_api::NPY_ARRAY_WRITEABLE_;
   }
   loan.lender.holder = {};
   entry = {};
@@ -101,12 +106,12 @@ enum class Next : std::uint8_t { read, change, cpp, python };
 /// Brings one object's loans up to date. `is_safe` says that no other thread is changing it.
 void reconcile(const Object& holder, Next next, bool is_safe) {
   std::vector<std::pair<LoanEntry*, std::shared_ptr<Loan>>> living;
-  for (auto& [address, entry] : ledger.groups[holder.owner.get()]) {
+  for (auto& [address, entry] : group_of(holder)) {
     if (std::shared_ptr<Loan> loan = entry.loan.lock())
       living.emplace_back(&entry, std::move(loan));
   }
   const bool in_use =
-      ledger.changing.contains(holder.owner.get()) ||
+      is_unowned(holder) || ledger.changing.contains(holder.owner.get()) ||
       ((ledger.frames != 0 || next == Next::cpp) && is_reachable(holder, living.size() + 1));
   const bool refreshes = next == Next::python && (is_safe || !in_use);
   std::optional<AdaptedPlaces> places;
@@ -173,10 +178,10 @@ py::object array_on(const Tensor& tensor, std::shared_ptr<void> owner) {
 std::shared_ptr<Loan> begin_loan(const Lender& lender, bool is_fixed, const Tensor& matrix) {
   const void* holder = lender.holder.owner.get();
   auto loan = std::make_shared<Loan>(Loan{lender, is_fixed, matrix});
-  LoanEntry& entry = ledger.groups[holder][lender.value] = {loan};
-  if (ledger.frames != 0 || ledger.changing.contains(holder)) {
+  LoanEntry& entry = group_of(lender.holder)[lender.value] = {loan};
+  if (ledger.frames != 0 || is_unowned(lender.holder) || ledger.changing.contains(holder)) {
     loan->spare = loan->copy_of_matrix();
-    loan->window = tensor_in(*lender.record, loan->spare.get());
+    loan->window = borrowed_tensor(*lender.record, loan->spare.get());
     loan->checksum = loan->hash();
     entry.kept = loan;
   }
@@ -185,27 +190,26 @@ std::shared_ptr<Loan> begin_loan(const Lender& lender, bool is_fixed, const Tens
 
 py::object lend(const Lender& lender) {
   const abi::TypeRecord& record = *lender.record;
-  const void* holder = lender.holder.owner.get();
-  if (record.parts[0]().kind != abi::Kind::tensor || record.conversion->property != nullptr)
-    return {};
-  const Tensor matrix = tensor_in(record, lender.value);
-  if (!is_borrowed(matrix) || matrix.size() == 0) return {};
+  const Tensor matrix = borrowed_tensor(record, lender.value);
+  if (!matrix || matrix.size() == 0) return {};
   const bool is_fixed =
       has_fixed_place(*lender.holder.type->record, lender.holder.owner.get(), record, lender.value);
-  if (reinterpret_cast<std::uintptr_t>(matrix.data()) -
-          reinterpret_cast<std::uintptr_t>(lender.value) <
-      record.size)
-    return is_fixed ? array_on(matrix, lender.holder.owner) : py::object();
-  if (!record.conversion->moves_memory || record.construct == nullptr) return {};
+  if (!is_unowned(lender.holder)) {
+    const auto offset = reinterpret_cast<std::uintptr_t>(matrix.data()) -
+                        reinterpret_cast<std::uintptr_t>(lender.value);
+    if (offset < record.size)
+      return is_fixed ? array_on(matrix, lender.holder.owner) : py::object();
+    if (!record.conversion->moves_memory || record.construct == nullptr) return {};
+  }
 
   if (++ledger.added > 2 * ledger.groups.size() + 64) forget_ended_loans();
-  if (ledger.groups[holder][lender.value].kept) reconcile(lender.holder, Next::python, true);
-  std::shared_ptr<Loan> loan = ledger.groups[holder][lender.value].loan.lock();
+  if (group_of(lender.holder)[lender.value].kept) reconcile(lender.holder, Next::python, true);
+  std::shared_ptr<Loan> loan = group_of(lender.holder)[lender.value].loan.lock();
   if (!loan || (!loan->is_apart() && key_of(loan->window) != key_of(loan->matrix())))
-    loan = begin_loan(lender, is_fixed, tensor_in(record, lender.value));
+    loan = begin_loan(lender, is_fixed, borrowed_tensor(record, lender.value));
   py::object array = array_on(loan->window, loan);
   py::weakref reference(array);
-  std::vector<py::weakref>& arrays = ledger.groups[holder][lender.value].arrays;
+  std::vector<py::weakref>& arrays = group_of(lender.holder)[lender.value].arrays;
   if (arrays.size() == arrays.capacity())
     std::erase_if(arrays, [](const py::weakref& one) { return one().is_none(); });
   arrays.push_back(std::move(reference));
@@ -246,23 +250,36 @@ py::object lend_parameter(Half& layer, const Tensor& parameter) {
   return to_array(copy);
 }
 
+void end_loans(const Object& holder) noexcept {
+  const auto found = ledger.groups.find({holder.owner.get(), holder.type});
+  if (found == ledger.groups.end()) return;
+  const py::error_scope pending;
+  for (auto& [address, entry] : found->second) {
+    if (const std::shared_ptr<Loan> loan = entry.loan.lock()) end_loan(entry, *loan);
+  }
+}
+
 void recall_loans() { reconcile_all(Next::cpp); }
 
 void flush_loans() { reconcile_all(Next::read); }
 
-LoanFrame::LoanFrame() : was_in_cpp_(is_in_cpp) {
+void LoanFrame::set_in_cpp(bool now) {
+  ledger.threads_in_cpp += int{now} - int{std::exchange(*is_in_cpp_, now)};
+}
+
+LoanFrame::LoanFrame() : is_in_cpp_(&is_in_cpp), was_in_cpp_(*is_in_cpp_) {
   ++ledger.frames;
   set_in_cpp(true);
 }
 
-LoanFrame::LoanFrame(const void* object) : was_in_cpp_(is_in_cpp) {
+LoanFrame::LoanFrame(const void* object) : is_in_cpp_(&is_in_cpp), was_in_cpp_(*is_in_cpp_) {
   ++ledger.frames;
   set_in_cpp(false);
   return_to_python(object);
 }
 
 LoanFrame::~LoanFrame() {
-  const bool returns_to_python = is_in_cpp;
+  const bool returns_to_python = *is_in_cpp_;
   --ledger.frames;
   set_in_cpp(was_in_cpp_);
   if (returns_to_python) return_to_python();

@@ -32,6 +32,9 @@ py::object lend_value(Half& half, const abi::TypeRecord& adapted, void* subject)
 /// An array for one of a layer's parameters.
 py::object lend_parameter(Half& layer, const Tensor& parameter);
 
+/// For an object that Python has had for one call, and does not own.
+void end_loans(const Object& holder) noexcept;
+
 /// Must run whenever C++ code is about to.
 void recall_loans();
 /// Gives C++ what Python has written to arrays that are apart. Must run before values are read.
@@ -49,6 +52,10 @@ class LoanFrame {
   ~LoanFrame();
 
  private:
+  void set_in_cpp(bool now);
+
+  /// This thread's.
+  bool* is_in_cpp_;
   bool was_in_cpp_;
 };
 

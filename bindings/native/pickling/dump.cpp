@@ -44,10 +44,10 @@ class Dump final : public ObjectObserver {
     Half& half = *half_of(object);
     const Object native = native_of(half);
     halves_ = py::list();
-    const std::uint64_t id =
-        message_.graph.write_root(half.parent ? copy_of(*native.type, native.owner.get()) : native);
+    const Object saved = half.parent ? copy_of(*native.type, native.owner.get()) : native;
+    const std::uint64_t id = message_.graph.write_root(saved);
     if (names_tensors_ && has_tensors()) {
-      members_.add(native);
+      members_.add_with_copy(native, saved);
       members_.read_fields();  // As they were written: another thread may change them later.
     }
     return py::make_tuple(id, halves_);

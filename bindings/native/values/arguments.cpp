@@ -23,7 +23,7 @@ std::size_t count_names(const PythonCall& call) {
 }
 
 bool can_take_changes(py::handle given, const abi::TypeRecord& type) {
-  if (type.kind == abi::Kind::tensor) return py::hasattr(given, "__setitem__");
+  if (seen_as(type).kind == abi::Kind::tensor) return py::hasattr(given, "__setitem__");
   return PyList_Check(given.ptr()) || PyDict_Check(given.ptr()) || PySet_Check(given.ptr());
 }
 
@@ -139,7 +139,7 @@ void Arguments::give_back(const Change& change) {
   const py::object changed = to_python(*change.type, change.value);
   if (py::isinstance(change.target, upcalls().reference)) {
     change.target.attr("value") = changed;
-  } else if (change.type->kind == abi::Kind::tensor) {
+  } else if (seen_as(*change.type).kind == abi::Kind::tensor) {
     if (!py::tuple(change.target.attr("shape")).equal(py::tuple(changed.attr("shape")))) {
       throw py::value_error(
           "C++ has changed the shape of an array that it took by reference. Pass an "

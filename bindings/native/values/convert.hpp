@@ -24,6 +24,9 @@ enum class Copies : std::uint8_t {
 py::object to_python(const abi::TypeRecord& record, const void* value,
                      Copies copies = Copies::plain);
 
+/// The same for a value that nothing else needs. An array takes over a matrix's memory.
+py::object to_python(Value&& value, Copies copies);
+
 /// Raises TypeError, ValueError or OverflowError. With `exact`, a number must be of the right kind,
 /// and must not be rounded: that is the first try among overloads and a variant's alternatives.
 /// A container gets the comparator or the hash of `model`, if there is one.

@@ -24,6 +24,7 @@ void end_loan(py::handle object) noexcept {
     object.cast<Opaque&>().address = nullptr;
     return;
   }
+  end_loans(half->object);
   if (Py_REFCNT(object.ptr()) == 1) return;
   try {
     const ExclusiveChange changing(*half);

@@ -31,8 +31,8 @@ void bind_opaque(py::module_& module) {
 }
 
 bool changes_in_place(const abi::TypeRecord& record) {
-  return (record.kind >= abi::Kind::sequence && record.kind <= abi::Kind::array) ||
-         record.kind == abi::Kind::tensor;
+  const abi::Kind kind = seen_as(record).kind;
+  return (kind >= abi::Kind::sequence && kind <= abi::Kind::array) || kind == abi::Kind::tensor;
 }
 
 std::shared_ptr<void> object_behind(py::handle object, const abi::TypeRecord& type, bool writable) {

@@ -146,6 +146,15 @@ Object copy_of(const TypeEntry& type, const void* value) {
   return {shallow_copy(*type.record, value).share(), &type};
 }
 
+py::object to_python(Value&& value, Copies copies) {
+  const abi::TypeRecord& record = value.record();
+  const Tensor tensor = borrowed_tensor(record, value.get());
+  if (!tensor) return to_python(record, value.get(), copies);
+  const std::span<std::byte> extent = tensor.view().extent;
+  return to_array(on_storage(
+      tensor, {extent.data(), extent.size(), std::move(value).share(), copies == Copies::plain}));
+}
+
 py::object to_python(const abi::TypeRecord& record, const void* value, Copies copies) {
   switch (record.kind) {
     case Kind::none:

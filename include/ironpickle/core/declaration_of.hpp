@@ -19,7 +19,8 @@ struct CheckField {
   static_assert(
       Storable,
       "ironpickle cannot save the type of this Field. Declare that type with IRONPICKLE_TYPE, "
-      "give it a cereal serialize function, or leave the field out");
+      "give it a cereal serialize function or an ip::Adapter (ironpickle/eigen.hpp has Eigen's), "
+      "or leave the field out");
   static_assert(Writable,
                 "ironpickle cannot load this const Field. Name it in construct_from(...)");
   static_assert(Once,

@@ -158,7 +158,7 @@ const abi::TypeRecord& checked_record() {
   static_assert(
       storable<T>(),
       "ironpickle cannot save this type. Declare it with IRONPICKLE_TYPE, or give it a cereal "
-      "serialize function");
+      "serialize function or an ip::Adapter (ironpickle/eigen.hpp has Eigen's)");
   return record_or_none<T>()();
 }
 

@@ -129,6 +129,22 @@ def test_a_message_and_a_copy_do_not_follow_the_matrix(body):
     assert ip.loads(message, buffers=buffers).total() == duplicate.total() == 300**2
 
 
+def test_an_override_changes_the_matrices_that_it_gets_by_reference(matrices):
+    class Steady(matrices.Pilot):
+        def steer(self, body, force):
+            body.position[1] = 3
+            body.dense[0, 0] = 5
+            force += 7
+            self.seen = body.position, body.dense
+
+    pilot = Steady()
+    assert pilot.fly().tolist() == [3, 8, 7]
+    assert [(one.sum(), one.flags.writeable) for one in pilot.seen] == [(3, False), (8, False)]
+    force = np.ones(2)
+    matrices.Pilot.negate(force)
+    assert force.tolist() == [-1, -1]
+
+
 def test_methods_take_and_return_matrices(body):
     result = body.times(np.array([1, 0, 1], np.float32))
     result += 1
@@ -190,6 +206,18 @@ def test_state_dicts_and_files_name_and_load_matrices(matrices, tmp_path):
     }
     ip.load_parameters(other, tmp_path / "net.ipk")
     assert other([0]).tolist() == [15, 2, 8]
+
+
+def test_a_part_of_an_object_lends_and_names_its_matrices(matrices, body, tmp_path):
+    rig = matrices.Rig(body=body)
+    dense = rig.body.dense
+    rig.body.scale(2)
+    ip.save(rig.body, tmp_path / "body.ipk")
+    stored = ip.read_parameters(tmp_path / "body.ipk")
+    assert stored.keys() == {"dense", "position", "pixels", "turn"}
+    assert stored["dense"].sum() == dense.sum() == 42
+    rig.body = matrices.Body()
+    assert (dense.sum(), rig.body.dense.size) == (42, 0)
 
 
 def test_a_tensor_and_a_plain_file_load_as_a_matrix(matrices, tmp_path):

@@ -40,6 +40,25 @@ IRONPICKLE_TYPE(Body, "matrices.Body", field("dense", &Body::dense),
                 method("address", &Body::address), method("times", &Body::times),
                 method("around", &Body::around));
 
+struct Pilot {
+  virtual ~Pilot() = default;
+  virtual void steer(Body& body, Eigen::VectorXd& force) = 0;
+
+  /// Its arguments are gone once it has returned.
+  Eigen::Vector3d fly() {
+    Body body;
+    body.grow(2);
+    Eigen::VectorXd force = Eigen::VectorXd::Zero(2);
+    const double* first = force.data();
+    steer(body, force);
+    return {body.position.sum(), body.dense.sum(), *first};
+  }
+  static void negate(Eigen::VectorXd& force) { force = -force; }
+};
+IRONPICKLE_VIRTUALS(Pilot, steer);
+IRONPICKLE_TYPE(Pilot, "matrices.Pilot", method("fly", &Pilot::fly),
+                method("negate", &Pilot::negate));
+
 class Net : public ip::Layer {
  public:
   ip::Tensor forward(const ip::Tensor& /*x*/) override {
@@ -78,6 +97,11 @@ IRONPICKLE_TYPE(Net, "matrices.Net", base<ip::Layer>(), field("stack", &Net::sta
                       if (depth < 0) throw std::invalid_argument("a depth is not negative");
                       net.state_->depth = depth;
                     }));
+
+struct Rig {
+  Body body;
+};
+IRONPICKLE_FIELDS(Rig, body);
 
 /// Reads what Python or C++ has saved, as types that it was not saved from.
 struct Reader {
