@@ -8,6 +8,7 @@ import pickle
 import sys
 
 import numpy as np
+import pytest
 from forms import File, Message, StockPickle
 
 import ironpickle as ip
@@ -36,6 +37,9 @@ class Plugin(Message):
         assert (layer.next.label, sized.size) == ("mine", 3)
         assert np.shares_memory(layer.weight, layer.next.weight)
         assert importlib.import_module(module).Scale is type(layer)
+        assert (layer.next.training, layer.eval().next.training) == (True, False)
+        with pytest.raises(TypeError, match="takes 1 tensor"):
+            layer(np.float32([1]), np.float32([2]))
 
 
 class PluginUnderStockPickle(StockPickle, Plugin):

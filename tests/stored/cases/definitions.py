@@ -129,6 +129,7 @@ class Layers(Message):
         model, handle, state_dict = value
         x = np.float32([0, 1])
         assert isinstance(model, ip.Layer)
+        assert (model.training, model.inner.training) == (True, True)
         assert model(x).tolist() == [-4, -18]
         assert model.weight is model.inner.weight
         assert state_dict.__self__ is handle.layer is model
