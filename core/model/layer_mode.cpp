@@ -9,8 +9,8 @@
 #include "core/value/guest_layers.hpp"
 #include "ironpickle/core/record_of.hpp"
 #include "reflect/cast.hpp"
-#include "reflect/direct_bases.hpp"
 #include "reflect/factory.hpp"
+#include "reflect/layout/direct_bases.hpp"
 #include "reflect/registry.hpp"
 
 namespace ironpickle {

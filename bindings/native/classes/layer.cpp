@@ -11,7 +11,7 @@
 #include "ironpickle/core/record_of.hpp"
 #include "ironpickle/reflect/type.hpp"
 #include "reflect/cast.hpp"
-#include "reflect/direct_bases.hpp"
+#include "reflect/layout/direct_bases.hpp"
 #include "reflect/registry.hpp"
 
 namespace ironpickle::python {
