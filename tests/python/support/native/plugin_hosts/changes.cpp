@@ -92,7 +92,7 @@ ENV(virtual int step() = 0; virtual void take(Handle) {});
 INTERFACE(passed, take);
 
 namespace renumbered {
-enum class Mode { NOW(idle,) train };
+enum class Mode : std::uint8_t { NOW(idle,) train };
 ENV(virtual int step() = 0; virtual void enter(Mode) {});
 }
 DECLARE(renumbered::Mode, value("train", renumbered::Mode::train));
