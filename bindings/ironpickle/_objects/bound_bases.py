@@ -75,7 +75,7 @@ def _derive(generated: Any, parent: type, base: type) -> type:
         if name not in _OF_ONE_CLASS
     }
     namespace |= {
-        "__init__": _initialise,
+        "__init__": initialise_instance,
         "__setattr__": attributes.set_attribute,
         "__native_members__": frozenset().union(
             *(vars(source).get("__native_members__", ()) for source in sources)
@@ -95,7 +95,7 @@ def _derive(generated: Any, parent: type, base: type) -> type:
     return cls  # type: ignore[no-any-return]
 
 
-def _initialise(self: object, /, *args: Any, **keywords: Any) -> None:
+def initialise_instance(self: object, /, *args: Any, **keywords: Any) -> None:
     _native.initialise(self, args, keywords)
 
 

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 from ironpickle import _native
 from ironpickle._base.display import printable, printable_lines
+from ironpickle._objects import bound_bases
 
 _Parameter = inspect.Parameter
 # How an annotation names a native class.
@@ -97,7 +98,7 @@ class ClassSignature:
     def __get__(self, cls: Any, metaclass: type) -> inspect.Signature | None:
         if cls is None:
             return None
-        if cls.__init__ is not _native.Instance.__init__:
+        if cls.__init__ not in (_native.Instance.__init__, bound_bases.initialise_instance):
             return inspect.signature(types.MethodType(cls.__init__, cls))
         native = next((base for base in cls.__mro__ if "__native_type__" in vars(base)), None)
         return native and signature_of(native)

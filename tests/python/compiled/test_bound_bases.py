@@ -48,8 +48,9 @@ def test_what_a_factory_returns_arrives_as_the_bound_class_with_its_real_type(bu
 def test_a_plugins_class_is_a_subclass_of_the_bound_one_and_keeps_its_members(built):
     data = python(
         """
-        import envs
+        import envs, inspect
         mazes = ip.load_plugin("libmazes.so")
+        assert list(inspect.signature(mazes.Maze).parameters) == ["walls"]
         maze = mazes.Maze(walls=3)
         maze.seed, maze.note = 10, "kept"
         assert isinstance(maze, envs.Env) and envs.play(maze) == maze.reset() == 13
