@@ -72,14 +72,14 @@ TEST(Abi, RecordsThatMayGrowKeepTheirOffsets) {
               ElementsAre(0, 8, 16, 32, 48, 64, 80, 96, 112, 120, 128, 136, 144));
   EXPECT_THAT(offsets(&D::coverage, &D::edits), ElementsAre(152, 160));
   EXPECT_THAT(offsets(&D::calls, &D::layout), ElementsAre(168, 176));
-  using L = LayoutHeader;
-  EXPECT_THAT(offsets(&L::id, &L::size, &L::alignment, &L::members, &L::is_trivial,
-                      &L::is_interface, &L::place_count, &L::text_size),
+  using H = LayoutHeader;
+  EXPECT_THAT(offsets(&H::id, &H::size, &H::alignment, &H::members, &H::is_trivial,
+                      &H::is_interface, &H::place_count, &H::text_size),
               ElementsAre(16, 24, 32, 36, 38, 39, 40, 44));
   EXPECT_THAT(offsets(&LayoutRecord::cpp_type, &LayoutRecord::reached), ElementsAre(8, 16));
-  using C = CallRecords;
-  EXPECT_THAT(offsets(&C::static_methods, &C::virtual_methods, &C::virtuals, &C::defaults,
-                      &C::extended, &C::extension_of),
+  using Calls = CallRecords;
+  EXPECT_THAT(offsets(&Calls::static_methods, &Calls::virtual_methods, &Calls::virtuals,
+                      &Calls::defaults, &Calls::extended, &Calls::extension_of),
               ElementsAre(8, 24, 40, 56, 72, 80));
   EXPECT_THAT(offsets(&EditCalls::size, &EditCalls::visit_at, &EditCalls::splice,
                       &EditCalls::visit_key, &EditCalls::put, &EditCalls::erase_key),
