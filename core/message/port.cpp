@@ -87,7 +87,8 @@ void ignoring_stream_exceptions(Work work) {
 }
 
 void write_stream(std::ostream& out, ByteSpan bytes) {
-  ignoring_stream_exceptions([&] { out.write(as_text(bytes).data(), std::ssize(bytes)).flush(); });
+  ignoring_stream_exceptions(
+      [&] { out.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes)).flush(); });
   if (out.fail()) {
     throw SaveError(
         "cannot write to the stream, which may now end with part of a message. Check that it is "

@@ -124,7 +124,7 @@ void save_rules(abi::Writer& out, const C& container) {
 
 /// Where to insert a key so that it follows any equal ones. `last` is the one inserted before it.
 template <class C>
-typename C::iterator after_equals(C& container, [[maybe_unused]] typename C::iterator last) {
+typename C::iterator after_equals(C& container, [[maybe_unused]] const typename C::iterator& last) {
   if constexpr (Hashed<C>) {
     return last;
   } else {
@@ -142,7 +142,7 @@ bool order_is_known([[maybe_unused]] abi::Reader& in) {
 /// Checks that an element which has just been loaded and inserted has come last.
 template <class C>
 void require_last([[maybe_unused]] abi::Reader& in, [[maybe_unused]] C& container,
-                  [[maybe_unused]] typename C::iterator inserted) {
+                  [[maybe_unused]] const typename C::iterator& inserted) {
   if constexpr (HasStatefulRules<C> && Sorted<C>) {
     if (std::next(inserted) != container.end() && order_is_known<C>(in))
       abi::fail_other_order(typeid(typename C::key_compare));

@@ -98,7 +98,8 @@ TEST(StandardTypes, AStateThatNoEngineCouldReachIsRefused) {
 TEST(StandardTypes, AUsersErrorCategoryIsFoundInTheLoadsContext) {
   static const Category category;
   const ip::Bytes bytes = ip::dumps(std::error_code(4, category));
-  expect_error<ip::LoadError>([&] { ip::loads<std::error_code>(bytes); }, {"'ours'", "UserData"});
+  expect_error<ip::LoadError>([&] { EXPECT_TRUE(ip::loads<std::error_code>(bytes)); },
+                              {"'ours'", "UserData"});
   const ip::UserData given(static_cast<const std::error_category&>(category));
   EXPECT_EQ(ip::loads<std::error_code>(bytes), std::error_code(4, category));
 }
