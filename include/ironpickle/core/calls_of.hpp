@@ -12,7 +12,7 @@ struct CallsOf {
 
   template <std::size_t I>
   struct Callee {
-    static constexpr auto item = std::get<I>(All::all);
+    static constexpr auto item = item_at<I>(All::all);
     static constexpr const char* name = item.name;
     static constexpr auto names = item.names;
     static constexpr auto function() { return item.function; }
@@ -23,7 +23,7 @@ struct CallsOf {
 
   template <std::size_t I, class... Args>
   static constexpr std::array<abi::Parameter, sizeof...(Args)> parameters =
-      passed_parameters(Pack<Args...>{}, std::get<I>(All::all).names);
+      passed_parameters(Pack<Args...>{}, item_at<I>(All::all).names);
 
   template <std::size_t I, class... Args>
   static constexpr abi::ConstructorRecord constructor(Pack<Args...> /*types*/) {
@@ -60,7 +60,7 @@ struct CallsOf {
     static_assert(std::is_pointer_v<Made> || storable<Made>(),
                   "ironpickle: a parameter with a default is a pointer, or has a type that can be "
                   "saved. Declare that type, or leave the default out");
-    constexpr auto value = std::get<N>(std::get<I>(All::all).given).value;
+    constexpr auto value = std::get<N>(item_at<I>(All::all).given).value;
     if constexpr (std::is_invocable_v<decltype(value)>) {
       ::new (memory) Made(value());
     } else {
@@ -70,7 +70,7 @@ struct CallsOf {
 
   template <std::size_t I, std::size_t N, class... Args>
   static constexpr auto default_at(Pack<Args...> /*types*/) {
-    if constexpr (requires { std::get<N>(std::get<I>(All::all).given).value; }) {
+    if constexpr (requires { std::get<N>(item_at<I>(All::all).given).value; }) {
       return std::tuple(
           abi::DefaultRecord{&record_at<I>().parameters[N], construct_default<I, N, Args...>});
     } else {
@@ -92,7 +92,7 @@ struct CallsOf {
     if constexpr (has_defaults<I>()) {
       return []<std::size_t... N>(std::index_sequence<N...>) {
         return std::tuple_cat(default_at<I, N>(typename TypesAt<I>::Parameters{})...);
-      }(std::make_index_sequence<std::get<I>(All::all).names.size()>{});
+      }(std::make_index_sequence<item_at<I>(All::all).names.size()>{});
     } else {
       return std::tuple<>();
     }
@@ -102,7 +102,7 @@ struct CallsOf {
   static constexpr bool any_defaults(std::index_sequence<I...> /*items*/) {
     return (has_defaults<I>() || ...);
   }
-  using EveryItem = std::make_index_sequence<std::tuple_size_v<typename All::Tuple>>;
+  using EveryItem = typename All::Every;
 
   template <std::size_t... I>
   static constexpr auto all_defaults(std::index_sequence<I...> items) {

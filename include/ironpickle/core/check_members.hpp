@@ -27,7 +27,7 @@ class MemberMap {
     if constexpr (IsTransient || is_shared_from_this<Class>) {
       add(std::addressof(object), size_as_base<Class>(), alignof(Class), "a base");
     } else if constexpr (Declared<Class>) {
-      std::apply([&](const auto&... item) { (add_item(object, item), ...); }, Items<Class>::all);
+      apply_items([&](const auto&... item) { (add_item(object, item), ...); }, Items<Class>::all);
     }
     if constexpr (requires { add_shared_from_this(object); }) add_shared_from_this(object);
     [&]<class... B>(Pack<B...>) {
@@ -36,6 +36,8 @@ class MemberMap {
   }
 
   /// `used` is not zero for each byte that belongs to a member, or is empty if that is not known.
+  /// As a template, it is compiled only by the files that call it.
+  template <class = void>
   void require_no_gap(const char* type_name, std::size_t size, std::size_t alignment,
                       const std::vector<unsigned char>& used) {
     std::ranges::stable_sort(pieces_, {}, &Piece::offset);

@@ -65,10 +65,11 @@ struct IronpickleDescription<ironpickle::detail::Closure<Code, Bound, R, Args...
   static constexpr auto items() {
     // A closure that exists before its arguments do can be part of a cycle.
     if constexpr (ironpickle::detail::has_blank<Bound>()) {
-      return std::make_tuple(transient<ironpickle::abi::Callable>(), field("bound", &Self::bound));
+      return ironpickle::detail::list_items(transient<ironpickle::abi::Callable>(),
+                                            field("bound", &Self::bound));
     } else {
-      return std::make_tuple(transient<ironpickle::abi::Callable>(), field("bound", &Self::bound),
-                             construct_from("bound"));
+      return ironpickle::detail::list_items(transient<ironpickle::abi::Callable>(),
+                                            field("bound", &Self::bound), construct_from("bound"));
     }
   }
   static inline const bool registered = ironpickle::abi::register_type(

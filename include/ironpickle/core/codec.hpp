@@ -79,7 +79,7 @@ template <bool PointerFree, std::size_t I, class T, class Visitor>
 [[gnu::always_inline]] inline void visit_field(T& object, Visitor visitor) {
   if constexpr (storable<MemberAt<T, I>>()) {
     if constexpr (pointer_free<MemberAt<T, I>>() == PointerFree) {
-      constexpr auto member = std::get<I>(Items<T>::all).member;
+      constexpr auto member = item_at<I>(Items<T>::all).member;
       visitor(stored(object.*member));
     }
   }
@@ -262,7 +262,7 @@ template <class T, class Visitor>
 [[gnu::always_inline]] inline void visit_fixed(T& value, Visitor visitor) {
   if constexpr (KindIs<T, Kind::structure>) {
     visit_fields<true>(value, visitor);
-    visit_fields<false>(value, visitor);
+    if constexpr (!pointer_free<T>()) visit_fields<false>(value, visitor);
   } else if constexpr (KindIs<T, Kind::array>) {
     for (auto& element : value) visitor(stored(element));
   } else if constexpr (KindIs<T, Kind::complex>) {
@@ -320,7 +320,7 @@ void save_value(abi::Writer& out, const T& value) {
   } else if constexpr (hollow<T>()) {
     write_raw(out, std::uint8_t{0});
   } else {
-    if constexpr (KindIs<T, Kind::structure>) {
+    if constexpr (KindIs<T, Kind::structure> && !pointer_free<T>()) {
       // Saving a graph is bound by cache misses, so prefetch the objects that the fields point to
       // before writing the first of them.
       visit_fields<false>(stored(value), []<class Part>(const Part& part) {

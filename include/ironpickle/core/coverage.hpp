@@ -27,25 +27,27 @@ constexpr bool names_member(const Item& item, Member member) {
   }
 }
 
+template <class T, class Member, std::size_t... I>
+constexpr bool is_named_by([[maybe_unused]] Member member, [[maybe_unused]] std::size_t except,
+                           std::index_sequence<I...> /*items*/) {
+  using All = Items<T>;
+  // Of two fields, only the later one counts as the repeat, so that there is one error.
+  return (((I < except || All::template At<I>::role != Role::field) &&
+           names_member(item_at<I>(All::all), member)) ||
+          ...);
+}
+
 /// Whether an item of T's declaration names the member, other than the one at `except`.
 template <class T, class Member>
 constexpr bool is_named_in(Member member, std::size_t except = SIZE_MAX) {
-  return std::apply(
-      [&](const auto&... item) {
-        [[maybe_unused]] std::size_t position = 0;
-        // Of two fields, only the later one counts as the repeat, so that there is one error.
-        return ((position++ < except || item.role != Role::field ? names_member(item, member)
-                                                                 : false) ||
-                ...);
-      },
-      Items<T>::all);
+  return is_named_by<T>(member, except, typename Items<T>::Every{});
 }
 
 template <class T, class Member>
 constexpr bool is_saved_by(Member member) {
   if constexpr (Declared<T>) {
     return [&]<class... B, std::size_t... F>(Pack<B...>, std::index_sequence<F...>) {
-      return (names_member(std::get<F>(Items<T>::all), member) || ...) ||
+      return (names_member(item_at<F>(Items<T>::all), member) || ...) ||
              (is_saved_by<B>(member) || ...);
     }(NamedBases<T>{}, typename Items<T>::template With<Role::field>{});
   } else {
@@ -90,7 +92,7 @@ constexpr auto forgotten_in() {
     return Pack<>{};
   } else if constexpr (Declared<B>) {
     constexpr bool has_all_fields = []<std::size_t... F>(std::index_sequence<F...>) {
-      return (is_named_in<T>(std::get<F>(Items<B>::all).member) && ...);
+      return (is_named_in<T>(item_at<F>(Items<B>::all).member) && ...);
     }(typename Items<B>::template With<Role::field>{});
     if constexpr (has_all_fields && !Items<B>::template has<Role::after_load> &&
                   !Items<B>::template has<Role::property>) {
@@ -125,7 +127,7 @@ constexpr auto forgotten_base() {
 template <class T>
 struct CoverageOf {
   template <std::size_t I>
-  static constexpr auto member = std::get<I>(Items<T>::all).member;
+  static constexpr auto member = item_at<I>(Items<T>::all).member;
 
   template <std::size_t I>
   static constexpr abi::NamedPart member_at() {

@@ -52,7 +52,7 @@ struct DeclarationOf {
   using All = Items<T>;
 
   template <std::size_t I>
-  static constexpr typename All::template At<I> item = std::get<I>(All::all);
+  static constexpr typename All::template At<I> item = item_at<I>(All::all);
 
   template <Role R>
   static constexpr typename All::template At<All::template positions<R>[0]> only =
@@ -66,7 +66,7 @@ struct DeclarationOf {
     return []<std::size_t... B, std::size_t... F>(std::index_sequence<B...>,
                                                   std::index_sequence<F...>) {
       return ((Pack<>{} | ... | find_member<N, typename Its::template At<B>::Base>()) | ... |
-              std::conditional_t<std::string_view(std::get<F>(Its::all).name) ==
+              std::conditional_t<std::string_view(item_at<F>(Its::all).name) ==
                                      only<Role::construct_from>.names[N],
                                  Pack<ValueAt<Class, F>>, Pack<>>{});
     }(typename Its::template With<Role::base>{}, typename Its::template With<Role::saved>{});

@@ -147,7 +147,7 @@ struct IRONPICKLE_LOCAL
 IronpickleDescription<ironpickle::Layer> : ironpickle::detail::IronpickleWords {
   static constexpr const char* type_name = "ironpickle.Layer";
   static constexpr auto items() {
-    return std::make_tuple(field("__hooks__", &ironpickle::Layer::state_));
+    return ironpickle::detail::list_items(field("__hooks__", &ironpickle::Layer::state_));
   }
 };
 
@@ -155,5 +155,7 @@ template <>
 struct IRONPICKLE_LOCAL
 IronpickleDescription<ironpickle::MultiLayer> : ironpickle::detail::IronpickleWords {
   static constexpr const char* type_name = "ironpickle._MultiLayer";
-  static constexpr auto items() { return std::make_tuple(base<ironpickle::Layer>()); }
+  static constexpr auto items() {
+    return ironpickle::detail::list_items(base<ironpickle::Layer>());
+  }
 };

@@ -114,7 +114,7 @@ struct SharedPointerConversion {
 /// The property at position I of T's declaration.
 template <class T, std::size_t I>
 struct PropertyConversion {
-  static constexpr auto item = std::get<I>(Items<T>::all);
+  static constexpr auto item = item_at<I>(Items<T>::all);
   using Getter = decltype(item.getter);
   static_assert(std::is_invocable_v<Getter, T&>,
                 "ironpickle: a property's getter takes the object, and nothing else");

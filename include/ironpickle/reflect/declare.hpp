@@ -21,7 +21,7 @@ struct Registration {
   /// It depends on T, so a call is not compiled before it is needed.
   template <class... Item>
   static constexpr auto list(Item... items) {
-    return std::make_tuple(items...);
+    return list_items(items...);
   }
 };
 
@@ -70,7 +70,7 @@ IRONPICKLE_END_LOCAL
         ::ironpickle::abi::register_instance(::ironpickle::detail::record_of<Self>()); \
     static constexpr auto items() {                                                    \
       static_cast<void>(&registered);                                                  \
-      return ::std::make_tuple(__VA_ARGS__);                                           \
+      return ::ironpickle::detail::list_items(__VA_ARGS__);                            \
     }                                                                                  \
   }
 
@@ -101,9 +101,9 @@ IRONPICKLE_END_LOCAL
   static inline const bool registered_if_polymorphic =                            \
       ::ironpickle::detail::register_if_polymorphic<Type>()
 #else
-#define IRONPICKLE_DETAIL_ITEMS(Type, ...)                                 \
-  static constexpr auto items() { return ::std::make_tuple(__VA_ARGS__); } \
-  static inline const bool registered = ::ironpickle::abi::register_type(  \
+#define IRONPICKLE_DETAIL_ITEMS(Type, ...)                                                \
+  static constexpr auto items() { return ::ironpickle::detail::list_items(__VA_ARGS__); } \
+  static inline const bool registered = ::ironpickle::abi::register_type(                 \
       ::ironpickle::detail::record_of<Type>(), ::ironpickle::abi::Naming::declared, type_name)
 #endif
 

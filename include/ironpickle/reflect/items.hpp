@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "ironpickle/reflect/call_items.hpp"
+#include "ironpickle/reflect/item_list.hpp"
 
 IRONPICKLE_BEGIN_LOCAL
 
@@ -162,39 +163,58 @@ using Description = ::IronpickleDescription<T>;
 template <class T>
 concept Declared = requires { Description<T>::items(); };
 
-template <Declared T>
-struct Items {
-  static constexpr auto all = Description<T>::items();
-  using Tuple = std::remove_const_t<decltype(all)>;
+/// Declarations whose items have the same roles share this, so it is compiled once for all of them.
+template <Role... Of>
+struct RoleList {
+  static constexpr bool plays(Role role, Role asked) {
+    return role == asked ||
+           (asked == Role::saved && (role == Role::field || role == Role::property));
+  }
 
-  template <std::size_t I>
-  using At = std::tuple_element_t<I, Tuple>;
+  template <Role R>
+  static constexpr std::size_t count = (std::size_t{plays(Of, R)} + ... + 0);
 
-  template <std::size_t I, Role R>
-  static constexpr bool plays =
-      At<I>::role == R ||
-      (R == Role::saved && (At<I>::role == Role::field || At<I>::role == Role::property));
-
-  template <Role R, std::size_t... I>
-  static constexpr auto find(std::index_sequence<I...> /*every*/) {
-    std::array<std::size_t, (std::size_t{plays<I, R>} + ... + 0)> found{};
-    [[maybe_unused]] std::size_t count = 0;
-    ((plays<I, R> ? void(found[count++] = I) : void()), ...);
+  template <Role R>
+  static constexpr std::array<std::size_t, count<R>> find() {
+    constexpr std::array<Role, sizeof...(Of)> roles{Of...};
+    std::array<std::size_t, count<R>> found{};
+    for (std::size_t i = 0, next = 0; next != found.size(); ++i) {
+      if (plays(roles[i], R)) found[next++] = i;
+    }
     return found;
   }
 
   template <Role R>
-  static constexpr auto positions = find<R>(std::make_index_sequence<std::tuple_size_v<Tuple>>{});
+  static constexpr std::array<std::size_t, count<R>> positions = find<R>();
 
   template <Role R, std::size_t... N>
   static auto select(std::index_sequence<N...>) -> std::index_sequence<positions<R>[N]...>;
 
-  /// The positions of the items that have one role, as a std::index_sequence.
   template <Role R>
-  using With = decltype(select<R>(std::make_index_sequence<positions<R>.size()>{}));
+  using With = decltype(select<R>(std::make_index_sequence<count<R>>{}));
+};
+
+template <class Positions, class... Item>
+RoleList<Item::role...> roles_of(const ItemList<Positions, Item...>&);
+
+template <Declared T>
+struct Items {
+  static constexpr auto all = as_item_list(Description<T>::items());
+  using Every = typename decltype(all)::Every;
+  using Roles = decltype(roles_of(all));
+
+  template <std::size_t I>
+  using At = decltype(type_of_item<I>(all));
 
   template <Role R>
-  static constexpr bool has = !positions<R>.empty();
+  static constexpr auto positions = Roles::template positions<R>;
+
+  /// The positions of the items that have one role, as a std::index_sequence.
+  template <Role R>
+  using With = typename Roles::template With<R>;
+
+  template <Role R>
+  static constexpr bool has = Roles::template count<R> != 0;
 };
 
 }  // namespace ironpickle::detail

@@ -86,12 +86,12 @@ struct ClassLayoutOf {
     } else if constexpr (has_virtuals()) {
       return std::apply(
           [&](const auto&... virtuals) {
-            return std::apply([&](const auto&... item) { return visit(virtuals..., item...); },
-                              Items<T>::all);
+            return apply_items([&](const auto&... item) { return visit(virtuals..., item...); },
+                               Items<T>::all);
           },
           ::IronpickleVirtuals<T>::items());
     } else {
-      return std::apply(visit, Items<T>::all);
+      return apply_items(visit, Items<T>::all);
     }
   }
 
