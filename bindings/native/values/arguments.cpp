@@ -23,7 +23,7 @@ std::size_t count_names(const PythonCall& call) {
 }
 
 bool can_take_changes(py::handle given, const abi::TypeRecord& type) {
-  if (seen_as(type).kind == abi::Kind::tensor) return py::hasattr(given, "__setitem__");
+  if (seen_as(type).kind == abi::Kind::tensor) return py::hasattr(given, "shape");
   return PyList_Check(given.ptr()) || PyDict_Check(given.ptr()) || PySet_Check(given.ptr());
 }
 

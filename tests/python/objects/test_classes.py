@@ -17,7 +17,7 @@ import ironpickle as ip
 def test_a_plugin_is_a_namespace_of_classes(kit):
     assert issubclass(kit.Square, kit.Shape)
     assert issubclass(kit.Shape, ip.Layer)
-    assert "Square(side: float64)" in kit.Square.__doc__
+    assert "Square(side: float)" in kit.Square.__doc__
     assert "Square" in repr(kit)
     assert kit.digest.startswith("blake2b:")
 

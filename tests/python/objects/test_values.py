@@ -142,7 +142,7 @@ def test_a_change_that_would_be_lost_raises(kit):
         lambda: setattr(values.points[0], "x", 5),
         lambda: values.points[0].shift(1),
         lambda: kit.Host().move(values.points[0]),
-        lambda: kit.Host().append([]),
+        lambda: kit.Host().append(()),
         lambda: kit.Point().forward().shift(1),
     ]:
         with pytest.raises(TypeError):
