@@ -57,8 +57,8 @@ void refuse_pure_call(const char* type_name, const char* name, bool is_noexcept)
   internal::required_guest().report_later(std::make_exception_ptr(internal::PureCall(message)));
 }
 
-void throw_resized_span(std::size_t before, std::size_t after) {
-  throw Error("an override changed the length of a span from " + std::to_string(before) + " to " +
+void throw_resized_view(std::size_t before, std::size_t after) {
+  throw Error("an override changed the length of a view from " + std::to_string(before) + " to " +
               std::to_string(after) + ". Assign to its elements only.");
 }
 

@@ -179,6 +179,24 @@ struct SparseAdapter {
   }
 };
 
+/// A Ref crosses to and from Python as a copy of what it shows.
+template <class Dense, int Options, class Stride>
+  requires std::is_base_of_v<Eigen::PlainObjectBase<std::remove_const_t<Dense>>, Dense>
+struct View<Eigen::Ref<Dense, Options, Stride>> {
+  using Ref = Eigen::Ref<Dense, Options, Stride>;
+  using Owner = Dense;
+
+  static std::remove_const_t<Dense> own(const Ref& view) { return view; }
+  static Ref show(Dense& dense) { return dense; }
+  static void copy_back(const Dense& dense, Ref& view) {
+    if (dense.rows() != view.rows() || dense.cols() != view.cols()) {
+      abi::throw_resized_view(static_cast<std::size_t>(view.size()),
+                              static_cast<std::size_t>(dense.size()));
+    }
+    view = dense;
+  }
+};
+
 }  // namespace ironpickle::detail
 IRONPICKLE_END_LOCAL
 

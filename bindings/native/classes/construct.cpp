@@ -57,10 +57,8 @@ void initialise(Half& half, const py::tuple& args, const py::dict& keywords) {
   attach_built(half, construct(type, *constructors[arguments.overload()], arguments.addresses(),
                                needs_extension(cls)));
   // The object may have stored a reference or a pointer that it was given.
-  if (const py::list referred = arguments.referred_objects(); !referred.empty()) {
-    half.kept = py::dict(py::arg("arguments") = referred);
-    half.pin();
-  }
+  half.referred = arguments.referred_objects();
+  if (!half.referred.empty()) half.pin();
   arguments.give_back();
 }
 

@@ -26,6 +26,8 @@ namespace ironpickle::python {
 
 struct Half {
   PyObject* self = nullptr;
+  /// What its constructor took by reference. Its destructor may use them, so they are freed later.
+  std::vector<std::shared_ptr<void>> referred{};
   /// Empty until the object is built, and for a view.
   Object object{};
   /// How many of the native object's owners belong to `self`.
@@ -48,7 +50,7 @@ struct Half {
 
   /// Inside an extended native half, which finds this through it.
   abi::Extension* extension = nullptr;
-  /// A dict of what the native half, or its caller, may hold a reference to.
+  /// A dict of what its overrides have returned references to.
   py::object kept{};
 
   // A view shows a class that is held by value, or by unique_ptr, in a field of its parent.

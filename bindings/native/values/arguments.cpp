@@ -106,8 +106,8 @@ void* Arguments::convert(const abi::Parameter& parameter, py::handle given, Word
   const abi::TypeRecord& type = parameter.type();
   const bool writable = parameter.passing == abi::Passing::reference;
   if (abi::is_raw_pointer(type) && !writable) {
-    if (half_of(given) != nullptr) referred_.push_back(given);
-    return ::new (&word) void*(owners_.emplace_back(pointee_behind(given, type)).get());
+    std::shared_ptr<void> pointee = pointee_behind(given, type);
+    return ::new (&word) void*(pointee ? referred_.emplace_back(std::move(pointee)).get() : nullptr);
   }
   if (parameter.passing != abi::Passing::value || type.kind == abi::Kind::none) {
     // What is taken by value is moved from, so only an Opaque can stand for it.
@@ -115,10 +115,7 @@ void* Arguments::convert(const abi::Parameter& parameter, py::handle given, Word
     std::shared_ptr<void> object = is_moved && half_of(given) != nullptr
                                        ? nullptr
                                        : object_behind(given, type, writable || is_moved);
-    if (object) {
-      if (writable && half_of(given) != nullptr) referred_.push_back(given);
-      return owners_.emplace_back(std::move(object)).get();
-    }
+    if (object) return (writable ? referred_ : owners_).emplace_back(std::move(object)).get();
   }
   if (!writable) return values_.emplace_back(from_python(type, given, exact)).get();
 
@@ -152,12 +149,6 @@ void Arguments::give_back(const Change& change) {
         PyList_Check(change.target.ptr()) && PyDict_Check(changed.ptr()) ? changed.attr("items")()
                                                                          : changed);
   }
-}
-
-py::list Arguments::referred_objects() const {
-  py::list objects;
-  for (const py::handle object : referred_) objects.append(object);
-  return objects;
 }
 
 }  // namespace ironpickle::python

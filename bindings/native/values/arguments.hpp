@@ -40,7 +40,7 @@ class Arguments {
     for (const Change& change : changes_) give_back(change);
   }
   /// The native objects that C++ took by a pointer, or by a reference that is not const.
-  py::list referred_objects() const;
+  const std::vector<std::shared_ptr<void>>& referred_objects() const { return referred_; }
 
  private:
   struct Change {
@@ -62,7 +62,7 @@ class Arguments {
   PerParameter<Word> words_;
   std::vector<Value> values_;
   std::vector<std::shared_ptr<void>> owners_;
-  std::vector<py::handle> referred_;
+  std::vector<std::shared_ptr<void>> referred_;
   std::vector<Change> changes_;
 };
 

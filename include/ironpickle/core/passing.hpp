@@ -83,7 +83,7 @@ abi::Given as_given(std::remove_reference_t<Held>& value) {
   return given;
 }
 
-/// `Owner` is const unless the callee may write through the view.
+/// `Owner` is const, unless the callee may write through the view: then there is a `copy_back`.
 template <class V>
 struct View {};
 template <class C>
@@ -110,6 +110,10 @@ struct View<std::span<E>> {
   using Owner = std::conditional_t<std::is_const_v<E>, const Elements, Elements>;
   static Elements own(std::span<E> view) { return {view.begin(), view.end()}; }
   static std::span<E> show(Owner& elements) { return elements; }
+  static void copy_back(const Elements& elements, std::span<E> view) {
+    if (elements.size() != view.size()) abi::throw_resized_view(view.size(), elements.size());
+    std::copy(elements.begin(), elements.end(), view.begin());
+  }
 };
 
 template <class A>
@@ -145,13 +149,10 @@ class PassedArgument<A> {
 
   static V at(void* address) { return View<V>::show(*static_cast<Owner*>(address)); }
 
-  explicit PassedArgument(V view) : view_(view), copy_(View<V>::own(view)) {}
+  explicit PassedArgument(const V& view) : view_(view), copy_(View<V>::own(view)) {}
   void* address() { return &copy_; }
   void give_back() {
-    if constexpr (!std::is_const_v<Owner>) {
-      if (copy_.size() != view_.size()) abi::throw_resized_span(view_.size(), copy_.size());
-      std::copy(copy_.begin(), copy_.end(), view_.begin());
-    }
+    if constexpr (!std::is_const_v<Owner>) View<V>::copy_back(copy_, view_);
   }
 
  private:

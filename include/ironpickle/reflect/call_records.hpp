@@ -83,6 +83,6 @@ enum class Outcome : std::uint8_t { not_overridden, returned, failed };
 IRONPICKLE_API Outcome call_override(const OverrideCall& call);
 /// Throws Error, unless the function is noexcept: then it reports the error, and returns.
 IRONPICKLE_API void refuse_pure_call(const char* type_name, const char* name, bool is_noexcept);
-[[noreturn]] IRONPICKLE_API void throw_resized_span(std::size_t before, std::size_t after);
+[[noreturn]] IRONPICKLE_API void throw_resized_view(std::size_t before, std::size_t after);
 
 }  // namespace ironpickle::abi

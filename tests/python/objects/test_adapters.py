@@ -252,3 +252,16 @@ def test_the_collector_frees_a_cycle_through_a_property(matrices):
     del parent, child
     gc.collect()
     assert alive() is None
+
+
+def test_an_override_changes_a_matrix_through_a_reference_and_keeps_no_view_of_a_lent_one(matrices):
+    class Shifted(matrices.Filter):
+        def apply(self, x, y, body):
+            super().apply(x, y, body)
+            y += 1
+            self.position = body.position
+            body.position = [1, 2, 4]
+
+    shifted = Shifted()
+    assert matrices.filter_columns(shifted, [[1, 0], [2, 0]]).tolist() == [[7, 3], [2, 5]]
+    assert (shifted.position.tolist(), shifted.position.flags.writeable) == ([0, 0, 0], False)

@@ -170,7 +170,7 @@ def test_containers_text_and_spans_that_are_passed_by_reference_change_both_ways
     with pytest.raises(TypeError, match=r"ironpickle\.Reference"):
         rl.Walk().fill([], "text", [0])
     Filler.fill = lambda self, values, text, view: view.clear()
-    with pytest.raises(ip.Error, match="length of a span from 2 to 0"):
+    with pytest.raises(ip.Error, match="length of a view from 2 to 0"):
         rl.fill(Filler())
 
 
@@ -260,12 +260,13 @@ def test_a_result_of_the_wrong_type_names_the_override(rl, maze_class):
 def test_an_object_keeps_what_its_constructor_took_by_reference(rl):
     frame = rl.Frame(time=1)
     watcher, alive = rl.Watcher(frame), weakref.ref(frame)
-    frame.time = 2
+    frame.time, frame.note = 2, "so that it lasts as long as its C++ half"
     del frame
     gc.collect()
     assert alive() is not None
     assert watcher.time() == 2
     del watcher
+    gc.collect()
     gc.collect()
     assert alive() is None
 

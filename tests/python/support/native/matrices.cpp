@@ -115,4 +115,23 @@ struct Reader {
 IRONPICKLE_TYPE(Reader, "matrices.Reader", method("sum_of", &Reader::sum_of),
                 method("through_matrix", &Reader::through_matrix));
 
+struct Filter {
+  virtual ~Filter() = default;
+  virtual void apply(const Eigen::Ref<const Eigen::VectorXd>& x, Eigen::Ref<Eigen::VectorXd> y,
+                     Body& /*body*/) {
+    y = 2 * x;
+  }
+};
+IRONPICKLE_VIRTUALS(Filter, apply);
+IRONPICKLE_TYPE(Filter, "matrices.Filter");
+
+/// Filters the first column into the second. The first element gets the body's position.
+Eigen::MatrixXd filter_columns(Filter& filter, Eigen::MatrixXd table) {
+  Body body;
+  filter.apply(table.col(0), table.col(1), body);
+  table(0, 0) = body.position.sum();
+  return table;
+}
+IRONPICKLE_FUNCTION(filter_columns);
+
 IRONPICKLE_PLUGIN("matrices");
