@@ -70,7 +70,8 @@ target_compile_definitions(ironpickle_internals INTERFACE
 target_include_directories(ironpickle_internals SYSTEM INTERFACE ${dependency_headers})
 
 foreach(folder IN ITEMS
-    reflect/layout reflect core/system core/tensor core/value core/graph core/message core/archive core/model plugins)
+    reflect/text reflect/layout reflect
+    core/system core/tensor core/value core/graph core/message core/archive core/model plugins)
   ironpickle_add_folder(ironpickle ${folder})
 endforeach()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

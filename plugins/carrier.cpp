@@ -8,8 +8,8 @@
 #include "plugins/packer.hpp"
 #include "plugins/probe.hpp"
 #include "plugins/search.hpp"
-#include "reflect/byte_string.hpp"
 #include "reflect/image.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::internal {
 namespace {

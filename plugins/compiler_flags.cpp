@@ -10,7 +10,7 @@
 #include "core/system/target.hpp"
 #include "ironpickle/reflect/build_flags.hpp"
 #include "plugins/probe.hpp"
-#include "reflect/byte_string.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::internal {
 namespace {

@@ -5,8 +5,8 @@
 #include "plugins/manifest.hpp"
 #include "plugins/search.hpp"
 #include "plugins/sharing.hpp"
-#include "reflect/byte_string.hpp"
 #include "reflect/image.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::internal {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "plugins/probe.hpp"
-#include "reflect/byte_string.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::internal {
 namespace {

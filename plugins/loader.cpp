@@ -12,8 +12,8 @@
 #include "plugins/manifest.hpp"
 #include "plugins/probe.hpp"
 #include "plugins/sharing.hpp"
-#include "reflect/byte_string.hpp"
 #include "reflect/interfaces.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::internal {
 namespace {

@@ -9,7 +9,7 @@
 #include "core/system/file.hpp"
 #include "ironpickle/plugins/plugin.hpp"
 #include "plugins/compiler_flags.hpp"
-#include "reflect/byte_string.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::internal {
 namespace {

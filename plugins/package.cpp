@@ -4,7 +4,7 @@
 #include <map>
 
 #include "core/system/digest.hpp"
-#include "reflect/byte_string.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::internal {
 namespace {

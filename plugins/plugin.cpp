@@ -9,7 +9,7 @@
 #include "ironpickle/plugins/reload.hpp"
 #include "plugins/loader.hpp"
 #include "plugins/packer.hpp"
-#include "reflect/byte_string.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle {
 namespace {

@@ -5,9 +5,9 @@
 #include <set>
 #include <utility>
 
-#include "reflect/byte_string.hpp"
 #include "reflect/calls.hpp"
 #include "reflect/layout/layout_change.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::internal {
 namespace {

@@ -9,9 +9,9 @@
 #include <utility>
 
 #include "ironpickle/reflect/error.hpp"
-#include "reflect/byte_string.hpp"
 #include "reflect/image.hpp"
 #include "reflect/interfaces.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::internal {
 namespace {

@@ -4,7 +4,7 @@
 #include <array>
 #include <set>
 
-#include "reflect/byte_string.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::internal {
 namespace {

@@ -3,9 +3,9 @@
 #include <limits>
 #include <set>
 
-#include "reflect/byte_string.hpp"
 #include "reflect/forgotten_bases.hpp"
 #include "reflect/schema.hpp"
+#include "reflect/text/byte_string.hpp"
 #include "reflect/type_entry.hpp"
 #include "reflect/value.hpp"
 

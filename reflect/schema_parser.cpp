@@ -3,8 +3,8 @@
 #include <bit>
 #include <utility>
 
-#include "reflect/byte_string.hpp"
 #include "reflect/schema.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::internal {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "reflect/byte_string.hpp"
 #include "reflect/cast.hpp"
 #include "reflect/factory.hpp"
 #include "reflect/guest_types.hpp"
 #include "reflect/registry.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle {
 

@@ -4,7 +4,7 @@
 #include <boost/core/demangle.hpp>
 #include <string_view>
 
-#include "reflect/byte_string.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::internal {
 

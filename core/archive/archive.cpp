@@ -1,4 +1,4 @@
-#include "ironpickle/core/archive.hpp"
+#include "ironpickle/messages/archive.hpp"
 
 #include "core/archive/archive_file.hpp"
 #include "core/archive/file_writer.hpp"

@@ -10,7 +10,7 @@
 #include "core/archive/tensor_names.hpp"
 #include "core/message/message.hpp"
 #include "core/message/provenance.hpp"
-#include "ironpickle/core/archive.hpp"
+#include "ironpickle/messages/archive.hpp"
 
 namespace ironpickle::internal {
 

@@ -4,7 +4,7 @@
 #include "core/message/message.hpp"
 #include "core/system/file.hpp"
 #include "core/system/parallel.hpp"
-#include "ironpickle/core/archive.hpp"
+#include "ironpickle/messages/archive.hpp"
 
 namespace ironpickle::internal {
 

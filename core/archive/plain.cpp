@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "core/system/stack.hpp"
-#include "reflect/byte_string.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::internal {
 

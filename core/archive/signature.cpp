@@ -5,7 +5,7 @@
 #include "core/message/provenance.hpp"
 #include "core/system/atomic_file.hpp"
 #include "core/system/user_path.hpp"
-#include "ironpickle/core/archive.hpp"
+#include "ironpickle/messages/archive.hpp"
 
 namespace ironpickle::internal {
 namespace {

@@ -4,7 +4,7 @@
 #include <unordered_set>
 
 #include "core/system/checksum.hpp"
-#include "reflect/byte_string.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::internal {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/graph/evolution.hpp"
-#include "ironpickle/core/stored_fields.hpp"
+#include "ironpickle/messages/stored_fields.hpp"
 
 namespace ironpickle::internal {
 namespace {

@@ -17,7 +17,7 @@
 #include <vector>
 
 #include "core/graph/graph_reader.hpp"
-#include "ironpickle/core/serialize.hpp"
+#include "ironpickle/messages/serialize.hpp"
 
 namespace ironpickle::internal {
 

@@ -25,10 +25,10 @@
 #include "core/graph/pointer_tag.hpp"
 #include "core/value/part_path.hpp"
 #include "ironpickle/core/cursor.hpp"
-#include "ironpickle/core/load_options.hpp"
-#include "ironpickle/core/serialize.hpp"
-#include "reflect/byte_string.hpp"
+#include "ironpickle/messages/load_options.hpp"
+#include "ironpickle/messages/serialize.hpp"
 #include "reflect/registry.hpp"
+#include "reflect/text/byte_string.hpp"
 #include "reflect/value.hpp"
 
 namespace ironpickle::internal {

@@ -5,9 +5,9 @@
 #include <string_view>
 
 #include "core/system/interruption.hpp"
-#include "ironpickle/core/bytes.hpp"
 #include "ironpickle/core/cursor.hpp"
-#include "reflect/byte_string.hpp"
+#include "ironpickle/messages/bytes.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::internal {
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ironpickle/core/load_options.hpp"
+#include "ironpickle/messages/load_options.hpp"
 #include "reflect/registry.hpp"
 
 namespace ironpickle::internal {

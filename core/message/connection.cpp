@@ -3,7 +3,7 @@
 // later ones, still loads.
 //
 // An Encoder for replies also knows which plugins the peer has sent, and leaves their bytes out.
-#include "ironpickle/core/connection.hpp"
+#include "ironpickle/messages/connection.hpp"
 
 #include <deque>
 #include <mutex>

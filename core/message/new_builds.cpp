@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ironpickle/reflect/error.hpp"
-#include "reflect/byte_string.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::internal {
 namespace {

@@ -4,8 +4,8 @@
 // These functions go on through all three. A socket's own timeout still ends the wait.
 #pragma once
 
-#include "ironpickle/core/streams.hpp"
-#include "reflect/byte_string.hpp"
+#include "ironpickle/messages/streams.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::internal {
 

@@ -9,8 +9,8 @@
 
 #include "core/message/container.hpp"
 #include "core/system/digest.hpp"
-#include "ironpickle/core/load_options.hpp"
-#include "reflect/key_text.hpp"
+#include "ironpickle/messages/load_options.hpp"
+#include "reflect/text/key_text.hpp"
 
 namespace ironpickle::internal {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/message/container.hpp"
-#include "ironpickle/core/serialize.hpp"
+#include "ironpickle/messages/serialize.hpp"
 
 namespace ironpickle::internal {
 

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "core/system/checksum.hpp"
-#include "ironpickle/core/bytes.hpp"
+#include "ironpickle/messages/bytes.hpp"
 
 namespace ironpickle::internal {
 namespace {

@@ -11,7 +11,7 @@
 #include <optional>
 
 #include "core/message/container.hpp"
-#include "ironpickle/core/streams.hpp"
+#include "ironpickle/messages/streams.hpp"
 
 namespace ironpickle::internal {
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "ironpickle/core/load_options.hpp"
+#include "ironpickle/messages/load_options.hpp"
 #include "ironpickle/reflect/error.hpp"
-#include "reflect/key_text.hpp"
+#include "reflect/text/key_text.hpp"
 
 namespace ironpickle {
 namespace {

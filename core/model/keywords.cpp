@@ -5,10 +5,10 @@
 #include "core/graph/compose.hpp"
 #include "core/value/guest.hpp"
 #include "core/value/guest_layers.hpp"
-#include "reflect/byte_string.hpp"
 #include "reflect/cast.hpp"
 #include "reflect/factory.hpp"
 #include "reflect/number.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle {
 namespace {

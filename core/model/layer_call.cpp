@@ -5,8 +5,8 @@
 #include "core/model/layer_state.hpp"
 #include "core/system/stack.hpp"
 #include "core/value/guest.hpp"
-#include "reflect/byte_string.hpp"
 #include "reflect/registry.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle {
 namespace internal {

@@ -10,9 +10,9 @@
 #include "core/value/guest.hpp"
 #include "core/value/member_graph.hpp"
 #include "ironpickle/core/record_of.hpp"
-#include "reflect/byte_string.hpp"
 #include "reflect/cast.hpp"
 #include "reflect/registry.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle {
 namespace {

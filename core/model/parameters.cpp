@@ -1,4 +1,4 @@
-#include "ironpickle/core/parameters.hpp"
+#include "ironpickle/messages/parameters.hpp"
 
 #include <algorithm>
 #include <cctype>

@@ -3,7 +3,7 @@
 #include <unordered_set>
 
 #include "core/tensor/tensor_view.hpp"
-#include "reflect/byte_string.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::internal {
 

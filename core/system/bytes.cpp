@@ -1,4 +1,4 @@
-#include "ironpickle/core/bytes.hpp"
+#include "ironpickle/messages/bytes.hpp"
 
 #include <algorithm>
 #include <cstdlib>

@@ -4,7 +4,7 @@
 #include <array>
 #include <string>
 
-#include "reflect/byte_string.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::internal {
 

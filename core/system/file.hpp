@@ -10,7 +10,7 @@
 #include <system_error>
 #include <utility>
 
-#include "reflect/byte_string.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::internal {
 

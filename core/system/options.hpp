@@ -13,7 +13,7 @@
 #include <cstddef>
 #include <string>
 
-#include "ironpickle/core/parameters.hpp"
+#include "ironpickle/messages/parameters.hpp"
 
 namespace ironpickle::internal {
 

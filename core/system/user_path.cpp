@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "ironpickle/reflect/error.hpp"
-#include "reflect/byte_string.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::internal {
 namespace {

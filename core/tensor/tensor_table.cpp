@@ -4,7 +4,7 @@
 #include "core/tensor/overlap.hpp"
 #include "core/tensor/packing.hpp"
 #include "core/tensor/pattern.hpp"
-#include "reflect/byte_string.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::internal {
 namespace {

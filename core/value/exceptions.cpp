@@ -15,7 +15,7 @@
 
 #include "core/value/user_data.hpp"
 #include "ironpickle/adapters/standard.hpp"
-#include "reflect/byte_string.hpp"
+#include "reflect/text/byte_string.hpp"
 #include "reflect/type_entry.hpp"
 
 namespace ironpickle::internal {

@@ -1,7 +1,7 @@
 #include "core/value/form.hpp"
 
 #include "ironpickle/reflect/error.hpp"
-#include "reflect/byte_string.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::internal {
 

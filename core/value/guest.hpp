@@ -8,7 +8,7 @@
 #include <string>
 
 #include "core/value/member_graph.hpp"
-#include "ironpickle/core/load_options.hpp"
+#include "ironpickle/messages/load_options.hpp"
 #include "ironpickle/reflect/call_records.hpp"
 #include "reflect/guest_types.hpp"
 

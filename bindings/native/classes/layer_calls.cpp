@@ -11,7 +11,7 @@
 #include "bindings/native/values/python_calls.hpp"
 #include "core/value/guest.hpp"
 #include "ironpickle/core/record_of.hpp"
-#include "reflect/byte_string.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::python {
 namespace {

@@ -15,7 +15,7 @@
 #include "plugins/loader.hpp"
 #include "plugins/packer.hpp"
 #include "plugins/search.hpp"
-#include "reflect/byte_string.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::python {
 namespace {

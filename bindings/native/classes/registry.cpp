@@ -10,9 +10,9 @@
 #include "bindings/native/objects/half.hpp"
 #include "ironpickle/core/free_function.hpp"
 #include "ironpickle/plugins/plugin.hpp"
-#include "reflect/byte_string.hpp"
 #include "reflect/cast.hpp"
 #include "reflect/guest_types.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::python {
 namespace {

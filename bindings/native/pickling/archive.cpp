@@ -11,7 +11,7 @@
 #include "core/archive/foreign_file.hpp"
 #include "core/system/atomic_file.hpp"
 #include "core/system/user_path.hpp"
-#include "ironpickle/core/parameters.hpp"
+#include "ironpickle/messages/parameters.hpp"
 
 namespace ironpickle::python {
 namespace {

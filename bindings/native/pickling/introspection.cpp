@@ -3,7 +3,7 @@
 #include "bindings/native/objects/half.hpp"
 #include "bindings/native/pickling/bind.hpp"
 #include "core/value/walk.hpp"
-#include "reflect/byte_string.hpp"
+#include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::python {
 namespace {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ironpickle/core/options.hpp"
+#include "ironpickle/messages/options.hpp"
 #include "ironpickle/reflect/build_flags.hpp"
 #include "ironpickle/reflect/type.hpp"
 

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "ironpickle/core/serialize.hpp"
+#include "ironpickle/messages/serialize.hpp"
 #include "ironpickle/plugins/plugin.hpp"
 
 namespace ironpickle {

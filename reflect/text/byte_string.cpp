@@ -1,10 +1,10 @@
-#include "reflect/byte_string.hpp"
+#include "reflect/text/byte_string.hpp"
 
 #include <algorithm>
 #include <boost/locale/utf.hpp>
 #include <cstdio>
 
-#include "reflect/key_text.hpp"
+#include "reflect/text/key_text.hpp"
 
 ironpickle::Error::Error(const std::string& message)
     : std::runtime_error(internal::printable(message, internal::layout_characters)) {}

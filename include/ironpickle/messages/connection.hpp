@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "ironpickle/core/streams.hpp"
+#include "ironpickle/messages/streams.hpp"
 
 namespace ironpickle {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ironpickle/core/options.hpp"
+#include "ironpickle/messages/options.hpp"
 #include "ironpickle/reflect/visibility.hpp"
 
 namespace ironpickle {

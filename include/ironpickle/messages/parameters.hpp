@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "ironpickle/core/archive.hpp"
 #include "ironpickle/core/layer.hpp"
+#include "ironpickle/messages/archive.hpp"
 
 namespace ironpickle {
 

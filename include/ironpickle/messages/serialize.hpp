@@ -3,9 +3,9 @@
 
 #include <span>
 
-#include "ironpickle/core/bytes.hpp"
-#include "ironpickle/core/load_options.hpp"
 #include "ironpickle/core/record_of.hpp"
+#include "ironpickle/messages/bytes.hpp"
+#include "ironpickle/messages/load_options.hpp"
 #include "ironpickle/reflect/error.hpp"
 
 namespace ironpickle {

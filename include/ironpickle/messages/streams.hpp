@@ -6,7 +6,7 @@
 
 #include <iosfwd>
 
-#include "ironpickle/core/serialize.hpp"
+#include "ironpickle/messages/serialize.hpp"
 
 namespace ironpickle {
 

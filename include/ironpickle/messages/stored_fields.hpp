@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "ironpickle/core/serialize.hpp"
+#include "ironpickle/messages/serialize.hpp"
 
 namespace ironpickle {
 

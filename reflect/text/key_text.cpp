@@ -1,4 +1,4 @@
-#include "reflect/key_text.hpp"
+#include "reflect/text/key_text.hpp"
 
 #include <algorithm>
 #include <cstring>

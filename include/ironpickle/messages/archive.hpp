@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ironpickle/core/serialize.hpp"
+#include "ironpickle/messages/serialize.hpp"
 
 namespace ironpickle {
 
