@@ -28,12 +28,16 @@ int pointer_distance(const abi::TypeRecord& given, const abi::TypeRecord& parame
 
 /// Whether the parameter can be the argument itself, or its base.
 bool binds_directly(const abi::Given& argument, const abi::Parameter& parameter) {
+  const abi::TypeRecord& wanted = parameter.type();
+  if (is_raw_pointer(wanted) && (!same_type(*argument.type, wanted) ||
+                                 points_to_const(*argument.type) != points_to_const(wanted)))
+    return false;
   if (parameter.passing == abi::Passing::value) {
-    return argument.passing == abi::Passing::value && same_type(*argument.type, parameter.type());
+    return argument.passing == abi::Passing::value && same_type(*argument.type, wanted);
   }
   return (parameter.passing == abi::Passing::const_reference ||
           argument.passing == abi::Passing::reference) &&
-         is_a(*argument.type, parameter.type());
+         is_a(*argument.type, wanted);
 }
 
 /// How far an argument is from a parameter: 0 if it has the type, and negative if it cannot pass.

@@ -16,7 +16,9 @@
 #define IRONPICKLE_VIRTUALS(Type, ...)                                                          \
   template <>                                                                                   \
   struct IRONPICKLE_LOCAL IronpickleVirtuals<Type> {                                            \
+    IRONPICKLE_DETAIL_BEGIN_HIDING                                                              \
     IRONPICKLE_DETAIL_SCAN(IRONPICKLE_DETAIL_EACH(IRONPICKLE_DETAIL_ENTRY, Entry, __VA_ARGS__)) \
+    IRONPICKLE_DETAIL_END_HIDING                                                                \
     static constexpr auto items() {                                                             \
       return ::ironpickle::detail::virtual_items<Type IRONPICKLE_DETAIL_SCAN(                   \
           IRONPICKLE_DETAIL_EACH(IRONPICKLE_DETAIL_LISTED, Entry, __VA_ARGS__))>();             \
@@ -73,6 +75,11 @@ constexpr auto virtual_items() {
 
 }  // namespace ironpickle::detail
 IRONPICKLE_END_LOCAL
+
+// A mixin overrides one overload, and so hides the others.
+#define IRONPICKLE_DETAIL_BEGIN_HIDING \
+  _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Woverloaded-virtual\"")
+#define IRONPICKLE_DETAIL_END_HIDING _Pragma("GCC diagnostic pop")
 
 // Calls `each(id, name, Function)` for each entry, with a new `id` and perhaps no Function.
 #define IRONPICKLE_DETAIL_EACH(each, id, entry, ...)                 \
