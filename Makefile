@@ -75,7 +75,7 @@ compare: frameworks $(VENV)/has-test
 	$(BIN)/python scripts/compare.py --write
 
 lint: install $(VENV)/has-lint $(VENV)/has-test
-	@scripts/system-packages.sh $(BENCH_PACKAGES) libopenmpi-dev
+	@scripts/system-packages.sh $(BENCH_PACKAGES) libeigen3-dev libopenmpi-dev pkgconf
 	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check

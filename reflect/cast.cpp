@@ -32,6 +32,12 @@ bool rival_builds(const TypeEntry& first, const TypeEntry& second) {
          first.module->name == second.module->name && &canonical(first) != &canonical(second);
 }
 
+/// A property hides where the state is, so nothing would show that it has moved.
+bool serves_all_builds(const TypeEntry& type) {
+  return type.record->has(abi::flag::abstract) &&
+         std::ranges::none_of(type.fields, &Field::is_property);
+}
+
 /// With a null object, only answers whether there is such a base.
 bool find_base(const abi::TypeRecord& derived, void*& object, const abi::TypeRecord& base) {
   if (same_type(derived, base)) return true;
@@ -63,8 +69,8 @@ bool same_type(const abi::TypeRecord& first, const abi::TypeRecord& second) {
   if (first.kind == Kind::structure || first.kind == Kind::cereal) {
     const TypeEntry& a = entry_of(first);
     const TypeEntry& b = entry_of(second);
-    return a.layout_bytes() == b.layout_bytes() &&
-           (first.has(abi::flag::abstract) || !rival_builds(a, b)) && have_one_vtable(a, b);
+    return a.layout_bytes() == b.layout_bytes() && (serves_all_builds(a) || !rival_builds(a, b)) &&
+           have_one_vtable(a, b);
   }
   return std::equal(first.parts.begin(), first.parts.end(), second.parts.begin(),
                     second.parts.end(),
@@ -102,8 +108,8 @@ std::string explain_not_a(const abi::TypeRecord& derived, const abi::TypeRecord&
   const TypeEntry& own = entry_of(*std::ranges::find_if(ancestors, is_namesake)->record);
   std::string cause = derived_name + " comes from another build of " + base_name;
   if (have_one_vtable(own, entry_of(base)) ||
-      (!base.has(abi::flag::abstract) && rival_builds(own, entry_of(base))))
-    return cause;
+      (!serves_all_builds(own) && rival_builds(own, entry_of(base))))
+    return cause + ": make it again, or move it to this build with reload";
   throw IncompatibleError(cause + ": " + interface_change(own, entry_of(base)) +
                           ". Build both with the same header.");
 }

@@ -31,6 +31,7 @@ CLEAN_RESULTS = Path("build/tidy")
 INCLUDES = [
     *(sysconfig.get_path("include"), pybind11.get_include(), nanobind.include_dir()),
     *subprocess.check_output(["mpicxx", "--showme:incdirs"], text=True).split(),
+    subprocess.check_output(["pkg-config", "--cflags-only-I", "eigen3"], text=True).strip()[2:],
 ]
 FLAGS = [
     "-Wno-deprecated-declarations",  # libstdc++ 12 trips it in its own stable_sort.

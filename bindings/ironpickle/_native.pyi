@@ -22,6 +22,8 @@ class Upcalls:
     subclass_name: Callable[[type], str]
     is_overridden: Callable[[type, str], bool]
     reference: type
+    snapshot: Callable[[Any], object]
+    copy_back: Callable[[Any, Any], None]
     describe_method: Callable[[Any, str], object]
     prepare_bound_class: Callable[[type, Type], type]
     bound_class_added: Callable[[type], None]

@@ -331,6 +331,7 @@ def _generate(native: _native.Type, home: Namespace) -> type:
             "__name__": printable_lines(key),
             "__qualname__": printable_lines(f"{name}.{key}"),
             "__isabstractmethod__": virtuals.get(key, False),
+            "__annotations__": {},
             "_found_at": (cls, key),
         }.items():
             setattr(method, attribute, value)

@@ -9,8 +9,9 @@ from ironpickle._base.display import printable
 by_name: weakref.WeakValueDictionary[str, type] = weakref.WeakValueDictionary()
 
 _TO_OVERRIDE = (
-    "Python overrides the virtuals that IRONPICKLE_VIRTUALS names, if the class has made none of "
-    "them private without IRONPICKLE_FRIEND, and has hidden none behind another overload."
+    "Python overrides the virtuals that IRONPICKLE_VIRTUALS names, which must include every pure "
+    "one. The class must override any that two of its bases have, make none private without "
+    "IRONPICKLE_FRIEND, and hide none behind another overload."
 )
 
 

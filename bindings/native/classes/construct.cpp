@@ -5,6 +5,7 @@
 #include "bindings/native/objects/instance.hpp"
 #include "bindings/native/objects/running_calls.hpp"
 #include "bindings/native/values/arguments.hpp"
+#include "bindings/native/values/convert.hpp"
 #include "reflect/factory.hpp"
 
 namespace ironpickle::python {
@@ -32,12 +33,16 @@ void initialise_fields(Half& half, const py::tuple& args, const py::dict& keywor
   }
 }
 
-void initialise(Half& half, const py::tuple& args, const py::dict& keywords) {
+void require_unbuilt(const Half& half) {
   if (half.object.type != nullptr) {
     throw py::type_error("this " + type_name(half.self) +
                          " is built already, by a load or by an earlier use. Call "
                          "super().__init__() once, before using its C++ fields or methods.");
   }
+}
+
+void initialise(Half& half, const py::tuple& args, const py::dict& keywords) {
+  require_unbuilt(half);
   half.was_called = true;
   const py::handle cls = py::type::handle_of(half.self);
   const TypeEntry& type = type_of_class(cls);
@@ -51,14 +56,26 @@ void initialise(Half& half, const py::tuple& args, const py::dict& keywords) {
     overloads.push_back(constructor->parameters);
   const py::tuple names(py::reinterpret_borrow<py::object>(keywords));
   const py::tuple values = args + py::tuple(keywords.attr("values")());
-  Arguments arguments(Py_TYPE(half.self)->tp_name, *type.record, overloads,
-                      {PySequence_Fast_ITEMS(values.ptr()), args.size(), names.ptr()});
-  finish_reads();
-  attach_built(half, construct(type, *constructors[arguments.overload()], arguments.addresses(),
-                               needs_extension(cls)));
-  // The object may have stored a reference or a pointer that it was given.
-  half.referred = arguments.referred_objects();
-  if (!half.referred.empty()) half.pin();
+  const Arguments arguments(Py_TYPE(half.self)->tp_name, *type.record, overloads,
+                            {PySequence_Fast_ITEMS(values.ptr()), args.size(), names.ptr()});
+  const abi::ConstructorRecord& constructor = *constructors[arguments.overload()];
+  const bool extended = needs_extension(cls);
+  Object object;
+  const auto build = [&] {
+    object = construct(type, constructor, arguments.addresses(), extended);
+  };
+  // One that is given objects may wait for a thread that calls their overrides.
+  if (std::ranges::any_of(constructor.parameters, [](const abi::Parameter& parameter) {
+        return is_class(parameter.type()) || !parameter.type().has(abi::flag::pointer_free);
+      })) {
+    RunningCall().run(build);
+    require_unbuilt(half);
+  } else {
+    finish_reads();
+    build();
+  }
+  attach_built(half, std::move(object));
+  arguments.keep_alive_in(half, true);
   arguments.give_back();
 }
 

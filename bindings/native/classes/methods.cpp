@@ -27,6 +27,7 @@ namespace {
 /// What a raw pointer points to is the Python object that it has, or else a frozen copy.
 py::object pointee_to_python(const abi::TypeRecord& pointee, void* address) {
   if (address == nullptr) return py::none();
+  if (!is_class(pointee)) return to_python(pointee, address, Copies::frozen);
   const Object object = referred_object(pointee, address);
   if (py::object known = known_object(object)) return known;
   if (pointee.has(abi::flag::polymorphic) &&
@@ -41,7 +42,10 @@ py::object pointee_to_python(const abi::TypeRecord& pointee, void* address) {
 template <class Call>
 py::object call_native(const RunningCall& running, const Arguments& arguments,
                        const abi::TypeRecord& type, Copies copies, Call call) {
-  const bool is_pointer = abi::is_raw_pointer(type) && is_class(type.parts[0]());
+  // A raw pointer to a number may be an array. A reference is to one value.
+  const bool is_pointer = abi::is_raw_pointer(type) &&
+                          (is_class(type.parts[0]()) ||
+                           (copies == Copies::frozen && type.parts[0]().kind != abi::Kind::none));
   if (type.kind == abi::Kind::none && type.size != 0 && !is_pointer)
     return to_python(type, nullptr);
   Word word = 0;
@@ -101,9 +105,12 @@ class Overloads {
     void* address = self ? owner_in(object) : nullptr;
     std::optional<SkipOverride> own;
     if (object.extended) own.emplace(object.owner.get(), name, method.parameters);
-    return call_native(running, arguments, method.result(),
-                       method.returns_reference ? Copies::frozen : Copies::plain,
-                       [&](void* result) { method.call(address, arguments.addresses(), result); });
+    py::object result =
+        call_native(running, arguments, method.result(),
+                    method.returns_reference ? Copies::frozen : Copies::plain,
+                    [&](void* memory) { method.call(address, arguments.addresses(), memory); });
+    if (self && !method.is_const) arguments.keep_alive_in(required_half(self), false);
+    return result;
   }
 
   /// For each overload, its parameters' shapes and its result's.
@@ -144,6 +151,7 @@ struct MethodObject {
   vectorcallfunc vectorcall;
   /// `_objects/classes.py` puts its names here.
   PyObject* dict;
+  PyObject* weak_references;
   Overloads* overloads;
 };
 
@@ -174,6 +182,7 @@ PyObject* bind_method(PyObject* self, PyObject* instance, PyObject* /*cls*/) {
 
 void deallocate_method(PyObject* self) {
   PyTypeObject* type = Py_TYPE(self);
+  if (method_object(self).weak_references != nullptr) PyObject_ClearWeakRefs(self);
   Py_CLEAR(method_object(self).dict);
   delete method_object(self).overloads;
   type->tp_free(self);
@@ -204,12 +213,15 @@ PyObject* method_shapes(PyObject* self, void* /*unused*/) {
 py::object make_method_type(const char* name, unsigned flags) {
   static std::array members{
       PyMemberDef{"__dictoffset__", T_PYSSIZET, offsetof(MethodObject, dict), READONLY, nullptr},
+      PyMemberDef{"__weaklistoffset__", T_PYSSIZET, offsetof(MethodObject, weak_references),
+                  READONLY, nullptr},
       PyMemberDef{"__vectorcalloffset__", T_PYSSIZET, offsetof(MethodObject, vectorcall), READONLY,
                   nullptr},
       PyMemberDef{}};
   static std::array properties{
       PyGetSetDef{"__doc__", described, nullptr, nullptr, const_cast<char*>("__doc__")},
       PyGetSetDef{"__signature__", described, nullptr, nullptr, const_cast<char*>("__signature__")},
+      PyGetSetDef{"__dict__", PyObject_GenericGetDict, nullptr, nullptr, nullptr},
       PyGetSetDef{"_shapes", method_shapes, nullptr, nullptr, nullptr}, PyGetSetDef{}};
   static std::array methods{PyMethodDef{"__reduce__", reduce_method, METH_NOARGS, nullptr},
                             PyMethodDef{}};

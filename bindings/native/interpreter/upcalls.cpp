@@ -20,6 +20,8 @@ void bind_upcalls(py::module_& module) {
       .def_readwrite("subclass_name", &Upcalls::subclass_name)
       .def_readwrite("is_overridden", &Upcalls::is_overridden)
       .def_readwrite("reference", &Upcalls::reference)
+      .def_readwrite("snapshot", &Upcalls::snapshot)
+      .def_readwrite("copy_back", &Upcalls::copy_back)
       .def_readwrite("describe_method", &Upcalls::describe_method)
       .def_readwrite("prepare_bound_class", &Upcalls::prepare_bound_class)
       .def_readwrite("bound_class_added", &Upcalls::bound_class_added)

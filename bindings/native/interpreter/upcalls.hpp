@@ -20,6 +20,8 @@ struct Upcalls {
   py::object subclass_name;
   py::object is_overridden;
   py::object reference;
+  py::object snapshot;
+  py::object copy_back;
   py::object describe_method;
   py::object prepare_bound_class;
   py::object bound_class_added;

@@ -25,9 +25,15 @@
 namespace ironpickle::python {
 
 struct Half {
+  struct Referred {
+    std::shared_ptr<void> object;
+    bool is_for_good;
+  };
+
   PyObject* self = nullptr;
-  /// What its constructor took by reference. Its destructor may use them, so they are freed later.
-  std::vector<std::shared_ptr<void>> referred{};
+  /// The arguments that it may have stored a pointer to. Its destructor may use them, so they are
+  /// freed later.
+  std::vector<Referred> referred{};
   /// Empty until the object is built, and for a view.
   Object object{};
   /// How many of the native object's owners belong to `self`.

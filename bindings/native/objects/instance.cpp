@@ -63,12 +63,35 @@ int clear_instance(PyObject* self) {
   return 0;
 }
 
+/// Whether its destructor may wait for a thread that is calling Python. That takes code to start
+/// one, and an undeclared member to hold it. To release the GIL for every object would make the
+/// freeing of many slow beside a busy thread.
+bool may_join_a_thread(const TypeEntry& type) {
+  bool has_code = false;
+  for (const Ancestor& ancestor : type.ancestors) {
+    const abi::Declaration& declaration = *ancestor.record->declaration;
+    has_code |= declaration.methods.size + declaration.constructors.size != 0 ||
+                ancestor.record->has(abi::flag::polymorphic);
+  }
+  std::size_t declared = 0;
+  for (const Field& field : type.fields) declared += field.is_property() ? 0 : field.type().size;
+  const std::size_t vtable = type.record->has(abi::flag::polymorphic) ? sizeof(void*) : 0;
+  return has_code && type.record->size >= declared + vtable + sizeof(void*);
+}
+
+void drop_native(Half& half) {
+  if (half.object.owner.use_count() == 1 && !half.lent && count_pinned_halves() != 0 &&
+      may_join_a_thread(*half.object.type))
+    without_gil([owner = std::move(half.object.owner)]() mutable { owner.reset(); });
+}
+
 void deallocate_instance(PyObject* self) {
   PyTypeObject* type = Py_TYPE(self);
   PyObject_GC_UnTrack(self);
   half_in(self).release();
   if (instance(self).weak_references != nullptr) PyObject_ClearWeakRefs(self);
   Py_CLEAR(instance(self).dict);
+  drop_native(half_in(self));
   std::destroy_at(&half_in(self));
   type->tp_free(self);
   Py_DECREF(type);

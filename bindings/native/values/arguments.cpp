@@ -1,5 +1,8 @@
 #include "bindings/native/values/arguments.hpp"
 
+#include <cstring>
+
+#include "bindings/native/interpreter/arrays.hpp"
 #include "bindings/native/interpreter/errors.hpp"
 #include "bindings/native/interpreter/upcalls.hpp"
 #include "bindings/native/values/convert.hpp"
@@ -22,8 +25,13 @@ std::size_t count_names(const PythonCall& call) {
   throw py::type_error(message + ".");
 }
 
+bool is_one_view(const Tensor& first, const Tensor& second) {
+  return first && second && first.data() == second.data() && first.dtype() == second.dtype() &&
+         first.shape() == second.shape() && first.strides() == second.strides();
+}
+
 bool can_take_changes(py::handle given, const abi::TypeRecord& type) {
-  if (seen_as(type).kind == abi::Kind::tensor) return py::hasattr(given, "shape");
+  if (seen_as(type).kind == abi::Kind::tensor) return true;
   return PyList_Check(given.ptr()) || PyDict_Check(given.ptr()) || PySet_Check(given.ptr());
 }
 
@@ -52,7 +60,7 @@ Arguments::Arguments(const char* function, const abi::TypeRecord& owner,
     for (const std::size_t index : candidates) {
       try {
         overload_ = index;
-        referred_.clear();
+        objects_.clear();
         changes_.clear();
         arrange(overloads[index], call);
         convert(overloads[index], exact);
@@ -107,7 +115,8 @@ void* Arguments::convert(const abi::Parameter& parameter, py::handle given, Word
   const bool writable = parameter.passing == abi::Passing::reference;
   if (abi::is_raw_pointer(type) && !writable) {
     std::shared_ptr<void> pointee = pointee_behind(given, type);
-    return ::new (&word) void*(pointee ? referred_.emplace_back(std::move(pointee)).get() : nullptr);
+    if (pointee) objects_.emplace_back(pointee, true);
+    return ::new (&word) void*(pointee.get());
   }
   if (parameter.passing != abi::Passing::value || type.kind == abi::Kind::none) {
     // What is taken by value is moved from, so only an Opaque can stand for it.
@@ -115,40 +124,59 @@ void* Arguments::convert(const abi::Parameter& parameter, py::handle given, Word
     std::shared_ptr<void> object = is_moved && half_of(given) != nullptr
                                        ? nullptr
                                        : object_behind(given, type, writable || is_moved);
-    if (object) return (writable ? referred_ : owners_).emplace_back(std::move(object)).get();
+    if (object) return objects_.emplace_back(std::move(object), writable).first.get();
   }
   if (!writable) return values_.emplace_back(from_python(type, given, exact)).get();
 
   const bool is_cell = py::isinstance(given, upcalls().reference);
   void* value =
       values_.emplace_back(from_python(type, is_cell ? given.attr("value") : given, exact)).get();
-  if (!is_cell && *type.cpp_type == typeid(Tensor)) return value;  // It has the same memory.
   if (!is_cell && !(changes_in_place(type) && can_take_changes(given, type))) {
     throw py::type_error("Python cannot pass this " + type_name(given) + " by reference, as a " +
                          describe(type) + ": the changes would be lost. Pass an " +
                          "ironpickle.Reference of it, and read its value afterwards.");
   }
-  changes_.push_back({&type, value, given});
+  const bool is_shared = !is_cell && *type.cpp_type == typeid(Tensor) &&
+                         is_one_view(*static_cast<Tensor*>(value), to_tensor(given));
+  changes_.push_back(
+      {&type, value, given, is_shared ? py::object() : upcalls().snapshot(to_python(type, value))});
   return value;
 }
 
 void Arguments::give_back(const Change& change) {
+  if (!change.before &&
+      is_one_view(*static_cast<const Tensor*>(change.value), to_tensor(change.target)))
+    return;
   const py::object changed = to_python(*change.type, change.value);
-  if (py::isinstance(change.target, upcalls().reference)) {
-    change.target.attr("value") = changed;
-  } else if (seen_as(*change.type).kind == abi::Kind::tensor) {
-    if (!py::tuple(change.target.attr("shape")).equal(py::tuple(changed.attr("shape")))) {
-      throw py::value_error(
-          "C++ has changed the shape of an array that it took by reference. Pass an "
-          "ironpickle.Reference of it, and read its value afterwards.");
-    }
-    change.target[py::ellipsis()] = changed;
-  } else {
-    change.target.attr("clear")();
-    change.target.attr(PyList_Check(change.target.ptr()) ? "extend" : "update")(
-        PyList_Check(change.target.ptr()) && PyDict_Check(changed.ptr()) ? changed.attr("items")()
-                                                                         : changed);
+  if (!change.before || !change.before.equal(upcalls().snapshot(changed)))
+    upcalls().copy_back(change.target, changed);
+}
+
+void Arguments::keep_alive_in(Half& half, bool is_constructor) const {
+  if (objects_.empty() && half.referred.empty()) return;
+  Half* root = &half;
+  while (root->parent) root = half_of(root->parent);
+  if (root->lent) return;
+  const std::size_t size = root->object.type->record->size;
+  const void* whole = root->object.owner.get();
+  const auto is_stored = [&](const std::shared_ptr<void>& object) {
+    const void* address = object.get();
+    return memmem(whole, size, static_cast<const void*>(&address), sizeof(address)) != nullptr;
+  };
+  // These are dropped last, as that may run any code.
+  std::vector<Half::Referred> earlier = std::exchange(root->referred, {});
+  for (Half::Referred& one : earlier) {
+    if (one.is_for_good || is_stored(one.object)) root->referred.push_back(std::move(one));
   }
+  for (const auto& [object, may_change] : objects_) {
+    const bool is_for_good = is_constructor && may_change;
+    const bool is_own =
+        !object.owner_before(root->object.owner) && !root->object.owner.owner_before(object);
+    if (!is_own && (is_for_good || is_stored(object)) &&
+        std::ranges::count(root->referred, object, &Half::Referred::object) == 0)
+      root->referred.push_back({object, is_for_good});
+  }
+  if (!root->referred.empty()) root->pin();
 }
 
 }  // namespace ironpickle::python

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
+#include "bindings/native/objects/half.hpp"
 #include "bindings/native/values/plain_numbers.hpp"
-#include "reflect/value.hpp"
 
 namespace ironpickle::python {
 
@@ -39,14 +39,18 @@ class Arguments {
   void give_back() const {
     for (const Change& change : changes_) give_back(change);
   }
-  /// The native objects that C++ took by a pointer, or by a reference that is not const.
-  const std::vector<std::shared_ptr<void>>& referred_objects() const { return referred_; }
+  /// After a call that may have changed this object: makes it keep the objects alive that it was
+  /// passed and whose addresses it now holds. A constructor may have put a pointer, or a reference
+  /// that is not const, anywhere, so those are always kept.
+  void keep_alive_in(Half& half, bool is_constructor) const;
 
  private:
   struct Change {
     const abi::TypeRecord* type;
     const void* value;
     py::handle target;
+    /// A snapshot of the value. Null for a tensor on the memory of its target.
+    py::object before;
   };
 
   bool arrange(abi::List<abi::Parameter> parameters, const PythonCall& call);
@@ -61,8 +65,8 @@ class Arguments {
   PerParameter<void*> addresses_;
   PerParameter<Word> words_;
   std::vector<Value> values_;
-  std::vector<std::shared_ptr<void>> owners_;
-  std::vector<std::shared_ptr<void>> referred_;
+  /// Those that were passed by their address, and whether as a pointer or a mutable reference.
+  std::vector<std::pair<std::shared_ptr<void>, bool>> objects_;
   std::vector<Change> changes_;
 };
 

@@ -20,7 +20,8 @@ Object copyable_object(const abi::TypeRecord& record, py::handle object) {
   Half* half = half_of(object);
   if (half == nullptr) throw_wrong_type(record, object);
   const Object native = native_of(*half);
-  if (!is_a(*native.type->record, record)) throw_wrong_type(record, object);
+  if (!is_a(*native.type->record, record))
+    throw_wrong_type(record, object, " " + explain_not_a(*native.type->record, record) + ".");
   if (!python_state_of(*half).empty()) {
     throw_wrong_type(
         record, object,

@@ -90,16 +90,15 @@ py::object LentArguments::lend(const abi::TypeRecord& record, void* address, boo
 py::object LentArguments::convert_reference(const abi::TypeRecord& record, void* value) {
   if (*record.cpp_type == typeid(Tensor)) return to_python(record, value);
   // A class that is copied back loses the members that it does not declare. So the classes in a
-  // container refuse changes, and nothing is copied back unless the container itself has changed.
+  // container refuse changes.
   const bool is_guarded = holds_classes(record);
   py::object object = to_python(record, value, is_guarded ? Copies::frozen : Copies::plain);
-  const py::object before = is_guarded ? object : py::object();
   if (!changes_in_place(record)) {
     object = upcalls().reference(object);
   } else if (is_guarded) {
     object = object.attr("copy")();
   }
-  changes_.push_back({&record, value, object, before});
+  changes_.push_back({&record, value, object, upcalls().snapshot(object)});
   return object;
 }
 
@@ -113,7 +112,7 @@ void LentArguments::give_back() const {
   for (const Change& change : changes_) {
     const bool is_cell = !is_class(*change.type) && !changes_in_place(*change.type);
     const py::object now = is_cell ? change.given.attr("value") : change.given;
-    if (change.before && change.before.equal(now)) continue;
+    if (change.before && change.before.equal(upcalls().snapshot(now))) continue;
     const Value value = from_python(*change.type, now, false, change.value);
     assign(*change.type, change.value, value.get());
   }

@@ -31,7 +31,7 @@ class LentArguments {
     const abi::TypeRecord* type;
     void* value;
     py::object given;
-    /// A copy of a container of classes, by which to tell that it is unchanged.
+    /// A snapshot of it. Null for an instance of a bound class.
     py::object before;
   };
 

@@ -120,6 +120,15 @@ void* lasting_result(const Callee& callee, const abi::OverrideCall& call,
                                            : object_behind(returned, type, call.result_is_writable);
   if (object || (is_pointer && !call.method->returns_reference)) {
     const Half* half = half_of(returned);
+    const bool is_fresh = half != nullptr && !call.method->returns_reference && !half->parent &&
+                          !half->lent && object.use_count() == half->own_count + 1 &&
+                          Py_REFCNT(returned.ptr()) == 1 + int{half->pinned};
+    if (is_fresh) {
+      throw py::type_error(
+          callee.label() + " returned a new " + type_name(returned) +
+          " as a raw pointer, and C++ cannot take it over. Let the function return "
+          "a shared_ptr, or return an object that Python keeps.");
+    }
     if (half != nullptr && half != callee.half && !half->lent) last[0] = returned;
     return object.get();
   }

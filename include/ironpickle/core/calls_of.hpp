@@ -55,14 +55,16 @@ struct CallsOf {
   /// Constructs the default of the Nth parameter of the Ith item.
   template <std::size_t I, std::size_t N, class... Args>
   static void construct_default(void* memory) {
-    using Made = std::remove_cvref_t<
-        typename PassedArgument<std::tuple_element_t<N, std::tuple<Args...>>>::Recorded>;
+    using Parameter = std::tuple_element_t<N, std::tuple<Args...>>;
+    using Made = std::remove_cvref_t<typename PassedArgument<Parameter>::Recorded>;
     static_assert(std::is_pointer_v<Made> || storable<Made>(),
                   "ironpickle: a parameter with a default is a pointer, or has a type that can be "
                   "saved. Declare that type, or leave the default out");
     constexpr auto value = std::get<N>(item_at<I>(All::all).given).value;
     if constexpr (std::is_invocable_v<decltype(value)>) {
       ::new (memory) Made(value());
+    } else if constexpr (std::is_null_pointer_v<decltype(value)> && IsView<Parameter>) {
+      ::new (memory) Made();
     } else {
       ::new (memory) Made(value);
     }

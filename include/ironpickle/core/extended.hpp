@@ -70,9 +70,17 @@ constexpr auto all_virtuals() {
   }
 }
 
+/// An inherited constructor stays protected, so this tag picks one that calls it.
+struct ThroughSubclass {};
+
 template <class T>
 struct WithExtension : T {
+  WithExtension() = default;
   using T::T;
+  template <class... Args>
+  explicit WithExtension(ThroughSubclass /*tag*/, Args&&... args)
+      : T(std::forward<Args>(args)...) {}
+
   mutable abi::Extension ironpickle_extension;
 };
 
@@ -128,11 +136,13 @@ constexpr bool extensible() {
   return overrides_all<T>(all_virtuals<T>());
 }
 
-/// IRONPICKLE_FRIEND gives Extended<T> no access, so a private constructor cannot serve it.
+/// IRONPICKLE_FRIEND gives Extended<T> no access, so a private constructor cannot serve it. Nobody
+/// can ask whether a protected one exists, so for an abstract class the declaration is believed.
 template <class T, class... Args>
 constexpr bool extensible_with() {
   if constexpr (extensible<T>()) {
-    return std::is_constructible_v<Extended<T>, Args...>;
+    return std::is_constructible_v<Extended<T>, Args...> ||
+           (std::is_abstract_v<T> && sizeof...(Args) != 0);
   } else {
     return false;
   }
@@ -143,7 +153,11 @@ template <class T, class... Args>
 void construct_with(void* memory, void* const* arguments, bool extended) {
   const auto construct = [&](Args&&... args) {
     if constexpr (extensible_with<T, Args...>()) {
-      if (extended) return void(::new (memory) Extended<T>(std::forward<Args>(args)...));
+      if constexpr (std::is_constructible_v<Extended<T>, Args...>) {
+        if (extended) return void(::new (memory) Extended<T>(std::forward<Args>(args)...));
+      } else if (extended) {
+        return void(::new (memory) Extended<T>(ThroughSubclass(), std::forward<Args>(args)...));
+      }
     }
     if constexpr (Constructible<T, Args...>) {
       if (!extended) return void(Access::construct<T>(memory, std::forward<Args>(args)...));

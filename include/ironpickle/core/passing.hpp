@@ -66,15 +66,23 @@ constexpr abi::RecordOf passed_record() {
   }
 }
 
+/// The trait does not tell whether a copy compiles, so this also looks at what is declared.
+template <class T>
+constexpr bool can_copy() {
+  if constexpr (storable<T>()) {
+    return std::is_copy_constructible_v<T> && !holds_kind<T, 5, Kind::unique>();
+  } else {
+    return false;
+  }
+}
+
 template <class Held>
 abi::Given as_given(std::remove_reference_t<Held>& value) {
   using T = std::remove_cvref_t<Held>;
   abi::Given given{&passed_record<T>()(), const_cast<T*>(std::addressof(value)), passing_of<Held>(),
                    nullptr};
   if constexpr (std::is_reference_v<Held> && Complete<T>) {
-    // Whether a copy compiles cannot be asked, and a context must not be copied just in case.
-    if constexpr (std::is_copy_constructible_v<T> &&
-                  (std::is_pointer_v<T> || (storable<T>() && !holds_kind<T, 5, Kind::unique>()))) {
+    if constexpr (std::is_pointer_v<T> || can_copy<T>()) {
       given.copy = [](void* memory, const void* source) {
         ::new (memory) T(*static_cast<const T*>(source));
       };
@@ -169,7 +177,7 @@ constexpr bool crosses_by_address() {
   } else if constexpr (!Complete<T>) {
     return true;
   } else {
-    return std::is_polymorphic_v<T> || !storable<T>() || !std::is_copy_constructible_v<T>;
+    return std::is_polymorphic_v<T> || !can_copy<T>();
   }
 }
 

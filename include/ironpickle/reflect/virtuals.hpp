@@ -4,6 +4,7 @@
 // writes a small class template, `Mixin`, whose one function has that name and hands the call on.
 #pragma once
 
+#include <string_view>
 #include <tuple>
 
 #include "ironpickle/reflect/call_records.hpp"
@@ -27,6 +28,10 @@
 
 IRONPICKLE_BEGIN_LOCAL
 namespace ironpickle::detail {
+
+constexpr const char* name_in_python(const char* name) {
+  return std::string_view(name) == "operator()" ? "__call__" : name;
+}
 
 /// Takes one member out of a set of overloads. With no `Function`, there must be only one.
 template <class... Function>
@@ -54,16 +59,17 @@ struct VirtualItem : Entry {
       Entry::template Inside<T>::ironpickle_find(typename Entry::Picker());
 };
 
-/// The compiler's note on this error shows the `Entry`, whose name ends in the function's.
+/// The compiler's note on this error shows the `Entry`, with an I for each one before it.
 template <class Entry, class T>
 constexpr auto virtual_item() {
   if constexpr (HasMember<Entry, T, typename Entry::Picker>) {
     return std::tuple<VirtualItem<Entry, T>>();
   } else {
-    static_assert(HasMember<Entry, T, typename Entry::Picker>,
-                  "ironpickle cannot find the function of this Entry. Check its name. For an "
-                  "overload, write (name, Result(Parameters)). For a private one, put "
-                  "IRONPICKLE_FRIEND in the class");
+    static_assert(
+        HasMember<Entry, T, typename Entry::Picker>,
+        "ironpickle cannot find a function of this IRONPICKLE_VIRTUALS. Check the names. For an "
+        "overload, write (name, Result(Parameters)). For a private one, put "
+        "IRONPICKLE_FRIEND in the class");
     return std::tuple<>();
   }
 }
@@ -95,12 +101,12 @@ IRONPICKLE_END_LOCAL
 #define IRONPICKLE_DETAIL_PASTE_AWAY(...) IRONPICKLE_NO_##__VA_ARGS__
 #define IRONPICKLE_NO_IRONPICKLE_DETAIL_MARK
 
-#define IRONPICKLE_DETAIL_LISTED(id, function, ...) , id##_##function
+#define IRONPICKLE_DETAIL_LISTED(id, function, ...) , id
 
 // `Inside` derives from the class, so that it can name protected members.
 #define IRONPICKLE_DETAIL_ENTRY(id, function, ...)                                                \
-  struct id##_##function {                                                                        \
-    static constexpr const char* name = #function;                                                \
+  struct id {                                                                                     \
+    static constexpr const char* name = ::ironpickle::detail::name_in_python(#function);          \
     using Picker = ::ironpickle::detail::Pick<__VA_ARGS__>;                                       \
     template <class IpClass>                                                                      \
     struct Inside : IpClass {                                                                     \

@@ -9,6 +9,7 @@ import weakref
 from unittest import mock
 
 import cloudpickle
+import numpy as np
 import pytest
 from once import built_once
 from processes import python
@@ -269,6 +270,76 @@ def test_an_object_keeps_what_its_constructor_took_by_reference(rl):
     gc.collect()
     gc.collect()
     assert alive() is None
+
+
+def test_an_object_keeps_an_argument_for_as_long_as_it_holds_its_address(rl, maze_class):
+    frame, env = rl.Frame(time=40), maze_class()
+    frame.note = "so that it lasts as long as its C++ half"
+    pacer, alive = rl.Pacer(frame), [weakref.ref(frame), weakref.ref(env)]
+    pacer.follow(env)
+    del frame, env
+    gc.collect()
+    assert (pacer.total(), [one() is not None for one in alive]) == (43, [True, True])
+    pacer.follow(None)
+    gc.collect()
+    assert [one() is not None for one in alive] == [True, False]
+
+
+def test_a_destructor_can_join_a_thread_that_calls_an_override(rl):
+    check = """
+        import threading
+        rl, called = ip.loads(data), threading.Event()
+
+        class Busy(rl.Walk):
+            def size(self):
+                return called.set() or 0
+
+        pacer = rl.Pacer(rl.Frame())
+        pacer.follow(Busy())
+        pacer.start()
+        called.wait()
+        gone = weakref.ref(pacer)
+        del pacer
+        gc.collect()
+        assert gone() is None
+    """
+    python(check, data=ip.dumps(rl))
+
+
+def test_a_functor_with_a_protected_constructor_is_subclassed_but_not_handed_over(rl):
+    class Square(rl.Cost):
+        def __call__(self, x):
+            return x * x + len(self.frames())
+
+    assert (rl.evaluate(Square(scale=2)), rl.evaluate(Square(2), "note")) == (10, 110)
+    Square.clone = lambda self: Square(self.scale)
+    with pytest.raises(TypeError, match="returned a new Square as a raw pointer"):
+        rl.evaluate(Square(2))
+
+
+@pytest.mark.parametrize("anew", [False, True])
+def test_a_change_to_a_tensor_by_reference_arrives_or_raises(rl, anew):
+    for values in (np.array([1.0, 3.0]), np.array([1, 3], ">f8")):
+        rl.halve(values, anew)
+        assert values.tolist() == [0.5, 1.5]
+    values.flags.writeable = False
+    for fixed in (values, [1.0, 3.0]):
+        with pytest.raises(ValueError, match="cannot be written"):
+            rl.halve(fixed, anew)
+    rl.halve([0.0], anew)
+
+
+def test_a_method_can_be_referred_to_weakly(rl):
+    walk = rl.Walk(3)
+    assert weakref.WeakMethod(walk.twice)()() == 6
+
+
+def test_an_object_of_another_build_is_refused_with_the_way_to_move_it():
+    source = "struct A { int n = %d; int of(A& a) { return a.n; } };"
+    source += 'IRONPICKLE_TYPE(A, "A", field("n", &A::n), method("of", &A::of));'
+    old, new = (ip.compile_plugin(source % n) for n in (1, 2))
+    with pytest.raises(TypeError, match=r"another build of A.*reload"):
+        new.A().of(old.A())
 
 
 def test_functions_and_static_methods_take_keywords_defaults_and_overloads(rl):

@@ -99,6 +99,40 @@ struct Watcher {
 };
 IRONPICKLE_TYPE(Watcher, "rl.Watcher", init<Frame&>("frame"), method("time", &Watcher::time));
 
+/// It stores what it is passed, and its thread calls an override until it is destroyed.
+struct Pacer {
+  explicit Pacer(const Frame& frame) : frame(&frame) {}
+  void follow(Env* next) { env = next; }
+  int total() const { return frame->time + env->size(); }
+  void start() {
+    thread = std::jthread([this](const std::stop_token& stop) {
+      while (!stop.stop_requested()) env->size();
+    });
+  }
+
+  const Frame* frame;
+  Env* env = nullptr;
+  std::jthread thread;
+};
+IRONPICKLE_TYPE(Pacer, "rl.Pacer", init<const Frame&>(), method("follow", &Pacer::follow),
+                method("total", &Pacer::total), method("start", &Pacer::start));
+
+class Cost {
+ public:
+  virtual ~Cost() = default;
+  virtual double operator()(double x) const = 0;
+  virtual Cost* clone() const { return nullptr; }
+  virtual const std::vector<std::unique_ptr<Frame>>& frames() const { return owned; }
+
+  double scale = 1;
+  std::vector<std::unique_ptr<Frame>> owned;
+
+ protected:
+  explicit Cost(double scale) : scale(scale) { owned.push_back(std::make_unique<Frame>()); }
+};
+IRONPICKLE_VIRTUALS(Cost, operator(), clone, frames);
+IRONPICKLE_TYPE(Cost, "rl.Cost", init<double>("scale"), field("scale", &Cost::scale));
+
 struct Runner {
   /// The sum of the rewards, and the frame as it is at the end.
   std::tuple<double, int, std::vector<double>, int> run(int steps) const {
@@ -162,6 +196,15 @@ std::string describe(Observer& observer, const Frame* frame) {
   return result + ":" + log.str();
 }
 
+double evaluate(const Cost& cost, const char* note) {
+  delete cost.clone();
+  return (cost.scale * cost(2)) + (note == nullptr ? 0 : 100);
+}
+void halve(ip::Tensor& values, bool anew) {
+  if (anew) values = values.clone();
+  for (double& value : values.values<double>()) value /= 2;
+}
+
 double discount(double reward, int steps = 1) { return reward / (1 << steps); }
 std::string kind(int /*value*/) { return "int"; }
 std::string kind(double /*value*/, const std::string& suffix) { return "double" + suffix; }
@@ -172,6 +215,8 @@ IRONPICKLE_FUNCTION(rl::check);
 IRONPICKLE_FUNCTION(rl::reseed);
 IRONPICKLE_FUNCTION(rl::touch_last);
 IRONPICKLE_FUNCTION(rl::names);
+IRONPICKLE_FUNCTION(rl::evaluate, "cost", arg("note", nullptr));
+IRONPICKLE_FUNCTION(rl::halve);
 IRONPICKLE_FUNCTION(rl::notify);
 IRONPICKLE_FUNCTION(rl::fill);
 IRONPICKLE_FUNCTION(rl::describe, "observer", arg("frame", nullptr));

@@ -134,4 +134,11 @@ Eigen::MatrixXd filter_columns(Filter& filter, Eigen::MatrixXd table) {
 }
 IRONPICKLE_FUNCTION(filter_columns);
 
+void halve(Eigen::VectorXd& values) { values /= 2; }
+IRONPICKLE_FUNCTION(halve);
+
+/// The override gets the body, and one of its own matrices too.
+void apply_to_own(Filter& filter, Body& body) { filter.apply(body.position, body.position, body); }
+IRONPICKLE_FUNCTION(apply_to_own);
+
 IRONPICKLE_PLUGIN("matrices");
