@@ -113,6 +113,12 @@ void MemberGraph::add_form(Node& node, const std::string& name, const abi::TypeR
   };
   const std::size_t first = node.members.size();
   const LiveForm form = read_into(node);
+  if (adapted.conversion->property != nullptr) {  // It lends nothing, since it has a setter.
+    for (std::size_t i = first; i != node.members.size(); ++i) {
+      Lender& lender = node.members[i].target->lender;
+      if (lender.record != nullptr) lender = {&adapted, subject, holder_of(node)};
+    }
+  }
   if (!form.is_copy() || is_probing_ || node.members.size() == first) return;
 
   // A tensor is on the subject's own memory if a second reading finds it at the same address.

@@ -76,6 +76,8 @@ class Survey:
         held = [kind, *gc.get_referents(obj)]
         if issubclass(kind, numpy.ndarray) and obj.dtype == object:
             held += numpy.asarray(obj).flat
+        elif issubclass(kind, numpy.ndarray):
+            held.append(_native.lender_of(obj))
         elif _native.is_native(obj) and _native.owns_native(obj) and not _native.viewed_field(obj):
             self.halves.append(obj)
             held += self._native.survey(obj)

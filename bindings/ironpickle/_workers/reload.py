@@ -126,6 +126,11 @@ class _Mover(pickle.Pickler):
                 return _same_attribute, view
             if self._native.is_outdated(obj.__native_type__):
                 raise TypeError("a __getstate__ or a __reduce__ has made it in the earlier build")
+        if id(_native.lender_of(obj)) in self._places:
+            # It is on the old object's matrix, where a write would be lost.
+            frozen = obj.copy(order="K")
+            frozen.flags.writeable = False
+            return _given(frozen)
         if kind in NATIVE_CALLS:
             return _same_attribute, obj._found_at
         if kind is Namespace:

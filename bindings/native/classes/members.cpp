@@ -133,6 +133,8 @@ void set_field(Half& half, const Field& field, py::handle value, Seen seen) {
   } catch (const Mismatch& mismatch) {
     throw py::value_error(std::string(mismatch.what()) + ".");
   }
+  if (changing && field.type().kind == Kind::adapted && !field.is_property())
+    detach_arrays(half, field.locate(object.owner.get()), value);
 }
 
 void bind_members(py::module_& module) {
@@ -178,6 +180,7 @@ void bind_members(py::module_& module) {
     // Attributes can arrive without passing our __setattr__.
     return required_half(self).pinned || attributes_of(self);
   });
+  module.def("lender_of", lender_of);
   module.def("instantiate", instantiate);
   module.def("keep_python_half", [](py::handle self) {
     Half& half = required_half(self);

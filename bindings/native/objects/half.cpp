@@ -8,6 +8,7 @@
 #include "bindings/native/objects/bound_class.hpp"
 #include "bindings/native/objects/collector.hpp"
 #include "bindings/native/objects/instance.hpp"
+#include "bindings/native/objects/loans.hpp"
 #include "core/value/guest.hpp"
 #include "ironpickle/core/function.hpp"
 #include "ironpickle/reflect/type.hpp"
@@ -50,6 +51,7 @@ abi::Extension* extension_in(const Object& object) {
 }
 
 void forget(Half& half) {
+  leave_to_arrays(half.object.owner.get());
   if (abi::Extension* extension = std::exchange(half.extension, nullptr)) {
     extension->class_version = nullptr;
     extension->half = nullptr;
@@ -92,6 +94,7 @@ Object resolve_view(Half& view) {
 }  // namespace
 
 void Half::attach(Object native) {
+  if (object.owner) leave_to_arrays(object.owner.get());
   object = std::move(native);
   halves().emplace(object.owner.get(), this);
   make_old(*this);
@@ -248,6 +251,7 @@ Object native_of(Half& half) {
     throw py::error_already_set();
   }
   if (!half.object.owner) build_by_default(half);
+  watch_loans(half.object.owner.get());
   return half.object;
 }
 

@@ -7,74 +7,113 @@
 #include <set>
 
 #include "bindings/native/interpreter/arrays.hpp"
+#include "bindings/native/objects/instance.hpp"
+#include "bindings/native/objects/loan.hpp"
 #include "bindings/native/objects/running_calls.hpp"
 #include "core/graph/compose.hpp"
-#include "core/system/checksum.hpp"
 #include "core/value/member_graph.hpp"
 #include "core/value/places.hpp"
 
 namespace ironpickle::python {
 namespace {
 
-/// Its arrays own it, so it may be destroyed on any thread.
-struct Loan {
-  Lender lender;
-  bool is_fixed = false;
-  /// On the buffer that the arrays have.
-  Tensor window{};
-  /// Owns the buffer while the loan is apart, and after it has ended.
-  Value spare{};
-  std::uint64_t checksum = 0;
-
-  bool is_apart() const { return spare.get() != nullptr; }
-  std::uint64_t hash() const { return internal::checksum(window.view().extent); }
-  Tensor matrix() const { return borrowed_tensor(*lender.record, lender.value); }
-
-  Value copy_of_matrix() const {
-    Tensor form = matrix();
-    return from_form(*lender.record, &form);
-  }
-
-  void part() {
-    const Value copy = copy_of_matrix();
-    spare = Value::blank(*lender.record);
-    lender.record->move_into(spare.get(), lender.value);
-    lender.record->move_into(lender.value, copy.get());
-    checksum = hash();
-  }
-
-  void join() {
-    lender.record->move_into(lender.value, spare.get());
-    spare = Value();
-  }
-};
-
 struct LoanEntry {
-  std::weak_ptr<Loan> loan;
+  std::weak_ptr<MatrixLoan> loan;
   /// While it is apart, so that a write to an array that is then dropped still arrives.
-  std::shared_ptr<Loan> kept{};
+  std::shared_ptr<MatrixLoan> kept{};
   std::vector<py::weakref> arrays{};
 };
 
-/// The loans of one object, by the addresses of their matrices.
-using LoanGroup = std::map<const void*, LoanEntry>;
+struct LoanThread {
+  bool is_in_cpp = false;
+  /// Its innermost call into C++.
+  const LoanFrame* call = nullptr;
+};
+thread_local LoanThread loan_thread;
+
+/// What the arrays of one object share. `kept` is null while a Python half owns the object for
+/// them.
+struct Anchor {
+  std::shared_ptr<void> kept;
+};
+
+/// One object that has lent memory. It is stale once its anchor has expired.
+struct Account {
+  /// This does not own it.
+  Object holder;
+  std::weak_ptr<void> owners;
+  std::weak_ptr<Anchor> anchor;
+  /// By the addresses of their matrices.
+  std::map<const void*, LoanEntry> loans{};
+  bool is_watched = false;
+  /// The thread that has taken the object for the call that it is preparing.
+  const LoanThread* taker = nullptr;
+  /// The running calls that are known to use it.
+  std::map<const LoanFrame*, const LoanThread*> calls{};
+
+  /// An argument from C++ may be gone after the call, so its matrices' memory is never given out.
+  bool is_unowned() const { return owners.expired(); }
+};
 
 struct Ledger {
-  std::map<std::pair<const void*, const TypeEntry*>, LoanGroup> groups;
+  std::multimap<const void*, std::shared_ptr<Account>> accounts;
+  /// Those that C++ may be able to reach, or that have a loan apart. Calls look at no others.
+  std::vector<std::shared_ptr<Account>> watched;
   std::multiset<const void*> changing;
   int frames = 0;
   int threads_in_cpp = 0;
-  std::size_t added = 0;
+  std::size_t sweep_at = 0;
 };
 Ledger& ledger = *new Ledger;
-thread_local bool is_in_cpp = false;
 
-LoanGroup& group_of(const Object& holder) {
-  return ledger.groups[{holder.owner.get(), holder.type}];
+/// The deleter of an array's storage, by which it can be told from any other.
+struct Claim {
+  std::shared_ptr<void> owner;
+  /// Null for a matrix that has its elements inside itself.
+  const MatrixLoan* loan;
+  std::weak_ptr<Account> account;
+
+  void operator()(void* /*nothing*/) { owner.reset(); }
+};
+
+template <class Visitor>
+void for_each_account(const void* object, Visitor visitor) {
+  for (auto [one, last] = ledger.accounts.equal_range(object); one != last; ++one) {
+    if (!one->second->anchor.expired()) visitor(one->second);
+  }
 }
 
-/// An argument from C++ may be gone after the call, so its matrices' memory is never given out.
-bool is_unowned(const Object& holder) { return holder.owner.use_count() == 0; }
+void watch(const std::shared_ptr<Account>& account) {
+  if (!std::exchange(account->is_watched, true)) ledger.watched.push_back(account);
+}
+
+std::shared_ptr<Account> find_account(const Object& holder) {
+  std::shared_ptr<Account> found;
+  for_each_account(holder.owner.get(), [&](const std::shared_ptr<Account>& one) {
+    if (one->holder.type == holder.type) found = one;
+  });
+  return found;
+}
+
+std::pair<std::shared_ptr<Account>, std::shared_ptr<Anchor>> open_account(const Object& holder) {
+  std::shared_ptr<Account> account = find_account(holder);
+  std::shared_ptr<Anchor> anchor = account ? account->anchor.lock() : nullptr;
+  if (!anchor) {
+    if (ledger.accounts.size() >= ledger.sweep_at) {
+      std::erase_if(ledger.accounts, [](const auto& one) { return one.second->anchor.expired(); });
+      ledger.sweep_at = 2 * ledger.accounts.size() + 8;
+    }
+    anchor = std::make_shared<Anchor>();
+    account = std::make_shared<Account>(Account{holder, holder.owner, anchor});
+    account->holder.owner = {std::shared_ptr<void>(), holder.owner.get()};
+    ledger.accounts.emplace(holder.owner.get(), account);
+  }
+  const Half* half = find_half(holder.owner.get(), holder.type);
+  const bool has_keeper = half != nullptr && generated_half(half->self) != nullptr &&
+                          half->object.owner.use_count() != 0;
+  anchor->kept = has_keeper ? nullptr : account->owners.lock();
+  return {account, anchor};
+}
 
 Object root_of(Half& half) {
   if (half.parent) return root_of(*half_of(half.parent));
@@ -83,109 +122,99 @@ Object root_of(Half& half) {
   return object;
 }
 
-/// Whether the object has an owner besides its Python half and `own` others. A call is an owner.
-bool is_reachable(const Object& holder, std::size_t own) {
-  const Half* half = find_half(holder.owner.get(), holder.type);
-  return holder.owner.use_count() >
-             static_cast<long>(own) + (half != nullptr ? half->own_count : 0) ||
-         may_have_weak_owners(*holder.type);
-}
-
-void end_loan(LoanEntry& entry, Loan& loan) {
+void end_loan(LoanEntry& entry, MatrixLoan& loan) {
   for (const py::weakref& reference : entry.arrays) {
     if (const py::object array = reference(); !array.is_none())
       py::detail::array_proxy(array.ptr())->flags &= ~py::detail::npy_api::NPY_ARRAY_WRITEABLE_;
   }
-  loan.lender.holder = {};
+  loan.anchor = nullptr;
   entry = {};
 }
 
 /// What is about to run.
 enum class Next : std::uint8_t { read, change, cpp, python };
 
-/// Brings one object's loans up to date. `is_safe` says that no other thread is changing it.
-void reconcile(const Object& holder, Next next, bool is_safe) {
-  std::vector<std::pair<LoanEntry*, std::shared_ptr<Loan>>> living;
-  for (auto& [address, entry] : group_of(holder)) {
-    if (std::shared_ptr<Loan> loan = entry.loan.lock())
-      living.emplace_back(&entry, std::move(loan));
-  }
-  const bool in_use =
-      is_unowned(holder) || ledger.changing.contains(holder.owner.get()) ||
-      ((ledger.frames != 0 || next == Next::cpp) && is_reachable(holder, living.size() + 1));
+/// Brings one object's loans up to date, and returns whether calls must go on watching it.
+/// `is_safe` says that no other thread is changing it.
+bool reconcile(Account& account, const Anchor& anchor, Next next, bool is_safe) {
+  const Object& holder = account.holder;
+  const Half* half = find_half(holder.owner.get(), holder.type);
+  // A call is an owner too.
+  const long own = (anchor.kept ? 1 : 0) + (half != nullptr ? half->own_count : 0);
+  const bool is_reachable = account.owners.use_count() > own || may_have_weak_owners(*holder.type);
+  const bool in_use = account.is_unowned() || ledger.changing.contains(holder.owner.get()) ||
+                      ((ledger.frames != 0 || next == Next::cpp) && is_reachable);
   const bool refreshes = next == Next::python && (is_safe || !in_use);
   std::optional<AdaptedPlaces> places;
-  const auto find_matrix = [&](const Loan& loan) {
+  const auto find_matrix = [&](const MatrixLoan& loan) {
     if (loan.is_fixed) return loan.matrix();
     if (!places) places = adapted_places(*holder.type->record, holder.owner.get());
-    return places->contains({loan.lender.value, loan.lender.record}) ? loan.matrix() : Tensor();
+    return places->contains({loan.value, loan.record}) ? loan.matrix() : Tensor();
   };
-  for (auto& [entry, loan] : living) {
+  bool has_loans = false;
+  bool is_apart = false;
+  for (auto& [address, entry] : account.loans) {
+    const std::shared_ptr<MatrixLoan> loan = entry.loan.lock();
+    if (!loan) continue;
     if (!loan->is_apart()) {
-      if (in_use && (next == Next::cpp || next == Next::change)) (entry->kept = loan)->part();
-      continue;
-    }
-    const bool was_written = loan->hash() != loan->checksum;
-    if (was_written || refreshes) {
-      Tensor matrix = find_matrix(*loan);
-      if (matrix.describe() != loan->window.describe()) {
-        end_loan(*entry, *loan);
-        continue;
+      if (in_use && (next == Next::cpp || next == Next::change)) (entry.kept = loan)->part();
+    } else {
+      // Counted first, so that no write can come between the merge and the count.
+      const bool has_arrays = loan.use_count() > 2;
+      if (refreshes || loan->was_written()) {
+        const Tensor matrix = find_matrix(*loan);
+        if (matrix.describe() != loan->window().describe()) {
+          end_loan(entry, *loan);
+          continue;
+        }
+        loan->merge(matrix, refreshes);
       }
-      was_written ? matrix.copy_from(loan->window) : loan->window.copy_from(matrix);
       if (refreshes && !in_use) {
         loan->join();
-        entry->kept = nullptr;
-        continue;
+        entry.kept = nullptr;
+      } else if (!has_arrays) {
+        entry = {};
       }
-      loan->checksum = loan->hash();
     }
-    const bool has_arrays = loan.use_count() > 2;
-    if (!has_arrays) *entry = {};
+    has_loans = true;
+    is_apart |= entry.kept != nullptr;
   }
+  // pybind11 hands its objects to C++ without telling us.
+  const bool is_bound = half != nullptr && generated_half(half->self) == nullptr;
+  return is_apart || !account.calls.empty() || (has_loans && (is_reachable || in_use || is_bound));
 }
 
-void forget_ended_loans() {
-  ledger.added = 0;
-  for (auto& [holder, group] : ledger.groups)
-    std::erase_if(group, [](const auto& one) { return one.second.loan.expired(); });
-  std::erase_if(ledger.groups, [](const auto& one) { return one.second.empty(); });
+bool is_only_ours(const Account& account) {
+  return !account.calls.empty() && std::ranges::all_of(account.calls, [](const auto& call) {
+    return call.second == &loan_thread;
+  });
 }
 
 void reconcile_all(Next next, const void* safe_object = nullptr) {
-  if (ledger.groups.empty()) [[likely]]
+  if (ledger.watched.empty()) [[likely]]
     return;
   // These go last, as dropping an object may run Python code, which may lend more.
-  std::vector<Object> holders;
-  for (const auto& [holder, group] : ledger.groups) {
-    for (const auto& [address, entry] : group) {
-      const std::shared_ptr<Loan> loan = entry.loan.lock();
-      if (!loan) continue;
-      holders.push_back(loan->lender.holder);
-      break;
-    }
+  std::vector<std::shared_ptr<Anchor>> anchors;
+  for (const std::shared_ptr<Account>& account : std::vector(ledger.watched)) {
+    const std::shared_ptr<Anchor> anchor = anchors.emplace_back(account->anchor.lock());
+    const bool is_safe = ledger.threads_in_cpp == 0 || account->holder.owner.get() == safe_object ||
+                         is_only_ours(*account);
+    std::erase_if(account->loans, [](const auto& one) { return one.second.loan.expired(); });
+    if (anchor && reconcile(*account, *anchor, next, is_safe)) continue;
+    account->is_watched = false;
+    account->taker = nullptr;
   }
-  for (const Object& holder : holders)
-    reconcile(holder, next, ledger.threads_in_cpp == 0 || holder.owner.get() == safe_object);
-  forget_ended_loans();
+  std::erase_if(ledger.watched, [](const auto& account) { return !account->is_watched; });
 }
 
-py::object array_on(const Tensor& tensor, std::shared_ptr<void> owner) {
+py::object array_on(const Tensor& tensor, Claim claim) {
   const std::span<std::byte> extent = tensor.view().extent;
-  return to_array(on_storage(tensor, {extent.data(), extent.size(), std::move(owner)}));
+  return to_array(on_storage(tensor, {extent.data(), extent.size(),
+                                      std::shared_ptr<void>(extent.data(), std::move(claim))}));
 }
 
-std::shared_ptr<Loan> begin_loan(const Lender& lender, bool is_fixed, const Tensor& matrix) {
-  const void* holder = lender.holder.owner.get();
-  auto loan = std::make_shared<Loan>(Loan{lender, is_fixed, matrix});
-  LoanEntry& entry = group_of(lender.holder)[lender.value] = {loan};
-  if (ledger.frames != 0 || is_unowned(lender.holder) || ledger.changing.contains(holder)) {
-    loan->spare = loan->copy_of_matrix();
-    loan->window = borrowed_tensor(*lender.record, loan->spare.get());
-    loan->checksum = loan->hash();
-    entry.kept = loan;
-  }
-  return loan;
+const Claim* claim_of(const std::optional<Tensor>& view) {
+  return view ? std::get_deleter<Claim>(view->view().storage->owner) : nullptr;
 }
 
 py::object lend(const Lender& lender) {
@@ -194,31 +223,40 @@ py::object lend(const Lender& lender) {
   if (!matrix || matrix.size() == 0) return {};
   const bool is_fixed =
       has_fixed_place(*lender.holder.type->record, lender.holder.owner.get(), record, lender.value);
-  if (!is_unowned(lender.holder)) {
+  const auto [account, anchor] = open_account(lender.holder);
+  if (!account->is_unowned()) {
     const auto offset = reinterpret_cast<std::uintptr_t>(matrix.data()) -
                         reinterpret_cast<std::uintptr_t>(lender.value);
     if (offset < record.size)
-      return is_fixed ? array_on(matrix, lender.holder.owner) : py::object();
+      return is_fixed ? array_on(matrix, {anchor, nullptr, account}) : py::object();
     if (!record.conversion->moves_memory || record.construct == nullptr) return {};
   }
 
-  if (++ledger.added > 2 * ledger.groups.size() + 64) forget_ended_loans();
-  if (group_of(lender.holder)[lender.value].kept) reconcile(lender.holder, Next::python, true);
-  std::shared_ptr<Loan> loan = group_of(lender.holder)[lender.value].loan.lock();
-  if (!loan || (!loan->is_apart() && key_of(loan->window) != key_of(loan->matrix())))
-    loan = begin_loan(lender, is_fixed, borrowed_tensor(record, lender.value));
-  py::object array = array_on(loan->window, loan);
+  LoanEntry& entry = account->loans[lender.value];
+  if (entry.kept) reconcile(*account, *anchor, Next::python, true);
+  std::shared_ptr<MatrixLoan> loan = entry.loan.lock();
+  if (!loan || (!loan->is_apart() && key_of(loan->window()) != key_of(loan->matrix()))) {
+    loan = std::make_shared<MatrixLoan>(record, lender.value, is_fixed);
+    loan->anchor = anchor;
+    entry = {loan};
+    if (ledger.frames != 0 || account->is_unowned() ||
+        ledger.changing.contains(lender.holder.owner.get())) {
+      loan->begin_apart();
+      entry.kept = loan;
+    }
+  }
+  watch(account);
+  py::object array = array_on(loan->window(), {loan, loan.get(), account});
   py::weakref reference(array);
-  std::vector<py::weakref>& arrays = group_of(lender.holder)[lender.value].arrays;
-  if (arrays.size() == arrays.capacity())
-    std::erase_if(arrays, [](const py::weakref& one) { return one().is_none(); });
-  arrays.push_back(std::move(reference));
+  if (entry.arrays.size() == entry.arrays.capacity())
+    std::erase_if(entry.arrays, [](const py::weakref& one) { return one().is_none(); });
+  entry.arrays.push_back(std::move(reference));
   return array;
 }
 
 /// For destructors. A loan that could not be brought up to date stays apart, which is safe.
 void return_to_python(const void* safe_object = nullptr) noexcept {
-  if (ledger.groups.empty()) [[likely]]
+  if (ledger.watched.empty()) [[likely]]
     return;
   const py::error_scope pending;
   try {
@@ -229,11 +267,15 @@ void return_to_python(const void* safe_object = nullptr) noexcept {
   }
 }
 
+void set_in_cpp(LoanThread& thread, bool now) {
+  ledger.threads_in_cpp += int{now} - int{std::exchange(thread.is_in_cpp, now)};
+}
+
 }  // namespace
 
 py::object lend_value(Half& half, const abi::TypeRecord& adapted, void* subject) {
   const abi::TypeRecord& form = adapted.parts[0]();
-  if (seen_as(form).kind != abi::Kind::tensor) return {};
+  if (seen_as(form).kind != abi::Kind::tensor || adapted.conversion->property != nullptr) return {};
   if (form.kind == abi::Kind::tensor) return lend({&adapted, subject, root_of(half)});
   if (!adapted.conversion->in_place) return {};
   return lend_value(half, form, LiveForm(adapted, subject).value.get());
@@ -250,45 +292,103 @@ py::object lend_parameter(Half& layer, const Tensor& parameter) {
   return to_array(copy);
 }
 
+py::object lender_of(py::handle array) {
+  const auto view = py::isinstance<py::array>(array) ? view_of_array(array) : std::nullopt;
+  const Claim* claim = claim_of(view);
+  if (claim == nullptr || (claim->loan != nullptr && !claim->loan->anchor)) return py::none();
+  const std::shared_ptr<Account> account = claim->account.lock();
+  if (!account || account->is_unowned()) return py::none();
+  Object holder = account->holder;
+  holder.owner = account->owners.lock();
+  if (holder.extended && find_half(holder.owner.get(), holder.type) == nullptr) return py::none();
+  return wrap(holder);
+}
+
+void detach_arrays(Half& half, const void* matrix, py::handle assigned) {
+  if (ledger.watched.empty()) return;
+  const std::shared_ptr<Account> account = find_account(root_of(half));
+  if (!account || !account->loans.contains(matrix)) return;
+  LoanEntry& entry = account->loans[matrix];
+  const std::shared_ptr<MatrixLoan> loan = entry.kept;
+  if (!loan) return;
+  const auto view = py::isinstance<py::array>(assigned) ? view_of_array(assigned) : std::nullopt;
+  if (!view || key_of(*view) != key_of(loan->window())) end_loan(entry, *loan);
+}
+
 void end_loans(const Object& holder) noexcept {
-  const auto found = ledger.groups.find({holder.owner.get(), holder.type});
-  if (found == ledger.groups.end()) return;
+  const std::shared_ptr<Account> account = find_account(holder);
+  if (!account || !account->is_unowned()) return;
   const py::error_scope pending;
-  for (auto& [address, entry] : found->second) {
-    if (const std::shared_ptr<Loan> loan = entry.loan.lock()) end_loan(entry, *loan);
+  account->anchor.reset();
+  for (auto& [address, entry] : account->loans) {
+    if (const std::shared_ptr<MatrixLoan> loan = entry.loan.lock()) end_loan(entry, *loan);
   }
+}
+
+void watch_loans(const void* object) {
+  if (ledger.accounts.empty()) [[likely]]
+    return;
+  for_each_account(object, [](const std::shared_ptr<Account>& account) {
+    watch(account);
+    account->taker = &loan_thread;
+  });
+}
+
+void leave_to_arrays(const void* object) {
+  for_each_account(object, [](const std::shared_ptr<Account>& account) {
+    if (const auto anchor = account->anchor.lock()) anchor->kept = account->owners.lock();
+  });
+}
+
+void prepare_loans() {
+  for (const std::shared_ptr<Account>& account : ledger.watched) {
+    if (account->taker == &loan_thread) account->taker = nullptr;
+  }
+  flush_loans();
 }
 
 void recall_loans() { reconcile_all(Next::cpp); }
 
 void flush_loans() { reconcile_all(Next::read); }
 
-void LoanFrame::set_in_cpp(bool now) {
-  ledger.threads_in_cpp += int{now} - int{std::exchange(*is_in_cpp_, now)};
+LoanFrame::LoanFrame() {
+  LoanThread& thread = loan_thread;
+  was_in_cpp_ = thread.is_in_cpp;
+  outer_ = std::exchange(thread.call, this);
+  ++ledger.frames;
+  set_in_cpp(thread, true);
+  for (const std::shared_ptr<Account>& account : ledger.watched) {
+    if (account->taker == &thread) account->calls.emplace(this, &thread);
+  }
 }
 
-LoanFrame::LoanFrame() : is_in_cpp_(&is_in_cpp), was_in_cpp_(*is_in_cpp_) {
+LoanFrame::LoanFrame(const void* object) : object_(object) {
+  LoanThread& thread = loan_thread;
+  was_in_cpp_ = thread.is_in_cpp;
+  outer_ = thread.call;
   ++ledger.frames;
-  set_in_cpp(true);
-}
-
-LoanFrame::LoanFrame(const void* object) : is_in_cpp_(&is_in_cpp), was_in_cpp_(*is_in_cpp_) {
-  ++ledger.frames;
-  set_in_cpp(false);
+  set_in_cpp(thread, false);
   return_to_python(object);
 }
 
 LoanFrame::~LoanFrame() {
-  const bool returns_to_python = *is_in_cpp_;
+  LoanThread& thread = loan_thread;
+  const bool returns_to_python = thread.is_in_cpp;
   --ledger.frames;
-  set_in_cpp(was_in_cpp_);
+  set_in_cpp(thread, was_in_cpp_);
+  thread.call = outer_;
   if (returns_to_python) return_to_python();
+  for (const std::shared_ptr<Account>& account : ledger.watched) {
+    account->calls.erase(this);
+    if (outer_ != nullptr && account->holder.owner.get() == object_)
+      account->calls.emplace(outer_, &thread);
+  }
 }
 
 LoansRecalled::LoansRecalled(std::span<Half* const> halves) {
   for (Half* half : halves) {
     while (half->parent) half = half_of(half->parent);
-    objects_.push_back(half->object.owner.get());
+    watch_loans(objects_.emplace_back(half->object.owner.get()));
   }
   ledger.changing.insert(objects_.begin(), objects_.end());
   try {

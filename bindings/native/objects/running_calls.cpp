@@ -152,7 +152,7 @@ void finish_reads() {
 
 RunningCall::RunningCall() {
   if (another_is_changing() || must_give_way()) wait_for_changes();
-  flush_loans();
+  prepare_loans();
   count_calls(1);
 }
 

@@ -1,5 +1,6 @@
 """Properties, adapters and Eigen, as Python sees them."""
 
+import contextlib
 import copy
 import gc
 import pickle
@@ -17,13 +18,18 @@ import ironpickle as ip
 
 
 @pytest.fixture(scope="session")
-def matrices(tmp_path_factory):
+def library(tmp_path_factory):
     def build(folder):
         flags = subprocess.check_output(["pkg-config", "--cflags", "eigen3"], text=True)
         eigen = flags.replace("-I/", "-isystem/").split()
         Toolchain().library(folder / "libmatrices.so", "matrices.cpp", *eigen, *IRONPICKLE)
 
-    return ip.load_plugin(built_once(tmp_path_factory, "matrices", build) / "libmatrices.so")
+    return built_once(tmp_path_factory, "matrices", build) / "libmatrices.so"
+
+
+@pytest.fixture(scope="session")
+def matrices(library):
+    return ip.load_plugin(library)
 
 
 @pytest.fixture
@@ -63,8 +69,91 @@ def test_an_array_is_on_the_matrixs_own_memory(body):
     body.scale(2)
     assert dense.tolist() == [[22, 4, 6], [8, 10, 12]]
     assert np.shares_memory(dense, body.dense)
-    body.dense = np.zeros((2, 3))
-    assert dense.sum() == 0
+    body.dense -= 2
+    dense[0, 0] = 0
+    assert body.total() == 33
+
+
+def test_an_assignment_leaves_the_old_values_to_earlier_arrays(body, matrices):
+    other = matrices.Body(dense=np.zeros((2, 3)))
+    before = body.dense
+    body.dense, other.dense = other.dense, body.dense
+    assert (body.total(), other.total(), before.sum()) == (0, 21, 21)
+    assert not before.flags.writeable
+
+
+@contextlib.contextmanager
+def another_thread_in(tally):
+    thread = threading.Thread(target=tally.stay)
+    thread.start()
+    try:
+        type(tally)().wait()
+        yield
+    finally:
+        type(tally)().leave()
+        thread.join()
+
+
+def test_an_array_follows_its_own_objects_calls_while_another_thread_is_in_cpp(matrices):
+    tally = matrices.Tally()
+    counts = tally.counts
+    with another_thread_in(matrices.Tally()):
+        for step in (1, 3):
+            tally.count()
+            assert counts[0] == step
+            counts += 1
+    assert tally.counts.tolist() == [4, 2]
+
+
+def test_a_write_to_one_element_keeps_what_cpp_has_written_to_another(matrices):
+    tally = matrices.Tally()
+    counts = tally.counts
+    with another_thread_in(tally):
+        counts[1] = 5
+    assert counts.tolist() == tally.counts.tolist() == [1, 5]
+
+
+def test_an_array_is_recalled_once_cpp_can_reach_its_object(matrices):
+    body = matrices.Body()
+    body.grow(2100)
+    dense, rig = body.dense, matrices.Rig()
+    assert rig.body.total() == 0  # This cannot reach it, so calls stop watching it.
+    rig.spare = body
+    del body
+    rig.grow_spare(1)
+    assert (dense.sum(), dense.flags.writeable) == (2100**2, False)
+
+
+def test_an_object_that_keeps_arrays_on_itself_is_freed(matrices):
+    body = matrices.Body()
+    body.grow(2100)
+    body.views = outside = body.dense, body.position
+    alive = weakref.ref(body)
+    del body
+    gc.collect()
+    assert alive() is None
+    assert [one.sum() for one in outside] == [2100**2, 0]
+
+
+def test_after_a_reload_no_kept_array_writes_to_the_old_object(library, tmp_path):
+    # Bytes at the end make it another build, with no need to compile.
+    rebuilt = tmp_path / "libmatrices.so"
+    rebuilt.write_bytes(library.read_bytes() + b"next")
+    python(
+        """
+        first, second = pickle.loads(data)
+        body = ip.load_plugin(first).Body(dense=[[1, 2], [3, 4]])
+        body.views, body.plain = [body.dense, body.dense[1], body.position], np.ones(2)
+        moved = ip.reload(body, ip.load_plugin(second))
+        assert type(moved) is not type(body) and moved.plain is body.plain
+        assert [(one.sum(), one.flags.writeable) for one in moved.views] == [
+            (10, False), (7, False), (0, False)
+        ]
+        body.views[0][0, 0] = 11
+        assert (body.total(), moved.total(), moved.views[0].sum()) == (20, 10, 10)
+        """,
+        data=pickle.dumps((library, rebuilt)),
+    )
 
 
 @pytest.mark.parametrize(
@@ -84,12 +173,12 @@ def test_an_array_outlives_its_object_and_then_frees_it(matrices):
     net, child = matrices.Net(), matrices.Net()
     child.note = "has a Python half"
     net.next, alive = child, weakref.ref(child)
-    bias = net.bias
+    weights = net.state_dict()["stack.0"]
     del net, child
     gc.collect()
     assert alive() is not None
-    assert bias.tolist() == [0, 0]
-    del bias
+    assert weights.sum() == 6
+    del weights
     gc.collect()
     assert alive() is None
 
@@ -176,7 +265,8 @@ def test_a_wrong_value_is_refused_and_changes_nothing(body, name, value, error, 
 def test_a_write_that_would_be_lost_is_refused(body, matrices):
     body.path = [[1, 2, 3]]
     net = matrices.Net()
-    for array in (body.path[0], net.gain, net.state_dict()["gain"]):
+    state = net.state_dict()
+    for array in (body.path[0], net.gain, net.bias, state["gain"], state["bias"]):
         with pytest.raises(ValueError, match="read-only"):
             array[0] = 5
 
@@ -187,7 +277,7 @@ def test_matrices_are_parameters_that_train_in_place(matrices):
     assert list(parameters) == ["stack.0", "bias", "gain"]
     for step in (1, 2):
         parameters["stack.0"] += 1
-        parameters["bias"] -= 1
+        net.bias = net.bias - 1
         assert net([0]).tolist() == [6 + 6 * step, -2 * step, 2]
     net.clear()
     assert parameters["stack.0"].sum() == 18

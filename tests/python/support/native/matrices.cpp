@@ -1,7 +1,9 @@
 // Eigen's types, properties and adapters, for test_adapters.py.
 #include <Eigen/Geometry>
 #include <Eigen/SparseCore>
+#include <atomic>
 #include <ironpickle/eigen.hpp>
+#include <thread>
 
 namespace ip = ironpickle;
 
@@ -39,6 +41,26 @@ IRONPICKLE_TYPE(Body, "matrices.Body", field("dense", &Body::dense),
                 method("grow", &Body::grow), method("total", &Body::total),
                 method("address", &Body::address), method("times", &Body::times),
                 method("around", &Body::around));
+
+/// Counts in its first element, and can stay in C++ until it is told to leave.
+struct Tally {
+  void count() { counts[0] += 1; }
+  void stay() {
+    count();
+    is_inside = true;
+    while (is_inside) std::this_thread::yield();
+  }
+  void wait() const {
+    while (!is_inside) std::this_thread::yield();
+  }
+  void leave() { is_inside = false; }
+
+  Eigen::VectorXd counts = Eigen::VectorXd::Zero(2);
+  static inline std::atomic<bool> is_inside = false;
+};
+IRONPICKLE_TYPE(Tally, "matrices.Tally", field("counts", &Tally::counts),
+                method("count", &Tally::count), method("stay", &Tally::stay),
+                method("wait", &Tally::wait), method("leave", &Tally::leave));
 
 struct Pilot {
   virtual ~Pilot() = default;
@@ -99,9 +121,13 @@ IRONPICKLE_TYPE(Net, "matrices.Net", base<ip::Layer>(), field("stack", &Net::sta
                     }));
 
 struct Rig {
+  void grow_spare(int rows) const { spare->grow(rows); }
+
   Body body;
+  std::shared_ptr<Body> spare;
 };
-IRONPICKLE_FIELDS(Rig, body);
+IRONPICKLE_TYPE(Rig, "Rig", field("body", &Rig::body), field("spare", &Rig::spare),
+                method("grow_spare", &Rig::grow_spare));
 
 /// Reads what Python or C++ has saved, as types that it was not saved from.
 struct Reader {
