@@ -51,7 +51,7 @@ abi::Extension* extension_in(const Object& object) {
 }
 
 void forget(Half& half) {
-  leave_to_arrays(half.object.owner.get());
+  leave_to_arrays(half);
   if (abi::Extension* extension = std::exchange(half.extension, nullptr)) {
     extension->class_version = nullptr;
     extension->half = nullptr;
@@ -94,7 +94,7 @@ Object resolve_view(Half& view) {
 }  // namespace
 
 void Half::attach(Object native) {
-  if (object.owner) leave_to_arrays(object.owner.get());
+  if (object.owner) leave_to_arrays(*this);
   object = std::move(native);
   halves().emplace(object.owner.get(), this);
   make_old(*this);

@@ -34,6 +34,8 @@ thread_local LoanThread loan_thread;
 /// What the arrays of one object share. `kept` is null while a Python half owns the object for
 /// them.
 struct Anchor {
+  /// What that half kept for the object, whose destructor may use it.
+  std::vector<Half::Referred> referred;
   std::shared_ptr<void> kept;
 };
 
@@ -334,9 +336,12 @@ void watch_loans(const void* object) {
   });
 }
 
-void leave_to_arrays(const void* object) {
-  for_each_account(object, [](const std::shared_ptr<Account>& account) {
-    if (const auto anchor = account->anchor.lock()) anchor->kept = account->owners.lock();
+void leave_to_arrays(const Half& half) {
+  for_each_account(half.object.owner.get(), [&](const std::shared_ptr<Account>& account) {
+    const std::shared_ptr<Anchor> anchor = account->anchor.lock();
+    if (!anchor) return;
+    anchor->kept = account->owners.lock();
+    anchor->referred.insert(anchor->referred.end(), half.referred.begin(), half.referred.end());
   });
 }
 

@@ -53,7 +53,7 @@ void end_loans(const Object& holder) noexcept;
 /// Must run when an object is handed out, so that C++ may come to reach it.
 void watch_loans(const void* object);
 /// Must run before a Python half lets go of its object.
-void leave_to_arrays(const void* object);
+void leave_to_arrays(const Half& half);
 
 /// Must run before a call takes its receiver and its arguments.
 void prepare_loans();

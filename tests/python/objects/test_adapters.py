@@ -135,6 +135,20 @@ def test_an_object_that_keeps_arrays_on_itself_is_freed(matrices):
     assert [one.sum() for one in outside] == [2100**2, 0]
 
 
+def test_what_an_object_points_to_lasts_as_long_as_its_arrays(matrices):
+    tally, body = matrices.Tally(), matrices.Body()
+    body.note = "has a Python half"
+    tally.follow(body)
+    counts, alive = tally.counts, weakref.ref(body)
+    del tally, body
+    gc.collect()
+    gc.collect()
+    assert alive() is not None
+    del counts
+    gc.collect()
+    assert alive() is None
+
+
 def test_after_a_reload_no_kept_array_writes_to_the_old_object(library, tmp_path):
     # Bytes at the end make it another build, with no need to compile.
     rebuilt = tmp_path / "libmatrices.so"

@@ -54,13 +54,16 @@ struct Tally {
     while (!is_inside) std::this_thread::yield();
   }
   void leave() { is_inside = false; }
+  void follow(Body& body) { followed = &body; }
 
+  Body* followed = nullptr;
   Eigen::VectorXd counts = Eigen::VectorXd::Zero(2);
   static inline std::atomic<bool> is_inside = false;
 };
 IRONPICKLE_TYPE(Tally, "matrices.Tally", field("counts", &Tally::counts),
                 method("count", &Tally::count), method("stay", &Tally::stay),
-                method("wait", &Tally::wait), method("leave", &Tally::leave));
+                method("wait", &Tally::wait), method("leave", &Tally::leave),
+                method("follow", &Tally::follow));
 
 struct Pilot {
   virtual ~Pilot() = default;
