@@ -184,7 +184,7 @@ std::string describe(abi::List<abi::Parameter> parameters) {
     if (&parameter != parameters.begin()) text += ", ";
     if (parameter.name != nullptr) text += std::string(parameter.name) + ": ";
     text += describe(parameter.type());
-    if (parameter.passing == abi::Passing::reference) text += "&";
+    if (parameter.passing == abi::Passing::reference) text += '&';
   }
   return text + ")";
 }

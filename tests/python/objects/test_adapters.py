@@ -369,3 +369,21 @@ def test_an_override_changes_a_matrix_through_a_reference_and_keeps_no_view_of_a
     shifted = Shifted()
     assert matrices.filter_columns(shifted, [[1, 0], [2, 0]]).tolist() == [[7, 3], [2, 5]]
     assert (shifted.position.tolist(), shifted.position.flags.writeable) == ([0, 0, 0], False)
+
+
+def test_a_change_that_an_array_cannot_hold_is_refused_and_not_rounded(matrices):
+    even, odd = np.array([2, 4]), np.array([1, 3])
+    matrices.halve(even)
+    with pytest.raises(ValueError, match="float64 values in an array of int64"):
+        matrices.halve(odd)
+    assert (even.tolist(), odd.tolist()) == ([1, 2], [1, 3])
+
+
+def test_an_untouched_argument_does_not_undo_a_change_to_the_field_that_it_is(matrices):
+    class Direct(matrices.Filter):
+        def apply(self, x, y, body):
+            body.position[2] = 5
+
+    body = matrices.Body()
+    matrices.apply_to_own(Direct(), body)
+    assert body.position.tolist() == [0, 0, 5]

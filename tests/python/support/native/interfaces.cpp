@@ -51,7 +51,7 @@ class Observer {
   int notify(int event) { return weigh(event) + bonus(); }
   virtual void fill(std::vector<int>& values, std::string& text, std::span<double> view) {
     values.push_back(1);
-    text += "c";
+    text += 'c';
     view[0] = 1;
   }
   virtual const char* describe(std::string_view word, const Frame* frame, std::ostream& log) {
