@@ -40,14 +40,25 @@ bool can_take_changes(py::handle given, const abi::TypeRecord& type) {
 Arguments::Arguments(const char* function, const abi::TypeRecord& owner,
                      std::span<const abi::List<abi::Parameter>> overloads, const PythonCall& call)
     : owner_(&owner) {
+  if (overloads.size() == 1 && call.names == nullptr && call.positional == overloads[0].size)
+      [[likely]] {
+    convert(overloads[0], call.values, false);
+  } else {
+    choose(function, overloads, call);
+  }
+}
+
+void Arguments::choose(const char* function, std::span<const abi::List<abi::Parameter>> overloads,
+                       const PythonCall& call) {
+  PerParameter<PyObject*> given;
   PerParameter<std::size_t> candidates;
   for (std::size_t i = 0; i != overloads.size(); ++i) {
-    if (arrange(overloads[i], call)) candidates.push_back(i);
+    if (arrange(overloads[i], call, given)) candidates.push_back(i);
   }
   if (candidates.size() == 1) {
     overload_ = candidates[0];
-    if (overload_ + 1 != overloads.size()) arrange(overloads[overload_], call);
-    convert(overloads[overload_], false);
+    if (overload_ + 1 != overloads.size()) arrange(overloads[overload_], call, given);
+    convert(overloads[overload_], given.data(), false);
     return;
   }
   // An iterator would be used up by the first try.
@@ -62,8 +73,8 @@ Arguments::Arguments(const char* function, const abi::TypeRecord& owner,
         overload_ = index;
         objects_.clear();
         changes_.clear();
-        arrange(overloads[index], call);
-        convert(overloads[index], exact);
+        arrange(overloads[index], call, given);
+        convert(overloads[index], given.data(), exact);
         return;
       } catch (const std::exception&) {
         if (!is_conversion_error()) throw;
@@ -73,11 +84,13 @@ Arguments::Arguments(const char* function, const abi::TypeRecord& owner,
   throw_no_overload(function, overloads);
 }
 
-/// Puts the arguments in the parameters' order, if their number and names fit.
-bool Arguments::arrange(abi::List<abi::Parameter> parameters, const PythonCall& call) {
+/// Puts the arguments in the parameters' order, if their number and names fit. Null stands for a
+/// default.
+bool Arguments::arrange(abi::List<abi::Parameter> parameters, const PythonCall& call,
+                        PerParameter<PyObject*>& given) const {
   if (call.positional > parameters.size) return false;
-  given_.clear();
-  for (std::size_t i = 0; i != call.positional; ++i) given_.push_back(call.values[i]);
+  given.clear();
+  for (std::size_t i = 0; i != call.positional; ++i) given.push_back(call.values[i]);
   std::size_t unused = count_names(call);
   for (std::size_t i = call.positional; i != parameters.size; ++i) {
     PyObject* value = nullptr;
@@ -88,23 +101,23 @@ bool Arguments::arrange(abi::List<abi::Parameter> parameters, const PythonCall& 
       --unused;
     }
     if (value == nullptr && find_default(*owner_, parameters[i]) == nullptr) return false;
-    given_.push_back(value);
+    given.push_back(value);
   }
   return unused == 0;
 }
 
-void Arguments::convert(abi::List<abi::Parameter> parameters, bool exact) {
+void Arguments::convert(abi::List<abi::Parameter> parameters, PyObject* const* given, bool exact) {
   addresses_.resize(parameters.size, boost::container::default_init);
   words_.resize(parameters.size, boost::container::default_init);
   for (std::size_t i = 0; i != parameters.size; ++i) {
     const abi::Parameter& parameter = parameters[i];
-    if (given_[i] == nullptr) {
+    if (given[i] == nullptr) {
       addresses_[i] = values_.emplace_back(make_default(*find_default(*owner_, parameter))).get();
     } else if (parameter.passing != abi::Passing::reference &&
-               read_plain_number(parameter.type(), given_[i], words_[i])) {
+               read_plain_number(parameter.type(), given[i], words_[i])) {
       addresses_[i] = &words_[i];
     } else {
-      addresses_[i] = convert(parameter, given_[i], words_[i], exact);
+      addresses_[i] = convert(parameter, given[i], words_[i], exact);
     }
   }
 }

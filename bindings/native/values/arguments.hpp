@@ -53,15 +53,16 @@ class Arguments {
     py::object before;
   };
 
-  bool arrange(abi::List<abi::Parameter> parameters, const PythonCall& call);
-  void convert(abi::List<abi::Parameter> parameters, bool exact);
+  void choose(const char* function, std::span<const abi::List<abi::Parameter>> overloads,
+              const PythonCall& call);
+  bool arrange(abi::List<abi::Parameter> parameters, const PythonCall& call,
+               PerParameter<PyObject*>& given) const;
+  void convert(abi::List<abi::Parameter> parameters, PyObject* const* given, bool exact);
   void* convert(const abi::Parameter& parameter, py::handle given, Word& word, bool exact);
   static void give_back(const Change& change);
 
   const abi::TypeRecord* owner_;
   std::size_t overload_ = 0;
-  /// Null where the default is taken.
-  PerParameter<PyObject*> given_;
   PerParameter<void*> addresses_;
   PerParameter<Word> words_;
   std::vector<Value> values_;
