@@ -157,15 +157,25 @@ class PassedArgument<A> {
 
   static V at(void* address) { return View<V>::show(*static_cast<Owner*>(address)); }
 
-  explicit PassedArgument(const V& view) : view_(view), copy_(View<V>::own(view)) {}
+  explicit PassedArgument(const V& view) : view_(view), copy_(View<V>::own(view)) {
+    if constexpr (!std::is_const_v<Owner>) before_ = copy_;
+  }
   void* address() { return &copy_; }
+
+  /// An unchanged copy would undo the changes that reached the original by another way.
   void give_back() {
-    if constexpr (!std::is_const_v<Owner>) View<V>::copy_back(copy_, view_);
+    if constexpr (!std::is_const_v<Owner>) {
+      const auto bytes = [](const Owner& all) {
+        return std::as_bytes(std::span(all.data(), static_cast<std::size_t>(all.size())));
+      };
+      if (!std::ranges::equal(bytes(copy_), bytes(before_))) View<V>::copy_back(copy_, view_);
+    }
   }
 
  private:
   V view_;
   std::remove_const_t<Owner> copy_;
+  std::remove_const_t<Owner> before_{};
 };
 
 /// A reference crosses as a copy, unless that would slice or cannot be made.
