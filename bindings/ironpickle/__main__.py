@@ -13,7 +13,7 @@ from pathlib import Path
 from ironpickle import _native
 from ironpickle._base import display, secret_keys
 from ironpickle._base.errors import CorruptError, Error, IncompatibleError, SaveError, TrustError
-from ironpickle._compiled.compiler import PREFIX
+from ironpickle._compiled.toolchain import PREFIX
 from ironpickle._files import message_file, safetensors, shards
 from ironpickle._files.archive import Archive
 from ironpickle._files.saving import Report

@@ -1,0 +1,90 @@
+"""Runs the compiler, in a scratch folder, and learns what it has read."""
+
+import contextlib
+import functools
+import os
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+from ironpickle import _native
+from ironpickle._base.errors import Error
+from ironpickle._compiled import cache, inputs, toolchain
+from ironpickle._compiled.inputs import Stamps
+
+SOURCE_FILE = "source.cpp"
+_PRELUDE = "#include <ironpickle/ironpickle.hpp>\nnamespace ip = ironpickle;\n"
+
+
+class Outcome(NamedTuple):
+    """Of one run of the compiler."""
+
+    succeeded: bool
+    # All that it said. The files of the scratch folder have no folder there: `source.cpp:3:5`.
+    messages: str
+    # Its inputs. None if it failed, or if one has changed meanwhile.
+    stamps: Stamps | None
+
+
+class Builder:
+    """Builds `scratch/plugin.so`, as often as it is asked to."""
+
+    def __init__(self, flags: list[str], scratch: Path, cache_folder: Path) -> None:
+        self.compiler = [*toolchain.find_compiler(), *toolchain.COMPILE]
+        self.flags, self.scratch, self._cache = flags, scratch, cache_folder
+        self.source_file, self.built = scratch / SOURCE_FILE, scratch / "plugin.so"
+        self.source_file.touch()
+        # What decides the meaning of the source, after the prelude and before the user's flags.
+        self.options = ["-Wno-attributes", "-iquote", ".", f"-ffile-prefix-map={scratch}/="]
+        self._arguments = [
+            *self.options, str(self.source_file), "-o", str(self.built), *toolchain.LINK, *flags,
+        ]  # fmt: skip
+        self.plan = inputs.plan_of([*self.compiler, *self._arguments], scratch)
+
+    def build(self, source: str) -> Outcome:
+        self.source_file.write_text(source, encoding="utf-8", errors="surrogateescape")
+        header, read_before = self.prelude
+        start = [*self.compiler, "-include", str(header), *inputs.LIST_LIBRARIES]
+        outcome = self._run([*start, *self._arguments], self.plan)
+        if outcome.stamps is None:
+            return outcome
+        return outcome._replace(stamps=outcome.stamps | read_before)
+
+    @functools.cached_property
+    def prelude(self) -> tuple[Path, Stamps]:
+        """The header to include first. It is precompiled, unless a flag could change its meaning.
+
+        A build lists nothing that a precompiled header has read, so this has those inputs too.
+        """
+        plain, built = self.scratch / "prelude.hpp", self.scratch / "prelude.gch"
+        plain.write_text(_PRELUDE)
+        harmless = "-I", "-L", "-l", "-Wl,"
+        if all(flag.startswith(harmless) or not flag.startswith("-") for flag in self.flags):
+            command = [*self.compiler, "-x", "c++-header", "-o", str(built)]
+            plan = inputs.plan_of([*command, str(plain)], self.scratch)
+            # The plan of clang++ names the current folder, which does not matter here.
+            key = cache.key_of([word for word in plan if "-compilation-dir" not in word])
+            header = self._cache / f"prelude-{key}.hpp"
+            precompiled = header.with_suffix(".hpp.gch")
+            with contextlib.suppress(OSError, Error):
+                if not header.exists():
+                    _native.publish(header, _PRELUDE.encode())
+                if (stamps := cache.recorded_inputs(precompiled)) is not None:
+                    return header, stamps
+                if (stamps := self._run([*command, str(header)], plan).stamps) is not None:
+                    cache.store(built, precompiled, stamps)
+                    return header, stamps
+        return plain, {}
+
+    def _run(self, command: list[str], plan: list[str]) -> Outcome:
+        clock = self.scratch / "started"
+        clock.write_text("now")  # Files have a coarser clock than `time` has.
+        started = clock.stat().st_ctime_ns
+        result = subprocess.run([*command, *inputs.LIST_HEADERS], capture_output=True)
+        messages = result.stderr.decode(errors="replace").replace(f"{self.scratch}/", "").strip()
+        if result.returncode != 0:
+            return Outcome(False, messages, None)
+        read = inputs.inputs_of(plan, os.fsdecode(result.stdout))
+        stamps = inputs.stamps_of(path for path in read if str(self.scratch) not in path)
+        is_settled = all(stamp[0] <= started for stamp in stamps.values() if stamp)
+        return Outcome(True, messages, stamps if is_settled else None)

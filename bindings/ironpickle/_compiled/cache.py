@@ -1,0 +1,48 @@
+"""Keeps a build for as long as its inputs stay the same. `inputs.py` says what those are."""
+
+import contextlib
+import hashlib
+import json
+import tempfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from ironpickle import _native
+from ironpickle._compiled import inputs
+from ironpickle._compiled.inputs import Stamps
+
+
+@contextlib.contextmanager
+def folder() -> Iterator[Path]:
+    if found := _native.cache_folder():
+        yield found
+    else:
+        with tempfile.TemporaryDirectory() as temporary:
+            yield Path(temporary)
+
+
+def key_of(plan: list[str], *more: str) -> str:
+    parts = [plan, inputs.stamps_of(inputs.programs_in(plan)), *more]
+    return hashlib.blake2b(json.dumps(parts).encode(), digest_size=20).hexdigest()
+
+
+def store(built: Path, place: Path, stamps: Stamps) -> None:
+    _native.publish(place, built.read_bytes())
+    record = [_start_of(built), inputs.stamps_of([str(place)]), stamps]
+    _native.publish(place.with_suffix(".json"), json.dumps(record).encode())
+
+
+def recorded_inputs(place: Path) -> Stamps | None:
+    """None unless the build and all its inputs are as they were."""
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        start, own, stamps = json.loads(place.with_suffix(".json").read_bytes())
+        if start == _start_of(place) and own | stamps == inputs.stamps_of([str(place), *stamps]):
+            return dict(stamps)
+    return None
+
+
+def _start_of(build: Path) -> int:
+    """It has the build id, which tells ours from one that another process has stored meanwhile."""
+    with build.open("rb") as file:
+        return zlib.crc32(file.read(1 << 16))
