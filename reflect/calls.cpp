@@ -13,6 +13,17 @@ const abi::CallRecords& calls_of(const abi::TypeRecord& record) {
   return has_them ? *declaration->calls : none;
 }
 
+std::vector<OwnMethod> every_method(const abi::TypeRecord& record) {
+  std::vector<OwnMethod> all;
+  const auto add = [&](abi::List<abi::MethodRecord> methods, bool are_static) {
+    for (const abi::MethodRecord& method : methods) all.push_back({&method, are_static});
+  };
+  add(record.declaration->methods, false);
+  add(calls_of(record).virtual_methods, false);
+  add(calls_of(record).static_methods, true);
+  return all;
+}
+
 const abi::TypeRecord& memory_of(const abi::TypeRecord& record, bool extended) {
   const abi::TypeRecord* larger = extended ? calls_of(record).extended : nullptr;
   return larger != nullptr ? *larger : record;

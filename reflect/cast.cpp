@@ -42,12 +42,7 @@ bool serves_all_builds(const TypeEntry& type) {
 bool find_base(const abi::TypeRecord& derived, void*& object, const abi::TypeRecord& base) {
   if (same_type(derived, base)) return true;
   if (derived.kind == Kind::structure && base.kind == Kind::structure) {
-    const Ancestor* found = nullptr;
-    for (const Ancestor& ancestor : entry_of(derived).ancestors) {
-      if (!same_type(*ancestor.record, base)) continue;
-      if (found != nullptr) return false;
-      found = &ancestor;
-    }
+    const Ancestor* found = find_ancestor(entry_of(derived), base);
     if (found != nullptr && object != nullptr) object = found->locate(object);
     return found != nullptr;
   }
@@ -79,6 +74,16 @@ bool same_type(const abi::TypeRecord& first, const abi::TypeRecord& second) {
                     second.parameters.end(), [](const abi::Parameter& a, const abi::Parameter& b) {
                       return same_type(a.type(), b.type());
                     });
+}
+
+const Ancestor* find_ancestor(const TypeEntry& derived, const abi::TypeRecord& base) {
+  const Ancestor* found = nullptr;
+  for (const Ancestor& ancestor : derived.ancestors) {
+    if (!same_type(*ancestor.record, base)) continue;
+    if (found != nullptr) return nullptr;
+    found = &ancestor;
+  }
+  return found;
 }
 
 bool is_a(const abi::TypeRecord& derived, const abi::TypeRecord& base) {

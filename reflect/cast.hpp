@@ -10,6 +10,9 @@ namespace ironpickle::internal {
 /// Whether code compiled for one record can safely use a value of the other.
 bool same_type(const abi::TypeRecord& first, const abi::TypeRecord& second);
 
+/// The declared class itself, or a base that it names. Null unless just one of those is `base`.
+const Ancestor* find_ancestor(const TypeEntry& derived, const abi::TypeRecord& base);
+
 /// Whether `base` is `derived` itself, or one of its bases that it has only once.
 bool is_a(const abi::TypeRecord& derived, const abi::TypeRecord& base);
 

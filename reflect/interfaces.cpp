@@ -50,6 +50,8 @@ std::string record_change(const TypeEntry& before, const TypeEntry& now) {
   return base_change(now.label(), *before.record->cpp_type, *now.record->cpp_type);
 }
 
+/// Unlike `same_parameters`, it compares two builds, so a type that either has not declared counts
+/// as unchanged: its record may be a placeholder.
 bool have_one_signature(const abi::MethodRecord& first, const abi::MethodRecord& second) {
   const auto alike = [](const abi::TypeRecord& a, const abi::TypeRecord& b) {
     return a.kind == abi::Kind::none || b.kind == abi::Kind::none || *a.cpp_type == *b.cpp_type;
@@ -61,23 +63,13 @@ bool have_one_signature(const abi::MethodRecord& first, const abi::MethodRecord&
                             });
 }
 
-std::vector<const abi::MethodRecord*> every_method(const abi::TypeRecord& record) {
-  std::vector<const abi::MethodRecord*> all;
-  const abi::CallRecords& calls = calls_of(record);
-  for (const auto& some :
-       {record.declaration->methods, calls.virtual_methods, calls.static_methods}) {
-    for (const abi::MethodRecord& method : some) all.push_back(&method);
-  }
-  return all;
-}
-
 /// Whether both declare methods of this name, and no two of those have one signature.
 bool is_retyped(std::string_view name, const TypeEntry& before, const TypeEntry& now) {
   bool both_have_it = false;
-  for (const abi::MethodRecord* first : every_method(*before.record)) {
-    for (const abi::MethodRecord* second : every_method(*now.record)) {
-      if (first->name != name || second->name != name) continue;
-      if (have_one_signature(*first, *second)) return false;
+  for (const OwnMethod& first : every_method(*before.record)) {
+    for (const OwnMethod& second : every_method(*now.record)) {
+      if (first.record->name != name || second.record->name != name) continue;
+      if (have_one_signature(*first.record, *second.record)) return false;
       both_have_it = true;
     }
   }
@@ -235,9 +227,9 @@ void check_interfaces(const Module& module) {
     for (const abi::FieldRecord& field : declaration.fields) follow(field.type);
     for (const abi::ConstructorRecord& constructor : declaration.constructors)
       follow_all(constructor.parameters);
-    for (const abi::MethodRecord* method : every_method(*record)) {
-      follow(method->result);
-      follow_all(method->parameters);
+    for (const OwnMethod& method : every_method(*record)) {
+      follow(method.record->result);
+      follow_all(method.record->parameters);
     }
   }
 }

@@ -127,12 +127,9 @@ class Overloads {
   void* owner_in(const Object& object) {
     if (object.type != last_type_) {
       const abi::TypeRecord& record = *object.type->record;
-      const auto& ancestors = object.type->ancestors;
-      const auto found = std::ranges::find_if(
-          ancestors, [&](const Ancestor& one) { return same_type(*one.record, *owner_); });
-      if (found == ancestors.end() || !is_a(record, *owner_))
-        throw py::type_error(explain_not_a(record, *owner_) + ".");
-      last_ancestor_ = &*found;
+      const Ancestor* found = find_ancestor(*object.type, *owner_);
+      if (found == nullptr) throw py::type_error(explain_not_a(record, *owner_) + ".");
+      last_ancestor_ = found;
       last_type_ = object.type;
     }
     return last_ancestor_->locate(object.owner.get());
@@ -246,13 +243,8 @@ py::dict methods_of(const Type& type, py::handle method_type, py::handle functio
   py::dict methods;
   if (record.declaration == nullptr || record.has(abi::flag::builtin)) return methods;
   std::map<std::string, Overloads> by_name;
-  const auto add = [&](abi::List<abi::MethodRecord> records, bool are_static) {
-    for (const abi::MethodRecord& method : records)
-      by_name.try_emplace(method.name, record).first->second.add(method, are_static);
-  };
-  add(record.declaration->methods, false);
-  add(calls_of(record).virtual_methods, false);
-  add(calls_of(record).static_methods, true);
+  for (const auto& [method, is_static] : every_method(record))
+    by_name.try_emplace(method->name, record).first->second.add(*method, is_static);
   for (auto& [name, overloads] : by_name) {
     auto* cls = reinterpret_cast<PyTypeObject*>(
         (overloads.is_static() ? function_type : method_type).ptr());
