@@ -46,6 +46,9 @@ def _copy_back(target: Any, changed: Any) -> None:
         _copy_into_array(target, changed)
     elif isinstance(target, list):
         target[:] = changed.items() if isinstance(changed, dict) else changed
+    elif isinstance(changed, list):
+        kind = type(target).__name__
+        raise ValueError(f"C++ has put keys in a {kind} that Python takes as equal. {_USE_A_CELL}")
     else:
         target.clear()
         target.update(changed)

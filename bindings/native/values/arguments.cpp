@@ -8,6 +8,7 @@
 #include "bindings/native/values/convert.hpp"
 #include "bindings/native/values/references.hpp"
 #include "ironpickle/core/tensor.hpp"
+#include "reflect/cast.hpp"
 #include "reflect/factory.hpp"
 
 namespace ironpickle::python {
@@ -30,9 +31,14 @@ bool is_one_view(const Tensor& first, const Tensor& second) {
          first.shape() == second.shape() && first.strides() == second.strides();
 }
 
+/// Whether `given` can hold every value of the type. A set or a dict drops repeats, and a set
+/// order.
 bool can_take_changes(py::handle given, const abi::TypeRecord& type) {
-  if (seen_as(type).kind == abi::Kind::tensor) return true;
-  return PyList_Check(given.ptr()) || PyDict_Check(given.ptr()) || PySet_Check(given.ptr());
+  const abi::TypeRecord& seen = seen_as(type);
+  if (seen.kind == abi::Kind::tensor || PyList_Check(given.ptr())) return true;
+  if (seen.has(abi::flag::repeats)) return false;
+  return (seen.kind == abi::Kind::set && PySet_Check(given.ptr())) ||
+         (seen.kind == abi::Kind::map && PyDict_Check(given.ptr()));
 }
 
 }  // namespace
@@ -141,13 +147,18 @@ void* Arguments::convert(const abi::Parameter& parameter, py::handle given, Word
   }
   if (!writable) return values_.emplace_back(from_python(type, given, exact)).get();
 
+  // Of two copies of one argument, the second would overwrite the changes to the first.
+  for (const Change& earlier : changes_) {
+    if (earlier.target.is(given) && same_type(*earlier.type, type)) return earlier.value;
+  }
   const bool is_cell = py::isinstance(given, upcalls().reference);
   void* value =
       values_.emplace_back(from_python(type, is_cell ? given.attr("value") : given, exact)).get();
   if (!is_cell && !(changes_in_place(type) && can_take_changes(given, type))) {
     throw py::type_error("Python cannot pass this " + type_name(given) + " by reference, as a " +
-                         describe(type) + ": the changes would be lost. Pass an " +
-                         "ironpickle.Reference of it, and read its value afterwards.");
+                         describe(type) + ": the changes would be lost. Pass " +
+                         (changes_in_place(type) ? "a list, or " : "") +
+                         "an ironpickle.Reference of it, and read its value afterwards.");
   }
   const bool is_shared = !is_cell && *type.cpp_type == typeid(Tensor) &&
                          is_one_view(*static_cast<Tensor*>(value), to_tensor(given));

@@ -47,7 +47,7 @@ class Arguments {
  private:
   struct Change {
     const abi::TypeRecord* type;
-    const void* value;
+    void* value;
     py::handle target;
     /// A snapshot of the value. Null for a tensor on the memory of its target.
     py::object before;

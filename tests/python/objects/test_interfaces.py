@@ -175,6 +175,34 @@ def test_containers_text_and_spans_that_are_passed_by_reference_change_both_ways
         rl.fill(Filler())
 
 
+def test_a_set_or_a_dict_passes_by_reference_only_where_it_can_hold_every_change(rl):
+    def fitting():
+        return {"set": {5}, "bag": [1], "map": {5: 6}, "pairs": [(1, 1)]}
+
+    given = fitting()
+    rl.add_keys(**given)
+    assert given == {"set": {1, 5}, "bag": [1, 1], "map": {1: 2, 5: 6}, "pairs": [(1, 1), (1, 2)]}
+    for narrow in [{"bag": {1}}, {"map": {(5, 6)}}, {"pairs": {1: 1}}, {"pairs": {(1, 1)}}]:
+        with pytest.raises(TypeError, match="Pass a list, or"):
+            rl.add_keys(**fitting() | narrow)
+    with pytest.raises(TypeError, match="Pass a list, or"):
+        rl.repeat({1}, [])
+
+
+def test_keys_that_python_takes_as_equal_are_not_merged_into_a_set_that_was_passed(rl):
+    keys, listed = {1.0}, [1.0]
+    with pytest.raises(ValueError, match="Python takes as equal"):
+        rl.add_keys(keys, [], {}, [])
+    rl.add_keys(listed, [], {}, [])
+    assert (repr(keys), repr(listed)) == ("{1.0}", "[1, 1.0]")
+
+
+def test_a_list_that_is_passed_for_two_references_gets_the_changes_to_both(rl):
+    values = [0]
+    rl.repeat(values, values)
+    assert values == [0, 1, 2]
+
+
 def test_views_pointers_and_unknown_types_reach_an_override_and_its_super(rl):
     kept = []
 

@@ -205,6 +205,18 @@ void halve(ip::Tensor& values, bool anew) {
   for (double& value : values.values<double>()) value /= 2;
 }
 
+void repeat(std::vector<int>& first, std::vector<int>& second) {
+  first.push_back(1);
+  second.push_back(2);
+}
+void add_keys(std::set<std::variant<int, double>>& set, std::multiset<int>& bag,
+              std::map<int, int>& map, std::multimap<int, int>& pairs) {
+  set.emplace(1);
+  bag.emplace(1);
+  map.emplace(1, 2);
+  pairs.emplace(1, 2);
+}
+
 double discount(double reward, int steps = 1) { return reward / (1 << steps); }
 std::string kind(int /*value*/) { return "int"; }
 std::string kind(double /*value*/, const std::string& suffix) { return "double" + suffix; }
@@ -217,6 +229,8 @@ IRONPICKLE_FUNCTION(rl::touch_last);
 IRONPICKLE_FUNCTION(rl::names);
 IRONPICKLE_FUNCTION(rl::evaluate, "cost", arg("note", nullptr));
 IRONPICKLE_FUNCTION(rl::halve);
+IRONPICKLE_FUNCTION(rl::repeat);
+IRONPICKLE_FUNCTION(rl::add_keys, "set", "bag", "map", "pairs");
 IRONPICKLE_FUNCTION(rl::notify);
 IRONPICKLE_FUNCTION(rl::fill);
 IRONPICKLE_FUNCTION(rl::describe, "observer", arg("frame", nullptr));
