@@ -41,10 +41,18 @@ bool serves_all_builds(const TypeEntry& type) {
 /// With a null object, only answers whether there is such a base.
 bool find_base(const abi::TypeRecord& derived, void*& object, const abi::TypeRecord& base) {
   if (same_type(derived, base)) return true;
+  if (const Ancestor* found = find_ancestor(entry_of(derived), base)) {
+    if (object != nullptr) object = found->locate(object);
+    return true;
+  }
   if (derived.kind == Kind::structure && base.kind == Kind::structure) {
-    const Ancestor* found = find_ancestor(entry_of(derived), base);
-    if (found != nullptr && object != nullptr) object = found->locate(object);
-    return found != nullptr;
+    // A declaration need not name a base that has none of its own, and such a base may be found.
+    const auto is_namesake = [&](const Ancestor& one) {
+      return *one.record->cpp_type == *base.cpp_type;
+    };
+    if (!base.has(abi::flag::found) ||
+        std::ranges::any_of(entry_of(derived).ancestors, is_namesake))
+      return false;
   }
   // A declaration that leaves out a base with cereal functions would lose its members.
   if (derived.kind == Kind::structure && base.kind == Kind::cereal) return false;

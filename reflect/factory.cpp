@@ -126,7 +126,8 @@ std::vector<const abi::ConstructorRecord*> constructors_of(const TypeEntry& type
   if (const abi::Declaration* declaration = type.record->declaration) {
     for (const abi::ConstructorRecord& constructor : declaration->constructors)
       constructors.push_back(&constructor);
-    if (declaration->rebuild != nullptr) constructors.push_back(declaration->rebuild);
+    if (declaration->rebuild != nullptr && !rebuild_is_unfinished(*type.record))
+      constructors.push_back(declaration->rebuild);
   }
   return constructors;
 }

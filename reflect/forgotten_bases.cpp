@@ -94,7 +94,9 @@ class BaseSearch {
       return take(offset, sizeof(std::weak_ptr<void>));
 
     const TypeEntry* entry = find_dynamic(type).type;
-    if (const auto* declaration = entry != nullptr ? entry->record->declaration : nullptr) {
+    if (const auto* declaration = entry != nullptr && !entry->record->has(abi::flag::found)
+                                      ? entry->record->declaration
+                                      : nullptr) {
       if (named_members < declaration->fields.size || declaration->after_load != nullptr)
         refuse(type);
       const bool has_vtable = entry->record->has(abi::flag::polymorphic);

@@ -7,6 +7,7 @@
 #include "reflect/schema.hpp"
 #include "reflect/text/byte_string.hpp"
 #include "reflect/type_entry.hpp"
+#include "reflect/unsaved.hpp"
 #include "reflect/value.hpp"
 
 namespace ironpickle::internal {
@@ -35,7 +36,7 @@ class SchemaEncoder {
                       "these files or in none.");
     }
     if (record.kind == Kind::adapted) {
-      require_buildable(record.parts[0]());
+      if (as_stored_) require_buildable(record.parts[0]());
       return encode(record.parts[0]());
     }
     if (as_stored_ && stand_in_of(record) != nullptr) return encode(record.stand_in());
@@ -72,7 +73,8 @@ class SchemaEncoder {
     }
     if (record.pointer != nullptr) return;
     for (const abi::RecordOf part : record.parts) {
-      if (record.kind != Kind::tuple && record.kind != Kind::array) require_buildable(part());
+      if (as_stored_ && record.kind != Kind::tuple && record.kind != Kind::array)
+        require_buildable(part());
       encode(part());
     }
   }
@@ -100,7 +102,10 @@ class SchemaEncoder {
     bytes.push_back(static_cast<char>(Kind::structure));
     append_varint(bytes, entry.ancestors.size());
     for (const Ancestor& ancestor : entry.ancestors) {
-      if (as_stored_) require_no_forgotten_base(*ancestor.record);
+      if (as_stored_) {
+        require_no_forgotten_base(*ancestor.record);
+        require_all_saved(*ancestor.record);
+      }
       append_counted(bytes, ancestor.record->declaration->name);
     }
 

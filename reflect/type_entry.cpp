@@ -10,7 +10,7 @@ namespace ironpickle::internal {
 
 TypeEntry::TypeEntry(const abi::TypeRecord& record) : record(&record) {
   if (record.declaration != nullptr) name = record.declaration->name;
-  if (record.kind != abi::Kind::structure) return;
+  if (record.declaration == nullptr || record.kind == abi::Kind::enumeration) return;
 
   std::vector<const abi::BaseRecord*> path;
   std::vector<const abi::TypeRecord*> virtual_bases;
@@ -60,7 +60,6 @@ void TypeEntry::add_ancestors(const abi::TypeRecord& type,
 void TypeEntry::describe() const {
   if (described_.load(std::memory_order_acquire)) return;
   std::string bytes = encode_schema(*record);  // Outside call_once, as it may throw.
-  std::string layout = encode_layout(*record);
   Schema parsed;
   try {
     parsed = Schema(bytes);
@@ -69,7 +68,6 @@ void TypeEntry::describe() const {
   }
   std::call_once(described_once_, [&] {
     schema_bytes_ = std::move(bytes);
-    layout_bytes_ = std::move(layout);
     schema_ = std::move(parsed);
     described_.store(true, std::memory_order_release);
   });
@@ -81,7 +79,7 @@ const std::string& TypeEntry::schema_bytes() const {
 }
 
 const std::string& TypeEntry::layout_bytes() const {
-  describe();
+  std::call_once(laid_out_once_, [&] { layout_bytes_ = encode_layout(*record); });
   return layout_bytes_;
 }
 

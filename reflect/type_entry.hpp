@@ -64,7 +64,8 @@ class TypeEntry {
   /// For a class that a pybind11 module binds: makes a blank object of its trampoline.
   std::atomic<std::shared_ptr<void> (*)()> make_trampoline = nullptr;
 
-  /// Bases before the classes that derive from them, and the class itself last.
+  /// Bases before the classes that derive from them, and the class itself last. A cereal type has
+  /// these only if it was found in a cell.
   std::vector<Ancestor> ancestors;
   std::vector<Field> fields;
   /// The constructor's fields, then the pointer-free ones, then the rest.
@@ -77,7 +78,7 @@ class TypeEntry {
   const std::string& schema_bytes() const;
   const SchemaNode& schema() const;
   /// Its schema without what only storing adds. Modules that were built against different releases
-  /// agree on this.
+  /// agree on this, and a type that cannot be saved has it too.
   const std::string& layout_bytes() const;
 
   /// The name for messages: the declared one, or else the C++ one.
@@ -90,6 +91,7 @@ class TypeEntry {
 
   mutable std::once_flag described_once_;
   mutable std::atomic<bool> described_ = false;
+  mutable std::once_flag laid_out_once_;
   mutable std::string schema_bytes_;
   mutable std::string layout_bytes_;
   mutable Schema schema_;
@@ -111,6 +113,10 @@ inline const abi::TypeRecord& seen_as(const abi::TypeRecord& record) {
 
 inline abi::RecordOf stand_in_of(const abi::TypeRecord& record) {
   return record.record_size > offsetof(abi::TypeRecord, stand_in) ? record.stand_in : nullptr;
+}
+
+inline bool rebuild_is_unfinished(const abi::TypeRecord& record) {
+  return record.has(abi::flag::found) && record.declaration->rebuild_is_unfinished;
 }
 
 inline const abi::RuleCalls* rule_calls(const abi::TypeRecord& record) {

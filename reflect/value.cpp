@@ -6,6 +6,7 @@
 #include "ironpickle/reflect/error.hpp"
 #include "reflect/calls.hpp"
 #include "reflect/type_entry.hpp"
+#include "reflect/unsaved.hpp"
 
 namespace ironpickle::internal {
 namespace {
@@ -101,6 +102,7 @@ void require_buildable(const abi::TypeRecord& record) {
       return;
     }
   }
+  for (const Ancestor& ancestor : entry_of(record).ancestors) require_all_saved(*ancestor.record);
   throw SaveError(
       "cannot save " + entry_of(record).label() +
       ", because no load could construct it. Give it a default constructor and a public "

@@ -7,7 +7,7 @@
 
 bool ironpickle::abi::register_instance(const TypeRecord& record) noexcept {
   std::string arguments = internal::demangle(*record.cpp_type);
-  arguments.erase(0, arguments.find('<'));
+  arguments.erase(arguments.rfind('>') + 1).erase(0, arguments.find('<'));
   for (const char* inline_namespace : {"std::__cxx11::", "std::__1::", "std::__debug::"})
     boost::replace_all(arguments, inline_namespace, "std::");
   boost::replace_all(arguments, " >", ">");

@@ -13,7 +13,11 @@ from ironpickle._compiled import cache, inputs, toolchain
 from ironpickle._compiled.inputs import Stamps
 
 SOURCE_FILE = "source.cpp"
-_PRELUDE = "#include <ironpickle/ironpickle.hpp>\nnamespace ip = ironpickle;\n"
+_PRELUDE = """\
+#include <ironpickle/ironpickle.hpp>
+#include <ironpickle/found/cell.hpp>
+namespace ip = ironpickle;
+"""
 
 
 class Outcome(NamedTuple):
@@ -33,16 +37,26 @@ class Builder:
         self.compiler = [*toolchain.find_compiler(), *toolchain.COMPILE]
         self.flags, self.scratch, self._cache = flags, scratch, cache_folder
         self.source_file, self.built = scratch / SOURCE_FILE, scratch / "plugin.so"
-        self.source_file.touch()
+        self._input = scratch / "input.cpp"
+        self._input.touch()
         # What decides the meaning of the source, after the prelude and before the user's flags.
         self.options = ["-Wno-attributes", "-iquote", ".", f"-ffile-prefix-map={scratch}/="]
         self._arguments = [
-            *self.options, str(self.source_file), "-o", str(self.built), *toolchain.LINK, *flags,
+            *self.options, str(self._input), "-o", str(self.built), *toolchain.LINK, *flags,
         ]  # fmt: skip
         self.plan = inputs.plan_of([*self.compiler, *self._arguments], scratch)
 
-    def build(self, source: str) -> Outcome:
-        self.source_file.write_text(source, encoding="utf-8", errors="surrogateescape")
+    def preprocess(self, source: str) -> bytes:
+        """Empty if that fails. A build then says why."""
+        self._write(source, source)
+        start = [*self.compiler, "-include", str(self.prelude[0]), "-E", "-fpch-preprocess", "-w"]
+        command = [*start, *self.options, str(self._input), *self.flags]
+        result = subprocess.run(command, capture_output=True)
+        return result.stdout if result.returncode == 0 else b""
+
+    def build(self, source: str, *, shown: str) -> Outcome:
+        """Messages quote the lines of `shown`, which `source` has under the same numbers."""
+        self._write(source, shown)
         header, read_before = self.prelude
         start = [*self.compiler, "-include", str(header), *inputs.LIST_LIBRARIES]
         outcome = self._run([*start, *self._arguments], self.plan)
@@ -75,6 +89,11 @@ class Builder:
                     cache.store(built, precompiled, stamps)
                     return header, stamps
         return plain, {}
+
+    def _write(self, source: str, shown: str) -> None:
+        name = "".join(f"\\{byte:03o}" for byte in bytes(self.source_file))
+        for file, text in (self._input, f'#line 1 "{name}"\n{source}'), (self.source_file, shown):
+            file.write_text(text, encoding="utf-8", errors="surrogateescape", newline="")
 
     def _run(self, command: list[str], plan: list[str]) -> Outcome:
         clock = self.scratch / "started"

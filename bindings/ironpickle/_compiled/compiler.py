@@ -58,7 +58,10 @@ def compile_plugin(
 
 def _build(builder: Builder, source: str) -> Outcome:
     """The one place where source is given to the compiler."""
-    return builder.build(source)
+    # The parser takes long to import, and a worker never needs it.
+    from ironpickle._compiled.found.source import build_with_found
+
+    return build_with_found(builder, source.removeprefix("\N{BYTE ORDER MARK}"))
 
 
 def _with_manifest(source: str, name: str | None) -> str:

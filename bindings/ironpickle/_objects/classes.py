@@ -151,9 +151,19 @@ def namespace_of(plugin: _native.Plugin | None) -> Namespace:
             for native in plugin.types if plugin else []:
                 vars(namespace)[_attribute_name(namespace, native)] = class_of(native)
             if plugin:
+                _add_nested_types(plugin)
                 _add_functions(namespace, plugin)
             namespace.__complete__ = True
     return namespace
+
+
+def _add_nested_types(plugin: _native.Plugin) -> None:
+    """`Tree::Node` is `Tree.Node` too."""
+    by_name = {native.name: native for native in plugin.types}
+    for name, native in by_name.items():
+        outer, _, last = name.rpartition("::")
+        if outer in by_name and last.isidentifier() and not hasattr(class_of(by_name[outer]), last):
+            setattr(class_of(by_name[outer]), last, class_of(native))
 
 
 def _add_functions(namespace: Namespace, plugin: _native.Plugin) -> None:
@@ -167,11 +177,11 @@ def _add_functions(namespace: Namespace, plugin: _native.Plugin) -> None:
     for name, function in found.items():
         short = _last_word(name) if taken.count(_last_word(name)) == 1 else _identifier(name)
         function.__name__ = function.__qualname__ = short
-        vars(namespace).setdefault(short, function)
+        vars(namespace).setdefault(short, function() if name.startswith("using ") else function)
 
 
 def _last_word(name: str) -> str:
-    return _identifier(name.rpartition("::")[2])
+    return _identifier(name.removeprefix("using ").rpartition("::")[2])
 
 
 def _home_of(plugin: _native.Plugin | None) -> Namespace:
@@ -250,9 +260,19 @@ def _attribute_name(namespace: Namespace, native: _native.Type) -> str:
         kind = "closure" if native.name.startswith("closure ") else _last_part(native)
         return f"_{kind}_{hashlib.sha256(native.name.encode()).hexdigest()[:8]}"
     namesakes = [
-        other for other in namespace.__plugin__.types if _last_part(other) == _last_part(native)
+        other
+        for other in namespace.__plugin__.types
+        if other != native
+        and _last_part(other) == _last_part(native)
+        and _claim_of(other) >= _claim_of(native)
     ]
-    return _last_part(native) if len(namesakes) <= 1 else _identifier(native.name)
+    return _identifier(native.name) if namesakes else _last_part(native)
+
+
+def _claim_of(native: _native.Type) -> tuple[bool, bool]:
+    """To a short name. A declared type has the best, and then one that is in no other scope."""
+    is_found = "found" in _native.traits_of(native)
+    return not is_found, is_found and "::" not in native.name.partition("<")[0]
 
 
 def classes_in(namespace: Namespace) -> dict[str, Any]:

@@ -100,6 +100,7 @@ void bind_types(py::module_& module) {
     py::set traits;
     if (record.kind == abi::Kind::enumeration && record.declaration != nullptr) traits.add("enum");
     if (record.has(abi::flag::abstract)) traits.add("abstract");
+    if (record.has(abi::flag::found)) traits.add("found");
     if (record.has(abi::flag::sealed)) traits.add("sealed");
     if (record.declaration != nullptr && record.declaration->extended_type != nullptr)
       traits.add("extensible");

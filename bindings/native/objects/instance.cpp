@@ -210,7 +210,7 @@ void build_by_default(Half& half) {
                          "or start from copy.copy(), and not from __new__.");
   }
   const py::handle cls = py::type::handle_of(half.self);
-  if (!has_blank(cls)) {
+  if (!has_blank(cls) || rebuild_is_unfinished(*type_of_class(cls).record)) {
     throw py::type_error(
         "this " + type_name(half.self) +
         " has no C++ half, and its C++ class is abstract or has no default constructor. "

@@ -1,9 +1,10 @@
-// The state of a standard random engine, as the text that its stream operators take.
+// The state of a standard random engine or distribution, as the text of its stream operators.
 //
 // The standard library reads that text without a check, and then uses some of its numbers as
 // indices. So a state is refused unless the engine could have reached it.
 #pragma once
 
+#include <optional>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -53,15 +54,23 @@ bool is_within_bounds(const Engine& engine) {
   }
 }
 
-template <class Engine>
-Engine engine_from(const std::string& state) {
+/// Empty unless the result has just that state.
+template <class T>
+std::optional<T> read_state(const std::string& state) {
   std::istringstream text(state);
   text.imbue(std::locale::classic());
-  Engine engine;
-  text >> engine;
-  if (text.fail() || state_of_engine(engine) != state || !is_within_bounds(engine))
+  T value;
+  text >> value;
+  if (text.fail() || state_of_engine(value) != state) return std::nullopt;
+  return value;
+}
+
+template <class Engine>
+Engine engine_from(const std::string& state) {
+  const std::optional<Engine> engine = read_state<Engine>(state);
+  if (!engine || !is_within_bounds(*engine))
     throw Error("it is not a state of this kind of random engine, in this standard library");
-  return engine;
+  return *engine;
 }
 
 }  // namespace ironpickle::detail

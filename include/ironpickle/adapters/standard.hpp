@@ -1,15 +1,19 @@
-// Adapters for the standard library's types that fit no kind: random engines, bitsets, atomics,
-// error codes and exception pointers.
+// Adapters for the standard library's types that fit no kind: random engines and
+// distributions, bitsets, valarrays, atomics, locks, error codes and exception pointers.
 //
 // Each is a partial specialisation, so a file that does not use it does not compile it, and a
 // user's own adapter for the type takes its place.
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <cstring>
 #include <exception>
 #include <map>
 #include <string>
 #include <system_error>
+#include <variant>
+#include <vector>
 
 #include "ironpickle/adapters/class_name.hpp"
 #include "ironpickle/adapters/engine_state.hpp"
@@ -39,6 +43,35 @@ concept StandardEngine =
                            "subtract_with_carry_engine", "philox_engine", "discard_block_engine",
                            "independent_bits_engine", "shuffle_order_engine"});
 
+/// Those with a table are left out: reading one scales its weights again, which changes them.
+template <class T>
+concept StandardDistribution =
+    requires { typename T::param_type; } &&
+    is_called<T>("std::",
+                 {"uniform_int_distribution", "uniform_real_distribution", "bernoulli_distribution",
+                  "binomial_distribution", "negative_binomial_distribution",
+                  "geometric_distribution", "poisson_distribution", "exponential_distribution",
+                  "gamma_distribution", "weibull_distribution", "extreme_value_distribution",
+                  "normal_distribution", "lognormal_distribution", "chi_squared_distribution",
+                  "cauchy_distribution", "fisher_f_distribution", "student_t_distribution"});
+
+template <class T>
+concept StandardValarray =
+    requires(T& values) { values.cshift(1); } && is_called<T>("std::", {"valarray"});
+
+/// What these hold belongs to the threads or the machine of one process.
+template <class T>
+concept StandardStateless =
+    (requires(T& lock) { lock.try_lock(); } || requires(T& waited) { waited.notify_all(); } ||
+     requires(T& device) { device.entropy(); }) &&
+    is_called<T>("std::", {"mutex", "recursive_mutex", "timed_mutex", "recursive_timed_mutex",
+                           "shared_mutex", "shared_timed_mutex", "condition_variable",
+                           "condition_variable_any", "random_device"});
+
+template <class T>
+concept StandardOnceFlag =
+    requires(T& flag) { call_once(flag, std::terminate); } && is_called<T>("std::", {"once_flag"});
+
 template <class T>
 concept StandardBitset =
     requires(T& bits) { bits.to_ullong(); } && is_called<T>("std::", {"bitset"});
@@ -56,6 +89,51 @@ template <detail::StandardEngine T>
 struct IRONPICKLE_LOCAL Adapter<T> {
   static std::string save(const T& engine) { return detail::state_of_engine(engine); }
   static T load(const std::string& state) { return detail::engine_from<T>(state); }
+};
+
+template <detail::StandardDistribution T>
+struct IRONPICKLE_LOCAL Adapter<T> {
+  static std::string save(const T& distribution) {
+    std::string state = detail::state_of_engine(distribution);
+    if (detail::read_state<T>(state) != distribution)
+      throw Error("this distribution has a parameter that is not finite");
+    return state;
+  }
+  static T load(const std::string& state) {
+    if (const std::optional<T> distribution = detail::read_state<T>(state)) return *distribution;
+    throw Error("it is not a state of this kind of distribution, in this standard library");
+  }
+};
+
+template <detail::StandardValarray T>
+struct IRONPICKLE_LOCAL Adapter<T> {
+  using Form = std::vector<typename T::value_type>;
+  static Form save(const T& values) { return {begin(values), end(values)}; }
+  static void load(T& values, const Form& form) {
+    values.resize(form.size());
+    std::copy(form.begin(), form.end(), begin(values));
+  }
+};
+
+/// It lets such a type stand behind a pointer, or in a container.
+template <detail::StandardStateless T>
+struct IRONPICKLE_LOCAL Adapter<T> {
+  static std::monostate save(const T& /*lock*/) { return {}; }
+  static void load(T& /*lock*/, std::monostate /*nothing*/) {}
+};
+
+/// A new flag would run its function again, over the state that has been loaded. A flag cannot be
+/// asked, but its bytes are zero until that has run.
+template <detail::StandardOnceFlag T>
+struct IRONPICKLE_LOCAL Adapter<T> {
+  static bool save(const T& flag) {
+    const std::array<char, sizeof(T)> unused{};
+    return std::memcmp(static_cast<const void*>(&flag), unused.data(), sizeof(T)) != 0;
+  }
+  static void load(T& flag, bool has_run) {
+    ::new (&flag) T();
+    if (has_run) call_once(flag, [] {});
+  }
 };
 
 /// The highest bit comes first. The size may change, as long as no set bit is lost.

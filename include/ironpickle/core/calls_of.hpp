@@ -27,7 +27,7 @@ struct CallsOf {
 
   template <std::size_t I, class... Args>
   static constexpr abi::ConstructorRecord constructor(Pack<Args...> /*types*/) {
-    static_assert(Constructible<T, Args...> || extensible_with<T, Args...>(),
+    static_assert(Found<T> || Constructible<T, Args...> || extensible_with<T, Args...>(),
                   "ironpickle: no constructor takes the arguments of this init or construct_from");
     return {list_of(parameters<I, Args...>), construct_with<T, Args...>};
   }
@@ -61,7 +61,9 @@ struct CallsOf {
                   "ironpickle: a parameter with a default is a pointer, or has a type that can be "
                   "saved. Declare that type, or leave the default out");
     constexpr auto value = std::get<N>(item_at<I>(All::all).given).value;
-    if constexpr (std::is_invocable_v<decltype(value)>) {
+    if constexpr (IsView<Parameter> && std::is_invocable_r_v<Parameter, decltype(value)>) {
+      ::new (memory) Made(View<std::remove_cvref_t<Parameter>>::own(value()));
+    } else if constexpr (std::is_invocable_v<decltype(value)>) {
       ::new (memory) Made(value());
     } else if constexpr (std::is_null_pointer_v<decltype(value)> && IsView<Parameter>) {
       ::new (memory) Made();

@@ -22,7 +22,7 @@ struct OutputBindingCreator;
 template <class T>
 struct OutputBindingCreator<ironpickle::detail::OutputArchive, T> {
   OutputBindingCreator() {
-    if constexpr (!ironpickle::detail::Declared<T>) {
+    if constexpr (!ironpickle::detail::Described<T>) {
       ironpickle::abi::register_type(ironpickle::detail::record_of<T>(),
                                      ironpickle::abi::Naming::declared, binding_name<T>::name());
     }

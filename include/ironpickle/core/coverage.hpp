@@ -4,8 +4,8 @@
 // A base needs no item of its own if nothing in it would be lost:
 //
 // - It has no data members, like a tag or an interface, or it is an enable_shared_from_this.
-// - It is not declared, and the derived class names members of it. They then count as the derived
-//   class's own, of which any may be left out.
+// - It is found or not declared, and the derived class names members of it. They then count as the
+//   derived class's own, of which any may be left out.
 // - It is declared, has no after-load hook, and the derived class names each of its fields.
 //
 // The same is then asked of its own bases. g++ answers this while it compiles. Other compilers
@@ -90,7 +90,7 @@ constexpr auto forgotten_in() {
                 is_among<B, IsVirtual>(NamedBases<T>{}) ||
                 is_among<B, IsVirtual>(NamedBases<T, Role::transient_base>{})) {
     return Pack<>{};
-  } else if constexpr (Declared<B>) {
+  } else if constexpr (Declared<B> && !Found<B>) {
     constexpr bool has_all_fields = []<std::size_t... F>(std::index_sequence<F...>) {
       return (is_named_in<T>(item_at<F>(Items<B>::all).member) && ...);
     }(typename Items<B>::template With<Role::field>{});
@@ -155,7 +155,7 @@ struct CoverageOf {
 template <class T>
 constexpr const abi::Coverage* coverage_of() {
   // A class with a standard layout has all of its data members in one class.
-  if constexpr (compiler_lists_bases || !std::is_class_v<T> || std::is_empty_v<T> ||
+  if constexpr (compiler_lists_bases || Found<T> || !std::is_class_v<T> || std::is_empty_v<T> ||
                 (std::is_standard_layout_v<T> && names_a_member_of<T, T>())) {
     return nullptr;
   } else {

@@ -95,7 +95,7 @@ struct DeclarationOf {
   template <std::size_t I>
   static void* locate(void* object) {
     constexpr bool writable =
-        !is_const<I> || std::is_abstract_v<T> || is_constructor_field(item<I>.name);
+        !is_const<I> || Found<T> || std::is_abstract_v<T> || is_constructor_field(item<I>.name);
     using Check = CheckField<(item<I>.member), storable<MemberAt<T, I>>(), writable,
                              !is_repeated<T>(item<I>.member, I)>;
     static_assert(sizeof(Check) != 0);
@@ -125,13 +125,16 @@ struct DeclarationOf {
   static void* upcast(void* object) {
     static_assert((int{std::is_same_v<B, Listed>} + ...) == 1,
                   "ironpickle: the base B is named twice. Name each base once");
-    return static_cast<B*>(static_cast<T*>(object));
+    return PointerTo<B>(static_cast<T*>(object));
   }
 
   template <class B, class... Listed>
   static constexpr abi::BaseRecord base(Pack<Listed...> /*bases*/) {
-    return {record_of<B>, upcast<B, Listed...>, VirtualBase<T, B>};
+    return {record_of<B>, upcast<B, Listed...>, InheritsVirtually<T, B>};
   }
+
+  static constexpr bool has_default =
+      std::is_class_v<T> && (Constructible<T> || extensible_with<T>());
 
   static constexpr abi::ConstructorRecord make_rebuild() {
     if constexpr (All::template has<Role::construct_from>) {
@@ -141,8 +144,14 @@ struct DeclarationOf {
         return CallsOf<T>::template constructor<All::template positions<Role::construct_from>[0]>(
             Pack<std::remove_pointer_t<decltype(sole_member(find_member<N, T>()))>...>{});
       }(std::make_index_sequence<only<Role::construct_from>.names.size()>{});
-    } else if constexpr (std::is_class_v<T> && (Constructible<T> || extensible_with<T>())) {
+    } else if constexpr (has_default) {
       return {{}, construct_with<T>};
+    } else if constexpr (GivenBlank<T>) {
+      return {{}, [](void* memory, void* const* /*arguments*/, bool extended) {
+                auto blank = Description<T>::blank();
+                void* argument = &blank;
+                construct_with<T, decltype(blank)>(memory, &argument, extended);
+              }};
     } else {
       return {};
     }
@@ -165,6 +174,9 @@ struct DeclarationOf {
       [](auto i) { return edit_calls_of<MemberAt<T, i()>>(); });
   static constexpr auto enumerators = collect<abi::Enumerator, Role::enumerator>(
       [](auto i) { return abi::Enumerator{item<i()>.name, enumerator_bits<T>(item<i()>.value)}; });
+  template <class Part = abi::Unsaved>
+  static constexpr auto unsaved =
+      collect<Part, Role::unsaved>([](auto i) { return item<i()>.part; });
   static constexpr abi::ConstructorRecord rebuild = make_rebuild();
 
   template <std::size_t... B>
@@ -192,7 +204,7 @@ struct DeclarationOf {
   }
 
   static constexpr abi::Declaration make() {
-    check_bases(typename All::template With<Role::base>{});
+    if constexpr (!Found<T>) check_bases(typename All::template With<Role::base>{});
     abi::Declaration made{.name = Description<T>::type_name,
                           .earlier_names = list_of(earlier_names),
                           .bases = list_of(bases),
@@ -203,11 +215,14 @@ struct DeclarationOf {
                           .coverage = coverage_of<T>(),
                           .edits = edits.data(),
                           .calls = CallsOf<T>::if_any()};
-    if constexpr (std::is_class_v<T> && (All::template has<Role::construct_from> ||
-                                         Constructible<T> || extensible_with<T>())) {
+    if constexpr (All::template has<Role::construct_from> || has_default) {
       made.rebuild = &rebuild;
+    } else if constexpr (GivenBlank<T>) {
+      made.rebuild = &rebuild;
+      made.rebuild_is_unfinished = true;
     }
-    made.layout = layout_if_polymorphic<T>();
+    if constexpr (All::template has<Role::unsaved>) made.unsaved = list_of(unsaved<>);
+    if constexpr (Declared<T>) made.layout = layout_if_polymorphic<T>();
     if constexpr (All::template has<Role::after_load>) {
       made.after_load = [](void* object) {
         run_hooks(typename All::template With<Role::after_load>{}, object);

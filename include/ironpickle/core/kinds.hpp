@@ -180,12 +180,17 @@ using MemberAt = typename MemberType<T, I>::type;
 template <class T, std::size_t I>
 using ValueAt = typename MemberType<T, I>::Value;
 
+template <class T>
+concept Complete = requires { sizeof(T); };
+
 /// Whether T can be saved. A declared class answers for its own fields.
 template <class T>
 constexpr bool storable() {
   if constexpr (Pointer<T>) {
     using Target = PartOf<T>;
-    if constexpr (std::is_class_v<Target> && Known<Target>::kind == Kind::none) {
+    if constexpr (!Complete<Target>) {
+      return false;
+    } else if constexpr (std::is_class_v<Target> && Known<Target>::kind == Kind::none) {
       return std::is_polymorphic_v<Target> || storable<Target>();
     } else {
       return storable<Target>();
@@ -196,13 +201,20 @@ constexpr bool storable() {
   }
 }
 
+/// A class of a cell that has no default constructor, and has been given one that takes this
+/// argument in its place: see found/blank.hpp.
+template <class T>
+concept GivenBlank = Found<T> && !Constructible<T> &&
+                     requires { requires !std::is_void_v<decltype(Description<T>::blank())>; };
+
 /// Whether a load can default-construct a T (a "blank") and then fill it in.
 template <class T>
 constexpr bool has_blank() {
   if constexpr (KindIs<T, Kind::cereal>) {
     return CerealBlank<T>;
   } else if constexpr (KindIs<T, Kind::structure>) {
-    return !Items<T>::template has<Role::construct_from> && Constructible<T>;
+    return !Items<T>::template has<Role::construct_from> &&
+           (Constructible<T> || (GivenBlank<T> && !std::is_abstract_v<T>));
   } else if constexpr (KindIs<T, Kind::array, Kind::tuple, Kind::variant>) {
     return []<class... P>(Pack<P...>) {
       return ((has_blank<P>() && std::is_default_constructible_v<P>) && ...);

@@ -15,9 +15,6 @@ IRONPICKLE_BEGIN_LOCAL
 namespace ironpickle::detail {
 
 template <class T>
-concept Complete = requires { sizeof(T); };
-
-template <class T>
 constexpr abi::RecordOf passed_record();
 
 template <class T>
@@ -251,6 +248,7 @@ decltype(auto) pass_to(F function, [[maybe_unused]] void* const* arguments) {
 }
 
 /// The `call` of a MethodRecord. `Callee::function()` is a member pointer, or any other callable.
+/// One that has a member `takes_object` gets the object first.
 template <class T, class Callee, class R, class... Args>
 void call_method([[maybe_unused]] void* object, [[maybe_unused]] void* const* arguments,
                  void* result) {
@@ -260,6 +258,8 @@ void call_method([[maybe_unused]] void* object, [[maybe_unused]] void* const* ar
         [&]() -> R {
           if constexpr (std::is_member_function_pointer_v<decltype(function)>) {
             return (static_cast<T*>(object)->*function)(PassedArgument<Args>::at(arguments[I])...);
+          } else if constexpr (requires { function.takes_object; }) {
+            return function(*static_cast<T*>(object), PassedArgument<Args>::at(arguments[I])...);
           } else {
             return function(PassedArgument<Args>::at(arguments[I])...);
           }

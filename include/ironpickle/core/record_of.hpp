@@ -32,6 +32,7 @@ constexpr std::uint16_t flags_of() {
   if (std::is_final_v<T>) flags |= abi::flag::sealed;
   if (std::is_same_v<T, char>) flags |= abi::flag::character;
   if (std::is_same_v<T, Layer>) flags |= abi::flag::builtin;
+  if (Found<T>) flags |= abi::flag::found;
   if (pointer_free<T>()) flags |= abi::flag::pointer_free;
   if constexpr (KindIs<T, Kind::structure>) {
     if (Items<T>::template has<Role::sealed>) flags |= abi::flag::sealed;
@@ -137,7 +138,7 @@ constexpr abi::TypeRecord make_record() {
     }
     if constexpr (HasAdapter<T> && !Declared<T>)
       static_cast<void>(&FormReport<T, Adapted<T>>::sent);
-    if constexpr (Declared<T>) record.declaration = &DeclarationOf<T>::declaration;
+    if constexpr (Described<T>) record.declaration = &DeclarationOf<T>::declaration;
   }
   return record;
 }

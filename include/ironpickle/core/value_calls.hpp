@@ -16,6 +16,8 @@ void construct_blank(void* memory) {
   if constexpr (KindIs<T, Kind::cereal>) {
     T* object = static_cast<T*>(memory);
     cereal::access::construct(object);
+  } else if constexpr (GivenBlank<T>) {
+    Access::construct<T>(memory, Description<T>::blank());
   } else {
     Access::construct<T>(memory);
   }
@@ -224,7 +226,7 @@ struct PointerCallsOf {
   using Target = PartOf<T>;
 
   static abi::Pointee get(const void* address, std::shared_ptr<void>* owner) {
-    if constexpr (!KindIs<Target, Kind::structure, Kind::none>)
+    if constexpr (!KindIs<Target, Kind::structure, Kind::none> && !Found<Target>)
       static_cast<void>(Unlisted<Target>::registered);
     const T& pointer = *static_cast<const T*>(address);
     const auto report = [&](const auto& shared) {

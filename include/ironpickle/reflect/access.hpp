@@ -2,6 +2,7 @@
 #pragma once
 
 #include <new>
+#include <type_traits>
 #include <utility>
 
 #include "ironpickle/reflect/visibility.hpp"
@@ -14,6 +15,19 @@ struct Access {
   static auto construct(void* memory, Args&&... args)
       -> decltype(::new (memory) T(std::forward<Args>(args)...)) {
     return ::new (memory) T(std::forward<Args>(args)...);
+  }
+
+  /// clang 14 cannot initialise an aggregate from parentheses.
+  template <class T, class... Args>
+    requires(std::is_aggregate_v<T> && sizeof...(Args) != 0 && !std::is_constructible_v<T, Args...>)
+  static auto construct(void* memory, Args&&... args)
+      -> decltype(::new (memory) T{std::forward<Args>(args)...}) {
+    return ::new (memory) T{std::forward<Args>(args)...};
+  }
+
+  template <class T>
+  static T make() {
+    return T();
   }
 };
 

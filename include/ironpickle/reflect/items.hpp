@@ -160,8 +160,18 @@ struct IronpickleWords : CallWords {
 template <class T>
 using Description = ::IronpickleDescription<T>;
 
+/// See found/members.hpp.
 template <class T>
-concept Declared = requires { Description<T>::items(); };
+concept Found = Description<T>::is_found;
+
+/// The items of a found class depend on whether the types of its members are declared, and one of
+/// those may be the class itself. So this does not ask for them.
+template <class T>
+concept Described = Found<T> || requires { Description<T>::items(); };
+
+/// A cell's class that has cereal functions is described only so that Python can use it.
+template <class T>
+concept Declared = Described<T> && !requires { requires Description<T>::is_stored_by_cereal; };
 
 /// Declarations whose items have the same roles share this, so it is compiled once for all of them.
 template <Role... Of>
@@ -197,7 +207,7 @@ struct RoleList {
 template <class Positions, class... Item>
 RoleList<Item::role...> roles_of(const ItemList<Positions, Item...>&);
 
-template <Declared T>
+template <Described T>
 struct Items {
   static constexpr auto all = as_item_list(Description<T>::items());
   using Every = typename decltype(all)::Every;

@@ -96,6 +96,7 @@ inline constexpr std::uint16_t system_clock = 1U << 4U;
 inline constexpr std::uint16_t repeats = 1U << 5U;       // a multiset or a multimap
 inline constexpr std::uint16_t pointer_free = 1U << 6U;  // loading it never reaches an object
 inline constexpr std::uint16_t builtin = 1U << 7U;       // declared by the library itself
+inline constexpr std::uint16_t found = 1U << 8U;         // see found/members.hpp
 }  // namespace flag
 
 struct FieldRecord {
@@ -159,6 +160,16 @@ struct Coverage {
   std::size_t data_size;
 };
 
+/// A part of a found class because of which a save refuses it.
+struct Unsaved {
+  /// `unread` is source text that the parser did not understand, and has no type.
+  enum What : std::uint8_t { member, base, unread };
+
+  What what;
+  const char* name;
+  const char* type;
+};
+
 /// Reads and changes a part of a container, and leaves its other elements as they are. `parts` are
 /// as for `TypeRecord::fill`, and a visitor is called as by `TypeRecord::visit`.
 struct EditCalls {
@@ -205,6 +216,12 @@ struct Declaration {
   const CallRecords* calls = nullptr;
   /// Null unless the class has a vtable: see layout.hpp.
   LayoutOf layout = nullptr;
+
+  // The rest is read only of a record that has the flag `found`.
+
+  List<Unsaved> unsaved{};
+  /// The class has no default constructor, and `rebuild` makes an object that a load must fill.
+  bool rebuild_is_unfinished = false;
 };
 
 /// How objects of a class get onto the heap, as its own `new` and `delete` would have it.

@@ -24,6 +24,9 @@ enum class Role : unsigned char {
   transient_base,
   transient_member,
   property,
+  /// A part of a found class that cannot be saved, and an item that says nothing.
+  unsaved,
+  none,
   /// No item has this one. A search for it finds the fields and the properties.
   saved,
 };
