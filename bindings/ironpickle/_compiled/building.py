@@ -18,6 +18,12 @@ _PRELUDE = """\
 #include <ironpickle/found/cell.hpp>
 namespace ip = ironpickle;
 """
+# After `#line`, g++ takes the source for a header.
+_AS_MAIN_FILE = """\
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wsubobject-linkage"
+#endif
+"""
 
 
 class Outcome(NamedTuple):
@@ -92,7 +98,10 @@ class Builder:
 
     def _write(self, source: str, shown: str) -> None:
         name = "".join(f"\\{byte:03o}" for byte in bytes(self.source_file))
-        for file, text in (self._input, f'#line 1 "{name}"\n{source}'), (self.source_file, shown):
+        for file, text in (
+            (self._input, f'{_AS_MAIN_FILE}#line 1 "{name}"\n{source}'),
+            (self.source_file, shown),
+        ):
             file.write_text(text, encoding="utf-8", errors="surrogateescape", newline="")
 
     def _run(self, command: list[str], plan: list[str]) -> Outcome:

@@ -26,15 +26,23 @@ _CLASSES = "struct_specifier", "class_specifier"
 _DECLARATIONS = "declaration", "field_declaration", "function_definition", "type_definition"
 _LIBRARIES = "std", "cereal", "ironpickle", "boost"
 _CEREAL = r"\b(?:serialize|save|load|save_minimal|load_minimal|load_and_construct)\s*\("
+_CLASS_HEAD = re.compile(rb"(?<!enum )\b(?:struct|class)\s+(\w+)\s*(?:final\s*)?(?::[^;{}]*)?\{")
 _NO_MEMBER = re.compile(
-    r"(?:\[\[.*?\]\]\s*)*(?:using|friend|static|static_assert|typedef|template|virtual|explicit|"
+    r"(?:using|friend|static|static_assert|typedef|template|virtual|explicit|"
     r"operator|constexpr|consteval|inline)\b"
 )
 
 
 def outline_of(source: Expanded) -> Outline:
     reader = _Reader(source)
-    reader.read_namespace(Parser(_LANGUAGE).parse(source.outline).root_node, Scope())
+    root = Parser(_LANGUAGE).parse(source.outline).root_node
+    reader.read_namespace(root, Scope())
+    if root.has_error:
+        reader.outline.unparsed = [
+            head[1].decode(errors="replace")
+            for head in _CLASS_HEAD.finditer(source.outline)
+            if head.end() - 1 in source.places and head.end() - 1 not in reader.bodies
+        ]
     return reader.finish()
 
 
@@ -43,6 +51,7 @@ class _Reader:
         self.source = source
         self.outline = Outline()
         self.templates: set[str] = set()
+        self.bodies: set[int] = set()
         # Of each function that is defined apart from its class: the class, its name and its arity.
         self.definitions: set[tuple[str, str, int]] = set()
         self.cereal_signatures: list[str] = []
@@ -70,7 +79,8 @@ class _Reader:
                     body, Scope((*scope.names, *names), (*scope.namespaces, opener))
                 )
         elif node.type == "linkage_specification" and body:
-            self.read(body, scope)
+            is_c = self.text(node.child_by_field_name("value")) == '"C"'
+            self.read(body, dataclasses.replace(scope, in_extern_c=is_c))
         elif node.type in ("declaration_list", "ERROR"):
             self.read_namespace(node, scope)
         elif node.type == "template_declaration":
@@ -105,7 +115,8 @@ class _Reader:
             if owner and function.is_defined:
                 self.definitions.add((last_part(owner), name, len(function.parameters)))
             elif not (owner or is_template or node.has_error or "namespace" in scope.namespaces):
-                self.outline.functions.setdefault((scope, name), []).append(function)
+                home = dataclasses.replace(scope, in_extern_c=False)
+                self.outline.functions.setdefault((home, name), []).append(function)
 
     def read_types(self, node: Node, scope: Scope, is_template: bool) -> Iterator[Enum]:
         """Reads the class that a declaration defines, or gives its enum."""
@@ -121,7 +132,10 @@ class _Reader:
         elif declarator and declarator.type != "type_identifier":
             given = ""
         if kind.type in _CLASSES and (name or given):
-            self.read_class(kind, body, name or given, scope, is_template)
+            found = self.read_class(kind, body, name or given, scope, is_template)
+            if found and scope.in_extern_c and (node.type == "type_definition" or not declarator):
+                first_word = node.children[0]
+                found.in_extern_c = self.source.places.get(first_word.end_byte - 1)
         elif kind.type == "enum_specifier" and (name or given) and not body.has_error:
             names = [self.text(one.child_by_field_name("name")) for one in body.named_children]
             # Python's enums keep these names for themselves.
@@ -131,17 +145,18 @@ class _Reader:
 
     def read_class(
         self, node: Node, body: Node, name: str, scope: Scope, is_template: bool
-    ) -> None:
+    ) -> Class | None:
         source, start = self.source, body.start_byte
         opening, closing = (
             source.places.get(start),
             source.places.get(source.closers.get(start, -1)),
         )
+        self.bodies.add(start)
         specialises = name.endswith(">")
         if not opening or not closing or start in source.emptied:
-            return
+            return None
         if specialises and last_part(name) not in self.templates:
-            return
+            return None
         name = re.sub(r"\s+", "", re.sub(r"<.*>", "", name))
         found = Class(
             scope,
@@ -172,6 +187,7 @@ class _Reader:
                 self.read_in_class(child, found, inside, access)
         if found.qualified not in self.declared:
             self.outline.classes.append(found)
+        return found
 
     def bases_in(self, clause: Node) -> list[str]:
         bases: list[str] = []

@@ -50,6 +50,7 @@ class Scope:
     # What opens each namespace, such as "inline namespace v1".
     namespaces: tuple[str, ...] = ()
     in_template: bool = False
+    in_extern_c: bool = False
 
     def qualified(self, name: str) -> str:
         return "::".join([*self.names, name])
@@ -74,6 +75,8 @@ class Class:
     is_final: bool
     # It has no name in the source, and must be given this one.
     is_unnamed: bool = False
+    # Where its declaration begins, if that is in `extern "C"`, which allows no template.
+    in_extern_c: Place | None = None
     is_friendly: bool = False
     has_cereal_functions: bool = False
     has_constructor: bool = False
@@ -106,3 +109,5 @@ class Outline:
     aliases: list[tuple[Scope, str]] = field(default_factory=list)
     # The types of `template struct Template<...>;`.
     instances: list[tuple[Scope, str]] = field(default_factory=list)
+    # The names of classes that the parser has lost its way in.
+    unparsed: list[str] = field(default_factory=list)

@@ -21,7 +21,17 @@ _MENTION = re.compile(rf"{_FILE}:(\d+)|FoundCall<(\d+)")
 _ERROR = re.compile(r"^\S.*?: (?:fatal )?error: (.*)", re.MULTILINE)
 # g++ says how it came to an error before it, in lines such as these. Other notes come after it.
 _LEAD_IN = re.compile(r"^(?:In file included from |\S.*?: (?:In |At |  ))")
-_QUIET = "deprecated-declarations", "overloaded-virtual", "reorder", "shadow", "missing-braces"
+_QUIET = """
+#pragma GCC diagnostic push
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Weverything"
+#else
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+#pragma GCC diagnostic ignored "-Woverloaded-virtual"
+#pragma GCC diagnostic ignored "-Wreorder"
+#pragma GCC diagnostic ignored "-Wshadow"
+#endif
+"""
 _MOST_BUILDS = 6
 
 
@@ -83,7 +93,9 @@ class _Described:
     def __init__(self, source: str, outline: Outline) -> None:
         self.source = source
         self.units = _units_of(outline)
-        self.losses: list[str] = []
+        self.losses = [
+            f"{name} needs a declaration: it was not parsed" for name in outline.unparsed
+        ]
         # The unit and the piece on each line of the last text.
         self.lines: list[tuple[_Unit, Piece]] = []
 
@@ -97,6 +109,8 @@ class _Described:
                 edits.append(
                     (cls.closing.offset, self.block(unit, unit.inside) + back + " " * column)
                 )
+                if cls.in_extern_c:
+                    edits.append((cls.in_extern_c.offset, 'extern "C++" '))
                 if cls.is_unnamed:
                     edits.append((cls.opening.offset, f" {cls.name} "))
         pieces, start = ["IRONPICKLE_DETAIL_FIND;\n#line 1\n"], 0
@@ -107,8 +121,7 @@ class _Described:
         return "".join([*pieces, self.source[start:], "\n", *ends])
 
     def block(self, unit: _Unit, pieces: list[Piece]) -> str:
-        quiet = "".join(f'#pragma GCC diagnostic ignored "-W{one}"\n' for one in _QUIET)
-        start = f'\n#pragma GCC diagnostic push\n{quiet}#line {len(self.lines) + 1} "{_FILE}"\n'
+        start = f'{_QUIET}#line {len(self.lines) + 1} "{_FILE}"\n'
         self.lines += [(unit, piece) for piece in pieces]
         return start + "".join(f"{one.text}\n" for one in pieces) + "#pragma GCC diagnostic pop\n"
 

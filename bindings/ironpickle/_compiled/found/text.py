@@ -2,7 +2,8 @@
 
 A macro can hide a member, and `#if` can remove one, so we parse the preprocessor's output. But the
 user's own text is what gets compiled, for the sake of its error messages. To relate the two, each
-brace is followed by its offset before preprocessing: `struct A {@9@ int x; }@18@;`.
+brace, and each word that may begin a class, is followed by its offset before preprocessing:
+`struct@0@ A {@9@ int x; }@18@;`.
 """
 
 import re
@@ -24,10 +25,14 @@ def _tokens(**kinds: str) -> re.Pattern[str]:
     return re.compile(f"{_COMMENT}|{_LITERAL}|{wanted}", re.DOTALL | re.MULTILINE)
 
 
-_TO_MARK = _tokens(directive=_DIRECTIVE, brace="[{}]")
+_TO_MARK = _tokens(directive=_DIRECTIVE, landmark=r"[{}]|\b(?:typedef|struct|class)\b")
 _ANNOTATIONS = _tokens(transient=_TRANSIENT)
 _MARKS = _tokens(directive=r"^#[^\n]*", mark=r"@\d+@", newline=r"\n")
-_STRUCTURE = _tokens(punctuation="[{};]")
+_DISTRACTIONS = re.compile(
+    rf"{_LITERAL}|(?P<attribute>\[\[(?!ironpickle_transient).*?\]\]"
+    r"|\b(?:alignas|__attribute__)\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))",
+    re.DOTALL,
+)
 _LINE_MARKER = re.compile(r'# (\d+) ("(?:\\.|[^"\\])*")( [12])?')
 _ESCAPE = re.compile(r"(?<!\\)\\U(00(?:0[0-9a-f]|10)[0-9a-f]{4})")
 _START, _END = "@start@", "@end@"
@@ -36,7 +41,7 @@ TRANSIENT = "[[ironpickle_transient]]"
 # What comes before the body of a class, an enum or a namespace. A few functions match too.
 _BEFORE_SCOPE = re.compile(
     r'\bextern\s*"[^"]*"\s*$|\b(?:struct|class|union|enum|namespace)\b'
-    r"(?:::|[^():=<]|\b(?:alignas|__attribute__)\s*\(.*\))*(?:<.*>[\w\s:]*)?(?::.*)?$",
+    r"(?:::|[^():=<])*(?:<.*>[\w\s:]*)?(?::.*)?$",
     re.DOTALL,
 )
 # The parser does not know that a bit-field can have an initializer.
@@ -45,7 +50,7 @@ _BIT_FIELD_VALUE = re.compile(r"((?<!:):\s*\w+\s*(?==)|:\s*\d+\s*)(?:=[^;,]*|\{ 
 
 @dataclass(frozen=True)
 class Place:
-    """Where a brace stands in the source. `file` is a string literal, as `#line` takes it."""
+    """Where a brace or a word stands in the source. `file` is a string literal, as `#line` takes it."""
 
     offset: int
     line: int
@@ -68,7 +73,9 @@ def without_annotations(source: str) -> str:
 
 def marked(source: str) -> str:
     """What to give the preprocessor. It has the same lines."""
-    text = _TO_MARK.sub(lambda one: f"{one[0]}@{one.start()}@" if one["brace"] else one[0], source)
+    text = _TO_MARK.sub(
+        lambda one: f"{one[0]}@{one.start()}@" if one["landmark"] else one[0], source
+    )
     return f"{_START}\n#line 1\n{_with_annotations_as(text, TRANSIENT)}\n\n{_END}\n"
 
 
@@ -79,6 +86,7 @@ class Expanded:
     """
 
     def __init__(self, output: bytes) -> None:
+        # Each is under the position of its last character.
         self.places: dict[int, Place] = {}
         own = output.partition(_START.encode())[2].rpartition(_END.encode())[0]
         self.text = self._read(own.decode("latin-1"))
@@ -95,7 +103,7 @@ class Expanded:
             start = found.end()
             if found.lastgroup == "mark":
                 piece = piece.removesuffix(found[0])
-                open_braces += 1 if piece.endswith("{") else -1
+                open_braces += piece.endswith("{") - piece.endswith("}")
                 self.places[size + len(piece) - 1] = Place(int(found[0][1:-1]), line, file)
             elif found.lastgroup == "directive" and (marker := _LINE_MARKER.match(found[0])):
                 line, file = int(marker[1]) - 1, marker[2]
@@ -107,23 +115,23 @@ class Expanded:
         return "".join(pieces)
 
     def _without_bodies(self) -> str:
-        """The parser does not know all of C++, so it is spared functions' bodies and values."""
-        text = list(self.text)
+        """The parser does not know all of C++, so it is spared attributes, literals, values in
+        braces and the bodies of functions. Everything else keeps its position."""
+        plain = _DISTRACTIONS.sub(_simplified, self.text)
+        text = list(plain)
         opened: list[tuple[int, bool]] = []
         start = 0
-        for found in _STRUCTURE.finditer(self.text):
-            if not found["punctuation"]:
-                continue
+        for found in re.finditer("[{};]", plain):
             if found[0] == "{":
                 in_scope = not opened or opened[-1][1]
-                before = self.text[start : found.start()]
+                before = plain[start : found.start()]
                 opened.append((found.start(), in_scope and bool(_BEFORE_SCOPE.search(before))))
             elif found[0] == "}" and opened:
                 first, is_scope = opened.pop()
                 self.closers[first] = found.start()
                 if not is_scope and (not opened or opened[-1][1]):
                     self.emptied.add(first)
-                    is_value = self.text[max(first - 80, 0) : first].rstrip().endswith("=")
+                    is_value = plain[max(first - 80, 0) : first].rstrip().endswith("=")
                     inside = " " * (found.start() - first - 1)
                     text[first : found.end()] = f"0{inside} " if is_value else f"{{{inside}}}"
             start = found.end()
@@ -135,6 +143,12 @@ class Expanded:
         line = re.sub(rb"\s*\n\s*", b" ", text.encode("latin-1")).strip()
         # The preprocessor of g++ has escaped the letters of names that are not ASCII.
         return _ESCAPE.sub(lambda one: chr(int(one[1], 16)), line.decode(errors="surrogateescape"))
+
+
+def _simplified(found: re.Match[str]) -> str:
+    if found["attribute"]:
+        return " " * len(found[0])
+    return '"' + " " * (len(found[0]) - 2) + '"' if found[0].endswith(('"', "'")) else found[0]
 
 
 def _end_of_header(output: str, start: int) -> int:
