@@ -58,6 +58,28 @@ ElfFile::ElfFile(std::string_view bytes, std::string label)
   versions_defined();
 }
 
+std::string_view ElfFile::section(std::string_view name) const {
+  const auto header = read<Elf64_Ehdr>(0);
+  if (header.e_shstrndx >= header.e_shnum ||
+      !fits(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr), bytes_.size()))
+    return {};
+  const auto row = [&](std::size_t index) {
+    return read<Elf64_Shdr>(header.e_shoff + (index * sizeof(Elf64_Shdr)));
+  };
+  const auto contents = [&](const Elf64_Shdr& one) {
+    return fits(one.sh_offset, one.sh_size, bytes_.size())
+               ? bytes_.substr(one.sh_offset, one.sh_size)
+               : std::string_view();
+  };
+  const std::string_view names = contents(row(header.e_shstrndx));
+  for (std::size_t i = 0; i != header.e_shnum; ++i) {
+    const std::string_view own =
+        names.substr(std::min<std::size_t>(row(i).sh_name, names.size()), name.size() + 1);
+    if (own.starts_with(name) && own.substr(name.size()).starts_with('\0')) return contents(row(i));
+  }
+  return {};
+}
+
 void ElfFile::require(bool condition, const char* fault) const {
   if (!condition)
     throw CorruptError(label_ + " is a damaged library: " + fault + ". Build or copy it again.");

@@ -53,6 +53,8 @@ class ElfFile {
   bool has_static_tls() const;
   bool calls_dlopen() const;
   std::optional<std::string_view> note(std::string_view owner, std::uint32_t type) const;
+  /// Empty if there is none. A library loads without its table of sections, so no damage throws.
+  std::string_view section(std::string_view name) const;
   std::vector<Placed<Elf64_Sym>> symbols() const;
   std::vector<VersionNeed> versions_needed() const;
   std::vector<std::string_view> versions_defined() const;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <boost/dll/shared_library.hpp>
 
+#include "core/crash/lines.hpp"
 #include "core/system/memory.hpp"
 #include "plugins/cache.hpp"
 #include "plugins/copies.hpp"
@@ -168,6 +169,7 @@ class Unpacker {
     for (const Copy* copy : shared) {
       if (copy != copies_.data()) open(copy->path);
     }
+    add_crash_lines(linkage_.members()[0].file.section(".ironpickle.lines"), copies_[0].path);
     const bool is_open = open(copies_[0].path);
     for (const Copy* copy : shared) {
       if (is_loaded(copy->path))

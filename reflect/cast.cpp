@@ -28,8 +28,17 @@ using abi::Kind;
 
 /// Two builds of a plugin may lay a class out differently in ways that its schema does not show.
 bool rival_builds(const TypeEntry& first, const TypeEntry& second) {
-  return first.module != nullptr && second.module != nullptr && first.module != second.module &&
-         first.module->name == second.module->name && &canonical(first) != &canonical(second);
+  if (first.module == nullptr || second.module == nullptr || first.module == second.module)
+    return false;
+  if (first.module->name != second.module->name && first.module->dependencies.empty() &&
+      second.module->dependencies.empty())
+    return false;
+  // A plugin's copy of a class that it links belongs to the build that it links.
+  const TypeEntry& a = canonical(first);
+  const TypeEntry& b = canonical(second);
+  return &a != &b && (first.module->name == second.module->name ||
+                      (a.module != nullptr && b.module != nullptr && a.module != b.module &&
+                       a.module->name == b.module->name));
 }
 
 /// A property hides where the state is, so nothing would show that it has moved.

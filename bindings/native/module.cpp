@@ -2,6 +2,7 @@
 #include "bindings/native/classes/bind.hpp"
 #include "bindings/native/classes/members.hpp"
 #include "bindings/native/guest.hpp"
+#include "bindings/native/interpreter/c_output.hpp"
 #include "bindings/native/interpreter/errors.hpp"
 #include "bindings/native/interpreter/upcalls.hpp"
 #include "bindings/native/interpreter/versions.hpp"
@@ -25,6 +26,7 @@ PYBIND11_MODULE(_native, module) {
   });
   bind_types(module);
   bind_plugins(module);
+  bind_c_output(module);
   bind_members(module);
   bind_methods(module);
   bind_layer(module);

@@ -16,7 +16,12 @@ const Module* owner_of(const TypeEntry& type) {
 
 }  // namespace
 
-NewBuilds::NewBuilds(std::span<const Module* const> builds) : given_(builds.begin(), builds.end()) {
+NewBuilds::NewBuilds(std::span<const Module* const> builds, Cells cells)
+    : given_(builds.begin(), builds.end()), cells_(std::move(cells)) {
+  if (!cells_.all.empty()) {
+    for (const Module* build : builds) by_name_[build->name] = build;
+    return;
+  }
   const auto add = [&](const Module* module) {
     if (by_name_.emplace(module->name, module).first->second == module) return;
     throw Error("cannot move to two builds of the plugin " + quote(module->name) +
@@ -38,6 +43,26 @@ bool NewBuilds::is_outdated(const Module& module) const {
   return is_replaced(&module) || std::ranges::any_of(module.dependencies, is_replaced);
 }
 
+const Module& NewBuilds::cell_for(const TypeEntry& type, const Module& owner) const {
+  if (std::ranges::count(cells_.all, &owner) == 0) return owner;
+  if (type.naming != abi::Naming::declared)
+    return std::ranges::count(given_, &owner) != 0 ? owner : current(owner);
+  const auto declares_it = [&](const Module* build) {
+    const TypeEntry* found = build->scope.find(type.name);
+    return found != nullptr && canonical(*found).module == build;
+  };
+  // Several cells may each have registered one instance of a template.
+  const bool is_instance =
+      type.record->declaration != nullptr && type.name != type.record->declaration->name;
+  if (is_instance && std::ranges::count(given_, &owner) != 0 && !is_stale(owner)) return owner;
+  const auto latest = std::find_if(given_.rbegin(), given_.rend(), declares_it);
+  return latest != given_.rend() ? **latest : owner;
+}
+
+bool NewBuilds::is_stale(const Module& cell) const {
+  return std::ranges::count(cells_.stale, &cell) != 0;
+}
+
 bool NewBuilds::outdate(const abi::TypeRecord& record) {
   using abi::Kind;
   if (const auto found = known_.find(&record); found != known_.end()) return found->second;
@@ -48,7 +73,10 @@ bool NewBuilds::outdate(const abi::TypeRecord& record) {
                          [&](abi::RecordOf part) { return outdate(part()); });
   } else if (!record.has(abi::flag::builtin)) {
     const TypeEntry& type = entry_of(record);
-    if (const Module* owner = owner_of(type)) {
+    const Module* owner = owner_of(type);
+    if (owner != nullptr && !cells_.all.empty()) {
+      answer = &cell_for(type, *owner) != owner || is_stale(*owner);
+    } else if (owner != nullptr) {
       note(type, *owner);
       answer = is_outdated(*owner);
     }
@@ -76,6 +104,12 @@ void NewBuilds::require_same_names() const {
 const Module& NewBuilds::home_for(const TypeEntry& type) const {
   const Module* owner = owner_of(type);
   const Module& old = owner != nullptr ? *owner : *given_.front();
+  if (!cells_.all.empty()) {
+    const Module& cell = cell_for(type, old);
+    if (!is_stale(cell)) return cell;
+    throw SchemaError(failure() + ": the cell that defines " + quote(type.label()) +
+                      " uses a type that has been replaced since. Run its definitions again.");
+  }
   const Module& home = current(old);
   if (!is_outdated(home)) return home;
   throw SchemaError(failure() + ": " + quote(type.label()) + " is from the plugin " +
@@ -88,6 +122,7 @@ const TypeEntry* NewBuilds::successor_of(const TypeEntry& type) const {
 }
 
 std::string NewBuilds::failure() const {
+  if (!cells_.all.empty()) return "cannot move to the new classes";
   std::string names;
   for (const Module* build : given_) names += (names.empty() ? "" : " and ") + quote(build->name);
   return "cannot move to the new build of " + names;

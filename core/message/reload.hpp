@@ -30,7 +30,8 @@ namespace ironpickle::internal {
 
 class Reload {
  public:
-  explicit Reload(std::span<const Module* const> modules) : builds(modules) {}
+  explicit Reload(std::span<const Module* const> modules, Cells cells = {})
+      : builds(modules, std::move(cells)) {}
   Reload(const Reload&) = delete;
   Reload& operator=(const Reload&) = delete;
   ~Reload();

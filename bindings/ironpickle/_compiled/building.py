@@ -26,6 +26,15 @@ _AS_MAIN_FILE = """\
 """
 
 
+class Descriptions(NamedTuple):
+    """What was added to a source to describe its types, without what registers them."""
+
+    # Each with its offset in the source.
+    inside: list[tuple[int, str]]
+    # Each with the name of its enum.
+    after: list[tuple[str, str]]
+
+
 class Outcome(NamedTuple):
     """Of one run of the compiler."""
 
@@ -34,19 +43,30 @@ class Outcome(NamedTuple):
     messages: str
     # Its inputs. None if it failed, or if one has changed meanwhile.
     stamps: Stamps | None
+    descriptions: Descriptions | None = None
 
 
 class Builder:
     """Builds `scratch/plugin.so`, as often as it is asked to."""
 
-    def __init__(self, flags: list[str], scratch: Path, cache_folder: Path) -> None:
+    def __init__(
+        self, shown: str, flags: list[str], scratch: Path, cache_folder: Path, header: str = ""
+    ) -> None:
+        """Messages quote the lines of `shown`, which each source has under the same numbers.
+
+        The compiler reads `header` between the prelude and the source.
+        """
         self.compiler = [*toolchain.find_compiler(), *toolchain.COMPILE]
         self.flags, self.scratch, self._cache = flags, scratch, cache_folder
         self.source_file, self.built = scratch / SOURCE_FILE, scratch / "plugin.so"
         self._input = scratch / "input.cpp"
         self._input.touch()
+        write_text(self.source_file, shown)
         # What decides the meaning of the source, after the prelude and before the user's flags.
         self.options = ["-Wno-attributes", "-iquote", ".", f"-ffile-prefix-map={scratch}/="]
+        if header:
+            write_text(scratch / "earlier.hpp", header)
+            self.options += "-include", str(scratch / "earlier.hpp")
         self._arguments = [
             *self.options, str(self._input), "-o", str(self.built), *toolchain.LINK, *flags,
         ]  # fmt: skip
@@ -54,15 +74,14 @@ class Builder:
 
     def preprocess(self, source: str) -> bytes:
         """Empty if that fails. A build then says why."""
-        self._write(source, source)
+        self._write(source)
         start = [*self.compiler, "-include", str(self.prelude[0]), "-E", "-fpch-preprocess", "-w"]
         command = [*start, *self.options, str(self._input), *self.flags]
         result = subprocess.run(command, capture_output=True)
         return result.stdout if result.returncode == 0 else b""
 
-    def build(self, source: str, *, shown: str) -> Outcome:
-        """Messages quote the lines of `shown`, which `source` has under the same numbers."""
-        self._write(source, shown)
+    def build(self, source: str) -> Outcome:
+        self._write(source)
         header, read_before = self.prelude
         start = [*self.compiler, "-include", str(header), *inputs.LIST_LIBRARIES]
         outcome = self._run([*start, *self._arguments], self.plan)
@@ -83,26 +102,21 @@ class Builder:
             command = [*self.compiler, "-x", "c++-header", "-o", str(built)]
             plan = inputs.plan_of([*command, str(plain)], self.scratch)
             # The plan of clang++ names the current folder, which does not matter here.
-            key = cache.key_of([word for word in plan if "-compilation-dir" not in word])
+            key = cache.key_of([word for word in plan if "-compilation-dir" not in word], _PRELUDE)
             header = self._cache / f"prelude-{key}.hpp"
             precompiled = header.with_suffix(".hpp.gch")
             with contextlib.suppress(OSError, Error):
                 if not header.exists():
                     _native.publish(header, _PRELUDE.encode())
-                if (stamps := cache.recorded_inputs(precompiled)) is not None:
-                    return header, stamps
+                if record := cache.record_of(precompiled):
+                    return header, record.stamps
                 if (stamps := self._run([*command, str(header)], plan).stamps) is not None:
                     cache.store(built, precompiled, stamps)
                     return header, stamps
         return plain, {}
 
-    def _write(self, source: str, shown: str) -> None:
-        name = "".join(f"\\{byte:03o}" for byte in bytes(self.source_file))
-        for file, text in (
-            (self._input, f'{_AS_MAIN_FILE}#line 1 "{name}"\n{source}'),
-            (self.source_file, shown),
-        ):
-            file.write_text(text, encoding="utf-8", errors="surrogateescape", newline="")
+    def _write(self, source: str) -> None:
+        write_text(self._input, f"{_AS_MAIN_FILE}#line 1 {literal_of(self.source_file)}\n{source}")
 
     def _run(self, command: list[str], plan: list[str]) -> Outcome:
         clock = self.scratch / "started"
@@ -116,3 +130,11 @@ class Builder:
         stamps = inputs.stamps_of(path for path in read if str(self.scratch) not in path)
         is_settled = all(stamp[0] <= started for stamp in stamps.values() if stamp)
         return Outcome(True, messages, stamps if is_settled else None)
+
+
+def write_text(file: Path, text: str) -> None:
+    file.write_text(text, encoding="utf-8", errors="surrogateescape", newline="")
+
+
+def literal_of(text: str | Path) -> str:
+    return '"' + "".join(f"\\{byte:03o}" for byte in os.fsencode(text)) + '"'

@@ -7,10 +7,17 @@ import tempfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from ironpickle import _native
 from ironpickle._compiled import inputs
 from ironpickle._compiled.inputs import Stamps
+
+
+class Record(NamedTuple):
+    stamps: Stamps
+    # What the caller has stored with the build, as JSON gives it back.
+    notes: Any
 
 
 @contextlib.contextmanager
@@ -27,18 +34,18 @@ def key_of(plan: list[str], *more: str) -> str:
     return hashlib.blake2b(json.dumps(parts).encode(), digest_size=20).hexdigest()
 
 
-def store(built: Path, place: Path, stamps: Stamps) -> None:
+def store(built: Path, place: Path, stamps: Stamps, notes: Any = None) -> None:
     _native.publish(place, built.read_bytes())
-    record = [_start_of(built), inputs.stamps_of([str(place)]), stamps]
+    record = [_start_of(built), inputs.stamps_of([str(place)]), stamps, notes]
     _native.publish(place.with_suffix(".json"), json.dumps(record).encode())
 
 
-def recorded_inputs(place: Path) -> Stamps | None:
+def record_of(place: Path) -> Record | None:
     """None unless the build and all its inputs are as they were."""
     with contextlib.suppress(OSError, ValueError, TypeError):
-        start, own, stamps = json.loads(place.with_suffix(".json").read_bytes())
+        start, own, stamps, notes = json.loads(place.with_suffix(".json").read_bytes())
         if start == _start_of(place) and own | stamps == inputs.stamps_of([str(place), *stamps]):
-            return dict(stamps)
+            return Record(stamps, notes)
     return None
 
 

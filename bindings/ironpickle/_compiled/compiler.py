@@ -1,21 +1,85 @@
 """`compile_plugin`: from C++ source to a loaded plugin, through the cache."""
 
 import contextlib
+import dataclasses
+import json
 import os
 import re
 import tempfile
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any, NamedTuple
 
+from ironpickle import _native
 from ironpickle._base.display import printable_lines
 from ironpickle._base.errors import Error
-from ironpickle._compiled import cache, toolchain
-from ironpickle._compiled.building import Builder, Outcome
+from ironpickle._compiled import cache, crash_lines, messages, stored_source, tokens, toolchain
+from ironpickle._compiled.building import (
+    SOURCE_FILE,
+    Builder,
+    Descriptions,
+    Outcome,
+    literal_of,
+    write_text,
+)
+from ironpickle._compiled.inputs import Stamps
+from ironpickle._compiled.library import Library
+from ironpickle._compiled.texts import Edit, Text, edited
 from ironpickle._objects.classes import Namespace, load_plugin
 
-# With clang, and from g++ 14 on, each step to an error through our headers comes with an excerpt.
-_OWN_EXCERPTS = re.compile(r"(/include/ironpickle/\S+:\d+: (?:  |note:).*\n)(?: +\d* \|.*\n)+")
+
+class CompileError(Error):
+    """The compiler or the linker has turned the source down."""
+
+
+class Build(NamedTuple):
+    namespace: Namespace
+    # Its file.
+    contents: bytes
+    stamps: Stamps
+    # The symbols of the variables that it does not export.
+    private_variables: list[str]
+    descriptions: Descriptions | None
+    # Empty for a build from the cache.
+    warnings: str = ""
+
+    @property
+    def digest(self) -> str:
+        return self.namespace.digest.partition(":")[2]
+
+
+class Linked(NamedTuple):
+    """An earlier cell: its plugin, the user's text, and what the compiler is to read of that."""
+
+    build: Build
+    text: Text
+    # Its `#line` directives call it SOURCE_FILE.
+    header: str
+
+    @property
+    def file(self) -> str:
+        return f"cell-{self.build.digest[:16]}"
+
+
+@dataclasses.dataclass
+class Request:
+    text: Text
+    name: str
+    flags: list[str]
+    share: list[str]
+    # The rest is for a cell.
+    edits: list[Edit] = dataclasses.field(default_factory=list)
+    # What the compiler reads first. It includes the headers of `linked`.
+    header: str = ""
+    # The loader looks for a symbol in them in this order.
+    linked: list[Linked] = dataclasses.field(default_factory=list)
+    recipe: dict[str, Any] = dataclasses.field(default_factory=dict)
+    # It gets the library as the linker has left it.
+    on_linked: Callable[[Library], None] | None = None
+
+    def texts(self) -> dict[str, Text]:
+        return {SOURCE_FILE: self.text} | {f"{one.file}.cpp": one.text for one in self.linked}
 
 
 def compile_plugin(
@@ -34,26 +98,56 @@ def compile_plugin(
         )
     if isinstance(flags, str):
         raise TypeError("flags is a list of arguments. Pass shlex.split(flags).")
-    source = _with_manifest(source, name)
+    if isinstance(share, str):
+        raise TypeError("share is a list of names. Put the name in a list.")
+    name = own_name_in(source) or name or first_declared_in(source) or "plugin"
+    text = Text(source.removeprefix("\N{BYTE ORDER MARK}"), SOURCE_FILE, f"the plugin {name}")
+    build = build_of(Request(text, name, list(map(os.fspath, flags)), list(share)))
+    if build.warnings:
+        warnings.warn(f"the C++ compiler said:\n{build.warnings}", stacklevel=2)
+    return build.namespace
 
-    with cache.folder() as kept, tempfile.TemporaryDirectory() as scratch:
-        builder = Builder(list(map(os.fspath, flags)), Path(scratch), kept)
-        library = kept / f"compiled-{cache.key_of(builder.plan, source, str(Path.cwd()))}.so"
-        if cache.recorded_inputs(library) is not None:
-            return load_plugin(library, share=share)
+
+def own_name_in(source: str) -> str | None:
+    """What stands in its IRONPICKLE_PLUGIN."""
+    found = re.search(r"\bIRONPICKLE_PLUGIN\s*\(([^)]*)", tokens.code_of(source))
+    return found and (source[found.start(1) : found.end(1)].strip().strip('"') or "plugin")
+
+
+def first_declared_in(source: str) -> str | None:
+    found = re.search(r"\bIRONPICKLE_(?:TYPE|FIELDS)\s*\(\s*([^\s,()]+)", tokens.code_of(source))
+    return found and found[1]
+
+
+def build_of(request: Request) -> Build:
+    source = edited(request.text.source, request.edits)
+    if not own_name_in(request.text.source):
+        source += _manifest(request.name)
+    with cache.folder() as kept, tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        builder = _builder_for(request, scratch, kept)
+        read = [request.header, *(one.header for one in request.linked), json.dumps(request.recipe)]
+        key = cache.key_of(builder.plan, source, str(Path.cwd()), *read, *request.share)
+        library = kept / f"compiled-{key}.so"
+        if record := cache.record_of(library):
+            with contextlib.suppress(OSError):
+                _put_linked(request, kept)
+                return _load(request, library, record)
 
         outcome = _build(builder, source)
-        messages = _OWN_EXCERPTS.sub(r"\1", outcome.messages)
+        said = messages.shortened(outcome.messages, request.texts())
         if not outcome.succeeded:
-            is_old = "-std=c++2a" in messages
+            is_old = "-std=c++2a" in outcome.messages
             remedy = f"\nIt is too old. {toolchain.GET_A_COMPILER}" if is_old else ""
-            raise Error(f"the C++ source did not compile:\n{messages}{remedy}")
-        if messages:
-            warnings.warn(f"the C++ compiler said:\n{printable_lines(messages)}", stacklevel=2)
+            raise CompileError(f"the C++ source did not compile:\n{said}{remedy}")
+        notes = [_finish(request, builder), outcome.descriptions]
+        record, place = cache.Record(outcome.stamps or {}, notes), builder.built
         if outcome.stamps is not None:
             with contextlib.suppress(OSError):  # The cache may be full, or being deleted.
-                cache.store(builder.built, library, outcome.stamps)
-        return load_plugin(builder.built, share=share)
+                cache.store(builder.built, library, *record)
+                # Its run path will name its folder, so that had better be one that lasts.
+                place = library if request.linked and _put_linked(request, kept) else place
+        return _load(request, place, record)._replace(warnings=printable_lines(said))
 
 
 def _build(builder: Builder, source: str) -> Outcome:
@@ -61,21 +155,57 @@ def _build(builder: Builder, source: str) -> Outcome:
     # The parser takes long to import, and a worker never needs it.
     from ironpickle._compiled.found.source import build_with_found
 
-    return build_with_found(builder, source.removeprefix("\N{BYTE ORDER MARK}"))
+    return build_with_found(builder, source)
 
 
-def _with_manifest(source: str, name: str | None) -> str:
-    code = re.sub(
-        r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/',
-        lambda match: match[1] or " ",
-        source,
-        flags=re.DOTALL,
-    )
-    if re.search(r"\bIRONPICKLE_PLUGIN\s*\(", code):
-        return source
-    first_type = re.search(r"\bIRONPICKLE_(?:TYPE|FIELDS)\s*\(\s*([^\s,()]+)", code)
-    name = name or (first_type[1] if first_type else "plugin")
+def _manifest(name: str) -> str:
     if "\0" in name:
         raise ValueError(f"{name!r} cannot name a plugin. Leave out the null character.")
-    literal = "".join(f"\\{byte:03o}" for byte in name.encode())
-    return f'{source}\n\nIRONPICKLE_PLUGIN("{literal}");\n'
+    return f"\n\nIRONPICKLE_PLUGIN({literal_of(name)});\n"
+
+
+def _builder_for(request: Request, scratch: Path, kept: Path) -> Builder:
+    # The symbols are needed until the library is finished, which strips it.
+    flags = [flag for flag in request.flags if flag not in ("-s", "-Wl,-s", "-Wl,--strip-all")]
+    for one in request.linked:
+        shown = scratch / f"{one.file}.cpp"
+        write_text(shown, one.text.source)
+        own_name = f'(?m)^(#line \\d+) "{SOURCE_FILE}"$'
+        header = re.sub(own_name, r"\1 " + literal_of(shown).replace("\\", r"\\"), one.header)
+        write_text(shown.with_suffix(".hpp"), header)
+    if request.linked:
+        _put_linked(request, scratch)
+        links = (f"-l:{one.file}.so" for one in request.linked)
+        around = "-Wl,-rpath,$ORIGIN,--push-state,--no-as-needed", "-Wl,--pop-state"
+        flags = [f"-L{scratch}", around[0], *links, around[1], *flags]
+    return Builder(request.text.source, flags, scratch, kept, request.header)
+
+
+def _put_linked(request: Request, folder: Path) -> Path:
+    """A plugin finds the cells that it links beside itself."""
+    for one in request.linked:
+        file = folder / f"{one.file}.so"
+        if not file.exists() or file.read_bytes() != one.build.contents:
+            _native.publish(file, one.build.contents)
+    return folder
+
+
+def _finish(request: Request, builder: Builder) -> list[str]:
+    """Strips the library, and adds its source and its lines. Returns its private variables."""
+    library = Library(builder.built.read_bytes())
+    if request.on_linked:
+        request.on_linked(library)
+    flags = list(stored_source.public_flags(request.flags))
+    recipe = {"name": request.name, "flags": flags, "share": request.share, **request.recipe}
+    sections = stored_source.sections_of(request.text.source, recipe)
+    if table := crash_lines.table_of(builder.built, request.texts(), builder.compiler):
+        sections[crash_lines.SECTION] = table
+    builder.built.write_bytes(library.stripped(sections))
+    return sorted(library.private_variables)
+
+
+def _load(request: Request, library: Path, record: cache.Record) -> Build:
+    contents = library.read_bytes()
+    _native.watch_for_crashes()  # The initialisers of its globals are about to run.
+    namespace, (private, added) = load_plugin(library, share=request.share), record.notes
+    return Build(namespace, contents, record.stamps, private, added and Descriptions(*added))

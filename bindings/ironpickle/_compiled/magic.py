@@ -1,23 +1,29 @@
-"""`%load_ext ironpickle` and the `%%cpp` cell magic."""
+"""`%load_ext ironpickle`, and the magics `%%cpp` and `%cpp_reload`."""
 
 import shlex
+import sys
 from typing import Any
 
 from ironpickle._base.errors import Error
-from ironpickle._compiled.compiler import compile_plugin
-from ironpickle._objects.classes import classes_in
 
 _SHARE = "--share="
 
 
 class _CellError(Error):
-    """IPython shows only the compiler's messages, and no traceback through our code."""
+    """IPython shows only the message, and no traceback through our code."""
 
     def _render_traceback_(self) -> list[str]:
-        return str(self).splitlines()
+        return [str(self)]
 
 
 def load_ipython_extension(shell: Any) -> None:
+    # The parser takes long to import, and a worker never needs it.
+    from ironpickle._compiled.cells import moving, output
+    from ironpickle._compiled.cells.notebook import Notebook
+
+    # After %reload_ext, the earlier cells are still there.
+    notebook = shell.meta.setdefault("ironpickle", Notebook())
+
     def cpp(line: str, cell: str) -> None:
         """Compiles the cell as a plugin, and puts its classes and functions in the notebook.
 
@@ -26,11 +32,37 @@ def load_ipython_extension(shell: Any) -> None:
         words = shlex.split(line)
         share = [word.removeprefix(_SHARE) for word in words if word.startswith(_SHARE)]
         flags = [word for word in words if not word.startswith(_SHARE)]
+        before = dict(notebook.current)
         try:
             # The magic is the cell's first line, so the compiler's numbers are the notebook's.
-            plugin = compile_plugin("\n" + cell, flags=flags, share=share)
+            compiled = notebook.run("\n" + cell, _label_of_cell(shell), flags, share)
         except Error as error:
-            raise _CellError(str(error).replace("source.cpp", "cell")) from None
-        shell.push(classes_in(plugin))
+            raise _CellError(str(error)) from None
+        shell.push(compiled.exports())
+        if compiled.build.warnings:
+            print(compiled.build.warnings, file=sys.stderr)
+        has_replaced = any(before.get(name, compiled) is not compiled for name in compiled.defined)
+        if has_replaced and (notice := moving.notice(notebook, shell, compiled)):
+            print(notice)
+
+    def cpp_reload(line: str) -> None:
+        """Moves the objects in the notebook's variables to the latest classes of the C++ cells.
+
+        %cpp_reload [VARIABLE]...
+        """
+        try:
+            print(moving.move(notebook, shell, line.replace(",", " ").split()))
+        except Error as error:
+            raise _CellError(f"{error}\nNothing has moved.") from error
 
     shell.register_magic_function(cpp, "cell")
+    shell.register_magic_function(cpp_reload, "line")
+    if "ironpickle_output" not in shell.meta:
+        shell.meta["ironpickle_output"] = True
+        output.show_under_cells(shell)
+
+
+def _label_of_cell(shell: Any) -> str:
+    """Some versions of IPython have counted the running cell already, and some have not."""
+    result = shell.displayhook.exec_result
+    return f"In[{(result and result.execution_count) or shell.execution_count}]"

@@ -1,10 +1,13 @@
 """Finds the compiler, and has the options that every plugin is built with."""
 
+import functools
 import os
 import platform
 import shlex
 import shutil
+import subprocess
 import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ironpickle import _native
@@ -15,18 +18,19 @@ PREFIX = Path(_native.__file__).parent
 COMPILE = [
     *("-std=c++20", "-O2", "-fPIC", "-fvisibility=hidden", "-fvisibility-inlines-hidden"),
     *("-ffunction-sections", "-fdata-sections", "-isystem", str(PREFIX / "include")),
+    # For `crash_lines.py`. With DWARF 5, addr2line takes some headers' lines for the source's.
+    *("-gdwarf-4", "-g1", "-gno-column-info"),
 ]
-LINK = [
-    "-shared",
-    "-s",
-    "-Wl,--gc-sections,--build-id",
-    str(PREFIX / "lib" / "libironpickle.so.1"),
-]
+LINK = ["-shared", "-Wl,--gc-sections,--build-id", str(PREFIX / "lib" / "libironpickle.so.1")]
 GET_A_COMPILER = (
     "Install g++ 12 or later (conda install -c conda-forge gxx, or sudo apt-get install g++), "
     "or set CXX."
 )
 _COMPILERS = "c++", "g++", f"{platform.machine()}-conda-linux-gnu-c++", "clang++"
+_TAKE_A_WORD = {
+    *("-B", "-D", "-I", "-L", "-U", "-l", "-x", "-Xlinker", "--param", "--sysroot", "-Wl,-rpath"),
+    *("-idirafter", "-imacros", "-include", "-iquote", "-isystem"),
+}
 
 
 def find_compiler() -> list[str]:
@@ -43,3 +47,17 @@ def find_compiler() -> list[str]:
                 return [found, *chosen[1:]]
     missing = f"the C++ compiler {chosen[0]!r} was not" if chosen else "no C++ compiler was"
     raise Error(f"{missing} found. {GET_A_COMPILER}")
+
+
+@functools.cache
+def find_tool(name: str, *compiler: str) -> str | None:
+    """One of binutils' programs. The compiler knows those that came with it."""
+    asked = subprocess.run([*compiler, f"-print-prog-name={name}"], capture_output=True)
+    return shutil.which(os.fsdecode(asked.stdout).strip()) or shutil.which(name)
+
+
+def options_in(flags: Iterable[str]) -> Iterator[tuple[str, ...]]:
+    """Each flag, with the next one if that is its value."""
+    words = iter(flags)
+    for word in words:
+        yield (word, next(words, "")) if word in _TAKE_A_WORD else (word,)

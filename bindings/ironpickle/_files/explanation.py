@@ -16,6 +16,7 @@ from ironpickle._files.parts import PartInfo
 from ironpickle._files.saved_value import SavedValue
 from ironpickle._messages import environment, requirements, writer
 from ironpickle._messages.requirements import Requirement
+from ironpickle._objects import plugin_source
 from ironpickle._reducing.destination import Destination
 
 _GROUPS = {
@@ -104,7 +105,8 @@ def explain(obj: object) -> Explanation:
     section = writer.python_section(session)
     manifest = session.manifest
     carries = [
-        PartInfo("plugin", it.name, len(it.package), it.digest) for it in session.native.plugins()
+        PartInfo("plugin", it.name, len(it.package), it.digest, plugin_source.source_of(it))
+        for it in session.native.plugins()
     ]
     carries += parts.parcels_in(io.BytesIO(section[1]))
     if manifest.has_bytecode or manifest.class_count or types.ModuleType in session.plans:

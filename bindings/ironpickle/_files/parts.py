@@ -28,7 +28,7 @@ class PartInfo(NamedTuple):
     size: int
     # Of a plugin, a source, an extension or a library.
     digest: str = ""
-    # Of a class or a function: the text that travels with it.
+    # Of a class, a function or a compiled cell: the text that travels with it.
     source: str = ""
     # Of a source that is a package: the paths inside it.
     files: tuple[str, ...] = ()

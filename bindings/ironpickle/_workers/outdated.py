@@ -6,7 +6,10 @@ learns more. Modules, globals and ordinary classes are not part of a value, and 
 """
 
 import collections
+import contextlib
 import gc
+import itertools
+import sys
 import types
 import weakref
 from collections.abc import Iterable
@@ -15,6 +18,7 @@ from typing import Any
 import numpy
 
 from ironpickle import _native
+from ironpickle._base.errors import SaveError
 from ironpickle._objects import classes, subclasses
 
 SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes})
@@ -23,10 +27,14 @@ _NOT_SEARCHED = types.ModuleType, types.FrameType, types.TracebackType, types.Co
 
 
 class Survey:
-    """Objects are known by their ids, since they need not be hashable."""
+    """Objects are known by their ids, since they need not be hashable.
 
-    def __init__(self, root: object, native: _native.Reload) -> None:
-        self._native = native
+    With a `limit` it only looks: it stops after that many references, and passes over the fields of
+    a native object that cannot be saved.
+    """
+
+    def __init__(self, root: object, native: _native.Reload, limit: int | None = None) -> None:
+        self._native, self._limit = native, limit
         self.seen: dict[int, object] = {id(root): root}
         self.moving: set[int] = set()
         # The native objects, without the views of fields.
@@ -36,13 +44,15 @@ class Survey:
         self._holders: dict[int, list[int]] = collections.defaultdict(list)
 
         outdated, waiting = [], [root]
+        left = sys.maxsize if limit is None else limit
         while waiting:
             obj = waiting.pop()
             if self._is_outdated(obj):
                 outdated.append(id(obj))
             if obj is not root and type(obj) is dict and "__builtins__" in obj:
                 continue
-            for held in self._held_by(obj):
+            for held in itertools.islice(self._held_by(obj), left) if left else ():
+                left -= 1
                 if type(held) not in SCALARS:
                     self._holders[id(held)].append(id(obj))
                     if id(held) not in self.seen:
@@ -80,7 +90,8 @@ class Survey:
             held.append(_native.lender_of(obj))
         elif _native.is_native(obj) and _native.owns_native(obj) and not _native.viewed_field(obj):
             self.halves.append(obj)
-            held += self._native.survey(obj)
+            with contextlib.suppress(*[] if self._limit is None else [SaveError]):
+                held += self._native.survey(obj)
         return held
 
     def _spread(self, waiting: list[int]) -> None:

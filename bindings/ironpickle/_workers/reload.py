@@ -45,7 +45,10 @@ def reload(obj: T, build: _Build, /, *more: _Build) -> T:
 
     Raises SchemaError, which names what cannot move, or SaveError. `obj` is then as it was.
     """
-    native = _native.Reload([_plugin_of(one) for one in (build, *more)])
+    return moved_by(_native.Reload([_plugin_of(one) for one in (build, *more)]), obj)
+
+
+def moved_by(native: _native.Reload, obj: T) -> T:
     try:
         mover = _Mover(Survey(obj, native), native)
         moved: T = mover.move(obj)

@@ -32,6 +32,12 @@ py::bytes joined_package(const Plugin& plugin) {
   return {package};
 }
 
+/// Of its main library.
+py::bytes section_of(const Plugin& plugin, std::string_view name) {
+  const auto& package = static_cast<const LoadedPackage&>(plugin.module());
+  return ElfFile(package.kept.contents().libraries[0].bytes, plugin.name()).section(name);
+}
+
 Plugin admit_plugin(std::string_view name, std::string_view digest, std::string_view package,
                     bool prefer_local) {
   const CarriedCode code{name, digest, package};
@@ -89,7 +95,8 @@ void bind_plugins(py::module_& module) {
       .def_property_readonly("libraries", &Plugin::libraries)
       .def_property_readonly("types", &Plugin::types)
       .def_property_readonly("dependencies", dependencies_of)
-      .def_property_readonly("package", joined_package);
+      .def_property_readonly("package", joined_package)
+      .def("section", section_of);
 
   module.def("load_plugin",
              [](const std::filesystem::path& path, bool by_value, std::vector<std::string> carry,

@@ -8,6 +8,7 @@
 
 #include "bindings/native/interpreter/errors.hpp"
 #include "bindings/native/interpreter/upcalls.hpp"
+#include "core/crash/report.hpp"
 #include "ironpickle/reflect/error.hpp"
 #include "reflect/cast.hpp"
 #include "reflect/registry.hpp"
@@ -163,6 +164,7 @@ RunningCall::~RunningCall() {
 
 void RunningCall::run(const std::function<void()>& work, const void* layer) const {
   finish_reads();
+  watch_for_crashes_if_known();
   ThisThread& thread = this_thread;
   std::exception_ptr postponed;
   const auto restore = [layer = std::exchange(thread.layer, layer),

@@ -20,8 +20,10 @@ std::vector<const Module*> modules_of(const std::vector<Plugin>& plugins) {
 
 class NativeReload final : public ObjectObserver {
  public:
-  explicit NativeReload(const std::vector<Plugin>& plugins)
-      : reload_(std::make_unique<Reload>(modules_of(plugins))) {}
+  explicit NativeReload(const std::vector<Plugin>& plugins, const std::vector<Plugin>& cells = {},
+                        const std::vector<Plugin>& stale = {})
+      : reload_(std::make_unique<Reload>(modules_of(plugins),
+                                         Cells{modules_of(cells), modules_of(stale)})) {}
 
   Plugin current(const Plugin& plugin) { return Plugin(reload_->builds.current(plugin.module())); }
   bool is_outdated(const Type& type) { return reload_->builds.outdate(*type.entry().record); }
@@ -91,6 +93,7 @@ py::object viewed_field(py::handle object) {
 void bind_reload(py::module_& module) {
   py::class_<NativeReload>(module, "Reload", py::module_local())
       .def(py::init<const std::vector<Plugin>&>())
+      .def(py::init<std::vector<Plugin>, std::vector<Plugin>, std::vector<Plugin>>())
       .def("current", &NativeReload::current)
       .def("is_outdated", &NativeReload::is_outdated)
       .def("successor_of", &NativeReload::successor_of)

@@ -109,7 +109,8 @@ def test_cells_in_a_real_kernel():
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
     nbclient.execute(notebook, allow_errors=True, kernel_name="python3")
     outputs = [cell.outputs for cell in notebook.cells]
-    assert outputs[:4] == [[]] * 4
+    assert outputs[:3] == [[]] * 3
+    assert outputs[3][0].text.startswith("old holds earlier C++ code")
     assert outputs[4][0].text == "[2.0, 3.0] False\n"
     error = "\n".join(outputs[5][0].traceback)
     assert "cell:3:" in error

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ironpickle._compiled import inputs
-from ironpickle._compiled.building import Builder, Outcome
+from ironpickle._compiled.building import Builder, Descriptions, Outcome
 from ironpickle._compiled.found import descriptions, text
 from ironpickle._compiled.found.descriptions import Piece
 from ironpickle._compiled.found.outline import outline_of
@@ -43,6 +43,8 @@ class _Unit:
     at_end: list[Piece]
     cls: Class | None = None
     inside: list[Piece] = field(default_factory=list)
+    # Then the last piece registers it, and the others describe it.
+    is_enum: bool = False
 
 
 def build_with_found(builder: Builder, source: str) -> Outcome:
@@ -53,16 +55,16 @@ def build_with_found(builder: Builder, source: str) -> Outcome:
     for _ in range(_MOST_BUILDS):
         if not described.units:
             break
-        outcome = builder.build(described.text(), shown=source)
+        outcome = builder.build(described.text())
         if outcome.succeeded:
-            return described.with_losses(outcome)
+            return described.with_losses(outcome._replace(descriptions=described.added))
         reports = _reports_in(outcome.messages)
         users_errors = "\n".join(one for one in reports if not _MENTION.search(one))
         if users_errors:
             break
         described.leave_out(reports)
 
-    outcome = builder.build(plain, shown=source)
+    outcome = builder.build(plain)
     if outcome.succeeded:
         described.give_up(users_errors)
         return described.with_losses(outcome)
@@ -118,6 +120,9 @@ class _Described:
             pieces += self.source[start:offset], inserted
             start = offset
         ends = (self.block(unit, unit.at_end) for unit in self.units)
+        enums = [(unit.name, unit.at_end[:-1]) for unit in self.units if unit.is_enum]
+        after = [(name, "\n".join(one.text for one in lines)) for name, lines in enums]
+        self.added = Descriptions(edits, after)
         return "".join([*pieces, self.source[start:], "\n", *ends])
 
     def block(self, unit: _Unit, pieces: list[Piece]) -> str:
@@ -175,6 +180,7 @@ def _units_of(outline: Outline) -> list[_Unit]:
                 *descriptions.describe_enum(one),
                 descriptions.registration(f"::{one.scope.qualified(one.name)}"),
             ],
+            is_enum=True,
         )
         for one in outline.enums
     ]

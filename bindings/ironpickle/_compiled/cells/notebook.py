@@ -1,0 +1,178 @@
+"""Compiles a cell with what it needs of the earlier ones.
+
+The parser can only guess what a cell needs: a name may come from a header, and nothing names the
+`#include` that it relies on. So where the compiler's errors suggest it, the cell is tried again
+with the earlier cells' imports, or alone. A cell that needs nothing is compiled once.
+"""
+
+import collections
+import functools
+import itertools
+import re
+
+from ironpickle._base.errors import Error
+from ironpickle._compiled import compiler, inputs, stored_source
+from ironpickle._compiled.cells import copies, definitions, headers, options, variables
+from ironpickle._compiled.cells.definitions import Cell, Definition, Excerpt
+from ironpickle._compiled.compiler import CompileError, Request
+from ironpickle._compiled.texts import Text
+
+_UNKNOWN_NAME = re.compile(
+    r"not (been )?declared|not name a|not a member of|not a template|incomplete type|undeclared"
+    r"|no (member|template|type) named|unknown type|undefined template"
+)
+_DEFINED_TWICE = re.compile(r"redefinition|redeclar|conflict|ambiguous|multiple definition")
+_CANNOT_SHARE = re.compile(r"abi.tag|inline|visibility|linkage|follows non-static")
+
+
+class Notebook:
+    def __init__(self) -> None:
+        # The cell that has each name now.
+        self.current: dict[str, Cell] = {}
+        # For each #include line or using-directive: the latest cell that has it.
+        self._imports: dict[str, Cell] = {}
+        self._by_digest: dict[str, Cell] = {}
+        self._turns = itertools.count()
+
+    def cells(self) -> list[Cell]:
+        """Those that still have a name, oldest first."""
+        return sorted(set(self.current.values()), key=lambda cell: cell.turn)
+
+    def behind_in(self, cell: Cell) -> dict[str, set[Definition]]:
+        """Its names that were compiled with definitions which have been replaced since."""
+        behind = {}
+        for name in cell.defined:
+            reached = definitions.reached_from([(cell, name)]) if self.current[name] is cell else []
+            if replaced := {one for one in reached if self.current[one[1]] not in (one[0], cell)}:
+                behind[name] = replaced
+        return behind
+
+    def run(self, source: str, label: str, flags: list[str], share: list[str]) -> Cell:
+        """Raises Error, and then all is as it was."""
+        cell = Cell(source, label, self.current)
+        try:
+            self._compile_somehow(cell, flags, share)
+        except Error as error:
+            may_be_own = not isinstance(error, CompileError) or _DEFINED_TWICE.search(str(error))
+            if not (cell.uses and may_be_own):
+                raise
+            cell = Cell(source, label, {})
+            try:
+                self._compile(cell, flags, share)
+            except Error:
+                raise error from None
+        copies.require_single(
+            cell, (it for it in self.cells() if not it.defined.keys() & cell.defined)
+        )
+        # Later cells refer to the first one that gave this build.
+        build, cell = cell.build, self._by_digest.setdefault(cell.build.digest, cell)
+        cell.build = cell.build._replace(stamps=build.stamps, warnings=build.warnings)
+        cell.turn, cell.label = next(self._turns), label
+        self.current |= dict.fromkeys(cell.defined, cell)
+        self._imports |= dict.fromkeys(_imports_of(cell), cell)
+        return cell
+
+    def _compile_somehow(self, cell: Cell, flags: list[str], share: list[str]) -> None:
+        try:
+            self._compile(cell, flags, share)
+        except CompileError as error:
+            had = {line for one in (cell, *cell.needs()) for line in _imports_of(one)}
+            imports = [line for line in self._imports if line not in had]
+            if not (imports and _UNKNOWN_NAME.search(str(error))):
+                raise
+            more = options.for_imports(self._imports[line] for line in imports)
+            try:
+                self._compile(cell, [*flags, *more], share, imports)
+            except CompileError as second:
+                raise second if "\ncell:" in str(second)[:50] else error from None
+
+    def _compile(
+        self, cell: Cell, flags: list[str], share: list[str], imports: list[str] | None = None
+    ) -> None:
+        excerpts = definitions.excerpts_for(cell)
+        earlier = [one.cell for one in excerpts]
+        for one in earlier:
+            _require_same_inputs(one)
+        cell.imports, cell.flags = imports or [], options.inherited(flags, earlier)
+        cell.share = list(dict.fromkeys([*(name for one in earlier for name in one.share), *share]))
+        # Another source file or an object may refer to a global by its plain name.
+        is_alone = not any(re.search(r"\.(cpp|cc|cxx|c|o|a)$", flag) for flag in cell.flags)
+        cell.edits = variables.edits_for(cell.source, cell.declarations, tagged=is_alone)
+        if any(variables.has_static_in_template(it.declarations) for it in (cell, *earlier)):
+            cell.edits += variables.edits_for_classes(cell.source, cell.declarations)
+        try:
+            cell.build = compiler.build_of(self._request_for(cell, excerpts))
+        except CompileError as error:
+            errors = "".join(re.findall(r"error: .*", str(error)))
+            if not (cell.edits and _CANNOT_SHARE.search(errors)):
+                raise
+            cell.edits = []
+            cell.build = compiler.build_of(self._request_for(cell, excerpts))
+        _require_same_builds(cell, earlier)
+
+    def _request_for(self, cell: Cell, excerpts: list[Excerpt]) -> Request:
+        name = self._name_for(cell)
+        linked = {one.cell: headers.linked_for(one) for one in excerpts}
+        latest_first = sorted(linked, key=lambda one: -one.turn)
+        recipe = {
+            "imports": [stored_source.public_source(line) for line in cell.imports],
+            "uses": {name: one.plugin.digest for name, one in cell.uses.items()},
+            "links": [one.plugin.digest for one in latest_first],
+        }
+        return Request(
+            Text(cell.source, "cell", f"the cell {name}"),
+            name,
+            cell.flags,
+            cell.share,
+            cell.edits,
+            headers.header_for(cell, list(linked.values())),
+            [linked[one] for one in latest_first],
+            {"cell": recipe},
+            functools.partial(copies.bind, cell) if linked else None,
+        )
+
+    def _name_for(self, cell: Cell) -> str:
+        """That of the cell which it is an edit of, by the types or functions that they share."""
+        if own := compiler.own_name_in(cell.source):
+            return own
+        taken = {one.name for one in cell.needs()}
+        shared = collections.Counter(
+            earlier.name
+            for name in cell.types() or cell.defined
+            if (earlier := self.current.get(name)) and bool(earlier.types()) == bool(cell.types())
+        )
+        first = compiler.first_declared_in(cell.source) or [*cell.types(), *cell.defined, "cell"][0]
+        numbered = (f"{first}_{number}" for number in itertools.count(2))
+        choices = itertools.chain((name for name, _ in shared.most_common()), [first], numbered)
+        return next(name for name in choices if name not in taken)
+
+
+def _imports_of(cell: Cell) -> list[str]:
+    """Without a using-declaration that names something of a cell."""
+    namespaces = {part for one in cell.declarations for part in one.namespace}
+    namespaces |= {part for name in cell.uses for part in name.split("::")}
+    return [
+        cell.source[one.start : one.end].strip()
+        for one in cell.declarations
+        if one.is_import and not any(mention[0][0] in namespaces for mention in one.mentions)
+    ]
+
+
+def _require_same_inputs(cell: Cell) -> None:
+    """Its text would mean something else now, and the two plugins would not agree."""
+    read = {path: stamp for path, stamp in cell.build.stamps.items() if stamp}
+    for path, stamp in inputs.stamps_of(read).items():
+        if stamp != read[path]:
+            raise Error(
+                f"cannot use {cell.label} here: {path} has changed since it was compiled. "
+                "Run that cell again."
+            )
+
+
+def _require_same_builds(cell: Cell, earlier: list[Cell]) -> None:
+    for one in earlier:
+        if one.plugin not in cell.plugin.dependencies:
+            raise Error(
+                f"cannot use {one.label} here: its libraries would be loaded a second time. "
+                "Give both cells the same --share options, and run that one again."
+            )

@@ -1,0 +1,151 @@
+"""Shortens what the compiler says to the first errors, each at the user's own line.
+
+An error deep in a template comes with the chain of instantiations that led there, before it from
+g++ and after it from clang++. Only the link of that chain that is in the user's code is kept.
+The compiler has read the source with lines of ours in it, so excerpts come from the user's text.
+"""
+
+import dataclasses
+import itertools
+import re
+
+from ironpickle._compiled.texts import Text
+
+_MOST_ERRORS, _MOST_NOTES, _LONGEST, _MOST_LINES = 3, 3, 400, 15
+_PLACED = re.compile(
+    r"(?P<file>[^\s:][^:]*):(?P<line>\d+):(?:\d+:)? "
+    r"(?P<text>(?P<kind>(?:fatal )?error|warning|note): .*|  \S.*)"
+)
+_HEADING = re.compile(
+    r"[^\s:][^:]*: (?P<text>(In|At) .*)|In file included from .*| +(inlined )?from .*"
+)
+_GUTTER = re.compile(r"^ *(\d+|\+\+\+)? \|[ +]?")
+_LIBRARY = re.compile(r"^/.*?/include/(c\+\+/[^/]*/)?|^/usr/")
+_INSTANCE = re.compile(r"required from|requested here")
+_REQUEST = re.compile(rf"{_INSTANCE.pattern}|in expansion of macro|in .constexpr. expansion")
+
+
+@dataclasses.dataclass
+class _Remark:
+    file: str
+    line: int
+    kind: str
+    text: str
+    excerpt: list[str] = dataclasses.field(default_factory=list)
+
+    @property
+    def is_users(self) -> bool:
+        return not _LIBRARY.match(self.file) and not self.file.startswith("<")
+
+
+@dataclasses.dataclass
+class _Problem:
+    main: _Remark
+    # g++'s "In instantiation of ...".
+    heading: str
+    others: list[_Remark]
+
+
+def shortened(messages: str, files: dict[str, Text]) -> str:
+    """`files` has the user's text, by the name under which the compiler has read it."""
+    problems = _problems_in(messages)
+    errors = [one for one in problems if one.main.kind != "warning"]
+    is_linkers = re.search(r"\bld(\.\w+)?: |linker command", messages)
+    if not errors and (is_linkers or not problems):
+        lines = [_short(line) for line in messages.splitlines()]
+        return "\n".join(lines if len(lines) <= _MOST_LINES else ["...", *lines[-_MOST_LINES:]])
+    # What else goes wrong at one place in a library follows from the first error there.
+    distinct: dict[object, _Problem] = {}
+    for problem in errors or problems:
+        cause = _cause_of(problem)
+        is_ours = "ironpickle: " in problem.main.text
+        distinct.setdefault((cause.file, cause.line, is_ours and problem.main.text), problem)
+    shown = list(distinct.values())[:_MOST_ERRORS]
+    lines = [line for problem in shown for line in _lines_of(problem, files)]
+    if more := len(distinct) - len(shown):
+        lines.append(f"and {more} more")
+    return "\n".join(lines)
+
+
+def _problems_in(messages: str) -> list[_Problem]:
+    problems: list[_Problem] = []
+    heading, chain, last = "", [], None
+    for line in messages.splitlines():
+        if not _GUTTER.match(line) and (placed := _PLACED.fullmatch(line)):
+            kind = placed["kind"] or "step"
+            last = _Remark(placed["file"], int(placed["line"]), kind, placed["text"].strip())
+            if kind == "step":
+                chain.append(last)
+            elif kind != "note":
+                # g++ gives the chain once, for all the errors in one instance.
+                is_later = last.is_users and problems and chain[:1] == problems[-1].others[:1]
+                chain = [] if is_later else chain
+                problems.append(_Problem(last, heading, list(chain)))
+            elif problems:
+                problems[-1].others.append(last)
+        elif not _GUTTER.match(line) and (found := _HEADING.fullmatch(line)):
+            if found["text"]:
+                heading, chain = found["text"], []
+            last = None
+        elif last:
+            last.excerpt.append(line)
+    return problems
+
+
+def _cause_of(problem: _Problem) -> _Remark:
+    """The place in the user's code that is nearest to it, if there is one."""
+    steps = (one for one in problem.others if one.kind == "step" or _REQUEST.search(one.text))
+    candidates = [problem.main, *steps, *problem.others]
+    return next((one for one in candidates if one.is_users), problem.main)
+
+
+def _lines_of(problem: _Problem, files: dict[str, Text]) -> list[str]:
+    main, cause = problem.main, _cause_of(problem)
+    lines = _shown(dataclasses.replace(cause, text=main.text), files)
+    if cause is not main:
+        lines.append(f"  The compiler met it in {_LIBRARY.sub('', main.file)}:{main.line}.")
+        if "/ironpickle/" in main.file and problem.heading.startswith("In instantiation"):
+            lines.append(f"  {_short(problem.heading.removesuffix(':'))}")
+    elif steps := [one for one in problem.others if one.is_users and _INSTANCE.search(one.text)]:
+        # The error is in the user's own template. This is the use that does not suit it.
+        lines += _shown(dataclasses.replace(steps[-1], text="note: required from here"), files)
+    # g++ follows each candidate with the reason why it does not fit, which it places at the call.
+    is_after_users = False
+    notes = []
+    for note in problem.others:
+        if note.kind != "note" or _REQUEST.search(note.text) or note.text.endswith("failed:"):
+            continue
+        if (note.file, note.line) != (cause.file, cause.line) or "candidate" in note.text:
+            is_after_users = note.is_users
+            notes += [_shown(note, files)] if note.is_users else []
+        elif is_after_users or note is problem.others[0]:
+            notes.append([f"  {_short(note.text)}"])
+    return [*lines, *(line for note in notes[:_MOST_NOTES] for line in note)]
+
+
+def _shown(remark: _Remark, files: dict[str, Text]) -> list[str]:
+    read, marks = _excerpt_of(remark)
+    label = _LIBRARY.sub("", remark.file)
+    if file := files.get(remark.file):
+        if remark.line > len(file.lines):
+            return [f"{file.label}: {_short(remark.text)}"]
+        label, read = file.label, file.lines[remark.line - 1].expandtabs().rstrip()
+    column = f"{marks.index('^') + 1}:" if "^" in marks else ""
+    lines = [f"{label}:{remark.line}:{column} {_short(remark.text)}"]
+    if read:
+        lines.append(f"{remark.line:5} | {_short(read)}")
+    return [*lines, f"      | {marks[:_LONGEST]}"] if marks else lines
+
+
+def _excerpt_of(remark: _Remark) -> tuple[str, str]:
+    """The line that the compiler has shown, and the marks under it."""
+    lines = [_GUTTER.sub("", line) for line in remark.excerpt]
+    for line, marks in itertools.pairwise(lines):
+        if re.fullmatch(r"[ ~]*\^[ ~^]*", marks):
+            return line, marks.rstrip()
+    return "", ""
+
+
+def _short(text: str) -> str:
+    text = text.replace("std::__cxx11::basic_string<char>", "std::string")
+    return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}..."

@@ -1,0 +1,49 @@
+"""Compile errors are short, and are at the user's own lines."""
+
+import re
+
+import pytest
+from toolchain import Toolchain
+
+import ironpickle as ip
+
+MISTAKES = """\
+#include <algorithm>
+struct Point { int x; };
+int scaled(int value, int factor);
+void print(Point point) { std::cout << point; }
+int call() { return scaled(1); }
+void order(std::vector<Point>& points) { std::sort(points.begin(), points.end()); }
+"""
+OTHER = {"g++": "clang++", "clang++": "g++"}[Toolchain().compiler]
+
+
+def error_of(source):
+    with pytest.raises(ip.Error) as raised:
+        ip.compile_plugin(source)
+    return str(raised.value)
+
+
+@pytest.mark.parametrize("compiler", [None, pytest.param(OTHER, marks=pytest.mark.slow)])
+def test_each_error_has_its_own_line_and_no_candidates_or_frames_of_a_library(
+    compiler, monkeypatch
+):
+    if compiler:
+        monkeypatch.setenv("CXX", compiler)
+    message = error_of(MISTAKES)
+    assert re.findall(r"source.cpp:(\d+):(?:\d+:)? error", message) == ["4", "5", "6"], message
+    for number in 3, 4, 5, 6:
+        assert f"{number} | {MISTAKES.splitlines()[number - 1]}" in message
+    assert "/include/" not in message
+    assert len(message.splitlines()) < 20, message
+
+
+def test_only_the_first_errors_are_shown():
+    message = error_of("".join(f"int a{n} = missing{n};\n" for n in range(9)))
+    assert message.count("error:") == 3
+    assert message.endswith("and 6 more")
+
+
+def test_the_linkers_error_is_kept():
+    with pytest.raises(ip.Error, match="cannot find -labsent"):
+        ip.compile_plugin("", flags=["-labsent"])
