@@ -35,6 +35,7 @@ from ironpickle._native import types
 from ironpickle._objects.classes import load_plugin
 from ironpickle._objects.layer import Layer
 from ironpickle._objects.references import Reference
+from ironpickle._objects.training import paddle_layer, torch_module
 from ironpickle._workers.connection import Decoder, Encoder
 from ironpickle._workers.install import install, uninstall
 from ironpickle._workers.reload import reload as reload
@@ -78,6 +79,7 @@ __all__ = [
     "load_parameters",
     "load_plugin",
     "loads",
+    "paddle_layer",
     "read_parameters",
     "register",
     "register_pickle_by_value",
@@ -85,6 +87,7 @@ __all__ = [
     "save",
     "save_parameters",
     "share",
+    "torch_module",
     "types",
     "uninstall",
     "unregister_pickle_by_value",

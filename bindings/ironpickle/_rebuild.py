@@ -6,6 +6,7 @@ Each is defined beside the code that writes it, under `@stored_as`.
 import importlib
 import sys
 
+from ironpickle._base import adapters
 from ironpickle._base.rebuilders import array, finish, known, make, shell
 from ironpickle._carried import arrival as arrival
 from ironpickle._carried.extensions import receive as extension
@@ -38,6 +39,16 @@ __all__ = [
     "shell",
     "storage",
 ]
+
+# Classes that derive from a framework's, by their adapters. That is imported when a pickle asks.
+_OF_ADAPTERS = {"TorchLayer": "torch", "TorchLayerPart": "torch", "PaddleLayer": "paddle"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _OF_ADAPTERS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(adapters.load(_OF_ADAPTERS[name]), name)
+
 
 # Data of format 1 may refer to a function or a class by the private module that defined it then,
 # such as `ironpickle._saving.save`. These are the modules that hold those definitions.

@@ -30,6 +30,7 @@ PYBIND11_MODULE(_native, module) {
   bind_members(module);
   bind_methods(module);
   bind_layer(module);
+  bind_training(module);
   bind_nodes(module);
   bind_checksum_line(module);
   bind_fast_calls(module);

@@ -1,9 +1,11 @@
 #include "core/model/layer_call.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/model/layer_state.hpp"
 #include "core/system/stack.hpp"
+#include "core/tensor/tensor_view.hpp"
 #include "core/value/guest.hpp"
 #include "reflect/registry.hpp"
 #include "reflect/text/byte_string.hpp"
@@ -18,25 +20,10 @@ struct MultiLayerAccess {
 
 namespace {
 
-bool is_extended(const Layer& layer) {
-  return guest() != nullptr && find_dynamic(typeid(layer)).extended;
-}
-
-std::string layer_name(const Layer& layer) {
-  if (is_extended(layer)) return guest()->class_name(dynamic_cast<const void*>(&layer));
-  const TypeEntry* type = find_dynamic(typeid(layer)).type;
-  return type != nullptr ? type->label() : demangle(typeid(layer));
-}
+thread_local HookWatch* hook_watch = nullptr;
 
 std::string count_of_tensors(std::size_t count) {
   return std::to_string(count) + (count == 1 ? " tensor" : " tensors");
-}
-
-void require_stack() {
-  if (!stack_is_nearly_full()) return;
-  throw Error(
-      "layers call each other too deeply for this thread's stack. Check that none contains "
-      "itself.");
 }
 
 void require_fit(const Layer& layer, const MultiLayer::Takes& takes, const Tensors& inputs,
@@ -77,6 +64,15 @@ LayerValues run_forward(Layer& layer, const Tensors& inputs, const Keywords& key
   return {{layer.forward(inputs.front())}};
 }
 
+/// What tells whether tensors have been replaced or written to.
+std::vector<std::pair<ViewKey, std::uint64_t>> marks_of(const Tensors& tensors) {
+  std::vector<std::pair<ViewKey, std::uint64_t>> marks;
+  for (const Tensor& one : tensors)
+    marks.push_back(one ? std::pair(key_of(one), checksum_of_elements(one))
+                        : std::pair<ViewKey, std::uint64_t>());
+  return marks;
+}
+
 /// Runs both kinds of hooks on `values`. `inputs` is empty before `forward`, and has one after it.
 template <class One, class Many, class... Inputs>
 void run_hooks(const std::map<std::uint64_t, One>& ones, const std::map<std::uint64_t, Many>& manys,
@@ -104,12 +100,18 @@ void run_hooks(const std::map<std::uint64_t, One>& ones, const std::map<std::uin
     if (result.size() != values.tensors.size()) values.tuple_class.reset();
     values.tensors = std::move(result);
   };
+  // They are kept, so that no replacement can get the address of one.
+  const Tensors watched =
+      hook_watch != nullptr && !(ones.empty() && manys.empty()) ? values.tensors : Tensors();
+  const auto before = marks_of(watched);
   auto many = manys.begin();
   for (const auto& [id, hook] : ones) {
     for (; many != manys.end() && many->first < id; ++many) run_many(many->second);
     run_one(hook);
   }
   for (; many != manys.end(); ++many) run_many(many->second);
+  if (!watched.empty() && marks_of(values.tensors) != before)
+    hook_watch->changed_layer = layer_name(layer);
 }
 
 bool has_hooks(const Hooks& hooks) {
@@ -118,6 +120,27 @@ bool has_hooks(const Hooks& hooks) {
 }
 
 }  // namespace
+
+bool is_extended(const Layer& layer) {
+  return guest() != nullptr && find_dynamic(typeid(layer)).extended;
+}
+
+std::string layer_name(const Layer& layer) {
+  if (is_extended(layer)) return guest()->class_name(dynamic_cast<const void*>(&layer));
+  const TypeEntry* type = find_dynamic(typeid(layer)).type;
+  return type != nullptr ? type->label() : demangle(typeid(layer));
+}
+
+void require_stack() {
+  if (!stack_is_nearly_full()) return;
+  throw Error(
+      "layers call each other too deeply for this thread's stack. Check that none contains "
+      "itself.");
+}
+
+HookWatch::HookWatch() : outer_(std::exchange(hook_watch, this)) {}
+
+HookWatch::~HookWatch() { hook_watch = outer_; }
 
 Tensors native_forward_many(Layer& layer, const Tensors& inputs, const Keywords& keywords) {
   if (auto* multi = dynamic_cast<MultiLayer*>(&layer)) {

@@ -14,6 +14,28 @@
 
 namespace ironpickle::internal {
 
+bool is_extended(const Layer& layer);
+/// Of its class, for messages.
+std::string layer_name(const Layer& layer);
+/// Throws if layers have called each other too deeply.
+void require_stack();
+
+/// While one exists, it notes whether a hook on this thread changes an input or an output. No
+/// `backward` knows of such a change.
+class HookWatch {
+ public:
+  HookWatch();
+  HookWatch(const HookWatch&) = delete;
+  HookWatch& operator=(const HookWatch&) = delete;
+  ~HookWatch();
+
+  /// The name of a layer whose hook has done so, or empty.
+  std::string changed_layer;
+
+ private:
+  HookWatch* outer_;
+};
+
 /// `Layer::call_many`, whose outputs still know which tuple they came in.
 LayerValues call_layer(Layer& layer, Tensors inputs, const Keywords& keywords);
 

@@ -1,4 +1,6 @@
-// A layer's parameters and children: three views of one MemberGraph.
+// A layer's parameters and children, which are views of one MemberGraph.
+#include "core/model/layer_members.hpp"
+
 #include <algorithm>
 #include <set>
 #include <unordered_set>
@@ -22,6 +24,11 @@ using internal::Object;
 
 bool is_layer(const Object& object) {
   return object.type != nullptr && internal::is_a(*object.type->record, detail::record_of<Layer>());
+}
+
+Layer* layer_in(const Object& object) {
+  return static_cast<Layer*>(
+      internal::upcast(*object.type->record, object.owner.get(), detail::record_of<Layer>()));
 }
 
 bool is_cereal(const Object& object) {
@@ -135,6 +142,19 @@ struct LayerGraph {
     return false;
   }
 
+  std::vector<internal::Descendant> descendants() {
+    std::vector<internal::Descendant> found{{layer_in(root->object)}};
+    std::unordered_set<const MemberGraph::Node*> seen;
+    graph.walk(*root, [&](const std::string& path, const MemberGraph::Edge& edge) {
+      if (const Object& object = edge.target->object; is_layer(object))
+        found.push_back({layer_in(object), path, edge.pointee});
+      return seen.insert(edge.target).second;
+    });
+    return found;
+  }
+
+  /// After `for_each_tensor`.
+  internal::NamedTensors every_name();
   StateDict state_dict();
 
   /// The copies that the caller will hand back to their setters.
@@ -144,8 +164,25 @@ struct LayerGraph {
   MemberGraph::Node* root;
 };
 
-StateDict LayerGraph::state_dict() {
+internal::NamedTensors LayerGraph::every_name() {
   constexpr std::size_t most_repeated_bytes = std::size_t{64} << 20U;
+  auto named = graph.every_name(*root, most_repeated_bytes);
+  if (!named) {
+    throw Error(
+        "this layer shares its children along so many paths that their names would take over 64 "
+        "MiB. Use named_parameters, which gives each parameter one name.");
+  }
+  std::unordered_set<std::string_view> names;
+  for (const auto& [name, tensor] : *named) {
+    if (!names.insert(name).second) {
+      throw Error("two parameters are named " + internal::quote(name) +
+                  ". Rename a field or a key.");
+    }
+  }
+  return std::move(*named);
+}
+
+StateDict LayerGraph::state_dict() {
   bool has_tensors = false;
   const std::vector<std::string> opaque = for_each_tensor([&](auto&&...) { has_tensors = true; });
   if (!has_tensors && !opaque.empty()) {
@@ -154,23 +191,23 @@ StateDict LayerGraph::state_dict() {
                 " has cereal functions, which hide any weights in it. " +
                 std::string(cereal_remedy));
   }
-  auto named = graph.every_name(*root, most_repeated_bytes);
-  if (!named) {
-    throw Error(
-        "this layer shares its children along so many paths that their names would take over 64 "
-        "MiB. Use named_parameters, which gives each parameter one name.");
-  }
-  StateDict state;
-  for (auto& [name, tensor] : *named) {
-    if (!state.emplace(name, std::move(tensor)).second) {
-      throw Error("two parameters are named " + internal::quote(name) +
-                  ". Rename a field or a key.");
-    }
-  }
-  return state;
+  const internal::NamedTensors named = every_name();
+  return {named.begin(), named.end()};
 }
 
 }  // namespace
+
+std::vector<internal::Descendant> internal::descendants_of(Layer& root) {
+  return LayerGraph(root).descendants();
+}
+
+internal::LayerArrays internal::arrays_of(Layer& root) {
+  LayerGraph members(root);
+  members.graph.lists_plain_arrays = true;
+  members.for_each_tensor([](auto&&...) {});
+  std::vector<Descendant> layers = members.descendants();
+  return {members.every_name(), std::move(layers)};
+}
 
 internal::NamedTensors Layer::named_parameters() const {
   internal::NamedTensors found;
@@ -186,9 +223,7 @@ std::vector<std::pair<std::string, std::shared_ptr<Layer>>> Layer::named_childre
   LayerGraph(*this).for_each_node([&](const std::string& path, const MemberGraph::Node& node) {
     const Object& child = node.object;
     if (!is_layer(child)) return true;
-    void* as_layer =
-        internal::upcast(*child.type->record, child.owner.get(), detail::record_of<Layer>());
-    children.emplace_back(path, std::shared_ptr<Layer>(child.owner, static_cast<Layer*>(as_layer)));
+    children.emplace_back(path, std::shared_ptr<Layer>(child.owner, layer_in(child)));
     return false;
   });
   return children;

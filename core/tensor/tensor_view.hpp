@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "core/system/checksum.hpp"
 #include "ironpickle/core/tensor.hpp"
 
 namespace ironpickle::internal {
@@ -69,6 +70,12 @@ Tensor on_storage(const Tensor& tensor, Storage storage);
 
 /// A copy with the same strides, unless it has gaps.
 Tensor clone_with_layout(const Tensor& tensor);
+
+/// To notice a change in place. It depends on the order of the elements in memory.
+inline std::uint64_t checksum_of_elements(const Tensor& tensor) {
+  const bool is_dense = tensor.view().extent.size() == tensor.size() * size_of(tensor.dtype());
+  return checksum((is_dense ? tensor : tensor.clone()).view().extent);
+}
 
 std::span<const DType> all_dtypes();
 std::size_t alignment_of(DType dtype);

@@ -25,6 +25,14 @@ struct LayerValues {
   bool is_one() const { return tensors.size() == 1 && !tuple_class; }
 };
 
+/// What the guest's class of an extended layer does about `backward`.
+struct GuestBackward {
+  /// It has one, in place of the C++ class's.
+  bool is_own = false;
+  /// It has replaced the `forward` for which the one that it inherits was written.
+  bool is_outdated = false;
+};
+
 /// Calls may come from any thread.
 class GuestLayers {
  public:
@@ -33,6 +41,10 @@ class GuestLayers {
   /// Calls the `forward` of an extended layer. Nothing if only its C++ `forward` can reach that.
   virtual std::optional<LayerValues> forward(Layer& layer, const Tensors& inputs,
                                              const Keywords& keywords) = 0;
+  virtual GuestBackward find_backward(Layer& layer) = 0;
+  /// Calls the guest's own.
+  virtual Tensors backward(Layer& layer, const Tensors& inputs, const Tensors& gradients,
+                           const Keywords& keywords) = 0;
   /// Calls a guest's callable as a hook: after `forward` if there are outputs, and else before.
   virtual std::optional<LayerValues> hook(const abi::Callable& callable, Layer& layer,
                                           const LayerValues& inputs,

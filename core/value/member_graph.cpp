@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "core/system/stack.hpp"
+#include "core/value/plain_arrays.hpp"
 #include "core/value/walk.hpp"
 #include "reflect/cast.hpp"
 
@@ -18,6 +19,17 @@ bool may_hold_tensors(const abi::TypeRecord& record) {
          record.kind == Kind::cereal || record.pointer != nullptr ||
          std::any_of(record.parts.begin(), record.parts.end(),
                      [](abi::RecordOf part) { return may_hold_tensors(part()); });
+}
+
+/// A single number counts only as a field inside the object, or a list of points would be many.
+bool leads_to_plain_arrays(const Object& object, const abi::TypeRecord& whole, const Part& part) {
+  const bool is_key = whole.kind == abi::Kind::map && part.key == nullptr;
+  if (is_key || (part.field != nullptr && part.field->record->is_const)) return false;
+  const auto offset = reinterpret_cast<std::uintptr_t>(part.value) -
+                      reinterpret_cast<std::uintptr_t>(object.owner.get());
+  const bool is_inside = object.type != nullptr && offset < object.type->record->size;
+  return may_hold_plain_arrays(*part.record) ||
+         (part.field != nullptr && is_inside && part.record->kind <= abi::Kind::floating);
 }
 
 const Object& holder_of(const MemberGraph::Node& node) {
@@ -69,6 +81,8 @@ void MemberGraph::add_edges(Node& node, const std::string& name, const abi::Type
   // A part that is held by value needs no node, unless it may be a layer or it nests deeply.
   constexpr int deepest_inline = 16;
   if (in_copy_ && record.has(abi::flag::polymorphic)) copied_classes.push_back(&record);
+  const bool lists_plain = lists_plain_arrays && !in_copy_;
+  if (lists_plain && add_plain_array(node, name, record, value)) return;
   if (record.kind == abi::Kind::tensor) {
     if (const Tensor& tensor = *static_cast<Tensor*>(value))
       node.members.push_back({name, &add(tensor)});
@@ -81,6 +95,7 @@ void MemberGraph::add_edges(Node& node, const std::string& name, const abi::Type
           [&] { add_edges(node, name, *object.type->record, object.owner.get(), depth + 1); });
     } else if (object.owner.get() != nullptr) {
       add_inner(node, name, add(object));
+      node.members.back().pointee = &record.parts[0]();
     }
   } else if ((!in_copy_ &&
               (depth >= deepest_inline || (depth != 0 && record.has(abi::flag::polymorphic)))) ||
@@ -90,10 +105,24 @@ void MemberGraph::add_edges(Node& node, const std::string& name, const abi::Type
     for_each_part(record, value, [&](const Part& part) {
       const bool is_hooks =
           part.field != nullptr && part.field->owner->record->has(abi::flag::builtin);
-      if (!is_hooks && may_hold_tensors(*part.record))
+      if (!is_hooks && (may_hold_tensors(*part.record) ||
+                        (lists_plain && leads_to_plain_arrays(node.object, record, part))))
         add_edges(node, join_names(name, part.name()), *part.record, part.value, depth + 1);
     });
   }
+}
+
+bool MemberGraph::add_plain_array(Node& node, const std::string& name,
+                                  const abi::TypeRecord& record, void* value) {
+  const abi::TypeRecord* matrix = as_matrix(record);
+  const Tensor tensor = matrix != nullptr
+                            ? *static_cast<Tensor*>(LiveForm(*matrix, value).value.get())
+                            : inline_tensor(record, value);
+  if (!tensor) return false;
+  Node& found = add(tensor);
+  found.lender = {matrix != nullptr ? matrix : &record, value, holder_of(node)};
+  node.members.push_back({name, &found});
+  return true;
 }
 
 void MemberGraph::add_inner(Node& node, const std::string& name, Node& inner) {

@@ -27,7 +27,8 @@ namespace ironpickle::internal {
 
 using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 
-/// An adapted value whose form is a tensor, and the object that has it by value or by unique_ptr.
+/// An adapted value whose form is a tensor, or a plain array, and the object that has it by value
+/// or by unique_ptr.
 struct Lender {
   const abi::TypeRecord* record = nullptr;
   void* value = nullptr;
@@ -44,6 +45,8 @@ class MemberGraph {
     std::string name;
     Node* target;
     bool is_shortest = false;
+    /// For a C++ pointer: the type that it is declared to point to.
+    const abi::TypeRecord* pointee = nullptr;
   };
   struct Node {
     // It is one of these three. An object of a type that is not declared has no `type`.
@@ -78,6 +81,8 @@ class MemberGraph {
   std::function<void(MemberGraph&, Node&)> add_guest_members;
   /// Whether a value of a cereal type gets a node, though its members are hidden.
   bool lists_cereal_values = false;
+  /// Whether vectors, arrays and fields of numbers count as tensors: see plain_arrays.hpp.
+  bool lists_plain_arrays = false;
 
   Node& add(const Tensor& tensor) { return nodes_.emplace_back(Node{.tensor = tensor}); }
   // Each of these returns the node that the graph has for it, if there is one.
@@ -110,6 +115,9 @@ class MemberGraph {
                  int depth);
   void add_form(Node& node, const std::string& name, const abi::TypeRecord& adapted, void* subject,
                 int depth);
+  /// Returns whether it was one.
+  bool add_plain_array(Node& node, const std::string& name, const abi::TypeRecord& record,
+                       void* value);
   void add_inner(Node& node, const std::string& name, Node& inner);
   std::size_t survey(Node& root);
 

@@ -4,6 +4,7 @@
 
 #include "core/system/stack.hpp"
 #include "core/value/form.hpp"
+#include "core/value/plain_arrays.hpp"
 #include "core/value/walk.hpp"
 #include "reflect/cast.hpp"
 
@@ -15,8 +16,9 @@ using abi::Kind;
 bool may_hold_adapted(const abi::TypeRecord& record) {
   if (record.pointer != nullptr) return record.kind == Kind::unique;
   return record.kind == Kind::adapted || record.kind == Kind::structure ||
-         std::ranges::any_of(record.parts,
-                             [](abi::RecordOf part) { return may_hold_adapted(part()); });
+         as_matrix(record) != nullptr || std::ranges::any_of(record.parts, [](abi::RecordOf part) {
+           return may_hold_adapted(part());
+         });
 }
 
 void add_places(AdaptedPlaces& places, const abi::TypeRecord& record, void* value) {
@@ -25,6 +27,8 @@ void add_places(AdaptedPlaces& places, const abi::TypeRecord& record, void* valu
     if (record.kind == Kind::unique) {
       const Object object = pointee_of(record, value);
       if (object.type != nullptr) add_places(places, *object.type->record, object.owner.get());
+    } else if (const abi::TypeRecord* matrix = as_matrix(record)) {
+      places.emplace(value, matrix);
     } else if (record.kind != Kind::adapted) {
       for_each_part(record, value,
                     [&](const Part& part) { add_places(places, *part.record, part.value); });
@@ -41,7 +45,8 @@ void add_places(AdaptedPlaces& places, const abi::TypeRecord& record, void* valu
 
 bool has_fixed_place(const abi::TypeRecord& whole_record, void* whole,
                      const abi::TypeRecord& part_record, const void* part) {
-  if (whole == part && &whole_record == &part_record) return true;
+  if (whole == part && (&whole_record == &part_record || as_matrix(whole_record) == &part_record))
+    return true;
   const Kind kind = whole_record.kind;
   const auto offset =
       reinterpret_cast<std::uintptr_t>(part) - reinterpret_cast<std::uintptr_t>(whole);

@@ -13,7 +13,8 @@ bool has_fixed_place(const abi::TypeRecord& whole_record, void* whole,
 
 using AdaptedPlaces = std::set<std::pair<const void*, const abi::TypeRecord*>>;
 
-/// The values in it whose form is a tensor, at any depth, but not behind a shared pointer.
+/// The values in it whose form is a tensor, at any depth, but not behind a shared pointer. A vector
+/// of numbers is one too: see plain_arrays.hpp.
 AdaptedPlaces adapted_places(const abi::TypeRecord& record, void* value);
 
 }  // namespace ironpickle::internal

@@ -7,6 +7,7 @@ leaves them to `_reduce_generated_class` instead of copying them.
 import abc
 import copyreg
 import enum
+import functools
 import hashlib
 import os
 import re
@@ -21,7 +22,14 @@ from ironpickle._base import secret_keys
 from ironpickle._base.display import printable_lines
 from ironpickle._base.errors import LoadError
 from ironpickle._base.stored_names import stored_as
-from ironpickle._objects import attributes, bound_bases, reduction, signatures, subclasses
+from ironpickle._objects import (
+    attributes,
+    bound_bases,
+    gradients,
+    reduction,
+    signatures,
+    subclasses,
+)
 
 _generated: dict[_native.Type, type] = {}
 _undocumented: list[type] = []
@@ -320,6 +328,7 @@ def _generate(native: _native.Type, home: Namespace) -> type:
     virtuals = _native.virtuals_of(native)
     if "layer" in traits:
         methods.pop("forward", None)
+    declared_backward = methods.pop("backward", None) if _native.has_backward(native) else None
     namespace: dict[str, Any] = {
         "__module__": home.__name__,
         "__slots__": (),
@@ -338,6 +347,9 @@ def _generate(native: _native.Type, home: Namespace) -> type:
             )
         elif "abstract" not in traits:
             namespace["forward"] = _method(f"{name}.forward", _native.forward, "forward(x)")
+    if _native.has_backward(native):
+        backward = functools.partial(gradients.native_backward, declared_backward)
+        namespace["backward"] = _method(f"{name}.backward", backward, "backward(x, gradient)")
     if "closure" in traits:
         namespace["__call__"] = _method(
             f"{name}.__call__", _native.call_closure, "Calls the C++ code."

@@ -14,7 +14,7 @@ from ironpickle._base import adapters, display
 from ironpickle._base.display import Tree
 from ironpickle._base.errors import Error
 from ironpickle._base.stored_names import stored_as
-from ironpickle._objects import classes, members, yielding
+from ironpickle._objects import classes, gradients, members, yielding
 from ironpickle._objects.members import Members
 
 Array: TypeAlias = NDArray[Any]
@@ -58,6 +58,23 @@ class Layer(classes.Object):
         if not inputs and keywords.keys() == {"x"}:
             inputs = (keywords.pop("x"),)
         return _native.call(self, inputs, keywords)
+
+    @yielding.method
+    def backward(self, /, *inputs_and_gradient: Any, **keywords: Any) -> Any:
+        """Gets the inputs and then the output's gradient, and returns the gradient of the input.
+
+        For several outputs that last argument is a tuple, and for several inputs the result is. A
+        trainable layer overrides it, and adds to `gradient_of` each of its parameters.
+        """
+        return gradients.native_backward(None, self, *inputs_and_gradient, **keywords)
+
+    @yielding.method
+    def gradient_of(self, member: Any) -> Array:
+        """Where `backward` adds a parameter's gradient: `self.gradient_of(self.w)[...] += ...`.
+
+        It is zeros at the start of a backward pass. A single C++ number is given by its name.
+        """
+        return gradients.gradient_of(self, member)
 
     @yielding.method
     def train(self, mode: bool = True) -> Self:

@@ -121,7 +121,7 @@ def _members(cls: Any) -> dict[str, object]:
         declared = {
             name for base in cls.__mro__ for name in vars(base).get("__native_members__", ())
         }
-        changed += sorted(declared & {"train", "eval", "training"})
+        changed += sorted(declared & {"train", "eval", "training", "backward", "gradient_of"})
         changed += ["forward"] if "forward" in vars(cls) else []
     return {name: getattr(cls, name) for name in [*own, *changed]}
 

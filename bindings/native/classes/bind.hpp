@@ -9,6 +9,7 @@ void bind_types(pybind11::module_& module);
 void bind_plugins(pybind11::module_& module);
 void bind_methods(pybind11::module_& module);
 void bind_layer(pybind11::module_& module);
+void bind_training(pybind11::module_& module);
 
 /// The `tp_init` slot of generated classes.
 int initialise_instance(PyObject* self, PyObject* args, PyObject* keywords);

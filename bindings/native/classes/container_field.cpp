@@ -41,6 +41,8 @@ class ContainerField {
  public:
   explicit ContainerField(const Field& field) : field_(&field) {}
 
+  const char* name() const { return field_->name(); }
+
   /// Valid while the half is, and no Python code changes the field.
   std::optional<Container> locate(Half& half) const {
     void* address = field_->locate(native_of(half).owner.get());
@@ -217,6 +219,7 @@ void finish_read(Half& half, const Field& field) {
 
 void bind_container_fields(py::module_& module) {
   py::class_<ContainerField>(module, "ContainerField", py::module_local())
+      .def_property_readonly("name", &ContainerField::name)
       .def("read", &ContainerField::read)
       .def("size", &ContainerField::size)
       .def("item", &ContainerField::item)

@@ -17,27 +17,13 @@
 namespace ironpickle::python {
 namespace {
 
-std::shared_ptr<Layer> layer_of(py::handle self, bool changes_it = true) {
-  return std::static_pointer_cast<Layer>(receiver(self, detail::record_of<Layer>(), changes_it));
-}
-
-py::object call(py::handle self, const py::tuple& inputs, const py::dict& keywords) {
-  const RunningCall running;
-  const std::shared_ptr<Layer> layer = layer_of(self);
-  Tensors tensors = to_tensors(inputs);
-  const Keywords named = to_keywords(keywords);
-  LayerValues outputs;
-  running.run([&] { outputs = call_layer(*layer, std::move(tensors), named); },
-              dynamic_cast<const void*>(layer.get()));
-  return to_python_values(outputs);
-}
-
 /// The `forward` of a MultiLayer's generated class.
 py::object forward_many(py::handle self, const py::args& inputs, const py::kwargs& keywords) {
   const RunningCall running;
   const std::shared_ptr<Layer> layer = layer_of(self);
   const Tensors tensors = to_tensors(inputs);
   const Keywords named = to_keywords(keywords);
+  LatestCall::forget(*layer);
   LayerValues outputs;
   running.run([&] { outputs.tensors = native_forward_many(*layer, tensors, named); });
   return to_python_values(outputs);
@@ -45,7 +31,7 @@ py::object forward_many(py::handle self, const py::args& inputs, const py::kwarg
 
 /// The Python objects of a layer and of its descendants. If C++ shares one that has none, `shared`
 /// is made to own the layer, which then counts as shared in its place.
-std::vector<py::object> descendants_of(py::handle self, std::shared_ptr<Layer>& shared) {
+std::vector<py::object> python_descendants(py::handle self, std::shared_ptr<Layer>& shared) {
   const RunningCall running;
   const std::shared_ptr<Layer> layer = layer_of(self);
   const ModeChange change(*layer);
@@ -65,7 +51,7 @@ std::vector<py::object> descendants_of(py::handle self, std::shared_ptr<Layer>& 
 /// The wait lets other threads replace a child, so the descendants are found again after it.
 void train(py::handle self, bool training) {
   std::shared_ptr<Layer> shared;
-  const std::vector<py::object> objects = descendants_of(self, shared);
+  const std::vector<py::object> objects = python_descendants(self, shared);
   std::vector<Half*> halves(objects.size());
   std::ranges::transform(objects, halves.begin(), half_of);
   const ExclusiveChange changing(halves);
@@ -79,6 +65,7 @@ py::object forward(py::handle self, py::handle input) {
   const Tensor x = to_tensor(input);
   const SkipOverride own(whole_of(layer.get()), "forward",
                          detail::record_of<Function<Tensor(const Tensor&)>>().parameters);
+  LatestCall::forget(*layer);
   Tensor y;
   running.run([&] { y = layer->forward(x); });
   return to_array(y);
@@ -129,7 +116,7 @@ std::uint64_t add_hook(std::uint64_t (Layer::*add)(Hook), py::handle self, py::h
 }  // namespace
 
 void bind_layer(py::module_& module) {
-  module.def("call", call);
+  module.def("call", call_from_python);
   module.def("forward_many", forward_many);
   module.def("is_multi_layer", [](const Type& type) {
     void* none = nullptr;

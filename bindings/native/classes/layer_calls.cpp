@@ -1,5 +1,8 @@
 #include "bindings/native/classes/layer_calls.hpp"
 
+#include <unordered_map>
+
+#include "bindings/native/classes/members.hpp"
 #include "bindings/native/interpreter/arrays.hpp"
 #include "bindings/native/interpreter/errors.hpp"
 #include "bindings/native/interpreter/upcalls.hpp"
@@ -9,12 +12,16 @@
 #include "bindings/native/values/convert.hpp"
 #include "bindings/native/values/lent_arguments.hpp"
 #include "bindings/native/values/python_calls.hpp"
+#include "core/model/layer_call.hpp"
 #include "core/value/guest.hpp"
 #include "ironpickle/core/record_of.hpp"
 #include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::python {
 namespace {
+
+/// By the address of a layer.
+auto& latest_calls = *new std::unordered_map<std::uintptr_t, const LatestCall*>;
 
 py::handle held_object(const std::shared_ptr<const void>& owner) {
   return static_cast<PyObject*>(const_cast<void*>(owner.get()));
@@ -94,6 +101,26 @@ class PythonLayers final : public GuestLayers {
     });
   }
 
+  GuestBackward find_backward(Layer& layer) override {
+    const WithGil gil;
+    const auto [is_own, is_outdated] =
+        upcalls()
+            .find_backward(py::type::of(python_half(dynamic_cast<const void*>(&layer))))
+            .cast<std::pair<bool, bool>>();
+    return {is_own, is_outdated};
+  }
+
+  Tensors backward(Layer& layer, const Tensors& inputs, const Tensors& gradients,
+                   const Keywords& keywords) override {
+    const void* object = dynamic_cast<const void*>(&layer);
+    return as_call_from_cpp(object, [&] {
+      const py::object self = python_half(object);
+      const py::object result = self.attr("backward")(
+          *to_arrays(inputs), to_python_values({gradients}), **to_dict(keywords));
+      return returned_values(result, [&] { return type_name(self) + ".backward"; }).tensors;
+    });
+  }
+
   std::optional<LayerValues> hook(const abi::Callable& callable, Layer& layer,
                                   const LayerValues& inputs, const LayerValues* outputs) override {
     return as_call_from_cpp(&callable, [&]() -> std::optional<LayerValues> {
@@ -159,6 +186,45 @@ py::object to_python_values(const LayerValues& values) {
   py::object arrays = to_arrays(values.tensors);
   const py::handle cls = held_object(values.tuple_class);
   return cls && py::hasattr(cls, "_make") ? cls.attr("_make")(arrays) : arrays;
+}
+
+std::shared_ptr<Layer> layer_of(py::handle self, bool changes_it) {
+  return std::static_pointer_cast<Layer>(receiver(self, detail::record_of<Layer>(), changes_it));
+}
+
+py::object call_from_python(py::handle self, const py::tuple& inputs, const py::dict& keywords) {
+  const RunningCall running;
+  const std::shared_ptr<Layer> layer = layer_of(self);
+  Tensors tensors = to_tensors(inputs);
+  const Keywords named = to_keywords(keywords);
+  LatestCall::forget(*layer);
+  LayerValues outputs;
+  running.run([&] { outputs = call_layer(*layer, std::move(tensors), named); },
+              dynamic_cast<const void*>(layer.get()));
+  return to_python_values(outputs);
+}
+
+LatestCall::LatestCall(std::vector<std::uintptr_t> layers) : layers_(std::move(layers)) {
+  for (const std::uintptr_t layer : layers_) latest_calls[layer] = this;
+}
+
+LatestCall::~LatestCall() {
+  for (const std::uintptr_t layer : layers_) {
+    if (is_latest_of(layer)) latest_calls.erase(layer);
+  }
+}
+
+bool LatestCall::is_latest_of(std::uintptr_t layer) const {
+  const auto found = latest_calls.find(layer);
+  return found != latest_calls.end() && found->second == this;
+}
+
+bool LatestCall::is_latest() const {
+  return std::ranges::all_of(layers_, [&](std::uintptr_t layer) { return is_latest_of(layer); });
+}
+
+void LatestCall::forget(const Layer& layer) {
+  if (!latest_calls.empty()) latest_calls.erase(reinterpret_cast<std::uintptr_t>(&layer));
 }
 
 GuestLayers& python_layers() {

@@ -54,6 +54,7 @@ std::map<std::string, bool> virtuals_of(const Type& type) {
   std::map<std::string, bool> found;
   for (const abi::VirtualRecord& one : calls_of(record).virtuals) found[one.name] |= one.is_pure;
   if (is_layer_type(record)) found.emplace("forward", record.has(abi::flag::abstract));
+  if (calls_of(record).backward != nullptr) found.emplace("backward", false);
   return found;
 }
 

@@ -35,6 +35,7 @@ void bind_upcalls(py::module_& module) {
       .def_readwrite("members_of", &Upcalls::members_of)
       .def_readwrite("mode_members_of", &Upcalls::mode_members_of)
       .def_readwrite("set_mode", &Upcalls::set_mode)
+      .def_readwrite("find_backward", &Upcalls::find_backward)
       .def_readwrite("reduce_storage", &Upcalls::reduce_storage)
       .def_readwrite("keep_torch_memory", &Upcalls::keep_torch_memory)
       .def_readwrite("take_notes", &Upcalls::take_notes)

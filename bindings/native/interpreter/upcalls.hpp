@@ -35,6 +35,7 @@ struct Upcalls {
   py::object members_of;
   py::object mode_members_of;
   py::object set_mode;
+  py::object find_backward;
   py::object reduce_storage;
   py::object keep_torch_memory;
   py::object take_notes;

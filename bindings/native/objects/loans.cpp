@@ -13,6 +13,7 @@
 #include "core/graph/compose.hpp"
 #include "core/value/member_graph.hpp"
 #include "core/value/places.hpp"
+#include "core/value/plain_arrays.hpp"
 
 namespace ironpickle::python {
 namespace {
@@ -221,7 +222,9 @@ const Claim* claim_of(const std::optional<Tensor>& view) {
 
 py::object lend(const Lender& lender) {
   const abi::TypeRecord& record = *lender.record;
-  const Tensor matrix = borrowed_tensor(record, lender.value);
+  const bool is_adapted = record.kind == abi::Kind::adapted;
+  const Tensor matrix =
+      is_adapted ? borrowed_tensor(record, lender.value) : inline_tensor(record, lender.value);
   if (!matrix || matrix.size() == 0) return {};
   const bool is_fixed =
       has_fixed_place(*lender.holder.type->record, lender.holder.owner.get(), record, lender.value);
@@ -233,6 +236,7 @@ py::object lend(const Lender& lender) {
       return is_fixed ? array_on(matrix, {anchor, nullptr, account}) : py::object();
     if (!record.conversion->moves_memory || record.construct == nullptr) return {};
   }
+  if (!is_adapted) return {};
 
   LoanEntry& entry = account->loans[lender.value];
   if (entry.kept) reconcile(*account, *anchor, Next::python, true);
@@ -292,6 +296,13 @@ py::object lend_parameter(Half& layer, const Tensor& parameter) {
   copy.view().storage->writable = false;
   copy.view().storage->is_copy = true;
   return to_array(copy);
+}
+
+void* lent_matrix(const Tensor& view) {
+  const Claim* claim = claim_of(view);
+  const MatrixLoan* loan = claim != nullptr ? claim->loan : nullptr;
+  return loan != nullptr && loan->anchor && loan->window().data() == view.data() ? loan->value
+                                                                                 : nullptr;
 }
 
 py::object lender_of(py::handle array) {

@@ -22,6 +22,8 @@
 // Arrays do not own an object that has a Python half, or `self.view = self.weight` would be a cycle
 // that no collector sees. They take the object over when that half goes.
 //
+// For training, a std::vector of numbers is lent as a matrix is: see core/value/plain_arrays.hpp.
+//
 // A matrix that has its elements inside itself, at a fixed place in its object, needs none of this.
 // Its array only keeps the object alive. All of this is guarded by the GIL.
 #pragma once
@@ -39,6 +41,9 @@ py::object lend_value(Half& half, const abi::TypeRecord& adapted, void* subject)
 
 /// An array for one of a layer's parameters.
 py::object lend_parameter(Half& layer, const Tensor& parameter);
+
+/// The address of the matrix whose buffer this view begins with. Null if it is on no loan.
+void* lent_matrix(const Tensor& view);
 
 /// The object whose matrix this array follows, or None.
 py::object lender_of(py::handle array);

@@ -1,6 +1,7 @@
 // Turns a type's constructors, methods and virtuals into records.
 #pragma once
 
+#include "ironpickle/core/backward_of.hpp"
 #include "ironpickle/core/extended.hpp"
 
 IRONPICKLE_BEGIN_LOCAL
@@ -144,7 +145,8 @@ struct CallsOf {
       abi::CallRecords made{.static_methods = list_of(static_methods),
                             .virtual_methods = list_of(virtual_methods),
                             .virtuals = list_of(virtuals),
-                            .defaults = list_of(defaults)};
+                            .defaults = list_of(defaults),
+                            .backward = backward_of<T>()};
       if constexpr (extensible<T>()) {
         made.extended = &ExtendedRecord<T>::record;
         made.extension_of = ExtendedRecord<T>::extension_of;

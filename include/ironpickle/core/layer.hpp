@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ironpickle/core/function.hpp"
+#include "ironpickle/core/kinds.hpp"
 #include "ironpickle/core/tensor.hpp"
 #include "ironpickle/reflect/declare.hpp"
 #include "ironpickle/reflect/keywords.hpp"
@@ -25,6 +26,9 @@ class IRONPICKLE_API LayerState {
   LayerState& operator=(const LayerState&) = delete;
   virtual ~LayerState();
 };
+
+/// What `Layer::gradient_of` calls.
+IRONPICKLE_API void* gradient_of(const TypeRecord& type, const void* member);
 
 }  // namespace abi
 
@@ -67,6 +71,25 @@ class IRONPICKLE_API Layer {
   /// The same with any inputs, keywords and outputs: `layer.call_many({a, b}, {{"scale", 2}})`.
   /// Throws if the layer does not take them. The hooks do not see the keywords.
   Tensors call_many(Tensors inputs, const Keywords& keywords = {});
+
+  /// Gets an input and the gradient of its output, and returns the gradient of the input.
+  ///
+  /// To be trainable, a class has a public function like this of its own, with no `override`: it is
+  /// found by its name. This one calls that of the object's own class, in C++ or in Python, and
+  /// throws if there is none.
+  Tensor backward(const Tensor& x, const Tensor& gradient);
+  /// The same for any inputs, outputs and keywords. It returns a gradient for each input.
+  Tensors backward_many(const Tensors& inputs, const Tensors& gradients,
+                        const Keywords& keywords = {});
+  /// Where a `backward` adds the gradient of a parameter: `gradient_of(weight) += ...`.
+  ///
+  /// The result has the member's type and shape, is zeros at the start of a backward pass, and
+  /// lasts until its end. Throws on any other thread than the one that runs the pass.
+  template <class T>
+  IRONPICKLE_LOCAL static T& gradient_of(const T& member) {
+    return *static_cast<T*>(
+        abi::gradient_of(detail::record_of<detail::Stored<T>>(), std::addressof(member)));
+  }
 
   /// Sets the mode here and in the descendants. If one is out of reach, throws and changes nothing.
   /// A new layer is training, and the mode is saved with it.

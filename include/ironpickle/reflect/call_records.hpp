@@ -15,6 +15,8 @@ constexpr bool is_raw_pointer(const TypeRecord& record) {
 }
 constexpr bool points_to_const(const TypeRecord& raw_pointer) { return raw_pointer.extent == 1; }
 
+struct BackwardRecord;
+
 struct DefaultRecord {
   const Parameter* parameter;
   void (*construct)(void* memory);
@@ -51,6 +53,8 @@ struct CallRecords {
   /// How to allocate and destroy an extended object, which is larger than a plain one.
   const TypeRecord* extended = nullptr;
   Extension* (*extension_of)(void* extended_object) = nullptr;
+  /// For a layer that has a `backward`: see core/backward_of.hpp.
+  const BackwardRecord* backward = nullptr;
 };
 
 /// An argument of `create`. With `Passing::value` it is a temporary, and otherwise the caller's

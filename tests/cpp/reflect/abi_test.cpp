@@ -81,6 +81,10 @@ TEST(Abi, RecordsThatMayGrowKeepTheirOffsets) {
   EXPECT_THAT(offsets(&Calls::static_methods, &Calls::virtual_methods, &Calls::virtuals,
                       &Calls::defaults, &Calls::extended, &Calls::extension_of),
               ElementsAre(8, 24, 40, 56, 72, 80));
+  EXPECT_THAT(offsets(&Calls::backward), ElementsAre(88));
+  using Back = BackwardRecord;
+  EXPECT_THAT(offsets(&Back::takes_many, &Back::is_outdated, &Back::owner, &Back::call),
+              ElementsAre(4, 5, 8, 16));
   EXPECT_THAT(offsets(&EditCalls::size, &EditCalls::visit_at, &EditCalls::splice,
                       &EditCalls::visit_key, &EditCalls::put, &EditCalls::erase_key),
               ElementsAre(8, 16, 24, 32, 40, 48));

@@ -37,9 +37,17 @@ def build(page, folder):
     return built, programs
 
 
+def needs_a_framework(page):
+    return any(re.search("import (torch|paddle)", block) for block in blocks_in(page, "python"))
+
+
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if blocks_in(page, "(?:cpp|python)")],
+    [
+        pytest.param(page, marks=pytest.mark.slow if needs_a_framework(page) else ())
+        for page in PAGES
+        if blocks_in(page, "(?:cpp|python)")
+    ],
     ids=lambda page: page.name,
 )
 def test_the_examples_run(page, tmp_path):

@@ -38,6 +38,9 @@ IMPORTED = pairs(
     }
 )
 
+# The same, for classes that derive from a framework's.
+IMPORTED_WITH_A_FRAMEWORK = pairs({"ironpickle._rebuild": "TorchLayer TorchLayerPart PaddleLayer"})
+
 # What format 1 names by the private module that defined it.
 IMPORTED_BY_ACCIDENT = pairs(
     {
@@ -127,7 +130,7 @@ DETAILS = pairs(
     }
 ) | {("keras.tensor", "")}
 
-ALL = IMPORTED | IMPORTED_BY_ACCIDENT | IN_CONTAINERS | DETAILS
+ALL = IMPORTED | IMPORTED_WITH_A_FRAMEWORK | IMPORTED_BY_ACCIDENT | IN_CONTAINERS | DETAILS
 ALL |= pairs({"rebuilder": " ".join(REBUILDERS.values())})
 
 # test_stored.py finds these in what a build of each release writes.

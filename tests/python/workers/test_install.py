@@ -1,10 +1,8 @@
 """After `install()`, a notebook's definitions work in other libraries' workers."""
 
-import nbclient
-import nbformat
 import pytest
+from notebooks import output_of_notebook
 from processes import python
-from traitlets.config import Config
 
 NOTEBOOK = """
 import threading
@@ -235,10 +233,3 @@ print("the same")
 """,
     ]
     assert output_of_notebook(cells, tmp_path) == "the same\n"
-
-
-def output_of_notebook(cells, folder):
-    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
-    config = Config(KernelManager={"transport": "ipc", "ip": f"{folder}/kernel"})
-    nbclient.NotebookClient(notebook, config=config, timeout=400).execute(cwd=folder)
-    return "".join(one.text for one in notebook.cells[-1].outputs if one.name == "stdout")

@@ -9,6 +9,8 @@ from forms import File, Message
 from paddle import nn
 from paddle.static import InputSpec
 
+import ironpickle as ip
+
 
 def linear():
     return nn.Linear(2, 1, nn.initializer.Constant(2), nn.initializer.Constant(1))
@@ -147,3 +149,25 @@ class InferenceProgram(Message):
         with static_mode():
             results = paddle.static.Executor().run(program, {"x": np.float32([[1, 1]])}, fetches)
         assert (feeds, [one.tolist() for one in results]) == (["x"], [[[5]]])
+
+
+class TrainableLayer(Message):
+    def make(self):
+        class Scale(ip.Layer):
+            def forward(self, x):
+                return x * self.rows[0]
+
+            def backward(self, x, gradient):
+                self.gradient_of(self.rows[0])[...] += gradient * x
+
+        layer = Scale()
+        layer.rows, layer.mean = [np.float32([2, 3])], np.float32([1])
+        return ip.paddle_layer(layer, buffers=["mean"])
+
+    def check(self, value):
+        value.layer.rows[0][1] = 5
+        y = value(paddle.ones([2]))
+        y.sum().backward()
+        state = {name: one.tolist() for name, one in value.state_dict().items()}
+        assert (y.tolist(), state) == ([2, 5], {"rows.0": [2, 5], "mean": [1]})
+        assert [one.grad.tolist() for one in value.parameters()] == [[1, 1]]

@@ -2,6 +2,7 @@
 
 import operator
 
+import numpy as np
 import torch
 from forms import File, Message
 from torch import nn
@@ -239,3 +240,25 @@ class GeneratorAndWrapper(Message):
         second = torch.rand(2, generator=torch.Generator().manual_seed(3))[1]
         assert torch.rand(1, generator=generator) == second
         assert (type(wrapper).__name__, wrapper.is_cpu, wrapper.shape) == ("Wrapper", True, (2,))
+
+
+class TrainableLayer(Message):
+    def make(self):
+        class Scale(ip.Layer):
+            def forward(self, x):
+                return x * self.rows[0]
+
+            def backward(self, x, gradient):
+                self.gradient_of(self.rows[0])[...] += gradient * x
+
+        layer = Scale()
+        layer.rows, layer.mean = [np.float32([2, 3])], np.float32([1])
+        return ip.torch_module(layer, buffers=["mean"])
+
+    def check(self, value):
+        value.layer.rows[0][1] = 5
+        y = value(torch.ones(2))
+        y.sum().backward()
+        state = {name: one.tolist() for name, one in value.state_dict().items()}
+        assert (y.tolist(), state) == ([2, 5], {"rows.0": [2, 5], "mean": [1]})
+        assert [one.grad.tolist() for one in value.parameters()] == [[1, 1]]

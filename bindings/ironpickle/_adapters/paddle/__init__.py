@@ -8,10 +8,19 @@ from paddle.jit.pir_translated_layer import _PirProgramHolder
 from paddle.nn.layer.layers import HookRemoveHelper
 
 from ironpickle._adapters.paddle import layers, operators, places, programs, tensors, to_static
+from ironpickle._adapters.paddle.training import PaddleLayer
 from ironpickle._reducing.dispatch import Reducer, pickles_itself
 from ironpickle._reducing.session import Session
 
-__all__ = ["members", "operators", "reduce_function", "reducer_for", "set_mode", "values_of"]
+__all__ = [
+    "PaddleLayer",
+    "members",
+    "operators",
+    "reduce_function",
+    "reducer_for",
+    "set_mode",
+    "values_of",
+]
 
 _REDUCERS: dict[type, Reducer] = {
     paddle.Tensor: tensors.reduce_tensor,

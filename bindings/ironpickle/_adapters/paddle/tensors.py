@@ -16,8 +16,8 @@ from ironpickle._reducing.session import Session, Weight
 _OPTIONS = "optimize_attr", "do_model_average", "need_clip", "is_distributed", "_is_param"
 _DECAYS = {"L1Decay": L1Decay, "L2Decay": L2Decay}
 _NONE_AT_FIRST = "regularizer", "_init_func", "_init_op_creator"
-# Numbers that mean something in this process only. The first is `to_static`'s.
-_LOCAL = "__tensor_id__", gradient_hooks.PROBES
+# What means something in this process only. The first is `to_static`'s, the second `training.py`'s.
+_LOCAL = "__tensor_id__", "set_value", gradient_hooks.PROBES
 
 
 def values_of(tensor: Any) -> NDArray[Any] | None:

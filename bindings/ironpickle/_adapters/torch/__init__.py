@@ -18,10 +18,13 @@ from ironpickle._adapters.torch import (
     scripted,
     tensors,
 )
+from ironpickle._adapters.torch.training import TorchLayer, TorchLayerPart
 from ironpickle._reducing.dispatch import Reducer
 from ironpickle._reducing.session import Session
 
 __all__ = [
+    "TorchLayer",
+    "TorchLayerPart",
     "closures",
     "members",
     "operators",
