@@ -26,19 +26,28 @@ namespace {
 
 using abi::Kind;
 
+bool are_rivals(const Module* first, const Module* second) {
+  return first != nullptr && second != nullptr && first != second && first->name == second->name;
+}
+
+/// Whether either is a rival of the other, or of one that the other links.
+bool lead_to_rivals(const Module& first, const Module& second) {
+  const auto leads_to_rival_of = [&](const Module* one) {
+    const auto is_rival = [&](const Module* other) { return are_rivals(one, other); };
+    return is_rival(&second) || std::ranges::any_of(second.dependencies, is_rival);
+  };
+  return leads_to_rival_of(&first) || std::ranges::any_of(first.dependencies, leads_to_rival_of);
+}
+
 /// Two builds of a plugin may lay a class out differently in ways that its schema does not show.
 bool rival_builds(const TypeEntry& first, const TypeEntry& second) {
-  if (first.module == nullptr || second.module == nullptr || first.module == second.module)
-    return false;
-  if (first.module->name != second.module->name && first.module->dependencies.empty() &&
-      second.module->dependencies.empty())
+  if (first.module == nullptr || second.module == nullptr ||
+      !lead_to_rivals(*first.module, *second.module))
     return false;
   // A plugin's copy of a class that it links belongs to the build that it links.
   const TypeEntry& a = canonical(first);
   const TypeEntry& b = canonical(second);
-  return &a != &b && (first.module->name == second.module->name ||
-                      (a.module != nullptr && b.module != nullptr && a.module != b.module &&
-                       a.module->name == b.module->name));
+  return &a != &b && (are_rivals(first.module, second.module) || are_rivals(a.module, b.module));
 }
 
 /// A property hides where the state is, so nothing would show that it has moved.

@@ -20,6 +20,7 @@ void parse(std::string_view input) {
   }
   library.has_static_tls();
   library.calls_dlopen();
+  library.section(".ironpickle.lines");
   internal::LibrarySearch search;
   // Other tokens would send the dynamic loader a probe, which is slow.
   const bool is_plain = library.string(library.run_path_tag()).find('$') == std::string_view::npos;

@@ -38,7 +38,7 @@ class Build(NamedTuple):
     # Its file.
     contents: bytes
     stamps: Stamps
-    # The symbols of the variables that it does not export.
+    # The symbols of the variables that no other plugin can share.
     private_variables: list[str]
     descriptions: Descriptions | None
     # Empty for a build from the cache.

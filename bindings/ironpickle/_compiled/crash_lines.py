@@ -21,7 +21,7 @@ _ROW = re.compile(r"^(\S[^\n]*?) +(\d+|-) +0x([0-9a-f]+)", re.MULTILINE)
 _FRAME = re.compile(r"^(.*)\n(.*):(\d+|\?).*\n", re.MULTILINE)
 _NOISE = re.compile(r" ?\[(abi:|clone )[^\]]*\]| at [^()]*:\d+(?=\))|__cxx11::")
 # A function of ours, or one that our macros have written into the user's lines.
-_OURS = re.compile(r"(^|[ :])(ironpickle(::|_)|Ironpickle)|^_GLOBAL__|^_FUN$")
+_OURS = re.compile(r"(^|[ :])(ironpickle(::|_)|Ironpickle)|^_FUN$")
 _LONGEST = 100
 
 
@@ -63,18 +63,23 @@ def _addresses(listing: str, files: dict[str, Text]) -> tuple[set[int], set[int]
 
 
 def _text_of(frames: list[tuple[str, str, str]], files: dict[str, Text]) -> str:
-    text = ""
+    shown = []
     for function, path, number in frames:
         file = files.get(path.rpartition("/")[2])
-        if not file or number == "?" or not 0 < int(number) <= len(file.public_lines):
+        # The optimiser gives no line to an instruction that it has merged from several.
+        line = 0 if number == "?" else int(number)
+        if not file or line > len(file.public_lines):
             continue
-        code, name = file.public_lines[int(number) - 1].strip(), _NOISE.sub("", function)
+        code, name = file.public_lines[line - 1].strip() if line else "", _NOISE.sub("", function)
         if _OURS.search(re.split(r"[<(]", name)[0]) or code.startswith("IRONPICKLE_"):
             continue
-        if name.startswith("__static_initialization"):
+        if name.startswith(("__static_initialization", "__cxx_global_var", "_GLOBAL__")):
             name = "the initialiser of a global"
-        text += f"  {_short(name)}, line {number} of {printable(file.title)}\n    {_short(code)}\n"
-    return text
+        title = printable(file.title)
+        place = f"line {line} of {title}\n    {_short(code)}" if line else f"in {title}"
+        shown.append(f"  {_short(name)}, {place}\n")
+    # A destructor has two bodies, of which one calls the other.
+    return "".join(dict.fromkeys(shown))
 
 
 def _short(text: str) -> str:

@@ -10,6 +10,7 @@ _SECTION = struct.Struct("<IIQQQQIIQQ")
 _SYMBOL = struct.Struct("<IBBHQQ")
 _BITS, _STRINGS, _NO_BITS = 1, 3, 8
 _WRITABLE, _LOADED = 1, 2
+_GLOBAL = 1
 _VARIABLE_KINDS = 1, 6  # STT_OBJECT and STT_TLS
 
 
@@ -33,16 +34,18 @@ class Library:
         rows = contents[table : table + count * _SECTION.size]
         self._sections = [*map(_Section._make, _SECTION.iter_unpack(rows))]
         self._names = [self._string(self._sections[names], one.name) for one in self._sections]
-        self.exported_variables = {name for name, _ in self._variables(".dynsym")}
+        # Only an inline variable has a guard, which keeps a second library from initialising it.
+        exported = self._variables(".dynsym")
+        self.shared_variables = {name for name, at in exported if contents[at + 4] >> 4 != _GLOBAL}
         every_variable = {name for name, _ in self._variables(".symtab")}
-        self.private_variables = every_variable - self.exported_variables
+        self.private_variables = every_variable - self.shared_variables
 
     def undefine(self, variables: set[str]) -> None:
         """The dynamic loader will then find these in the libraries that this one links."""
         for name, place in list(self._variables(".dynsym")):
             if name in variables:
                 start, info, *_ = _SYMBOL.unpack_from(self._bytes, place)
-                _SYMBOL.pack_into(self._bytes, place, start, 0x10 | info & 0xF, 0, 0, 0, 0)
+                _SYMBOL.pack_into(self._bytes, place, start, _GLOBAL << 4 | info & 0xF, 0, 0, 0, 0)
 
     def stripped(self, added: dict[str, bytes]) -> bytes:
         """Only what is loaded, and these sections. Linkers put all the rest last."""

@@ -42,8 +42,8 @@ def load_ipython_extension(shell: Any) -> None:
         if compiled.build.warnings:
             print(compiled.build.warnings, file=sys.stderr)
         has_replaced = any(before.get(name, compiled) is not compiled for name in compiled.defined)
-        if has_replaced and (notice := moving.notice(notebook, shell, compiled)):
-            print(notice)
+        if has_replaced or moving.replaces_received(notebook, compiled):
+            print(moving.notice(notebook, shell, compiled), end="")
 
     def cpp_reload(line: str) -> None:
         """Moves the objects in the notebook's variables to the latest classes of the C++ cells.

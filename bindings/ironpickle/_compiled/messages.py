@@ -54,12 +54,15 @@ def shortened(messages: str, files: dict[str, Text]) -> str:
     if not errors and (is_linkers or not problems):
         lines = [_short(line) for line in messages.splitlines()]
         return "\n".join(lines if len(lines) <= _MOST_LINES else ["...", *lines[-_MOST_LINES:]])
-    # What else goes wrong at one place in a library follows from the first error there.
+    # A second error at one line, or one that leads to no line of the user's, follows from another.
     distinct: dict[object, _Problem] = {}
     for problem in errors or problems:
         cause = _cause_of(problem)
-        is_ours = "ironpickle: " in problem.main.text
-        distinct.setdefault((cause.file, cause.line, is_ours and problem.main.text), problem)
+        is_assertion = re.search("static.assert", problem.main.text)
+        if cause.is_users or is_assertion or not distinct:
+            distinct.setdefault(
+                (cause.file, cause.line, is_assertion and problem.main.text), problem
+            )
     shown = list(distinct.values())[:_MOST_ERRORS]
     lines = [line for problem in shown for line in _lines_of(problem, files)]
     if more := len(distinct) - len(shown):
@@ -104,8 +107,12 @@ def _lines_of(problem: _Problem, files: dict[str, Text]) -> list[str]:
     lines = _shown(dataclasses.replace(cause, text=main.text), files)
     if cause is not main:
         lines.append(f"  The compiler met it in {_LIBRARY.sub('', main.file)}:{main.line}.")
-        if "/ironpickle/" in main.file and problem.heading.startswith("In instantiation"):
-            lines.append(f"  {_short(problem.heading.removesuffix(':'))}")
+        # Our assertions leave it to the template's arguments to name the field or the type.
+        for text in [problem.heading, *(one.text for one in problem.others[:1])]:
+            if "/ironpickle/" in main.file and (
+                found := re.search("instantiation of .*[\u2019']", text)
+            ):
+                lines.append(f"  In the {_short(found[0])}")
     elif steps := [one for one in problem.others if one.is_users and _INSTANCE.search(one.text)]:
         # The error is in the user's own template. This is the use that does not suit it.
         lines += _shown(dataclasses.replace(steps[-1], text="note: required from here"), files)

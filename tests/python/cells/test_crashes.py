@@ -22,7 +22,6 @@ int crash(std::string how, int zero) {
   if (how == "call") return 1 + reinterpret_cast<int (*)()>(long{zero})();
   return 0;
 }
-IRONPICKLE_FUNCTION(crash);
 """
 LOAD = "import faulthandler, resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0))\n"
 LOAD += "crash = ip.loads(data)"

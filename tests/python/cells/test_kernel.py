@@ -38,27 +38,20 @@ std::vector<std::size_t> advance() {
   return {std::size_t(++step), history.size(), (trail += "b").size(), std::size_t(next_id()),
           std::size_t(++Count<int>::uses), std::size_t(++Shape::calls), engine() % 1000};
 }
-IRONPICKLE_FUNCTION(advance);
 """
-VEC = "%%cpp\nstruct Vec { double x = 0, y = 0; };\nIRONPICKLE_FIELDS(Vec, x, y);"
+VEC = "%%cpp\nstruct Vec { double x = 0, y = 0; };"
 EDITED_VEC = """%%cpp
 struct Extra {};
-IRONPICKLE_FIELDS(Extra);
 struct Vec { double z = 9, y = 0, x = 0; };
-IRONPICKLE_FIELDS(Vec, z, y, x);
 """
 SQUARE = """%%cpp
 struct Square : Shape {
   double area() const override { return TWICE(square(corner.x)) + sides; }
   Vec corner;
 };
-IRONPICKLE_TYPE(Square, "Square", base<Shape>(), field("corner", &Square::corner));
 Vec flipped(Vec v) { std::swap(v.x, v.y); return v; }
-IRONPICKLE_FUNCTION(flipped);
 bool is_square(std::shared_ptr<Shape> shape) { return dynamic_cast<Square*>(shape.get()); }
-IRONPICKLE_FUNCTION(is_square);
 auto advance_later() { return advance(); }
-IRONPICKLE_FUNCTION(advance_later);
 """
 # `step`, `seed` and `history` are its own here, and it has std::deque from the first cell.
 NOISY = """%%cpp
@@ -76,8 +69,6 @@ struct Noisy {
   }
   long history = 0;
 };
-IRONPICKLE_TYPE(Noisy, "Noisy", method("say", &Noisy::say), method("flood", &Noisy::flood),
-                method("crash", &Noisy::crash));
 """
 CELLS = {
     "load": "%load_ext ironpickle\nimport pickle, sys, ironpickle as ip\n"
@@ -109,6 +100,9 @@ CELLS = {
     "moved": "print(pair['v'] is v, type(v) is Vec, (v.x, v.y, v.z), pair['box'] is box,"
     " type(box) is Square, box.corner.x, issubclass(Mine, Square), carried(v))",
     "unchanged": SQUARE,
+    # Its schema and its size are those of the build before.
+    "same_layout": EDITED_VEC.replace("z = 9", "z = 8"),
+    "mixed_again": "flipped(Vec())",
     "crash": "Noisy().crash(0)",
 }
 
@@ -195,6 +189,7 @@ def test_an_edit_names_what_is_left_behind(run):
 
 def test_two_builds_of_a_class_do_not_mix(run):
     assert "Vec comes from another build" in run.error("mixed")
+    assert "Vec comes from another build" in run.error("mixed_again")
     assert "In[6] compiled it with the Vec of In[3]" in run.error("mixed_in_cpp")
     assert "the cell that defines 'Square' uses a type" in run.error("early_move")
 

@@ -3,6 +3,7 @@
 import pytest
 
 import ironpickle as ip
+from ironpickle._compiled.cells import options
 from ironpickle._compiled.cells.definitions import Cell
 from ironpickle._compiled.cells.notebook import Notebook
 
@@ -15,7 +16,7 @@ def run(tmp_path, monkeypatch):
 
 
 def value_of(run, expression, before=""):
-    source = f"{before}\nint value() {{ return {expression}; }}\nIRONPICKLE_FUNCTION(value);"
+    source = f"{before}\nint value() {{ return {expression}; }}"
     return run(source).exports()["value"]()
 
 
@@ -77,6 +78,20 @@ def test_the_latest_definition_wins_and_earlier_code_keeps_its_own(run):
         value_of(run, "count + counted()")
 
 
+def test_a_new_global_replaces_only_the_global_of_its_name(run):
+    run(
+        "int größe = 1; constexpr int n = 0; struct S { static inline int n = 1; }; int x = ++S::n;"
+    )
+    assert value_of(run, "größe + n + S::n", "int größe = 30; constexpr int n = 400;") == 432
+
+
+def test_a_cell_gets_an_earlier_ones_header_only_for_a_name_that_it_lacks(run, tmp_path):
+    (tmp_path / "wanted.hpp").write_text("constexpr int wanted = 2;")
+    (tmp_path / "other.hpp").write_text("constexpr int other = 3;")
+    run('#include "wanted.hpp"\n#include "other.hpp"')
+    assert run("int a = wanted;").imports == ['#include "wanted.hpp"']
+
+
 def test_a_header_may_define_what_an_earlier_cell_has_too(run, tmp_path):
     (tmp_path / "own.hpp").write_text("struct Item { int n = 2; };")
     run("struct Item { int n = 1; };")
@@ -91,7 +106,7 @@ def test_a_variable_that_cannot_be_shared_is_refused_by_name(run, tmp_path):
     first = run(
         '#include "own.hpp"\nnamespace { int hidden; }\nint hide() { return ++hidden; }\n'
         "int hit() { return ++hits(); }\nint miss() { return ++misses; }\n"
-        "int both() { return hit() + miss(); }\nIRONPICKLE_FUNCTION(both);"
+        "int both() { return hit() + miss(); }"
     )
     first.exports()["both"]()
     assert value_of(run, "miss()") == 2
@@ -107,16 +122,14 @@ def test_two_cells_cannot_each_make_the_static_of_one_instance(run):
     run("template <class T> int next() { static int last; return ++last; }")
     assert value_of(run, "next<int>()") == 1
     with pytest.raises(ip.Error, match=r"second copy of its static last, which In\[2\] has made"):
-        run("int other() { return next<int>(); }\nIRONPICKLE_FUNCTION(other);")
+        run("int other() { return next<int>(); }")
 
 
 def test_a_cell_inherits_the_flags_of_those_that_it_uses(run, tmp_path):
     (tmp_path / "include").mkdir()
     (tmp_path / "include/five.hpp").write_text("constexpr int five = 5;")
-    run(
-        "#include <five.hpp>\n#ifndef N\n#define N 1\n#endif\nint f() { return N * five; }",
-        "-Iinclude",
-    )
-    assert value_of(run, "f() + five") == 10
-    with pytest.raises(ip.Error, match="compiled with the macro N not defined, and here that is 2"):
-        run("int g() { return f(); }", "-DN=2")
+    source = "#include <five.hpp>\n#ifndef N\n#define N 1\n#endif\nconstexpr int f = N * five;"
+    first = run(source, "-Iinclude")
+    assert value_of(run, "f + five") == 10
+    with pytest.raises(ip.Error, match="with the macro N not defined, and here that is 2"):
+        options.inherited(["-DN=2"], [first])

@@ -1,24 +1,23 @@
 """Binds a cell's copies of earlier variables to the originals, or refuses. See `variables.py`."""
 
-import contextlib
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 from ironpickle._base.errors import Error
 from ironpickle._compiled import tokens
+from ironpickle._compiled.cells import imports
 from ironpickle._compiled.cells.definitions import Cell
 from ironpickle._compiled.library import Library
 
 # In a mangled name: a literal, a substitution or a discriminator, or else the length of a name.
-_MANGLED = re.compile(r"L[a-z]n?\d+E|[ST]\d+_|[CD]\d|_\d|A\d+_|(B?)(\d+)")
+_MANGLED = re.compile(rb"L[a-z]n?\d+E|[ST]\d+_|[CD]\d|_\d|A\d+_|(B?)(\d+)")
 
 
 def bind(new: Cell, library: Library) -> None:
     earlier = new.needs()
     replaced = [name for name in new.defined if any(name in cell.defined for cell in earlier)]
-    theirs = {symbol for cell in earlier for symbol in _exported_by(cell)}
-    library.undefine({one for one in theirs if not _is_of(one, replaced, anywhere=True)})
+    theirs = {symbol for cell in earlier for symbol in _shared_by(cell)}
+    library.undefine({one for one in theirs if not _is_of(one, replaced) and not _is_for(one, new)})
 
     # Whether an instance of a template is a second copy depends on who else has made it.
     own = [*new.defined, *_templates_in(earlier)]
@@ -33,7 +32,7 @@ def bind(new: Cell, library: Library) -> None:
             # A header's `static` is one for each file that includes it, in any C++ program.
             is_shared = symbol in cell.build.private_variables and not symbol.startswith("_ZL")
             if ({names[0], names[-1]} <= words[cell] and telling <= every_word) or (
-                is_shared and telling <= words[cell] | _words_in_headers(cell.source)
+                is_shared and telling <= words[cell] | imports.words_in_headers(cell.source)
             ):
                 raise Error(
                     f"cannot use {cell.label} here: this cell would get a second copy of its "
@@ -52,7 +51,7 @@ def require_single(new: Cell, others: Iterable[Cell]) -> None:
         for symbol in _variables_of(new)
         if _is_users(symbol)
         and _is_of(symbol, definitions)
-        and not _is_of(symbol, new.defined, anywhere=True)
+        and not (_is_of(symbol, new.defined) or _is_for(symbol, new))
     }
     for other in [*earlier, *others] if made else []:
         if {other, *other.needs()} & {*earlier} and (twice := made & _variables_of(other)):
@@ -77,36 +76,31 @@ def _templates_in(cells: list[Cell]) -> Iterator[str]:
 
 
 def _variables_of(cell: Cell) -> set[str]:
-    return {*_exported_by(cell), *cell.build.private_variables}
+    return {*_shared_by(cell), *cell.build.private_variables}
 
 
-def _exported_by(cell: Cell) -> set[str]:
-    return Library(cell.build.contents).exported_variables
+def _shared_by(cell: Cell) -> set[str]:
+    return Library(cell.build.contents).shared_variables
 
 
-def _is_of(symbol: str, definitions: Iterable[str], *, anywhere: bool = False) -> bool:
-    """Whether the variable is one of those, or inside one. `anywhere` adds template arguments."""
-    path = f"::{'::'.join(_names_in(symbol))}::"
-    places = (path.find(f"::{name}::") for name in definitions)
-    return any(place >= 0 if anywhere else place == 0 for place in places)
+def _is_of(symbol: str, definitions: Iterable[str]) -> bool:
+    """Whether the variable is one of those, or is inside one."""
+    return f"{'::'.join(_names_in(symbol))}::".startswith(tuple(f"{it}::" for it in definitions))
+
+
+def _is_for(symbol: str, cell: Cell) -> bool:
+    """Whether it is in an instance of a template for one of the cell's types."""
+    path = "::".join(_names_in(symbol))
+    return any(f"::{name}::" in path for name in cell.types())
 
 
 def _names_in(symbol: str) -> list[str]:
     """Of `_ZN3geo5Point5countE`: geo, Point and count."""
     if not symbol.startswith("_Z"):
         return [symbol]
-    names, place = [], 2
-    while found := _MANGLED.search(symbol, place):
+    names, place, mangled = [], 2, symbol.encode()
+    while found := _MANGLED.search(mangled, place):
         place = found.end() + int(found[2] or 0)
-        name = symbol[found.end() : place]
+        name = mangled[found.end() : place].decode(errors="replace")
         names += [name] if name and not found[1] and name != "_GLOBAL__N_1" else []
     return names
-
-
-def _words_in_headers(source: str) -> set[str]:
-    """In the user's own, which the cell includes by their paths."""
-    words = set()
-    for path in re.findall(r'#\s*include\s*"([^"\n]+)"', source):
-        with contextlib.suppress(OSError):
-            words |= tokens.words_in(Path(path).read_text(errors="replace"))
-    return words

@@ -12,7 +12,6 @@ renamed. It is left out, with all that mentions it, and a cell that needs any of
 """
 
 import dataclasses
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
@@ -113,7 +112,7 @@ class Cell:
         """Nothing names an operator or a specialisation. It comes with the types that it is for."""
         reached = reached_from((cell, name) for name, cell in self.uses.items())
         for key, cell in current.items():
-            if key not in self.defined and re.search("[(<]", key):
+            if key not in self.defined and _is_extension(key):
                 needed = {one for one in cell.mentioned_by(key) if one[1] in one[0].types()}
                 if needed and needed <= reached:
                     self.uses[key] = cell
@@ -133,6 +132,11 @@ class Cell:
 
         visit(self)
         return list(found)
+
+
+def _is_extension(key: str) -> bool:
+    """Any other key is a prototype's, which C++ lets a cell repeat."""
+    return "(" in key or "<" in key
 
 
 def _find(
@@ -178,7 +182,11 @@ def excerpts_for(new: Cell) -> list[Excerpt]:
     latest = {name: cell for cell in sorted(cells, key=lambda it: it.turn) for name in cell.defined}
     latest |= dict.fromkeys(new.defined, new)
     everything = [(cell, name) for cell in cells for name in cell.defined]
-    replaced = {(cell, name) for cell, name in everything if latest[name] is not cell}
+    replaced = {
+        (cell, name)
+        for cell, name in everything
+        if latest[name] is not cell and (cell.defined[name][0].names or _is_extension(name))
+    }
     # For each definition that is left out: the replaced one that is the cause.
     causes = {one: one for one in replaced if not _can_be_renamed(one)}
     while more := {

@@ -43,7 +43,14 @@ def notice(notebook: Notebook, shell: Any, new: Cell) -> str:
         lines.append(
             f"{_listed(names)} {hold} earlier C++ code. %cpp_reload moves {them} to the new."
         )
-    return "\n".join(lines)
+    return "".join(f"{line}\n" for line in lines)
+
+
+def replaces_received(notebook: Notebook, new: Cell) -> bool:
+    """Whether a file or a message has brought a cell with one of its types."""
+    names = {one.name for one in new.plugin.types}
+    received = (one for one in _cell_builds() if not notebook.has_compiled(one))
+    return any(one.name in names for plugin in received for one in plugin.types)
 
 
 def move(notebook: Notebook, shell: Any, chosen: list[str]) -> str:

@@ -9,18 +9,16 @@ import collections
 import functools
 import itertools
 import re
+from collections.abc import Iterable
 
+from ironpickle import _native
 from ironpickle._base.errors import Error
 from ironpickle._compiled import compiler, inputs, stored_source
-from ironpickle._compiled.cells import copies, definitions, headers, options, variables
+from ironpickle._compiled.cells import copies, definitions, headers, imports, options, variables
 from ironpickle._compiled.cells.definitions import Cell, Definition, Excerpt
 from ironpickle._compiled.compiler import CompileError, Request
 from ironpickle._compiled.texts import Text
 
-_UNKNOWN_NAME = re.compile(
-    r"not (been )?declared|not name a|not a member of|not a template|incomplete type|undeclared"
-    r"|no (member|template|type) named|unknown type|undefined template"
-)
 _DEFINED_TWICE = re.compile(r"redefinition|redeclar|conflict|ambiguous|multiple definition")
 _CANNOT_SHARE = re.compile(r"abi.tag|inline|visibility|linkage|follows non-static")
 
@@ -37,6 +35,9 @@ class Notebook:
     def cells(self) -> list[Cell]:
         """Those that still have a name, oldest first."""
         return sorted(set(self.current.values()), key=lambda cell: cell.turn)
+
+    def has_compiled(self, plugin: _native.Plugin) -> bool:
+        return any(cell.plugin == plugin for cell in self._by_digest.values())
 
     def behind_in(self, cell: Cell) -> dict[str, set[Definition]]:
         """Its names that were compiled with definitions which have been replaced since."""
@@ -65,35 +66,35 @@ class Notebook:
             cell, (it for it in self.cells() if not it.defined.keys() & cell.defined)
         )
         # Later cells refer to the first one that gave this build.
-        build, cell = cell.build, self._by_digest.setdefault(cell.build.digest, cell)
-        cell.build = cell.build._replace(stamps=build.stamps, warnings=build.warnings)
-        cell.turn, cell.label = next(self._turns), label
+        latest, cell = cell, self._by_digest.setdefault(cell.build.digest, cell)
+        cell.build = cell.build._replace(stamps=latest.build.stamps, warnings=latest.build.warnings)
+        cell.turn, cell.label, cell.flags = next(self._turns), label, latest.flags
         self.current |= dict.fromkeys(cell.defined, cell)
-        self._imports |= dict.fromkeys(_imports_of(cell), cell)
+        self._imports |= dict.fromkeys(imports.imports_of(cell), cell)
         return cell
 
     def _compile_somehow(self, cell: Cell, flags: list[str], share: list[str]) -> None:
         try:
             self._compile(cell, flags, share)
         except CompileError as error:
-            had = {line for one in (cell, *cell.needs()) for line in _imports_of(one)}
-            imports = [line for line in self._imports if line not in had]
-            if not (imports and _UNKNOWN_NAME.search(str(error))):
+            current = self.cells()
+            known = [line for line, it in self._imports.items() if it in current or not it.defined]
+            if not (lines := imports.that_may_help(cell, str(error), known)):
                 raise
-            more = options.for_imports(self._imports[line] for line in imports)
+            more = options.for_imports(self._imports[line] for line in lines)
             try:
-                self._compile(cell, [*flags, *more], share, imports)
+                self._compile(cell, [*flags, *more], share, lines)
             except CompileError as second:
                 raise second if "\ncell:" in str(second)[:50] else error from None
 
     def _compile(
-        self, cell: Cell, flags: list[str], share: list[str], imports: list[str] | None = None
+        self, cell: Cell, flags: list[str], share: list[str], lines: Iterable[str] = ()
     ) -> None:
         excerpts = definitions.excerpts_for(cell)
         earlier = [one.cell for one in excerpts]
         for one in earlier:
             _require_same_inputs(one)
-        cell.imports, cell.flags = imports or [], options.inherited(flags, earlier)
+        cell.imports, cell.flags = list(lines), options.inherited(flags, earlier)
         cell.share = list(dict.fromkeys([*(name for one in earlier for name in one.share), *share]))
         # Another source file or an object may refer to a global by its plain name.
         is_alone = not any(re.search(r"\.(cpp|cc|cxx|c|o|a)$", flag) for flag in cell.flags)
@@ -145,17 +146,6 @@ class Notebook:
         numbered = (f"{first}_{number}" for number in itertools.count(2))
         choices = itertools.chain((name for name, _ in shared.most_common()), [first], numbered)
         return next(name for name in choices if name not in taken)
-
-
-def _imports_of(cell: Cell) -> list[str]:
-    """Without a using-declaration that names something of a cell."""
-    namespaces = {part for one in cell.declarations for part in one.namespace}
-    namespaces |= {part for name in cell.uses for part in name.split("::")}
-    return [
-        cell.source[one.start : one.end].strip()
-        for one in cell.declarations
-        if one.is_import and not any(mention[0][0] in namespaces for mention in one.mentions)
-    ]
 
 
 def _require_same_inputs(cell: Cell) -> None:

@@ -8,6 +8,7 @@ import bisect
 import dataclasses
 import re
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import tree_sitter_cpp
 from tree_sitter import Language, Node, Parser
@@ -54,15 +55,15 @@ class Declaration:
 
 def declarations_in(source: str, values: Iterable[str] = ()) -> list[Declaration]:
     """`values` are the earlier cells' names that are no types."""
-    # With one byte for each character, the parser's offsets are the text's.
-    code = tokens.code_of(source)
-    code = re.sub(r"[^\0-\x7f]", lambda one: chr(ord("a") + ord(one[0]) % 26), code)
+    code = _as_ascii(tokens.code_of(source))
     code = re.sub(r"\[\[\s*=[\w\s:]*\]\]", lambda one: " " * len(one[0]), code)
     parsed, macros = code, list(_our_macros(code))
     for start, end in macros:
         parsed = parsed[:start] + tokens.blank(parsed[start:end]) + parsed[end:]
     root = Parser(_LANGUAGE).parse(f"{parsed}\n".encode()).root_node
-    found = list(_walk(root, Declaration(0, 0, (), [], is_import=True), set(values)))
+    found = list(
+        _walk(root, Declaration(0, 0, (), [], is_import=True), set(map(_as_ascii, values)))
+    )
     starts = [one.start for one in found]
     for start, end in macros:
         before = bisect.bisect(starts, start)
@@ -70,7 +71,23 @@ def declarations_in(source: str, values: Iterable[str] = ()) -> list[Declaration
             before and found[before - 1].end > start
         ):
             found.append(_macro_call(code, start, end))
+    if spellings := {_as_ascii(it): it for it in tokens.words_in(source) if not it.isascii()}:
+        found = [_respelled(one, spellings) for one in found]
     return sorted(found, key=lambda one: one.start)
+
+
+def _as_ascii(text: str) -> str:
+    """With one byte for each character, the parser's offsets are the text's."""
+    return re.sub(r"[^\0-\x7f]", lambda one: chr(ord("A") + ord(one[0]) % 26), text)
+
+
+def _respelled(one: Declaration, spellings: dict[str, str]) -> Declaration:
+    def respell(value: Any) -> Any:
+        if isinstance(value, str):
+            return re.sub(r"\w+", lambda word: spellings.get(word[0], word[0]), value)
+        return type(value)(map(respell, value)) if isinstance(value, list | set | tuple) else value
+
+    return Declaration(**{name: respell(value) for name, value in vars(one).items()})
 
 
 def _our_macros(code: str) -> Iterator[tuple[int, int]]:
