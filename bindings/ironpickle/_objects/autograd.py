@@ -21,6 +21,7 @@ from ironpickle._base import adapters
 from ironpickle._base.errors import Error
 from ironpickle._objects.binding import REMEDY, Binding, describe, is_floating
 from ironpickle._objects.gradients import Array, Member, members_of
+from ironpickle._objects.rewind import Rewind
 
 
 class Call:
@@ -188,11 +189,10 @@ class Call:
     @contextlib.contextmanager
     def _run_again(self, inputs: list[Array | None], members: dict[str, Member]) -> Iterator[None]:
         trained = {members[name].place for name in self._names}
-        state = {
-            name: one.array.copy() for name, one in members.items() if one.place not in trained
-        }
+        rewind = Rewind(self._binding.layer, members, trained)
         try:
             outputs = [_copy(one) for one in _items(self._run_forward(inputs)[0])]
+            rewind.keep_changed()
             if _checksums(outputs) != self._outputs:
                 raise Error(
                     f"{self.title} was called again before this backward pass, and its forward "
@@ -201,9 +201,7 @@ class Call:
                 )
             yield
         finally:
-            for name, now in members_of(self._binding.layer)[0].items() if state else ():
-                if name in state and _can_restore(now, members[name], members):
-                    numpy.copyto(now.array, state[name])
+            rewind.put_back()
 
     def _of_inputs(self, inputs: list[Array | None], result: Any) -> Iterator[Array | None]:
         given = _items(result)
@@ -298,14 +296,3 @@ def _checksums(arrays: list[Array | None]) -> list[object]:
     return [
         None if one is None else (one.shape, _native.checksum_of_elements(one)) for one in arrays
     ]
-
-
-def _can_restore(now: Member, before: Member, members: dict[str, Member]) -> bool:
-    """An attribute may have come to refer to another member, whose values must stay."""
-    array = now.array
-    if (array.dtype, array.shape) != (before.array.dtype, before.array.shape):
-        return False
-    is_other = now.place != before.place and any(
-        numpy.may_share_memory(array, one.array) for one in members.values()
-    )
-    return bool(array.flags.writeable) and not is_other

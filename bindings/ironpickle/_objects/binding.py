@@ -75,6 +75,8 @@ class Binding(abc.ABC):
     - `_shared`: the tensors, by their names.
     - `_buffer_names`: those that are no parameters.
     - `_is_chosen`: whether the user has named the parameters.
+    - `_outdated`, in a saved state only: the tensors that may have been saved with older values
+      than their members have.
     """
 
     Tensor: ClassVar[type]
@@ -148,9 +150,18 @@ class Binding(abc.ABC):
     @classmethod
     def state_of(cls, module: Any, state: dict[str, Any]) -> dict[str, Any]:
         """For `__getstate__`. A module that has come apart is saved as it is."""
+        binding = cls(module)
+        before = dict(binding.memory.seen)
         with contextlib.suppress(Error):
-            cls(module).follow()
-        return {name: value for name, value in state.items() if name != "_memory"}
+            binding.follow()
+        saved = {name: value for name, value in state.items() if name != "_memory"}
+        # The pickler may have met such a tensor already, in an optimizer.
+        outdated = [
+            name
+            for name, (array, _) in binding.memory.seen.items()
+            if name in before and _view_of(before[name][0]) != _view_of(array)
+        ]
+        return saved | {"_outdated": outdated} if outdated else saved
 
     @classmethod
     def after_load(cls, module: Any) -> None:
@@ -178,6 +189,7 @@ class Binding(abc.ABC):
                         f"{first!r} and {name!r} are one tensor in the module, and two arrays in "
                         f"{self.title}. Tie them in the layer, or else wrap it again."
                     )
+            vars(self.module).pop("_outdated", None)
             return members, layers
 
     def in_use(self, name: str) -> Any:
@@ -231,6 +243,8 @@ class Binding(abc.ABC):
         layer_has_moved = before is not None and _view_of(before) != _view_of(array)
         if not layer_has_moved and view == self.view_of(tensor):
             return
+        if name in vars(self.module).get("_outdated", ()):
+            before, layer_has_moved = array, True
         if before is not None and layer_has_moved:
             is_alike = (before.dtype, before.shape) == (array.dtype, array.shape)
             if not is_alike and name not in self.buffer_names:

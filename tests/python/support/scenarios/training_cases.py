@@ -209,6 +209,12 @@ def a_python_parent_calls_the_backward_of_its_children(f, cpp):
         def backward(self, x, gradient):
             return gradient + sum(child.backward(x, gradient) for child in self.inner.values())
 
+    class Twice(cpp.Dense):
+        def backward(self, x, gradient):
+            self.gradient_of(self.weight)[...] += x.T @ gradient / 2
+            return 2 * super().backward(x, gradient / 2)
+
+    check(f, f.wrap(chain_of(cpp, Twice())))
     layer = Residual()
     check(f, f.wrap(layer))
     assert_allclose(layer.backward(X, np.ones_like(X)), [[5, 3, 7.5]] * 2)
@@ -279,13 +285,16 @@ def buffers_follow_the_layer_and_the_mode_follows_the_model(f, cpp):
     class Centred(Scale):
         def forward(self, x):
             self.mean, self.count = self.mean + x.mean(0), self.count + 1
+            self.forwards += 1
             return x * self.by
 
         def backward(self, x, gradient):
+            self.backwards += 1
             return super().backward(x, gradient)
 
     layer = Centred()
     layer.mean, layer.count = np.zeros(3), np.array([0])
+    layer.forwards = layer.backwards = 0
     counter = f.wrap(cpp.Counter().eval(), buffers=["seen"])
     assert not counter.training
     model = f.nn.Sequential(counter, f.wrap(layer, buffers=["mean"]))
@@ -294,7 +303,7 @@ def buffers_follow_the_layer_and_the_mode_follows_the_model(f, cpp):
     (model(f.tensor(X)) + model(f.tensor(X))).sum().backward()
     model.eval()
     counter(f.tensor(X))
-    assert not layer.training
+    assert (layer.training, layer.forwards, layer.backwards) == (False, 2, 2)
     state = {name: one.tolist() for name, one in model.state_dict().items()}
     mean = (4 * X.mean(0)).tolist()
     assert state == {"0.seen": [2], "1.by": [2, -1, 0.5], "1.mean": mean, "1.count": [2]}
@@ -403,6 +412,18 @@ def a_copy_trains_by_itself_with_the_same_numbers(f, cpp):
             runs[-1].append(layer(X).tolist())
     assert runs[0] == runs[1] == runs[2]
     assert runs[0][0] > runs[0][2]
+
+
+@case
+def the_newer_side_is_saved_whichever_the_pickler_meets_first(f, cpp):
+    module = f.wrap(cpp.Dense())
+    module.layer.weight = np.eye(3)
+    parameter, loaded = ip.loads(ip.dumps((module.weight, module)))
+    assert parameter.tolist() == loaded.layer.weight.tolist() == np.eye(3).tolist()
+    module = f.wrap(cpp.Affine())
+    module.w.data = f.tensor(X[0])
+    layer, loaded = ip.loads(ip.dumps((module.layer, module)))
+    assert layer.w == loaded.w.tolist() == X[0].tolist()
 
 
 @case_in("Torch")
