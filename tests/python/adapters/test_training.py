@@ -80,8 +80,6 @@ struct Affine : ip::Layer {
   std::vector<double> w{1, 2, 3};
   ip::Tensor b = ip::Tensor::zeros({3}, ip::DType::float64);
 };
-IRONPICKLE_TYPE(Affine, "demo.Affine", base<ip::Layer>(), field("w", &Affine::w),
-                field("b", &Affine::b));
 """
 MODELS = {
     "Torch": """

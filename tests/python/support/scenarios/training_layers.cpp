@@ -17,6 +17,8 @@ Tensor mapped(const Tensor& x, F function) {
 
 }  // namespace
 
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): `backward` is found by its name.
+
 /// x * w + b, along the last axis. It keeps its input in a member that is not declared.
 struct Affine : ip::Layer {
   Tensor forward(const Tensor& x) override {
@@ -83,6 +85,8 @@ struct Chain : ip::Layer {
 };
 IRONPICKLE_TYPE(Chain, "training.Chain", base<ip::Layer>(), field("blocks", &Chain::blocks),
                 field("last", &Chain::last));
+
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 /// a * b * scale * by, and a + b.
 struct Pair : ip::MultiLayer {
