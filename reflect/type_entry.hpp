@@ -61,6 +61,8 @@ class TypeEntry {
   /// Whether a file of its module stores it through its adapter, and one through cereal functions.
   std::atomic<bool> seen_adapted = false;
   std::atomic<bool> seen_as_cereal = false;
+  /// A part of a found class that some file of its module cannot save.
+  std::atomic<const abi::Unsaved*> seen_unsaved = nullptr;
   /// For a class that a pybind11 module binds: makes a blank object of its trampoline.
   std::atomic<std::shared_ptr<void> (*)()> make_trampoline = nullptr;
 

@@ -31,8 +31,14 @@ constexpr std::array<const char*, 3> unsaved_remedies{
 }  // namespace
 
 void require_all_saved(const abi::TypeRecord& record) {
-  if (!record.has(abi::flag::found) || record.declaration->unsaved.size == 0) return;
+  if (!record.has(abi::flag::found)) return;
   std::string message = "cannot save " + entry_of(record).label() + ": ";
+  if (record.declaration->unsaved.size == 0) {
+    const abi::Unsaved* elsewhere = entry_of(record).seen_unsaved;
+    if (elsewhere == nullptr) return;
+    throw SaveError(message + "in some source files, " + cause_of(*elsewhere) +
+                    ". Include what defines and declares that type in all that see this class.");
+  }
   std::set<std::size_t> remedies;
   for (const abi::Unsaved& part : record.declaration->unsaved) {
     message += (remedies.empty() ? "" : "; ") + cause_of(part);
@@ -44,3 +50,8 @@ void require_all_saved(const abi::TypeRecord& record) {
 }
 
 }  // namespace ironpickle::internal
+
+bool ironpickle::abi::report_unsaved(const TypeRecord& record, const Unsaved& part) noexcept {
+  internal::make_entry(record).seen_unsaved = &part;
+  return true;
+}

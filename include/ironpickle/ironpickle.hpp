@@ -14,6 +14,7 @@
 #include "ironpickle/core/record_of.hpp"
 #include "ironpickle/core/tensor.hpp"
 #include "ironpickle/core/user_data.hpp"
+#include "ironpickle/found/reflection.hpp"
 #include "ironpickle/messages/archive.hpp"
 #include "ironpickle/messages/connection.hpp"
 #include "ironpickle/messages/parameters.hpp"

@@ -3,6 +3,8 @@
 from releases import check
 from toolchain import ROOT
 
+COMPILED_WITH = "cereal", "dlpack", "libboost-devel", "libsodium", "xxhash"
+
 
 def environment(prefix, *packages):
     """Makes it, unless it is there, and returns its folder of programs."""

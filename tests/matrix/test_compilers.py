@@ -9,20 +9,19 @@ import sysconfig
 import types
 
 import pytest
-from environments import environment
+from environments import COMPILED_WITH, environment
 from processes import output_of
 from releases import check, on_library
 from toolchain import ROOT
 
 STORED = ROOT / "tests/stored"
-LIBRARIES = "cereal", "dlpack", "libboost-devel", "libsodium", "xxhash"
 COMPILERS = {f"gxx={version}": "g++" for version in range(13, 17)} | {"clangxx=23": "clang++"}
 
 
 @pytest.fixture(scope="module", params=COMPILERS)
 def today(request, tmp_path_factory):
     prefix = ROOT / "build/conda" / request.param.replace("=", "-")
-    programs = environment(prefix, "python=3.11", request.param, *LIBRARIES)
+    programs = environment(prefix, "python=3.11", request.param, *COMPILED_WITH)
     site = tmp_path_factory.mktemp("site")
     # NumPy, the frameworks and the build's own tools are those of this environment.
     variables = {"PYTHONPATH": f"{site}:{sysconfig.get_path('purelib')}"}

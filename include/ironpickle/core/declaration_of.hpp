@@ -136,14 +136,25 @@ struct DeclarationOf {
   static constexpr bool has_default =
       std::is_class_v<T> && (Constructible<T> || extensible_with<T>());
 
+  /// The item does more than call a constructor, so it serves only loads.
+  static constexpr bool has_own_rebuild() {
+    if constexpr (All::template has<Role::construct_from>) {
+      return requires { only<Role::construct_from>.construct; };
+    } else {
+      return false;
+    }
+  }
+
   static constexpr abi::ConstructorRecord make_rebuild() {
     if constexpr (All::template has<Role::construct_from>) {
       static_assert(All::template positions<Role::construct_from>.size() == 1,
                     "ironpickle: a load calls one constructor, so give construct_from once");
-      return []<std::size_t... N>(std::index_sequence<N...>) {
+      abi::ConstructorRecord made = []<std::size_t... N>(std::index_sequence<N...>) {
         return CallsOf<T>::template constructor<All::template positions<Role::construct_from>[0]>(
             Pack<std::remove_pointer_t<decltype(sole_member(find_member<N, T>()))>...>{});
       }(std::make_index_sequence<only<Role::construct_from>.names.size()>{});
+      if constexpr (has_own_rebuild()) made.construct = only<Role::construct_from>.construct;
+      return made;
     } else if constexpr (has_default) {
       return {{}, construct_with<T>};
     } else if constexpr (GivenBlank<T>) {
@@ -217,6 +228,7 @@ struct DeclarationOf {
                           .calls = CallsOf<T>::if_any()};
     if constexpr (All::template has<Role::construct_from> || has_default) {
       made.rebuild = &rebuild;
+      made.rebuild_is_unfinished = has_own_rebuild();
     } else if constexpr (GivenBlank<T>) {
       made.rebuild = &rebuild;
       made.rebuild_is_unfinished = true;

@@ -226,6 +226,23 @@ constexpr bool has_blank() {
   }
 }
 
+template <class T, int Depth, Kind... K>
+constexpr bool holds_kind();
+
+/// Whether one of these kinds may be in a member that a found class does not save.
+template <class T, int Depth, Kind... K, std::size_t... I>
+constexpr bool leaves_out_kind(std::index_sequence<I...> /*transient_members*/) {
+  if constexpr (Found<T> && ((K == Kind::none) || ...) &&
+                !std::is_trivially_copy_constructible_v<T>) {
+    return Items<T>::template has<Role::unsaved> ||
+           ((!std::is_trivially_copyable_v<typename Items<T>::template At<I>::Member> &&
+             holds_kind<Stored<typename Items<T>::template At<I>::Member>, Depth, K...>()) ||
+            ...);
+  } else {
+    return false;
+  }
+}
+
 /// Whether a T holds one of these kinds by value. Assumes so for classes nested more than `Depth`
 /// deep.
 template <class T, int Depth, Kind... K>
@@ -238,6 +255,9 @@ constexpr bool holds_kind() {
     return
         []<class... P>(Pack<P...>) { return (holds_kind<P, Depth, K...>() || ...); }(PartsOf<T>{});
   } else if constexpr (Depth == 0) {
+    return true;
+  } else if constexpr (leaves_out_kind<T, Depth - 1, K...>(
+                           typename Items<T>::template With<Role::transient_member>{})) {
     return true;
   } else {
     return []<std::size_t... B, std::size_t... F>(std::index_sequence<B...>,
@@ -264,7 +284,7 @@ constexpr bool movable() {
   if constexpr (std::is_nothrow_move_constructible_v<T> || !std::is_move_constructible_v<T>) {
     return std::is_move_constructible_v<T>;
   } else if constexpr (KindIs<T, Kind::structure>) {
-    return !holds_kind<T, 5, Kind::unique>();
+    return !holds_kind<T, 5, Kind::unique, Kind::none>();
   } else if constexpr (KindIs<T, Kind::array, Kind::tuple, Kind::optional, Kind::variant>) {
     return []<class... P>(Pack<P...>) { return (movable<P>() && ...); }(PartsOf<T>{});
   } else {

@@ -67,7 +67,7 @@ constexpr abi::RecordOf passed_record() {
 template <class T>
 constexpr bool can_copy() {
   if constexpr (storable<T>()) {
-    return std::is_copy_constructible_v<T> && !holds_kind<T, 5, Kind::unique>();
+    return std::is_copy_constructible_v<T> && !holds_kind<T, 5, Kind::unique, Kind::none>();
   } else {
     return false;
   }
@@ -247,6 +247,9 @@ decltype(auto) pass_to(F function, [[maybe_unused]] void* const* arguments) {
   }(std::index_sequence_for<Args...>{});
 }
 
+template <class F>
+concept TakesObject = F::takes_object;
+
 /// The `call` of a MethodRecord. `Callee::function()` is a member pointer, or any other callable.
 /// One that has a member `takes_object` gets the object first.
 template <class T, class Callee, class R, class... Args>
@@ -258,7 +261,7 @@ void call_method([[maybe_unused]] void* object, [[maybe_unused]] void* const* ar
         [&]() -> R {
           if constexpr (std::is_member_function_pointer_v<decltype(function)>) {
             return (static_cast<T*>(object)->*function)(PassedArgument<Args>::at(arguments[I])...);
-          } else if constexpr (requires { function.takes_object; }) {
+          } else if constexpr (TakesObject<decltype(Callee::function())>) {
             return function(*static_cast<T*>(object), PassedArgument<Args>::at(arguments[I])...);
           } else {
             return function(PassedArgument<Args>::at(arguments[I])...);

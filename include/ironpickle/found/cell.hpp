@@ -135,15 +135,7 @@ struct CellDescription {
   }
   static constexpr const char* type_name = name();
 
-  static bool add_to_registry() {
-    if constexpr (requires { cereal::detail::binding_name<T>::name(); }) {
-      return abi::register_type(record_of<T>(), abi::Naming::declared,
-                                cereal::detail::binding_name<T>::name());
-    } else {
-      return abi::register_instance(record_of<T>());
-    }
-  }
-  static inline const bool registered = add_to_registry();
+  static inline const bool registered = add_to_registry<T>();
 
   static constexpr auto items() {
     static_cast<void>(&registered);

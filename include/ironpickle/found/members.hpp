@@ -8,7 +8,7 @@
 #pragma once
 
 #include "ironpickle/adapters/standard.hpp"
-#include "ironpickle/core/class_layout.hpp"
+#include "ironpickle/core/record_of.hpp"
 
 IRONPICKLE_BEGIN_LOCAL
 namespace ironpickle::detail {
@@ -80,6 +80,16 @@ constexpr auto found_base(const char* name, const char* type) {
         [](T& object, B&& value) { *PointerTo<B>(&object) = std::move(value); });
   } else {
     return UnsavedItem{{abi::Unsaved::base, name, type}};
+  }
+}
+
+template <class T>
+bool add_to_registry() {
+  if constexpr (requires { cereal::detail::binding_name<T>::name(); }) {
+    return abi::register_type(record_of<T>(), abi::Naming::declared,
+                              cereal::detail::binding_name<T>::name());
+  } else {
+    return abi::register_instance(record_of<T>());
   }
 }
 

@@ -8,6 +8,8 @@
 #include "ironpickle/reflect/visibility.hpp"
 
 IRONPICKLE_BEGIN_LOCAL
+// An aggregate may be given only its first members.
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 namespace ironpickle::detail {
 
 struct Access {

@@ -356,6 +356,8 @@ IRONPICKLE_API bool register_type(const TypeRecord& record, Naming naming,
                                   const char* name) noexcept;
 /// Called by them too, for a type that has an adapter: whether one file stores it through that.
 IRONPICKLE_API bool report_form(const TypeRecord& record, bool is_adapted) noexcept;
+/// A file says that it cannot save this part of a found class, and the library then refuses it.
+IRONPICKLE_API bool report_unsaved(const TypeRecord& record, const Unsaved& part) noexcept;
 
 }  // namespace ironpickle::abi
 

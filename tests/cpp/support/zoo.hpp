@@ -1,9 +1,16 @@
 // One graph with every kind of stored value, for the tests and fuzzers that damage messages.
+// With ZOO_REFLECTED, reflection declares it in place of the macros.
 #pragma once
 
 #include <cereal/types/map.hpp>
 #include <cereal/types/vector.hpp>
 #include <ironpickle/ironpickle.hpp>
+
+#ifdef ZOO_REFLECTED
+#define ZOO_NOTE(note) [[= ip::note]]
+#else
+#define ZOO_NOTE(note)
+#endif
 
 namespace zoo {
 
@@ -17,7 +24,7 @@ inline std::set<Animal*>& living() {
   return animals;
 }
 
-enum class Diet : std::uint8_t { plants, meat };
+enum class ZOO_NOTE(named("zoo.Diet")) Diet : std::uint8_t { plants, meat };
 
 enum class Mood : std::uint8_t { calm, cross };
 template <class Archive>
@@ -34,7 +41,7 @@ struct Pecking {
   bool reversed = false;
 };
 
-struct Tag {
+struct ZOO_NOTE(named("zoo.Tag")) Tag {
   explicit Tag(std::string text) : text(std::move(text)) {}
   std::string text;
   int count = 0;
@@ -51,7 +58,7 @@ struct Ledger {
   }
 };
 
-struct Animal {
+struct ZOO_NOTE(named("zoo.Animal")) Animal {
   Animal() { living().insert(this); }
   Animal(const Animal&) = delete;
   Animal& operator=(const Animal&) = delete;
@@ -62,10 +69,10 @@ struct Animal {
   Diet diet = Diet::plants;
   std::vector<std::shared_ptr<Animal>> friends;
   std::weak_ptr<Animal> mother;
-  int loads = 0;
+  ZOO_NOTE(transient) int loads = 0;
 };
 
-struct Bird : Animal {
+struct ZOO_NOTE(named("zoo.Bird")) Bird : Animal {
   std::variant<int, std::string, std::vector<double>> song;
   std::optional<std::pair<std::int16_t, float>> nest;
   std::map<std::string, std::array<std::uint8_t, 2>> rings;
@@ -82,6 +89,9 @@ struct Bird : Animal {
 
 }  // namespace zoo
 
+#ifdef ZOO_REFLECTED
+IRONPICKLE_REFLECT(zoo);
+#else
 IRONPICKLE_TYPE(zoo::Diet, "zoo.Diet", value("plants", zoo::Diet::plants),
                 value("meat", zoo::Diet::meat));
 IRONPICKLE_FIELDS(zoo::Pecking, reversed);
@@ -105,6 +115,7 @@ IRONPICKLE_TYPE(zoo::Bird, "zoo.Bird", base<zoo::Animal>(), field("song", &zoo::
                 field("call", &zoo::Bird::call), field("kind", &zoo::Bird::kind),
                 field("ledger", &zoo::Bird::ledger), field("sleep", &zoo::Bird::sleep),
                 field("rivals", &zoo::Bird::rivals));
+#endif
 
 namespace zoo {
 

@@ -46,7 +46,8 @@ def needs_a_framework(page):
     [
         pytest.param(page, marks=pytest.mark.slow if needs_a_framework(page) else ())
         for page in PAGES
-        if blocks_in(page, "(?:cpp|python)")
+        # test_reflect.py runs the page that needs C++26.
+        if blocks_in(page, "(?:cpp|python)") and page.name != "reflect.md"
     ],
     ids=lambda page: page.name,
 )

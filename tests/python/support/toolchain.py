@@ -18,6 +18,7 @@ SOURCES = Path(__file__).parent / "native"
 PREFIX = Path(ironpickle.__file__).parent
 IRONPICKLE = [f"-isystem{PREFIX}/include", PREFIX / "lib/libironpickle.so.1"]
 PYTHON = [f"-isystem{sysconfig.get_path('include')}", f"-isystem{pybind11.get_include()}"]
+REFLECTION = ["-std=c++26", "-freflection"]
 # The test plugin links zlib. A conda environment's own is not the system's, so it travels.
 ZLIB = ["libz.so.1"] if "IRONPICKLE_CONDA" in os.environ else []
 
