@@ -256,9 +256,9 @@ template <class T, class Callee, class R, class... Args>
 void call_method([[maybe_unused]] void* object, [[maybe_unused]] void* const* arguments,
                  void* result) {
   [&]<std::size_t... I>(std::index_sequence<I...>) {
-    constexpr auto function = Callee::function();
     PassedResult<R>::record(
         [&]() -> R {
+          constexpr auto function = Callee::function();
           if constexpr (std::is_member_function_pointer_v<decltype(function)>) {
             return (static_cast<T*>(object)->*function)(PassedArgument<Args>::at(arguments[I])...);
           } else if constexpr (TakesObject<decltype(Callee::function())>) {
