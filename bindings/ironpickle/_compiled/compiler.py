@@ -37,6 +37,7 @@ class Build(NamedTuple):
     namespace: Namespace
     # Its file.
     contents: bytes
+    # Of the files that it has read, apart from the cache's, which may go at any time.
     stamps: Stamps
     # The symbols of the variables that no other plugin can share.
     private_variables: list[str]
@@ -132,7 +133,7 @@ def build_of(request: Request) -> Build:
         if record := cache.record_of(library):
             with contextlib.suppress(OSError):
                 _put_linked(request, kept)
-                return _load(request, library, record)
+                return _load(request, library, record, kept)
 
         outcome = _build(builder, source)
         said = messages.shortened(outcome.messages, request.texts())
@@ -147,7 +148,7 @@ def build_of(request: Request) -> Build:
                 cache.store(builder.built, library, *record)
                 # Its run path will name its folder, so that had better be one that lasts.
                 place = library if request.linked and _put_linked(request, kept) else place
-        return _load(request, place, record)._replace(warnings=printable_lines(said))
+        return _load(request, place, record, kept)._replace(warnings=printable_lines(said))
 
 
 def _build(builder: Builder, source: str) -> Outcome:
@@ -204,8 +205,9 @@ def _finish(request: Request, builder: Builder) -> list[str]:
     return sorted(library.private_variables)
 
 
-def _load(request: Request, library: Path, record: cache.Record) -> Build:
+def _load(request: Request, library: Path, record: cache.Record, kept: Path) -> Build:
     contents = library.read_bytes()
     _native.watch_for_crashes()  # The initialisers of its globals are about to run.
     namespace, (private, added) = load_plugin(library, share=request.share), record.notes
-    return Build(namespace, contents, record.stamps, private, added and Descriptions(*added))
+    read = {path: it for path, it in record.stamps.items() if it and not path.startswith(str(kept))}
+    return Build(namespace, contents, read, private, added and Descriptions(*added))

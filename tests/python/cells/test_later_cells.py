@@ -1,5 +1,8 @@
 """What a cell takes from earlier ones when names are defined again, and what it is refused."""
 
+import os
+from pathlib import Path
+
 import pytest
 
 import ironpickle as ip
@@ -90,6 +93,14 @@ def test_a_cell_gets_an_earlier_ones_header_only_for_a_name_that_it_lacks(run, t
     (tmp_path / "other.hpp").write_text("constexpr int other = 3;")
     run('#include "wanted.hpp"\n#include "other.hpp"')
     assert run("int a = wanted;").imports == ['#include "wanted.hpp"']
+
+
+def test_an_earlier_cell_serves_after_the_cache_has_gone(run):
+    first = run("int count = 3;")
+    assert not any(path.startswith(os.environ["XDG_CACHE_HOME"]) for path in first.build.stamps)
+    for file in Path(os.environ["XDG_CACHE_HOME"]).glob("ironpickle/*.so"):
+        file.unlink()
+    assert value_of(run, "count") == 3
 
 
 def test_a_header_may_define_what_an_earlier_cell_has_too(run, tmp_path):

@@ -150,9 +150,8 @@ class Notebook:
 
 def _require_same_inputs(cell: Cell) -> None:
     """Its text would mean something else now, and the two plugins would not agree."""
-    read = {path: stamp for path, stamp in cell.build.stamps.items() if stamp}
-    for path, stamp in inputs.stamps_of(read).items():
-        if stamp != read[path]:
+    for path, stamp in inputs.stamps_of(cell.build.stamps).items():
+        if stamp != cell.build.stamps[path]:
             raise Error(
                 f"cannot use {cell.label} here: {path} has changed since it was compiled. "
                 "Run that cell again."
