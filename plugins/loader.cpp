@@ -67,6 +67,7 @@ class Unpacker {
       target.copies.insert(dependency->copies.begin(), dependency->copies.end());
       target.in_memory |= dependency->in_memory;
     }
+    target.has_source = !linkage_.members()[0].file.section(".ironpickle.source").empty();
     planned_ = plan_copies(linkage_, kind, target.links, origins);
   }
 

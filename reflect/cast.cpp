@@ -30,8 +30,9 @@ bool are_rivals(const Module* first, const Module* second) {
   return first != nullptr && second != nullptr && first != second && first->name == second->name;
 }
 
-/// Whether either is a rival of the other, or of one that the other links.
+/// A cell has all the code of the cells that it links, so their rivals count too.
 bool lead_to_rivals(const Module& first, const Module& second) {
+  if (!first.has_source && !second.has_source) return are_rivals(&first, &second);
   const auto leads_to_rival_of = [&](const Module* one) {
     const auto is_rival = [&](const Module* other) { return are_rivals(one, other); };
     return is_rival(&second) || std::ranges::any_of(second.dependencies, is_rival);
@@ -44,7 +45,7 @@ bool rival_builds(const TypeEntry& first, const TypeEntry& second) {
   if (first.module == nullptr || second.module == nullptr ||
       !lead_to_rivals(*first.module, *second.module))
     return false;
-  // A plugin's copy of a class that it links belongs to the build that it links.
+  // A cell's copy of an earlier cell's class belongs to the build that it links.
   const TypeEntry& a = canonical(first);
   const TypeEntry& b = canonical(second);
   return &a != &b && (are_rivals(first.module, second.module) || are_rivals(a.module, b.module));

@@ -46,6 +46,8 @@ struct Module {
   /// The plugins that it links, directly or not, each after those that it needs.
   std::vector<const Module*> dependencies;
   Scope scope;
+  /// It is a cell, or the like, and so holds its source.
+  bool has_source = false;
   /// Orders the plugins by when `load_plugin` last returned them, counting from 1. Zero if this one
   /// has only arrived in a message.
   mutable std::atomic<std::uint64_t> loaded_locally = 0;

@@ -209,5 +209,7 @@ def _load(request: Request, library: Path, record: cache.Record, kept: Path) -> 
     contents = library.read_bytes()
     _native.watch_for_crashes()  # The initialisers of its globals are about to run.
     namespace, (private, added) = load_plugin(library, share=request.share), record.notes
-    read = {path: it for path, it in record.stamps.items() if it and not path.startswith(str(kept))}
+    read: Stamps = {
+        path: it for path, it in record.stamps.items() if it and not path.startswith(str(kept))
+    }
     return Build(namespace, contents, read, private, added and Descriptions(*added))
