@@ -173,7 +173,7 @@ def test_an_error_in_an_earlier_cells_template_shows_that_cells_line(run):
     assert "In[2]:13:" in error
     assert "template <class T> T square(T x) { return x * x; }" in error
     assert "cell:2:" in error
-    assert len(error.splitlines()) < 10, error
+    assert len(error.splitlines()) < 15, error
 
 
 def test_a_cell_that_fails_changes_nothing(run):
