@@ -118,7 +118,7 @@ inline abi::RecordOf stand_in_of(const abi::TypeRecord& record) {
 }
 
 inline bool rebuild_is_unfinished(const abi::TypeRecord& record) {
-  return record.has(abi::flag::found) && record.declaration->rebuild_is_unfinished;
+  return record.has(abi::flag::found) && record.declaration->unfinished_fields != nullptr;
 }
 
 inline const abi::RuleCalls* rule_calls(const abi::TypeRecord& record) {

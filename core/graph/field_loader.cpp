@@ -57,10 +57,29 @@ class FieldMatcher {
   const TypeEntry* local_;
 };
 
+/// A load runs no constructor of such a class, so a field that only those set must be stored.
+void require_finished(const TypeEntry& local, const std::vector<FieldPlan::Step>& steps) {
+  if (!rebuild_is_unfinished(*local.record)) return;
+  for (const Field& field : local.fields) {
+    const abi::TypeRecord& owner = *field.owner->record;
+    const auto loads_it = [&](const FieldPlan::Step& step) {
+      return step.field != nullptr && step.field->record == field.record;
+    };
+    const std::string word = std::string(" ") + field.name() + " ";
+    if (rebuild_is_unfinished(owner) && std::ranges::none_of(steps, loads_it) &&
+        std::string_view(owner.declaration->unfinished_fields).find(word) != std::string::npos) {
+      throw SchemaError("the data has no field " + quote(field.name()) + " for " + local.label() +
+                        ", which has no default constructor to give it a value. Give that member "
+                        "an initializer that uses no other member, such as {}.");
+    }
+  }
+}
+
 std::shared_ptr<const FieldPlan> make_plan(const SchemaNode& stored, const TypeEntry& local) {
   auto plan = std::make_shared<FieldPlan>();
   plan->steps = FieldMatcher(stored, local).steps;
   plan->identical = identical(stored, local.schema());
+  if (!plan->identical) require_finished(local, plan->steps);
   for (const Ancestor& ancestor : local.ancestors) {
     plan->migrates |= !plan->identical && ancestor.record->declaration->migrate != nullptr;
     plan->has_after_load |= ancestor.record->declaration->after_load != nullptr;

@@ -44,6 +44,8 @@ class Outcome(NamedTuple):
     # Its inputs. None if it failed, or if one has changed meanwhile.
     stamps: Stamps | None
     descriptions: Descriptions | None = None
+    # What was found in the source and had to be left out, each in a sentence.
+    losses: tuple[str, ...] = ()
 
 
 class Builder:

@@ -86,12 +86,12 @@ class Request:
 def compile_plugin(
     source: str, *, name: str | None = None, flags: Iterable[str] = (), share: Iterable[str] = ()
 ) -> Namespace:
-    """Compiles and loads C++ source, and returns a namespace of its classes.
+    """Compiles and loads C++ source, and returns a namespace of its classes and functions.
 
-    ironpickle's header is included, as `ip`. If the source has no `IRONPICKLE_PLUGIN`, the plugin
-    takes `name`, or the name of its first type. `flags` go to the compiler, in the current
-    folder. That is `$CXX`, or that of this Python's conda environment, or the system's. `share`
-    is `load_plugin`'s. Raises Error with the compiler's messages.
+    They need no declarations. ironpickle's header is included, as `ip`. If the source has no
+    `IRONPICKLE_PLUGIN`, the plugin takes `name`, or the name of its first type. `flags` go to the
+    compiler, in the current folder. That is `$CXX`, or that of this Python's conda environment, or
+    the system's. `share` is `load_plugin`'s. Raises Error with the compiler's messages.
     """
     if not isinstance(source, str) or re.fullmatch(r"[\w./~ -]+\.(cpp|cc|cxx)", source):
         raise TypeError(
@@ -101,7 +101,7 @@ def compile_plugin(
         raise TypeError("flags is a list of arguments. Pass shlex.split(flags).")
     if isinstance(share, str):
         raise TypeError("share is a list of names. Put the name in a list.")
-    name = own_name_in(source) or name or first_declared_in(source) or "plugin"
+    name = own_name_in(source) or name or first_declared_in(source) or _first_class_in(source)
     text = Text(source.removeprefix("\N{BYTE ORDER MARK}"), SOURCE_FILE, f"the plugin {name}")
     build = build_of(Request(text, name, list(map(os.fspath, flags)), list(share)))
     if build.warnings:
@@ -118,6 +118,11 @@ def own_name_in(source: str) -> str | None:
 def first_declared_in(source: str) -> str | None:
     found = re.search(r"\bIRONPICKLE_(?:TYPE|FIELDS)\s*\(\s*([^\s,()]+)", tokens.code_of(source))
     return found and found[1]
+
+
+def _first_class_in(source: str) -> str:
+    found = re.search(r"\b(?:struct|class)\s+(\w+)\s*(?:final\s*)?[:{]", tokens.code_of(source))
+    return found[1] if found else "plugin"
 
 
 def build_of(request: Request) -> Build:
@@ -148,6 +153,7 @@ def build_of(request: Request) -> Build:
                 cache.store(builder.built, library, *record)
                 # Its run path will name its folder, so that had better be one that lasts.
                 place = library if request.linked and _put_linked(request, kept) else place
+        said = "\n".join([said, *outcome.losses]).strip()
         return _load(request, place, record, kept)._replace(warnings=printable_lines(said))
 
 

@@ -11,6 +11,8 @@ import re
 
 from ironpickle._compiled.texts import Text
 
+# The name under which the compiler reads the descriptions of what was found in a source.
+GENERATED_FILE = "ironpickle-found"
 _MOST_ERRORS, _MOST_NOTES, _LONGEST, _MOST_LINES = 3, 3, 400, 15
 _PLACED = re.compile(
     r"(?P<file>[^\s:][^:]*):(?P<line>\d+):(?:\d+:)? "
@@ -26,7 +28,7 @@ _REQUEST = re.compile(rf"{_INSTANCE.pattern}|in expansion of macro|in .constexpr
 
 
 @dataclasses.dataclass
-class _Remark:
+class Remark:
     file: str
     line: int
     kind: str
@@ -35,27 +37,38 @@ class _Remark:
 
     @property
     def is_users(self) -> bool:
-        return not _LIBRARY.match(self.file) and not self.file.startswith("<")
+        return not _LIBRARY.match(self.file) and not self.file.startswith(("<", GENERATED_FILE))
 
 
 @dataclasses.dataclass
-class _Problem:
-    main: _Remark
+class Problem:
+    main: Remark
     # g++'s "In instantiation of ...".
     heading: str
-    others: list[_Remark]
+    others: list[Remark]
+
+    @property
+    def is_in_generated_code(self) -> bool:
+        steps = (one for one in self.others if one.kind == "step" or _REQUEST.search(one.text))
+        return any(one.file == GENERATED_FILE for one in (self.main, *steps))
+
+
+def errors_in(messages: str) -> list[Problem]:
+    return [one for one in _problems_in(messages) if one.main.kind != "warning"]
 
 
 def shortened(messages: str, files: dict[str, Text]) -> str:
     """`files` has the user's text, by the name under which the compiler has read it."""
     problems = _problems_in(messages)
-    errors = [one for one in problems if one.main.kind != "warning"]
+    errors = errors_in(messages)
+    # After an error in a class, there are more in its description.
+    errors[1:] = [one for one in errors[1:] if not one.is_in_generated_code]
     is_linkers = re.search(r"\bld(\.\w+)?: |linker command", messages)
     if not errors and (is_linkers or not problems):
         lines = [_short(line) for line in messages.splitlines()]
         return "\n".join(lines if len(lines) <= _MOST_LINES else ["...", *lines[-_MOST_LINES:]])
     # A second error at one line, or one that leads to no line of the user's, follows from another.
-    distinct: dict[object, _Problem] = {}
+    distinct: dict[object, Problem] = {}
     for problem in errors or problems:
         cause = _cause_of(problem)
         is_assertion = re.search("static.assert", problem.main.text)
@@ -70,20 +83,20 @@ def shortened(messages: str, files: dict[str, Text]) -> str:
     return "\n".join(lines)
 
 
-def _problems_in(messages: str) -> list[_Problem]:
-    problems: list[_Problem] = []
+def _problems_in(messages: str) -> list[Problem]:
+    problems: list[Problem] = []
     heading, chain, last = "", [], None
     for line in messages.splitlines():
         if not _GUTTER.match(line) and (placed := _PLACED.fullmatch(line)):
             kind = placed["kind"] or "step"
-            last = _Remark(placed["file"], int(placed["line"]), kind, placed["text"].strip())
+            last = Remark(placed["file"], int(placed["line"]), kind, placed["text"].strip())
             if kind == "step":
                 chain.append(last)
             elif kind != "note":
                 # g++ gives the chain once, for all the errors in one instance.
                 is_later = last.is_users and problems and chain[:1] == problems[-1].others[:1]
                 chain = [] if is_later else chain
-                problems.append(_Problem(last, heading, list(chain)))
+                problems.append(Problem(last, heading, list(chain)))
             elif problems:
                 problems[-1].others.append(last)
         elif not _GUTTER.match(line) and (found := _HEADING.fullmatch(line)):
@@ -95,14 +108,14 @@ def _problems_in(messages: str) -> list[_Problem]:
     return problems
 
 
-def _cause_of(problem: _Problem) -> _Remark:
+def _cause_of(problem: Problem) -> Remark:
     """The place in the user's code that is nearest to it, if there is one."""
     steps = (one for one in problem.others if one.kind == "step" or _REQUEST.search(one.text))
     candidates = [problem.main, *steps, *problem.others]
     return next((one for one in candidates if one.is_users), problem.main)
 
 
-def _lines_of(problem: _Problem, files: dict[str, Text]) -> list[str]:
+def _lines_of(problem: Problem, files: dict[str, Text]) -> list[str]:
     main, cause = problem.main, _cause_of(problem)
     lines = _shown(dataclasses.replace(cause, text=main.text), files)
     if cause is not main:
@@ -130,7 +143,7 @@ def _lines_of(problem: _Problem, files: dict[str, Text]) -> list[str]:
     return [*lines, *(line for note in notes[:_MOST_NOTES] for line in note)]
 
 
-def _shown(remark: _Remark, files: dict[str, Text]) -> list[str]:
+def _shown(remark: Remark, files: dict[str, Text]) -> list[str]:
     read, marks = _excerpt_of(remark)
     label = _LIBRARY.sub("", remark.file)
     if file := files.get(remark.file):
@@ -144,7 +157,7 @@ def _shown(remark: _Remark, files: dict[str, Text]) -> list[str]:
     return [*lines, f"      | {marks[:_LONGEST]}"] if marks else lines
 
 
-def _excerpt_of(remark: _Remark) -> tuple[str, str]:
+def _excerpt_of(remark: Remark) -> tuple[str, str]:
     """The line that the compiler has shown, and the marks under it."""
     lines = [_GUTTER.sub("", line) for line in remark.excerpt]
     for line, marks in itertools.pairwise(lines):

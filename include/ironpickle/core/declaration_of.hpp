@@ -231,7 +231,7 @@ struct DeclarationOf {
       made.rebuild_is_unfinished = has_own_rebuild();
     } else if constexpr (GivenBlank<T>) {
       made.rebuild = &rebuild;
-      made.rebuild_is_unfinished = true;
+      made.unfinished_fields = T::ironpickle_unfinished;
     }
     if constexpr (All::template has<Role::unsaved>) made.unsaved = list_of(unsaved<>);
     if constexpr (Declared<T>) made.layout = layout_if_polymorphic<T>();

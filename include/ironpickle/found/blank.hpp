@@ -1,10 +1,13 @@
 // Lets a load make an object of a cell's class that has no default constructor.
 //
 // As pickle does not run `__init__` again, we run none of the user's constructors. The class gets
-// one more, which takes a `Blank` and gives each member an empty value for the load to overwrite:
+// one more, which takes a `Blank` and gives the members empty values for the load to overwrite:
 //
 //   template <class... Base>
 //   explicit Linear(Blank<Base...>) : Base(blank_of<Base>())..., weights(make<Weights>()) {}
+//
+// A member keeps its own initializer instead, unless that reads another member. So a member that
+// was added after the data was saved has its value. `ironpickle_unfinished` names the others.
 //
 // An aggregate must stay one, so it gets a static function that does the same.
 #pragma once
@@ -38,6 +41,9 @@ constexpr bool can_make() {
 }
 
 struct BlankMaker {
+  template <class T>
+  using Same = T;
+
   template <class Base>
   static auto blank_of() {
     return Description<Base>::blank();

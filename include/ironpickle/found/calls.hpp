@@ -119,7 +119,7 @@ struct FoundCalls {
 
   /// `Self` is void for a static method or a free function.
   template <int Line, class Self, class... Args, class Call, class... Name>
-  static constexpr auto method(const char* name, void (* /*parameters*/)(Args...), Call /*call*/,
+  static constexpr auto method(const char* name, Call /*call*/, void (* /*parameters*/)(Args...),
                                Name... names) {
     using Made = FoundCall<Line, Self, Call>;
     using First = std::add_lvalue_reference_t<std::conditional_t<std::is_void_v<Self>, Made, Self>>;

@@ -220,8 +220,9 @@ struct Declaration {
   // The rest is read only of a record that has the flag `found`.
 
   List<Unsaved> unsaved{};
-  /// The class has no default constructor, and `rebuild` makes an object that a load must fill.
-  bool rebuild_is_unfinished = false;
+  /// Null unless `rebuild` stands in for a default constructor that the class lacks. Then these are
+  /// the names of the fields that it leaves empty, each between spaces.
+  const char* unfinished_fields = nullptr;
 };
 
 /// How objects of a class get onto the heap, as its own `new` and `delete` would have it.

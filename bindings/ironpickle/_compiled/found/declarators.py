@@ -18,15 +18,8 @@ _CLAUSES = {
 }
 
 
-def text_of(source: Expanded, node: Node) -> str:
-    return source.between(node.start_byte, node.end_byte)
-
-
-def last_part(name: str) -> str:
-    """Of `ns::Base<a::B>`, that is `Base`."""
-    while (shorter := re.sub(r"<[^<>]*>", "", name)) != name:
-        name = shorter
-    return name.rpartition("::")[2].strip(" .")
+def text_of(source: Expanded, node: Node | None) -> str:
+    return source.between(node.start_byte, node.end_byte) if node else ""
 
 
 def unwrap(declarator: Node) -> tuple[Node | None, Node | None]:
@@ -119,15 +112,17 @@ def members_in(source: Expanded, declaration: Node) -> Iterator[Member]:
         if name is None or name.is_missing or (nearest and nearest.type == "function_declarator"):
             continue
         shape = _SHAPES.get(nearest.type if nearest else "", Shape.PLAIN)
-        if any(one.type == "bitfield_clause" for one in rest):
-            shape = Shape.BIT_FIELD
+        width = next((one for one in rest if one.type == "bitfield_clause"), None)
         around = source.between(declarator.start_byte, name.start_byte)
         around += source.between(name.end_byte, declarator.end_byte)
         end = (rest or [declarator])[-1].end_byte
+        # The parser has not seen all of an initializer, nor any of a bit-field's.
+        after = (rest or [declarator])[-1].next_sibling
+        value = source.between((width or declarator).end_byte, after.start_byte if after else end)
         yield Member(
             text_of(source, name),
             type_text + around,
-            shape,
+            Shape.BIT_FIELD if width else shape,
             is_transient=before or TRANSIENT in source.text[declarator.start_byte : end],
-            has_initializer=any(one.type in ("=", "initializer_list") for one in rest),
+            initializer=value if value.endswith("}") or value.startswith("=") else "",
         )

@@ -1,9 +1,18 @@
 """What the parser finds. Each type and value in it is source text."""
 
 import enum
+import functools
+import re
 from dataclasses import dataclass, field
 
 from ironpickle._compiled.found.text import Place
+
+
+def last_part(name: str) -> str:
+    """Of `ns::Base<a::B>`, that is `Base`."""
+    while (shorter := re.sub(r"<[^<>]*>", "", name)) != name:
+        name = shorter
+    return name.rpartition("::")[2].strip(" .")
 
 
 @dataclass(frozen=True)
@@ -39,7 +48,7 @@ class Member:
     type: str
     shape: Shape
     is_transient: bool
-    has_initializer: bool
+    initializer: str  # or empty
 
 
 @dataclass(frozen=True)
@@ -63,7 +72,7 @@ class Enum:
     enumerators: list[str]
 
 
-@dataclass
+@dataclass(eq=False)
 class Class:
     scope: Scope
     key: str  # "struct" or "class"
@@ -81,6 +90,8 @@ class Class:
     has_cereal_functions: bool = False
     has_constructor: bool = False
     bases: list[str] = field(default_factory=list)
+    # Those of them that this source defines, as far as their names tell.
+    parents: list["Class"] = field(default_factory=list)
     # Those of `using Base::Base`, each by the last part of its name.
     constructor_donors: list[str] = field(default_factory=list)
     members: list[Member] = field(default_factory=list)
@@ -89,6 +100,10 @@ class Class:
     enums: list[Enum] = field(default_factory=list)
     # Declarations that the parser did not understand, and that may be members.
     unread: list[str] = field(default_factory=list)
+
+    @functools.cached_property
+    def ancestors(self) -> set["Class"]:
+        return set(self.parents).union(*(one.ancestors for one in self.parents))
 
     @property
     def own_name(self) -> str:

@@ -7,30 +7,22 @@ brace, and each word that may begin a class, is followed by its offset before pr
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
-_COMMENT = r"//(?:\\\r?\n|[^\n])*|/\*.*?\*/"
-# A number is here since it can hold an apostrophe.
-_LITERAL = (
-    r'\b(?:u8|[uUL])?R"(?P<end>[^ ()\\\s]*)\(.*?\)(?P=end)"'
-    r"""|"(?:\\.|[^"\\\n])*"|\b(?:u8|[uUL])'(?:\\.|[^'\\\n])*'|\b\d[\w.']*|'(?:\\.|[^'\\\n])*'"""
+from ironpickle._compiled.tokens import TOKEN, blank, code_of
+
+_ANNOTATION = re.compile(r"\[\[\s*=\s*(?:::\s*)?(?:ip|ironpickle)\s*::\s*transient\s*\]\]")
+_TO_MARK = re.compile(
+    r"^[ \t]*#(?:\\[ \t\r]*\n|[^\n])*|([{}]|\b(?:typedef|struct|class)\b)",
+    re.MULTILINE,
 )
-_TRANSIENT = r"\[\[\s*=\s*(?:::\s*)?(?:ip|ironpickle)\s*::\s*transient\s*\]\]"
-_DIRECTIVE = r'^[ \t]*#(?:/\*.*?\*/|"(?:\\.|[^"\\\n])*"|\\\r?\n|[^\n])*'
-
-
-def _tokens(**kinds: str) -> re.Pattern[str]:
-    """Finds these outside comments and literals. A match's `lastgroup` is its kind."""
-    wanted = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in kinds.items())
-    return re.compile(f"{_COMMENT}|{_LITERAL}|{wanted}", re.DOTALL | re.MULTILINE)
-
-
-_TO_MARK = _tokens(directive=_DIRECTIVE, landmark=r"[{}]|\b(?:typedef|struct|class)\b")
-_ANNOTATIONS = _tokens(transient=_TRANSIENT)
-_MARKS = _tokens(directive=r"^#[^\n]*", mark=r"@\d+@", newline=r"\n")
-_DISTRACTIONS = re.compile(
-    rf"{_LITERAL}|(?P<attribute>\[\[(?!ironpickle_transient).*?\]\]"
-    r"|\b(?:alignas|__attribute__)\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))",
+_TOKEN_OR_MARK = re.compile(
+    rf"(?P<mark>@\d+@) | (?P<line>(?<=\n)\#[^\n]*) | {TOKEN.pattern}", TOKEN.flags
+)
+_ATTRIBUTE = re.compile(
+    r"\[\[(?!ironpickle_transient).*?\]\]"
+    r"|\b(?:alignas|__attribute__)\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)",
     re.DOTALL,
 )
 _LINE_MARKER = re.compile(r'# (\d+) ("(?:\\.|[^"\\])*")( [12])?')
@@ -50,33 +42,35 @@ _BIT_FIELD_VALUE = re.compile(r"((?<!:):\s*\w+\s*(?==)|:\s*\d+\s*)(?:=[^;,]*|\{ 
 
 @dataclass(frozen=True)
 class Place:
-    """Where a brace or a word stands in the source. `file` is a string literal, as `#line` takes it."""
+    """Of a brace or a word, in the source. `file` is a string literal, as `#line` takes it."""
 
     offset: int
     line: int
     file: str
 
 
-def _with_annotations_as(source: str, text: str | None) -> str:
-    """With None, each character of one becomes a space."""
-
-    def replace(match: re.Match[str]) -> str:
-        return (text or re.sub(r"\S", " ", match[0])) if match["transient"] else match[0]
-
-    return _ANNOTATIONS.sub(replace, source)
+def _replaced(
+    source: str, pattern: re.Pattern[str], new: Callable[[re.Match[str]], str | None]
+) -> str:
+    """Replaces what matches outside comments and literals, unless `new` gives None for it."""
+    pieces, start = [], 0
+    for found in pattern.finditer(code_of(source)):
+        if (text := new(found)) is not None:
+            pieces += source[start : found.start()], text
+            start = found.end()
+    return "".join([*pieces, source[start:]])
 
 
 def without_annotations(source: str) -> str:
     """Only C++26 can compile `[[=ip::transient]]`."""
-    return _with_annotations_as(source, None)
+    return _replaced(source, _ANNOTATION, lambda one: blank(one[0]))
 
 
 def marked(source: str) -> str:
     """What to give the preprocessor. It has the same lines."""
-    text = _TO_MARK.sub(
-        lambda one: f"{one[0]}@{one.start()}@" if one["landmark"] else one[0], source
-    )
-    return f"{_START}\n#line 1\n{_with_annotations_as(text, TRANSIENT)}\n\n{_END}\n"
+    text = _replaced(source, _TO_MARK, lambda one: one[1] and f"{one[1]}@{one.start()}@")
+    text = _replaced(text, _ANNOTATION, lambda one: TRANSIENT + "\n" * one[0].count("\n"))
+    return f"{_START}\n#line 1\n{text}\n\n{_END}\n"
 
 
 class Expanded:
@@ -98,14 +92,14 @@ class Expanded:
         pieces: list[str] = []
         size = start = line = open_braces = 0
         file = '""'
-        while found := _MARKS.search(output, start):
-            piece = output[start : found.start() if found.lastgroup == "directive" else found.end()]
+        while found := _TOKEN_OR_MARK.search(output, start):
+            piece = output[start : found.start() if found.lastgroup == "line" else found.end()]
             start = found.end()
             if found.lastgroup == "mark":
                 piece = piece.removesuffix(found[0])
                 open_braces += piece.endswith("{") - piece.endswith("}")
                 self.places[size + len(piece) - 1] = Place(int(found[0][1:-1]), line, file)
-            elif found.lastgroup == "directive" and (marker := _LINE_MARKER.match(found[0])):
+            elif found.lastgroup == "line" and (marker := _LINE_MARKER.match(found[0])):
                 line, file = int(marker[1]) - 1, marker[2]
                 if marker[3] == " 1" and open_braces == 0:
                     start = _end_of_header(output, start)
@@ -117,7 +111,7 @@ class Expanded:
     def _without_bodies(self) -> str:
         """The parser does not know all of C++, so it is spared attributes, literals, values in
         braces and the bodies of functions. Everything else keeps its position."""
-        plain = _DISTRACTIONS.sub(_simplified, self.text)
+        plain = _ATTRIBUTE.sub(lambda one: blank(one[0]), code_of(self.text))
         text = list(plain)
         opened: list[tuple[int, bool]] = []
         start = 0
@@ -143,12 +137,6 @@ class Expanded:
         line = re.sub(rb"\s*\n\s*", b" ", text.encode("latin-1")).strip()
         # The preprocessor of g++ has escaped the letters of names that are not ASCII.
         return _ESCAPE.sub(lambda one: chr(int(one[1], 16)), line.decode(errors="surrogateescape"))
-
-
-def _simplified(found: re.Match[str]) -> str:
-    if found["attribute"]:
-        return " " * len(found[0])
-    return '"' + " " * (len(found[0]) - 2) + '"' if found[0].endswith(('"', "'")) else found[0]
 
 
 def _end_of_header(output: str, start: int) -> int:
