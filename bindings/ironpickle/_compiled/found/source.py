@@ -16,6 +16,7 @@ from ironpickle._compiled.found.outline import outline_of
 from ironpickle._compiled.found.parts import Outline
 from ironpickle._compiled.found.pieces import Piece
 from ironpickle._compiled.messages import GENERATED_FILE, Problem, errors_in
+from ironpickle._compiled.texts import Edit, edited
 
 _QUIET = """
 #pragma GCC diagnostic push
@@ -68,15 +69,12 @@ class _Described:
     def text(self) -> str:
         self.lines = []
         edits = [edit for whole in self.descriptions for edit in self._edits_for(whole)]
-        pieces, start = ["IRONPICKLE_DETAIL_FIND;\n#line 1\n"], 0
-        for offset, inserted in sorted(edits):
-            pieces += self.source[start:offset], inserted
-            start = offset
+        source = edited(self.source, [Edit(offset, offset, new) for offset, new in edits])
         enums = [(whole.name, whole.at_end[:-1]) for whole in self.descriptions if whole.is_enum]
         after = [(name, "\n".join(one.text for one in lines)) for name, lines in enums]
         self.added = Descriptions(edits, after)
         ends = (self._block(whole, whole.at_end) for whole in self.descriptions)
-        return "".join([*pieces, self.source[start:], "\n", *ends])
+        return "".join(["IRONPICKLE_DETAIL_FIND;\n#line 1\n", source, "\n", *ends])
 
     def _edits_for(self, whole: Description) -> list[tuple[int, str]]:
         if not (cls := whole.cls):

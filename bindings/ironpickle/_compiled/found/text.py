@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from ironpickle._compiled.texts import Edit, edited
 from ironpickle._compiled.tokens import TOKEN, blank, code_of
 
 _ANNOTATION = re.compile(r"\[\[\s*=\s*(?:::\s*)?(?:ip|ironpickle)\s*::\s*transient\s*\]\]")
@@ -53,12 +54,8 @@ def _replaced(
     source: str, pattern: re.Pattern[str], new: Callable[[re.Match[str]], str | None]
 ) -> str:
     """Replaces what matches outside comments and literals, unless `new` gives None for it."""
-    pieces, start = [], 0
-    for found in pattern.finditer(code_of(source)):
-        if (text := new(found)) is not None:
-            pieces += source[start : found.start()], text
-            start = found.end()
-    return "".join([*pieces, source[start:]])
+    found = ((one, new(one)) for one in pattern.finditer(code_of(source)))
+    return edited(source, [Edit(*one.span(), text) for one, text in found if text])
 
 
 def without_annotations(source: str) -> str:
