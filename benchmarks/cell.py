@@ -1,4 +1,4 @@
-"""How long a small class takes to compile as a cell, and as a plain pybind11 module."""
+"""How long a small class takes to compile: as a cell, with a declaration, and with pybind11."""
 
 import statistics
 import subprocess
@@ -24,6 +24,8 @@ struct Scale : ip::Layer {
   void reset() { factor = EDIT; }
   float factor = 1;
 };
+"""
+DECLARATION = """
 IRONPICKLE_TYPE(Scale, "cell.Scale", base<ip::Layer>(), init<float>("factor"),
                 field("factor", &Scale::factor), method("reset", &Scale::reset));
 """
@@ -66,13 +68,14 @@ def timed(work: Callable[[str], object], source: str, edit: int) -> float:
 
 def measure() -> dict[str, float]:
     """The first round warms both up, and makes our precompiled header."""
-    rounds = [
-        (timed(ip.compile_plugin, CELL, edit), timed(compile_module, MODULE, edit))
-        for edit in range(4)
-    ][1:]
+    ways: dict[str, tuple[Callable[[str], object], str]] = {
+        "compile": (ip.compile_plugin, CELL),
+        "declared_compile": (ip.compile_plugin, CELL + DECLARATION),
+        "peer_compile": (compile_module, MODULE),
+    }
+    rounds = [{name: timed(*way, edit) for name, way in ways.items()} for edit in range(4)][1:]
     return {
-        "compile": statistics.median(ours for ours, _ in rounds),
-        "peer_compile": statistics.median(peer for _, peer in rounds),
+        **{name: statistics.median(one[name] for one in rounds) for name in ways},
         "unchanged": timed(ip.compile_plugin, CELL, 1),
         "size": len(ip.dumps(ip.compile_plugin(CELL.replace("EDIT", "1")).Scale())),
     }

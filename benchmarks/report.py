@@ -143,10 +143,12 @@ def _others(figures: Any) -> str:
     ours, theirs, unchanged = (
         duration(figures["cell"][key]) for key in ("compile", "peer_compile", "unchanged")
     )
+    undeclared = figures["cell"]["compile"] / figures["cell"]["declared_compile"]
     rows = [
         ["A worker's cold start", ", ".join(steps)],
         ["The class through an Encoder", f"{fewer:.0f}x fewer bytes than cloudpickle (target 40x)"],
         ["An edited `%%cpp` cell", f"{ours}, and {theirs} as a pybind11 module"],
+        ["That cell with no declaration", f"{undeclared:.2f}x the time that it takes with one"],
         ["An unchanged cell", unchanged],
         ["That cell's plugin in a message", f"{figures['cell']['size'] / 1000:.0f} kB"],
         _header_row(figures["header"], "default", "A header of 30 unused declarations"),

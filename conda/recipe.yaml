@@ -7,7 +7,10 @@ source:
   path: ..
 
 build:
-  script: python -m pip install . --no-build-isolation --no-deps
+  script:
+    - python -m pip install . --no-build-isolation --no-deps
+    # conda-forge lacks the parser's grammar, so the package holds it.
+    - env -u PIP_NO_INDEX python -m pip install --no-deps "tree-sitter-cuda>=0.21.1,<0.22"
   python:
     entry_points:
       - ironpickle = ironpickle.__main__:main
@@ -34,6 +37,7 @@ requirements:
     - ml_dtypes >=0.5
     - numpy >=1.26
     - safetensors >=0.8
+    - tree_sitter >=0.25,<1
   ignore_run_exports:
     from_package:
       - xxhash # It is compiled in.

@@ -27,7 +27,6 @@ struct Scale : ip::Layer {
   }
   float factor = 1;
 };
-IRONPICKLE_TYPE(Scale, "demo.Scale", base<ip::Layer>(), field("factor", &Scale::factor));
 """)
 
 

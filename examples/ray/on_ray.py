@@ -24,7 +24,6 @@ struct Scale : ip::Layer {
   }
   ip::Tensor weight;
 };
-IRONPICKLE_TYPE(Scale, "demo.Scale", base<ip::Layer>(), field("weight", &Scale::weight));
 """)
 
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from ironpickle import _native
 from ironpickle._base.display import printable_lines
-from ironpickle._base.errors import Error
+from ironpickle._base.errors import Error, LoadError
 from ironpickle._compiled import cache, crash_lines, messages, stored_source, tokens, toolchain
 from ironpickle._compiled.building import (
     SOURCE_FILE,
@@ -126,6 +126,18 @@ def _first_class_in(source: str) -> str:
 
 
 def build_of(request: Request) -> Build:
+    """The linker drops unused code, which may call what nothing defines. Finding it keeps it."""
+    try:
+        return _build_of(request, finds=True)
+    except LoadError as error:
+        if "undefined symbol" not in str(error):
+            raise
+        build = _build_of(request, finds=False)
+        loss = f"Only what is declared is offered, as the rest does not load: {error}"
+        return build._replace(warnings=f"{build.warnings}\n{loss}".strip())
+
+
+def _build_of(request: Request, *, finds: bool) -> Build:
     source = edited(request.text.source, request.edits)
     if not own_name_in(request.text.source):
         source += _manifest(request.name)
@@ -134,13 +146,13 @@ def build_of(request: Request) -> Build:
         builder = _builder_for(request, scratch, kept)
         read = [request.header, *(one.header for one in request.linked), json.dumps(request.recipe)]
         key = cache.key_of(builder.plan, source, str(Path.cwd()), *read, *request.share)
-        library = kept / f"compiled-{key}.so"
+        library = kept / f"compiled-{key}{'' if finds else '-declared'}.so"
         if record := cache.record_of(library):
             with contextlib.suppress(OSError):
                 _put_linked(request, kept)
                 return _load(request, library, record, kept)
 
-        outcome = _build(builder, source)
+        outcome = _build(builder, source, finds)
         said = messages.shortened(outcome.messages, request.texts())
         if not outcome.succeeded:
             is_old = "-std=c++2a" in outcome.messages
@@ -157,12 +169,15 @@ def build_of(request: Request) -> Build:
         return _load(request, place, record, kept)._replace(warnings=printable_lines(said))
 
 
-def _build(builder: Builder, source: str) -> Outcome:
+def _build(builder: Builder, source: str, finds: bool) -> Outcome:
     """The one place where source is given to the compiler."""
     # The parser takes long to import, and a worker never needs it.
     from ironpickle._compiled.found.source import build_with_found
+    from ironpickle._compiled.found.text import without_annotations
 
-    return build_with_found(builder, source)
+    return (
+        build_with_found(builder, source) if finds else builder.build(without_annotations(source))
+    )
 
 
 def _manifest(name: str) -> str:

@@ -1,10 +1,12 @@
 """`%load_ext ironpickle`, and the magics `%%cpp` and `%cpp_reload`."""
 
+import builtins
 import shlex
 import sys
 from typing import Any
 
 from ironpickle._base.errors import Error
+from ironpickle._objects.classes import is_found
 
 _SHARE = "--share="
 
@@ -38,7 +40,7 @@ def load_ipython_extension(shell: Any) -> None:
             compiled = notebook.run("\n" + cell, _label_of_cell(shell), flags, share)
         except Error as error:
             raise _CellError(str(error)) from None
-        shell.push(compiled.exports())
+        shell.push(_to_push(compiled.exports(), shell.user_ns))
         if compiled.build.warnings:
             print(compiled.build.warnings, file=sys.stderr)
         has_replaced = any(before.get(name, compiled) is not compiled for name in compiled.defined)
@@ -60,6 +62,16 @@ def load_ipython_extension(shell: Any) -> None:
     if "ironpickle_output" not in shell.meta:
         shell.meta["ironpickle_output"] = True
         output.show_under_cells(shell)
+
+
+def _to_push(exports: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
+    """A cell with declarations has said what it offers. Its helpers take no name of Python's."""
+    found = {name for name, value in exports.items() if is_found(value)}
+    if len(found) == len(exports):
+        return exports
+    known = vars(builtins) | variables
+    taken = {name for name in found if name in known and not is_found(known[name])}
+    return {name: value for name, value in exports.items() if name not in taken}
 
 
 def _label_of_cell(shell: Any) -> str:

@@ -9,6 +9,7 @@ import copyreg
 import enum
 import functools
 import hashlib
+import inspect
 import os
 import re
 import sys
@@ -281,6 +282,13 @@ def _claim_of(native: _native.Type) -> tuple[bool, bool]:
     """To a short name. A declared type has the best, and then one that is in no other scope."""
     is_found = "found" in _native.traits_of(native)
     return not is_found, is_found and "::" not in native.name.partition("<")[0]
+
+
+def is_found(value: object) -> bool:
+    """Whether it is a class or a function of a cell that has no declaration for it."""
+    cls = inspect.getattr_static(value, "_found_at", [value])[0]
+    native = vars(cls).get("__native_type__") if isinstance(cls, type) else None
+    return native is not None and "found" in _native.traits_of(native)
 
 
 def classes_in(namespace: Namespace) -> dict[str, Any]:

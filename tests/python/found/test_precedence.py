@@ -119,6 +119,28 @@ def test_source_that_compiles_by_itself_always_does():
         assert ip.compile_plugin(source).Kept().b == 2
 
 
+def test_unused_code_that_could_not_be_loaded_stays_out():
+    source = "int missing(); int unused() { return missing(); } struct Kept { int b = 2; };"
+    with pytest.warns(UserWarning, match="Only what is declared.*undefined symbol"):
+        assert ip.compile_plugin(source + "IRONPICKLE_FIELDS(Kept, b);").Kept().b == 2
+
+
+def test_the_helpers_of_a_cell_with_declarations_take_no_name_of_pythons():
+    python(r"""
+    from IPython.core.interactiveshell import InteractiveShell
+    shell = InteractiveShell.instance(ipython_dir=os.getcwd())
+    helpers = "int relu() { return 1; } int sum() { return 2; } int free_name() { return 3; }"
+    for cell in [
+        "%load_ext ironpickle\nrelu = 'mine'",
+        f"%%cpp\n{helpers} struct Own {{ int a; }}; IRONPICKLE_FIELDS(Own, a);",
+        "assert (relu, sum([4]), free_name()) == ('mine', 4, 3)",
+        "%%cpp\nint relu() { return 5; }",
+        "assert relu() == 5",
+    ]:
+        shell.run_cell(cell).raise_error()
+    """)
+
+
 def test_an_error_in_a_class_is_shown_with_none_that_follow_from_it():
     with pytest.raises(ip.Error) as raised:
         ip.compile_plugin("struct A {\n  int a;\n}; struct B { Unknown b; int c; };\n")

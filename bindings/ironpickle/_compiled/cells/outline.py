@@ -10,14 +10,13 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import tree_sitter_cpp
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
 from ironpickle._compiled import tokens
 from ironpickle._compiled.cells import scopes
 from ironpickle._compiled.cells.scopes import CLASSES, Mention, text_of
+from ironpickle._compiled.grammar import parse
 
-_LANGUAGE = Language(tree_sitter_cpp.language())
 _OUR_MACRO = re.compile(r"\bIRONPICKLE_[A-Z_]+\b")
 # These register something, which the cell's own plugin does once for all.
 _ONLY_FOR_ITS_PLUGIN = "IRONPICKLE_PLUGIN", "IRONPICKLE_FUNCTION"
@@ -60,7 +59,7 @@ def declarations_in(source: str, values: Iterable[str] = ()) -> list[Declaration
     parsed, macros = code, list(_our_macros(code))
     for start, end in macros:
         parsed = parsed[:start] + tokens.blank(parsed[start:end]) + parsed[end:]
-    root = Parser(_LANGUAGE).parse(f"{parsed}\n".encode()).root_node
+    root = parse(f"{parsed}\n".encode())
     found = list(
         _walk(root, Declaration(0, 0, (), [], is_import=True), set(map(_as_ascii, values)))
     )

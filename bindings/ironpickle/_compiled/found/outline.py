@@ -4,15 +4,14 @@ import dataclasses
 import re
 from collections.abc import Iterator
 
-import tree_sitter_cpp
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
 from ironpickle._compiled.found.classes import CLASSES, DECLARATIONS, TypeReader, is_cereal_function
 from ironpickle._compiled.found.declarators import functions_in, text_of
 from ironpickle._compiled.found.parts import Class, Function, Outline, Scope, last_part
 from ironpickle._compiled.found.text import Expanded
+from ironpickle._compiled.grammar import parse
 
-_LANGUAGE = Language(tree_sitter_cpp.language())
 _LIBRARIES = "std", "cereal", "ironpickle", "boost"
 _CLASS_HEAD = re.compile(rb"(?<!enum )\b(?:struct|class)\s+(\w+)\s*(?:final\s*)?(?::[^;{}]*)?\{")
 # What IRONPICKLE_TYPE and IRONPICKLE_FUNCTION expand to. One that names an alias wins all the same.
@@ -22,7 +21,7 @@ _DECLARED = re.compile(
 
 
 def outline_of(source: Expanded) -> Outline:
-    root = Parser(_LANGUAGE).parse(source.outline).root_node
+    root = parse(source.outline)
     reader = _Reader(source)
     reader.read(root, Scope())
     outline = reader.finish()
