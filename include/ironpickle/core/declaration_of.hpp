@@ -228,7 +228,7 @@ struct DeclarationOf {
                           .calls = CallsOf<T>::if_any()};
     if constexpr (All::template has<Role::construct_from> || has_default) {
       made.rebuild = &rebuild;
-      made.rebuild_is_unfinished = has_own_rebuild();
+      if constexpr (has_own_rebuild()) made.unfinished_fields = "";
     } else if constexpr (GivenBlank<T>) {
       made.rebuild = &rebuild;
       made.unfinished_fields = T::ironpickle_unfinished;
