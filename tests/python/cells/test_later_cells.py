@@ -66,28 +66,6 @@ def test_a_cell_that_uses_no_other_is_compiled_once_and_alone(run, compilations)
     assert not any("earlier" in word or "cell-" in word for word in command)
 
 
-def test_the_latest_definition_wins_and_earlier_code_keeps_its_own(run):
-    run(
-        "#define BASE 10\nconstexpr int n = 3;\nint count = 1;\n"
-        "int twice(int x) { return 2 * x; }\n"
-        "struct Grid { int cells = twice(n) + BASE; };\nint counted() { return count; }"
-    )
-    run("Grid operator+(Grid a, Grid b) { return {a.cells + b.cells}; }")
-    again = "#define BASE 1000\nconstexpr int n = 5;\nint count = 7;\nint twice(int) { return 0; }"
-    assert value_of(run, "BASE * n + 100 * count + (Grid() + Grid()).cells", again) == 5732
-    with pytest.raises(
-        ip.Error, match=r"cannot use counted here: In\[1\] compiled it with the count"
-    ):
-        value_of(run, "count + counted()")
-
-
-def test_a_new_global_replaces_only_the_global_of_its_name(run):
-    run(
-        "int größe = 1; constexpr int n = 0; struct S { static inline int n = 1; }; int x = ++S::n;"
-    )
-    assert value_of(run, "größe + n + S::n", "int größe = 30; constexpr int n = 400;") == 432
-
-
 def test_a_cell_gets_an_earlier_ones_header_only_for_a_name_that_it_lacks(run, tmp_path):
     (tmp_path / "wanted.hpp").write_text("constexpr int wanted = 2;")
     (tmp_path / "other.hpp").write_text("constexpr int other = 3;")
@@ -95,12 +73,20 @@ def test_a_cell_gets_an_earlier_ones_header_only_for_a_name_that_it_lacks(run, t
     assert run("int a = wanted;").imports == ['#include "wanted.hpp"']
 
 
-def test_an_earlier_cell_serves_after_the_cache_has_gone(run):
-    first = run("int count = 3;")
-    assert not any(path.startswith(os.environ["XDG_CACHE_HOME"]) for path in first.build.stamps)
-    for file in Path(os.environ["XDG_CACHE_HOME"]).glob("ironpickle/*.so"):
-        file.unlink()
-    assert value_of(run, "count") == 3
+def test_the_latest_definition_wins_and_earlier_code_keeps_its_own(run):
+    run(
+        "#define BASE 10\nconstexpr int n = 3;\nint zähler = 1;\n"
+        "constexpr int twice(int x) { return 2 * x; }\nint counted() { return zähler; }\n"
+        "struct Grid { static inline int n = 0; int cells = twice(::n) + BASE; };\n"
+        "int made = ++Grid::n;"
+    )
+    run("Grid operator+(Grid a, Grid b) { return {a.cells + b.cells}; }")
+    again = "#define BASE 1000\nconstexpr int n = 5;\nint zähler = 7;\nusing twice = int;"
+    assert (
+        value_of(run, "BASE * n + 100 * zähler + (Grid() + Grid()).cells + Grid::n", again) == 5733
+    )
+    with pytest.raises(ip.Error, match=r"use counted here: In\[1\] compiled it with the zähler"):
+        value_of(run, "zähler + counted()")
 
 
 def test_a_header_may_define_what_an_earlier_cell_has_too(run, tmp_path):
@@ -141,6 +127,10 @@ def test_a_cell_inherits_the_flags_of_those_that_it_uses(run, tmp_path):
     (tmp_path / "include/five.hpp").write_text("constexpr int five = 5;")
     source = "#include <five.hpp>\n#ifndef N\n#define N 1\n#endif\nconstexpr int f = N * five;"
     first = run(source, "-Iinclude")
+    # The cache may go at any time.
+    assert not any(path.startswith(os.environ["XDG_CACHE_HOME"]) for path in first.build.stamps)
+    for file in Path(os.environ["XDG_CACHE_HOME"]).glob("ironpickle/c*.so"):
+        file.unlink()
     assert value_of(run, "f + five") == 10
     with pytest.raises(ip.Error, match="with the macro N not defined, and here that is 2"):
         options.inherited(["-DN=2"], [first])

@@ -96,17 +96,21 @@ class Cell:
         self, one: Declaration, current: Mapping[str, "Cell"]
     ) -> Iterator[tuple[Definition, tuple[str, int]]]:
         def resolved(mention: Mention) -> tuple[Definition, tuple[str, int]] | None:
-            if found := _find(mention, one.namespace, self.defined):
+            namespace = () if self._is_global(mention) else one.namespace
+            if found := _find(mention, namespace, self.defined):
                 return (self, found[0]), found[1]
-            found = _find(mention, one.namespace, current)
+            found = _find(mention, namespace, current)
             return found and ((current[found[0]], found[0]), found[1])
 
         for (cell, name), _ in filter(None, map(resolved, [*one.bases, one.subject])):
             one.members |= cell.defined[name][0].members
         for mention in one.mentions:
             is_member = mention[0][0] in one.members and len(mention) == 1
-            if not is_member and (link := resolved(mention)):
+            if (not is_member or self._is_global(mention)) and (link := resolved(mention)):
                 yield link
+
+    def _is_global(self, mention: Mention) -> bool:
+        return bool(mention) and self.source.endswith("::", 0, mention[0][1])
 
     def _add_extensions(self, current: Mapping[str, "Cell"]) -> None:
         """Nothing names an operator or a specialisation. It comes with the types that it is for."""

@@ -55,7 +55,8 @@ class Notebook:
             self._compile_somehow(cell, flags, share)
         except Error as error:
             may_be_own = not isinstance(error, CompileError) or _DEFINED_TWICE.search(str(error))
-            if not (cell.uses and may_be_own):
+            has_other_names = flags or re.search(r"\b(include|using)\b", source)
+            if not (cell.uses and may_be_own and has_other_names):
                 raise
             cell = Cell(source, label, {})
             try:
