@@ -53,8 +53,8 @@ GradientTape& GradientTape::required() {
   if (innermost_tape != nullptr) return *innermost_tape;
   throw Error(
       "gradient_of was called on a thread that is in no backward pass. Call it in the backward of "
-      "a "
-      "layer that torch_module or paddle_layer has wrapped, and hand its result to other threads.");
+      "a layer that torch_module or paddle_layer has wrapped, and hand its result to other "
+      "threads.");
 }
 
 bool GradientTape::is_open_anywhere() { return open_tapes != 0; }

@@ -1,10 +1,15 @@
 """The Python attributes of native objects: setting one, and restoring them all."""
 
+import contextlib
+from collections.abc import Callable
 from typing import Any
 
 from ironpickle import _native
 from ironpickle._base import rebuilders
 from ironpickle._base.display import printable
+
+# Gives a context in which to assign to this attribute, or None. See `assignments.py`.
+context_for: Callable[[object, str], contextlib.AbstractContextManager[Any] | None] | None = None
 
 
 def hidden_by(ours: object, cls: type, name: str) -> Any:
@@ -26,7 +31,12 @@ def set_attribute(self: object, name: str, value: object) -> None:
         )
     if not hasattr(getattr(cls, name, None), "__set__"):
         _native.keep_python_half(self)
-    (hidden_by(set_attribute, cls, "__setattr__") or object.__setattr__)(self, name, value)
+    assign = hidden_by(set_attribute, cls, "__setattr__") or object.__setattr__
+    if context_for and (context := context_for(self, name)):
+        with context:
+            assign(self, name, value)
+    else:
+        assign(self, name, value)
     if is_virtual:
         _native.class_changed(cls)  # So its instances look for their overrides again.
 

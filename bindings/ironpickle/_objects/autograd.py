@@ -5,13 +5,14 @@ results. So a `forward` may write to its input, or return a buffer that it uses 
 
 A `forward` may also keep something for its `backward`, in a member that nobody has declared. If the
 layer has been called again since, as when it is used twice in one graph, that belongs to the wrong
-call. So `forward` then runs once more. Equal outputs show that it has kept the same again, and what
-else it has changed, such as running statistics, is put back.
+call. The same may be so if a member or a keyword has changed in any other way. So `forward` then
+runs once more. Equal outputs show that it has kept the same again, and that no setting has changed.
+What else that run changes, such as running statistics, is put back.
 """
 
 import contextlib
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy
@@ -19,8 +20,15 @@ import numpy
 from ironpickle import _native
 from ironpickle._base import adapters
 from ironpickle._base.errors import Error
-from ironpickle._objects.binding import REMEDY, Binding, describe, is_floating
-from ironpickle._objects.gradients import Array, Member, members_of
+from ironpickle._objects.binding import REMEDY, Binding
+from ironpickle._objects.layer_arrays import (
+    Array,
+    Member,
+    checksum_of,
+    describe,
+    is_floating,
+    members_of,
+)
 from ironpickle._objects.rewind import Rewind
 
 
@@ -60,6 +68,7 @@ class Call:
         self._names = list(parameters)
         tensors = [*(inputs[at] for at in self._positions), *parameters.values()]
         self.needed = [self._is_recording and binding.needs_gradient(one) for one in tensors]
+        binding.note_values(is_inference=not any(self.needed))
         return tensors
 
     def saved(self, tensors: Sequence[Any]) -> Sequence[Any]:
@@ -81,7 +90,10 @@ class Call:
             if binding.buffer_names or has_graph:
                 members, self._layers = binding.follow()
             if has_graph:
-                self._latest = _native.LatestCall(self._layers)
+                self._latest, self._state = (
+                    _native.LatestCall(self._layers),
+                    self._state_in(members),
+                )
                 self._was_training = _native.is_training(binding.layer)
                 self._before, self._outputs = self._checksums(inputs, members), _checksums(outputs)
             elif self._is_recording and not (self._names or binding.is_chosen):
@@ -107,32 +119,30 @@ class Call:
         inputs = self._inputs(saved)
         constants = {id(one) for one in self.constants_in(gradients)}
         given = [None if id(one) in constants else _copy(self._values(one)) for one in gradients]
+        has_rows = any(one is not None and one.size for one in given)
         with binding.memory.lock:
             members = binding.follow()[0]
             with binding.standing_in(self._stand_ins, members):
                 self._require_unchanged(inputs, members)
-                is_latest = self._latest.is_latest()
+                is_latest = self._latest.is_latest() and self._state == self._state_in(members)
                 with contextlib.nullcontext() if is_latest else self._run_again(inputs, members):
                     result, by_place = self._run_backward(inputs, self.result_of(given))
                     found = [
                         *self._of_inputs(inputs, result),
-                        *self._of_parameters(members, by_place),
+                        *self._of_parameters(members, by_place, has_rows),
                     ]
         return tuple(None if one is None else binding.tensor_on(one) for one in found)
 
-    def _constant(self, name: str, value: Any, depth: int = 0) -> Any:
+    def _constant(self, name: str, value: Any) -> Any:
         """An argument that is no node of the graph, so it must not hide one."""
-        if isinstance(value, self._binding.Tensor):
-            if self._is_recording and self._binding.needs_gradient(value):
+        binding = self._binding
+        for one in _leaves_of(value) if self._is_recording else ():
+            if isinstance(one, binding.Tensor) and binding.needs_gradient(one):
                 raise Error(
                     f"{name} of {self.title} would get no gradient. Pass each tensor that needs "
                     "one as a positional argument of its own, or detach it."
                 )
-            return self._values(value).copy()
-        if isinstance(value, list | tuple | dict) and depth < 4:
-            for item in value.values() if isinstance(value, dict) else value:
-                self._constant(name, item, depth + 1)
-        return value
+        return self._values(value).copy() if isinstance(value, binding.Tensor) else value
 
     def _values(self, tensor: Any) -> Array:
         values = adapters.values_of(tensor) if self._binding.is_on_cpu(tensor) else None
@@ -159,7 +169,27 @@ class Call:
     def _checksums(self, inputs: list[Array | None], members: dict[str, Member]) -> dict[str, Any]:
         arrays = {f"the input {at}": inputs[at] for at in self._positions}
         arrays |= {f"the parameter {name!r}": members[name].array for name in self._names}
-        return dict(zip(arrays, _checksums(list(arrays.values())), strict=True))
+        return {what: checksum_of(one) for what, one in arrays.items()}
+
+    def _summary(self, value: Any) -> object:
+        """Of a part of a keyword, which the layer gets as it is."""
+        array = self._values(value) if isinstance(value, self._binding.Tensor) else value
+        if isinstance(array, numpy.ndarray) and array.dtype.kind in "biufc":
+            return checksum_of(array)
+        return repr(value) if isinstance(value, int | float | str) else None
+
+    def _state_in(self, members: dict[str, Member]) -> object:
+        """What else `backward` may read."""
+        trained = {members[name].place for name in self._names}
+        return (
+            self._binding.memory.assignment_count,
+            {
+                name: checksum_of(one.array)
+                for name, one in members.items()
+                if one.place not in trained
+            },
+            [self._summary(one) for value in self._keywords.values() for one in _leaves_of(value)],
+        )
 
     def _require_first_order(self, keeps_graph: bool) -> None:
         if keeps_graph:
@@ -195,9 +225,9 @@ class Call:
             rewind.keep_changed()
             if _checksums(outputs) != self._outputs:
                 raise Error(
-                    f"{self.title} was called again before this backward pass, and its forward "
-                    "does not give the same result twice. So what it has kept may belong to the "
-                    "other call. Use one layer for each place, or take the noise as an input."
+                    f"{self.title} was called again or changed before this backward pass, and its "
+                    "forward no longer gives the same result. Change it after the pass. If it is "
+                    "random, use one layer for each place, or take the noise as an input."
                 )
             yield
         finally:
@@ -219,7 +249,7 @@ class Call:
             yield self._fitted(f"the input {at}", given[at], inputs[at]) if is_needed else None
 
     def _of_parameters(
-        self, members: dict[str, Member], by_place: list[tuple[Any, Array]]
+        self, members: dict[str, Member], by_place: list[tuple[Any, Array]], has_rows: bool
     ) -> Iterator[Array | None]:
         self._require_known(members, by_place)
         given: dict[object, list[Array]] = {}
@@ -227,6 +257,8 @@ class Call:
             given.setdefault(place, []).append(gradient)
         for name, is_needed in zip(self._names, self.needed[len(self._positions) :], strict=True):
             array, place, _ = members[name]
+            if is_needed and not has_rows:  # A loop over an empty batch never calls gradient_of.
+                given.setdefault(place, [numpy.zeros_like(array)])
             if is_needed and place not in given:
                 raise Error(
                     f"the backward of {self.title} gave no gradient for {name!r}. Add to "
@@ -292,7 +324,13 @@ def _add(total: Array, part: Array) -> Array:
     return total
 
 
-def _checksums(arrays: list[Array | None]) -> list[object]:
-    return [
-        None if one is None else (one.shape, _native.checksum_of_elements(one)) for one in arrays
-    ]
+def _leaves_of(value: Any, depth: int = 0) -> Iterator[Any]:
+    if isinstance(value, list | tuple | dict) and depth < 4:
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves_of(item, depth + 1)
+    else:
+        yield value
+
+
+def _checksums(arrays: Iterable[Array | None]) -> list[object]:
+    return [checksum_of(one) for one in arrays]

@@ -6,9 +6,13 @@ The module has the layer, and a tensor for each chosen member, under the member'
     layer.blocks[0].weight       # and so changes this vector.
 
 Either side may get new memory: C++ assigns a matrix, a user sets `parameter.data`, or a load builds
-the two apart. Nobody is told of that. So before each use, `follow` compares both sides with what it
-saw last time, takes the values of the side that has moved, and points the tensor at the layer's
-memory again. The tensor stays the same object, and so stays in its optimizer.
+the two apart. So before each use, `follow` compares both sides with what it saw last time, takes
+the values of the side that has moved, and points the tensor at the layer's memory again. The tensor
+stays the same object, and so stays in its optimizer.
+
+An optimizer that steps before that would write to the old memory. So `layer.weight = ...` in Python
+is followed at once. Nobody is told if C++ replaces a Tensor, or if an item of a container is
+replaced. If the parameter's values have changed too, nothing shows which came last: a conflict.
 
 Until then a tensor is on memory that it keeps alive: see `bindings/native/objects/loans.hpp`.
 """
@@ -25,10 +29,18 @@ import numpy
 from ironpickle import _native
 from ironpickle._base import adapters
 from ironpickle._base.errors import Error
-from ironpickle._objects.gradients import Array, Member, members_of
+from ironpickle._objects import assignments
+from ironpickle._objects.chosen_members import Names, choose
 from ironpickle._objects.layer import Layer
-
-Names = Iterable[str] | None
+from ironpickle._objects.layer_arrays import (
+    Array,
+    Member,
+    can_share,
+    checksum_of,
+    describe,
+    members_of,
+    view_of,
+)
 
 REMEDY = (
     "If it is not to be trained, wrap the layer with its name in `buffers`, or with `parameters` "
@@ -40,32 +52,43 @@ _locks: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 _parameters: weakref.WeakValueDictionary[object, Any] = weakref.WeakValueDictionary()
 
 
-def is_floating(array: Array) -> bool:
-    return array.dtype.kind not in "iub"
-
-
-def describe(array: Array) -> str:
-    return f"{array.dtype}{list(array.shape)}"
-
-
-def _view_of(array: Array) -> object:
-    """Equal for arrays that are the same view. The step along an axis of one element is any."""
-    steps = [step for step, size in zip(array.strides, array.shape, strict=True) if size != 1]
-    return array.__array_interface__["data"][0], array.dtype, array.shape, tuple(steps)
-
-
-def _can_share(array: Array) -> bool:
-    return bool(array.size and array.flags.writeable and min(array.strides, default=0) >= 0)
-
-
 class _Memory:
     """What a module knows only in this process."""
 
-    def __init__(self, layer: Layer) -> None:
-        self.lock = _locks.setdefault(id(layer), threading.RLock())
+    def __init__(self, binding: "Binding") -> None:
+        self._kind, self._module = type(binding), weakref.ref(binding.module)
+        self.lock = _locks.setdefault(id(binding.layer), threading.RLock())
         # By name: the member's array, and the tensor's view, as they were when they last agreed.
         self.seen: dict[str, tuple[Array, object]] = {}
+        # Of the parameters' values, at some time when they agreed.
+        self.checksums: dict[str, object] = {}
+        self.may_have_stepped = True
         self.was_probed = False
+        # To any attribute of the layer or of a descendant.
+        self.assignment_count = 0
+        self._layers: list[int] = []
+        self._watchers: list[assignments.Watchers] = []
+        # The attributes that lead to a parameter: "blocks" and "w" for "blocks.0.w".
+        self._steps: set[str] = set()
+
+    def watch(self, layers: list[int], parameters: Iterable[str]) -> None:
+        if layers != self._layers:
+            self._layers, self._watchers = layers, assignments.watch(self, layers, self._watchers)
+            self._steps = {step for name in parameters for step in name.split(".")}
+
+    @contextlib.contextmanager
+    def assigning(self, name: str) -> Iterator[None]:
+        """A thread that `forward` has started must not wait for the lock."""
+        self.assignment_count += 1
+        module = self._module() if name in self._steps else None
+        if module is None or not self.lock.acquire(blocking=False):
+            yield
+            return
+        try:
+            with self._kind(module).following_assignment():
+                yield
+        finally:
+            self.lock.release()
 
 
 class Binding(abc.ABC):
@@ -87,10 +110,9 @@ class Binding(abc.ABC):
         self.shared: dict[str, Any] = state["_shared"]
         self.buffer_names: list[str] = state["_buffer_names"]
         self.is_chosen: bool = state["_is_chosen"]
-        self.memory: _Memory = state.get("_memory") or state.setdefault(
-            "_memory", _Memory(self.layer)
-        )
+        self.memory: _Memory = state.get("_memory") or state.setdefault("_memory", _Memory(self))
         self.title = type(self.layer).__name__
+        self.has_conflict = False
 
     @abc.abstractmethod
     def tensor_on(self, array: Array) -> Any: ...
@@ -130,7 +152,7 @@ class Binding(abc.ABC):
             kind = f"the class {layer.__name__}" if isinstance(layer, type) else repr(type(layer))
             raise TypeError(f"expected an instance of ironpickle.Layer, and got {kind}.")
         members = members_of(layer)[0]
-        trained, kept = _choose(type(layer).__name__, members, parameters, buffers)
+        trained, kept = choose(type(layer).__name__, members, parameters, buffers)
         names = [name for name, one in members.items() if one.place in trained | kept]
         vars(module).update(
             layer=layer,
@@ -152,14 +174,17 @@ class Binding(abc.ABC):
         """For `__getstate__`. A module that has come apart is saved as it is."""
         binding = cls(module)
         before = dict(binding.memory.seen)
-        with contextlib.suppress(Error):
+        try:
             binding.follow()
+        except Error:
+            if binding.has_conflict:  # A load would keep one side only.
+                raise
         saved = {name: value for name, value in state.items() if name != "_memory"}
         # The pickler may have met such a tensor already, in an optimizer.
         outdated = [
             name
             for name, (array, _) in binding.memory.seen.items()
-            if name in before and _view_of(before[name][0]) != _view_of(array)
+            if name in before and view_of(before[name][0]) != view_of(array)
         ]
         return saved | {"_outdated": outdated} if outdated else saved
 
@@ -173,6 +198,7 @@ class Binding(abc.ABC):
         """Joins what has come apart, and returns the layer's members."""
         with self.memory.lock:
             members, layers = members_of(self.layer)
+            self.memory.watch(layers, self._parameter_names())
             self._adopt_assigned(members)
             places: dict[int, tuple[str, object]] = {}
             for name, tensor in self.shared.items():
@@ -191,6 +217,36 @@ class Binding(abc.ABC):
                     )
             vars(self.module).pop("_outdated", None)
             return members, layers
+
+    def settle(self) -> None:
+        """Follows, and notes the values, so that what has changed them so far is no conflict."""
+        with self.memory.lock:
+            self.follow()
+            self.note_values()
+
+    def note_values(self, is_inference: bool = False) -> None:
+        """Right after `follow`. In a run of calls that need no gradient, only the first pays."""
+        memory = self.memory
+        if is_inference and not memory.may_have_stepped:
+            return
+        with memory.lock:
+            memory.may_have_stepped = not is_inference
+            for name in memory.checksums:
+                if name in memory.seen:
+                    memory.checksums[name] = checksum_of(memory.seen[name][0])
+
+    @contextlib.contextmanager
+    def following_assignment(self) -> Iterator[None]:
+        """What is replaced meanwhile is newer than its tensor. Errors wait for the next use."""
+        before: dict[str, Member] = {}
+        with contextlib.suppress(Error):
+            before = members_of(self.layer)[0]
+        yield
+        with contextlib.suppress(Error):
+            for name, member in members_of(self.layer)[0].items():
+                if name not in before or view_of(before[name].array) != view_of(member.array):
+                    self.memory.checksums.pop(name, None)
+            self.follow()
 
     def in_use(self, name: str) -> Any:
         """What the module has under a name now. A parametrization, for one, computes it."""
@@ -240,7 +296,7 @@ class Binding(abc.ABC):
 
     def _join(self, name: str, tensor: Any, array: Array) -> None:
         before, view = self.memory.seen.get(name, (None, None))
-        layer_has_moved = before is not None and _view_of(before) != _view_of(array)
+        layer_has_moved = before is not None and view_of(before) != view_of(array)
         if not layer_has_moved and view == self.view_of(tensor):
             return
         if name in vars(self.module).get("_outdated", ()):
@@ -253,8 +309,9 @@ class Binding(abc.ABC):
                     f"{describe(array)}. Wrap the layer again, and make a new optimizer. {REMEDY}"
                 )
             self._require_sharing(name, array)
+            self._require_no_conflict(name, tensor, array)
             self.point_at(tensor, array)
-        elif _view_of(values := self.values_for(name, tensor, array)) != _view_of(array):
+        elif view_of(values := self.values_for(name, tensor, array)) != view_of(array):
             self._require_sharing(name, array)
             numpy.copyto(array, values)
             self.point_at(tensor, array)
@@ -263,7 +320,25 @@ class Binding(abc.ABC):
     def _joined(self, name: str, tensor: Any, array: Array) -> None:
         self.memory.seen[name] = array, self.view_of(tensor)
         if name not in self.buffer_names:
-            _parameters[type(self), _view_of(array)] = tensor
+            _parameters[type(self), view_of(array)] = tensor
+            self.memory.checksums[name] = checksum_of(array)
+
+    def _require_no_conflict(self, name: str, tensor: Any, array: Array) -> None:
+        noted = self.memory.checksums.get(name)
+        if noted is None or not self.is_local(tensor):
+            return
+        now = checksum_of(adapters.values_of(tensor))
+        if now != noted and now != checksum_of(array):
+            self.has_conflict = True
+            raise Error(
+                f"{name!r} has been replaced in {self.title} and changed in its module, as by an "
+                "optimizer's step, and nothing shows which came last. Copy the values that you "
+                "want to the other side. To avoid this, write into the member, as "
+                "Tensor::copy_from does, or call module.state_dict() between the two."
+            )
+
+    def _parameter_names(self) -> Iterator[str]:
+        return (name for name in self.shared if name not in self.buffer_names)
 
     def _adopt_assigned(self, members: dict[str, Member]) -> None:
         """After `module.weight = Parameter(...)`. The old one keeps its values, as any would."""
@@ -282,13 +357,13 @@ class Binding(abc.ABC):
                     self.memory.seen.pop(alias, None)
 
     def _find(self, array: Array) -> Any:
-        known = _parameters.get((type(self), _view_of(array)))
+        known = _parameters.get((type(self), view_of(array)))
         values = adapters.values_of(known) if known is not None else None
-        is_there = values is not None and _view_of(values) == _view_of(array)
+        is_there = values is not None and view_of(values) == view_of(array)
         return known if is_there else self.parameter_on(array)
 
     def _require_sharing(self, name: str, array: Array) -> None:
-        if not _can_share(array):
+        if not can_share(array):
             raise Error(
                 f"{name!r} of {self.title} cannot share its memory: it is empty, read-only or "
                 "reversed, or it is a property, or a fixed-size array that may move with its "
@@ -308,37 +383,6 @@ class Binding(abc.ABC):
         part, last = self._part_for(name)
         (part._buffers if name in self.buffer_names else part._parameters)[last] = tensor
         self.shared[name] = tensor
-
-
-def _choose(
-    title: str, members: dict[str, Member], parameters: Names, buffers: Names
-) -> tuple[set[object], set[object]]:
-    """The places of the parameters, and those of the buffers."""
-    arrays = {name: one for name, one in members.items() if one.array.size and not one.is_number}
-
-    def named(names: Iterable[str], only_floating: bool) -> set[object]:
-        if isinstance(names, str):
-            raise TypeError("parameters and buffers are lists of names. Put the name in a list.")
-        places = set()
-        for name in names:
-            inside = [one for path, one in arrays.items() if path.startswith(f"{name}.")]
-            found = [members[name]] if name in members else inside
-            found = [one for one in found if is_floating(one.array) or not only_floating]
-            if not found:
-                kind = "floating-point array" if only_floating else "array"
-                raise ValueError(
-                    f"{title} has no {kind} named {name!r}. It has: {', '.join(members) or 'none'}."
-                )
-            places |= {one.place for one in found}
-        return places
-
-    kept = named(buffers or (), False)
-    if parameters is not None:
-        return named(parameters, True) - kept, kept
-    kept |= {
-        one.place for one in arrays.values() if not is_floating(one.array) and _can_share(one.array)
-    }
-    return {one.place for one in arrays.values() if is_floating(one.array)} - kept, kept
 
 
 def _is_training(module: Any) -> bool:

@@ -2,32 +2,14 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
 import numpy
-from numpy.typing import NDArray
 
 from ironpickle import _native
 from ironpickle._base import adapters
 from ironpickle._objects.containers import FieldList
-
-Array: TypeAlias = NDArray[Any]
-
-
-class Member(NamedTuple):
-    """An array in a layer, or a C++ vector, array or number that is seen as one."""
-
-    # On the member's memory, unless it is read-only.
-    array: Array
-    # The same for each name of one member, and for the gradient that `backward` gives it.
-    place: object
-    is_number: bool
-
-
-def members_of(layer: object) -> tuple[dict[str, Member], list[int]]:
-    """By their names, in the order of declaration. With the addresses of all the layers."""
-    found, layers = _native.array_members(layer)
-    return {name: Member(*rest) for name, *rest in found}, layers  # type: ignore[arg-type]
+from ironpickle._objects.layer_arrays import Array, members_of
 
 
 def gradient_of(layer: object, member: object) -> Array:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy
 
 from ironpickle._objects import members
-from ironpickle._objects.gradients import Member, members_of
 from ironpickle._objects.layer import Layer
+from ironpickle._objects.layer_arrays import Member, members_of
 
 
 class Rewind:

@@ -95,6 +95,10 @@ void bind_training(py::module_& module) {
       .def(py::init<std::vector<std::uintptr_t>>())
       .def("is_latest", &LatestCall::is_latest);
   module.def("array_members", array_members);
+  module.def("address_of_layer", [](py::handle self) {
+    const RunningCall running;
+    return reinterpret_cast<std::uintptr_t>(layer_of(self, false).get());
+  });
   module.def("watched_call", watched_call);
   module.def("has_backward",
              [](const Type& type) { return calls_of(*type.entry().record).backward != nullptr; });

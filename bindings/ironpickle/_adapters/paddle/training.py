@@ -14,8 +14,9 @@ from ironpickle._base.errors import Error
 from ironpickle._base.stored_names import stored_as
 from ironpickle._objects import binding
 from ironpickle._objects.autograd import Call
-from ironpickle._objects.gradients import Array
+from ironpickle._objects.chosen_members import Names
 from ironpickle._objects.layer import Layer
+from ironpickle._objects.layer_arrays import Array
 
 
 class _Binding(binding.Binding):
@@ -138,7 +139,7 @@ class PaddleLayer(paddle.nn.Layer):  # type: ignore[misc]
     layer: Layer
     training = binding.training
 
-    def __init__(self, layer: Layer, parameters: binding.Names, buffers: binding.Names) -> None:
+    def __init__(self, layer: Layer, parameters: Names, buffers: Names) -> None:
         _require_dynamic_mode(layer)
         super().__init__()
         _Binding.bind(self, layer, parameters, buffers)
@@ -151,7 +152,7 @@ class PaddleLayer(paddle.nn.Layer):  # type: ignore[misc]
         return type(self.layer).__name__
 
     def _state_dict_impl(self, *args: Any, **keywords: Any) -> Any:
-        _Binding(self).follow()
+        _Binding(self).settle()
         return super()._state_dict_impl(*args, **keywords)
 
     def _apply(self, func: Any, *args: Any, **keywords: Any) -> None:

@@ -11,8 +11,9 @@ from ironpickle._base.rebuilders import Loading
 from ironpickle._base.stored_names import stored_as
 from ironpickle._objects import binding
 from ironpickle._objects.autograd import Call
-from ironpickle._objects.gradients import Array
+from ironpickle._objects.chosen_members import Names
 from ironpickle._objects.layer import Layer
+from ironpickle._objects.layer_arrays import Array
 
 
 class _Binding(binding.Binding):
@@ -88,7 +89,7 @@ class TorchLayer(TorchLayerPart):
     layer: Layer
     training = binding.training
 
-    def __init__(self, layer: Layer, parameters: binding.Names, buffers: binding.Names) -> None:
+    def __init__(self, layer: Layer, parameters: Names, buffers: Names) -> None:
         super().__init__()
         _Binding.bind(self, layer, parameters, buffers)
 
@@ -101,11 +102,11 @@ class TorchLayer(TorchLayerPart):
         return type(self.layer).__name__
 
     def state_dict(self, *args: Any, **keywords: Any) -> Any:
-        _Binding(self).follow()
+        _Binding(self).settle()
         return super().state_dict(*args, **keywords)
 
     def _load_from_state_dict(self, *args: Any, **keywords: Any) -> None:
-        _Binding(self).follow()
+        _Binding(self).settle()
         super()._load_from_state_dict(*args, **keywords)
 
     def _apply(self, fn: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Self:
@@ -131,5 +132,19 @@ def _run(module: TorchLayer, inputs: tuple[Any, ...], keywords: dict[str, Any]) 
             f"{type(module.layer).__name__} cannot be a part of TorchScript. Trace the model's "
             "other modules, or use torch.compile."
         )
-    call = Call(_Binding(module), keywords, torch.is_grad_enabled())
+    bound = _Binding(module)
+    call = Call(bound, keywords, torch.is_grad_enabled())
+    if torch.is_autocast_enabled("cpu"):
+        inputs = _without_autocast(inputs, bound)
     return call.result_of(_Function.apply(call, *call.tensors_for(inputs)))
+
+
+def _without_autocast(inputs: tuple[Any, ...], bound: _Binding) -> tuple[Any, ...]:
+    """A layer has one dtype, so it gets float32 unless it has a member of the narrow one."""
+    narrow = torch.get_autocast_dtype("cpu")
+    if any(one.dtype == narrow for one in bound.shared.values()):
+        return inputs
+    return tuple(
+        one.float() if isinstance(one, torch.Tensor) and one.dtype == narrow else one
+        for one in inputs
+    )

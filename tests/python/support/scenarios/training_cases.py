@@ -332,6 +332,89 @@ def an_assignment_on_either_side_keeps_the_optimizer_tied(f, cpp):
 
 
 @case
+def a_step_and_an_assignment_both_count_in_either_order(f, cpp):
+    for child, name in (cpp.Affine(), "w"), (cpp.Dense(), "weight"), (Scale(), "by"):
+        module = f.wrap(chain_of(cpp, child))
+        optimizer, child = f.adam(module), module.layer.blocks[0]
+        values = np.full(np.shape(getattr(child, name)), 5.0)
+        backward(f, module)
+        setattr(child, name, values.copy())
+        optimizer.step()
+        module(f.tensor(X))
+        assert_allclose(np.abs(getattr(child, name) - values), 0.05, rtol=1e-4)
+        optimizer.step()
+        setattr(child, name, values.copy())
+        assert_array_equal(f.memory_of(next(iter(module.parameters()))), values)
+
+
+@case
+def a_replacement_that_nobody_sees_is_refused_only_beside_a_step(f, cpp):
+    module = f.wrap(chain_of(cpp, Scale()))
+    optimizer, blocks = f.adam(module), module.layer.blocks
+    parameter = next(iter(module.parameters()))
+    for between in module.state_dict, lambda: module(f.tensor(X)):
+        f.step(module, optimizer, f.tensor(X))
+        with f.no_grad():
+            between()
+        blocks[0] = Scale()
+        backward(f, module)
+        assert parameter.tolist() == blocks[0].by.tolist() == [2, -1, 0.5]
+    blocks[0] = Scale()
+    optimizer.step()
+    for use in lambda: backward(f, module), module.state_dict, lambda: copy.deepcopy(module):
+        with f.refusal("'blocks.0.by' has been replaced in Chain and changed in its module"):
+            use()
+    blocks[0].by[...] = parameter.tolist()
+    check(f, module)
+
+
+@case
+def any_change_to_the_layer_between_the_passes_gives_the_right_gradient_or_none(f, cpp):
+    class Tempered(Scale):
+        def forward(self, x, mask=1):
+            self.kept = x
+            return super().forward(x) * self.heat * mask
+
+        def backward(self, x, gradient, mask=1):
+            return super().backward(self.kept, gradient * self.heat * mask)
+
+    tempered, mask = f.wrap(Tempered()), np.ones(3)
+    tempered.layer.heat = 1
+    for module, method in (tempered, "forward"), (f.wrap(cpp.Affine()), "predict"):
+        loss = module(f.tensor(X)).sum()
+        getattr(module.layer, method)(X * 0)
+        assert_allclose(f.gradients(loss, list(module.parameters())[:1])[0].numpy(), X.sum(0))
+    for change in [
+        lambda: setattr(tempered.layer, "heat", 4),
+        lambda: setattr(tempered.layer, "heat", np.full(3, 2)),
+        lambda: tempered.layer.heat.fill(3),
+        lambda: mask.fill(0),
+    ]:
+        loss = tempered(f.tensor(X), mask=mask).sum()
+        change()
+        with f.refusal("Tempered was called again or changed"):
+            loss.backward()
+
+
+@case
+def an_empty_batch_gives_zeros(f, cpp):
+    module = f.wrap(cpp.Affine())
+    backward(f, module, X[:0])
+    assert module.w.grad.tolist() == [0, 0, 0]
+
+
+@case_in("Torch")
+def under_autocast_the_layer_gets_float32(f, cpp):
+    model, seen = f.nn.Sequential(f.nn.Linear(3, 3), f.wrap(Scale())), []
+    model[1].layer.register_forward_pre_hook(lambda layer, x: seen.append(x.dtype))
+    with f.torch.autocast("cpu"):
+        y = model(f.tensor(X).float())
+    y.sum().backward()
+    assert seen == [np.float32]
+    assert_allclose(model[0].bias.grad, 2 * model[1].layer.by)
+
+
+@case
 def a_resized_vector_leaves_its_parameter_valid_and_is_refused(f, cpp):
     module = f.wrap(cpp.Affine())
     parameter = module.w

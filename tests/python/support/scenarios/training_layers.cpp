@@ -35,6 +35,7 @@ struct Affine : ip::Layer {
     });
   }
   void grow() { w.resize(1000, 1); }
+  Tensor predict(const Tensor& x) { return forward(x); }
 
   std::vector<double> w{1, 2, 3};
   double b[3] = {0.5, 0, -0.5};  // NOLINT(*-avoid-c-arrays)
@@ -43,7 +44,7 @@ struct Affine : ip::Layer {
 };
 IRONPICKLE_TYPE(Affine, "training.Affine", base<ip::Layer>(), field("w", &Affine::w),
                 field("b", &Affine::b), field("calls", &Affine::calls),
-                method("grow", &Affine::grow));
+                method("grow", &Affine::grow), method("predict", &Affine::predict));
 
 struct Squared : Affine {
   Tensor forward(const Tensor& x) override { return Affine::forward(Affine::forward(x)); }
