@@ -96,7 +96,7 @@ struct IRONPICKLE_LOCAL Adapter<T> {
   static std::string save(const T& distribution) {
     std::string state = detail::state_of_engine(distribution);
     if (detail::read_state<T>(state) != distribution)
-      throw Error("this distribution has a parameter that is not finite");
+      throw SaveError("cannot save a distribution with a parameter that is not finite.");
     return state;
   }
   static T load(const std::string& state) {

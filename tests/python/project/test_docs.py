@@ -4,6 +4,7 @@ A page's C++ and CMake blocks are files, named in their first line. Each is buil
 CMake block if it has one, and each program is run. Then its Python blocks run as notebook cells.
 """
 
+import os
 import re
 
 import pytest
@@ -55,7 +56,8 @@ def test_the_examples_run(page, tmp_path):
     built, programs = build(page, tmp_path)
     for program in programs:
         output_of([built / program], files=[built])
-    run_cells(page, files=[built])
+    # The pages share a precompiled header.
+    run_cells(page, files=[built], env={"XDG_CACHE_HOME": os.environ["XDG_CACHE_HOME"]})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -4,7 +4,9 @@
 #include <boost/container/small_vector.hpp>
 #include <fstream>
 #include <future>
+#include <mutex>
 #include <random>
+#include <valarray>
 
 #include "tests/cpp/support/expect.hpp"
 
@@ -17,6 +19,10 @@ struct Worker {
   std::bitset<71> seen;
   std::error_code status;
   std::exception_ptr failure;
+  std::normal_distribution<double> noise{1, 0.1};
+  std::valarray<int> sums;
+  std::once_flag started, finished;
+  std::unique_ptr<std::mutex> lock;
 };
 
 struct Seeded : std::mt19937 {
@@ -34,7 +40,8 @@ struct Jammed : std::runtime_error {
 
 }  // namespace standard_types
 
-IRONPICKLE_FIELDS(standard_types::Worker, done, stopped, random, seen, status, failure);
+IRONPICKLE_FIELDS(standard_types::Worker, done, stopped, random, seen, status, failure, noise, sums,
+                  started, finished, lock);
 
 namespace standard_types {
 namespace {
@@ -48,7 +55,19 @@ TEST(StandardTypes, TheyAreFieldsLikeAnyOther) {
   saved->random.discard(700);
   saved->seen.set(70).set(1);
   saved->status = std::make_error_code(std::errc::timed_out);
+  saved->noise(saved->random);  // It makes two numbers, and keeps one.
+  saved->sums = {4, 5};
+  std::call_once(saved->started, [] {});
+  saved->lock = std::make_unique<std::mutex>();
+  const std::scoped_lock held(*saved->lock);
   const auto loaded = round_trip(saved);
+  EXPECT_EQ(loaded->noise(loaded->random), saved->noise(saved->random));
+  EXPECT_THAT(std::vector(begin(loaded->sums), end(loaded->sums)), testing::ElementsAre(4, 5));
+  std::string ran;
+  std::call_once(loaded->started, [&] { ran += "started"; });
+  std::call_once(loaded->finished, [&] { ran += "finished"; });
+  EXPECT_EQ(ran, "finished");
+  EXPECT_TRUE(std::unique_lock(*loaded->lock, std::try_to_lock).owns_lock());
   EXPECT_EQ(loaded->done, 3);
   EXPECT_TRUE(loaded->stopped.test());
   EXPECT_EQ(loaded->random(), saved->random());
@@ -64,7 +83,16 @@ TEST(StandardTypes, BoostsContainersAreStoredAsTheStandardOnes) {
   EXPECT_EQ(reload_as<Sets>(std::vector<std::set<int>>{{1, 2}, {3}}), sets);
 }
 
+TEST(StandardTypes, ADistributionThatWouldNotArriveIsRefused) {
+  using Uniform = std::uniform_real_distribution<double>;
+  const Uniform endless(0, std::numeric_limits<double>::infinity());
+  expect_error<ip::SaveError>([&] { ip::dumps(endless); }, {"not finite"});
+  expect_error<ip::LoadError>([] { reload_as<Uniform>(std::string("1 x")); }, {"distribution"});
+}
+
 TEST(StandardTypes, TheirStoredFormsAreFixed) {
+  EXPECT_EQ(reload_as<std::uniform_int_distribution<>>(std::string("1 6")).b(), 6);
+  EXPECT_EQ(reload_as<std::valarray<int>>(std::vector{4, 5}).sum(), 9);
   EXPECT_EQ(reload_as<std::minstd_rand>(std::string("42")), std::minstd_rand(42));
   EXPECT_EQ(reload_as<std::bitset<71>>(std::string("110")), 6);
   EXPECT_EQ(reload_as<std::error_code>(std::pair(std::string("system"), 2)),
