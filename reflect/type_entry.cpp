@@ -20,6 +20,14 @@ TypeEntry::TypeEntry(const abi::TypeRecord& record) : record(&record) {
       fields.push_back({&field, &ancestor});
     }
   }
+  const bool adds_state = record.declaration->fields.size != 0 ||
+                          record.declaration->bases.size > 1 ||
+                          (record.has(abi::flag::found) && record.declaration->unsaved.size != 0);
+  for (const Ancestor& base : ancestors) {
+    if (adds_state && !base.path.empty() && base.record->has(abi::flag::found) &&
+        !base.record->has(abi::flag::polymorphic))
+      make_entry(*base.record).may_be_sliced = true;
+  }
   const auto rank = [&](const Field& field) {
     if (parameter_of(field) >= 0) return 0;
     return field.type().has(abi::flag::pointer_free) ? 1 : 2;

@@ -58,6 +58,8 @@ class TypeEntry {
   const TypeEntry* guest_of = nullptr;
   /// Another C++ type in the same scope has this name.
   std::atomic<bool> conflicted = false;
+  /// It is found, has no vtable, and is the base of a class with more state.
+  std::atomic<bool> may_be_sliced = false;
   /// Whether a file of its module stores it through its adapter, and one through cereal functions.
   std::atomic<bool> seen_adapted = false;
   std::atomic<bool> seen_as_cereal = false;
@@ -123,6 +125,11 @@ inline bool rebuild_is_unfinished(const abi::TypeRecord& record) {
 
 inline const abi::RuleCalls* rule_calls(const abi::TypeRecord& record) {
   return record.record_size > offsetof(abi::TypeRecord, rules) ? record.rules : nullptr;
+}
+
+/// Any such object begins with a pointer into its vtable, and its type comes just before that.
+inline const std::type_info& dynamic_type_of(const void* polymorphic) {
+  return *(*static_cast<const std::type_info* const* const*>(polymorphic))[-1];
 }
 
 std::string demangle(const std::type_info& type);

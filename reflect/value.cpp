@@ -48,13 +48,15 @@ Value Value::blank(const abi::TypeRecord& record) {
   return value;
 }
 
+void ValueDeleter::operator()(void* value) const {
+  record->destroy(value);
+  deallocate(*record, value);
+}
+
 std::shared_ptr<void> Value::share() && {
   if (record_->heap != nullptr && record_->heap->share != nullptr)
     return record_->heap->share(release());
-  return {release(), [record = record_](void* value) {
-            record->destroy(value);
-            deallocate(*record, value);
-          }};
+  return {release(), ValueDeleter{record_}};
 }
 
 bool SharedEarly::can_hold(const abi::TypeRecord& record) {

@@ -9,6 +9,12 @@
 
 namespace ironpickle::internal {
 
+/// That of a value which `Value::share` has handed over.
+struct ValueDeleter {
+  const abi::TypeRecord* record;
+  void operator()(void* value) const;
+};
+
 class TypeEntry;
 
 /// Owns heap memory for one value, and the value once it has been constructed there.

@@ -4,6 +4,7 @@
 
 #include "core/graph/graph_reader.hpp"
 #include "core/graph/graph_writer.hpp"
+#include "core/value/settle.hpp"
 
 namespace ironpickle::internal {
 namespace {
@@ -45,7 +46,13 @@ Value deep_copy(const abi::TypeRecord& record, const void* value, void* existing
 }
 
 Value shallow_copy(const abi::TypeRecord& record, const void* value, Settle settle) {
-  return copy(record, value, false, nullptr, settle);
+  if (!record.has(abi::flag::found) || record.declaration->copy == nullptr)
+    return copy(record, value, false, nullptr, settle);
+  Value made(record);
+  record.declaration->copy(made.get(), value);
+  made.mark_constructed();
+  if (settle == Settle::now) Settler().run(&record, made.get());
+  return made;
 }
 
 void shallow_copy_into(const abi::TypeRecord& record, void* existing, const void* value,

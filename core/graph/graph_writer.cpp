@@ -1,6 +1,7 @@
 #include "core/graph/graph_writer.hpp"
 
 #include "core/graph/pointer_tag.hpp"
+#include "core/graph/slicing.hpp"
 #include "core/system/stack.hpp"
 #include "core/value/form.hpp"
 #include "core/value/guest.hpp"
@@ -298,6 +299,13 @@ std::uint64_t GraphWriter::write_kept(const Object& object, std::uint64_t row, b
     return found.id;
   }
   keep() = object.owner;
+  if (const TypeEntry* whole = object.type->may_be_sliced ? derived_class_of(object) : nullptr) {
+    const std::string base = object.type->label();
+    throw Refusal(address, "a " + whole->label(),
+                  "a pointer to its base " + base +
+                      " holds it, and only that part would arrive. Give " + base +
+                      " a virtual destructor.");
+  }
   if (!sole) refuse_guest_state(object.owner.get(), *object.type);
   const bool was_inside_cereal = std::exchange(inside_cereal_, false);
   if (was_inside_cereal) islands_.push_back(2 * size());
@@ -391,7 +399,8 @@ GraphWriter::Resolved GraphWriter::resolve(const abi::TypeRecord& record, abi::P
       pointee.dynamic_type, record.parts[0], found.type,
       written_here ? row_of_object(*found.type, found.extended, pointee.address) : 0,
       found.extended};
-  if (externals != nullptr || found.extended) return resolved;  // The row depends on the object.
+  // The row, or a refusal, depends on the object.
+  if (externals != nullptr || found.extended || found.type->may_be_sliced) return resolved;
 
   if (2 * ++resolved_count_ > resolved_.size()) {
     resolved_.assign(16 * resolved_.size(), Resolved{});

@@ -8,11 +8,8 @@
 namespace ironpickle::internal {
 
 void require_whole(const abi::TypeRecord& record, const void* value) {
-  const std::type_info* actual = record.cpp_type;
-  if (record.has(abi::flag::polymorphic)) {
-    // Any such object begins with a pointer into its vtable, and its type comes just before that.
-    actual = (*static_cast<const std::type_info* const* const*>(value))[-1];
-  }
+  const std::type_info* actual =
+      record.has(abi::flag::polymorphic) ? &dynamic_type_of(value) : record.cpp_type;
   const bool is_sliced = *actual != *record.cpp_type;
   const DynamicType found = is_sliced ? find_dynamic(*actual) : DynamicType{&entry_of(record)};
   if (found.type != nullptr) {

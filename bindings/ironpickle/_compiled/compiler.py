@@ -101,8 +101,9 @@ def compile_plugin(
         raise TypeError("flags is a list of arguments. Pass shlex.split(flags).")
     if isinstance(share, str):
         raise TypeError("share is a list of names. Put the name in a list.")
+    source = re.sub(r"\r\n?", "\n", source.removeprefix("\N{BYTE ORDER MARK}"))
     name = own_name_in(source) or name or first_declared_in(source) or _first_class_in(source)
-    text = Text(source.removeprefix("\N{BYTE ORDER MARK}"), SOURCE_FILE, f"the plugin {name}")
+    text = Text(source, SOURCE_FILE, f"the plugin {name}")
     build = build_of(Request(text, name, list(map(os.fspath, flags)), list(share)))
     if build.warnings:
         warnings.warn(f"the C++ compiler said:\n{build.warnings}", stacklevel=2)
@@ -183,7 +184,8 @@ def _build(builder: Builder, source: str, finds: bool) -> Outcome:
 def _manifest(name: str) -> str:
     if "\0" in name:
         raise ValueError(f"{name!r} cannot name a plugin. Leave out the null character.")
-    return f"\n\nIRONPICKLE_PLUGIN({literal_of(name)});\n"
+    # The semicolon ends a last class that lacks its own. The error would otherwise be about this.
+    return f"\n\n;IRONPICKLE_PLUGIN({literal_of(name)});\n"
 
 
 def _builder_for(request: Request, scratch: Path, kept: Path) -> Builder:

@@ -40,7 +40,13 @@ def load_ipython_extension(shell: Any) -> None:
             compiled = notebook.run("\n" + cell, _label_of_cell(shell), flags, share)
         except Error as error:
             raise _CellError(str(error)) from None
-        shell.push(_to_push(compiled.exports(), shell.user_ns))
+        pushed = _to_push(compiled.exports(), shell.user_ns)
+        for name in sorted(pushed.keys() & vars(builtins).keys() - shell.user_ns.keys()):
+            print(f"{name} now hides Python's own. `del {name}` brings that back.")
+        shell.push(pushed)
+        for name, earlier in before.items():
+            if compiled.overloads(name) and earlier.overloads(name) - compiled.overloads(name):
+                print(f"{name} replaces that of {earlier.label}. Overloads belong in one cell.")
         if compiled.build.warnings:
             print(compiled.build.warnings, file=sys.stderr)
         has_replaced = any(before.get(name, compiled) is not compiled for name in compiled.defined)

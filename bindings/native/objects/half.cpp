@@ -232,10 +232,6 @@ void age_halves(int generation) {
 }
 
 // Any polymorphic class has its vtable first, so one class can stand for all.
-const std::type_info& dynamic_type_of(const void* polymorphic) {
-  return typeid(*static_cast<const abi::Callable*>(polymorphic));
-}
-
 void* whole_of(const void* polymorphic) {
   return const_cast<void*>(
       dynamic_cast<const void*>(static_cast<const abi::Callable*>(polymorphic)));

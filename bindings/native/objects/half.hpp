@@ -98,7 +98,6 @@ std::vector<Half*> halves_up_to(int generation);
 /// Moves them on, as a collection of this generation does with its survivors.
 void age_halves(int generation);
 
-const std::type_info& dynamic_type_of(const void* polymorphic);
 void* whole_of(const void* polymorphic);
 
 /// The native object, built now if `__init__` did not. For a view, `owner` keeps its root alive.

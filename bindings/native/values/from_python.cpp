@@ -186,9 +186,10 @@ Value container_from(const abi::TypeRecord& record, py::handle object, bool exac
 
 Value from_python(const abi::TypeRecord& record, py::handle object, bool exact, const void* model) {
   if (record.kind == Kind::none) {
-    throw py::type_error(
-        "Python cannot pass a value of a C++ type that is not declared. Declare it with "
-        "IRONPICKLE_TYPE.");
+    throw py::type_error("Python cannot pass a value of the C++ type " + entry_of(record).label() +
+                         ", which is not declared. "
+                         "Declare it with IRONPICKLE_TYPE, or take another, such as an "
+                         "ip::Function for a std::function.");
   }
   if (record.kind == Kind::structure || record.kind == Kind::cereal) {
     const Object source = copyable_object(record, object);

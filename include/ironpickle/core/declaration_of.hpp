@@ -47,6 +47,23 @@ struct CheckBase {
                 "Type's IRONPICKLE_TYPE; or add transient<Base>() to leave it out");
 };
 
+/// Whether a T holds by value a found class that has a transient member.
+template <class T, int Depth = 4>
+constexpr bool holds_transient() {
+  if constexpr (Pointer<T> || Depth == 0) {
+    return false;
+  } else if constexpr (!KindIs<T, Kind::structure>) {
+    return
+        []<class... P>(Pack<P...>) { return (holds_transient<P, Depth>() || ...); }(PartsOf<T>{});
+  } else {
+    return []<class... B, std::size_t... F>(Pack<B...>, std::index_sequence<F...>) {
+      return (Found<T> && Items<T>::template has<Role::transient_member>) ||
+             (holds_transient<B, Depth>() || ...) ||
+             (holds_transient<MemberAt<T, F>, Depth - 1>() || ...);
+    }(NamedBases<T>{}, typename Items<T>::template With<Role::field>{});
+  }
+}
+
 template <class T>
 struct DeclarationOf {
   using All = Items<T>;
@@ -234,6 +251,13 @@ struct DeclarationOf {
       made.unfinished_fields = T::ironpickle_unfinished;
     }
     if constexpr (All::template has<Role::unsaved>) made.unsaved = list_of(unsaved<>);
+    if constexpr (Found<T>) {
+      if constexpr (holds_transient<T>() && can_copy<T>()) {
+        made.copy = [](void* memory, const void* source) {
+          ::new (memory) T(*static_cast<const T*>(source));
+        };
+      }
+    }
     if constexpr (Declared<T>) made.layout = layout_if_polymorphic<T>();
     if constexpr (All::template has<Role::after_load>) {
       made.after_load = [](void* object) {

@@ -10,9 +10,18 @@
 // was added after the data was saved has its value. `ironpickle_unfinished` names the others.
 //
 // An aggregate must stay one, so it gets a static function that does the same.
+//
+// The class's destructor may count on what its constructors do, and a load can fail. So a blank is
+// noted until the load is over, and the body of the destructor is skipped for one that still is.
 #pragma once
 
 #include "ironpickle/core/class_layout.hpp"
+
+namespace ironpickle::abi {
+IRONPICKLE_API void note_unfinished(const void* object);
+/// Returns whether it had been noted.
+IRONPICKLE_API bool forget_unfinished(const void* object) noexcept;
+}  // namespace ironpickle::abi
 
 IRONPICKLE_BEGIN_LOCAL
 namespace ironpickle::detail {

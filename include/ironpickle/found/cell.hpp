@@ -43,6 +43,35 @@ struct Finder : FoundCalls {
     return found_member(name, type, pointer);
   }
 
+  template <class Member>
+  static constexpr auto transient(Member pointer) {
+    return IronpickleWords::transient(pointer);
+  }
+
+  template <class Hook>
+  static constexpr auto after_load(Hook hook) {
+    return IronpickleWords::after_load(hook);
+  }
+
+  /// Initialises a member again. `make` takes a std::type_identity, and returns that type.
+  template <class M, class Make>
+  static void remake(M& member, Make make) {
+    using Value = std::remove_const_t<M>;
+    auto* place = const_cast<Value*>(std::addressof(member));
+    if constexpr (requires { member.joinable(); }) {
+      if (member.joinable()) return;  // A thread cannot be replaced while it runs.
+    }
+    if constexpr (std::is_move_constructible_v<Value>) {
+      Value made = make(std::type_identity<Value>());
+      move_into<Value>(place, std::addressof(made));
+    } else {
+      [&]() noexcept {
+        std::destroy_at(place);
+        ::new (place) Value(make(std::type_identity<Value>()));
+      }();
+    }
+  }
+
   template <class T, class Get, class Set>
   static constexpr auto bit_field(const char* name, Get get, Set set) {
     return found_bit_field<T>(name, get, set);
@@ -110,9 +139,9 @@ constexpr bool any_has_cereal_functions(Pack<Base...> /*bases*/) {
 
 /// Functions that it only inherits would leave its own members out, and so do not count.
 template <class T>
-concept StoredByCereal =
-    CerealType<T> && (!T::ironpickle_adds_unserialized_members ||
-                      !any_has_cereal_functions(typename T::IronpickleBases{}));
+concept StoredByCereal = T::ironpickle_may_use_cereal && CerealType<T> &&
+                         (!T::ironpickle_adds_unserialized_members ||
+                          !any_has_cereal_functions(typename T::IronpickleBases{}));
 
 template <class T>
 concept CellClass = DescribesItself<T> && !HasAdapter<T>;
@@ -162,6 +191,21 @@ template <class T, int Line>
 struct FoundInCell {
   static inline const bool registered = register_found<T>();
 };
+
+template <class T>
+bool register_if_virtual() {
+  if constexpr (std::is_polymorphic_v<T>) register_found<T>();
+  return true;
+}
+
+/// An instance of a template may be saved through a pointer to its base, by code that never names
+/// it. So the template has `Uses<&FoundInstance<Self>::registered>`.
+template <class T>
+struct FoundInstance {
+  static inline const bool registered = register_if_virtual<T>();
+};
+template <const bool*>
+struct Uses {};
 
 }  // namespace ironpickle::detail
 IRONPICKLE_END_LOCAL

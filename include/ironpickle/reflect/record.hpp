@@ -223,6 +223,8 @@ struct Declaration {
   /// Null unless `rebuild` stands in for a default constructor that the class lacks. Then these are
   /// the names of the fields that it leaves empty, each between spaces.
   const char* unfinished_fields = nullptr;
+  /// The copy constructor, if a copy of the fields would leave something out.
+  void (*copy)(void* memory, const void* source) = nullptr;
 };
 
 /// How objects of a class get onto the heap, as its own `new` and `delete` would have it.

@@ -71,8 +71,8 @@ TEST(Abi, RecordsThatMayGrowKeepTheirOffsets) {
                       &D::migrate, &D::extended_type, &D::native_forward),
               ElementsAre(0, 8, 16, 32, 48, 64, 80, 96, 112, 120, 128, 136, 144));
   EXPECT_THAT(offsets(&D::coverage, &D::edits), ElementsAre(152, 160));
-  EXPECT_THAT(offsets(&D::calls, &D::layout, &D::unsaved, &D::unfinished_fields),
-              ElementsAre(168, 176, 184, 200));
+  EXPECT_THAT(offsets(&D::calls, &D::layout, &D::unsaved, &D::unfinished_fields, &D::copy),
+              ElementsAre(168, 176, 184, 200, 208));
   EXPECT_THAT(offsets(&Unsaved::what, &Unsaved::name, &Unsaved::type), ElementsAre(0, 8, 16));
   using H = LayoutHeader;
   EXPECT_THAT(offsets(&H::id, &H::size, &H::alignment, &H::members, &H::is_trivial,

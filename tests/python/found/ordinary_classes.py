@@ -109,14 +109,14 @@ CASES = {
           explicit Shape(std::string name) : name_(std::move(name)) {}
           virtual ~Shape() = default;
           virtual double area() const = 0;
-          const std::string& name() const { return name_; }
+          const std::string& name() const { return name_; };
 
          private:
           std::string name_;
         };
         class Square final : public Shape {
           double side_;
-          double area() const override { return side_ * side_; }
+          double area() const override { return side_ * side_; };
 
          public:
           explicit Square(double side) : Shape("square"), side_(side) {}
@@ -290,7 +290,7 @@ CASES = {
         struct Widget::Impl { int presses = 0; };
         Widget::Widget() : impl_(new Impl) {}
         Widget::~Widget() = default;
-        int Widget::press() { return ++impl_->presses; }
+        int Widget::press() { return ++impl_->presses; };
         """,
         "x = p.Widget(); x.press()",
         "x.press()",
@@ -417,6 +417,69 @@ CASES = {
         """,
         "x(np.ones(1, 'float32')).tolist(), list(x.state_dict())",
         ([8], ["bias_"]),
+    ),
+    "transient members that follow from others": Case(
+        """
+        struct Mean {
+          Mean(int total, int n) : total(total), n(n) {}
+          int total, n;
+          [[=ip::transient]] const int mean = total / n;
+          int get() const { return mean; }
+        };
+        struct Window {
+          std::vector<int> values{1};
+          [[=ip::transient]] const int* first{values.data()};
+          int get() const { return *first; }
+        };
+        """,
+        "x = p.Mean(12, 4), p.Window([7] * 100)",
+        "x[0].get(), x[1].get()",
+        (3, 7),
+    ),
+    "templates for streams": Case(
+        """
+        struct Progress {
+          template <class S> void save(S& out) const { out << epoch; }
+          template <class S> void load(S& in) { in >> epoch; }
+          int epoch = 0;
+          double rate = 0.1;
+        };
+        struct Report { void serialize(auto& out) const { out << lines << "\\n"; } int lines = 0; };
+        """,
+        "x = p.Progress(3, 5), p.Report(2)",
+        "x[0].epoch, x[0].rate, x[1].lines",
+        (3, 5, 2),
+    ),
+    "an instance of a template that nothing names": Case(
+        """
+        typedef struct step { virtual ~step() = default; virtual int on(int) { return 0; } } step_t;
+        template <int N> struct Add : step { int on(int x) override { return x + N + calls++; }
+                                             int calls = 0; };
+        std::shared_ptr<step_t> adder() { return std::make_shared<Add<2>>(); }
+        """,
+        "x = p.adder(); x.on(0)",
+        "x.on(10), isinstance(x, p.step_t)",
+        (13, True),
+    ),
+    "a base with no vtable, behind a pointer": Case(
+        "",
+        "x = p.Case(p.Plain(5))",
+        "x.held.a",
+        5,
+    ),
+    "a derived object that C++ holds by a base with no vtable": Case(
+        """
+        struct Plain { int a = 1; };
+        struct Fancy : Plain { int b = 2; };
+        struct Case { std::shared_ptr<Plain> held = std::make_shared<Fancy>(); };
+        """,
+        "x = p.Case()",
+        refusal=("a Fancy", "Give Plain a virtual destructor"),
+    ),
+    "one that Python has put there": Case(
+        "",
+        "x = [p.Case(p.Plain()), p.Case(p.Fancy())]",
+        refusal=("a Fancy", "Give Plain a virtual destructor"),
     ),
     "a raw pointer": Case(
         "struct Buffer { int size = 0; float *data = nullptr, scale = 1; };",

@@ -77,6 +77,14 @@ struct Last : Squares { std::string name() const final { return "last"; } };
 struct AfterLast : Last {};
 std::string names(const Job& job) { return job.name() + job.name(1); }
 
+struct Wide { int get(int) const { return 1; } };
+struct Wider : Wide { using Wide::get; int get(std::string) const { return 2; } };
+
+struct Cached { int a = 1; [[=ip::transient]] int seen = 0; int see() { return ++seen; } };
+struct Around { std::optional<Cached> inner; };
+int seen_by(Cached one) { return one.seen; }
+int seen_in(Around around) { return around.inner->seen; }
+
 struct Flags { unsigned small : 2 = 1; };
 struct Holder { int id = 1; std::function<void()> done; };
 int id_of(const Holder& holder) { return holder.id; }
@@ -159,6 +167,17 @@ def test_a_final_function_seals_its_class(p, name):
     assert p.names(getattr(p, name)()) == "lastone"
     with pytest.raises(TypeError, match=name):
         type("Sub", (getattr(p, name),), {})
+
+
+def test_a_using_declaration_keeps_the_bases_overloads(p):
+    assert (p.Wider().get(0), p.Wider().get("a")) == (1, 2)
+
+
+def test_passing_by_value_copies_transient_members_as_cpp_does(p):
+    cached = p.Cached()
+    cached.see()
+    assert (p.seen_by(cached), p.seen_in(p.Around(cached))) == (1, 1)
+    assert p.seen_by(ip.loads(ip.dumps(cached))) == 0
 
 
 def test_a_bit_field_refuses_what_it_cannot_hold(p):

@@ -1,6 +1,10 @@
 """Found types beside declared ones, and source for which finding does not work out."""
 
+import gc
+import os
+
 import pytest
+from doc_examples import output_of_cells
 from processes import NO_COMPILER, python
 
 import ironpickle as ip
@@ -125,20 +129,20 @@ def test_unused_code_that_could_not_be_loaded_stays_out():
         assert ip.compile_plugin(source + "IRONPICKLE_FIELDS(Kept, b);").Kept().b == 2
 
 
-def test_the_helpers_of_a_cell_with_declarations_take_no_name_of_pythons():
-    python(r"""
-    from IPython.core.interactiveshell import InteractiveShell
-    shell = InteractiveShell.instance(ipython_dir=os.getcwd())
-    helpers = "int relu() { return 1; } int sum() { return 2; } int free_name() { return 3; }"
-    for cell in [
+def test_a_cell_with_declarations_neither_takes_a_name_nor_loses_one_to_a_helper():
+    helpers = "int relu() { return 1; } int sum() { return 2; } int abs(short) { return 9; }"
+    own = "struct Own { short a = -3; }; IRONPICKLE_FIELDS(Own, a);"
+    cells = [
         "%load_ext ironpickle\nrelu = 'mine'",
-        f"%%cpp\n{helpers} struct Own {{ int a; }}; IRONPICKLE_FIELDS(Own, a);",
-        "assert (relu, sum([4]), free_name()) == ('mine', 4, 3)",
-        "%%cpp\nint relu() { return 5; }",
-        "assert relu() == 5",
-    ]:
-        shell.run_cell(cell).raise_error()
-    """)
+        f"%%cpp\n{helpers} int free_name() {{ return 3; }} struct A {{}}; IRONPICKLE_FIELDS(A);",
+        f"%%cpp\n{own} int size_of(Own own) {{ return abs(own.a); }}",
+        "assert (relu, sum([4]), free_name(), size_of(Own())) == ('mine', 4, 3, 3)",
+        "%%cpp\nint relu(int x) { return x; } int round() { return 6; }",
+        "assert (relu(5), round()) == (5, 6)",
+    ]
+    said = output_of_cells(cells, env={"XDG_CACHE_HOME": os.environ["XDG_CACHE_HOME"]}).decode()
+    assert "round now hides Python's own" in said
+    assert "Overloads belong in one cell" in said
 
 
 def test_an_error_in_a_class_is_shown_with_none_that_follow_from_it():
@@ -175,7 +179,31 @@ def test_a_file_from_an_earlier_edit_loads_by_field_name(tmp_path):
         ip.reload(run, original)
 
 
-def test_a_byte_order_mark_and_windows_line_ends_change_nothing():
+def test_a_destructor_does_not_run_on_what_a_failed_load_has_left_empty():
+    source = """
+    int closed = 0;
+    int closings() { return closed; }
+    struct File {
+      explicit File(int n) : size(std::make_unique<int>(n)) {}
+      ~File();
+      KIND mode{};
+      std::unique_ptr<int> size;
+    };
+    File::~File() { closed += *size; }
+    """
+    first, second = (
+        ip.compile_plugin(source.replace("KIND", one)) for one in ("int", "std::string")
+    )
+    file = first.File(3)
+    with pytest.raises(ip.SchemaError, match="'mode'"):
+        ip.reload(file, second)
+    ip.loads(ip.dumps(file))
+    gc.collect()
+    assert (first.closings(), second.closings()) == (3, 0)
+
+
+def test_a_byte_order_mark_and_other_line_ends_change_nothing():
     source = "#define TWO \\\n  int a = 1, b = 2;\nstruct Saved {\n  TWO // end \\\n  int no;\n};"
-    plugin = ip.compile_plugin("\N{BYTE ORDER MARK}" + source.replace("\n", "\r\n"))
-    assert plugin.Saved.__native_type__.fields == ["a", "b"]
+    for end in "\r\n", "\r":
+        plugin = ip.compile_plugin("\N{BYTE ORDER MARK}" + source.replace("\n", end))
+        assert plugin.Saved.__native_type__.fields == ["a", "b"]

@@ -29,7 +29,7 @@ CPP_ORDER = {
     "core/system": ["reflect", f"{PUBLIC}/messages"],
     "core/crash": ["core/system"],
     "core/tensor": ["core/system"],
-    "core/value": ["core/system"],
+    "core/value": ["core/system", f"{PUBLIC}/found"],
     "core/graph": ["core/tensor", "core/value"],
     "core/message": ["core/graph"],
     "core/archive": ["core/message"],

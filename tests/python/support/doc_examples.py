@@ -29,7 +29,11 @@ def write_sources(page, folder):
 
 
 def run_cells(page, interpreter=sys.executable, **options):
-    """Runs the page's Python blocks in a fresh process, as a notebook would."""
-    cells = blocks_in(page, "python")
+    output_of_cells(blocks_in(page, "python"), interpreter, **options)
+
+
+def output_of_cells(cells, interpreter=sys.executable, **options):
+    """Runs them in a fresh process, as a notebook would."""
     ran = output_of([interpreter, "-c", _RUN_CELLS], json.dumps(cells).encode(), **options)
     assert ran.count(b"ran a cell") == len(cells)
+    return ran

@@ -80,6 +80,11 @@ class Cell:
     def types(self) -> list[str]:
         return [name for name, parts in self.defined.items() if parts[0].is_type]
 
+    def overloads(self, name: str) -> set[str]:
+        """The types of each one's parameters. Empty if the name is no function's."""
+        parts = self.defined.get(name, [])
+        return {one.parameter_types for one in parts if one.parameter_types is not None}
+
     def _linked(self) -> Iterator[Definition]:
         return (target for links in self.links.values() for target, _ in links)
 

@@ -6,6 +6,7 @@ with the earlier cells' imports, or alone. A cell that needs nothing is compiled
 """
 
 import collections
+import contextlib
 import functools
 import itertools
 import re
@@ -52,7 +53,7 @@ class Notebook:
         """Raises Error, and then all is as it was."""
         cell = Cell(source, label, self.current)
         try:
-            self._compile_somehow(cell, flags, share)
+            cell = self._alone(cell, flags, share) or self._compile_somehow(cell, flags, share)
         except Error as error:
             may_be_own = not isinstance(error, CompileError) or _DEFINED_TWICE.search(str(error))
             has_other_names = flags or re.search(r"\b(include|using)\b", source)
@@ -74,7 +75,19 @@ class Notebook:
         self._imports |= dict.fromkeys(imports.imports_of(cell), cell)
         return cell
 
-    def _compile_somehow(self, cell: Cell, flags: list[str], share: list[str]) -> None:
+    def _alone(self, cell: Cell, flags: list[str], share: list[str]) -> Cell | None:
+        """A cell with declarations takes no function of another's if it compiles without.
+
+        Its `exp` is then the library's, whatever helpers the other cells have.
+        """
+        uses_only_functions = all(one.overloads(name) for name, one in cell.uses.items())
+        if cell.uses and uses_only_functions and compiler.first_declared_in(cell.source):
+            with contextlib.suppress(Error):
+                self._compile(alone := Cell(cell.source, cell.label, {}), flags, share)
+                return alone
+        return None
+
+    def _compile_somehow(self, cell: Cell, flags: list[str], share: list[str]) -> Cell:
         try:
             self._compile(cell, flags, share)
         except CompileError as error:
@@ -87,6 +100,7 @@ class Notebook:
                 self._compile(cell, [*flags, *more], share, lines)
             except CompileError as second:
                 raise second if "\ncell:" in str(second)[:50] else error from None
+        return cell
 
     def _compile(
         self, cell: Cell, flags: list[str], share: list[str], lines: Iterable[str] = ()

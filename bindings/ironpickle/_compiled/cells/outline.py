@@ -42,6 +42,8 @@ class Declaration:
     # What it is known by if it has no name, or if its subject is not of the same cell.
     key: str = ""
     is_type: bool = False
+    # Of a function that it defines.
+    parameter_types: str | None = None
     # Of a class.
     members: set[str] = dataclasses.field(default_factory=set)
     bases: list[Mention] = dataclasses.field(default_factory=list)
@@ -183,6 +185,8 @@ def _read(node: Node, around: Declaration, values: set[str]) -> Declaration:
         is_plain = name.type in ("identifier", "type_identifier", "namespace_identifier")
         if is_plain and not _only_declares(entity, name, found, values):
             found.names.append(qualified)
+            if entity.type == "function_definition":
+                found.parameter_types = _parameter_types(name)
             if name.type == "identifier":
                 found.values.append(text_of(name))
                 values.add(text_of(name))

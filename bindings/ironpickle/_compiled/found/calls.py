@@ -1,5 +1,6 @@
 """Describes what can be called: see `include/ironpickle/found/calls.hpp`."""
 
+import dataclasses
 import re
 from collections.abc import Iterator
 
@@ -70,7 +71,13 @@ def overloads_of(name: str, overloads: list[Function]) -> Iterator[Piece]:
 
 def methods_of(cls: Class) -> Iterator[Piece]:
     forwards = [one for one in cls.methods if one.name == "forward"]
-    for method in cls.methods:
+    borrowed = [
+        dataclasses.replace(one, access="public")
+        for parent in cls.parents
+        for one in parent.methods
+        if one.name in cls.borrowed
+    ]
+    for method in [*cls.methods, *borrowed]:
         name = _OPERATORS.get((method.name, len(method.parameters)), method.name)
         name = "__call__" if name == "operator()" else name
         has_name = name.isidentifier() and not re.fullmatch("operator(new|delete|co_await)", name)

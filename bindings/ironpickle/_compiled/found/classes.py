@@ -28,6 +28,16 @@ def is_cereal_function(signature: str) -> bool:
     )
 
 
+def _is_for_streams(text: str, functions: list[Function]) -> bool:
+    """`save(S& out) { out << epoch; }` compiles with an archive, but is not meant for one."""
+    firsts = [one.parameters[0] for one in functions if one.parameters]
+    return any(
+        re.search(rf"\b{one.name}\s*(<<|>>|\.write\b|\.read\b)", text)
+        and not re.search(r"(?i)\bar\b|archive", one.declaration)
+        for one in firsts
+    )
+
+
 def _type_of(node: Node) -> Node:
     """A declaration with no declarator is just its type."""
     is_whole = node.type in (*DECLARATIONS, "type_definition")
@@ -40,7 +50,7 @@ class TypeReader:
         # A class comes after those inside it.
         self.classes: list[Class] = []
         self.templates: set[str] = set()
-        self._latest: dict[str, Class] = {}
+        self.latest: dict[str, Class] = {}
 
     def read(self, node: Node, scope: Scope, is_template: bool) -> list[Enum]:
         """Keeps the class that it defines, or returns the enum."""
@@ -110,10 +120,8 @@ class TypeReader:
                 access = text_of(source, child)
             else:
                 self._read_part(child, cls, inside, access)
-        cls.parents = [
-            self._latest[one] for one in map(last_part, cls.bases) if one in self._latest
-        ]
-        self._latest[cls.own_name] = cls
+        cls.parents = [self.latest[one] for one in map(last_part, cls.bases) if one in self.latest]
+        self.latest[cls.own_name] = cls
         self.classes.append(cls)
 
     def _bases_in(self, clause: Node) -> list[str]:
@@ -140,7 +148,10 @@ class TypeReader:
         ].decode("latin-1")
         functions = list(functions_in(self.source, inner)) if inner.type in DECLARATIONS else []
         cls.is_friendly |= seen.startswith("template") and "IronpickleDescription" in seen
-        cls.has_cereal_functions |= is_cereal_function(seen)
+        if is_cereal_function(seen):
+            is_for_streams = _is_for_streams(text_of(self.source, node), functions)
+            cls.has_stream_functions |= is_for_streams
+            cls.has_cereal_functions |= not is_for_streams
         cls.has_constructor |= any(one.name == cls.own_name for one in functions)
 
         if _has_error(node, nested):
@@ -153,6 +164,8 @@ class TypeReader:
             donor, _, name = seen.removeprefix("using").rstrip("; \n").rpartition("::")
             if last_part(donor) == name.strip():
                 cls.constructor_donors.append(name.strip())
+            elif access == "public":
+                cls.borrowed.append(name.strip())
         elif node.type in DECLARATIONS:
             cls.members += members_in(self.source, node)
             self._add_functions(node, cls, functions, access)

@@ -90,11 +90,15 @@ def functions_in(source: Expanded, declaration: Node) -> Iterator[Function]:
         words |= {_CLAUSES[one.type] for one in rest if one.type in _CLAUSES}
         if any(re.search(r"\.\.\.$|\bauto\b", one.declaration) for one in parameters):
             words.add("...")
+        # With a semicolon after it, the parser takes an empty body for a value.
+        values = (one for one in (*rest, *declarator.children) if one.type == "initializer_list")
+        body = declaration.child_by_field_name("body") or next(values, None)
         yield Function(
             re.sub(r"\s+", "", text_of(source, name)),
             [one for one in parameters if one.declaration != "void"],
             words,
-            is_defined=declaration.type == "function_definition" or "0" in words,
+            is_defined=bool(body) or declaration.type == "function_definition" or "0" in words,
+            body=body and source.places.get(body.start_byte),
         )
 
 

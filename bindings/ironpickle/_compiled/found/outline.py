@@ -43,7 +43,7 @@ class _Reader:
         self.outline = Outline()
         self.types = TypeReader(source)
         # Of each function that is defined apart from its class: the class, its name and its arity.
-        self.definitions: set[tuple[str, str, int]] = set()
+        self.definitions: dict[tuple[str, str, int], Function] = {}
         self.cereal_parameters: set[str] = set()
 
     def read(self, node: Node, scope: Scope, is_template: bool = False) -> None:
@@ -77,9 +77,13 @@ class _Reader:
 
     def read_alias(self, node: Node, scope: Scope) -> None:
         name = node.child_by_field_name("name") or node.child_by_field_name("declarator")
-        meaning = text_of(self.source, node.child_by_field_name("type"))
-        is_instance = meaning.endswith(">") and last_part(meaning) in self.types.templates
-        if name and name.type == "type_identifier" and is_instance:
+        kind = node.child_by_field_name("type")
+        named = kind.child_by_field_name("name") if kind and kind.type in CLASSES else kind
+        meaning = text_of(self.source, named)
+        # A template may be an earlier cell's.
+        is_instance = meaning.endswith(">") and not re.match(r"(::)?std::", meaning)
+        is_class = last_part(meaning) in self.types.latest and meaning != text_of(self.source, name)
+        if name and name.type == "type_identifier" and (is_instance or is_class):
             self.outline.aliases.append((scope, text_of(self.source, name)))
 
     def read_functions(self, node: Node, scope: Scope, is_template: bool) -> None:
@@ -90,7 +94,7 @@ class _Reader:
             if is_cereal_function(f"{'template ' * is_template}{name}({parameters}"):
                 self.cereal_parameters.update(re.findall(r"\w+", parameters))
             if owner and function.is_defined:
-                self.definitions.add((last_part(owner), name, len(function.parameters)))
+                self.definitions[last_part(owner), name, len(function.parameters)] = function
             elif not (owner or is_template or node.has_error or "namespace" in scope.namespaces):
                 home = dataclasses.replace(scope, in_extern_c=False)
                 self.outline.functions.setdefault((home, name), []).append(function)
@@ -100,7 +104,8 @@ class _Reader:
         for cls in self.types.classes:
             for function in (*cls.constructors, *cls.methods):
                 key = cls.own_name, function.name, len(function.parameters)
-                function.is_defined |= key in self.definitions
+                if apart := self.definitions.get(key):
+                    function.is_defined, function.body = True, apart.body
             cls.has_cereal_functions |= cls.own_name in self.cereal_parameters
             if _can_exist(cls) and cls.qualified not in declared:
                 outline.classes.append(cls)

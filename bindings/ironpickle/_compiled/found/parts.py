@@ -31,6 +31,8 @@ class Function:
     # Such as "static", "const", "override", "&" and "...", and "0", "default" or "delete" after =.
     words: set[str]
     is_defined: bool
+    # The opening brace of its body.
+    body: Place | None = None
     access: str = "public"
 
 
@@ -88,12 +90,16 @@ class Class:
     in_extern_c: Place | None = None
     is_friendly: bool = False
     has_cereal_functions: bool = False
+    # It has a template with the name of a cereal function, which is for streams.
+    has_stream_functions: bool = False
     has_constructor: bool = False
     bases: list[str] = field(default_factory=list)
     # Those of them that this source defines, as far as their names tell.
     parents: list["Class"] = field(default_factory=list)
     # Those of `using Base::Base`, each by the last part of its name.
     constructor_donors: list[str] = field(default_factory=list)
+    # The names of its other using-declarations.
+    borrowed: list[str] = field(default_factory=list)
     members: list[Member] = field(default_factory=list)
     constructors: list[Function] = field(default_factory=list)
     methods: list[Function] = field(default_factory=list)
@@ -104,6 +110,10 @@ class Class:
     @functools.cached_property
     def ancestors(self) -> set["Class"]:
         return set(self.parents).union(*(one.ancestors for one in self.parents))
+
+    @property
+    def destructor_body(self) -> Place | None:
+        return next((one.body for one in self.methods if one.name.startswith("~")), None)
 
     @property
     def own_name(self) -> str:
@@ -120,7 +130,7 @@ class Outline:
     classes: list[Class] = field(default_factory=list)
     enums: list[Enum] = field(default_factory=list)
     functions: dict[tuple[Scope, str], list[Function]] = field(default_factory=dict)
-    # The names of `using Name = Template<...>`, for a template of this source.
+    # The names of `using Name = ...` and of typedefs, where that may be a found class.
     aliases: list[tuple[Scope, str]] = field(default_factory=list)
     # The types of `template struct Template<...>;`.
     instances: list[tuple[Scope, str]] = field(default_factory=list)

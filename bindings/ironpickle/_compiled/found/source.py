@@ -11,6 +11,7 @@ from pathlib import Path
 from ironpickle._compiled import inputs
 from ironpickle._compiled.building import Builder, Descriptions, Outcome
 from ironpickle._compiled.found import text
+from ironpickle._compiled.found.blanks import DESTRUCTOR_GUARD, guards_destructor
 from ironpickle._compiled.found.descriptions import Description, descriptions_of
 from ironpickle._compiled.found.outline import outline_of
 from ironpickle._compiled.found.parts import Outline
@@ -83,6 +84,8 @@ class _Described:
         column = end.offset - self.source.rfind("\n", 0, end.offset) - 1
         back = f"#line {end.line} {end.file}\n{' ' * column}"
         edits = [(end.offset, self._block(whole, whole.inside) + back)]
+        if cls.destructor_body and guards_destructor(cls):
+            edits.append((cls.destructor_body.offset + 1, DESTRUCTOR_GUARD))
         if cls.in_extern_c:
             edits.append((cls.in_extern_c.offset, 'extern "C++" '))
         if cls.is_unnamed:

@@ -39,6 +39,8 @@ _BEFORE_SCOPE = re.compile(
 )
 # The parser does not know that a bit-field can have an initializer.
 _BIT_FIELD_VALUE = re.compile(r"((?<!:):\s*\w+\s*(?==)|:\s*\d+\s*)(?:=[^;,]*|\{ *\})")
+# It takes `Widget::~Widget() = default;` for an assignment.
+_DEFAULTED = re.compile(r"(::\s*~?\s*\w+\s*\([^;{}()]*\)[\w\s]*)=\s*default\s*;")
 
 
 @dataclass(frozen=True)
@@ -126,7 +128,8 @@ class Expanded:
                     inside = " " * (found.start() - first - 1)
                     text[first : found.end()] = f"0{inside} " if is_value else f"{{{inside}}}"
             start = found.end()
-        return _BIT_FIELD_VALUE.sub(lambda one: one[1].ljust(len(one[0])), "".join(text))
+        plain = _DEFAULTED.sub(lambda one: f"{one[1]}{{}}".ljust(len(one[0])), "".join(text))
+        return _BIT_FIELD_VALUE.sub(lambda one: one[1].ljust(len(one[0])), plain)
 
     def between(self, start: int, end: int) -> str:
         """As text for one line of C++."""
