@@ -27,6 +27,7 @@ from ironpickle._objects import (
     attributes,
     bound_bases,
     gradients,
+    plugin_source,
     reduction,
     signatures,
     subclasses,
@@ -123,10 +124,15 @@ class Namespace(types.ModuleType):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or self.__plugin__ is None:
             return super().__getattribute__(name)
+        hint = "If its declaration is in a static library, link that with --whole-archive."
+        if plugin_source.source_of(self.__plugin__):
+            hint = (
+                "A template, a static function, a class that a macro makes, and one whose virtual "
+                "functions or destructor are not defined in the source, are not found."
+            )
         raise AttributeError(
             f"the plugin {self.__plugin__.name!r} has no class {name!r}. "
-            f"It has: {', '.join(classes_in(self)) or 'none'}. "
-            "If its declaration is in a static library, link that with --whole-archive."
+            f"It has: {', '.join(classes_in(self)) or 'none'}. {hint}"
         )
 
 

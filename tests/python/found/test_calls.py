@@ -104,7 +104,8 @@ def test_functions_have_their_names_and_defaults(p):
 
 @pytest.mark.parametrize("name", ["hidden", "unnamed", "only_declared", "Unfinished"])
 def test_what_is_private_to_the_source_or_has_no_body_is_not_offered(p, name):
-    assert not hasattr(p, name)
+    with pytest.raises(AttributeError, match="are not found"):
+        getattr(p, name)
 
 
 def test_only_public_methods_are_offered(p):
