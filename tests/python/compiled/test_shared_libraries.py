@@ -166,12 +166,11 @@ def test_cells_share_a_library(make):
     tags = tags_of(
         make,
         """
-        import types
-        magics = []
-        register = lambda magic, kind: magics.append(magic)
-        ip.load_ipython_extension(types.SimpleNamespace(push=len, register_magic_function=register))
+        from IPython.core.interactiveshell import InteractiveShell
+        shell = InteractiveShell.instance(ipython_dir=os.getcwd())
+        ip.load_ipython_extension(shell)
         flags = ["-Wl,--no-as-needed", "-L.", "-lblas", f"-Wl,-rpath,{os.getcwd()}"]
-        magics[0](" ".join(["--share=libblas.so", *flags]), "int first;")
+        shell.run_cell_magic("cpp", " ".join(["--share=libblas.so", *flags]), "int first;")
         assert ip.compile_plugin("int second;", flags=flags, share=["libblas.so"]).libraries
         """,
     )
