@@ -14,7 +14,7 @@ from ironpickle._base import stock, versions
 from ironpickle._definitions import evaluators, lazy_imports, optional
 from ironpickle._definitions.bytecode import globals_of
 from ironpickle._definitions.evaluators import Evaluated
-from ironpickle._reducing import fingerprint, steps
+from ironpickle._reducing import change_hash, steps
 from ironpickle._reducing.dispatch import reducer
 from ironpickle._reducing.session import Session
 from ironpickle._reducing.steps import Step
@@ -152,4 +152,4 @@ def _outline_of_reference(reference: Any) -> object:
 
 
 _native.upcalls.cache_annotations = _evaluated
-fingerprint.stand_ins |= dict.fromkeys(versions.FORWARD_REFERENCE, _outline_of_reference)
+change_hash.stand_ins |= dict.fromkeys(versions.FORWARD_REFERENCE, _outline_of_reference)

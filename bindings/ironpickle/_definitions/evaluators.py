@@ -22,7 +22,7 @@ from ironpickle._base import stock, versions
 from ironpickle._base.errors import OptionalStep
 from ironpickle._base.rebuilders import made, rebuilder
 from ironpickle._definitions import lazy_imports, libraries, optional, submodules
-from ironpickle._reducing import fingerprint
+from ironpickle._reducing import change_hash
 from ironpickle._reducing.dispatch import reducer
 from ironpickle._reducing.session import Session
 
@@ -198,9 +198,9 @@ def _outline_of_function(function: types.FunctionType) -> object:
     return _outline_of_lazy(function) if known is None else _outline_of_known(known)
 
 
-fingerprint.stand_ins |= {
+change_hash.stand_ins |= {
     Evaluated: _outline_of_known,
     Deferred: lambda deferred: _outline_of_lazy(deferred.function),
     types.FunctionType: _outline_of_function,
 }
-fingerprint.values += Evaluated, Deferred
+change_hash.values += Evaluated, Deferred

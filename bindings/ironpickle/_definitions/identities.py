@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from ironpickle._base import stock, versions
 from ironpickle._base.rebuilders import made, rebuilder
-from ironpickle._reducing import fingerprint
+from ironpickle._reducing import change_hash
 from ironpickle._reducing.dispatch import reducer
 from ironpickle._reducing.session import Session
 
@@ -77,4 +77,4 @@ def _rebuild_sentinel(its_id: str, name: str, module: str, text: str) -> object:
     return known_or(sentinel, its_id)
 
 
-fingerprint.values += versions.SENTINEL
+change_hash.values += versions.SENTINEL

@@ -24,7 +24,7 @@ from ironpickle._base import origins, stock
 from ironpickle._base.stored_names import REBUILD
 from ironpickle._carried.imports import prefixes_of
 from ironpickle._kinds import trials
-from ironpickle._reducing import fingerprint
+from ironpickle._reducing import change_hash
 from ironpickle._reducing.dispatch import reducer
 from ironpickle._reducing.session import Session, Weight
 from ironpickle._reducing.steps import Step
@@ -242,4 +242,4 @@ def _has_identity(obj: Any, session: Session) -> bool:
     if issubclass(cls, _DEFINITIONS):
         return not session.goes_by_reference(obj)
     is_value = cls in (*_CONSTANTS, tuple, frozenset, types.CodeType, types.ModuleType, Step, _Part)
-    return not is_value and fingerprint.has_identity(obj)
+    return not is_value and change_hash.has_identity(obj)

@@ -28,7 +28,7 @@ from ironpickle._base import stock
 from ironpickle._base.rebuilders import Loading, rebuilder
 from ironpickle._definitions import main_module, skeletons
 from ironpickle._definitions.evaluators import Evaluated
-from ironpickle._reducing import fingerprint
+from ironpickle._reducing import change_hash
 
 _CACHE = type(functools.cache(len))
 _METHODS = {
@@ -78,7 +78,7 @@ os.register_at_fork(after_in_child=_start_afresh)
 def digests_of(attributes: dict[str, Any]) -> dict[str, int]:
     """Of each attribute that is not a method."""
     return {
-        name: fingerprint.of(one) for name, one in attributes.items() if type(one) not in _METHODS
+        name: change_hash.of(one) for name, one in attributes.items() if type(one) not in _METHODS
     }
 
 
@@ -129,9 +129,9 @@ class Update:
             self.stays.add(name)  # Even a constant: another thread may be assigning it.
         elif self._is_resent:
             met: list[object] = []
-            digest = fingerprint.of(old, met) if is_alike else None
+            digest = change_hash.of(old, met) if is_alike else None
             # Not only the sender's digest, since the order of a set differs between processes.
-            if digest is None or (digest != self.digests[name] and digest != fingerprint.of(new)):
+            if digest is None or (digest != self.digests[name] and digest != change_hash.of(new)):
                 self.own[name] = old
                 self._in_changed |= {id(one): one for one in met or [old]}
             elif any(issubclass(type(one), _OPAQUE) for one in met):
@@ -145,7 +145,7 @@ class Update:
     def leave_outline(self) -> None:
         """If the class is freed, or its cell is run again, the next has nothing else to go by."""
         key = str(self.cls.__module__), self.cls.__qualname__
-        outline = fingerprint.of_small((self.digests, self._methods_in(self.attributes)))
+        outline = change_hash.of_small((self.digests, self._methods_in(self.attributes)))
         with _lock:
             self._replaces_another = _outlines.pop(key, outline) != outline
             _outlines[key] = outline
@@ -160,8 +160,8 @@ class Update:
         met = list(self._in_others)
         if (
             not self._before.keys() >= self.attributes.keys()
-            or fingerprint.of(self._methods_in(self._before), met)
-            != fingerprint.of(self._methods_in(self.attributes))
+            or change_hash.of(self._methods_in(self._before), met)
+            != change_hash.of(self._methods_in(self.attributes))
             # A sentinel, say, which the message has just replaced everywhere else.
             or any(id(one) in self._in_changed and _is_token(one) for one in met)
         ):
@@ -190,7 +190,7 @@ class Update:
     @functools.cached_property
     def reached(self) -> set[Any]:
         met: list[Any] = []
-        fingerprint.of((type(self.cls), self.cls.__bases__, self.attributes), met)
+        change_hash.of((type(self.cls), self.cls.__bases__, self.attributes), met)
         return {one for one in met if issubclass(type(one), type)}
 
 
@@ -281,7 +281,7 @@ def _is_token(obj: object) -> bool:
         cls.__eq__ is object.__eq__
         and cls not in _METHODS
         and not issubclass(cls, _OPAQUE)
-        and fingerprint.has_identity(obj)
+        and change_hash.has_identity(obj)
     )
 
 

@@ -65,7 +65,7 @@ class Session(pickle.Pickler):
     # objects which need nothing from us.
     override: Callable[[Any], Any] | None = None
     overrides_all = False
-    # Its reductions are only read, by `fingerprint.py`.
+    # Its reductions are only read, by `change_hash.py`.
     is_for_digest = False
 
     destination = Destination()

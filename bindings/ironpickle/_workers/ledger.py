@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from ironpickle._carried import choices
 from ironpickle._definitions import skeletons
-from ironpickle._reducing import fingerprint
+from ironpickle._reducing import change_hash
 from ironpickle._reducing.manifest import Entry
 from ironpickle._workers.ties import Part
 
@@ -39,7 +39,7 @@ class Bundle:
         self.classes = tuple(cls for group in groups for cls in group.classes)
         self._with_more = [cls for cls in self.classes if skeletons.hidden_parts(cls)]
         met: list[Any] = []
-        self._digest = fingerprint.of(_hidden_in(self._with_more), met, self.classes)
+        self._digest = change_hash.of(_hidden_in(self._with_more), met, self.classes)
         self._take(met)
 
     def _take(self, met: list[Any]) -> None:
@@ -48,7 +48,7 @@ class Bundle:
 
     def is_unchanged(self, met: list[Any] | None = None) -> bool:
         hidden = _hidden_in(self._with_more) if self._with_more else None
-        return fingerprint.of(hidden, met, self.classes) == self._digest
+        return change_hash.of(hidden, met, self.classes) == self._digest
 
     def refresh(self) -> bool:
         """Whether it is unchanged. If so, `part` then has the objects that the classes hold now."""
@@ -65,7 +65,7 @@ def _hidden_in(classes: Iterable[type]) -> list[object] | None:
 
 
 def _digest_of(group: Classes, met: list[Any] | None = None) -> int:
-    return fingerprint.of(_hidden_in(group), met, group)
+    return change_hash.of(_hidden_in(group), met, group)
 
 
 @dataclasses.dataclass

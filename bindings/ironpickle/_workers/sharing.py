@@ -13,7 +13,7 @@ from ironpickle._base.errors import LoadError, SaveError
 from ironpickle._base.rebuilders import Loading
 from ironpickle._kinds.trials import Trial
 from ironpickle._messages import unpickler, writer
-from ironpickle._reducing import fingerprint
+from ironpickle._reducing import change_hash
 from ironpickle._reducing.destination import Destination
 from ironpickle._reducing.dispatch import reducer
 from ironpickle._reducing.session import Session
@@ -102,7 +102,7 @@ def _identity_of(shared: Shared[Any]) -> int | None:
     return os.fstat(shared._memory.descriptor).st_ino if shared._memory else None
 
 
-fingerprint.stand_ins[Shared] = _identity_of
+change_hash.stand_ins[Shared] = _identity_of
 
 
 @rebuilders.rebuilder("shared")

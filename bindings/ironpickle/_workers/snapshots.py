@@ -12,7 +12,7 @@ from typing import Any
 
 from ironpickle._base import stock
 from ironpickle._definitions.updates import Update
-from ironpickle._reducing import fingerprint
+from ironpickle._reducing import change_hash
 from ironpickle._workers import ties
 
 # Some objects, and all that they referred to: the arguments of `_native.still_refer_to`.
@@ -82,4 +82,4 @@ def _is_constant(obj: object) -> bool:
     cls = type(obj)
     if issubclass(cls, types.ModuleType):
         return stock.goes_by_reference(obj)
-    return cls in _CONSTANTS or not fingerprint.has_identity(obj)
+    return cls in _CONSTANTS or not change_hash.has_identity(obj)

@@ -13,7 +13,7 @@ import numpy
 
 from ironpickle import _native
 from ironpickle._definitions.bytecode import SCOPE_ATTRIBUTES, SCOPE_BUILTINS, code_in, names_with
-from ironpickle._reducing import fingerprint
+from ironpickle._reducing import change_hash
 from ironpickle._reducing.session import Weight
 
 _PROXIES = weakref.ProxyType, weakref.CallableProxyType
@@ -69,7 +69,7 @@ class Part:
     def _add(self, obj: Any) -> None:
         cls = type(obj)
         self.has.add(id(obj))
-        if not fingerprint.has_identity(obj):
+        if not change_hash.has_identity(obj):
             return
         self.needs.add(id(obj))
         if cls is types.FunctionType:

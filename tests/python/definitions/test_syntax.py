@@ -10,7 +10,7 @@ from syntax_cases import CASES
 # Each cell is a notebook of its own. It also has a secret, and something that cannot be saved.
 SEND = """
 import linecache, traceback, types
-from ironpickle._reducing import fingerprint
+from ironpickle._reducing import change_hash
 
 results = {}
 for name, (cell, _) in pickle.loads(data).items():
@@ -19,14 +19,14 @@ for name, (cell, _) in pickle.loads(data).items():
     linecache.cache[name] = len(cell), None, cell.splitlines(keepends=True), name
     try:
         exec(compile(cell, name, "exec"), vars(main))
-        results[name] = ip.dumps(main.obj), fingerprint.of(main.obj), ""
+        results[name] = ip.dumps(main.obj), change_hash.of(main.obj), ""
     except Exception:
         results[name] = b"", 0, traceback.format_exc()
 send(pickle.dumps(results))
 """
 RECEIVE = """
 import dataclasses, functools, inspect, traceback, typing
-from ironpickle._reducing import fingerprint
+from ironpickle._reducing import change_hash
 
 if sys.version_info >= (3, 14):
     import annotationlib
@@ -39,7 +39,7 @@ results = {}
 for name, (_, check) in cases.items():
     try:
         obj = pickle.loads(messages[name][0])
-        again = ip.dumps(obj), fingerprint.of(obj)
+        again = ip.dumps(obj), change_hash.of(obj)
         exec(check, dict(globals()))
         results[name] = *again, ""
     except Exception:
@@ -57,7 +57,7 @@ def since(minor):
 
 @pytest.fixture(scope="module")
 def hops():
-    """For each of three processes and each case: its message, its fingerprint, and any failure."""
+    """For each of three processes and each case: its message, its change hash, and any failure."""
     env = {"PYTHONHASHSEED": 0}  # The order of a set shows in a pickle.
     hops = [pickle.loads(python(SEND, data=pickle.dumps(CASES), env=env))]
     for _ in range(2):
@@ -88,7 +88,7 @@ def test_its_message_is_the_same_on_each_hop(hops, name):
 @pytest.mark.parametrize(
     "name", [name for name in CASES if name != "lazy imports" and "cannot be saved" not in name]
 )
-def test_its_fingerprint_is_the_same_on_each_hop(hops, name):
+def test_its_change_hash_is_the_same_on_each_hop(hops, name):
     first, second, third = (hop[name][1] for hop in hops)
     assert first == second == third != 0
 

@@ -461,7 +461,7 @@ def test_a_long_chain_in_a_class_has_a_stable_digest_on_a_small_stack():
         digests = []
         def read():
             for last.number in (0, 0, 1):
-                digests.append(ip._reducing.fingerprint.of(Holder.head))
+                digests.append(ip._reducing.change_hash.of(Holder.head))
         threading.stack_size(256 * 1024)
         thread = threading.Thread(target=read)
         thread.start(), thread.join()

@@ -171,7 +171,7 @@ class _Search:
 
 
 def _may_search(session: Session) -> bool:
-    """Only the writer makes another pass. A trial or a fingerprint has no file."""
+    """Only the writer makes another pass. A trial or a digest has no file."""
     return session.lessons.owners is None and hasattr(session, "file")
 
 

@@ -1,4 +1,4 @@
-"""Digests of values and of class definitions, which tell whether they have changed.
+"""Quick 64-bit digests of values and classes, which tell this process whether they have changed.
 
 A digest depends on contents and not on addresses. A function counts with its code, its closure and
 the globals that it reads. A class that is met on the way counts by its identity alone: its own
