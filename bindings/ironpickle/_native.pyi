@@ -49,9 +49,9 @@ class Upcalls:
 upcalls: Upcalls
 
 _MembersOf: TypeAlias = Callable[[Any], list[tuple[str, Any]]]
-# Of a code object: its digest, the globals that it reads, its marshalled form, its source, and the
-# `Mentions` of `_definitions/submodules.py`.
-_Notes: TypeAlias = tuple[int, tuple[str, ...], bytes | None, str, Any]
+# Of a code object: its digest, the globals that it reads, its marshalled form, its `Row` of
+# `_definitions/source_table.py`, and the `Mentions` of `_definitions/submodules.py`.
+_Notes: TypeAlias = tuple[int, tuple[str, ...], bytes | None, Any, Any]
 
 _Result = TypeVar("_Result")
 

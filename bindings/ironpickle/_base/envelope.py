@@ -84,10 +84,6 @@ def version_stamp(has_bytecode: bool) -> bytes:
     return bytes(sys.version_info[:2]) if has_bytecode else bytes(2)
 
 
-def check_version_stamp(stamp: bytes) -> None:
-    if stamp not in (version_stamp(True), version_stamp(False)):
-        theirs, ours = (".".join(map(str, one)) for one in (stamp, version_stamp(True)))
-        raise IncompatibleError(
-            f"the data holds bytecode of Python {theirs}, and this is Python {ours}. Load it with "
-            f"Python {theirs}, or move the classes and functions to a module that both can import."
-        )
+def other_python_of(stamp: bytes) -> str:
+    """Such as "3.12". It is empty unless the section holds bytecode that this Python cannot run."""
+    return "" if stamp in (version_stamp(True), version_stamp(False)) else ".".join(map(str, stamp))

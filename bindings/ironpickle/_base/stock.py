@@ -19,6 +19,7 @@ BY_VALUE_MODULES = "_PICKLE_BY_VALUE_MODULES"
 by_value_modules: set[str] = getattr(_stock, BY_VALUE_MODULES)
 _native.upcalls.by_value_modules = by_value_modules
 goes_by_reference: Callable[[Any], bool] = _stock._should_pickle_by_reference
+fill_function: Callable[[Any, tuple[Any, Any]], None] = _stock._function_setstate
 
 # A class that goes by value has one id in every process, under stock cloudpickle too.
 track: Callable[[str, type], type] = _stock._lookup_class_or_track
@@ -149,7 +150,7 @@ class Functions:
         }
         state = {copied(name): one for name, one in vars(function).items()}, slots
         blank = function.__code__, scope, None, None, cells or None
-        return _stock._make_function, blank, state, None, None, _stock._function_setstate
+        return _stock._make_function, blank, state, None, None, fill_function
 
 
 def is_named(definition: Any) -> bool:

@@ -8,6 +8,7 @@ import dis
 import functools
 import gc
 import importlib
+import linecache
 import queue
 import sys
 import types
@@ -29,6 +30,7 @@ VALUE, FORWARDREF, STRING = 1, 3, 4
 
 TYPE_ALIAS = _types(typing, "TypeAliasType")  # 3.12
 FORWARD_REFERENCE = _types(annotationlib, "ForwardRef")  # 3.14
+EARLY_FORWARD_REFERENCE = () if HAS_LAZY_ANNOTATIONS else (typing.ForwardRef,)
 LAZY_IMPORT = _types(types, "LazyImportType")  # 3.15
 SENTINEL = _types(builtins, "sentinel")  # 3.15
 
@@ -69,6 +71,8 @@ _PAIRS = {
     "STORE_FAST_STORE_FAST": ("STORE_FAST", "STORE_FAST"),
 }
 _SMALL, _COMMON = map(dis.opmap.get, ("LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT"))
+_METHOD_BIT = int(sys.version_info >= (3, 12))
+_METHOD_LOAD = dis.opmap["LOAD_ATTR" if _METHOD_BIT else "LOAD_METHOD"]
 _COMMON_CONSTANTS = getattr(dis, "_common_constants", ())
 
 
@@ -89,6 +93,24 @@ def constants_of(code: types.CodeType) -> tuple[object, ...]:
     steps = zip(code.co_code[::2], code.co_code[1::2], strict=True)
     inline = (step for step in steps if step[0] in (_SMALL, _COMMON))
     return *code.co_consts, *(n if kind == _SMALL else _COMMON_CONSTANTS[n] for kind, n in inline)
+
+
+def ends_of_method_loads(code: types.CodeType) -> Iterator[tuple[int | None, int | None]]:
+    """The line and the column at which `x.f` ends, for each `x.f()` that is called as a method."""
+    steps = zip(code.co_code[::2], code.co_code[1::2], code.co_positions(), strict=False)
+    for kind, argument, (_, line, _, column) in steps:
+        if kind == _METHOD_LOAD and argument & _METHOD_BIT == _METHOD_BIT:
+            yield line, column
+
+
+def takes_short_cut_to_super(code: types.CodeType) -> bool:
+    return dis.opmap.get("LOAD_SUPER_ATTR", -1) in {*code.co_code[::2]}
+
+
+def typed_lines_of(code: types.CodeType) -> list[str]:
+    """From 3.13 on, Python keeps what was typed at its prompt, or given with `-c`."""
+    lines: list[str] = getattr(linecache, "_getlines_from_code", lambda code: [])(code)
+    return lines
 
 
 def is_evaluator(code: types.CodeType) -> bool:

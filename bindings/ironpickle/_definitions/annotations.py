@@ -7,10 +7,12 @@ definition has one pickle whether or not anybody has read its annotations.
 
 import functools
 import types
+import typing
 from typing import Any
 
 from ironpickle import _native
 from ironpickle._base import stock, versions
+from ironpickle._base.rebuilders import make, made, rebuilder, then
 from ironpickle._definitions import evaluators, lazy_imports, optional
 from ironpickle._definitions.bytecode import globals_of
 from ironpickle._definitions.evaluators import Evaluated
@@ -44,8 +46,20 @@ def slots_of(function: Any, session: Session) -> dict[str, Any]:
         return slots | {"__annotations__": function.__annotations__}
     known = _evaluated(function)
     if known is None or not optional.may_go(known.value, session):
-        return slots | {"__annotate__": annotate}
+        return slots | {"__annotate__": evaluators.or_text(annotate, True)}
     return slots | {"__annotate__": known.as_written(session)}
+
+
+def for_any_python(reduced: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A function's reduction. Before 3.14, Python would take `__annotate__` for any attribute."""
+    return then(reduced, "function.state", *reduced[2]) if "__annotate__" in reduced[2][1] else reduced
+
+
+@rebuilder("function.state")
+def _fill_function(function: object, attributes: dict[str, Any], slots: dict[str, Any]) -> None:
+    if not versions.HAS_LAZY_ANNOTATIONS:
+        slots["__annotations__"] = slots.pop("__annotate__")()
+    stock.fill_function(function, (attributes, slots))
 
 
 def normalize(cls: type, own: dict[str, Any]) -> None:
@@ -64,17 +78,17 @@ def normalize(cls: type, own: dict[str, Any]) -> None:
 
 def as_written(cls: Any, attributes: dict[str, Any], session: Session) -> dict[str, Any]:
     """The attributes, in a form that loads even if what the annotations name does not."""
-    if type(known := attributes.get(EVALUATOR)) is not Evaluated:
+    if (known := attributes.get(EVALUATOR)) is None:
         return attributes
-    if not optional.may_go(known.value, session):
-        return attributes | {EVALUATOR: _evaluator_of(cls)}
+    if type(known) is not Evaluated or not optional.may_go(known.value, session):
+        return attributes | {EVALUATOR: evaluators.or_text(_evaluator_of(cls), True)}
     return attributes | {EVALUATOR: known.as_written(session)}
 
 
 def give(cls: type, name: str, value: Any) -> None:
-    """Sets one of the two. An older Python may load a class that has no bytecode."""
-    if name == CACHE or not versions.HAS_LAZY_ANNOTATIONS:
-        cls.__annotations__ = value if name == CACHE else value()
+    """Sets one of the two."""
+    if name == CACHE:
+        cls.__annotations__ = value
         return
     if "__annotations__" in vars(cls):  # It would hide the evaluator.
         delattr(cls, "__annotations__")
@@ -107,7 +121,7 @@ def _named_by(reference: Any) -> tuple[dict[str, Any], dict[str, types.CellType]
 def _options_of(reference: Any) -> dict[str, Any]:
     return {
         "module": stock.copied(reference.__forward_module__),
-        "owner": reference.__owner__,
+        "owner": getattr(reference, "__owner__", None),
         "is_argument": reference.__forward_is_argument__,
         "is_class": reference.__forward_is_class__,
     }
@@ -137,11 +151,33 @@ def _reduce_reference(reference: Any, session: Session) -> Any:
         ]
     if reference.__extra_names__:
         fields["__extra_names__"] = reference.__extra_names__
-    kind = versions.annotationlib.ForwardRef
-    make = functools.partial(kind, **_options_of(reference))
-    setting = [Step(setattr, reference, name, value) for name, value in fields.items()]
-    text = stock.copied(reference.__forward_arg__)
-    return steps.followed_by(reference, (make, (text,)), setting + filling)
+    blank = made("reference", stock.copied(reference.__forward_arg__), _options_of(reference))
+    setting = [Step(make, "reference.scope", reference, fields)] if fields else []
+    return steps.followed_by(reference, blank, setting + filling)
+
+
+@reducer(*versions.EARLY_FORWARD_REFERENCE)
+def _reduce_early_reference(reference: Any, session: Session) -> Any:
+    """Before 3.14 it has its text compiled, and may have the value that it was last given."""
+    blank = made("reference", stock.copied(reference.__forward_arg__), _options_of(reference))
+    if not reference.__forward_evaluated__:
+        return blank
+    fields = {"__forward_evaluated__": True, "__forward_value__": reference.__forward_value__}
+    return then(blank, "reference.scope", fields)
+
+
+@rebuilder("reference")
+def _rebuild_reference(text: str, options: dict[str, Any]) -> object:
+    if not versions.HAS_LAZY_ANNOTATIONS:
+        del options["owner"]
+    return typing.ForwardRef(text, **options)
+
+
+@rebuilder("reference.scope")
+def _fill_reference(reference: object, fields: dict[str, Any]) -> None:
+    """One from another version of Python is left with its text, like an annotation in quotes."""
+    for name in fields.keys() & vars(type(reference)).keys():
+        setattr(reference, name, fields[name])
 
 
 def _outline_of_reference(reference: Any) -> object:

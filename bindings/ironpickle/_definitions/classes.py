@@ -13,7 +13,7 @@ from ironpickle import _native
 from ironpickle._base import stock
 from ironpickle._base.rebuilders import made, rebuilder, then
 from ironpickle._carried import references
-from ironpickle._definitions import annotations, c_types, registries, skeletons, structs, updates
+from ironpickle._definitions import annotations, c_types, data_classes, other_pythons, registries, skeletons, structs, updates
 from ironpickle._kinds import foreign
 from ironpickle._kinds.bridges import boost, wrapped
 from ironpickle._reducing.dispatch import Family, finder
@@ -23,7 +23,8 @@ from ironpickle._reducing.session import Session
 def _reduce_class(cls: type, session: Session) -> Any:
     session.manifest.definitions.append(cls)
     if session.goes_by_reference(cls):
-        return references.by_name(cls, session.manifest) or NotImplemented
+        named = references.by_name(cls, session.manifest) or other_pythons.public_name_of(cls)
+        return named or NotImplemented
     if unlisted := references.unlisted(cls, session.manifest):
         return unlisted
     if _native.is_compiled(cls):
@@ -43,6 +44,8 @@ def _reduce_class(cls: type, session: Session) -> Any:
     else:
         made_empty = _skeleton_of(cls, session)
     attributes = skeletons.attributes_of(cls)
+    if "__dataclass_fields__" in attributes:
+        data_classes.trace(cls)
     digests = updates.digests_of(attributes)
     author = updates.author_of(cls, attributes, digests)
     state = (

@@ -1,44 +1,51 @@
-"""Code objects. The source goes along, for `inspect` and for tracebacks."""
+"""Code objects. Each goes as bytecode, and has its text in the container's table of sources."""
 
 import hashlib
-import marshal
+import linecache
 import re
 import types
 import weakref
 from typing import Any
 
 from ironpickle import _native
-from ironpickle._base import stock, versions
+from ironpickle._base import stock
 from ironpickle._base.rebuilders import made, rebuilder
-from ironpickle._definitions import received_source, source, submodules
+from ironpickle._definitions import marshalling, received_source, source, source_table, submodules
 from ironpickle._definitions.bytecode import globals_of
 from ironpickle._reducing.dispatch import reducer
 from ironpickle._reducing.session import Session
-
-# The last version whose bytes do not depend on reference counts.
-_MARSHAL_VERSION = 2
-# It lacks slices, which are constants from Python 3.14 on. They go as tuples that start with this.
-_SLICE = StopIteration
 
 _received: weakref.WeakValueDictionary[bytes, types.CodeType] = weakref.WeakValueDictionary()
 
 
 @reducer(types.CodeType)
 def _reduce_code(code: types.CodeType, session: Session) -> Any:
-    digest, _, marshalled, text, _ = _native.notes_of(code)
+    digest, _, marshalled, row, _ = _native.notes_of(code)
     connection = session.destination.connection
     if connection and (known := connection.refer_to(code, digest)):
         return known
-    session.manifest.has_bytecode = True
+    session.manifest.sources[row.key] = row
     if marshalled is None:
         return stock.reducers[types.CodeType](code)
-    return made("code", marshalled, text)
+    return made("bytecode", marshalled, row.key)
 
 
+@rebuilder("bytecode")
+def _rebuild_code(marshalled: bytes, key: str) -> types.CodeType:
+    table = source_table.current.get()
+    if table.compiled is not None:
+        return table.compiled[key]
+    code = _received.get(marshalled)
+    if code is None or code.co_filename not in linecache.cache:
+        return _rebuild_with_text(marshalled, table.text_of(key))
+    return code
+
+
+# Format 1 has no table.
 @rebuilder("code")
-def _rebuild_code(marshalled: bytes, text: str) -> types.CodeType:
+def _rebuild_with_text(marshalled: bytes, text: str) -> types.CodeType:
     if (code := _received.get(marshalled)) is None:
-        code = _received[marshalled] = _restored(marshal.loads(marshalled))
+        code = _received[marshalled] = marshalling.loads(marshalled)
     if text:
         received_source.keep(text, code)
     return code
@@ -46,38 +53,20 @@ def _rebuild_code(marshalled: bytes, text: str) -> types.CodeType:
 
 def _take_notes(code: types.CodeType) -> "_native._Notes":
     """What `_native.notes_of` keeps with each code object."""
-    text = source.of(code)
-    # Two builds of one file, or two notebooks' cells, must not show each other's lines.
-    label = re.sub(r"^<|( #\w{12})?>$", "", code.co_filename.rpartition("/")[2])
-    if text:
-        place = f"{code.co_firstlineno} {text}".encode()
-        label += f" #{hashlib.blake2b(place, digest_size=6).hexdigest()}"
-    names, mentions = globals_of(code), submodules.mentions_in(code)
+    text, context = source.of(code)
+    label = source_table.label_of(code.co_filename, code.co_firstlineno, text)
     try:
-        marshalled = marshal.dumps(_portable(code, f"<{label}>"), _MARSHAL_VERSION)
-    except ValueError:  # A tool has put other objects among its constants.
-        return id(code), names, None, text, mentions
-    digest = hashlib.blake2b(marshalled, digest_size=7).digest()
-    return int.from_bytes(digest), names, marshalled, text, mentions
-
-
-def _portable(constant: Any, filename: str) -> Any:
-    if type(constant) is types.CodeType:
-        constants = _portable(constant.co_consts, filename)
-        return constant.replace(co_filename=filename, co_consts=constants)
-    if type(constant) is slice and versions.HAS_CONSTANT_SLICES:
-        return _SLICE, constant.start, constant.stop, constant.step
-    if type(constant) is tuple:
-        return tuple(_portable(one, filename) for one in constant)
-    return constant
-
-
-def _restored(constant: Any) -> Any:
-    if type(constant) is types.CodeType and versions.HAS_CONSTANT_SLICES:
-        return constant.replace(co_consts=tuple(map(_restored, constant.co_consts)))
-    if type(constant) is tuple and constant:
-        return slice(*constant[1:]) if constant[0] is _SLICE else tuple(map(_restored, constant))
-    return constant
+        marshalled = marshalling.dumps(code, co_filename=label)
+        digest = int.from_bytes(hashlib.blake2b(marshalled, digest_size=7).digest())
+        key = f"{digest:x}"
+    except ValueError:
+        marshalled, digest, key = None, id(code), ascii(code.co_qualname)
+    file = re.sub(r"( #\w{12})?>$", "", label[1:])
+    facts = {"qualname": code.co_qualname, "file": file, "line": code.co_firstlineno}
+    row = source_table.Row(key, text, facts)
+    if context:
+        row.add_proof(context)
+    return digest, globals_of(code), marshalled, row, submodules.mentions_in(code)
 
 
 _native.upcalls.take_notes = _take_notes

@@ -20,8 +20,9 @@ from typing import Any
 from ironpickle import _native
 from ironpickle._base import stock, versions
 from ironpickle._base.errors import OptionalStep
-from ironpickle._base.rebuilders import made, rebuilder
-from ironpickle._definitions import lazy_imports, libraries, optional, submodules
+from ironpickle._base.envelope import Call
+from ironpickle._base.rebuilders import made, make, rebuilder
+from ironpickle._definitions import lazy_imports, libraries, optional, source_table, submodules
 from ironpickle._reducing import change_hash
 from ironpickle._reducing.dispatch import reducer
 from ironpickle._reducing.session import Session
@@ -63,10 +64,13 @@ class Evaluated:
         return Evaluated(optional.or_else(value, stock.copied(spare), session), text)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        text = self.text
-        if type(text) is dict:
-            text = {name: stock.copied(one) for name, one in text.items()}
-        return made("evaluated", _fresh(self.value), _fresh(stock.copied(text)))
+        return made("evaluated", _fresh(self.value), _fresh_text(self.text))
+
+
+def _fresh_text(text: Any) -> Any:
+    if type(text) is dict:
+        text = {name: stock.copied(one) for name, one in text.items()}
+    return _fresh(stock.copied(text))
 
 
 def _fresh(answer: Any) -> Any:
@@ -118,10 +122,27 @@ def reduce(function: types.FunctionType, session: Session) -> Any:
     return _reduce_deferred(Deferred(function), session)
 
 
+def or_text(evaluator: Any, is_annotate: bool) -> object:
+    """What to write for one that stays lazy. It has no source, so another Python gets its text."""
+    function = evaluator.function if type(evaluator) is Deferred else evaluator
+    if type(function) is not types.FunctionType:
+        return evaluator
+    _native.notes_of(function.__code__)[3].excuse(function.__code__)
+    text = _text_of(function, is_annotate)
+    return Call(make, "lazy", evaluator, _fresh_text(text or ({} if is_annotate else None)))
+
+
+@rebuilder("lazy")
+def _rebuild_lazy(evaluator: object, text: Any) -> object:
+    is_lost = text is not None and source_table.is_placeholder(evaluator)
+    return Evaluated(text, text) if is_lost else evaluator
+
+
 @reducer(Deferred)
 def _reduce_deferred(deferred: Deferred, session: Session) -> Any:
     function = deferred.function
-    _, names, _, _, mentions = _native.notes_of(function.__code__)
+    _, names, _, row, mentions = _native.notes_of(function.__code__)
+    row.excuse(function.__code__)
     read = _globals_of(function)
     imports = optional.table(
         dict(enumerate(submodules.needed_by(function, read, mentions))), session

@@ -8,7 +8,7 @@ import types
 from typing import Any
 
 from ironpickle import _native
-from ironpickle._base import adapters, versions
+from ironpickle._base import adapters, origins, versions
 from ironpickle._base.stored_names import REBUILD
 from ironpickle._carried import references
 from ironpickle._definitions import annotations, evaluators, lazy_imports, libraries, submodules
@@ -33,7 +33,7 @@ def _reduce_function(function: types.FunctionType, session: Session) -> Any:
 
 def _by_value(function: types.FunctionType, session: Session) -> Any:
     functions, more = session.functions, annotations.slots_of(function, session)
-    _, names, _, _, mentions = _native.notes_of(function.__code__)
+    _, names, _, row, mentions = _native.notes_of(function.__code__)
     own = function.__globals__
     read = lazy_imports.read(own, names)
     imports = submodules.needed_by(function, read, mentions)
@@ -45,8 +45,10 @@ def _by_value(function: types.FunctionType, session: Session) -> Any:
     owner = libraries.owner_of(own)
     if owner and not libraries.reads_changed_setting(owner, function.__code__, read):
         session.manifest.carry(owner)
+        if "module" not in row.facts and origins.is_standard(owner):
+            row.add(module=owner, reads=[*read])
         library = libraries.reference_to(owner, scope, read, session.manifest)
-        return functions.reduce(function, library, {}, imports, more)
+        return annotations.for_any_python(functions.reduce(function, library, {}, imports, more))
     if not (SCOPE_BUILTINS.isdisjoint(names) and SCOPE_ATTRIBUTES.isdisjoint(mentions.words)):
         read |= {name: own[name] for name in _LOCATIONS if name in own}
-    return functions.reduce(function, scope, read, imports, more)
+    return annotations.for_any_python(functions.reduce(function, scope, read, imports, more))

@@ -21,6 +21,7 @@ from typing import Any
 from ironpickle._base import adapters, origins, stock, versions
 from ironpickle._base.envelope import Call
 from ironpickle._base.rebuilders import make, rebuilder
+from ironpickle._definitions import source_table
 from ironpickle._definitions.bytecode import names_with
 from ironpickle._reducing.manifest import Manifest
 
@@ -113,6 +114,8 @@ def _find_globals(owner: str, scope: dict[str, Any], spares: dict[str, Any] | No
         if spares is None:
             raise
     else:
+        if lacking := source_table.current.get(source_table.NONE).spare_globals.get(owner):
+            return own | lacking
         if spares is None or spares.keys() <= own.keys():
             return own
     scope.update(spares)

@@ -169,9 +169,9 @@ class _Guard(_Apart):
     def can_be_guarded(self) -> bool:
         """Code can, but not what the container must hold, such as native objects."""
         own, main = self.manifest, self.main.manifest
-        main.has_bytecode |= own.has_bytecode
+        main.sources |= own.sources
         main.class_count += own.class_count
-        own.has_bytecode, own.class_count = False, 0
+        own.sources, own.class_count = {}, 0
         return not (self.needs_another_pass() or self.needs_container())
 
 

@@ -45,6 +45,8 @@ def attributes_of(cls: type) -> dict[str, Any]:
     elif c_types.is_c_type(cls):
         own = {name: value for name, value in own.items() if not is_field(value)}
     annotations.normalize(cls, own)
+    if "_is_protocol" in own and _is_typings(own.get("__subclasshook__")):
+        del own["__subclasshook__"]  # It works with its own version's private functions.
     if type(names := own.get("__static_attributes__")) is tuple:
         own["__static_attributes__"] = tuple(map(stock.copied, names))
     items = sorted(own.items(), key=lambda item: item[0] if item[0].endswith("__") else "~")
@@ -53,6 +55,10 @@ def attributes_of(cls: type) -> dict[str, Any]:
         for name, value in items
         if name not in skipped and not _is_slot(cls, value)
     }
+
+
+def _is_typings(hook: object) -> bool:
+    return getattr(hook, "__module__", None) == "typing"
 
 
 def assign(cls: type, name: str, value: object) -> None:

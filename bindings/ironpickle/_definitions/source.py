@@ -10,44 +10,57 @@ says nothing that the running code does not. Cutting a text that has arrived giv
 so a function has one pickle on every hop.
 """
 
-import __future__
-
-import ast
 import contextlib
-import itertools
 import linecache
 import re
+import sys
 import tokenize
 import types
-import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-from ironpickle._definitions import redaction
+from ironpickle._base import versions
+from ironpickle._definitions import compiling, redaction
 from ironpickle._definitions.bytecode import Place, spans_in, words_in
+from ironpickle._definitions.compiling import Context
 
-# What a text that is not the function's may raise.
-_UNREADABLE = SyntaxError, ValueError, RecursionError, tokenize.TokenError
+_UNREADABLE = *compiling.UNCOMPILABLE, tokenize.TokenError
 _LAYOUT = {tokenize.COMMENT, tokenize.NL, tokenize.INDENT, tokenize.DEDENT, tokenize.ENDMARKER}
 _BRACKETS = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
-_FILE = "<ironpickle source>"
-_IGNORED = "ignore", None, Warning, re.compile(_FILE), 0
 
 
-def of(code: types.CodeType) -> str:
-    """From the code's first line on. It is empty unless the code is a function's."""
-    lines = linecache.getlines(code.co_filename)
-    if not 0 < code.co_firstlineno <= len(lines):
-        return ""
-    for text in _candidates(code, lines):
-        with contextlib.suppress(*_UNREADABLE), _no_warnings():
-            node = _parsed(text, code)
-            if node is not None and _is_source_of(node, code):
-                return redaction.redacted(text, node, code)
-    return ""
+def of(code: types.CodeType) -> tuple[str, Context | None]:
+    """Its text from its first line on, and the context if that is proved.
+
+    The text is empty unless the code is a function's.
+    """
+    unproved = ""
+    for text in (text for lines in _files_of(code) for text in _candidates(code, lines)):
+        with contextlib.suppress(*_UNREADABLE):
+            if _is_source_of(text, code):
+                text = redaction.redacted(text, compiling.parsed(text), code)
+                if context := compiling.proof_of(text, code):
+                    return text, context
+                unproved = unproved or text
+    return unproved, None
+
+
+def _files_of(code: types.CodeType) -> Iterator[Sequence[str]]:
+    """The lines that it may have been compiled from."""
+    name = code.co_filename
+    yield linecache.getlines(name)
+    yield versions.typed_lines_of(code)
+    if frozen := re.fullmatch(r"<frozen (.+)>", name):
+        yield linecache.getlines(getattr(sys.modules.get(frozen[1]), "__file__", None) or "")
+    elif name == "<string>" and code.co_names == ("_tuple_new",):  # A named tuple's `__new__`.
+        fields = ", ".join(code.co_varnames[1:]) + "," * (code.co_argcount == 2)
+        yield [f"lambda _cls, {fields}: _tuple_new(_cls, ({fields}))"]
+    elif name == "<string>" and sys.argv[:1] == ["-c"]:
+        yield from (one.split("\n") for one in sys.orig_argv[-len(sys.argv) :][:1])
 
 
 def _candidates(code: types.CodeType, lines: Sequence[str]) -> Iterator[str]:
+    if not 0 < code.co_firstlineno <= len(lines):
+        return
     if code.co_name != "<lambda>":
         with contextlib.suppress(*_UNREADABLE):
             yield _cut_def(_Reader(lines, code.co_firstlineno))
@@ -121,57 +134,12 @@ def _cut_lambda(reader: _Reader, end: Place) -> str:
     return ""
 
 
-def _parsed(text: str, code: types.CodeType) -> redaction.Function | None:
-    """The text's first line is line 2 of the result."""
-    node: ast.AST
-    if code.co_name == "<lambda>":
-        node = ast.parse(f"(\n{text})", _FILE, "eval").body
-        return node if isinstance(node, ast.Lambda) else None
-    tree = ast.parse(("if 1:\n" if text[:1].isspace() else "\n") + text, _FILE)
-    for node in itertools.islice(ast.walk(tree), 4):
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            return node if node.name == code.co_name else None
-    return None
-
-
-def _is_source_of(node: redaction.Function, code: types.CodeType) -> bool:
-    """Not by equal bytecode, which depends on the file's imports and on tools that add to it."""
+def _is_source_of(text: str, code: types.CodeType) -> bool:
+    """Whether it may be shown. A tool may have added to the code, so this is less than a proof."""
     known = set(words_in(code))
     # pytest replaces each `assert` by other code.
-    twin = _compiled(node, code, optimize=1 if "@pytest_ar" in known else -1)
-    # The qualified name of a nested class tells where it was compiled.
-    words = {one for one in words_in(twin) if not (isinstance(one, str) and "<locals>" in one)}
+    optimize = 1 if "@pytest_ar" in known else sys.flags.optimize
+    twin = compiling.compiled(text, compiling.context_of(code, optimize))
     ends = {end for _, end in spans_in(twin)}
-    return known.issuperset(words) and ends.issubset(end for _, end in spans_in(code))
-
-
-def _compiled(node: redaction.Function, code: types.CodeType, optimize: int) -> types.CodeType:
-    """Inside a function that has its free variables, and a class that mangles names as its own."""
-    path = itertools.pairwise(code.co_qualname.split("."))
-    owners = ["_", *(one for one, inner in path if one.isidentifier() and inner != "<locals>")]
-    tree: Any = ast.parse(f"def _({', '.join(code.co_freevars)}):\n class {owners[-1]}: pass")
-    statement = ast.copy_location(ast.Expr(node), node) if isinstance(node, ast.Lambda) else node
-    tree.body[0].body[0].body = [statement]
-    flags = code.co_flags & __future__.annotations.compiler_flag
-    # A nested class has the number of its line among its constants.
-    ast.increment_lineno(statement, code.co_firstlineno - 2)
-    try:
-        found: types.CodeType = compile(tree, _FILE, "exec", flags, True, optimize)
-    finally:
-        ast.increment_lineno(statement, 2 - code.co_firstlineno)
-    scopes = [f"<generic parameters of {code.co_name}>"] if getattr(node, "type_params", ()) else []
-    for name in ("_", owners[-1], *scopes, code.co_name):
-        *_, found = (one for one in found.co_consts if getattr(one, "co_name", None) == name)
-    return found
-
-
-@contextlib.contextmanager
-def _no_warnings() -> Iterator[None]:
-    """The user has seen them already. `catch_warnings` would disturb other threads."""
-    filters: Any = warnings.filters
-    filters.insert(0, _IGNORED)
-    try:
-        yield
-    finally:
-        with contextlib.suppress(ValueError):
-            filters.remove(_IGNORED)
+    is_within = known.issuperset(words_in(twin)) and ends.issubset(end for _, end in spans_in(code))
+    return is_within and twin.co_name == code.co_name

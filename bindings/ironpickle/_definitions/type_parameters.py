@@ -12,7 +12,7 @@ from typing import Any
 
 from ironpickle._base import stock, versions
 from ironpickle._base.rebuilders import made, rebuilder, then
-from ironpickle._definitions import evaluators, identities, optional
+from ironpickle._definitions import evaluators, identities, optional, source_table
 from ironpickle._reducing.dispatch import reducer
 from ironpickle._reducing.session import Session
 
@@ -27,6 +27,7 @@ def _reduce_parameter(parameter: Any, session: Session) -> Any:
         return NotImplemented if kind is not typing.TypeVar else stock.reducers[kind](parameter)
     if _is_from_syntax(parameter):
         parts = [part for part in ("bound", "constraints", "default") if _has(parameter, part)]
+        _note_syntax(f"the type parameter {name}", 13 if "default" in parts else 12, session)
         blank = made("type_parameter", stock.id_of(parameter), kind, name, parts)
         return then(blank, "evaluators", _sources_of(parameter, parts, session))
 
@@ -44,6 +45,12 @@ def _reduce_parameter(parameter: Any, session: Session) -> Any:
 @reducer(typing.ParamSpecArgs, typing.ParamSpecKwargs)
 def _reduce_arguments(arguments: Any, session: Session) -> Any:
     return type(arguments), (arguments.__origin__,)
+
+
+def _note_syntax(thing: str, minor: int, session: Session) -> None:
+    """So that an older Python refuses the message before any of it runs."""
+    row = source_table.row_for_syntax(thing, (3, minor))
+    session.manifest.sources[row.key] = row
 
 
 def _is_from_syntax(parameter: Any) -> bool:
@@ -78,7 +85,7 @@ def _sources_of(owner: Any, parts: list[str], session: Session) -> dict[str, obj
         if type(evaluator) is types.FunctionType and not (
             known and optional.may_go(known.value, session)
         ):
-            sources[part] = evaluators.Deferred(evaluator)
+            sources[part] = evaluators.or_text(evaluators.Deferred(evaluator), False)
         else:
             sources[part] = known.as_written(session) if known else evaluator
     return sources
@@ -110,6 +117,7 @@ def _reduce_alias(alias: Any, session: Session) -> Any:
     # A function may make a new one in each call, which must not be kept.
     its_id = identities.id_of(alias) if identities.is_named(alias) else identities.given_to(alias)
     names = alias.__name__, getattr(alias, "__qualname__", alias.__name__), alias.__module__
+    _note_syntax(f"the type alias {alias.__name__}", 12, session)
     blank = made("alias", its_id, *map(stock.copied, names), alias.__type_params__)
     return then(blank, "evaluators", _sources_of(alias, ["value"], session))
 

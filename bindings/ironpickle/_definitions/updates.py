@@ -26,7 +26,7 @@ from typing import Any, TypeAlias
 
 from ironpickle._base import stock
 from ironpickle._base.rebuilders import Loading, rebuilder
-from ironpickle._definitions import main_module, skeletons
+from ironpickle._definitions import main_module, other_pythons, skeletons
 from ironpickle._definitions.evaluators import Evaluated
 from ironpickle._reducing import change_hash
 
@@ -297,6 +297,7 @@ def _receive(
 ) -> None:
     if stock.was_defined_here(cls) or (author == _this_process and cls in _histories):
         return
+    attributes, digests = other_pythons.translated(cls, attributes, digests)
     updates: Updates = loading.updates
     load = _load_of(updates)
     while True:

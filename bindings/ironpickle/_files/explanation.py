@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from ironpickle._base import display, envelope
 from ironpickle._base.display import Tree, in_units
 from ironpickle._base.errors import OptionalStep
+from ironpickle._definitions import source_table
 from ironpickle._files import archive, parts
 from ironpickle._files.archive import TensorInfo
 from ironpickle._files.parts import PartInfo
@@ -109,8 +110,9 @@ def explain(obj: object) -> Explanation:
         for it in session.native.plugins()
     ]
     carries += parts.parcels_in(io.BytesIO(section[1]))
-    if manifest.has_bytecode or manifest.class_count or types.ModuleType in session.plans:
-        carries += parts.definitions_in(io.BytesIO(session.file.getvalue()))
+    table = source_table.Table(memoryview(source_table.line_for(manifest.sources.values())))
+    if manifest.sources or manifest.class_count or types.ModuleType in session.plans:
+        carries += parts.definitions_in(io.BytesIO(session.file.getvalue()), table)
     needed, optional = {*manifest.required_imports()}, manifest.optional_imports()
     if is_bare:
         size = sum(map(len, writer.as_bare_parts(session)))

@@ -15,7 +15,7 @@ from ironpickle._files.archive import Archive
 from ironpickle._files.explanation import Explanation
 from ironpickle._files.opcodes import Call, Name
 from ironpickle._files.parts import PartInfo
-from ironpickle._messages import requirements
+from ironpickle._messages import requirements, unpickler
 
 # A checksum's line; or our import, after the protocol, a frame's header or a pickler's own memo.
 _START = re.compile(rb"(\x80.)?V\\u0023 |[\x80c(].{0,24}ironpickle\._rebuild.{1,3}load", re.DOTALL)
@@ -40,10 +40,9 @@ def explain(path: Path) -> Explanation:
         return explanation.explanation_of(stream.tell(), carries, requirements.parse(text))
     container, size = _container_in(data)
     load = _native.Load(container)
-    section = io.BytesIO(load.python_section())
-    needed = requirements.parse(requirements.text_in(section.getvalue(), 2))
-    section.seek(2)
-    carries = [*parts.parcels_in(section), *parts.definitions_in(section)]
+    text, table, pickles = unpickler.parts_of(load.python_section())
+    section, needed = io.BytesIO(pickles), requirements.parse(text)
+    carries = [*parts.parcels_in(section), *parts.definitions_in(section, table)]
     return explanation.explanation_of(size, carries + _native_parts_of(container), needed)
 
 

@@ -11,6 +11,8 @@ import textwrap
 from typing import IO, NamedTuple
 
 from ironpickle._base.stored_names import REBUILD
+from ironpickle._definitions import source_table
+from ironpickle._definitions.source_table import Table
 from ironpickle._files import opcodes
 from ironpickle._files.opcodes import Call, Name
 
@@ -73,13 +75,13 @@ def parcels_in(prelude: IO[bytes]) -> list[PartInfo]:
     return list(found.values())
 
 
-def definitions_in(file: IO[bytes]) -> list[PartInfo]:
+def definitions_in(file: IO[bytes], table: Table = source_table.NONE) -> list[PartInfo]:
     """Of the file's next pickle, which may be hostile."""
     listed: dict[int, _Definition] = {}
     # Those that no other has enclosed yet, each with the bytes that it spans.
     outermost: list[tuple[_Definition, int]] = []
     for call in opcodes.calls_in(file):
-        if (one := _completed_by(call)) is None:
+        if (one := _completed_by(call, table)) is None:
             continue
         one.size = span = call.end - one.blank.start
         inside = []
@@ -104,14 +106,14 @@ def definitions_in(file: IO[bytes]) -> list[PartInfo]:
     ]
 
 
-def _completed_by(call: Call) -> _Definition | None:
+def _completed_by(call: Call, table: Table) -> _Definition | None:
     match call.args:
-        case (Call(args=(code, *_)) as blank, (_, {"__qualname__": str(name)} as slots)) if (
-            call.function == _FILL_FUNCTION
+        case (Call(args=(code, *_)) as blank, (*_, {"__qualname__": str(name)} as slots)) if (
+            call.function in (_FILL_FUNCTION, _FINISH)
         ):
             module = slots.get("__module__")
             module = module if isinstance(module, str) else "__main__"
-            return _Definition("function", module, name, blank, _sources_of(code))
+            return _Definition("function", module, name, blank, _sources_of(code, table))
         case (Call(args=("class" | "enum", _, _, _, _, namespace, *_)) as blank, _) if (
             call.function == _FINISH
         ):
@@ -123,10 +125,11 @@ def _completed_by(call: Call) -> _Definition | None:
     return None
 
 
-def _sources_of(code: object) -> list[str]:
+def _sources_of(code: object, table: Table) -> list[str]:
     match code:
-        case Call(args=("code", _, str(text))) if text and code.function == _MAKE:
-            return [_dedented(text)]
+        case Call(args=("code" | "bytecode" as name, _, str(text))) if code.function == _MAKE:
+            text = text if name == "code" else table.text_of(text)
+            return [_dedented(text)] if text else []
     return []
 
 

@@ -1,6 +1,6 @@
 """`loads`. A container loads in this order:
 
-1. Its requirements are compared with what this process has.
+1. Its requirements are compared with what this process has. Another Python compiles its sources.
 2. The prelude imports the extension modules that declare the native graph's types.
 3. C++ reads the tensors, loads the plugins, and builds the native graph.
 4. The pickle runs. It gives the native objects their Python classes and attributes.
@@ -18,7 +18,7 @@ from ironpickle._base import envelope
 from ironpickle._base.rebuilders import Loading
 from ironpickle._base.stored_names import REBUILD, stored_as
 from ironpickle._carried import finder
-from ironpickle._definitions import updates
+from ironpickle._definitions import other_pythons, source_table, updates
 from ironpickle._messages import environment, late_keys, requirements, streams
 from ironpickle._messages.installation import installation
 from ironpickle._objects import classes
@@ -47,7 +47,10 @@ class _Binding:
                 return functools.partial(classes.rebuild_plugin, prefer_local_plugins=True)
         if finder.is_offered(module):
             return finder.find(module, name)
-        return super().find_class(module, name)  # type: ignore[misc]
+        try:
+            return super().find_class(module, name)  # type: ignore[misc]
+        except AttributeError as error:
+            return other_pythons.find(module, name, error)
 
     def run(self, loading: Loading, needed: bytes) -> Any:
         self.loading = loading
@@ -117,12 +120,14 @@ def load_container(
     own_buffers: Iterable[Any] = (),
     storages: Iterable[Any] = (),
 ) -> Any:
+    outer_table = None
     try:
-        section = _reader_of(memory := native.python_section())
-        envelope.check_version_stamp(section.read(2))
-        if needed := requirements.text_in(memory, 2):
+        needed, table, pickles = parts_of(memory := native.python_section())
+        if sender := envelope.other_python_of(bytes(memory[:2])):
+            table.compile(sender)
+        if needed:
             environment.require(needed)
-            section.read(len(needed) + requirements.LINE_OVERHEAD)  # The unpickler is slower at it.
+        outer_table, section = source_table.current.set(table), _reader_of(pickles)
         # The prelude. In a worker it may also call `install`.
         _Unpickler(section).run(loading, needed)
         finder.renew_main()
@@ -143,7 +148,17 @@ def load_container(
         updates.distrust(loading.updates)
         raise
     finally:
+        if outer_table:
+            source_table.current.reset(outer_table)
         native.close()
+
+
+def parts_of(section: memoryview) -> tuple[bytes, source_table.Table, memoryview]:
+    """Of a container's Python section: the requirements, the table of sources, and the pickles."""
+    needed = requirements.text_in(section, 2)
+    start = 2 + (len(needed) + requirements.LINE_OVERHEAD if needed else 0)
+    end = start + source_table.size_at(section, start)
+    return needed, source_table.Table(section[start:end]), section[end:]
 
 
 def load_message(data: Any, loading: Loading, **options: Any) -> Any:
@@ -160,7 +175,10 @@ def require_for_all(messages: Iterable[Any]) -> None:
             texts.append(_native.verify_pickle(data))
         else:
             native = _native.Load(container)
-            texts.append(requirements.text_in(native.python_section(), 2))
+            needed, table, _ = parts_of(memory := native.python_section())
+            if sender := envelope.other_python_of(bytes(memory[:2])):
+                table.compile(sender)
+            texts.append(needed)
     environment.require(b" ".join(sorted({word for text in texts for word in text.split()})))
 
 

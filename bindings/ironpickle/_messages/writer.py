@@ -21,6 +21,7 @@ from typing import Any
 from ironpickle import _native
 from ironpickle._base import envelope
 from ironpickle._base.envelope import Call
+from ironpickle._definitions import source_table
 from ironpickle._messages import requirements, unpickler
 from ironpickle._reducing import refusals
 from ironpickle._reducing.destination import Destination
@@ -86,14 +87,15 @@ def _learn_or_raise(error: Exception, obj: object, session: Session) -> None:
 
 
 def python_section(session: Session, first: Sequence[Call] = ()) -> list[Any]:
-    """The version stamp, the requirements, the prelude and the inner pickle.
+    """The version stamp, the requirements, the table of sources, the prelude and the inner pickle.
 
     The prelude begins with `first`.
     """
     if not session.begun:
         session.begin()
+    table = source_table.line_for(session.manifest.sources.values())
     return [
-        envelope.version_stamp(session.manifest.has_bytecode) + requirements.line_for(session),
+        envelope.version_stamp(bool(table)) + requirements.line_for(session) + table,
         pickle.dumps([*first, *session.manifest.prelude(not session.destination.preview)], 4),
         *session.file.parts(),
     ]

@@ -24,7 +24,6 @@ class Entry(NamedTuple):
 
 
 class Manifest(Cargo):
-    has_bytecode = False
     # Whether the pickle needs the unpickler of `_messages/late_keys.py`.
     has_late_keys = False
     # Classes that go by value may depend on each other, so one `Loading` must see them all.
@@ -37,10 +36,12 @@ class Manifest(Cargo):
         self._native = native  # It lists the plugins, as it writes their types.
         # The classes and functions that the pickle holds or imports.
         self.definitions: list[Any] = []
+        # By key, the rows of `_definitions/source_table.py`: one for each code object.
+        self.sources: dict[str, Any] = {}
 
     def needs_container(self) -> bool:
         has_prelude = self.has_late_keys or bool(self._parcels)
-        has_code = self.has_bytecode or self.class_count > 1
+        has_code = bool(self.sources) or self.class_count > 1
         return has_code or has_prelude or not self._native.is_empty()
 
     # What it lists.

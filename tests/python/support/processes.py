@@ -10,6 +10,8 @@ import textwrap
 from pathlib import Path
 
 NO_COMPILER = {"PATH": "/nonexistent"}
+# The Python of each process that is given data. `make test-matrix` names other versions.
+RECEIVER = os.environ.get("IRONPICKLE_RECEIVER", sys.executable)
 _SECONDS = 300
 _PRELUDE = """\
 import abc, copy, gc, os, pickle, sys, weakref
@@ -76,10 +78,10 @@ def error_of(command, data=b"", files=(), env=None):
     return result.stderr.decode()
 
 
-def script(*parts):
+def script(*parts, interpreter=sys.executable):
     """A command that runs the parts as `__main__`, with no source file."""
     return [
-        sys.executable,
+        interpreter,
         "-X",
         "faulthandler",
         "-c",
@@ -87,8 +89,9 @@ def script(*parts):
     ]
 
 
-def python(*parts, data=b"", files=(), env=None):
-    return output_of(script(*parts), data, files, env)
+def python(*parts, data=b"", files=(), env=None, interpreter=None):
+    interpreter = interpreter or (RECEIVER if data else sys.executable)
+    return output_of(script(*parts, interpreter=interpreter), data, files, env)
 
 
 def sent_by(*parts):
