@@ -4,6 +4,7 @@ Where a Python lacks a type, its name here is an empty tuple, which `isinstance`
 """
 
 import builtins
+import dataclasses
 import dis
 import functools
 import gc
@@ -33,6 +34,12 @@ FORWARD_REFERENCE = _types(annotationlib, "ForwardRef")  # 3.14
 EARLY_FORWARD_REFERENCE = () if HAS_LAZY_ANNOTATIONS else (typing.ForwardRef,)
 LAZY_IMPORT = _types(types, "LazyImportType")  # 3.15
 SENTINEL = _types(builtins, "sentinel")  # 3.15
+
+# For names that the standard library has in other versions only, what does their work in this one.
+EQUIVALENTS: dict[tuple[str, str], object] = {
+    ("dataclasses", "_replace"): dataclasses.replace,  # 3.13
+    ("functools", "UnionType"): types.UnionType,  # 3.14
+}
 
 
 def too_old(thing: str) -> IncompatibleError:

@@ -12,7 +12,7 @@ from typing import Any
 
 from ironpickle import _native
 from ironpickle._base import stock, versions
-from ironpickle._base.rebuilders import make, made, rebuilder, then
+from ironpickle._base.rebuilders import made, make, rebuilder, then
 from ironpickle._definitions import evaluators, lazy_imports, optional
 from ironpickle._definitions.bytecode import globals_of
 from ironpickle._definitions.evaluators import Evaluated

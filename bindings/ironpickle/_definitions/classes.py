@@ -13,7 +13,15 @@ from ironpickle import _native
 from ironpickle._base import stock
 from ironpickle._base.rebuilders import made, rebuilder, then
 from ironpickle._carried import references
-from ironpickle._definitions import annotations, c_types, data_classes, other_pythons, registries, skeletons, structs, updates
+from ironpickle._definitions import (
+    annotations,
+    c_types,
+    other_pythons,
+    registries,
+    skeletons,
+    structs,
+    updates,
+)
 from ironpickle._kinds import foreign
 from ironpickle._kinds.bridges import boost, wrapped
 from ironpickle._reducing.dispatch import Family, finder
@@ -44,8 +52,6 @@ def _reduce_class(cls: type, session: Session) -> Any:
     else:
         made_empty = _skeleton_of(cls, session)
     attributes = skeletons.attributes_of(cls)
-    if "__dataclass_fields__" in attributes:
-        data_classes.trace(cls)
     digests = updates.digests_of(attributes)
     author = updates.author_of(cls, attributes, digests)
     state = (

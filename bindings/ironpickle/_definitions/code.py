@@ -10,7 +10,14 @@ from typing import Any
 from ironpickle import _native
 from ironpickle._base import stock
 from ironpickle._base.rebuilders import made, rebuilder
-from ironpickle._definitions import marshalling, received_source, source, source_table, submodules
+from ironpickle._definitions import (
+    data_classes,
+    marshalling,
+    received_source,
+    source,
+    source_table,
+    submodules,
+)
 from ironpickle._definitions.bytecode import globals_of
 from ironpickle._reducing.dispatch import reducer
 from ironpickle._reducing.session import Session
@@ -25,6 +32,8 @@ def _reduce_code(code: types.CodeType, session: Session) -> Any:
     if connection and (known := connection.refer_to(code, digest)):
         return known
     session.manifest.sources[row.key] = row
+    if "proved" not in row.facts:
+        data_classes.find_text(code, row, session)
     if marshalled is None:
         return stock.reducers[types.CodeType](code)
     return made("bytecode", marshalled, row.key)

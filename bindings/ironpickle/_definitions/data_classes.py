@@ -11,15 +11,16 @@ import copyreg
 import dataclasses
 import functools
 import importlib.util
+import itertools
 import threading
 import types
 import weakref
 from collections.abc import Iterator
 from typing import Any
 
-from ironpickle import _native
 from ironpickle._base.rebuilders import rebuilder, then
 from ironpickle._definitions import compiling
+from ironpickle._definitions.source_table import Row
 from ironpickle._reducing.dispatch import reducer
 from ironpickle._reducing.session import Session
 
@@ -27,35 +28,54 @@ _OPTIONS = "init", "repr", "hash", "compare", "kw_only"
 # The slots that later versions have added to `Field` and to a class's parameters.
 _NEWER = {"doc": None, "match_args": True, "kw_only": False, "slots": False, "weakref_slot": False}
 
-_traced: weakref.WeakSet[type] = weakref.WeakSet()
 _writing = threading.local()
 
 
-def trace(cls: type) -> None:
-    """Gives the rows of its generated methods their texts."""
-    if cls in _traced:
-        return
-    rows = {code: _native.notes_of(code)[3] for code in _generated_in(cls)}
-    for has_slots in ("__slots__" in vars(cls), "__slots__" not in vars(cls)):
-        if waiting := [code for code, row in rows.items() if "proved" not in row.facts]:
-            texts = dict(_methods_for(cls, has_slots))
-            for code in waiting:
-                text = texts.get(code.co_name, "")
-                if context := compiling.proof_of(text, code):
-                    rows[code].add_proof(context, text=text)
-    _traced.add(cls)
+class _Methods:
+    """The texts that a class's methods may have, by name."""
+
+    def __init__(self, cls: Any) -> None:
+        # Slots change only what `__init__` does with a field that it does not take.
+        takes_all = all(getattr(one, "init", True) for one in cls.__dataclass_fields__.values())
+        self._texts = {*_methods_for(cls, False), *(() if takes_all else _methods_for(cls, True))}
+        self._tried: set[str] = set()
+
+    def prove(self, code: types.CodeType, row: Row) -> bool:
+        if row.key not in self._tried:
+            for name, text in sorted(self._texts):
+                is_alike = name == code.co_name and all(one in text for one in code.co_names)
+                if is_alike and (context := compiling.proof_of(text, code)):
+                    row.add_proof(context, text=text)
+                    return True
+            self._tried.add(row.key)
+        return False
 
 
-def _generated_in(cls: type) -> Iterator[types.CodeType]:
-    """A decorator may have wrapped them, as `dataclasses` itself does with `__repr__`."""
-    functions = [one for one in vars(cls).values() if type(one) is types.FunctionType]
-    for function in functions:
-        if function.__code__.co_qualname.startswith("__create_fn__."):
-            yield function.__code__
-        for cell in function.__closure__ or ():
-            with contextlib.suppress(ValueError):  # It is empty.
-                if type(held := cell.cell_contents) is types.FunctionType and held not in functions:
-                    functions.append(held)
+_methods: weakref.WeakKeyDictionary[type, _Methods] = weakref.WeakKeyDictionary()
+
+
+class _Search:
+    """Code does not know its class. That is nearly always the last that the pass met before it."""
+
+    def __init__(self) -> None:
+        self.wanted: list[tuple[types.CodeType, Row, int]] = []
+
+    def has_learnt(self, session: Session) -> bool:
+        met = session.manifest.definitions
+        for code, row, place in self.wanted:
+            for index in itertools.chain(reversed(range(place)), range(place, len(met))):
+                cls = met[index]
+                if isinstance(cls, type) and type(vars(cls).get("__dataclass_fields__")) is dict:
+                    methods = _methods.get(cls) or _methods.setdefault(cls, _Methods(cls))
+                    if methods.prove(code, row):
+                        break
+        return False
+
+
+def find_text(code: types.CodeType, row: Row, session: Session) -> None:
+    """For code that has no proved text. If it is a generated method, its row gets one in time."""
+    if code.co_qualname.startswith("__create_fn__."):
+        session.review(_Search).wanted.append((code, row, len(session.manifest.definitions)))
 
 
 @functools.cache
@@ -82,7 +102,7 @@ def _methods_for(cls: Any, has_slots: bool) -> Iterator[tuple[str, str]]:
             for kind in ("default", "default_factory"):
                 if getattr(field, kind) is not dataclasses.MISSING:
                     options[kind] = object
-            annotation = {"_FIELD": object, "_FIELD_INITVAR": copy.InitVar}.get(field._field_type.name)
+            annotation = {"_FIELD": object, "_FIELD_INITVAR": dataclasses.InitVar}.get(field._field_type.name)
             fields += [(name, annotation, copy.field(**options))] if annotation else []
         copy.make_dataclass(
             "Twin",

@@ -19,8 +19,8 @@ from typing import Any
 
 from ironpickle import _native
 from ironpickle._base import stock, versions
-from ironpickle._base.errors import OptionalStep
 from ironpickle._base.envelope import Call
+from ironpickle._base.errors import OptionalStep
 from ironpickle._base.rebuilders import made, make, rebuilder
 from ironpickle._definitions import lazy_imports, libraries, optional, source_table, submodules
 from ironpickle._reducing import change_hash

@@ -4,7 +4,6 @@ A class can arrive with no code, and so with no word of who sent it. Each change
 by what the value has, and does nothing to one from the same version.
 """
 
-import dataclasses
 import functools
 import importlib
 import sys
@@ -12,7 +11,6 @@ import typing
 from typing import Any
 
 from ironpickle._base import origins, versions
-from ironpickle._base.rebuilders import made, rebuilder, then
 from ironpickle._definitions.annotations import CACHE, EVALUATOR
 from ironpickle._reducing.dispatch import reducer
 from ironpickle._reducing.session import Session
@@ -25,7 +23,6 @@ _MEMBER_TABLES = "__protocol_attrs__", "__non_callable_proto_members__"
 # An earlier Python would take these for members of a protocol.
 _SINCE_3_13 = "__firstlineno__", "__static_attributes__"
 
-_RENAMED = {("dataclasses", "_replace"): dataclasses.replace}
 
 
 def translated(
@@ -71,20 +68,15 @@ def public_name_of(cls: type) -> Any:
 
 def find(module: str, name: str, error: AttributeError) -> object:
     """For a name that a pickle has failed to import."""
-    if (module, name) in _RENAMED:
-        return _RENAMED[module, name]
+    if (module, name) in versions.EQUIVALENTS:
+        return versions.EQUIVALENTS[module, name]
     if origins.is_standard(module):
         raise versions.too_old(f"{module}.{name}") from error
     raise error
 
 
-@reducer(functools.cached_property)
-def _reduce_cached_property(cached: Any, session: Session) -> Any:
-    """Only Python 3.11's has a lock, which it cannot do without."""
-    state = {name: one for name, one in vars(cached).items() if name != "lock"}
-    return then(made("cached_property"), "attributes", state)
-
-
-@rebuilder("cached_property")
-def _rebuild_cached_property() -> object:
-    return functools.cached_property(id)
+@reducer(functools.cached_property, functools.partialmethod)
+def _reduce_descriptor(descriptor: Any, session: Session) -> Any:
+    """The constructor adds what only this version has: a lock in 3.11, placeholders from 3.14."""
+    state = {name: one for name, one in vars(descriptor).items() if name != "lock"}
+    return type(descriptor), (id,), state

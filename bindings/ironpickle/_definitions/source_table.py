@@ -5,7 +5,6 @@ Python runs the bytecode, and only shows the text. Any other compiles the whole 
 it cannot compile is refused before any of the message runs. docs/format.md has the bytes.
 """
 
-import contextlib
 import contextvars
 import dataclasses
 import functools
@@ -19,7 +18,7 @@ import types
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from ironpickle._base import display
+from ironpickle._base import display, versions
 from ironpickle._base.errors import CorruptError, IncompatibleError
 from ironpickle._definitions import compiling, received_source
 from ironpickle._definitions.compiling import Context
@@ -201,17 +200,17 @@ def _names_for(free: Iterable[str]) -> list[str]:
 def _spare_globals(name: str, module: str, reads: list[str]) -> dict[str, object]:
     """A function that the standard library has made runs with the globals of this Python's module.
 
-    That may no longer import a module which the function uses. Anything else cannot be replaced.
+    These are the ones that it reads, and that this version does not have or import.
     """
     spares: dict[str, object] = {}
     try:
-        own = vars(importlib.import_module(module))
-    except ImportError:
-        raise _UnfitError(f"{name}: this version lacks its module, {module}.") from None
-    for one in (one for one in reads if one not in own):
-        with contextlib.suppress(ImportError):
-            if one in sys.stdlib_module_names:
+        for one in sorted(set(reads) - vars(importlib.import_module(module)).keys()):
+            if (module, one) in versions.EQUIVALENTS:
+                spares[one] = versions.EQUIVALENTS[module, one]
+            elif one in sys.stdlib_module_names:
                 spares[one] = importlib.import_module(one)
-        if one not in spares:
-            raise _UnfitError(f"{name}: it uses {module}.{one}, which this version lacks.")
+            else:
+                raise _UnfitError(f"{name}: it uses {module}.{one}, which this version lacks.")
+    except ImportError as error:
+        raise _UnfitError(f"{name}: it uses {error.name}, which this version lacks.") from None
     return spares

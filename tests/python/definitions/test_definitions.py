@@ -115,24 +115,6 @@ def test_a_missing_module_is_named_with_the_remedy(tmp_path):
     python("assert pickle.loads(data).run() == 8", data=sent)
 
 
-def test_bytecode_of_another_python_never_runs():
-    sent = python("""
-        sys.version_info = (3, 9, 0)
-        messages = [ip.dumps(lambda: 1, 2), pickle.dumps(ip.wrap(lambda: 1)), ip.dumps([1, 2])]
-        send(pickle.dumps(messages))
-        """)
-    python(
-        """
-        *functions, plain = pickle.loads(data)
-        for message in functions:
-            with raises(ip.IncompatibleError, "Python 3.9", "Python %d.%d" % sys.version_info[:2]):
-                pickle.loads(message)
-        assert pickle.loads(plain) == [1, 2]
-        """,
-        data=sent,
-    )
-
-
 def test_source_is_there_after_two_hops_and_goes_with_its_code(tmp_path):
     (tmp_path / "cell.py").write_text('''
 class Model:

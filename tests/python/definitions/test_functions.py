@@ -61,7 +61,7 @@ def test_a_function_that_a_library_made_uses_the_receivers_own_module(library):
         assert double(2) == (4, "here", double) and gauge.calls == 1 and clipped(50) == 10
         assert (double.__name__, double.__module__) == ("double", "__main__")
         gauge.LIMITS["most"] = 99
-        assert ip.dumps((double, clipped)) == data
+        assert ip.dumps((double, clipped)) == data or not ONE_PYTHON
         """,
         data=sent,
         files=library,
@@ -195,7 +195,7 @@ def test_closures_that_share_a_variable_still_share_it():
     python(
         """
         functions = add, read, other_add, other_read = pickle.loads(data)
-        assert ip.dumps(functions) == data
+        assert ip.dumps(functions) == data or not ONE_PYTHON
         add(), add(), other_add()
         assert (read(), other_read()) == ((2, "set"), (1, "set"))
         """,

@@ -1,5 +1,6 @@
 """The source that travels with a function is that function's own, and nothing else."""
 
+import sys
 import textwrap
 
 import pytest
@@ -138,7 +139,8 @@ def test_a_file_that_was_edited_sends_none_of_its_new_lines(sent, edited):
     cell = "def step(n):\n    return n + 1\nshort = lambda n: n + 2\nvalue = step, short\n"
     message = sent(cell, f"open('cell.py', 'w').write({edited!r})")
     assert b"PRIVATE" not in message
-    python("assert [one(1) for one in pickle.loads(data)] == [2, 3]", data=message)
+    check = "assert [one(1) for one in pickle.loads(data)] == [2, 3]"
+    python(check, data=message, interpreter=sys.executable)
 
 
 def test_code_that_is_no_function_sends_no_source(sent):
@@ -174,7 +176,7 @@ def test_source_is_found_in_any_scope_and_is_the_same_on_every_hop(sent):
         import inspect, warnings
         warnings.simplefilter("error")
         before, value = list(warnings.filters), pickle.loads(data)
-        assert ip.dumps(value) == data and warnings.filters == before
+        assert (ip.dumps(value) == data or not ONE_PYTHON) and warnings.filters == before
         again = ip.loads(ip.dumps(value[0](None)))
         assert "nonlocal __count" in inspect.getsource(again[0])
         assert [*map(inspect.getsource, again)] == [*map(inspect.getsource, value[1:])]

@@ -1,10 +1,11 @@
-"""Each Python's syntax travels. The cases are those that the running Python can parse."""
+"""Each Python's syntax travels. The cases are those that both ends' Pythons can parse."""
 
+import functools
 import pickle
 import sys
 
 import pytest
-from processes import python
+from processes import OLDEST, ONE_PYTHON, RECEIVER, python
 from syntax_cases import CASES
 
 # Each cell is a notebook of its own. It also has a secret, and something that cannot be saved.
@@ -52,16 +53,18 @@ each_case = pytest.mark.parametrize("name", CASES)
 
 def since(minor):
     """Leaves a test out of the module where Python lacks its syntax."""
-    return lambda test: test if sys.version_info >= (3, minor) else None
+    return lambda test: test if (3, minor) <= OLDEST else None
 
 
 @pytest.fixture(scope="module")
 def hops():
     """For each of three processes and each case: its message, its change hash, and any failure."""
     env = {"PYTHONHASHSEED": 0}  # The order of a set shows in a pickle.
-    hops = [pickle.loads(python(SEND, data=pickle.dumps(CASES), env=env))]
-    for _ in range(2):
-        hops.append(pickle.loads(python(RECEIVE, data=pickle.dumps((CASES, hops[-1])), env=env)))
+    hop = functools.partial(python, env=env, interpreter=sys.executable)
+    hops = [pickle.loads(hop(SEND, data=pickle.dumps(CASES)))]
+    for interpreter in RECEIVER, sys.executable:
+        sent = pickle.dumps((CASES, hops[-1]))
+        hops.append(pickle.loads(hop(RECEIVE, data=sent, interpreter=interpreter)))
     return hops
 
 
@@ -77,7 +80,12 @@ def test_nothing_else_of_the_notebook_leaves_with_it(hops, name):
     assert b"hunter2" not in hops[0][name][0]
 
 
+def within_one_python(test):
+    return test if ONE_PYTHON else None
+
+
 # Pickle shares equal strings and code by their identity, which libraries' own records do not keep.
+@within_one_python
 @pytest.mark.parametrize("name", [name for name in CASES if "classes of" not in name])
 def test_its_message_is_the_same_on_each_hop(hops, name):
     first, second, third = (hop[name][0] for hop in hops)
@@ -85,6 +93,7 @@ def test_its_message_is_the_same_on_each_hop(hops, name):
 
 
 # These have an import that is done on arrival, or a part that stays behind.
+@within_one_python
 @pytest.mark.parametrize(
     "name", [name for name in CASES if name != "lazy imports" and "cannot be saved" not in name]
 )

@@ -1,18 +1,28 @@
 """What a message does to a class that its receiver has already."""
 
+import pickle
+import sys
+
 import pytest
-from processes import python
+from processes import ONE_PYTHON, python
 
 import ironpickle as ip
 
-WORKER = """
-import multiprocessing
-worker = multiprocessing.get_context("spawn").Pool(1)
-def ask(code, value):
-    program = "import ironpickle as ip, builtins; it = ip.loads(data); K = vars(builtins)\\n"
-    worker.apply(exec, (program + code, {"data": ip.dumps(value)}))
-    return ip.loads(worker.apply(eval, ("__import__('ironpickle').dumps(answer)",)))
+WORKER = '''
+import subprocess
+SERVE = """
+import builtins, pickle, sys, ironpickle as ip
+while sys.stdin.buffer.peek():
+    code, data = pickle.load(sys.stdin.buffer)
+    exec(code, {"ip": ip, "it": ip.loads(data), "K": vars(builtins)})
+    pickle.dump(ip.dumps(answer), sys.stdout.buffer), sys.stdout.flush()
 """
+program = os.environ.get("IRONPICKLE_RECEIVER", sys.executable)
+worker = subprocess.Popen([program, "-c", SERVE], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+def ask(code, value):
+    pickle.dump((code, ip.dumps(value)), worker.stdin), worker.stdin.flush()
+    return ip.loads(pickle.load(worker.stdout))
+'''
 
 
 def test_a_worker_has_one_live_class():
@@ -26,7 +36,7 @@ def test_a_worker_has_one_live_class():
             def run(self): return OFFSET + 1
         '''
         OFFSET = 0
-        exec(CELL)
+        run_cell(CELL)
         old = Job()
         ask("K['first'] = it; type(it).count += 5; K['answer'] = None", old)
         back, facts = ask("K['answer'] = it, (type(it) is type(first), it.count)", Job())
@@ -41,10 +51,10 @@ def test_a_worker_has_one_live_class():
             ("Job.count = 7", (12, 7, False)),
         ]:
             assert ask("type(it).count += 1; K['answer'] = it.count", old) > 0
-            exec(change)
+            run_cell(change)
             assert ask(echo, old) == expected, change
 
-        exec(CELL)
+        run_cell(CELL)
         both = "K['answer'] = [one.run() for one in it], type(it[0]) is type(it[1])"
         assert ask(both, [old, Job()]) == ([12, 11], False)
         """,
@@ -59,7 +69,8 @@ def test_a_class_has_one_pickle_on_every_hop():
             def run(self): return OFFSET + self.count
         send(ip.dumps(Job))
         """)
-    assert python("send(ip.dumps(ip.loads(data)))", data=sent) == sent
+    hop = "send(ip.dumps(ip.loads(data)))"
+    assert python(hop, data=sent, interpreter=sys.executable) == sent
 
 
 def test_a_forked_worker_takes_changes_to_a_class_that_it_inherited():
@@ -296,22 +307,23 @@ def assert_as_with_cloudpickle(definitions, steps):
         sequences = []
         for dumps in cloudpickle.dumps, ip.dumps, ip.Encoder().dumps:
             scope, messages = {{"__name__": "__main__"}}, []
-            exec(textwrap.dedent({definitions!r}), scope)
+            run_cell(textwrap.dedent({definitions!r}), scope)
             for statement, value in {steps!r}:
-                exec(statement, scope)
+                run_cell(statement, scope)
                 messages.append(dumps(eval(value, scope)))
             sequences.append(messages)
         send(pickle.dumps(sequences))
         """)
-    python(
-        """
+    work = """
         gc.disable()  # Or the worker might start afresh with each message.
         loads = ip.Decoder().loads
-        stock, ours, encoded = ([loads(one)() for one in each] for each in pickle.loads(data))
-        assert stock == ours == encoded, (stock, ours, encoded)
-        """,
-        data=sent,
-    )
+        send(pickle.dumps([[loads(one)() for one in each] for each in pickle.loads(data)[{}]]))
+        """
+    # Only the same Python can run what cloudpickle has written.
+    results = pickle.loads(python(work.format(":"), data=sent, interpreter=sys.executable))
+    if not ONE_PYTHON:
+        results += pickle.loads(python(work.format("1:"), data=sent))
+    assert results == [results[0]] * len(results)
 
 
 MEMOS = """

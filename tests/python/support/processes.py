@@ -10,8 +10,13 @@ import textwrap
 from pathlib import Path
 
 NO_COMPILER = {"PATH": "/nonexistent"}
-# The Python of each process that is given data. `make test-matrix` names other versions.
+# `make test-matrix` names another version of Python here. A process that is given data then runs
+# that, unless it wrote the data itself.
 RECEIVER = os.environ.get("IRONPICKLE_RECEIVER", sys.executable)
+ONE_PYTHON = sys.executable == RECEIVER
+# The older of the two.
+OLDEST = min(sys.version_info[:2], (3, int(os.environ.get("IRONPICKLE_RECEIVER_MINOR", "99"))))
+_from_receiver = set()
 _SECONDS = 300
 _PRELUDE = """\
 import abc, copy, gc, os, pickle, sys, weakref
@@ -20,6 +25,14 @@ from contextlib import contextmanager
 
 data = sys.stdin.buffer.read()
 send = sys.stdout.buffer.write
+ONE_PYTHON = "IRONPICKLE_RECEIVER" not in os.environ
+
+def run_cell(text, scope=globals()):
+    "It keeps the text, as a notebook does."
+    import linecache
+    name = f"<cell {len(linecache.cache)}>"
+    linecache.cache[name] = len(text), None, text.splitlines(keepends=True), name
+    exec(compile(text, name, "exec"), scope)
 
 @contextmanager
 def raises(kind, *words):
@@ -79,7 +92,7 @@ def error_of(command, data=b"", files=(), env=None):
 
 
 def script(*parts, interpreter=sys.executable):
-    """A command that runs the parts as `__main__`, with no source file."""
+    """A command that runs the parts as `__main__`, with no file."""
     return [
         interpreter,
         "-X",
@@ -90,8 +103,11 @@ def script(*parts, interpreter=sys.executable):
 
 
 def python(*parts, data=b"", files=(), env=None, interpreter=None):
-    interpreter = interpreter or (RECEIVER if data else sys.executable)
-    return output_of(script(*parts, interpreter=interpreter), data, files, env)
+    interpreter = interpreter or (RECEIVER if data and data not in _from_receiver else sys.executable)
+    output = output_of(script(*parts, interpreter=interpreter), data, files, env)
+    if interpreter != sys.executable:
+        _from_receiver.add(output)
+    return output
 
 
 def sent_by(*parts):

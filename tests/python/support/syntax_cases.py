@@ -5,14 +5,15 @@ They are text, since an older Python could not parse them. A check has `typing`,
 annotationlib's three formats.
 """
 
-import sys
 import textwrap
+
+from processes import OLDEST
 
 CASES = {}
 
 
 def case(since, name, cell, check):
-    if sys.version_info >= (3, since):
+    if (3, since) <= OLDEST:
         CASES[name] = textwrap.dedent(cell), textwrap.dedent(check)
 
 
