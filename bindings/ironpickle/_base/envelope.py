@@ -84,6 +84,10 @@ def version_stamp(has_bytecode: bool) -> bytes:
     return bytes(sys.version_info[:2]) if has_bytecode else bytes(2)
 
 
-def other_python_of(stamp: bytes) -> str:
+_OWN_STAMPS = version_stamp(True), version_stamp(False)
+
+
+def other_python_of(section: memoryview) -> str:
     """Such as "3.12". It is empty unless the section holds bytecode that this Python cannot run."""
-    return "" if stamp in (version_stamp(True), version_stamp(False)) else ".".join(map(str, stamp))
+    stamp = section[:2].tobytes()
+    return "" if stamp in _OWN_STAMPS else ".".join(map(str, stamp))

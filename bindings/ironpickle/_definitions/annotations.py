@@ -52,7 +52,10 @@ def slots_of(function: Any, session: Session) -> dict[str, Any]:
 
 def for_any_python(reduced: tuple[Any, ...]) -> tuple[Any, ...]:
     """A function's reduction. Before 3.14, Python would take `__annotate__` for any attribute."""
-    return then(reduced, "function.state", *reduced[2]) if "__annotate__" in reduced[2][1] else reduced
+    attributes, slots = reduced[2]
+    if "__annotate__" not in slots:
+        return reduced
+    return then(reduced, "function.state", attributes, slots)
 
 
 @rebuilder("function.state")

@@ -25,6 +25,8 @@ from ironpickle._reducing.dispatch import reducer
 from ironpickle._reducing.session import Session
 
 _OPTIONS = "init", "repr", "hash", "compare", "kw_only"
+# By the kind of a field. A class variable has no part in any method.
+_ANNOTATIONS = {"_FIELD": object, "_FIELD_INITVAR": dataclasses.InitVar}
 # The slots that later versions have added to `Field` and to a class's parameters.
 _NEWER = {"doc": None, "match_args": True, "kw_only": False, "slots": False, "weakref_slot": False}
 
@@ -102,7 +104,7 @@ def _methods_for(cls: Any, has_slots: bool) -> Iterator[tuple[str, str]]:
             for kind in ("default", "default_factory"):
                 if getattr(field, kind) is not dataclasses.MISSING:
                     options[kind] = object
-            annotation = {"_FIELD": object, "_FIELD_INITVAR": dataclasses.InitVar}.get(field._field_type.name)
+            annotation = _ANNOTATIONS.get(field._field_type.name)
             fields += [(name, annotation, copy.field(**options))] if annotation else []
         copy.make_dataclass(
             "Twin",
@@ -115,7 +117,7 @@ def _methods_for(cls: Any, has_slots: bool) -> Iterator[tuple[str, str]]:
             slots=has_slots,
         )
     for text in _writing.texts:
-        for node in ast.parse(text).body[0].body:  # type: ignore[attr-defined]
+        for node in ast.parse(text).body[0].body:
             if isinstance(node, ast.FunctionDef):
                 lines = text.split("\n")[node.lineno - 1 : node.end_lineno]
                 yield node.name, "\n".join(lines) + "\n"

@@ -24,7 +24,6 @@ _MEMBER_TABLES = "__protocol_attrs__", "__non_callable_proto_members__"
 _SINCE_3_13 = "__firstlineno__", "__static_attributes__"
 
 
-
 def translated(
     cls: type, attributes: dict[str, Any], digests: dict[str, int]
 ) -> tuple[dict[str, Any], dict[str, int]]:
@@ -53,10 +52,14 @@ def _translate_protocol(cls: type, attributes: dict[str, Any]) -> None:
             attributes.pop(name, None)
     elif members not in attributes:
         body = {name: one for name, one in attributes.items() if name not in (CACHE, "__slots__")}
-        twin: Any = type("Twin", (), body | {_PLAIN: attributes.get(CACHE) or attributes.get(_PLAIN, {})})
+        body[_PLAIN] = attributes.get(CACHE) or attributes.get(_PLAIN, {})
+        twin: Any = type("Twin", (), body)
         attributes[members] = vars(cls)[members] | vars(typing)["_get_protocol_attrs"](twin)
-        found = {name: getattr(twin, name, getattr(cls, name, None)) for name in attributes[members]}
-        attributes[others] = {name for name, one in found.items() if not callable(one)}
+        attributes[others] = {
+            name
+            for name in attributes[members]
+            if not callable(getattr(twin, name, getattr(cls, name, None)))
+        }
 
 
 def public_name_of(cls: type) -> Any:

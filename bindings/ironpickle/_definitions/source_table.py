@@ -80,13 +80,6 @@ def line_for(rows: Collection[Row]) -> bytes:
     return table and pickle.BINBYTES + len(table).to_bytes(4, "little") + table + pickle.POP
 
 
-def size_at(section: memoryview, start: int) -> int:
-    """Of the table's line, if one begins there."""
-    if section[start : start + 1] != pickle.BINBYTES:
-        return 0
-    return int.from_bytes(section[start + 1 : start + 5], "little") + 6
-
-
 class Table:
     """On a receiver."""
 
@@ -139,6 +132,14 @@ current: contextvars.ContextVar[Table] = contextvars.ContextVar("source table")
 NONE = Table(memoryview(b""))
 
 
+def split(rest: memoryview) -> tuple[Table, memoryview]:
+    """The table, if its line begins there, and what follows."""
+    if not rest or rest[0] != pickle.BINBYTES[0]:
+        return NONE, rest
+    end = int.from_bytes(rest[1:5], "little") + 6
+    return Table(rest[:end]), rest[end:]
+
+
 def is_placeholder(evaluator: object) -> bool:
     return type(evaluator) is types.FunctionType and evaluator.__code__.co_filename.startswith(
         "<placeholder #"
@@ -163,7 +164,9 @@ def _refusal(sender: str, ours: str, faults: list[str]) -> IncompatibleError:
 
 # A worker gets the same functions with task after task.
 @functools.lru_cache(1024)
-def _compiled_row(written: bytes, shown: bytes) -> tuple[types.CodeType | None, str, dict[str, Any]]:
+def _compiled_row(
+    written: bytes, shown: bytes
+) -> tuple[types.CodeType | None, str, dict[str, Any]]:
     try:
         facts = json.loads(written)
         context = Context(**{name: facts[name] for name in Context._fields if name in facts})

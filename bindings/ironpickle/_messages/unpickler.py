@@ -23,6 +23,8 @@ from ironpickle._messages import environment, late_keys, requirements, streams
 from ironpickle._messages.installation import installation
 from ironpickle._objects import classes
 
+_NO_PRELUDE = pickle.dumps([], 4)
+
 
 class _Binding:
     """Binds the stored names to one load. This costs less than `persistent_load` would."""
@@ -123,13 +125,15 @@ def load_container(
     outer_table = None
     try:
         needed, table, pickles = parts_of(memory := native.python_section())
-        if sender := envelope.other_python_of(bytes(memory[:2])):
+        if sender := envelope.other_python_of(memory):
             table.compile(sender)
         if needed:
             environment.require(needed)
         outer_table, section = source_table.current.set(table), _reader_of(pickles)
         # The prelude. In a worker it may also call `install`.
-        _Unpickler(section).run(loading, needed)
+        if section.read(len(_NO_PRELUDE)) != _NO_PRELUDE:
+            section = _reader_of(pickles)
+            _Unpickler(section).run(loading, needed)
         finder.renew_main()
         if loading.plugins is not None:
             loading.plugins.update(native.plugins())
@@ -157,8 +161,7 @@ def parts_of(section: memoryview) -> tuple[bytes, source_table.Table, memoryview
     """Of a container's Python section: the requirements, the table of sources, and the pickles."""
     needed = requirements.text_in(section, 2)
     start = 2 + (len(needed) + requirements.LINE_OVERHEAD if needed else 0)
-    end = start + source_table.size_at(section, start)
-    return needed, source_table.Table(section[start:end]), section[end:]
+    return needed, *source_table.split(section[start:])
 
 
 def load_message(data: Any, loading: Loading, **options: Any) -> Any:
@@ -176,7 +179,7 @@ def require_for_all(messages: Iterable[Any]) -> None:
         else:
             native = _native.Load(container)
             needed, table, _ = parts_of(memory := native.python_section())
-            if sender := envelope.other_python_of(bytes(memory[:2])):
+            if sender := envelope.other_python_of(memory):
                 table.compile(sender)
             texts.append(needed)
     environment.require(b" ".join(sorted({word for text in texts for word in text.split()})))

@@ -150,7 +150,8 @@ def test_an_enum_of_containers_keeps_their_items():
         def observe(enums):
             members = [next(iter(one)) for one in enums]
             return [
-                (one.name, [*one.value] if type(one) is Ordered else one.value, one == one.value, type(one)(one.value) is one)
+                (one.name, [*one.value] if type(one) is Ordered else one.value)
+                + (one == one.value, type(one)(one.value) is one)
                 for one in members
             ], list(Ordered.FIRST.items()), Screen.WIDE.width, Price.LOW + 1
         """

@@ -58,11 +58,11 @@ BOUNDS = {
         "with open('new.ipk', 'wb') as new: new.write(reader.reseal(file, 2))",
         "ip.restore('new.ipk')", "format version 2", "format 1",
     ),
-    "Python's bytecode": (
+    "Python code with no source": (
         "from unittest import mock\n"
         "with mock.patch('sys.version_info', (3, sys.version_info.minor + 1)):\n"
-        "    message = ip.dumps(lambda: 0)",
-        "ip.loads(message)", "bytecode of Python 3.",
+        "    message = ip.dumps(eval('lambda: 0'))",
+        "ip.loads(message)", "source is missing",
     ),
     "A tensor's device": (
         """

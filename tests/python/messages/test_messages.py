@@ -2,7 +2,6 @@
 
 import io
 import pickle
-import sys
 
 import cloudpickle
 import numpy as np
@@ -80,17 +79,6 @@ def test_every_damaged_byte_of_a_container_and_every_cut_is_an_error():
             ip.loads(data[:place] + bytes([data[place] ^ 16]) + data[place + 1 :])
         with pytest.raises(ip.CorruptError):
             ip.loads(data[:place])
-
-
-def test_bytecode_of_another_python_never_runs(monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(
-            envelope, "version_stamp", lambda has_bytecode: bytes([3, 99] if has_bytecode else 2)
-        )
-        with_code, without_code = ip.dumps(lambda: 1), ip.dumps(np.ones(1))
-    with pytest.raises(ip.IncompatibleError, match=rf"3\.99.*3\.{sys.version_info.minor}"):
-        ip.loads(with_code)
-    assert ip.loads(without_code) == 1
 
 
 def test_no_writer_keeps_the_value_alive():

@@ -34,11 +34,12 @@ def pythons_of(item):
 
 def expected_of(item):
     stamps, has_bytecode = pythons_of(item)
-    return "incompatible" if has_bytecode and stamps - {THIS_PYTHON} else "whole"
+    lacks_sources = has_bytecode and ("rebuilder", "bytecode") not in names_in(item)
+    return "incompatible" if lacks_sources and stamps - {THIS_PYTHON} else "whole"
 
 
 def assert_whole(*items):
-    """Or else refused before any of it runs, if it holds the bytecode of another Python."""
+    """Or else refused before any of it runs, if it holds only the bytecode of another Python."""
     output = output_of([sys.executable, STORED / "check.py", *items])
     outcomes = json.loads(output.splitlines()[-1])
     assert list(outcomes) == [item.name for item in items]
@@ -49,7 +50,7 @@ def assert_whole(*items):
 @pytest.mark.parametrize(
     "item", sorted(set(ITEMS).difference([] if THIS_PYTHON == "3.11" else UNSTAMPED)), ids=label
 )
-def test_a_stored_item_loads_whole_unless_it_holds_the_bytecode_of_another_python(item):
+def test_a_stored_item_loads_whole_unless_it_holds_only_the_bytecode_of_another_python(item):
     assert_whole(item)
 
 

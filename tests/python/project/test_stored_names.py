@@ -72,6 +72,7 @@ IMPORTED_BY_ACCIDENT = pairs(
 REBUILDERS = {
     "core": """
         class class.state enum code globals submodules main main.state task
+        bytecode function.state dataclass.record reference reference.scope lazy
         evaluated evaluators type_variable type_parameter alias sentinel lazy_import
         owned late_keys pinned proxy proxy.state subclass
         attributes cache error method native native.half native.constructed native.checked

@@ -177,7 +177,7 @@ case(
         return (
             square.area(), square.twice, peek(), sorted(vars(square)), _Square.unit() <= square,
             _Square.local(), square.add(2), square.plus_one(), sorted(Base.__abstractmethods__),
-            list(_Square.__annotations__), _Square.__annotations__["rest"] == typing.List["_Square"],
+            [*_Square.__annotations__], _Square.__annotations__["rest"] == typing.List["_Square"],
         )
     """,
 )
@@ -312,7 +312,8 @@ case(
     job = Job("a", [1])
     def observe():
         errors = []
-        for bad in lambda: Job(""), lambda: setattr(job, "_rate", 0), lambda: delattr(Key("k"), "job"):
+        key = Key("k")
+        for bad in lambda: Job(""), lambda: setattr(job, "_rate", 0), lambda: delattr(key, "job"):
             try:
                 bad()
             except Exception as error:
@@ -387,7 +388,7 @@ case(
     hints = int | None, typing.Optional[str], typing.Literal["a"], dict[str, typing.Any]
     generator, template = random.Random(4), string.Template("$a")
     def observe():
-        same = hints == (int | None, typing.Optional[str], typing.Literal["a"], dict[str, typing.Any])
-        return repr(values), same, generator.getstate()[1][:3], template.substitute(a=1)
+        own = int | None, typing.Optional[str], typing.Literal["a"], dict[str, typing.Any]
+        return repr(values), own == hints, generator.getstate()[1][:3], template.substitute(a=1)
     """,
 )

@@ -103,7 +103,8 @@ def script(*parts, interpreter=sys.executable):
 
 
 def python(*parts, data=b"", files=(), env=None, interpreter=None):
-    interpreter = interpreter or (RECEIVER if data and data not in _from_receiver else sys.executable)
+    is_receiver = data and data not in _from_receiver
+    interpreter = interpreter or (RECEIVER if is_receiver else sys.executable)
     output = output_of(script(*parts, interpreter=interpreter), data, files, env)
     if interpreter != sys.executable:
         _from_receiver.add(output)

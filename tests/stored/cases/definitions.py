@@ -88,6 +88,29 @@ class Functions(Message):
         assert factorial.cache_info().misses == 6
 
 
+class ForAnyPython(Message):
+    def make(self):
+        @dataclasses.dataclass(order=True)
+        class Range:
+            low: int
+            rest: typing.Optional["Range"] = None
+
+            def __scaled(self, by):
+                return lambda: self.low * by
+
+            def doubled(self):
+                return self.__scaled(2)
+
+        return Range(1, Range(2)), Range(3).doubled()
+
+    def check(self, value):
+        first, six = value
+        cls = type(first)
+        assert (first < first.rest, first.doubled()(), six()) == (True, 2, 6)
+        assert repr(cls(4)).endswith("Range(low=4, rest=None)")
+        assert typing.get_args(dataclasses.fields(cls)[1].type)[0].__forward_arg__ == "Range"
+
+
 class LeftToCloudpickle(Message):
     def make(self):
         module = types.ModuleType("made_up")

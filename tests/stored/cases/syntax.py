@@ -1,6 +1,8 @@
 """What the syntax of each Python makes. It is text here, since every Python reads this file."""
 
+import dataclasses
 import inspect
+import sys
 import textwrap
 import typing
 
@@ -63,6 +65,27 @@ class LazyAnnotations(Cell):
         assert inspect.get_annotations(cls, format=4) == {"next": "Link | None"}
         assert inspect.get_annotations(cls.rest, format=4) == {"items": "Missing"}
         assert cls.__dataclass_fields__["next"].type.evaluate() == cls | None
+
+
+class LazyAnnotationsForAnyPython(Message):
+    python = 3, 14
+
+    def make(self):
+        @dataclasses.dataclass
+        class Link:
+            next: Link | None = None  # noqa: F821
+
+            def rest(self, items: Missing):  # noqa: F821
+                return items[1:]
+
+        return Link(Link())
+
+    def check(self, value):
+        cls = type(value)
+        assert (value.next.next, value.rest("abc")) == (None, "bc")
+        assert inspect.get_annotations(cls) == {"next": cls | None}
+        as_text = {"format": 4} if sys.version_info >= self.python else {}
+        assert inspect.get_annotations(cls.rest, **as_text) == {"items": "Missing"}
 
 
 class LazyImports(Cell):
