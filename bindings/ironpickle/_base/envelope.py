@@ -42,6 +42,9 @@ def prefix(protocol: int) -> bytes:
     return pickle.PROTO + bytes([protocol]) + CALL
 
 
+_PREFIXES = prefix(4), prefix(5)
+
+
 def container_in(data: Any) -> memoryview | None:
     """The container, if the data has the form above."""
     view = memoryview(data)
@@ -51,7 +54,7 @@ def container_in(data: Any) -> memoryview | None:
     if view[2:_SIZE_AT] != CALL:
         return None
     end = _CONTAINER_AT + int.from_bytes(view[_SIZE_AT:_CONTAINER_AT], "little")
-    if view[:_SIZE_AT] not in (prefix(4), prefix(5)) or view[end : end + len(SUFFIX)] != SUFFIX:
+    if view[:_SIZE_AT] not in _PREFIXES or view[end : end + len(SUFFIX)] != SUFFIX:
         raise _damaged()
     return view[_CONTAINER_AT:end]
 

@@ -206,7 +206,9 @@ def _loads(
     last loaded, if there is one, and the carried build does not run. `device`, such as "cpu", takes
     every framework's tensors there.
     """
-    if prefer_local_plugins or device is not None or envelope.container_in(data) is not None:
+    if (container := envelope.container_in(data)) is not None:
+        return load_container(_native.Load(container), Loading(prefer_local_plugins, device))
+    if prefer_local_plugins or device is not None:
         return load_message(data, Loading(prefer_local_plugins, device), **options)
     if needed := _native.verify_pickle(data):
         environment.require(needed)
