@@ -28,6 +28,7 @@ from ironpickle._files.explanation import Explanation, explain
 from ironpickle._files.parameters import load_parameters, read_parameters, save_parameters
 from ironpickle._files.parts import PartInfo
 from ironpickle._files.saving import save
+from ironpickle._fingerprint.entry import fingerprint
 from ironpickle._kinds.registered import register
 from ironpickle._messages.pickler import DEFAULT_PROTOCOL, Pickler, dump, dumps, wrap
 from ironpickle._messages.unpickler import load, loads
@@ -73,6 +74,7 @@ __all__ = [
     "dump",
     "dumps",
     "explain",
+    "fingerprint",
     "install",
     "list_registry_pickle_by_value",
     "load",

@@ -38,7 +38,8 @@ PYBIND11_MODULE(_native, module) {
   bind_depth(module);
   bind_key_cycles(module);
   bind_introspection(module);
-  bind_fingerprint(module);
+  bind_change_hash(module);
+  bind_outline(module);
   bind_archive(module);
   bind_dump(module);
   bind_load(module);

@@ -52,14 +52,13 @@ def _find(module: str, qualname: str) -> object:
     return found
 
 
-def goes_by_reference(obj: Any) -> bool:
-    module = obj.__module__
-    return module != "__main__" and is_named(obj) and stock.goes_by_reference(sys.modules[module])
+def goes_by_reference(obj: Any, session: Session) -> bool:
+    return is_named(obj) and session.is_imported(obj.__module__)
 
 
 @reducer(*versions.SENTINEL)
 def _reduce_sentinel(sentinel: Any, session: Session) -> Any:
-    if goes_by_reference(sentinel):
+    if goes_by_reference(sentinel, session):
         return NotImplemented
     words = id_of(sentinel), sentinel.__name__, sentinel.__module__, repr(sentinel)
     return made("sentinel", *map(stock.copied, words))

@@ -23,7 +23,7 @@ _OPTIONS = "bound", "covariant", "contravariant", *["infer_variance"] * bool(ver
 @reducer(typing.TypeVar, typing.ParamSpec, typing.TypeVarTuple)
 def _reduce_parameter(parameter: Any, session: Session) -> Any:
     kind, name = type(parameter), stock.copied(parameter.__name__)
-    if identities.goes_by_reference(parameter):
+    if identities.goes_by_reference(parameter, session):
         return NotImplemented if kind is not typing.TypeVar else stock.reducers[kind](parameter)
     if _is_from_syntax(parameter):
         parts = [part for part in ("bound", "constraints", "default") if _has(parameter, part)]
@@ -35,10 +35,12 @@ def _reduce_parameter(parameter: Any, session: Session) -> Any:
     options = {key: one for key, one in options.items() if one is not None and one is not False}
     if _has(parameter, "default"):
         options["default"] = parameter.__default__
-    if kind is typing.TypeVar and options.keys().isdisjoint(("default", "infer_variance")):
+    is_simple = kind is typing.TypeVar and options.keys().isdisjoint(("default", "infer_variance"))
+    # cloudpickle may give only its name, which will not do for a digest. Its copy lacks the module.
+    if is_simple and not session.is_for_digest:
         return stock.reducers[kind](parameter)
     constraints = getattr(parameter, "__constraints__", ())
-    module = stock.copied(parameter.__module__)
+    module = None if is_simple else stock.copied(parameter.__module__)
     return made("type_variable", stock.id_of(parameter), kind, name, module, constraints, options)
 
 
@@ -112,7 +114,7 @@ def _rebuild_parameter(its_id: str, kind: type, name: str, parts: list[str]) -> 
 
 @reducer(*versions.TYPE_ALIAS)
 def _reduce_alias(alias: Any, session: Session) -> Any:
-    if identities.goes_by_reference(alias):
+    if identities.goes_by_reference(alias, session):
         return NotImplemented
     # A function may make a new one in each call, which must not be kept.
     its_id = identities.id_of(alias) if identities.is_named(alias) else identities.given_to(alias)

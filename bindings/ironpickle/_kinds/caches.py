@@ -24,8 +24,8 @@ def is_importable(wrapper: Any, session: Session) -> bool:
     module = sys.modules.get(getattr(wrapper, "__module__", ""))
     if module is None or not hasattr(wrapper, "__qualname__") or not stock.is_named(wrapper):
         return False
-    is_main = wrapper.__module__ == "__main__"
-    return session.goes_by_reference(wrapper) if is_main else stock.goes_by_reference(module)
+    home = wrapper.__module__
+    return session.goes_by_reference(wrapper) if home == "__main__" else session.is_imported(home)
 
 
 @rebuilder("cache")

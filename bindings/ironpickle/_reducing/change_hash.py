@@ -2,7 +2,7 @@
 
 A digest depends on contents and not on addresses. A function counts with its code, its closure and
 the globals that it reads. A class that is met on the way counts by its identity alone: its own
-definition has a digest of its own. `fingerprint.cpp` reads the common types, and asks here about
+definition has a digest of its own. `change_hash.cpp` reads the common types, and asks here about
 the rest.
 """
 
@@ -48,14 +48,14 @@ def of(value: object, met: list[Any] | None = None, definitions: tuple[type, ...
     `met` gets the classes and functions that go by value, and all else but modules and constants.
     A value without end counts as changed.
     """
-    return _or_random(_native.fingerprint(value, definitions, _Describer, met))
+    return _or_random(_native.change_hash(value, definitions, _Describer, met))
 
 
 def of_small(value: object) -> int:
     """Its cost is bounded: a value that needs many reducers counts as changed."""
     digest = None
     with contextlib.suppress(_TooLargeError):
-        digest = _native.fingerprint(value, (), _BriefDescriber, None)
+        digest = _native.change_hash(value, (), _BriefDescriber, None)
     return _or_random(digest)
 
 

@@ -47,6 +47,22 @@ def find_cause(error: Exception, root: object, session: Session) -> _Path | None
     return None
 
 
+def path_along(objects: list[object]) -> _Path | None:
+    """The same, for a caller that knows each object on the way. It may list containers that a
+    reducer has made."""
+    path: _Path | None = None
+    for obj in objects:
+        if path is None:
+            path = None, _name_of(obj), obj
+            continue
+        step = ""
+        with contextlib.suppress(Exception):
+            step = next((step for step, part in _names_in(path[2]) if part is obj), "")
+        if step or type(obj) not in _CONTAINERS:
+            path = path, step, obj
+    return path
+
+
 def borrow_instead(cause: _Path | None, session: Session) -> bool:
     """Whether a library owns the cause or a holder. The receiver then uses its own."""
     if session.destination.file:  # It may be read long after, when the module has changed.

@@ -65,7 +65,7 @@ class Session(pickle.Pickler):
     # objects which need nothing from us.
     override: Callable[[Any], Any] | None = None
     overrides_all = False
-    # Its reductions are only read, by `change_hash.py`.
+    # Its reductions are only read, for a change hash or a fingerprint.
     is_for_digest = False
 
     destination = Destination()
@@ -115,7 +115,7 @@ class Session(pickle.Pickler):
 
     def _with_home(self, obj: object, plan: Plan | None) -> Plan | None:
         """An object may reduce to its name. Pickle then writes its module's without telling us."""
-        home = _home_of(obj)
+        home = home_of(obj)
         reducer, fallback, *scope = plan or Plan(None)
         if home == type(obj).__module__ and not callable(obj):
             self.manifest.carry(home)
@@ -152,6 +152,10 @@ class Session(pickle.Pickler):
             host, name = self.destination.host, definition.__qualname__.partition(".")[0]
             return host is not None and name in host.shared_main and stock.is_named(definition)
         return stock.goes_by_reference(definition)
+
+    def is_imported(self, module: str) -> bool:
+        """Whether a name in that module, which this process has, can stand for what it leads to."""
+        return module != "__main__" and stock.goes_by_reference(sys.modules[module])
 
     def once(self, reducer: Callable[[Any], Any], obj: object) -> Any:
         """A host's reducer may duplicate a descriptor, so a second pass must not call it again."""
@@ -198,7 +202,7 @@ class Session(pickle.Pickler):
         return False
 
 
-def _home_of(obj: object) -> str:
+def home_of(obj: object) -> str:
     try:
         home = object.__getattribute__(obj, "__module__")
     except (AttributeError, TypeError):
@@ -209,14 +213,14 @@ def _home_of(obj: object) -> str:
 def _reduce_named(reducer: Reducer | None, obj: Any, session: Session) -> Any:
     reduced = reducer(obj, session) if reducer else NotImplemented
     if reduced is NotImplemented or type(reduced) is str:
-        session.manifest.carry(_home_of(obj))
+        session.manifest.carry(home_of(obj))
     return reduced
 
 
 def _noting_name(usual: Callable[[Any], Any], manifest: Manifest, obj: Any) -> Any:
     if type(reduced := usual(obj)) is str:
         is_unlabelled = type(obj) is numpy.ufunc and not hasattr(obj, "__module__")
-        manifest.add_import(_module_with(obj, reduced) if is_unlabelled else _home_of(obj))
+        manifest.add_import(_module_with(obj, reduced) if is_unlabelled else home_of(obj))
     return reduced
 
 

@@ -11,7 +11,8 @@ void bind_route(pybind11::module_& module);
 void bind_depth(pybind11::module_& module);
 void bind_key_cycles(pybind11::module_& module);
 void bind_introspection(pybind11::module_& module);
-void bind_fingerprint(pybind11::module_& module);
+void bind_change_hash(pybind11::module_& module);
+void bind_outline(pybind11::module_& module);
 void bind_dump(pybind11::module_& module);
 void bind_reload(pybind11::module_& module);
 

@@ -55,8 +55,9 @@ PYTHON_ORDER = {
     "_files": ["_messages"],
     "_workers": ["_messages"],
     "_compiled": ["_workers"],
+    "_fingerprint": ["_workers"],
     "_rebuild": ["_compiled", "_files"],
-    "__init__": ["_rebuild"],
+    "__init__": ["_fingerprint", "_rebuild"],
     "__main__": ["__init__"],
 }
 

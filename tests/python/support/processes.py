@@ -111,7 +111,7 @@ def python(*parts, data=b"", files=(), env=None, interpreter=None):
     return output
 
 
-def sent_by(*parts):
+def sent_by(*parts, **options):
     """Build tools print, so the result goes through a descriptor of its own."""
     start = "send = open(os.dup(1), 'wb', buffering=0).write; os.dup2(2, 1)"
-    return python(start, *parts)
+    return python(start, *parts, **options)

@@ -11,7 +11,6 @@ from typing import Any
 from keras.src.layers.preprocessing.index_lookup import get_null_initializer
 from keras.src.utils.module_utils import tensorflow as tf
 
-from ironpickle._base import stock
 from ironpickle._base.errors import SaveError
 from ironpickle._base.rebuilders import made, rebuilder, then
 from ironpickle._base.stock import is_named
@@ -52,7 +51,7 @@ def reduce_traced_function(function: Any, session: Session) -> Any:
                 "reference to that."
             )
         body, extras = types.MethodType(holder.weakrefself_func__(), holder.target), {}
-    elif _is_importable(function):
+    elif _is_importable(function, session):
         return function.__qualname__
     options = {
         "python_function": body,
@@ -73,10 +72,10 @@ def _is_label(attribute: str) -> bool:
     return attribute == "_tf_decorator" or attribute[0] != "_" or attribute.endswith("__")
 
 
-def _is_importable(function: Any) -> bool:
+def _is_importable(function: Any, session: Session) -> bool:
     if not hasattr(function, "__qualname__") or function.__module__ == "__main__":
         return False
-    return is_named(function) and stock.goes_by_reference(sys.modules[function.__module__])
+    return is_named(function) and session.is_imported(function.__module__)
 
 
 @rebuilder("keras.function")

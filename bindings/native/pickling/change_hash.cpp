@@ -41,10 +41,10 @@ PyObject* item_of(PyObject* dict, PyObject* key) {
   return item;
 }
 
-class Fingerprint {
+class ChangeHash {
  public:
   /// `describer` makes the callback, which most classes never need.
-  Fingerprint(py::handle describer, py::handle met) : describer_(describer), met_(met) {}
+  ChangeHash(py::handle describer, py::handle met) : describer_(describer), met_(met) {}
 
   /// Reads all that was added. Empty if that has no end.
   std::optional<std::uint64_t> finish() {
@@ -306,13 +306,13 @@ bool still_refer_to(const py::tuple& objects, const py::tuple& referents) {
 
 }  // namespace
 
-void bind_fingerprint(py::module_& module) {
-  module.def("fingerprint",
+void bind_change_hash(py::module_& module) {
+  module.def("change_hash",
              [](py::handle value, const py::tuple& classes, py::handle describer, py::handle met) {
-               Fingerprint fingerprint(describer, met);
-               fingerprint.add_definitions(classes);
-               fingerprint.add(value.ptr());
-               const std::optional<std::uint64_t> digest = fingerprint.finish();
+               ChangeHash hash(describer, met);
+               hash.add_definitions(classes);
+               hash.add(value.ptr());
+               const std::optional<std::uint64_t> digest = hash.finish();
                return digest ? py::object(py::int_(*digest)) : py::none();
              });
   module.def("still_refer_to", still_refer_to);
