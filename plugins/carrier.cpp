@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "core/message/carried_code.hpp"
+#include "plugins/builds.hpp"
 #include "plugins/loader.hpp"
 #include "plugins/packer.hpp"
 #include "plugins/probe.hpp"
@@ -157,21 +158,16 @@ std::vector<const Module*> admit(std::span<const CarriedCode> carried, const Loa
                      "\nIf you trust it, pass its digest, or Trust::all(), in LoadOptions::trust.");
   }
 
-  struct Checked {
-    std::size_t index;
-    Packed packed;
-    std::string name;
-  };
-  std::vector<Checked> checked;
+  std::vector<Candidate> candidates;
   for (std::size_t i = 0; i != code.size(); ++i) {
-    if (modules[i] != nullptr) continue;
-    Packed packed = verified_package(code[i]);
-    std::string name = check_package(packed.bytes, "the plugin " + quote(code[i].name));
-    checked.push_back({i, std::move(packed), std::move(name)});
+    if (modules[i] == nullptr)
+      candidates.push_back({verified_package(code[i]), "the plugin " + quote(code[i].name)});
   }
-  for (Checked& one : checked)
-    modules[one.index] = &load_package(std::move(one.packed.bytes), one.packed.digest, one.name,
-                                       PackageKind::plugin, one.packed.origins);
+  choose_builds(candidates);
+  auto next = candidates.begin();
+  for (const Module*& module : modules) {
+    if (module == nullptr) module = &load_package(std::move(*next++));
+  }
   return modules;
 }
 

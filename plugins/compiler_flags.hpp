@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <filesystem>
 
-#include "plugins/elf_file.hpp"
+#include "plugins/elf/elf_file.hpp"
 
 namespace ironpickle::internal {
 

@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <filesystem>
 
-#include "plugins/elf_rewrite.hpp"
+#include "plugins/elf/elf_rewrite.hpp"
 #include "plugins/package.hpp"
 
 namespace ironpickle::internal {

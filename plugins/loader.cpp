@@ -9,6 +9,7 @@
 #include "core/crash/lines.hpp"
 #include "core/system/memory.hpp"
 #include "plugins/cache.hpp"
+#include "plugins/closure_names.hpp"
 #include "plugins/copies.hpp"
 #include "plugins/manifest.hpp"
 #include "plugins/probe.hpp"
@@ -51,11 +52,14 @@ Loaded& loaded() {
 
 class Unpacker {
  public:
-  Unpacker(LoadedPackage& target, PackageKind kind, const Origins& origins, std::string label)
+  /// `build_key` tells the running build from the package's others, in the cache.
+  Unpacker(LoadedPackage& target, PackageKind kind, const Origins& origins, std::string label,
+           std::string build_key)
       : target_(&target),
         kind_(kind),
         label_(std::move(label)),
-        linkage_(target.kept.contents(), label_) {
+        build_key_(std::move(build_key)),
+        linkage_(target.running, label_) {
     for (const Package::Dependency& wanted : target.kept.contents().dependencies) {
       const LoadedPackage* dependency = find_loaded(wanted.digest);
       if (dependency == nullptr)
@@ -120,7 +124,7 @@ class Unpacker {
     // Files in the cache serve other processes too, so they cannot link a file in our memory.
     const auto folder = target_->in_memory ? std::nullopt : cache_folder();
     if (!folder) return false;
-    name_in_cache(linkage_, target_->digest, *folder, copies_);
+    name_in_cache(linkage_, build_key_, *folder, copies_);
     return std::ranges::all_of(missing,
                                [&](std::size_t i) {
                                  return store_in_cache(copies_[i].path,
@@ -196,6 +200,7 @@ class Unpacker {
   LoadedPackage* target_;
   PackageKind kind_;
   std::string label_;
+  std::string build_key_;
   Linkage linkage_;
   std::vector<Copy> planned_;
   std::vector<Copy> copies_;
@@ -224,30 +229,14 @@ const LoadedPackage& admit_opened(const LoadedPackage& plugin) {
 
 }  // namespace
 
-std::string check_package(std::string_view bytes, const std::string& label, PackageKind kind) {
-  std::optional<std::string> name;
-  for (const Package::Library& library : Package::parse(bytes).libraries) {
-    const ElfFile file(library.bytes, label_of(library, label));
-    check_runtime(file);
-    if (!name) name = kind == PackageKind::plugin ? plugin_name(file) : label;
-    if (!name) {
-      throw LoadError(label +
-                      " is not a plugin: it is a shared library with no manifest. Add "
-                      "IRONPICKLE_PLUGIN(\"name\") to its source.");
-    }
-  }
-  return name.value_or("");
-}
-
 const LoadedPackage* find_loaded(std::string_view digest) {
   const std::lock_guard lock(loaded().lookup);
   const auto found = loaded().by_digest.find(digest);
   return found != loaded().by_digest.end() ? found->second : nullptr;
 }
 
-const LoadedPackage& load_package(std::string&& bytes, const std::string& digest,
-                                  const std::string& name, PackageKind kind,
-                                  const Origins& origins) {
+const LoadedPackage& load_package(Candidate&& candidate, PackageKind kind) {
+  const std::string& digest = candidate.packed.digest;
   const std::lock_guard lock(loaded().loading);
   if (const LoadedPackage* known = find_loaded(digest)) return without_conflicts(*known);
 
@@ -255,16 +244,30 @@ const LoadedPackage& load_package(std::string&& bytes, const std::string& digest
     return admit_opened(*refused->second);
 
   auto package = std::make_unique<LoadedPackage>();
-  package->name = name;
+  package->name = candidate.name;
   package->digest = digest;
-  package->kept = KeptPackage(std::exchange(bytes, {}));
-  if (kind == PackageKind::plugin) {
-    const Registering scope(*package);
-    Unpacker(*package, kind, origins, "the plugin " + quote(name)).run();
+  package->kept = KeptPackage(std::exchange(candidate.packed.bytes, {}));
+  const std::vector<Package> builds = package->kept.contents().builds();
+  std::string build_key = digest;
+  Origins origins;
+  if (candidate.compiled_here.empty()) {
+    package->running = builds[candidate.build];
+    if (candidate.build != 0) build_key += "#" + std::to_string(candidate.build);
+    if (!candidate.packed.origins.empty()) origins = candidate.packed.origins[candidate.build];
   } else {
-    Unpacker(*package, kind, origins, "the library " + quote(name)).run();
+    package->compiled_here = KeptPackage(candidate.compiled_here);
+    package->running = package->compiled_here.contents();
+    build_key += digest_of(candidate.compiled_here);
+  }
+  if (kind == PackageKind::foreign) {
+    Unpacker(*package, kind, origins, "the library " + quote(package->name), build_key).run();
     return add_to_loaded(*package.release());
   }
+  {
+    const Registering scope(*package);
+    Unpacker(*package, kind, origins, "the plugin " + quote(package->name), build_key).run();
+  }
+  if (package->has_source || builds.size() > 1) name_closures_for_all_builds(*package);
   // Its records now point to it, so it must stay, whatever the last check finds.
   return admit_opened(*loaded().opened.emplace(digest, package.release()).first->second);
 }

@@ -20,7 +20,7 @@
 #include <mutex>
 
 #include "plugins/kept_package.hpp"
-#include "plugins/linkage.hpp"
+#include "plugins/packer.hpp"
 #include "reflect/registry.hpp"
 
 namespace ironpickle::internal {
@@ -28,6 +28,9 @@ namespace ironpickle::internal {
 struct LoadedPackage : Module {
   /// The package that was loaded, which is also what a message carries.
   KeptPackage kept;
+  /// The build that runs: one of the package's, or a view of `compiled_here`.
+  Package running;
+  KeptPackage compiled_here;
   /// If set, messages carry this encoded PackageReference instead.
   mutable std::atomic<const std::string*> reference = nullptr;
 
@@ -39,17 +42,23 @@ struct LoadedPackage : Module {
   bool in_memory = false;
 };
 
-/// Checks the libraries without running them, and returns the plugin's name. Throws LoadError.
-std::string check_package(std::string_view bytes, const std::string& label,
-                          PackageKind kind = PackageKind::plugin);
+/// A package that is about to be loaded.
+struct Candidate {
+  Packed packed;
+  /// For errors, such as "the plugin 'demo'".
+  std::string label;
+  /// builds.hpp fills in a plugin's name, and the rest.
+  std::string name{};
+  std::size_t build = 0;
+  /// If it is not empty, this package runs in place of any of those builds.
+  std::string compiled_here{};
+};
 
 /// Null unless that build has been loaded.
 const LoadedPackage* find_loaded(std::string_view digest);
 
-/// Loads and initialises a package that `check_package` has passed, unless that build is loaded
-/// already. The plugins that it links must have been loaded.
-const LoadedPackage& load_package(std::string&& bytes, const std::string& digest,
-                                  const std::string& name, PackageKind kind = PackageKind::plugin,
-                                  const Origins& origins = {});
+/// Loads and initialises a package that `choose_builds` has passed, unless it is loaded already.
+/// The plugins that it links must have been loaded.
+const LoadedPackage& load_package(Candidate&& candidate, PackageKind kind = PackageKind::plugin);
 
 }  // namespace ironpickle::internal

@@ -5,10 +5,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
+#include <map>
 
 #include "core/system/file.hpp"
 #include "ironpickle/plugins/plugin.hpp"
 #include "plugins/compiler_flags.hpp"
+#include "plugins/elf/needs.hpp"
 #include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::internal {
@@ -30,6 +33,27 @@ std::optional<std::string> read_loaded(const std::string& name) {
   std::optional<std::string> bytes = try_read_file(loaded->l_name);
   dlclose(handle);
   return bytes;
+}
+
+/// Of the versions that the process's runtime library does not define. The dynamic loader checks
+/// any other library, also before any code runs.
+std::string newest_missing(const VersionNeed& need) {
+  // Reading libc and libstdc++ would be most of the cost of a small plugin's checks.
+  thread_local std::map<std::string, std::vector<std::string>> defined;
+  const std::string name(need.library);
+  if (!defined.contains(name)) {
+    const auto bytes = is_runtime_library(name) ? read_loaded(name) : std::nullopt;
+    if (!bytes) return "";
+    const std::vector<std::string_view> versions = ElfFile(*bytes, name).versions_defined();
+    defined[name].assign(versions.begin(), versions.end());
+  }
+  std::string newest;
+  for (const std::string_view version : need.versions) {
+    if (std::ranges::count(defined[name], version) == 0 &&
+        strverscmp(newest.c_str(), std::string(version).c_str()) < 0)
+      newest = version;
+  }
+  return newest;
 }
 
 }  // namespace
@@ -55,22 +79,24 @@ std::optional<std::string> plugin_name(const ElfFile& library) {
   return std::string(name.substr(0, name.find('\0')));
 }
 
-void check_runtime(const ElfFile& library) {
-  check_sanitizers(library);
-  for (const VersionNeed& need : library.versions_needed()) {
-    const std::string name(need.library);
-    const std::optional<std::string> bytes =
-        is_runtime_library(name) ? read_loaded(name) : std::nullopt;
-    if (!bytes) continue;  // The dynamic loader checks the others, also before any code runs.
-    const std::vector<std::string_view> defined = ElfFile(*bytes, name).versions_defined();
-    for (const std::string_view version : need.versions) {
-      if (std::find(defined.begin(), defined.end(), version) != defined.end()) continue;
-      throw IncompatibleError(
-          library.label() + " needs " + quote(version) + " of " + name +
-          ", which is newer than the one "
-          "in this process. Build it on a system as old as this one, or upgrade this one.");
-    }
+std::string unmet_needs(const ElfFile& library) {
+  if (!library.is_for_us()) {
+    return library.label() + " was built for " + architecture_name(library.machine()) +
+           ", and this process runs on " + architecture_name(own_elf_header().e_machine);
   }
+  std::string lacks;
+  if (const InstructionSets needed = sets_needed_by(library); needed != 0) {
+    for (const std::string& name : names_of_sets(needed & ~usable_sets(), library.machine()))
+      lacks += (lacks.empty() ? "" : ", ") + name;
+    if (!lacks.empty()) lacks += ", which this CPU lacks";
+  }
+  for (const VersionNeed& need : library.versions_needed()) {
+    const std::string newest = newest_missing(need);
+    if (newest.empty() || lacks.size() > 1024) continue;
+    lacks += (lacks.empty() ? "" : ", and ") + quote(newest) + " of " + printable(need.library) +
+             ", which is newer than the one in this process";
+  }
+  return lacks.empty() ? "" : library.label() + " needs " + lacks;
 }
 
 ClassLayouts layouts_in(const ElfFile& library) {

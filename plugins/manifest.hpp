@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "plugins/elf_file.hpp"
+#include "plugins/elf/elf_file.hpp"
 #include "reflect/layout/class_layouts.hpp"
 
 namespace ironpickle::internal {
@@ -13,8 +13,9 @@ namespace ironpickle::internal {
 /// Throws IncompatibleError if it was built for another ABI of ours or of the standard library.
 std::optional<std::string> plugin_name(const ElfFile& library);
 
-/// Throws IncompatibleError if the library needs a newer libc, libstdc++ or other runtime library.
-void check_runtime(const ElfFile& library);
+/// What this machine lacks for the library: its architecture, an instruction set, or a version of
+/// libc, libstdc++ or another runtime library. A sentence with no full stop, or an empty string.
+std::string unmet_needs(const ElfFile& library);
 
 /// The layouts of its classes, which refer to the library's bytes. Throws CorruptError.
 ClassLayouts layouts_in(const ElfFile& library);

@@ -52,14 +52,16 @@ Package Package::parse(std::string_view bytes) {
     library.bytes = repeats != 0 ? package.libraries[repeats - 1].bytes : in.counted();
     package.libraries.push_back(library);
   }
-  in.require(!package.libraries.empty());
+  in.require(!package.libraries.empty() &&
+             std::ranges::count(package.libraries, "", &Library::name) <= most_builds);
   return package;
 }
 
 std::string Package::encode() const {
   const bool has_details = std::ranges::any_of(libraries, [&](const Library& library) {
     return library.shared || !library.subfolder.empty() ||
-           (&library != libraries.data() && library.bytes == libraries[0].bytes);
+           (&library != libraries.data() &&
+            (library.name.empty() || library.bytes == libraries[0].bytes));
   });
   std::string bytes(1, has_details ? by_value_with_details : by_value);
   append_varint(bytes, dependencies.size());
@@ -83,6 +85,15 @@ std::string Package::encode() const {
   return bytes;
 }
 
+std::vector<Package> Package::builds() const {
+  std::vector<Package> all;
+  for (const Library& library : libraries) {
+    if (all.empty() || library.name.empty()) all.push_back({dependencies, {}});
+    all.back().libraries.push_back(library);
+  }
+  return all;
+}
+
 std::string name_for_user(std::string_view name, std::string_view user) {
   return (std::string(name) + '\0').append(user);
 }
@@ -97,6 +108,7 @@ PackageReference PackageReference::parse(std::string_view bytes) {
   read_names(in, reference.carry);
   read_names(in, reference.leave);
   if (!in.done()) read_names(in, reference.share);
+  if (!in.done()) read_names(in, reference.builds);
   in.require(in.done());
   return reference;
 }
@@ -106,7 +118,8 @@ std::string PackageReference::encode() const {
   append_counted(bytes, path);
   append_names(bytes, carry);
   append_names(bytes, leave);
-  if (!share.empty()) append_names(bytes, share);
+  if (!share.empty() || !builds.empty()) append_names(bytes, share);
+  if (!builds.empty()) append_names(bytes, builds);
   return bytes;
 }
 

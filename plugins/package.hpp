@@ -7,6 +7,8 @@
 
 namespace ironpickle::internal {
 
+inline constexpr std::ptrdiff_t most_builds = 64;
+
 /// A view of a package's bytes.
 struct Package {
   struct Library {
@@ -27,12 +29,15 @@ struct Package {
 
   /// The plugins that it links.
   std::vector<Dependency> dependencies;
-  /// The main library is the first. One that is linked by several names has a row for each.
+  /// The main library is the first. One that is linked by several names has a row for each. A
+  /// further row with no name begins another build, which has its own private libraries.
   std::vector<Library> libraries;
 
   /// Throws CorruptError.
   static Package parse(std::string_view bytes);
   std::string encode() const;
+  /// Each as a package of its own.
+  std::vector<Package> builds() const;
 };
 
 /// A name such as "$ORIGIN/libx.so" can mean another file for each library that links it. The first
@@ -48,6 +53,8 @@ struct PackageReference {
   std::vector<std::string> carry;
   std::vector<std::string> leave;
   std::vector<std::string> share{};
+  /// The paths of the other builds, from the folder of the first.
+  std::vector<std::string> builds{};
 
   static bool is_one(std::string_view bytes);
   static PackageReference parse(std::string_view bytes);

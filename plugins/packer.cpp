@@ -54,6 +54,7 @@ class Packer {
     }
     outer_.push_back(main);
     add_file("", {"", source_->path}, read_file(source_->path), inherited, false);
+    search_->look_for(ElfFile(files_[0].bytes, source_->path).machine());
     std::size_t next = 0;
     while (next != files_.size()) follow_links(files_[next++]);  // That adds more.
 
@@ -66,7 +67,7 @@ class Packer {
     }
     std::string bytes = package.encode();
     std::string digest = digest_of(bytes);
-    packed_.push_back({std::move(bytes), std::move(digest), *source_, std::move(origins_)});
+    packed_.push_back({std::move(bytes), std::move(digest), *source_, {std::move(origins_)}});
     return std::move(packed_);
   }
 
@@ -145,6 +146,7 @@ class Packer {
     if (plugin_name(library) && bytes != files_[0].bytes) {
       PackageReference source = *source_;
       source.path = found.file;
+      source.builds.clear();
       for (Packed& plugin :
            Packer(source, cpus_, *stays_, *search_, *linked_, outer_).run(inherited))
         packed_.push_back(std::move(plugin));
@@ -201,12 +203,73 @@ class Packer {
   std::vector<Packed> packed_;
 };
 
+std::string name_in(const Packed& packed) {
+  const ElfFile main(Package::parse(packed.bytes).libraries[0].bytes, packed.source.path);
+  return plugin_name(main).value_or("");
+}
+
+/// One package with each of these that differs. `joined` has the new digests of what they link.
+Packed join(const std::vector<const Packed*>& builds,
+            const std::map<std::string, std::string, std::less<>>& joined) {
+  Packed result{"", "", builds[0]->source, {}};
+  Package all;
+  std::vector<std::vector<std::string_view>> seen;
+  for (const Packed* build : builds) {
+    const Package one = Package::parse(build->bytes);
+    std::vector<std::string_view> files;
+    files.reserve(one.libraries.size());
+    for (const Package::Library& library : one.libraries) files.push_back(library.bytes);
+    if (std::ranges::count(seen, files) != 0) continue;
+    seen.push_back(std::move(files));
+    for (const auto& [name, digest] : one.dependencies) {
+      if (std::ranges::count(all.dependencies, name, &Package::Dependency::name) == 0)
+        all.dependencies.push_back({name, joined.find(digest)->second});
+    }
+    all.libraries.insert(all.libraries.end(), one.libraries.begin(), one.libraries.end());
+    result.origins.push_back(build->origins[0]);
+  }
+  result.bytes = all.encode();
+  result.digest = digest_of(result.bytes);
+  return result;
+}
+
+/// Each build has been packed as the same plugins, in the same order.
+std::vector<Packed> join_builds(const std::vector<std::vector<Packed>>& builds) {
+  for (const std::vector<Packed>& build : builds) {
+    if (std::ranges::equal(build, builds[0], {}, name_in, name_in)) continue;
+    throw LoadError(build.back().source.path + " is not a build of the same plugin as " +
+                    builds[0].back().source.path +
+                    ". Give both one name in IRONPICKLE_PLUGIN, and link the same plugins in the "
+                    "same order.");
+  }
+  std::vector<Packed> packed;
+  std::map<std::string, std::string, std::less<>> joined;
+  for (std::size_t i = 0; i != builds[0].size(); ++i) {
+    std::vector<const Packed*> same;
+    same.reserve(builds.size());
+    for (const std::vector<Packed>& build : builds) same.push_back(&build[i]);
+    packed.push_back(join(same, joined));
+    for (const Packed* one : same) joined[one->digest] = packed.back().digest;
+  }
+  return packed;
+}
+
 }  // namespace
 
 std::vector<Packed> pack(const PackageReference& source, Cpus cpus, const Stays& stays) {
   LibrarySearch search;
   Names linked;
-  std::vector<Packed> packed = Packer(source, cpus, stays, search, linked, {}).run({});
+  if (std::ssize(source.builds) >= most_builds) {
+    throw LoadError("a plugin can have at most " + std::to_string(most_builds) +
+                    " builds. Take some off the list.");
+  }
+  std::vector<std::vector<Packed>> builds;
+  builds.push_back(Packer(source, cpus, stays, search, linked, {}).run({}));
+  for (const std::string& path : source.builds) {
+    PackageReference other = source;
+    other.path = (fs::path(source.path).parent_path() / path).lexically_normal();
+    builds.push_back(Packer(other, cpus, stays, search, linked, {}).run({}));
+  }
   for (const auto* names : {&source.carry, &source.leave, &source.share}) {
     for (const std::string& name : *names) {
       if (linked.contains(name) || (names != &source.carry && is_runtime_library(name))) continue;
@@ -218,7 +281,7 @@ std::vector<Packed> pack(const PackageReference& source, Cpus cpus, const Stays&
                : source.path + " links no library of that name. Use the name that ldd shows."));
     }
   }
-  return packed;
+  return builds.size() == 1 ? std::move(builds[0]) : join_builds(builds);
 }
 
 }  // namespace ironpickle::internal

@@ -12,6 +12,9 @@
 // The `carry` and `leave` options move a library between the second and the third group. loader.hpp
 // is the other end.
 //
+// Other builds of the plugin are packed in the same way, and their rows are added to its package.
+// So are those of each plugin that they link to that plugin's.
+//
 // Users keep digests in their trust lists, so the same files must give the same bytes in every
 // release: the rows keep the order in which their names are first met.
 #pragma once
@@ -28,7 +31,8 @@ struct Packed {
   std::string bytes;
   std::string digest;
   PackageReference source;
-  Origins origins;
+  /// One for each build, or none.
+  std::vector<Origins> origins;
 };
 
 /// Whether a library brings its builds for particular CPUs, or only the one for all of them.

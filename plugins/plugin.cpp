@@ -7,6 +7,7 @@
 #include "core/system/options.hpp"
 #include "core/system/user_path.hpp"
 #include "ironpickle/plugins/reload.hpp"
+#include "plugins/builds.hpp"
 #include "plugins/loader.hpp"
 #include "plugins/packer.hpp"
 #include "reflect/text/byte_string.hpp"
@@ -25,35 +26,44 @@ const std::string* keep(std::string reference) {
   return &*kept.insert(std::move(reference)).first;
 }
 
-const LoadedPackage& load_locally(internal::Packed& packed, const std::string& name) {
+const LoadedPackage& load_locally(internal::Candidate& candidate) {
   static std::atomic<std::uint64_t> clock = 0;
-  const LoadedPackage& package = internal::load_package(
-      std::move(packed.bytes), packed.digest, name, internal::PackageKind::plugin, packed.origins);
+  const LoadedPackage& package = internal::load_package(std::move(candidate));
   package.loaded_locally = ++clock;
   return package;
 }
 
+std::filesystem::path plugin_path(const std::filesystem::path& path) {
+  if (path.empty()) throw LoadError("the plugin's path is empty. Pass the path of its .so file.");
+  return std::filesystem::absolute(internal::user_path<LoadError>(path));
+}
+
 PluginOptions upgraded(const PluginOptions& given) {
   using P = PluginOptions;
-  return internal::upgraded_members(given, 56, &P::by_value, &P::carry, &P::leave, &P::share);
+  return internal::upgraded_members(given, 56, &P::by_value, &P::carry, &P::leave, &P::share,
+                                    &P::builds);
 }
 
 }  // namespace
 
 Plugin load_plugin(const std::filesystem::path& path, const PluginOptions& options) {
   if (internal::is_of_another_release(options)) return load_plugin(path, upgraded(options));
-  if (path.empty()) throw LoadError("the plugin's path is empty. Pass the path of its .so file.");
-  std::vector<internal::Packed> packed =
-      internal::pack({std::filesystem::absolute(internal::user_path<LoadError>(path)).string(),
-                      options.carry, options.leave, options.share});
-  std::vector<std::string> names;
-  names.reserve(packed.size());
-  for (const internal::Packed& one : packed)
-    names.push_back(internal::check_package(one.bytes, one.source.path));
+  const std::filesystem::path first = plugin_path(path);
+  internal::PackageReference source{first, options.carry, options.leave, options.share};
+  for (const std::filesystem::path& other : options.builds) {
+    source.builds.push_back(plugin_path(other).lexically_normal().lexically_proximate(
+        first.parent_path().lexically_normal()));
+  }
+  std::vector<internal::Candidate> candidates;
+  for (internal::Packed& packed : internal::pack(source)) {
+    std::string label = packed.source.path;
+    candidates.push_back({std::move(packed), std::move(label)});
+  }
+  internal::choose_builds(candidates);
 
-  for (std::size_t i = 0; i + 1 != packed.size(); ++i) load_locally(packed[i], names[i]);
-  const LoadedPackage& package = load_locally(packed.back(), names.back());
-  package.reference = options.by_value ? nullptr : keep(packed.back().source.encode());
+  for (std::size_t i = 0; i + 1 != candidates.size(); ++i) load_locally(candidates[i]);
+  const LoadedPackage& package = load_locally(candidates.back());
+  package.reference = options.by_value ? nullptr : keep(source.encode());
   return Plugin(package);
 }
 
@@ -64,10 +74,11 @@ const std::string& Plugin::digest() const { return module_->digest; }
 std::vector<std::string> Plugin::libraries() const {
   std::vector<std::string> names;
   const auto& libraries = static_cast<const LoadedPackage*>(module_)->kept.contents().libraries;
+  std::string_view main = libraries[0].bytes;
   for (const auto& library : libraries) {
     const std::string_view name = internal::linked_name(library.name);
-    if (library.bytes != libraries[0].bytes && std::ranges::count(names, name) == 0)
-      names.emplace_back(name);
+    if (name.empty()) main = library.bytes;
+    if (library.bytes != main && std::ranges::count(names, name) == 0) names.emplace_back(name);
   }
   return names;
 }

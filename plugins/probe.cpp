@@ -13,7 +13,7 @@
 
 #include "core/system/memory.hpp"
 #include "plugins/cache.hpp"
-#include "plugins/elf_file.hpp"
+#include "plugins/elf/elf_file.hpp"
 
 namespace ironpickle::internal {
 namespace {

@@ -37,13 +37,13 @@ std::vector<std::string> entries_of(std::string_view run_path) {
 }
 
 /// Whether the dynamic loader would stop its search at this file, if only to report damage.
-bool is_candidate(const fs::path& file) {
+bool is_candidate(const fs::path& file, unsigned machine) {
   std::error_code ignored;
   if (!fs::is_regular_file(file, ignored)) return false;
   const Descriptor opened(::open(file.c_str(), O_RDONLY | O_CLOEXEC));
   Elf64_Ehdr header{};
   return opened && !(opened.read_all_at(0, std::as_writable_bytes(std::span(&header, 1))) &&
-                     std::memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && !is_for_us(header));
+                     std::memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && !is_for(header, machine));
 }
 
 /// Before 2.37, glibc also searched nested subfolders with names such as these.
@@ -58,19 +58,21 @@ void add_legacy_subfolders(const fs::path& folder, const fs::path& inside, int d
   }
 }
 
-std::optional<Found> find_in_folder(const std::string& name, const fs::path& folder) {
+std::optional<Found> find_in_folder(const std::string& name, const fs::path& folder,
+                                    unsigned machine) {
   constexpr std::string_view levels = "glibc-hwcaps/";
   std::vector<std::string> subfolders;
   std::error_code error;
   for (const fs::directory_entry& level : fs::directory_iterator(folder / levels, error))
     subfolders.push_back(levels / level.path().filename());
   add_legacy_subfolders(folder, "", 4, subfolders);
-  std::erase_if(subfolders, [&](const auto& one) { return !is_candidate(folder / one / name); });
+  std::erase_if(subfolders,
+                [&](const auto& one) { return !is_candidate(folder / one / name, machine); });
   std::sort(subfolders.begin(), subfolders.end());
 
   const std::optional<std::string> preferred =
       subfolders.empty() ? std::nullopt : ask_preferred_subfolder(subfolders);
-  const bool has_general = is_candidate(folder / name);
+  const bool has_general = is_candidate(folder / name, machine);
   if (!preferred && !has_general) return std::nullopt;
 
   Found found{folder / preferred.value_or("") / name, {}};
@@ -84,10 +86,11 @@ std::optional<Found> find_in_folder(const std::string& name, const fs::path& fol
   return found;
 }
 
-std::optional<Found> find_in_folders(const std::string& name, const Folders& folders) {
+std::optional<Found> find_in_folders(const std::string& name, const Folders& folders,
+                                     unsigned machine) {
   for (const fs::path& folder : folders) {
     std::error_code ignored;
-    if (auto found = find_in_folder(name, fs::absolute(folder, ignored))) return found;
+    if (auto found = find_in_folder(name, fs::absolute(folder, ignored), machine)) return found;
   }
   return std::nullopt;
 }
@@ -166,15 +169,18 @@ RunPath LibrarySearch::run_path(const ElfFile& library, const fs::path& origin,
 std::optional<Found> LibrarySearch::find(const std::string& name, const RunPath& run_path) {
   if (name.find('/') != std::string::npos)
     return Found{fs::absolute(name), {{"", fs::absolute(name)}}};
-  if (auto found = run_path.own ? std::nullopt : find_in_folders(name, run_path.inherited))
+  if (auto found =
+          run_path.own ? std::nullopt : find_in_folders(name, run_path.inherited, machine_))
     return found;
 
   const char* now = secure_getenv("LD_LIBRARY_PATH");
   std::optional<Found> found =
-      find_in_folders(name, joined({loader_paths().environment, run_path.own.value_or(Folders()),
-                                    split_search_path(now != nullptr ? now : "")}));
+      find_in_folders(name,
+                      joined({loader_paths().environment, run_path.own.value_or(Folders()),
+                              split_search_path(now != nullptr ? now : "")}),
+                      machine_);
   std::optional<Found> hosts =
-      run_path.own ? std::nullopt : find_in_folders(name, loader_paths().executable);
+      run_path.own ? std::nullopt : find_in_folders(name, loader_paths().executable, machine_);
   std::error_code ignored;
   if (!hosts || (found && fs::equivalent(found->file, hosts->file, ignored))) return found;
   hosts->belongs_to_host = true;
@@ -183,8 +189,8 @@ std::optional<Found> LibrarySearch::find(const std::string& name, const RunPath&
 
 std::optional<Found> LibrarySearch::find_in_system(const std::string& name) {
   // `make install` puts libraries in the last, and ldconfig may not have run since.
-  return find_in_folders(name,
-                         joined({cached_folders(name), loader_paths().system, {"/usr/local/lib"}}));
+  return find_in_folders(
+      name, joined({cached_folders(name), loader_paths().system, {"/usr/local/lib"}}), machine_);
 }
 
 std::string LibrarySearch::run_path_of_copy(const ElfFile& library, const fs::path& origin) {

@@ -15,7 +15,7 @@
 
 #include <string_view>
 
-#include "plugins/elf_file.hpp"
+#include "plugins/elf/elf_file.hpp"
 #include "plugins/probe.hpp"
 
 namespace ironpickle::internal {
@@ -46,6 +46,9 @@ struct RunPath {
 /// It asks the dynamic loader only when it first has to, and may then throw LoadError.
 class LibrarySearch {
  public:
+  /// From now on it finds libraries for this architecture, and not for the process's.
+  void look_for(unsigned machine) { machine_ = machine; }
+
   /// Replaces `$ORIGIN`, `$LIB` and `$PLATFORM`.
   std::string expand(std::string_view text, const std::filesystem::path& origin);
   RunPath run_path(const ElfFile& library, const std::filesystem::path& origin,
@@ -64,6 +67,7 @@ class LibrarySearch {
   const LoaderPaths& loader_paths();
 
   std::optional<LoaderPaths> loader_paths_;
+  unsigned machine_ = own_elf_header().e_machine;
 };
 
 /// Whether it is /lib, /usr/lib or their 64-bit forms, or lies inside one.

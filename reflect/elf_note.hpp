@@ -10,8 +10,8 @@
 
 namespace ironpickle::internal {
 
-/// The contents of the first note that has this owner and type.
-inline std::optional<std::string_view> find_note(std::string_view notes, std::size_t alignment,
+/// The contents of the next note that has this owner and type. `notes` is left at the one after it.
+inline std::optional<std::string_view> take_note(std::string_view& notes, std::size_t alignment,
                                                  std::string_view owner, std::uint32_t type) {
   const auto padded = [unit = alignment == 8 ? 8U : 4U](std::size_t size) {
     return (size + unit - 1) / unit * unit;
@@ -21,13 +21,20 @@ inline std::optional<std::string_view> find_note(std::string_view notes, std::si
     std::memcpy(&header, notes.data(), sizeof(header));
     const std::size_t start = padded(sizeof(header) + header.n_namesz);
     if (start + header.n_descsz > notes.size()) break;
-    if (header.n_type == type && header.n_namesz == owner.size() + 1 &&
-        notes.substr(sizeof(header)).starts_with(owner)) {
-      return notes.substr(start, header.n_descsz);
-    }
+    const std::string_view note = notes;
     notes.remove_prefix(std::min(notes.size(), padded(start + header.n_descsz)));
+    if (header.n_type == type && header.n_namesz == owner.size() + 1 &&
+        note.substr(sizeof(header)).starts_with(owner)) {
+      return note.substr(start, header.n_descsz);
+    }
   }
   return std::nullopt;
+}
+
+/// The first such note.
+inline std::optional<std::string_view> find_note(std::string_view notes, std::size_t alignment,
+                                                 std::string_view owner, std::uint32_t type) {
+  return take_note(notes, alignment, owner, type);
 }
 
 }  // namespace ironpickle::internal

@@ -46,8 +46,8 @@ Image find_image(const void* address) {
   return image;
 }
 
-/// Some linkers put the ELF header in the code's segment. This undoes what plugins/elf_rewrite.cpp
-/// has done to it for a last segment that only this machine's copy has.
+/// Some linkers put the ELF header in the code's segment. This undoes what
+/// plugins/elf/elf_rewrite.cpp has done to it for a last segment that only this machine's copy has.
 void restore_header(std::string& first, const Elf64_Phdr& last) {
   Elf64_Ehdr header{};
   if (last.p_type != PT_LOAD || last.p_paddr == last.p_vaddr || first.size() < sizeof(header))
@@ -70,8 +70,8 @@ std::uint64_t build_of(const Image& image) {
   std::uint64_t hash = 0;
   for (const Elf64_Phdr& segment : image.segments) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) != 0) continue;
-    // Leaves out what plugins/elf_rewrite.cpp changes in a plugin's copy: the headers, and a last
-    // segment that holds this machine's paths.
+    // Leaves out what plugins/elf/elf_rewrite.cpp changes in a plugin's copy: the headers, and a
+    // last segment that holds this machine's paths.
     if ((segment.p_offset == 0 && (segment.p_flags & PF_X) == 0) ||
         &segment == &image.segments.back())
       continue;

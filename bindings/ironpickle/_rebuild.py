@@ -11,6 +11,7 @@ from ironpickle._base.rebuilders import array, finish, known, make, shell
 from ironpickle._carried import arrival as arrival
 from ironpickle._carried.extensions import receive as extension
 from ironpickle._carried.finder import find as attribute
+from ironpickle._compiled import rebuilding as rebuilding
 from ironpickle._messages.unpickler import load_call as load
 from ironpickle._messages.unpickler import load_with
 from ironpickle._objects.classes import NativeMeta, Object, native_class

@@ -1,6 +1,7 @@
 // All that is done to a library before the dynamic loader sees it. Nothing is run.
 #include "core/system/file.hpp"
-#include "plugins/elf_rewrite.hpp"
+#include "plugins/builds.hpp"
+#include "plugins/elf/elf_rewrite.hpp"
 #include "plugins/manifest.hpp"
 #include "plugins/search.hpp"
 #include "reflect/layout/layout_change.hpp"
@@ -18,6 +19,10 @@ void parse(std::string_view input) {
     layout_change(layouts, layout, layouts, layout);
     layout_change(layouts, layout, layouts, layouts.all().begin()->second);
   }
+  internal::names_of_sets(sets_needed_by(library), library.machine());
+  for (const internal::PythonAbi& python : pythons_needed_by(library)) python.text();
+  symbols_needed_by(library);
+  describe_needs(internal::Package{{}, {{"", input}}});
   library.has_static_tls();
   library.calls_dlopen();
   library.section(".ironpickle.lines");

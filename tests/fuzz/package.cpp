@@ -15,6 +15,8 @@ std::vector<std::string> seeds() {
                {"liba.so", "fast", "glibc-hwcaps/x86-64-v3", true},
                {"liba.so.1", "a"}}}
           .encode(),
+      Package{{}, {{"", "main"}, {"liba.so", "a"}, {"", "other"}, {"liba.so", "a"}}}.encode(),
+      PackageReference{"/plugins/libdemo.so", {}, {}, {}, {"avx2/libdemo.so"}}.encode(),
       PackageReference{"/plugins/libdemo.so", {}, {}, {"libblas.so.3"}}.encode(),
       PackageReference{"/plugins/libdemo.so", {"libz.so.1"}, {"libbig.so"}}.encode()};
 }
@@ -26,4 +28,8 @@ void parse(std::string_view input) {
   };
   const std::string once = normalise(input);
   if (normalise(once) != once) std::abort();
+  if (PackageReference::is_one(input)) return;
+  for (const Package& build : Package::parse(input).builds()) {
+    if (Package::parse(build.encode()).builds().size() != 1) std::abort();
+  }
 }

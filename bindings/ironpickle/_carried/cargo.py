@@ -160,10 +160,13 @@ class Cargo:
         return {one for one in names - self.required_imports() if not is_among(one, modules)}
 
     def calls(self, is_delivered: Callable[[Parcel], bool], is_sent: bool) -> list[Call]:
-        """They bring the parcels that are not delivered yet, and offer the modules."""
-        calls: list[Call] = []
-        for parcel in self.parcels():
-            calls += () if is_delivered(parcel) else parcel.calls()
+        """They bring the parcels that are not delivered yet, and offer the modules.
+
+        All arrive before any is offered, so one that is refused leaves the receiver as it was.
+        """
+        parcels = self.parcels()
+        calls = [call for one in parcels if not is_delivered(one) for call in one.calls()]
+        for parcel in parcels:
             if (needs := self._parcels[parcel]) is not None:
                 if is_sent:
                     finder.note_sent(parcel.name, parcel.digest)

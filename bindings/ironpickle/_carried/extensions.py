@@ -11,7 +11,6 @@ get the first one's classes.
 import dataclasses
 import gc
 import sys
-import sysconfig
 import types
 from collections.abc import Iterator, Sequence
 from importlib.machinery import ExtensionFileLoader, ModuleSpec
@@ -24,11 +23,9 @@ from ironpickle._base.envelope import Call
 from ironpickle._base.errors import IncompatibleError
 from ironpickle._base.rebuilders import make, rebuilder
 from ironpickle._base.stored_names import stored_as
-from ironpickle._carried import finder, libraries
+from ironpickle._carried import finder, libraries, python_abi
 from ironpickle._carried.imports import is_within
 from ironpickle._carried.libraries import Library
-
-_PYTHON = str(sysconfig.get_config_var("SOABI"))
 
 
 @dataclasses.dataclass(eq=False)
@@ -36,7 +33,7 @@ class Extension:
     kind: ClassVar[Literal["extension"]] = "extension"
     name: str
     library: Library
-    # The Python that it was built for. Empty if it uses the stable interface.
+    # The Python that it was built for: see `python_abi.py`.
     python: str = ""
     is_sole: bool = True
     # The modules whose objects it holds.
@@ -98,7 +95,7 @@ def of_module(module: types.ModuleType) -> Extension:
 
 def of_file(name: str, path: str) -> Extension:
     library = libraries.at(path)
-    new = Extension(name, library, "" if path.endswith(".abi3.so") else _PYTHON)
+    new = Extension(name, library, python_abi.of_file(path))
     return _builds.setdefault(name, {}).setdefault(library.digest, new)
 
 
@@ -191,7 +188,7 @@ class _Loader(ExtensionFileLoader):
         self._spec = ModuleSpec(alias, self, origin=self.path) if is_taken else spec
         try:
             return super().create_module(self._spec)
-        except ImportError as error:
+        except (ImportError, SystemError) as error:  # Such as for a slot of a later Python's.
             raise self._failure(error) from error
 
     def exec_module(self, module: types.ModuleType) -> None:
@@ -207,7 +204,7 @@ class _Loader(ExtensionFileLoader):
             _aliases[self._spec.name] = module
         return _adopt(self._extension, module)
 
-    def _failure(self, error: ImportError) -> Exception:
+    def _failure(self, error: Exception) -> Exception:
         if isinstance(error, ModuleNotFoundError):
             return error
         if "already registered" in str(error):
@@ -239,12 +236,12 @@ def _running_builds(extension: Extension) -> list[types.ModuleType]:
 
 @rebuilder("extension")
 def _receive(name: str, digest: str, python: str, is_sole: bool, needs: Sequence[str]) -> Extension:
-    if python not in ("", _PYTHON):
-        raise IncompatibleError(
-            f"the module {name!r} was compiled for {python}, and this is {_PYTHON}. Use the "
-            "sender's Python."
-        )
     new = Extension(name, libraries.by_digest[digest], python, is_sole, needs)
+    if digest not in _builds.get(name, ()):
+        python_abi.require(name, python, new.library.contents)
+        # A package may have a module for each CPU, and choose. So those are checked as they load.
+        if "." not in name:
+            _native.check_library(new.library.contents, f"the module {name!r}")
     with finder.finder.lock:
         known = _builds.get(name, {}).get(digest)
         if known is None or not (known.module or known.own_file):

@@ -222,6 +222,9 @@ def receive(
     borrowed: Sequence[Sequence[str]] = (),
     operators: Sequence[str] = (),
 ) -> Library:
+    # A module is checked under its own name, in `extensions.py`.
+    if digest not in by_digest and b"PyInit_" not in contents:
+        _native.check_library(contents, f"the library {name!r}")
     library = Library(name, digest, contents, [Borrowed(*one) for one in borrowed], operators)
     return by_digest.setdefault(digest, library)
 

@@ -8,7 +8,7 @@ from typing import Any
 from ironpickle._base.errors import Error
 from ironpickle._objects.classes import is_found
 
-_SHARE = "--share="
+_SHARE, _BUILD = "--share=", "--build="
 
 
 class _CellError(Error):
@@ -29,15 +29,17 @@ def load_ipython_extension(shell: Any) -> None:
     def cpp(line: str, cell: str) -> None:
         """Compiles the cell as a plugin, and puts its classes and functions in the notebook.
 
-        %%cpp [--share=LIBRARY]... [compiler flags]
+        %%cpp [--share=LIBRARY]... [--build=FLAGS]... [compiler flags]
         """
         words = shlex.split(line)
         share = [word.removeprefix(_SHARE) for word in words if word.startswith(_SHARE)]
-        flags = [word for word in words if not word.startswith(_SHARE)]
+        builds = (word.removeprefix(_BUILD) for word in words if word.startswith(_BUILD))
+        variants = [tuple(one.split()) for one in builds if one.strip()]
+        flags = [word for word in words if not word.startswith((_SHARE, _BUILD))]
         before = dict(notebook.current)
         try:
             # The magic is the cell's first line, so the compiler's numbers are the notebook's.
-            compiled = notebook.run("\n" + cell, _label_of_cell(shell), flags, share)
+            compiled = notebook.run("\n" + cell, _label_of_cell(shell), flags, share, variants)
         except Error as error:
             raise _CellError(str(error)) from None
         pushed = _to_push(compiled.exports(), shell.user_ns)

@@ -2,19 +2,27 @@
 
 Both travel, so they lose the comments, the blocks under `#if 0`, and the folders of the sender.
 Each line keeps its number. docs/format.md describes the two sections.
+
+A new build must not differ from the sender's without a word. So the recipe names each macro that
+has lost a path, and has a hash of each of the user's own headers, which do not travel.
 """
 
+import hashlib
 import json
 import re
-from collections.abc import Iterator
-from pathlib import PurePath
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePath
 from typing import Any
 
+from ironpickle._base.errors import Error
 from ironpickle._compiled import toolchain
 from ironpickle._compiled.tokens import TOKEN
 from ironpickle._objects.plugin_source import RECIPE, SOURCE
 
 _FOLDER_OPTION = re.compile(r"-[ILB]|-i(system|quote|dirafter)|--sysroot|-Wl,-(-?rpath|R|L)")
+_SYSTEM_HEADERS = re.compile(r"(-I|-isystem|-idirafter)/usr(/local)?/include(/[\w+-][\w.+-]*)*/?")
+_QUOTED_INCLUDE = re.compile(r'#\s*include\s*"(?:[^"\n]*/)?([^"\n/]+)"')
 # A path that does not stay inside the folder in which it is looked for.
 _OUTSIDE = re.compile(r"^[/~]|(^|/)\.\./")
 _PATH_IN_FLAG = re.compile(r"""(?<=[=,"'@])(?:~|\.\.?)?/[^,"'=]*""")
@@ -85,15 +93,66 @@ def _file_name(path: str) -> str:
 
 def public_flags(flags: list[str]) -> Iterator[str]:
     for option in toolchain.options_in(flags):
-        if not _FOLDER_OPTION.match(option[0]):
+        if _SYSTEM_HEADERS.fullmatch("".join(option)):
+            yield from option
+        elif not _FOLDER_OPTION.match(option[0]):
             for word in option:
                 is_file = not word.startswith("-") and option[0] != "-D"
                 short = _PATH_IN_FLAG.sub(lambda it: PurePath(it[0]).name, word)
                 yield PurePath(short).name if is_file else re.sub(r"^(-\w+)/.*/", r"\1", short)
 
 
-def sections_of(source: str, recipe: dict[str, Any]) -> dict[str, bytes]:
+def sections_of(
+    source: str, flags: list[str], read: Iterable[str], recipe: dict[str, Any]
+) -> dict[str, bytes]:
+    """`read` has the paths of the build's inputs."""
+    public = [*public_flags(flags)]
+    macros = [one for one in toolchain.options_in(flags) if one[0].startswith("-D")]
+    shortened = ["".join(one)[2:] for one in macros if [*public_flags([*one])] != [*one]]
+    headers = _own_headers(source, recipe, public, read)
+    checks = {
+        "shortened": [one.partition("=")[0] for one in shortened],
+        "headers": {_short_hash(name): sorted(hashes) for name, hashes in headers.items()},
+    }
+    recipe = recipe | {"flags": public} | {key: value for key, value in checks.items() if value}
     return {
         SOURCE: public_source(source).encode(errors="surrogateescape"),
         RECIPE: json.dumps(recipe, separators=(",", ":"), sort_keys=True).encode(),
     }
+
+
+def require_same_headers(source: str, recipe: dict[str, Any], read: Iterable[str] | None) -> None:
+    """For a receiver's build, which has read those files, or None if one changed meanwhile."""
+    if not (theirs := recipe.get("headers")):
+        return
+    if read is None:
+        raise Error("one of its headers changed while the compiler ran. Load it again.")
+    for name, hashes in _own_headers(source, recipe, recipe["flags"], read).items():
+        if hashes.isdisjoint(theirs.get(_short_hash(name), hashes)):
+            raise Error(f"the {name!r} here differs from the sender's. Copy the sender's here.")
+
+
+def _own_headers(
+    source: str, recipe: dict[str, Any], flags: list[str], read: Iterable[str]
+) -> dict[str, set[str]]:
+    """The names that quoted includes or the flags lead to, each with its files' hashes."""
+    text = "\n".join([source, *recipe.get("cell", {}).get("imports", ())])
+    named = (one.lstrip("@") for one in flags if not re.search(r"^-|\.(so[.\d]*|a|o)$", one))
+    waiting = [*_QUOTED_INCLUDE.findall(text), *named]
+    folders = ["/usr", "/usr/local", sys.prefix, sys.base_prefix, toolchain.PREFIX]
+    installed = tuple(f"{one}/include/" for one in folders)
+    paths = [one for one in read if not one.startswith(installed)] if waiting else []
+    found: dict[str, set[str]] = {}
+    for name in waiting:
+        if name in found:
+            continue
+        for file in (Path(one) for one in paths if one == name or one.endswith(f"/{name}")):
+            if file.is_file():
+                code = _without_comments(file.read_text(errors="replace"))
+                found.setdefault(name, set()).add(_short_hash(" ".join(code.split())))
+                waiting += _QUOTED_INCLUDE.findall(code)
+    return found
+
+
+def _short_hash(text: str) -> str:
+    return hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()

@@ -29,7 +29,7 @@ GET_A_COMPILER = (
 _COMPILERS = "c++", "g++", f"{platform.machine()}-conda-linux-gnu-c++", "clang++"
 _TAKE_A_WORD = {
     *("-B", "-D", "-I", "-L", "-U", "-l", "-x", "-Xlinker", "--param", "--sysroot", "-Wl,-rpath"),
-    *("-idirafter", "-imacros", "-include", "-iquote", "-isystem"),
+    *("-idirafter", "-imacros", "-include", "-iquote", "-isystem", "-mllvm"),
 }
 
 

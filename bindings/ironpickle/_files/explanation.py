@@ -94,7 +94,8 @@ def _trees_of(group: list[PartInfo]) -> list[Tree]:
     for part, each in sizes.items():
         name = f"{part.name} ({len(each)})" if len(each) > 1 else part.name
         text = part.source or "\n".join(map(display.printable, part.files))
-        trees.append(Tree(f"{name}  {in_units(sum(each))}  {part.digest}".rstrip(), [], text))
+        needs = [Tree(f"needs {one}") for one in part.needs]
+        trees.append(Tree(f"{name}  {in_units(sum(each))}  {part.digest}".rstrip(), needs, text))
     return trees
 
 
@@ -106,7 +107,14 @@ def explain(obj: object) -> Explanation:
     section = writer.python_section(session)
     manifest = session.manifest
     carries = [
-        PartInfo("plugin", it.name, len(it.package), it.digest, plugin_source.source_of(it))
+        PartInfo(
+            "plugin",
+            it.name,
+            len(it.package),
+            it.digest,
+            plugin_source.source_of(it),
+            needs=(*it.needs,),
+        )
         for it in session.native.plugins()
     ]
     carries += parts.parcels_in(io.BytesIO(section[1]))

@@ -37,6 +37,8 @@ class PartInfo(NamedTuple):
     # Of a tensor.
     dtype: str = ""
     shape: tuple[int, ...] = ()
+    # Of a plugin: what each of its builds needs of a machine.
+    needs: tuple[str, ...] = ()
 
 
 @dataclasses.dataclass

@@ -144,18 +144,21 @@ def load_plugin(
     carry: Iterable[str] = (),
     leave: Iterable[str] = (),
     share: Iterable[str] = (),
+    builds: Iterable[str | os.PathLike[str]] = (),
 ) -> Namespace:
     """Loads a plugin from a private copy of the file, and returns a namespace of its classes.
 
     With `by_value=False`, messages hold only its digest, and the receiver uses its own copy.
     `carry` names system libraries that must travel with it, and `leave` private ones that must not.
     `share` names private ones, such as a BLAS, to load once for all builds that have the same copy.
+    `builds` has the files of the same plugin for other CPUs. A process runs the best that it can.
     """
     if any(isinstance(names, str) for names in (carry, leave, share)):
         raise TypeError("carry, leave and share are lists of names. Put the name in a list.")
-    return namespace_of(
-        _native.load_plugin(os.fspath(path), by_value, list(carry), list(leave), list(share))
-    )
+    if isinstance(builds, str | os.PathLike):
+        raise TypeError("builds is a list of paths. Put the path in a list.")
+    lists = list(carry), list(leave), list(share), [os.fspath(one) for one in builds]
+    return namespace_of(_native.load_plugin(os.fspath(path), by_value, *lists))
 
 
 def namespace_of(plugin: _native.Plugin | None) -> Namespace:

@@ -9,16 +9,44 @@
 
 #include "bindings/native/classes/bind.hpp"
 #include "bindings/native/interpreter/gil.hpp"
+#include "bindings/native/interpreter/upcalls.hpp"
+#include "bindings/native/interpreter/versions.hpp"
 #include "core/message/carried_code.hpp"
 #include "ironpickle/plugins/plugin.hpp"
+#include "plugins/builds.hpp"
 #include "plugins/cache.hpp"
 #include "plugins/loader.hpp"
+#include "plugins/manifest.hpp"
 #include "plugins/packer.hpp"
 #include "plugins/search.hpp"
 #include "reflect/text/byte_string.hpp"
 
 namespace ironpickle::python {
 namespace {
+
+class ThisPython final : public Interpreter {
+ public:
+  PythonAbi abi() override { return own_abi(); }
+
+  Compiled compile(const std::vector<Blueprint>& plugins, const LibraryFiles& libraries) override {
+    const WithGil gil;
+    py::list blueprints;
+    for (const Blueprint& one : plugins) {
+      blueprints.append(py::make_tuple(one.digest, py::bytes(one.source), py::bytes(one.recipe),
+                                       one.architecture, one.instruction_sets));
+    }
+    py::dict files;
+    for (const auto& [name, bytes] : libraries)
+      files[py::bytes(name)] = py::memoryview::from_memory(bytes);
+    const py::object result = upcalls().compile_again(blueprints, files);
+    if (py::isinstance<py::bytes>(result)) return {result.cast<std::string>(), ""};
+    return {"", result.cast<std::string>()};
+  }
+};
+
+const Package& contents_of(const Plugin& plugin) {
+  return static_cast<const LoadedPackage&>(plugin.module()).kept.contents();
+}
 
 std::vector<Plugin> dependencies_of(const Plugin& plugin) {
   std::vector<Plugin> dependencies;
@@ -34,8 +62,7 @@ py::bytes joined_package(const Plugin& plugin) {
 
 /// Of its main library.
 py::bytes section_of(const Plugin& plugin, std::string_view name) {
-  const auto& package = static_cast<const LoadedPackage&>(plugin.module());
-  return ElfFile(package.kept.contents().libraries[0].bytes, plugin.name()).section(name);
+  return ElfFile(contents_of(plugin).libraries[0].bytes, plugin.name()).section(name);
 }
 
 Plugin admit_plugin(std::string_view name, std::string_view digest, std::string_view package,
@@ -59,8 +86,25 @@ std::filesystem::path load_library(const std::string& name, const std::string& d
                                    std::string package) {
   if (digest_of(package) != digest)
     throw_corrupt("the library " + quote(name) + " does not match its digest");
-  check_package(package, "the library " + quote(name), PackageKind::foreign);
-  return load_package(std::move(package), digest, name, PackageKind::foreign).main_path;
+  Candidate candidate{{std::move(package), digest, {}, {}}, "the library " + quote(name), name};
+  choose_builds({&candidate, 1}, PackageKind::foreign);
+  return load_package(std::move(candidate), PackageKind::foreign).main_path;
+}
+
+/// Of such a package's libraries: the names that they need, and that none of them defines.
+std::set<std::string> symbols_from_outside(std::string_view package) {
+  std::set<std::string> needed;
+  std::vector<ElfFile> files;
+  for (const Package::Library& library : Package::parse(package).libraries) {
+    const ElfFile& file = files.emplace_back(library.bytes, "a library");
+    for (const std::string_view name : symbols_needed_by(file)) needed.insert(printable(name));
+  }
+  for (const ElfFile& file : files) {
+    for (const auto& [offset, symbol] : file.symbols()) {
+      if (symbol.st_shndx != SHN_UNDEF) needed.erase(std::string(file.string_at(symbol.st_name)));
+    }
+  }
+  return needed;
 }
 
 std::optional<std::filesystem::path> file_of_loaded(const std::filesystem::path& name) {
@@ -96,25 +140,39 @@ void bind_plugins(py::module_& module) {
       .def_property_readonly("types", &Plugin::types)
       .def_property_readonly("dependencies", dependencies_of)
       .def_property_readonly("package", joined_package)
+      .def_property_readonly("needs",
+                             [](const Plugin& self) { return describe_needs(contents_of(self)); })
       .def("section", section_of);
 
   module.def("load_plugin",
              [](const std::filesystem::path& path, bool by_value, std::vector<std::string> carry,
-                std::vector<std::string> leave, std::vector<std::string> share) {
+                std::vector<std::string> leave, std::vector<std::string> share,
+                std::vector<std::filesystem::path> builds) {
                return load_plugin(path, {.by_value = by_value,
                                          .carry = std::move(carry),
                                          .leave = std::move(leave),
-                                         .share = std::move(share)});
+                                         .share = std::move(share),
+                                         .builds = std::move(builds)});
              });
   module.def("admit_plugin", admit_plugin);
   module.def("pack_library", pack_library);
   module.def("load_library", load_library);
+  module.def("check_library", check_library);
+  module.def("unmet_needs", [](std::string_view library, const std::string& label) {
+    return unmet_needs(ElfFile(library, label));
+  });
+  module.def("symbols_from_outside", symbols_from_outside);
+  module.def("this_cpu", [] {
+    const unsigned machine = own_elf_header().e_machine;
+    return std::pair(architecture_name(machine), names_of_sets(usable_sets(), machine));
+  });
   module.def("running_file", file_of_loaded);
   module.def("libraries_linking", libraries_linking);
   module.def("library_loads", library_loads);
   module.def("is_system_folder", is_system_folder);
   module.def("keep_in_memory", keep_in_memory);
   module.def("cache_folder", cache_folder);
+  set_interpreter(*new ThisPython);
 }
 
 }  // namespace ironpickle::python

@@ -42,6 +42,7 @@ void bind_upcalls(py::module_& module) {
       .def_readwrite("virtual_subclasses", &Upcalls::virtual_subclasses)
       .def_readwrite("cache_annotations", &Upcalls::cache_annotations)
       .def_readwrite("by_value_modules", &Upcalls::by_value_modules)
+      .def_readwrite("compile_again", &Upcalls::compile_again)
       .def_readwrite("finish_load", &Upcalls::finish_load);
   module.attr("upcalls") = py::cast(&upcalls(), py::return_value_policy::reference);
 }

@@ -43,6 +43,7 @@ struct Upcalls {
   py::object cache_annotations;
   py::object by_value_modules;
   py::object finish_load;
+  py::object compile_again;
 };
 
 Upcalls& upcalls();

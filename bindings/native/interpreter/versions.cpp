@@ -53,6 +53,14 @@ const auto reset_stack = reinterpret_cast<void (*)(PyThreadState*)>(
 
 }  // namespace
 
+PythonAbi own_abi() {
+#ifdef Py_GIL_DISABLED
+  return {PY_MINOR_VERSION, true};
+#else
+  return {PY_MINOR_VERSION, false};
+#endif
+}
+
 void require_gil() {
 #ifdef Py_GIL_DISABLED
   // The module does not declare that it is safe without one, so Python has turned it on if it may.

@@ -5,8 +5,12 @@
 #pragma once
 
 #include "bindings/native/interpreter/gil.hpp"
+#include "plugins/elf/needs.hpp"
 
 namespace ironpickle::python {
+
+/// That of the Python which this module was compiled for.
+PythonAbi own_abi();
 
 /// Throws ImportError if a free-threaded Python was told never to take the GIL.
 void require_gil();

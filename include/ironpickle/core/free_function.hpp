@@ -21,9 +21,10 @@
             return ::name(static_cast<decltype(given)&&>(given)...);                          \
           } __VA_OPT__(, ) __VA_ARGS__);                                                      \
     }                                                                                         \
-    static inline const bool registered = ::ironpickle::abi::register_type(                   \
-        ::ironpickle::detail::record_of<::ironpickle::detail::FreeFunction<#name>>(),         \
-        ::ironpickle::abi::Naming::declared, type_name);                                      \
+    static inline const bool registered =                                                     \
+        ::ironpickle::detail::surely_runs(::ironpickle::abi::register_type(                   \
+            ::ironpickle::detail::record_of<::ironpickle::detail::FreeFunction<#name>>(),     \
+            ::ironpickle::abi::Naming::declared, type_name));                                 \
   }
 
 #define IRONPICKLE_DETAIL_FUNCTION_PREFIX "ironpickle._function."

@@ -10,12 +10,14 @@
 
 #include "ironpickle/messages/options.hpp"
 #include "ironpickle/reflect/build_flags.hpp"
+#include "ironpickle/reflect/needs.hpp"
 #include "ironpickle/reflect/type.hpp"
 
 /// Names a plugin. It stands once in the library, at global scope.
 ///
 /// The manifest is an ELF note, so it survives stripping, and is read without running any code.
 #define IRONPICKLE_PLUGIN(name)                                                                   \
+  IRONPICKLE_DETAIL_NEEDS(ironpickle_needs, true, IRONPICKLE_DETAIL_SETS);                        \
   IRONPICKLE_DETAIL_NOTE alignas(4) static constexpr ::ironpickle::detail::Manifest<sizeof(name)> \
       ironpickle_manifest("" name)
 
@@ -96,6 +98,9 @@ struct PluginOptions {
   /// Private libraries, such as a BLAS, that are loaded once for all the builds that have the same
   /// copy, here and on each receiver. Those builds then share the library's statics.
   alignas(8) std::vector<std::string> share{};
+  /// Other builds of the same plugin, for other instruction sets or architectures. They all travel
+  /// under one digest, and each process runs the best that it can.
+  std::vector<std::filesystem::path> builds{};
 };
 IRONPICKLE_DETAIL_LOCAL_MEMBERS("13PluginOptions");
 

@@ -3,6 +3,7 @@
 
 #include "ironpickle/reflect/access.hpp"
 #include "ironpickle/reflect/items.hpp"
+#include "ironpickle/reflect/needs.hpp"
 #include "ironpickle/reflect/record.hpp"
 
 namespace ironpickle::abi {
@@ -15,8 +16,8 @@ namespace ironpickle::detail {
 
 template <class T>
 struct Registration {
-  static inline const bool done =
-      abi::register_type(record_of<T>(), abi::Naming::declared, Description<T>::type_name);
+  static inline const bool done = surely_runs(
+      abi::register_type(record_of<T>(), abi::Naming::declared, Description<T>::type_name));
 
   /// It depends on T, so a call is not compiled before it is needed.
   template <class... Item>
@@ -103,8 +104,9 @@ IRONPICKLE_END_LOCAL
 #else
 #define IRONPICKLE_DETAIL_ITEMS(Type, ...)                                                \
   static constexpr auto items() { return ::ironpickle::detail::list_items(__VA_ARGS__); } \
-  static inline const bool registered = ::ironpickle::abi::register_type(                 \
-      ::ironpickle::detail::record_of<Type>(), ::ironpickle::abi::Naming::declared, type_name)
+  static inline const bool registered = ::ironpickle::detail::surely_runs(                \
+      ::ironpickle::abi::register_type(::ironpickle::detail::record_of<Type>(),           \
+                                       ::ironpickle::abi::Naming::declared, type_name))
 #endif
 
 // In a namespace this declares another template, which the rest of the macro can specialise. So the

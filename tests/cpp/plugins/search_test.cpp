@@ -50,6 +50,20 @@ TEST(Package, HasTheReleasedBytesUnlessItNeedsMore) {
             other.contents().libraries[1].bytes.data());
 }
 
+TEST(Package, BeginsAnotherBuildAtEachRowWithNoNameAndHoldsAtMost64) {
+  using ip::internal::Package;
+  Package package{{}, {{"", "one"}, {"a", "first"}, {"", "two"}, {"a", "second"}}};
+  const std::string bytes = package.encode();
+  const std::vector<Package> builds = Package::parse(bytes).builds();
+  ASSERT_EQ(builds.size(), 2);
+  EXPECT_EQ(builds[1].encode(), (Package{{}, {{"", "two"}, {"a", "second"}}}.encode()));
+
+  package.libraries.resize(2 + 64, {"", "more"});
+  EXPECT_EQ(Package::parse(package.encode()).libraries.size(), 2 + 64);
+  package.libraries.push_back({"", "more"});
+  EXPECT_THROW(Package::parse(package.encode()), ip::CorruptError);
+}
+
 TEST(Package, RefusesALaterRowAnUnknownFlagAndASubfolderThatLeadsOut) {
   using namespace std::string_literals;
   for (const std::string& row : {"\1a\0\0\2"s, "\1a\0\2\1"s, "\1a\2..\0\1"s, "\1a\1/\0\1"s})

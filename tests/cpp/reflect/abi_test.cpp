@@ -160,7 +160,7 @@ TEST(Abi, FilesAndConnectionsKeepTheirLayouts) {
 TEST(Abi, OptionsGrowPastTheirEarlierSizesAndNeverIntoPadding) {
   EXPECT_THAT(offsets(&ip::LoadOptions::mmap), ElementsAre(72));
   EXPECT_THAT(offsets(&ip::ParameterOptions::mmap), ElementsAre(72));
-  EXPECT_THAT(offsets(&ip::PluginOptions::share), ElementsAre(56));
+  EXPECT_THAT(offsets(&ip::PluginOptions::share, &ip::PluginOptions::builds), ElementsAre(56, 80));
   EXPECT_THAT(offsets(&ip::OpenOptions::mmap), ElementsAre(4));
 }
 

@@ -71,17 +71,21 @@ def test_a_rebuilt_module_of_functions_replaces_the_old_one_which_goes_on_workin
 
 
 def test_a_module_for_another_python_is_refused_before_it_is_opened():
-    python(
+    data = sent_by(
+        "from ironpickle._carried import python_abi",
+        "python_abi._OURS = 'cpython-39-x86_64-linux-gnu'",
         SCENARIOS["package"],
+        "send(ip.dumps(model))",
+    )
+    python(
         """
-        from ironpickle._carried import extensions
-        ours, extensions._PYTHON = extensions._PYTHON, "cpython-39-x86_64-linux-gnu"
-        message = ip.dumps(model)
-        extensions._PYTHON = ours
+        import sysconfig
+        ours = sysconfig.get_config_var("SOABI")
         with raises(ip.IncompatibleError, "signals._fast", "cpython-39", ours):
-            ip.loads(message)
+            ip.loads(data)
         assert "signals._fast" not in sys.modules
         """,
+        data=data,
     )
 
 

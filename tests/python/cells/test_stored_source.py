@@ -55,6 +55,7 @@ def test_explain_shows_the_stored_source_and_that_builds_the_same_plugin(tmp_pat
     assert "IRONPICKLE_FIELDS(Here" in repr(ip.explain(plugin.Here()))
 
     recipe = json.loads(plugin.__plugin__.section(".ironpickle.recipe"))
+    assert len(recipe.pop("headers")) == 1
     assert recipe == {"name": "here", "flags": ["-lm"], "share": []}
     monkeypatch.chdir(tmp_path / "secret")
     assert ip.compile_plugin(part.source, **recipe) is plugin

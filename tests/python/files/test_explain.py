@@ -146,7 +146,11 @@ def test_a_plugin_is_listed_with_its_digest(kit, tmp_path, inspect):
     assert (plugin.kind, plugin.digest) == ("plugin", kit.digest)
     assert 0 < len(ip.dumps(kit)) - plugin.size < 1000
     (tmp_path / "message").write_bytes(ip.dumps(kit))
-    assert inspect(tmp_path / "message") == f"{ip.explain(kit)}\n"
+    # The command does not read the plugin's libraries.
+    (needs,) = plugin.needs
+    report = str(ip.explain(kit)).replace(f"│  │     └─ needs {needs}\n", "")
+    assert "GLIBC_2." in needs
+    assert inspect(tmp_path / "message") == f"{report}\n" != f"{ip.explain(kit)}\n"
 
 
 def test_modules_and_libraries_are_listed_alike_everywhere(tmp_path, inspect):
@@ -231,7 +235,7 @@ def test_the_command_explains_a_message(notebook, inspect):
     assert (facts["size"], facts["requires"]) == (report.size, report.requires)
     assert facts["own_modules"] == ["mine"]
     assert facts["carries"][:3] == [
-        one._asdict() | {"files": [], "shape": []} for one in report.carries[:3]
+        one._asdict() | {"files": [], "shape": [], "needs": []} for one in report.carries[:3]
     ]
     assert "#0  float32[3, 4]" in inspect(folder / "message")
     assert "\x1b" not in inspect(folder / "message")

@@ -7,7 +7,8 @@ two copies of a class for one type, and a message with the later plugin carries 
 1. `outline` cuts a cell into its declarations, and `scopes` finds the names that each one mentions.
 2. `definitions` knows which cell has each name now, and which earlier text a new cell needs.
 3. `variables` and `copies` keep that text's variables from being made a second time.
-4. `headers` writes that text out, `options` chooses the flags, and `notebook` compiles the cell.
+4. `headers` writes that text out, `options` chooses the flags, and `compiling` asks the compiler.
+5. `notebook` takes a new cell through those steps, and keeps it.
 
 `output` shows what the code prints, and `moving` takes live objects to the new classes.
 """

@@ -80,7 +80,7 @@ def _variables_of(cell: Cell) -> set[str]:
 
 
 def _shared_by(cell: Cell) -> set[str]:
-    return Library(cell.build.contents).shared_variables
+    return Library(cell.build.files[()]).shared_variables
 
 
 def _is_of(symbol: str, definitions: Iterable[str]) -> bool:

@@ -21,9 +21,9 @@ from ironpickle._compiled import tokens
 from ironpickle._compiled.cells import outline, variables
 from ironpickle._compiled.cells.outline import Declaration
 from ironpickle._compiled.cells.scopes import Mention
-from ironpickle._compiled.compiler import Build
+from ironpickle._compiled.requests import Build, Variant
 from ironpickle._compiled.texts import Edit
-from ironpickle._objects.classes import classes_in
+from ironpickle._objects.classes import Namespace, classes_in
 
 Definition: TypeAlias = tuple["Cell", str]
 
@@ -40,6 +40,7 @@ class Cell:
     # With those that it has inherited.
     flags: list[str]
     share: list[str]
+    variants: list[Variant]
 
     def __init__(self, source: str, label: str, current: Mapping[str, "Cell"]) -> None:
         self.source, self.label = source, label
@@ -58,19 +59,24 @@ class Cell:
         self._add_extensions(current)
 
     @property
+    def namespace(self) -> Namespace:
+        assert self.build.namespace
+        return self.build.namespace
+
+    @property
     def plugin(self) -> _native.Plugin:
-        plugin = self.build.namespace.__plugin__
+        plugin = self.namespace.__plugin__
         assert plugin
         return plugin
 
     @property
     def name(self) -> str:
-        return self.plugin.name
+        return self.build.name
 
     def exports(self) -> dict[str, Any]:
         """Its classes and functions, without the earlier cells' that its plugin lists too."""
-        earlier = {cell.build.namespace.__name__ for cell in self.needs()}
-        listed = classes_in(self.build.namespace)
+        earlier = {cell.namespace.__name__ for cell in self.needs()}
+        listed = classes_in(self.namespace)
         return {
             name: one
             for name, one in listed.items()
@@ -242,6 +248,6 @@ def _excerpt_of(cell: Cell, left_out: set[Definition], renamed: set[Definition])
         for target, (word, start) in links:
             if target in renamed:
                 written = cell.source[start : start + len(word)]
-                excerpt.renamed[written] = f"{written}_{target[0].build.digest[:8]}"
+                excerpt.renamed[written] = f"{written}_{target[0].build.digest[-8:]}"
                 excerpt.edits.append(Edit(start, start + len(word), excerpt.renamed[written]))
     return excerpt

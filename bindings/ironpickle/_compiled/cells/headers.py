@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 from ironpickle._compiled.building import SOURCE_FILE
 from ironpickle._compiled.cells.definitions import Cell, Excerpt
-from ironpickle._compiled.compiler import Linked
 from ironpickle._compiled.found.text import without_annotations
+from ironpickle._compiled.requests import Linked
 from ironpickle._compiled.texts import Edit, Text, edited, offset_before
 from ironpickle._compiled.tokens import TOKEN
 

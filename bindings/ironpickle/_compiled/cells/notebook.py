@@ -7,21 +7,27 @@ with the earlier cells' imports, or alone. A cell that needs nothing is compiled
 
 import collections
 import contextlib
-import functools
 import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from ironpickle import _native
 from ironpickle._base.errors import Error
-from ironpickle._compiled import compiler, inputs, stored_source
-from ironpickle._compiled.cells import copies, definitions, headers, imports, options, variables
-from ironpickle._compiled.cells.definitions import Cell, Definition, Excerpt
-from ironpickle._compiled.compiler import CompileError, Request
-from ironpickle._compiled.texts import Text
+from ironpickle._compiled import compiler, inputs, making
+from ironpickle._compiled.cells import compiling, copies, definitions, imports, options
+from ironpickle._compiled.cells.definitions import Cell, Definition
+from ironpickle._compiled.requests import CompileError, Variant
 
 _DEFINED_TWICE = re.compile(r"redefinition|redeclar|conflict|ambiguous|multiple definition")
-_CANNOT_SHARE = re.compile(r"abi.tag|inline|visibility|linkage|follows non-static")
+
+
+class _Options(NamedTuple):
+    """As the cell's first line has them."""
+
+    flags: list[str]
+    share: list[str]
+    variants: Sequence[Variant]
 
 
 class Notebook:
@@ -49,11 +55,18 @@ class Notebook:
                 behind[name] = replaced
         return behind
 
-    def run(self, source: str, label: str, flags: list[str], share: list[str]) -> Cell:
+    def run(
+        self,
+        source: str,
+        label: str,
+        flags: list[str],
+        share: list[str],
+        variants: Sequence[Variant] = (),
+    ) -> Cell:
         """Raises Error, and then all is as it was."""
-        cell = Cell(source, label, self.current)
+        cell, given = Cell(source, label, self.current), _Options(flags, share, variants)
         try:
-            cell = self._alone(cell, flags, share) or self._compile_somehow(cell, flags, share)
+            cell = self._alone(cell, given) or self._compile_somehow(cell, given)
         except Error as error:
             may_be_own = not isinstance(error, CompileError) or _DEFINED_TWICE.search(str(error))
             has_other_names = flags or re.search(r"\b(include|using)\b", source)
@@ -61,7 +74,7 @@ class Notebook:
                 raise
             cell = Cell(source, label, {})
             try:
-                self._compile(cell, flags, share)
+                self._compile(cell, given)
             except Error:
                 raise error from None
         copies.require_single(
@@ -75,7 +88,7 @@ class Notebook:
         self._imports |= dict.fromkeys(imports.imports_of(cell), cell)
         return cell
 
-    def _alone(self, cell: Cell, flags: list[str], share: list[str]) -> Cell | None:
+    def _alone(self, cell: Cell, given: _Options) -> Cell | None:
         """A cell with declarations takes no function of another's if it compiles without.
 
         Its `exp` is then the library's, whatever helpers the other cells have.
@@ -83,13 +96,13 @@ class Notebook:
         uses_only_functions = all(one.overloads(name) for name, one in cell.uses.items())
         if cell.uses and uses_only_functions and compiler.first_declared_in(cell.source):
             with contextlib.suppress(Error):
-                self._compile(alone := Cell(cell.source, cell.label, {}), flags, share)
+                self._compile(alone := Cell(cell.source, cell.label, {}), given)
                 return alone
         return None
 
-    def _compile_somehow(self, cell: Cell, flags: list[str], share: list[str]) -> Cell:
+    def _compile_somehow(self, cell: Cell, given: _Options) -> Cell:
         try:
-            self._compile(cell, flags, share)
+            self._compile(cell, given)
         except CompileError as error:
             current = self.cells()
             known = [line for line, it in self._imports.items() if it in current or not it.defined]
@@ -97,59 +110,28 @@ class Notebook:
                 raise
             more = options.for_imports(self._imports[line] for line in lines)
             try:
-                self._compile(cell, [*flags, *more], share, lines)
+                self._compile(cell, given._replace(flags=[*given.flags, *more]), lines)
             except CompileError as second:
                 raise second if "\ncell:" in str(second)[:50] else error from None
         return cell
 
-    def _compile(
-        self, cell: Cell, flags: list[str], share: list[str], lines: Iterable[str] = ()
-    ) -> None:
+    def _compile(self, cell: Cell, given: _Options, lines: Iterable[str] = ()) -> None:
+        flags, share, variants = given
         excerpts = definitions.excerpts_for(cell)
         earlier = [one.cell for one in excerpts]
         for one in earlier:
             _require_same_inputs(one)
         cell.imports, cell.flags = list(lines), options.inherited(flags, earlier)
         cell.share = list(dict.fromkeys([*(name for one in earlier for name in one.share), *share]))
-        # Another source file or an object may refer to a global by its plain name.
-        is_alone = not any(re.search(r"\.(cpp|cc|cxx|c|o|a)$", flag) for flag in cell.flags)
-        cell.edits = variables.edits_for(cell.source, cell.declarations, tagged=is_alone)
-        if any(variables.has_static_in_template(it.declarations) for it in (cell, *earlier)):
-            cell.edits += variables.edits_for_classes(cell.source, cell.declarations)
-        try:
-            cell.build = compiler.build_of(self._request_for(cell, excerpts))
-        except CompileError as error:
-            errors = "".join(re.findall(r"error: .*", str(error)))
-            if not (cell.edits and _CANNOT_SHARE.search(errors)):
-                raise
-            cell.edits = []
-            cell.build = compiler.build_of(self._request_for(cell, excerpts))
+        # Sorted, so that an earlier cell's builds come in the order that it has them in.
+        cell.variants = sorted({*variants, *(it for one in earlier for it in one.variants)})
+        cell.edits = compiling.edits_for(cell)
+        cell.build = compiling.compile_cell(cell, self._name_for(cell), excerpts, compiler.build_of)
         _require_same_builds(cell, earlier)
-
-    def _request_for(self, cell: Cell, excerpts: list[Excerpt]) -> Request:
-        name = self._name_for(cell)
-        linked = {one.cell: headers.linked_for(one) for one in excerpts}
-        latest_first = sorted(linked, key=lambda one: -one.turn)
-        recipe = {
-            "imports": [stored_source.public_source(line) for line in cell.imports],
-            "uses": {name: one.plugin.digest for name, one in cell.uses.items()},
-            "links": [one.plugin.digest for one in latest_first],
-        }
-        return Request(
-            Text(cell.source, "cell", f"the cell {name}"),
-            name,
-            cell.flags,
-            cell.share,
-            cell.edits,
-            headers.header_for(cell, list(linked.values())),
-            [linked[one] for one in latest_first],
-            {"cell": recipe},
-            functools.partial(copies.bind, cell) if linked else None,
-        )
 
     def _name_for(self, cell: Cell) -> str:
         """That of the cell which it is an edit of, by the types or functions that they share."""
-        if own := compiler.own_name_in(cell.source):
+        if own := making.own_name_in(cell.source):
             return own
         taken = {one.name for one in cell.needs()}
         shared = collections.Counter(

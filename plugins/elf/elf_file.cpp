@@ -1,4 +1,4 @@
-#include "plugins/elf_file.hpp"
+#include "plugins/elf/elf_file.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -18,17 +18,6 @@ constexpr std::uint64_t address_limit = std::uint64_t{1} << 40U;
 constexpr std::size_t most_versions = 4096;
 constexpr std::uint64_t smallest_page = 4096;
 
-std::string architecture_name(unsigned machine) {
-  switch (machine) {
-    case EM_X86_64:
-      return "x86-64";
-    case EM_AARCH64:
-      return "AArch64";
-    default:
-      return "ELF machine " + std::to_string(machine);
-  }
-}
-
 bool has_our_layout(const Elf64_Ehdr& header) {
   return header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_ident[EI_DATA] == ELFDATA2LSB;
 }
@@ -41,8 +30,19 @@ bool fits(std::uint64_t offset, std::uint64_t size, std::uint64_t limit) {
 
 const Elf64_Ehdr& own_elf_header() { return __ehdr_start; }
 
-bool is_for_us(const Elf64_Ehdr& header) {
-  return has_our_layout(header) && header.e_machine == __ehdr_start.e_machine;
+bool is_for(const Elf64_Ehdr& header, unsigned machine) {
+  return has_our_layout(header) && header.e_machine == machine;
+}
+
+std::string architecture_name(unsigned machine) {
+  switch (machine) {
+    case EM_X86_64:
+      return "x86-64";
+    case EM_AARCH64:
+      return "AArch64";
+    default:
+      return "ELF machine " + std::to_string(machine);
+  }
 }
 
 ElfFile::ElfFile(std::string_view bytes, std::string label)
@@ -92,11 +92,10 @@ void ElfFile::read_header() {
                        "ironpickle_add_plugin built.");
   }
   const auto header = read<Elf64_Ehdr>(0);
-  if (!is_for_us(header)) {
-    throw IncompatibleError(label_ + " was built for " +
-                            (has_our_layout(header) ? architecture_name(header.e_machine)
-                                                    : "a 32-bit or big-endian processor") +
-                            ", and this process runs on " +
+  if (!has_our_layout(header)) {
+    throw IncompatibleError(label_ +
+                            " was built for a 32-bit or big-endian processor, and this process "
+                            "runs on " +
                             architecture_name(__ehdr_start.e_machine) +
                             ". Build it for this machine.");
   }
@@ -289,14 +288,22 @@ bool ElfFile::calls_dlopen() const {
   });
 }
 
-std::optional<std::string_view> ElfFile::note(std::string_view owner, std::uint32_t type) const {
+std::vector<std::string_view> ElfFile::notes(std::string_view owner, std::uint32_t type) const {
+  std::vector<std::string_view> found;
+  std::size_t searched = 0;
   for (const Elf64_Phdr& segment : segments_) {
     if (segment.p_type != PT_NOTE) continue;
-    if (auto found = find_note(bytes_.substr(segment.p_offset, segment.p_filesz), segment.p_align,
-                               owner, type))
-      return found;
+    searched += segment.p_filesz;
+    require(searched <= bytes_.size(), "its notes overlap");
+    std::string_view rest = bytes_.substr(segment.p_offset, segment.p_filesz);
+    while (const auto one = take_note(rest, segment.p_align, owner, type)) found.push_back(*one);
   }
-  return std::nullopt;
+  return found;
+}
+
+std::optional<std::string_view> ElfFile::note(std::string_view owner, std::uint32_t type) const {
+  const std::vector<std::string_view> all = notes(owner, type);
+  return all.empty() ? std::nullopt : std::optional(all[0]);
 }
 
 std::optional<std::uint64_t> ElfFile::value_of(std::int64_t tag) const {

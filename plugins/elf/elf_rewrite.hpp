@@ -13,7 +13,7 @@
 
 #include <map>
 
-#include "plugins/elf_file.hpp"
+#include "plugins/elf/elf_file.hpp"
 
 namespace ironpickle::internal {
 

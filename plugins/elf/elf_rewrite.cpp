@@ -1,4 +1,4 @@
-#include "plugins/elf_rewrite.hpp"
+#include "plugins/elf/elf_rewrite.hpp"
 
 #include <algorithm>
 

@@ -27,17 +27,21 @@ struct VersionNeed {
 
 /// The header of the library that this code is in.
 const Elf64_Ehdr& own_elf_header();
-/// Whether a file with this header was built for this process's architecture.
-bool is_for_us(const Elf64_Ehdr& header);
+/// Whether a file with this header was built for that architecture, by ELF's number for it.
+bool is_for(const Elf64_Ehdr& header, unsigned machine);
+std::string architecture_name(unsigned machine);
 
 class ElfFile {
  public:
   /// Checks the structure that the dynamic loader follows without checking it. Throws CorruptError
-  /// or IncompatibleError, with `label` for the file. The bytes must outlive this.
+  /// or IncompatibleError, with `label` for the file. The bytes must outlive this. They may be for
+  /// another 64-bit, little-endian architecture.
   ElfFile(std::string_view bytes, std::string label);
 
   std::string_view bytes() const { return bytes_; }
   const std::string& label() const { return label_; }
+  unsigned machine() const { return read<Elf64_Ehdr>(0).e_machine; }
+  bool is_for_us() const { return machine() == own_elf_header().e_machine; }
   const std::vector<Elf64_Phdr>& segments() const { return segments_; }
   const std::vector<Placed<Elf64_Dyn>>& dynamic() const { return dynamic_; }
   std::string_view string_table() const { return strings_; }
@@ -52,6 +56,8 @@ class ElfFile {
   /// Whether its thread-local variables take from the small space that every thread reserves.
   bool has_static_tls() const;
   bool calls_dlopen() const;
+  std::vector<std::string_view> notes(std::string_view owner, std::uint32_t type) const;
+  /// The first of those.
   std::optional<std::string_view> note(std::string_view owner, std::uint32_t type) const;
   /// Empty if there is none. A library loads without its table of sections, so no damage throws.
   std::string_view section(std::string_view name) const;
