@@ -1,5 +1,6 @@
 """Keeps the source of code that has arrived in `linecache`, for `inspect` and for tracebacks."""
 
+import functools
 import linecache
 import re
 import types
@@ -15,11 +16,13 @@ _users: dict[str, set[weakref.ref[types.CodeType]]] = {}
 class _Lines(Sequence[str]):
     """A file that has only one function. The empty lines above it take no memory."""
 
-    __slots__ = ("_above", "_source")
+    def __init__(self, text: str, first_line: int) -> None:
+        self._text, self._above = text, max(first_line - 1, 0)
 
-    def __init__(self, source: str, first_line: int) -> None:
-        self._above = max(first_line - 1, 0)
-        self._source: list[str] = re.findall(r".*\n|.+", source)
+    @functools.cached_property
+    def _source(self) -> list[str]:
+        """Most are never looked at."""
+        return re.findall(r".*\n|.+", self._text)
 
     def __len__(self) -> int:
         return self._above + len(self._source)

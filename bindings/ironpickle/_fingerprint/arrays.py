@@ -5,10 +5,10 @@ from hashlib import sha256
 from typing import Any
 
 import numpy
-from numpy.lib.array_utils import byte_bounds
 from numpy.typing import NDArray
 
 from ironpickle._fingerprint.outline import Outline, Tokens, value
+from ironpickle._kinds.arrays import bounds_of
 
 # No more than this is copied at a time, or hashed without a look at Ctrl-C.
 _CHUNK = 1 << 20
@@ -18,7 +18,7 @@ _PADDED = "gG" if platform.machine() == "x86_64" else ""
 
 def outline_of(array: NDArray[Any], tokens: Tokens) -> Outline:
     """Arrays on the very same elements are tied, as a weight and its transpose are."""
-    memory = tokens[*byte_bounds(array), array.nbytes] if array.nbytes else None
+    memory = tokens[*bounds_of(array), array.nbytes] if array.nbytes else None
     return value(b"array", contents_of(array), memory)
 
 

@@ -80,7 +80,7 @@ def _add(
     is_live = scope & IN_LIBRARY and session.destination.out_of_band and array.flags.forc
     if is_live or not scope & HANDED_OVER:
         return session.native.add_array(array, needs_writing, alone)
-    if session.earlier and session.lessons.scratch.overlaps(*_bounds_of(array)):
+    if session.earlier and session.lessons.scratch.overlaps(*bounds_of(array)):
         return session.native.add_array(array.copy("K"), needs_writing, alone)
     row = session.native.add_array(array, needs_writing, alone)
     if row is not None:
@@ -105,7 +105,7 @@ class _HandedOver:
         if session.lessons.scratch:  # Other memory has changed this time, so the passes must end.
             session.lessons.scratch.add(0, 1 << 64)
         for array in changed:
-            session.lessons.scratch.add(*_bounds_of(array))
+            session.lessons.scratch.add(*bounds_of(array))
         session.forget_users_results()
         return True
 
@@ -131,7 +131,7 @@ def _attributes_of(obj: object) -> list[object]:
     return [*held, *(value for one in held if type(one) is dict for value in one.values())]
 
 
-def _bounds_of(array: NDArray[Any]) -> tuple[int, int]:
+def bounds_of(array: NDArray[Any]) -> tuple[int, int]:
     reaches = [(size - 1) * stride for size, stride in zip(array.shape, array.strides, strict=True)]
     start = array.__array_interface__["data"][0] + sum(min(reach, 0) for reach in reaches)
     return start, start + sum(map(abs, reaches)) + array.itemsize
@@ -144,7 +144,7 @@ def _is_dense(array: NDArray[Any]) -> bool:
 
 def _repeats(array: NDArray[Any]) -> bool:
     """Whether it has more elements than its memory can hold, as a broadcast or a window does."""
-    start, end = _bounds_of(array)
+    start, end = bounds_of(array)
     return array.nbytes > end - start or 0 in array.strides
 
 
