@@ -11,7 +11,9 @@ import gc
 import importlib
 import linecache
 import queue
+import re
 import sys
+import threading
 import types
 import typing
 from collections.abc import Callable, Iterator
@@ -37,8 +39,11 @@ SENTINEL = _types(builtins, "sentinel")  # 3.15
 
 # For names that the standard library has in other versions only, what does their work in this one.
 EQUIVALENTS: dict[tuple[str, str], object] = {
+    ("_thread", "lock"): threading.Lock,  # 3.13
     ("dataclasses", "_replace"): dataclasses.replace,  # 3.13
+    ("enum", "_dataclass_repr"): repr,  # 3.12
     ("functools", "UnionType"): types.UnionType,  # 3.14
+    ("re", "PatternError"): re.error,  # 3.13
 }
 
 

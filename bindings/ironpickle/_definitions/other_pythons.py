@@ -12,6 +12,7 @@ from typing import Any
 
 from ironpickle._base import origins, versions
 from ironpickle._definitions.annotations import CACHE, EVALUATOR
+from ironpickle._definitions.evaluators import Evaluated
 from ironpickle._reducing.dispatch import reducer
 from ironpickle._reducing.session import Session
 from ironpickle._reducing.steps import Step
@@ -34,7 +35,11 @@ def translated(
     for name in _FOREIGN & attributes.keys():
         # From 3.14 on, only `from __future__ import annotations` gives a class the plain name.
         if name != _PLAIN or _PLAIN not in vars(cls):
-            own, value = CACHE if name == _PLAIN else _PLAIN, attributes.pop(name)
+            own, value = _PLAIN, attributes.pop(name)
+            if name == _PLAIN and typing.is_typeddict(cls):  # A subclass asks for the evaluator.
+                own, value = EVALUATOR, Evaluated(value, None)
+            elif name == _PLAIN:
+                own = CACHE
             attributes[own] = value() if name == EVALUATOR else value
             digests |= {own: digests.pop(name)} if name in digests else {}
     if attributes.get("_is_protocol") is True:

@@ -8,6 +8,7 @@ import operator
 import sys
 import types
 import typing
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ironpickle._base import stock, versions
@@ -23,7 +24,6 @@ _MEMBER_FIELDS = {"_name_", "_value_", "_sort_order_", "__objclass__", "_inverte
 # Mixed-in types that are made empty, and then filled.
 _FILLED = list, dict, set, bytearray, collections.deque
 _ENUM_TABLES = {
-    "_generate_next_value_",
     "_hashable_values_",
     "_member_map_",
     "_member_names_",
@@ -45,8 +45,9 @@ def attributes_of(cls: type) -> dict[str, Any]:
     elif c_types.is_c_type(cls):
         own = {name: value for name, value in own.items() if not is_field(value)}
     annotations.normalize(cls, own)
-    if "_is_protocol" in own and _is_typings(own.get("__subclasshook__")):
-        del own["__subclasshook__"]  # It works with its own version's private functions.
+    for name, home in _stock_hooks_of(cls):
+        if name in own and _home_of(own[name]) == home:
+            del own[name]
     if type(names := own.get("__static_attributes__")) is tuple:
         own["__static_attributes__"] = tuple(map(stock.copied, names))
     items = sorted(own.items(), key=lambda item: item[0] if item[0].endswith("__") else "~")
@@ -57,8 +58,24 @@ def attributes_of(cls: type) -> dict[str, Any]:
     }
 
 
-def _is_typings(hook: object) -> bool:
-    return getattr(hook, "__module__", None) == "typing"
+def _stock_hooks_of(cls: type) -> Iterator[tuple[str, str]]:
+    """What the standard library may have put in the class, and from which module. That works with
+    its own version's private functions, and the skeleton gets the receiver's."""
+    if "_is_protocol" in vars(cls):
+        yield "__subclasshook__", "typing"
+    if _is_generic_named_tuple(cls.__bases__, vars(cls)):
+        yield "__class_getitem__", "typing"
+    if issubclass(cls, enum.Enum):
+        yield "_generate_next_value_", "enum"
+
+
+def _is_generic_named_tuple(bases: tuple[Any, ...], own: Mapping[str, Any]) -> bool:
+    return typing.Generic in bases and typing.NamedTuple in own.get("__orig_bases__", ())
+
+
+def _home_of(hook: object) -> object:
+    owner = getattr(hook, "__objclass__", None) or getattr(hook, "__func__", hook)
+    return getattr(owner, "__module__", None)
 
 
 def assign(cls: type, name: str, value: object) -> None:
@@ -131,6 +148,8 @@ def skeleton(
     """`for_hooks` has more attributes and keywords, for a metaclass or an `__init_subclass__`. If
     those hooks raise, they are tried with neither, and then the class is made without them."""
     namespace = {sys.intern(key): value for key, value in namespace.items()}
+    if _is_generic_named_tuple(bases, namespace):
+        namespace["__class_getitem__"] = vars(typing.Generic)["__class_getitem__"]
     for attributes, more in [for_hooks, ({}, {})] if any(for_hooks) else [for_hooks]:
         body = namespace | {sys.intern(key): value for key, value in attributes.items()}
         with contextlib.suppress(Exception):

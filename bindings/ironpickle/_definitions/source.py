@@ -27,6 +27,8 @@ _UNREADABLE = *compiling.UNCOMPILABLE, tokenize.TokenError
 _LAYOUT = {tokenize.COMMENT, tokenize.NL, tokenize.INDENT, tokenize.DEDENT, tokenize.ENDMARKER}
 _BRACKETS = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
 
+_TIMED = re.compile(r"%%time\b.*\n((?s:.*))|%time +(.*)")
+
 
 def of(code: types.CodeType) -> tuple[str, Context | None]:
     """Its text from its first line on, and the context if that is proved.
@@ -56,6 +58,16 @@ def _files_of(code: types.CodeType) -> Iterator[Sequence[str]]:
         yield [f"lambda _cls, {fields}: _tuple_new(_cls, ({fields}))"]
     elif name == "<string>" and sys.argv[:1] == ["-c"]:
         yield from (one.split("\n") for one in sys.orig_argv[-len(sys.argv) :][:1])
+    elif name.startswith("<timed "):
+        yield from _timed_cells()
+
+
+def _timed_cells() -> Iterator[Sequence[str]]:
+    """Only IPython's history has what `%time` and `%%time` have compiled."""
+    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+    for cell in reversed(shell.history_manager.input_hist_raw) if shell else ():
+        for body, line in _TIMED.findall(cell):
+            yield shell.input_transformer_manager.transform_cell(body or line).split("\n")
 
 
 def _candidates(code: types.CodeType, lines: Sequence[str]) -> Iterator[str]:

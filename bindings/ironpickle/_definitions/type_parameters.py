@@ -6,6 +6,7 @@ receiver makes each with evaluators that only forward, and is told afterwards wh
 """
 
 import functools
+import importlib
 import types
 import typing
 from typing import Any
@@ -33,7 +34,7 @@ def _reduce_parameter(parameter: Any, session: Session) -> Any:
 
     options = {key: getattr(parameter, f"__{key}__", None) for key in _OPTIONS}
     options = {key: one for key, one in options.items() if one is not None and one is not False}
-    if _has(parameter, "default"):
+    if getattr(parameter, "has_default", bool)():
         options["default"] = parameter.__default__
     is_simple = kind is typing.TypeVar and options.keys().isdisjoint(("default", "infer_variance"))
     # cloudpickle may give only its name, which will not do for a digest. Its copy lacks the module.
@@ -99,8 +100,12 @@ def _rebuild_variable(
 ) -> Any:
     try:
         variable = kind(name, *constraints, **options)
-    except TypeError as error:  # Each version of Python has added options.
-        raise versions.too_old(f"the type variable {name}, with {sorted(options)}") from error
+    except TypeError:  # Each version of Python has added options.
+        try:
+            backport = getattr(importlib.import_module("typing_extensions"), kind.__name__)
+        except ImportError as error:
+            raise versions.too_old(f"the type variable {name}, with {sorted(options)}") from error
+        variable = backport(name, *constraints, **options)
     variable.__module__ = module
     return stock.track(its_id, variable)
 

@@ -25,8 +25,8 @@ def outline_of(array: NDArray[Any], tokens: Tokens) -> Outline:
 def contents_of(array: NDArray[Any]) -> Outline:
     dtype = array.dtype
     if dtype.names is not None:
-        names = tuple((name, *dtype.fields[name][2:]) for name in dtype.names)  # type: ignore[index]
-        parts: Any = names, *(contents_of(array[name]) for name in dtype.names)
+        names = tuple((name, *dtype.fields[name][1:]) for name in dtype.names)  # type: ignore[index]
+        parts: Any = dtype.itemsize, names, *(contents_of(array[name]) for name in dtype.names)
     elif dtype.hasobject:
         items = Outline(b"items", array.ravel().tolist(), False, hides_sharing=False)
         parts = "O" if dtype.kind == "O" else dtype, items

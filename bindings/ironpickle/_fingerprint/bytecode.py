@@ -8,6 +8,7 @@ of its target in that list.
 
 import bisect
 import dis
+import itertools
 import re
 import sys
 import types
@@ -27,6 +28,9 @@ _JUMPS = {*dis.hasjrel, *dis.hasjabs}
 _LOCAL_USE = re.compile(r"(?:LOAD|STORE)_FAST")
 _READS = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"}
 _IMPORTERS = {"import_module", "__import__"}
+_OPENERS = {*SCOPE_ATTRIBUTES, "get_ipython", "getmodule"}
+# pandas, numexpr, DuckDB, patsy and statsmodels look the names in a text up among their caller's.
+_TEXT_READERS = {"eval", "query", "evaluate", "sql", "dmatrix", "dmatrices", "from_formula", "ols"}
 
 
 class Reading(NamedTuple):
@@ -39,7 +43,7 @@ class Reading(NamedTuple):
     uses: dict[str, set[tuple[str, ...]]]
     # What it imports by calls with a constant. None if it computes a module's name.
     imported: list[Statement] | None
-    # Whether it gets at its globals through a function, a frame or `sys.modules`.
+    # Whether it gets at its globals through a function, a frame, `sys.modules` or IPython.
     opens_globals: bool
 
 
@@ -115,6 +119,8 @@ def _reach_of(code: types.CodeType) -> tuple[Any, Any, bool]:
     for part in code_in(code):
         steps = [one for one in versions.instructions(part) if one.name not in _BESIDE_NAMES]
         for index, (operation, name) in enumerate(steps):
+            if operation == "LOAD_CONST":
+                _add_words(r"(?<![\w@])@(\w+)", name, uses)  # As in a query of pandas.
             if operation in _READS:
                 end = index + 1
                 while steps[end].name == "LOAD_ATTR":
@@ -122,7 +128,11 @@ def _reach_of(code: types.CodeType) -> tuple[Any, Any, bool]:
                 uses.setdefault(name, set()).add(tuple(one.value for one in steps[index + 1 : end]))
             if not (operation in _READS or operation in ("LOAD_ATTR", "LOAD_FAST", "LOAD_DEREF")):
                 continue
-            opens_globals |= name in SCOPE_ATTRIBUTES
+            opens_globals |= name in _OPENERS
+            if name in _TEXT_READERS:
+                arguments = itertools.takewhile(lambda one: "CALL" not in one.name, steps[index:])
+                for text in (one.value for one in arguments if one.name == "LOAD_CONST"):
+                    _add_words(r"\w+", text, uses)
             if name in _IMPORTERS:
                 imported.append(_constant_among(steps[index + 1 : index + 3], ("CALL", 1)))
             elif (operation, name) == ("LOAD_ATTR", "modules") and steps[index - 1].value == "sys":
@@ -131,6 +141,11 @@ def _reach_of(code: types.CodeType) -> tuple[Any, Any, bool]:
                 else:
                     imported.append(_constant_among(steps[index + 1 : index + 3], None))
     return uses, None if None in imported else imported, opens_globals
+
+
+def _add_words(pattern: str, text: object, uses: dict[str, set[tuple[str, ...]]]) -> None:
+    for word in re.findall(pattern, text) if type(text) is str else ():
+        uses.setdefault(word, set()).add(())
 
 
 def _constant_among(steps: list[versions.Instruction], call: object) -> Statement | None:

@@ -2,6 +2,7 @@
 nothing, it would copy much memory, or it leaves out what code can read."""
 
 import contextvars
+import sys
 import threading
 from hashlib import sha256
 from typing import Any
@@ -12,7 +13,9 @@ from ironpickle._fingerprint import arrays, models
 from ironpickle._fingerprint.outline import Outline, unordered, value
 from ironpickle._fingerprint.passes import Pass
 from ironpickle._fingerprint.reductions import by_reduction
-from ironpickle._reducing import steps
+from ironpickle._kinds import exceptions
+
+_GLOBAL_GENERATORS = ("random", "_inst"), ("numpy.random.mtrand", "_rand")
 
 
 def of_text(text: str, session: Pass) -> Outline:
@@ -66,9 +69,9 @@ def of_set_subclass(members: Any, session: Pass) -> Outline:
 
 def of_error(error: BaseException, session: Pass) -> Outline:
     """Without its traceback."""
-    own = error.__reduce__(), tuple(steps.slots_of(error, type(error).__mro__).items())
+    own = error.__reduce__(), tuple(exceptions.fields_of(error).items())
     context = None if error.__suppress_context__ else error.__context__
-    return Outline(b"error", [type(error), error.args, *own, error.__cause__, context])
+    return Outline(b"error", [type(error), *own, error.__cause__, context])
 
 
 def of_variable(variable: contextvars.ContextVar[Any], session: Pass) -> Outline:
@@ -81,6 +84,14 @@ def of_variable(variable: contextvars.ContextVar[Any], session: Pass) -> Outline
 
 def of_local(local: threading.local, session: Pass) -> Outline:
     return Outline(b"thread-local", [type(local), vars(local)])
+
+
+def of_generator(generator: Any, session: Pass) -> Outline:
+    """A library's global one starts anew in each run. `from random import choice` leads to it."""
+    for module, name in _GLOBAL_GENERATORS:
+        if generator is getattr(sys.modules.get(module), name, None):
+            return value(b"global generator", sys.modules[module])
+    return by_reduction(generator, session)
 
 
 def of_columns(manager: Any, session: Pass) -> Outline:

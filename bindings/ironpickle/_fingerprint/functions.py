@@ -32,6 +32,7 @@ _OF_THE_IMPORT = {
 _CACHES = {("functools", name) for name in ("dispatch_cache", "cache_token", "_clear_cache")}
 _SETTINGS = bool, int, float, complex, str, bytes, tuple, list, dict, set, frozenset
 _IMPORTERS = importlib.import_module, __import__
+_RUNNERS = {("pkgutil", "resolve_name"), ("runpy", "run_module"), ("runpy", "run_path")}
 _SCOPE_OPENERS = tuple(getattr(builtins, name) for name in SCOPE_BUILTINS)
 _ABSENT = value(b"absent")
 
@@ -93,7 +94,7 @@ def _reached_by(function: Any, session: Pass) -> Iterator[object]:
     # The body of a class may read a global that it also sets.
     more = sorted(name for name in reading.uses.keys() - {*reading.names} if name[:2] != "__")
     read = {name: _variable(function, name, session) for name in (*reading.names, *more)}
-    if reading.imported is None or any(_is_renamed_importer(*one) for one in read.items()):
+    if reading.imported is None or any(_hides_import(*one, reading) for one in read.items()):
         raise _refusal(
             "it computes the name of a module, so nothing tells what code it will run. Use an "
             "import statement, or pass the module in."
@@ -115,7 +116,7 @@ def _reached_by(function: Any, session: Pass) -> Iterator[object]:
     if _opens_globals(reading, read):
         if scope.get("__name__") in MAIN:
             raise _refusal(
-                "it looks its globals up as it runs, as with eval or globals(), so it may read "
+                "it looks its globals up as it runs, as with eval or a magic, so it may read "
                 "any. Put those that it needs in a dict."
             )
         yield _variables_in(scope, session)
@@ -142,7 +143,15 @@ def _opens_globals(reading: bytecode.Reading, read: dict[str, object]) -> bool:
     )
 
 
-def _is_renamed_importer(name: str, found: object) -> bool:
+def _hides_import(name: str, found: object, reading: bytecode.Reading) -> bool:
+    """Whether the global imports, in a way that the bytecode's reader does not follow."""
+    taken = {use[0] for use in reading.uses.get(name, ()) if use}
+    if found is sys:
+        return name != "sys" and "modules" in taken
+    if type(found) is types.ModuleType:
+        return any((found.__name__, one) in _RUNNERS for one in taken)
+    if type(found) is types.FunctionType and (found.__module__, found.__name__) in _RUNNERS:
+        return True
     return any(found is one and name != one.__name__ for one in _IMPORTERS)
 
 

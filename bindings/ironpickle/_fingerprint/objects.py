@@ -164,11 +164,13 @@ _INHERITED: list[tuple[Any, Outliner]] = [
 # By the package and the name of a class, which need not be imported.
 _NAMED: dict[tuple[str, str], Outliner] = {
     ("numpy", "MaskedArray"): data.of_masked,
+    ("numpy", "RandomState"): data.of_generator,
     ("pandas", "BaseBlockManager"): data.of_columns,
     ("pydantic", "Decorator"): data.of_fields,
     ("pydantic", "TypeAdapter"): data.of_fields,
     ("pydantic_core", "SchemaSerializer"): data.of_schema,
     ("pydantic_core", "SchemaValidator"): data.of_schema,
+    ("random", "Random"): data.of_generator,
     ("torch", "RemovableHandle"): data.of_hook_handle,
     ("torch", "TypedStorage"): data.of_typed_storage,
     **{("pandas", name): reductions.of_librarys_value for name in _PANDAS_VALUES},

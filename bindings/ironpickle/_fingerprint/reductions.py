@@ -16,6 +16,9 @@ from ironpickle._fingerprint.passes import Pass
 from ironpickle._reducing import steps
 from ironpickle._reducing.session import home_of
 
+# By package: the attributes that hold what has been computed, the mark of a view, or an address.
+_CACHES = {"pandas": ("_cache", "_readonly"), "sklearn": ("_stop_words_id",)}
+
 
 def by_reduction(obj: Any, session: Pass) -> Outline:
     cls, reduced = type(obj), session.reduction_of(obj)
@@ -25,20 +28,18 @@ def by_reduction(obj: Any, session: Pass) -> Outline:
         raise pickle.PicklingError("its reducer must return a string, or a tuple of 2 to 6 items")
     reduced = serials.without_serials(reduced, session)
     make, args, state, items, pairs, setter = steps.padded(reduced)
-    if str(cls.__module__).startswith("pandas."):
-        state = _uncached(state)
+    if caches := _CACHES.get(str(cls.__module__).partition(".")[0]):
+        state = _without(caches, state)
     parts = [cls, make, len(args), *args, state, setter, _all_of(items), _all_of(pairs)]
     return Outline(b"reduction", parts, is_reduced=not cls.__module__.startswith("ironpickle"))
 
 
-def _uncached(state: Any) -> Any:
-    """pandas keeps what it has computed of an array or a dtype among its attributes, and marks
-    views there."""
+def _without(names: tuple[str, ...], state: Any) -> Any:
     if type(state) is tuple and state and type(state[-1]) is dict:
-        return (*state[:-1], own) if (own := _uncached(state[-1])) else state[:-1]
+        return (*state[:-1], own) if (own := _without(names, state[-1])) else state[:-1]
     if type(state) is not dict:
         return state
-    return {name: one for name, one in state.items() if name not in ("_cache", "_readonly")} or None
+    return {name: one for name, one in state.items() if name not in names} or None
 
 
 def _all_of(items: Iterator[object] | None) -> object:

@@ -99,7 +99,7 @@ def _has_own_state(cls: Any) -> bool:
 
 def _reduce_plain(error: Any, notes: dict[str, Any]) -> tuple[Any, ...]:
     cls = type(error)
-    fields = _fields_of(error)
+    fields = fields_of(error)
     if not _has_own_state(cls) and (reduced := _stock_reduction(error, fields)):
         return *reduced[:2], (steps.padded(reduced)[2] or {}) | notes or None
 
@@ -135,7 +135,7 @@ def _stock_reduction(error: Any, fields: Fields) -> Any:
         copy.__setstate__(steps.padded(reduced)[2])
     except Exception:
         return None
-    theirs = _fields_of(copy)
+    theirs = fields_of(copy)
     is_same = type(copy) is cls and theirs.keys() == fields.keys()
     return reduced if is_same and all(_same(fields[one], theirs[one]) for one in fields) else None
 
@@ -146,7 +146,7 @@ def _same(first: Any, second: Any) -> bool:
     return first is second or (type(first) is type(second) is int and first == second)
 
 
-def _fields_of(error: BaseException) -> Fields:
+def fields_of(error: BaseException) -> Fields:
     """Its `args`, its slots, and what the built-in classes keep, such as `errno`."""
     fields = {_ARGS: _ARGS.__get__(error)}
     for cls in type(error).__mro__:
@@ -261,7 +261,7 @@ def _is_sure_to_load(link: BaseException, present: set[str], session: Session) -
         if id(one) in chain.guarded:
             return False
         if issubclass(cls, BaseException) and _is_simple(cls, present, session):
-            parts = [*_fields_of(one).values(), vars(one)]
+            parts = [*fields_of(one).values(), vars(one)]
         elif cls in _CONTAINERS:
             parts = [*one, *one.values()] if cls is dict else one
         else:

@@ -60,6 +60,7 @@ def _reduce_queue(items: Any, session: Session) -> Any:
     changed = {"queue": copy.copy(items.queue)} if "queue" in vars(items) else {}
     # A task that a thread here has taken will never be marked as done there.
     waiting = len(changed["queue"]) if changed else items._qsize()
+    changed["is_shutdown"] = vars(items).get("is_shutdown", False)  # Python 3.13 has added it.
     return _with_attributes(items, **changed, unfinished_tasks=waiting)
 
 

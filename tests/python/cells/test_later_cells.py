@@ -122,6 +122,12 @@ def test_two_cells_cannot_each_make_the_static_of_one_instance(run):
         run("int other() { return next<int>(); }")
 
 
+def test_a_cell_whose_types_depend_on_the_cpu_is_used_only_with_the_same_options(run):
+    run("#ifdef __SSE4_2__\nusing Lanes = float[4];\n#else\nusing Lanes = float[2];\n#endif")
+    with pytest.raises(ip.Error, match=r"it uses __SSE4_2__.*same -m and --build"):
+        run("int size() { return sizeof(Lanes); }", "-msse4.2")
+
+
 def test_a_cell_inherits_the_flags_of_those_that_it_uses(run, tmp_path):
     (tmp_path / "include").mkdir()
     (tmp_path / "include/five.hpp").write_text("constexpr int five = 5;")

@@ -77,7 +77,9 @@ def test_the_cells_of_ipython_travel_with_their_magics_left_out():
         SENDER,
         "%config ZMQInteractiveShell.x = 1\nawait asyncio.sleep(0)\ndef twice(n): return 2 * n",
         "%%capture\nclass Step:\n    def __call__(self, n): return twice(n) + 1",
-        ">>> add = lambda n: Step()(n) + 1\n>>> ",
+        "%%time\n\n%pwd\ndef one(): return 1",
+        "%time more = lambda n: Step()(n) + one()",
+        ">>> add = lambda n: more(n)\n>>> ",
         "print(dumps(add).hex())",
     ]
     data = bytes.fromhex(max(output_of_cells(cells).split(), key=len).decode())

@@ -11,7 +11,7 @@ import json, os, sys
 from IPython.core.interactiveshell import InteractiveShell
 shell = InteractiveShell.instance(ipython_dir=os.getcwd())
 for cell in json.load(sys.stdin):
-    shell.run_cell(cell).raise_error()
+    shell.run_cell(cell, store_history=True).raise_error()
     print("ran a cell")
 """
 

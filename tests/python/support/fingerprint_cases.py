@@ -48,13 +48,14 @@ PLAIN = {
                fractions.Fraction(1, «3¦4»), pathlib.Path('«a¦b»'), re.compile('a', «0¦re.I»),
                uuid.UUID(int=«1¦2»), collections.deque('ab', «3¦4»), array.array('«i¦I»', [1]),
                collections.defaultdict(«list¦set»), collections.OrderedDict(a=«1¦2»),
-               threading.Lock(), queue.Queue(«1¦2»), KeyError('«a¦b»'), «len¦abs», ..., type(None)]
+               threading.Lock(), queue.Queue(«1¦2»), KeyError('«a¦b»'), «len¦abs», ..., type(None),
+               AttributeError(name='«a¦b»')]
         def use(): hash(obj[4]), str(obj[4]), obj[4].parts, hash(obj[3])
     """,
     "arrays": """
         import ml_dtypes, numpy as np
         big = np.zeros((700, 300)); big[-1, -1] = «0¦5e-324»
-        record = np.zeros(2, np.dtype([('a', 'u1'), ('«b¦c»', 'f8')], align=True))
+        record = np.zeros(2, np.dtype([('a', 'u1'), ('«b¦c»', 'f8')], align=«True¦False»))
         masked = np.ma.array([1, 2], mask=[0, «0¦1»])
         obj = [big, big[::2, 1:]«¦.T», np.zeros(4, '«i4¦f4»'), np.zeros(«(2, 3)¦(3, 2)»), record,
                np.array([{'a', 'b'}, «1¦2»]), np.«float32¦float64»(1), np.ones(2, 'g') / «3¦7»,
@@ -95,6 +96,22 @@ PLAIN = {
                 total = SIZE + added + len([])
             return Inner
         sent = 0
+    """,
+    "globals that a library finds in a text": """
+        LOW, HIGH, loss = «1¦2», «3¦4», (one for one in 'a')
+        def obj(frame, model):
+            text = 'a > @LOW'
+            model.eval(), print('loss')
+            return frame.query(text), frame.eval('HIGH + 1')
+        sent = 0
+    """,
+    "random generators": """
+        import numpy as np, random
+        from numpy.random import rand
+        from random import choice
+        own = random.Random(«1¦2»), np.random.RandomState(«1¦2»)
+        def obj(): return choice([rand()]), own
+        use, sent = obj, own
     """,
     "decorators": """
         import contextlib, functools

@@ -250,8 +250,12 @@ case(
     class Duck:
         key = "k"
         def close(self): return 1
+    class Box(typing.NamedTuple, typing.Generic[T]):
+        item: T
     row = Row("a", 2)
     def observe():
+        class More(Options):
+            size: int
         try:
             issubclass(Duck, Named)
         except TypeError:
@@ -261,14 +265,15 @@ case(
             repr(typing.get_type_hints(Row)), repr(typing.get_type_hints(Options)), refused,
             sorted(Options.__required_keys__), Options(name="n"), File().close(),
             [isinstance(one, kind) for one in (Duck(), File(), row) for kind in (Closes, Named)],
-            issubclass(Duck, Closes), issubclass(Row, Closes),
+            issubclass(Duck, Closes), issubclass(Row, Closes), sorted(More.__annotations__),
+            Box[int](3).item, type(Box[int]).__name__,
         )
     """,
 )
 case(
     "enums",
     """
-    import enum
+    import dataclasses, enum
     class Colour(enum.Enum):
         RED = enum.auto()
         ROUGE = RED
@@ -286,8 +291,16 @@ case(
         YES = enum.auto()
     Made = enum.IntEnum("Made", "a b")
     both = Strict.A | Strict.B
+    class Lower(enum.Enum):
+        def _generate_next_value_(name, *_): return name.lower()
+    @dataclasses.dataclass
+    class Size:
+        metres: int
+    class Animal(Size, enum.Enum):
+        DOG = 1
     def observe():
         return (
+            Lower("Side", "LEFT RIGHT").LEFT.value, Animal.DOG.metres, "metres" in repr(Animal.DOG),
             repr([*Colour, Colour.ROUGE, Colour([2]), Colour(9), Mode(7), ~Mode.R, both, *both]),
             Colour.BLUE.shout(), Colour.BLUE.first, f"{Word.YES}{Made.b + 1}", Word("yes").name,
         )
@@ -371,6 +384,20 @@ case(
         def inner(link: Link, other: Missing): ...
         return inner
     def observe(): return make().__annotations__, Link.__annotations__, repr(Link(Link()))
+    """,
+)
+case(
+    "names and objects that a version has changed",
+    """
+    import queue, threading, typing_extensions
+    from re import error
+    from threading import Lock
+    T = typing_extensions.TypeVar("T", default=int)
+    jobs, ready, slots = queue.PriorityQueue(), threading.Event(), threading.Semaphore(2)
+    def observe():
+        jobs.put(1), ready.set()
+        with Lock(), slots:
+            return jobs.get(), ready.wait(), error("bad").msg, T.__default__.__name__
     """,
 )
 case(

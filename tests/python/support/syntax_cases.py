@@ -75,7 +75,10 @@ case(
     "annotations that were edited, assigned or postponed",
     """
     from __future__ import annotations
-    exec("def edited(x: int): ...\\nclass Edited: x: int", globals())
+    import linecache
+    lines = ["def edited(x: int): ...\\n", "class Edited: x: int\\n"]
+    linecache.cache["<edited>"] = 0, None, lines, "<edited>"
+    exec(compile("".join(lines), "<edited>", "exec", dont_inherit=True), globals())
     edited.__annotations__["y"] = Edited.__annotations__["y"] = bytes
     class Assigned: ...
     Assigned.__annotations__ = {"x": float}

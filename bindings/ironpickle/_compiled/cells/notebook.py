@@ -125,6 +125,7 @@ class Notebook:
         cell.share = list(dict.fromkeys([*(name for one in earlier for name in one.share), *share]))
         # Sorted, so that an earlier cell's builds come in the order that it has them in.
         cell.variants = sorted({*variants, *(it for one in earlier for it in one.variants)})
+        options.require_same_cpus(cell, earlier)
         cell.edits = compiling.edits_for(cell)
         cell.build = compiling.compile_cell(cell, self._name_for(cell), excerpts, compiler.build_of)
         _require_same_builds(cell, earlier)

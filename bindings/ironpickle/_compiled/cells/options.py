@@ -11,6 +11,9 @@ from ironpickle._compiled.cells.definitions import Cell
 _OWN = re.compile(r"-O(?!fast)|-g|-W(?!l,)|-w$")
 _FOR_HEADERS = re.compile(r"-I|-i(system|quote|dirafter)")
 _FOR_LIBRARIES = re.compile(r"-[Ll]|-Wl,-rpath")
+_FOR_CPU = re.compile(r"-m(?!tune=|llvm)")
+# With these, a type's size or alignment can depend on the instruction sets.
+_DEPENDS_ON_CPU = re.compile(r"__(AVX|SS+E|FMA|F16C|AMX|ARM_)\w*|Eigen|xsimd|native_simd")
 
 
 def inherited(flags: list[str], earlier: list[Cell]) -> list[str]:
@@ -30,6 +33,25 @@ def inherited(flags: list[str], earlier: list[Cell]) -> list[str]:
     # Linker options, such as --whole-archive, mean something each time.
     kept = (one for i, one in enumerate(options) if one[0][:4] == "-Wl," or one not in options[:i])
     return [word for one in kept for word in one]
+
+
+def require_same_cpus(cell: Cell, earlier: list[Cell]) -> None:
+    """Raises Error if the two might lay an earlier cell's types out differently."""
+    for one in earlier:
+        if _cpus_of(one) == _cpus_of(cell):
+            continue
+        words = tokens.words_in("\n".join([*one.imports, one.source]))
+        if word := min(filter(_DEPENDS_ON_CPU.fullmatch, words), default=""):
+            raise Error(
+                f"cannot use {one.label} here: it uses {word}, so its types may depend on the CPU, "
+                "and it was compiled for another. Give both cells the same -m and --build options."
+            )
+
+
+def _cpus_of(cell: Cell) -> set[frozenset[str]]:
+    """The options of each of its builds."""
+    builds = ([*cell.flags, *more] for more in ((), *cell.variants))
+    return {frozenset(filter(_FOR_CPU.match, flags)) for flags in builds}
 
 
 def for_imports(cells: Iterable[Cell]) -> list[str]:
