@@ -60,8 +60,9 @@ def parsed(text: str) -> Function:
     """The text's first line is line 2 of the result."""
     is_lambda = re.match(r"[\s(]*lambda\b", text)
     opening = "(" if is_lambda else "if 1:" if text[:1].isspace() else ""
-    with _no_warnings():
-        tree = ast.parse(f"{opening}\n{text}{')' if is_lambda else ''}", _FILE)
+    whole = f"{opening}\n{text}{')' if is_lambda else ''}"
+    with _no_warnings():  # Under -OO, `ast.parse` of Python 3.14 would drop the docstrings.
+        tree: Any = compile(whole, _FILE, "exec", ast.PyCF_ONLY_AST, True, 0)
     match tree.body[:1]:
         case [ast.Expr(node)] | [ast.If(_, [node, *_])] | [node] if isinstance(node, Function):
             return node

@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from processes import python
+from processes import OLDEST, python
 
 LIBRARY = """
 class Frame: ...
@@ -18,8 +18,10 @@ forward = lambda owner: annotationlib.get_annotations(owner, format=annotationli
 """
 
 
-def with_lazy_annotations(test):
-    return test if sys.version_info >= (3, 14) else None
+def with_lazy_annotations(receiver_since=11):
+    """Leaves a test out of the module where the sender lacks them, or the receiver its syntax."""
+    is_possible = sys.version_info >= (3, 14) and (3, receiver_since) <= OLDEST
+    return lambda test: test if is_possible else None
 
 
 @pytest.fixture
@@ -32,7 +34,7 @@ def sent(library, cell, dumps="ip.dumps(obj)"):
     return python(START, "import frames", cell, f"send({dumps})", files=library)
 
 
-@with_lazy_annotations
+@with_lazy_annotations(receiver_since=12)
 @pytest.mark.parametrize(
     "dumps",
     ["ip.dumps(obj)", "ip.dumps(obj, 2)", "(ip.install(), cloudpickle.dumps(obj))[1]"],
@@ -89,7 +91,7 @@ def test_it_arrives_as_its_text_where_its_module_is_missing_and_whole_elsewhere(
     python(start, whole, data=message, files=library)
 
 
-@with_lazy_annotations
+@with_lazy_annotations(receiver_since=14)
 def test_in_annotations_that_stay_lazy_its_name_is_undefined(library):
     cell = """
         limit = frames.Limit(3)
@@ -111,7 +113,7 @@ def test_in_annotations_that_stay_lazy_its_name_is_undefined(library):
     python(START, start, whole, data=message, files=library)
 
 
-@with_lazy_annotations
+@with_lazy_annotations()
 def test_what_the_message_also_holds_is_one_object_and_is_needed(library):
     cell = """
         limit, calls, token = frames.Limit(3), 0, object()
@@ -142,7 +144,7 @@ def test_what_the_message_also_holds_is_one_object_and_is_needed(library):
     python("with raises(ip.LoadError, 'frames'): ip.loads(data)", data=message)
 
 
-@with_lazy_annotations
+@with_lazy_annotations()
 def test_classes_that_name_each_other_are_written_once(library):
     cell = """
         for n in range(40):
@@ -164,7 +166,7 @@ def test_classes_that_name_each_other_are_written_once(library):
     python(whole, data=message, files=library)
 
 
-@with_lazy_annotations
+@with_lazy_annotations()
 def test_a_file_lists_such_a_class_for_trust_and_loads_without_its_module(library):
     cell = """
         class Table(frames.Frame): ...
@@ -187,7 +189,7 @@ def test_a_file_lists_such_a_class_for_trust_and_loads_without_its_module(librar
     )
 
 
-@with_lazy_annotations
+@with_lazy_annotations(receiver_since=12)
 def test_a_connection_does_without_the_module_of_an_object_or_an_alias(library):
     cell = """
         type Rows = list[frames.Frame]

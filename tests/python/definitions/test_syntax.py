@@ -35,6 +35,14 @@ if sys.version_info >= (3, 14):
         functools.partial(annotationlib.get_annotations, format=annotationlib.Format[one])
         for one in ("VALUE", "FORWARDREF", "STRING")
     )
+
+def is_undefined(owner, part, name):
+    "Another Python has the expression's text, or cannot say which name is missing."
+    try:
+        return name in str(getattr(owner, part)) and not ONE_PYTHON
+    except NameError as error:
+        return name in str(error) or not ONE_PYTHON
+
 cases, messages = pickle.loads(data)
 results = {}
 for name, (_, check) in cases.items():

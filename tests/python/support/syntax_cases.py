@@ -89,7 +89,8 @@ case(
     """
     assert [one.__annotations__["y"] for one in obj[:2]] == [bytes, bytes]
     assert obj[2].__annotations__ == {"x": float}
-    assert vars(obj[3])["__annotations__"] == {"x": "Missing"}
+    assert obj[3].__annotations__ == {"x": "Missing"}
+    assert "__annotations__" in vars(obj[3]) or not ONE_PYTHON
     """,
 )
 case(
@@ -209,11 +210,11 @@ case(
     """,
     """
     t, u, v = obj.__type_params__
-    for read in lambda: t.__bound__, lambda: u.__constraints__, lambda: v.__bound__:
-        with raises(NameError):
-            read()
+    assert is_undefined(t, "__bound__", "Later") and is_undefined(u, "__constraints__", "Later")
+    assert is_undefined(v, "__bound__", "rows")
     obj.__globals__["Later"] = str
-    assert (t.__bound__, u.__constraints__, u.__bound__) == (dict[int, str], (str, int), None)
+    if ONE_PYTHON:
+        assert (t.__bound__, u.__constraints__, u.__bound__) == (dict[int, str], (str, int), None)
     """,
 )
 case(
@@ -241,8 +242,7 @@ case(
     assert forest.__value__ == dict[str, tree[int]]
     assert f.__annotations__ == {"x": vector, "return": tree[int]}
     assert (owner.Items.__value__, made.__value__) == (list[bytes], int)
-    with raises(NameError, "Missing"):
-        broken.__value__
+    assert is_undefined(broken, "__value__", "Missing")
     """,
 )
 case(
@@ -281,8 +281,7 @@ case(
     box, f, old = obj
     assert [one.__default__ for one in box.__type_params__] == [bool, [str], *tuple[int, ...]]
     assert box.__type_params__[0].__bound__ is f.__type_params__[0].__bound__ is int
-    with raises(NameError, "Missing"):
-        f.__type_params__[0].__default__
+    assert is_undefined(f.__type_params__[0], "__default__", "Missing")
     assert (old.has_default(), old.__default__, old.__infer_variance__) == (True, None, True)
     """,
 )
