@@ -65,8 +65,9 @@ def _may_have_arrived(code: CodeType, scope: dict[str, Any]) -> bool:
 
 def _stop_sharing_code(compiling: dict[str, Any]) -> None:
     """The functions with these globals keep their code. All others get copies, now and later."""
-    shared = rebuilders.by_name["code"]
-    rebuilders.by_name["code"] = lambda *args: _copy_of(shared(*args))
+    for name in "code", "bytecode":
+        shared = rebuilders.by_name[name]
+        rebuilders.by_name[name] = lambda *args, shared=shared: _copy_of(shared(*args))
     for one in gc.get_objects():
         if type(one) is FunctionType and one.__globals__ is not compiling:
             give_own_code(one)
