@@ -135,8 +135,9 @@ consteval auto make_call_item() {
         std::is_invocable_v<Call<Function>, std::add_lvalue_reference_t<const Self>,
                             TypeOf<Parameter>...>;
     using Object = std::conditional_t<is_const && !std::is_void_v<Self>, const Self, Self>;
-    return FoundCalls::method<0, Object>(Name, static_cast<void (*)(TypeOf<Parameter>...)>(nullptr),
-                                         Call<Function>(), parameter_name<Parameter>...);
+    return FoundCalls::method<0, Object>(Name, Call<Function>(),
+                                         static_cast<void (*)(TypeOf<Parameter>...)>(nullptr),
+                                         parameter_name<Parameter>...);
   }
 }
 
