@@ -88,12 +88,17 @@ class Deferred:
 
 def evaluated(evaluator: Any, read: Callable[[], Any], is_annotate: bool) -> Evaluated | None:
     """`read` gives the value, which its owner may have cached. None if it must stay lazy."""
-    may_import = versions.LAZY_IMPORT and type(evaluator) is types.FunctionType
-    if may_import and any(map(lazy_imports.is_pending, _globals_of(evaluator).values())):
+    if _would_import(evaluator):
         return None
     with OptionalStep():
         return Evaluated(read(), _text_of(evaluator, is_annotate))
     return None
+
+
+def _would_import(evaluator: Any) -> bool:
+    if not versions.LAZY_IMPORT or type(evaluator) is not types.FunctionType:
+        return False
+    return any(map(lazy_imports.is_pending, _globals_of(evaluator).values()))
 
 
 def _text_of(evaluator: Any, is_annotate: bool) -> Any:
@@ -105,7 +110,10 @@ def _text_of(evaluator: Any, is_annotate: bool) -> Any:
     library = versions.annotationlib
     call = library.call_annotate_function if is_annotate else library.call_evaluate_function
     with OptionalStep():
-        text = call(evaluator, library.Format.STRING)
+        asked = evaluator
+        if _would_import(evaluator):  # annotationlib first calls it with its real globals.
+            asked = types.FunctionType(evaluator.__code__, {}, closure=evaluator.__closure__)
+        text = call(asked, library.Format.STRING)
         return _texts.setdefault(evaluator, text) if is_function else text
     return None
 
