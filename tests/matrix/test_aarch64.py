@@ -112,7 +112,7 @@ def test_a_host_on_either_processor_runs_a_plugin_that_carries_both_builds(
     python(
         """
         steps = ip.load_plugin("arm.so", builds=["x86.so"]).Steps(3)
-        assert steps([10]).tolist() == [13, 30]
+        assert steps(np.array([10], "f")).tolist() == [13, 30]
         (part,) = ip.explain(steps).carries
         assert [one.partition(";")[0] for one in part.needs] == ["AArch64", "x86-64"]
         """,

@@ -248,7 +248,9 @@ struct DeclarationOf {
       if constexpr (has_own_rebuild()) made.unfinished_fields = "";
     } else if constexpr (GivenBlank<T>) {
       made.rebuild = &rebuild;
-      made.unfinished_fields = T::ironpickle_unfinished;
+      // A reflected aggregate is made whole, by `T{}`.
+      if constexpr (requires { T::ironpickle_unfinished; })
+        made.unfinished_fields = T::ironpickle_unfinished;
     }
     if constexpr (All::template has<Role::unsaved>) made.unsaved = list_of(unsaved<>);
     if constexpr (Found<T>) {
