@@ -120,8 +120,8 @@ def test_a_host_on_either_processor_runs_a_plugin_that_carries_both_builds(
     )
     for file in builds:
         file.unlink()
-    assert output_of(hosts[1], messages[0]) == b"aarch64 13 30 "
-    assert output_of(hosts[0], messages[1]) == b"x86-64 13 30 "
+    assert output_of(hosts[0], messages[1]) == b"aarch64 13 30 "
+    assert output_of(hosts[1], messages[0]) == b"x86-64 13 30 "
 
 
 def test_python_compiles_a_cell_that_was_built_for_the_other_processor(library, tmp_path):
