@@ -34,7 +34,7 @@ def _reduce_parameter(parameter: Any, session: Session) -> Any:
 
     options = {key: getattr(parameter, f"__{key}__", None) for key in _OPTIONS}
     options = {key: one for key, one in options.items() if one is not None and one is not False}
-    if getattr(parameter, "has_default", bool)():
+    if _has(parameter, "default"):
         options["default"] = parameter.__default__
     is_simple = kind is typing.TypeVar and options.keys().isdisjoint(("default", "infer_variance"))
     # cloudpickle may give only its name, which will not do for a digest. Its copy lacks the module.
@@ -67,8 +67,8 @@ def _is_from_syntax(parameter: Any) -> bool:
 
 
 def _has(parameter: Any, part: str) -> bool:
-    if part == "default":
-        return bool(hasattr(type(parameter), "has_default") and parameter.has_default())
+    if part == "default":  # Before 3.13, typing_extensions gives the variable itself this method.
+        return bool(hasattr(parameter, "has_default") and parameter.has_default())
     if versions.HAS_LAZY_ANNOTATIONS:
         return versions.evaluator_of(parameter, part) is not None
     try:

@@ -13,6 +13,7 @@ import numpy
 
 from ironpickle import _native
 from ironpickle._definitions.bytecode import SCOPE_ATTRIBUTES, SCOPE_BUILTINS, code_in, names_with
+from ironpickle._kinds.arrays import bounds_of
 from ironpickle._reducing import change_hash
 from ironpickle._reducing.session import Weight
 
@@ -98,11 +99,8 @@ class Part:
                 self.needs.add(id(cell))
 
     def _add_memory(self, array: Any) -> None:
-        start = numpy.asarray(array).__array_interface__["data"][0]
-        spans = [(size - 1) * step for size, step in zip(array.shape, array.strides, strict=True)]
-        low = start + sum(span for span in spans if span < 0)
         if array.size:
-            self.memory.append((low, low + sum(map(abs, spans)) + array.itemsize))
+            self.memory.append(bounds_of(numpy.asarray(array)))
         while isinstance(array.base, numpy.ndarray):
             array = array.base
         if array.base is not None and type(array.base) is not bytes:  # It may be a C++ field.
