@@ -27,14 +27,14 @@ def state_of(model):
 def has_context():
     return torch.cuda.is_initialized() or torch._C._cuda_hasPrimaryContext(0)
 
-def over_the_bus(work):
-    """The bytes that the driver has copied from and to the GPU."""
+def over_the_bus(work, memory=""):
+    """The bytes that the driver has copied from and to the GPU, in that kind of main memory."""
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
         work()
         torch.cuda.synchronize()
     profile.export_chrome_trace("trace.json")
     events = json.loads(Path("trace.json").read_text())["traceEvents"]
-    copies = [one for one in events if one.get("cat") == "gpu_memcpy"]
+    copies = [one for one in events if one.get("cat") == "gpu_memcpy" and memory in one["name"]]
     return tuple(
         sum(one["args"]["bytes"] for one in copies if way in one["name"])
         for way in ("DtoH", "HtoD")

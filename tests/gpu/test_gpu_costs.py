@@ -54,6 +54,27 @@ def test_a_large_view_with_gaps_needs_little_room_on_the_gpu():
     )
 
 
+def test_large_copies_go_through_a_little_pinned_memory():
+    round_trip(
+        """
+        tensor = torch.arange(50_000_003, dtype=torch.int32, device="cuda")
+        assert over_the_bus(lambda: ip.dumps(tensor), "Pinned") == (tensor.nbytes, 0)
+        ip.save_parameters({"w": tensor}, "w.ipk")
+        blank = {"w": torch.zeros_like(tensor)}
+        load = lambda: ip.load_parameters(blank, "w.ipk")
+        assert over_the_bus(load, "Pinned") == (0, tensor.nbytes)
+        assert blank["w"].equal(tensor)
+        message = ip.dumps(tensor)
+        assert (pinned := torch.cuda.host_memory_stats())["allocated_bytes.peak"] <= 32 * MIB, pinned
+        """,
+        """
+        assert over_the_bus(lambda: ip.loads(message), "Pinned") == (0, 200_000_012)
+        assert ip.loads(message).equal(torch.arange(50_000_003, dtype=torch.int32, device="cuda"))
+        assert (pinned := torch.cuda.host_memory_stats())["allocated_bytes.peak"] <= 32 * MIB, pinned
+        """,
+    )
+
+
 def test_no_gpu_memory_is_held_after_a_dump_or_a_load_even_without_the_collector():
     torch_process(
         """

@@ -1,7 +1,7 @@
 """Where a load puts things, and what a receiver without a GPU does."""
 
 import pytest
-from on_gpu import NO_GPU, receive, round_trip, sent_by
+from on_gpu import NO_GPU, receive, round_trip, sent_by, torch_process
 
 MIXED = """
 class Wrapper(torch.Tensor):
@@ -112,6 +112,26 @@ def test_a_receiver_that_sees_no_gpu_is_told_what_to_do_and_that_works(mixed):
         check(["cpu", "cpu"], device="cpu")
         """,
         env=NO_GPU,
+    )
+
+
+def test_a_receiver_with_fewer_gpus_is_told_what_to_do_and_that_works():
+    """It stands for a sender with one more GPU by writing what that would."""
+    torch_process(
+        """
+        from ironpickle._base.rebuilders import made
+        lacking = f"cuda:{torch.cuda.device_count()}"
+
+        class OnTheLast:
+            def __reduce__(self):
+                return made("torch.tensor", np.arange(3), {"device": lacking})
+
+        message = ip.dumps([torch.ones(1, device="cuda"), OnTheLast()])
+        with raises(ip.IncompatibleError, lacking, "device="):
+            ip.loads(message)
+        first, last = ip.loads(message, device="cuda:0")
+        assert first.device == last.device and last.tolist() == [0, 1, 2]
+        """
     )
 
 

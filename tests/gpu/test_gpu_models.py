@@ -85,7 +85,7 @@ def build(device="cuda"):
     model[1].register_buffer("coarse", torch.randn(2, 3).bfloat16().T)
     model[1].register_buffer("none", torch.empty(0))
     model.to(device)
-    x = torch.arange(12.0, device=device).view(3, 4).sin()
+    x = torch.arange(12.0).view(3, 4).sin().to(device)
     return model, x, torch.optim.Adam(model.parameters(), 0.1), torch.amp.GradScaler(enabled=False)
 """
 )

@@ -8,6 +8,7 @@ An adapter has these functions, each of which returns None for what it leaves al
 - `values_of(tensor)`: an array on its memory, or a read-only copy if writes would not reach it.
 - `set_mode(module, training)`, which is optional: puts a module in training or evaluation mode.
 - `remote(tensor, session)`, which is optional: a `Remote` for a tensor that no array can point at.
+- `weights_of(model)`, which only JAX's has: the `Weights` of a pytree.
 
 Its rebuilders' names begin with its own and a dot. A tensor with nothing but plain data reduces to
 `made("<name>.tensor", Weight(values), details)`, where the details may hold other tensors. Files
@@ -17,18 +18,24 @@ call that rebuilder without trust, so it checks its input, and runs nothing that
 import abc
 import functools
 import importlib
+import sys
 from types import FunctionType, ModuleType
 from typing import Any
 
 from ironpickle import _native
+from ironpickle._base import internals
 from ironpickle._base.stored_names import REBUILD
 
 # By the top-level package of a class or of one of its bases.
-_ADAPTERS = {"torch": "torch", "paddle": "paddle", "keras": "keras", "tensorflow": "keras"}
+_ADAPTERS = {
+    **{name: name for name in ("jax", "keras", "paddle", "torch")},
+    "jaxlib": "jax",
+    "tensorflow": "keras",
+}
 NAMES = frozenset(_ADAPTERS.values())
-_PACKAGES = {name: [one for one, its in _ADAPTERS.items() if its == name] for name in NAMES}
 # The distributions that each of those packages is known to come from, the usual one first.
 DISTRIBUTIONS = {
+    "jax": ["jax"],
     "torch": ["torch"],
     "paddle": ["paddlepaddle", "paddlepaddle-gpu"],
     "keras": ["keras", "keras-nightly"],
@@ -56,8 +63,24 @@ class Remote(abc.ABC):
         """A view of the tensor itself, which is empty if the tensor is."""
 
 
+class Weights(abc.ABC):
+    """The tensors of a model that cannot be written in place, such as a pytree of JAX arrays."""
+
+    @abc.abstractmethod
+    def read(self) -> dict[str, Any]:
+        """An array for each name. It may be read-only."""
+
+    @abc.abstractmethod
+    def replaced(self, values: dict[str, Any]) -> Any:
+        """The model with these arrays, which it may keep: itself if it can change, or a new one."""
+
+
 def load(name: str) -> ModuleType:
-    return importlib.import_module(f"ironpickle._adapters.{name}")
+    try:
+        return importlib.import_module(f"ironpickle._adapters.{name}")
+    except internals.SYMPTOMS as error:
+        internals.diagnose(error, name)
+        raise
 
 
 def of(cls: type) -> list[str]:
@@ -73,23 +96,45 @@ def is_framework(module: object) -> bool:
 
 
 def reducer_for(cls: type) -> Any:
-    reducer = _ask(cls, "reducer_for", cls)
-    return reducer and functools.partial(_reduce_with, reducer)
+    for name in of(cls):
+        try:
+            reducer = _call(name, "reducer_for", cls)
+        except internals.UnknownVersionError:  # A session must hear of that.
+            reducer = functools.partial(_reduce_late, name)
+        if reducer is not None:
+            return functools.partial(_reduce_with, name, reducer)
+    return None
 
 
-def _reduce_with(reducer: Any, obj: object, session: Any) -> Any:
+def _reduce_late(name: str, obj: object, session: Any) -> Any:
+    reducer = _call(name, "reducer_for", type(obj))
+    return reducer(obj, session) if reducer else NotImplemented
+
+
+def _reduce_with(name: str, reducer: Any, obj: object, session: Any) -> Any:
     """A rebuilder's name is all that says, in the pickle, that the load imports its framework."""
-    reduced = reducer(obj, session)
-    if type(reduced) is tuple and reduced[1] and type(name := reduced[1][0]) is str:
+    if session.earlier and name in session.lessons.unknown_frameworks:
+        return NotImplemented
+    try:
+        reduced = reducer(obj, session)
+    except internals.SYMPTOMS as error:
+        internals.diagnose(error, name)
+        raise
+    if type(reduced) is tuple and reduced[1] and type(called := reduced[1][0]) is str:
         is_rebuilder = getattr(reduced[0], "__module__", None) == REBUILD
-        for package in _PACKAGES.get(name.partition(".")[0], ()) if is_rebuilder else ():
+        if is_rebuilder and (package := called.partition(".")[0]) in NAMES:
             session.manifest.add_import(package)
     return reduced
 
 
 def reduce_function(function: FunctionType, session: Any) -> Any:
     name = _ADAPTERS.get(_package(function.__globals__.get("__name__")))
-    return name and _reduce_with(load(name).reduce_function, function, session)
+    if name is None:
+        return None
+    reduced = _reduce_with(
+        name, functools.partial(_call, name, "reduce_function"), function, session
+    )
+    return None if reduced is NotImplemented else reduced
 
 
 def members(obj: object) -> Any:
@@ -108,12 +153,28 @@ def remote(obj: object, session: Any) -> Any:
     return _ask(type(obj), "remote", obj, session)
 
 
+def weights_of(model: object) -> Weights | None:
+    """A pytree may be of any class, so JAX is asked whenever it is in use."""
+    if "jax" not in sys.modules or hasattr(model, "state_dict"):
+        return None
+    found: Weights | None = _call("jax", "weights_of", model)
+    return found
+
+
 def _ask(cls: type, function: str, *args: object) -> Any:
     for name in of(cls):
-        ask = getattr(load(name), function, None)
-        if ask and (answer := ask(*args)) is not None:
+        if (answer := _call(name, function, *args)) is not None:
             return answer
     return None
+
+
+def _call(name: str, function: str, *args: object) -> Any:
+    ask = getattr(load(name), function, None)
+    try:
+        return ask and ask(*args)
+    except internals.SYMPTOMS as error:
+        internals.diagnose(error, name)
+        raise
 
 
 def _package(module: object) -> str:

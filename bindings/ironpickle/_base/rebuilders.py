@@ -11,7 +11,7 @@ import types
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from ironpickle._base import adapters
+from ironpickle._base import adapters, internals
 from ironpickle._base.errors import CorruptError, IncompatibleError
 from ironpickle._base.stored_names import stored_as
 
@@ -79,7 +79,12 @@ class Loading:
 
     def make(self, name: str, *args: Any) -> Any:
         function = by_name.get(name) or _from_adapter(name)
-        return function(self, *args) if name in _take_loading else function(*args)
+        try:
+            return function(self, *args) if name in _take_loading else function(*args)
+        except internals.SYMPTOMS as error:
+            if (framework := name.partition(".")[0]) in adapters.NAMES:
+                internals.diagnose(error, framework)
+            raise
 
     def finish(self, obj: object, state: tuple[Any, ...]) -> None:
         self.make(state[0], obj, *state[1:])

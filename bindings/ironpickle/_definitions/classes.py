@@ -17,6 +17,7 @@ from ironpickle._definitions import (
     annotations,
     c_types,
     other_pythons,
+    pytrees,
     registries,
     skeletons,
     structs,
@@ -47,10 +48,11 @@ def _reduce_class(cls: type, session: Session) -> Any:
 
     session.manifest.class_count += 1
     foreign.note_metaclasses(cls, session)
+    entries = pytrees.entries_of(cls)
     if c_types.is_c_type(cls):
-        made_empty = c_types.laid_out(cls, lambda one: _skeleton_of(one, session), session)
+        made_empty = c_types.laid_out(cls, lambda one: _skeleton_of(one, {}, session), session)
     else:
-        made_empty = _skeleton_of(cls, session)
+        made_empty = _skeleton_of(cls, entries, session)
     attributes = skeletons.attributes_of(cls)
     digests = updates.digests_of(attributes)
     author = updates.author_of(cls, attributes, digests)
@@ -61,10 +63,10 @@ def _reduce_class(cls: type, session: Session) -> Any:
         virtual_subclasses(cls),
     )
     members = skeletons.member_attributes(cls) if issubclass(cls, enum.Enum) else {}
-    return then(made_empty, "class.state", *state, members)
+    return then(made_empty, "class.state", *state, members, *[entries] * bool(entries))
 
 
-def _skeleton_of(cls: type, session: Session) -> Any:
+def _skeleton_of(cls: type, entries: pytrees.Entries, session: Session) -> Any:
     class_id = stock.id_of(cls, is_ours=stock.is_named(cls))
     definition = class_id, type(cls), cls.__name__, cls.__bases__, skeletons.namespace_of(cls)
     if issubclass(cls, enum.Enum):
@@ -72,6 +74,8 @@ def _skeleton_of(cls: type, session: Session) -> Any:
     inputs = session.kept(registries.Registries).inputs_of(cls)
     if structs.is_struct(cls):
         return made("class", *definition, inputs, structs.layout_of(cls))
+    if entries:
+        return made("class", *definition, inputs, None, pytrees.outline_of(cls, entries))
     return made("class", *definition, *(() if inputs is None else (inputs,)))
 
 
@@ -87,6 +91,7 @@ def _new_class(
     namespace: dict[str, Any],
     inputs: registries.Inputs | None = None,
     struct_layout: tuple[Any, ...] | None = None,
+    pytree_outline: pytrees.Outline | None = None,
 ) -> type:
     made_here: list[type] = []
     keywords = {}
@@ -94,6 +99,8 @@ def _new_class(
         fields, keywords, has_post_init = struct_layout
         namespace = namespace | structs.namespace_for(fields, has_post_init, made_here)
     attributes, for_hooks, keys = inputs or ({}, {}, {})
+    if pytree_outline is not None:
+        attributes = attributes | pytrees.namespace_for(pytree_outline, made_here)
     before = registries.Before(metaclass, bases, keys)
     cls = skeletons.skeleton(metaclass, name, bases, namespace, keywords, (attributes, for_hooks))
     made_here.append(cls)

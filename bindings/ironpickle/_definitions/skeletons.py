@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ironpickle._base import stock, versions
-from ironpickle._definitions import annotations, c_types, structs
+from ironpickle._definitions import annotations, c_types, pytrees, structs
 from ironpickle._kinds.bridges import wrapped
 from ironpickle._kinds.bridges.ctypes_layout import is_field
 
@@ -224,7 +224,9 @@ def hidden_parts(cls: type) -> object:
     """What travels with a class, and is not among its own attributes."""
     if issubclass(cls, enum.Enum):
         return member_attributes(cls)
-    return structs.hidden_attributes(cls) if structs.is_struct(cls) else None
+    if structs.is_struct(cls):
+        return structs.hidden_attributes(cls)
+    return pytrees.entries_of(cls) or None
 
 
 def _fill(member: Any, kind: Any, items: list[Any]) -> None:

@@ -26,7 +26,7 @@ from typing import Any, TypeAlias
 
 from ironpickle._base import stock
 from ironpickle._base.rebuilders import Loading, rebuilder
-from ironpickle._definitions import main_module, other_pythons, skeletons
+from ironpickle._definitions import main_module, other_pythons, pytrees, skeletons
 from ironpickle._definitions.evaluators import Evaluated
 from ironpickle._reducing import change_hash
 
@@ -294,6 +294,7 @@ def _receive(
     digests: dict[str, int],
     virtual_subclasses: list[type],
     member_attributes: dict[str, dict[str, Any]],
+    pytree_entries: pytrees.Entries | None = None,
 ) -> None:
     if stock.was_defined_here(cls) or (author == _this_process and cls in _histories):
         return
@@ -315,6 +316,8 @@ def _receive(
                 break
     for subclass in virtual_subclasses:
         cls.register(subclass)
+    if pytree_entries:
+        pytrees.register(cls, pytree_entries)
     for name, extras in member_attributes.items():
         skeletons.assign_to_member(cls.__members__[name], extras)
     update.has_member_attributes = any(member_attributes.values())

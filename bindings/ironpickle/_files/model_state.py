@@ -6,6 +6,8 @@ one bit of each tensor is flipped for a moment, and `state_dict()` is asked agai
 not show, that tensor is a copy. Copies are loaded, and then handed to the model's own loader.
 
 A tensor on a GPU is saved from a copy on the CPU. It is loaded into one, and then written back.
+
+JAX's arrays cannot be written to. Its adapter is given new arrays instead.
 """
 
 import io
@@ -25,6 +27,8 @@ _REMEDY = "Use read_parameters, and give the model those values yourself."
 
 
 def tensors_of(model: Any) -> dict[str, object]:
+    if weights := adapters.weights_of(model):
+        return weights.read()
     try:
         state = _state_of(model)
     except Error as error:
@@ -34,8 +38,20 @@ def tensors_of(model: Any) -> dict[str, object]:
 
 def load_into(
     model: Any, is_chosen: Callable[[str], bool], load: Callable[[dict[str, object]], None]
+) -> Any:
+    """`load` writes into those of the tensors that are chosen. Returns the loaded model."""
+    if weights := adapters.weights_of(model):
+        # Memory that `load` leaves alone costs nothing.
+        new = {name: numpy.empty(one.shape, one.dtype) for name, one in weights.read().items()}
+        load(dict(new))
+        return weights.replaced({name: one for name, one in new.items() if is_chosen(name)})
+    _load_in_place(model, is_chosen, load)
+    return model
+
+
+def _load_in_place(
+    model: Any, is_chosen: Callable[[str], bool], load: Callable[[dict[str, object]], None]
 ) -> None:
-    """`load` writes into those of the tensors that are chosen."""
     state = _state_to_fill(model)
     tensors = _tensors_in(state, True)
     chosen = {name: one for name, one in tensors.items() if is_chosen(name)}

@@ -1,7 +1,7 @@
 """Parameters by name, without the model's classes."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy
 from numpy.typing import NDArray
@@ -11,6 +11,8 @@ from ironpickle._base import secret_keys
 from ironpickle._base.errors import LoadError, SaveError
 from ironpickle._files import model_state
 from ironpickle._files.saving import StrPath
+
+T = TypeVar("T")
 
 _FLOATS = {"fp16": "float16", "bf16": "bfloat16", "fp32": "float32", "fp64": "float64"}
 
@@ -27,7 +29,7 @@ def save_parameters(
     sign: StrPath | None = None,
     overwrite: bool = True,
 ) -> None:
-    """Saves a mapping of tensors, or the `state_dict()` of a model.
+    """Saves a mapping of tensors, the `state_dict()` of a model, or a JAX pytree.
 
     `only` names parameters or the layers that hold them. `prefix` goes before their names. Floating
     tensors are rounded to `dtype`, and one that overflows it is refused. With `separate`, the path
@@ -54,26 +56,28 @@ def read_parameters(
 
 @secret_keys.refused(LoadError)
 def load_parameters(
-    model: object,
+    model: T,
     path: StrPath,
     *,
     only: Iterable[str] | None = None,
     prefix: str = "",
     dtype: object = None,
     mmap: bool = False,
-) -> None:
+) -> T:
     """Copies what `read_parameters` gives into a live model, widening floats if they need it.
 
+    It returns the model. For a JAX pytree that cannot change, that is a new one.
     Missing, unexpected and mismatched names are one SchemaError, before anything changes.
     """
     groups = _names(only)
     options = _options(groups or None, prefix, dtype, mmap=mmap)
     starts = tuple(f"{group}." for group in groups) or ""
-    model_state.load_into(
+    loaded: T = model_state.load_into(
         model,
         lambda name: f"{name}.".startswith(starts),
         lambda tensors: _native.load_parameters(tensors, path, options),
     )
+    return loaded
 
 
 def _names(only: Iterable[str] | None) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ironpickle import _native
 from ironpickle._base import stock
-from ironpickle._definitions import c_types, skeletons, structs
+from ironpickle._definitions import c_types, pytrees, skeletons, structs
 from ironpickle._definitions.classes import virtual_subclasses
 from ironpickle._fingerprint import compiled, functions, models
 from ironpickle._fingerprint.outline import Outline, unordered, value
@@ -49,6 +49,8 @@ def outline_of(cls: Any, session: Pass) -> Outline:
         parts += skeletons.members_of(cls), skeletons.member_attributes(cls)
     elif structs.is_struct(cls):
         parts.append(structs.layout_of(cls))
+    if entries := pytrees.entries_of(cls):
+        parts.append(tuple(sorted(entries.items())))
     return Outline(b"class", parts)
 
 

@@ -9,18 +9,22 @@ One pass is nearly always enough. Another follows if a pass has learnt something
 - so does that of a C++ weak pointer, or the whole of a part (`core/graph/ownership.hpp`);
 - a reducer has reused an array that it had handed over (`_kinds/arrays.py`);
 - a C pointer's memory may belong to something else in the value (`_kinds/bridges/memory.py`);
-- a host's persistent ids must move out of the container.
+- a host's persistent ids must move out of the container;
+- an adapter does not know this version of its framework (`_base/internals.py`).
 """
 
 import io
 import pickle
 import types
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from ironpickle import _native
 from ironpickle._base import envelope
 from ironpickle._base.envelope import Call
+from ironpickle._base.errors import VersionWarning
+from ironpickle._base.internals import UnknownVersionError
 from ironpickle._definitions import source_table
 from ironpickle._messages import requirements, unpickler
 from ironpickle._reducing import refusals
@@ -62,7 +66,15 @@ def write(obj: object, destination: Destination) -> Session:
             (session.begun and session.needs_another_pass())
             or (owner is not None and owner.needs_another_pass(session))
         ):
+            if earlier:
+                _warn_of_unknown_frameworks(session)
             return session
+
+
+def _warn_of_unknown_frameworks(session: Session) -> None:
+    for name, reason in session.lessons.unknown_frameworks.items():
+        fallback = f"{name}'s own pickling was used, which may drop ties, gradients and hooks."
+        warnings.warn(f"{reason} Until then, {fallback}", VersionWarning, stacklevel=4)
 
 
 def _dump_deep(session: Session, root: object) -> None:
@@ -71,6 +83,10 @@ def _dump_deep(session: Session, root: object) -> None:
 
 
 def _learn_or_raise(error: Exception, obj: object, session: Session) -> None:
+    unknown = session.lessons.unknown_frameworks
+    if isinstance(error, UnknownVersionError) and error.adapter not in unknown:
+        unknown[error.adapter] = str(error)
+        return
     if session.lessons.proxied:  # One of those cannot be saved, so their proxies go as dead.
         session.lessons.proxied.clear()
         return
@@ -81,6 +97,8 @@ def _learn_or_raise(error: Exception, obj: object, session: Session) -> None:
         session.lessons.doubts_optional_parts = True
         return
     explained = refusals.explain(error, cause)
+    for reason in unknown.values():
+        explained.add_note(reason)
     if explained is error:
         raise error
     raise explained.with_traceback(error.__traceback__) from error.__cause__

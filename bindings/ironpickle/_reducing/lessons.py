@@ -34,5 +34,7 @@ class Lessons:
     graph: _native.Dump | None = None
     # Of `_kinds/bridges/memory.py`: the memory that the value owns. None until it is needed.
     owners: Any = None
+    # Of `_base/internals.py`: the adapters that have failed, and why.
+    unknown_frameworks: dict[str, str] = dataclasses.field(default_factory=dict)
     # Memory that changed after a reducer had handed it over.
     scratch: Ranges = dataclasses.field(default_factory=Ranges)

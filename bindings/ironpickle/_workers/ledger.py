@@ -12,7 +12,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from ironpickle._carried import choices
-from ironpickle._definitions import skeletons
+from ironpickle._definitions import pytrees, skeletons
 from ironpickle._reducing import change_hash
 from ironpickle._reducing.manifest import Entry
 from ironpickle._workers.ties import Part
@@ -38,6 +38,7 @@ class Bundle:
         self.slots = b"".join(group.slot.to_bytes(4, "little") for group in groups)
         self.classes = tuple(cls for group in groups for cls in group.classes)
         self._with_more = [cls for cls in self.classes if skeletons.hidden_parts(cls)]
+        self._pytree_count = pytrees.count()
         met: list[Any] = []
         self._digest = change_hash.of(_hidden_in(self._with_more), met, self.classes)
         self._take(met)
@@ -47,6 +48,9 @@ class Bundle:
         self.part = Part([*self.classes, *met])
 
     def is_unchanged(self, met: list[Any] | None = None) -> bool:
+        if self._pytree_count != (count := pytrees.count()):
+            self._pytree_count = count
+            self._with_more = [cls for cls in self.classes if skeletons.hidden_parts(cls)]
         hidden = _hidden_in(self._with_more) if self._with_more else None
         return change_hash.of(hidden, met, self.classes) == self._digest
 

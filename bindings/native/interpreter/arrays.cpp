@@ -1,11 +1,11 @@
 #include "bindings/native/interpreter/arrays.hpp"
 
-#include <dlpack/dlpack.h>
 #include <pybind11/numpy.h>
 
 #include <algorithm>
 #include <map>
 
+#include "bindings/native/interpreter/borrowing.hpp"
 #include "bindings/native/interpreter/errors.hpp"
 #include "bindings/native/interpreter/upcalls.hpp"
 
@@ -132,18 +132,11 @@ Tensor outlasting_moves(Tensor tensor, const py::object& source) {
   return tensor;
 }
 
-enum class Misaligned : std::uint8_t { refuse, copy };
-
 /// For what NumPy cannot import itself, such as a torch tensor of bfloat16.
-std::optional<Tensor> from_dlpack(py::handle object, Misaligned misaligned) {
-  const py::object capsule = object.attr("__dlpack__")();
-  const auto* managed =
-      static_cast<DLManagedTensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
-  if (managed == nullptr) throw py::error_already_set();
-  const DLTensor& tensor = managed->dl_tensor;
-  if (tensor.device.device_type != kDLCPU)
-    throw py::type_error("a Tensor lives in CPU memory. Move this " + type_name(object) +
-                         " to the CPU first.");
+std::optional<Tensor> from_dlpack(py::handle object, Copy copy) {
+  const std::optional<Borrowed> borrowed = borrow(object, copy);
+  if (!borrowed) return std::nullopt;
+  const DLTensor& tensor = *borrowed->tensor;
   if (tensor.dtype.lanes != 1 || tensor.dtype.bits < 8) return std::nullopt;
 
   Layout layout{static_cast<std::byte*>(tensor.data) + tensor.byte_offset,
@@ -156,13 +149,14 @@ std::optional<Tensor> from_dlpack(py::handle object, Misaligned misaligned) {
     layout.byte_strides[axis] =
         tensor.strides != nullptr ? tensor.strides[axis] * layout.item : dense;
   }
-  // The capsule is never marked as consumed, so it frees the memory when we drop it.
-  const Storage storage{layout.extent().data(), layout.extent().size(), keep_alive(capsule)};
+  const Storage storage{layout.extent().data(), layout.extent().size(),
+                        keep_alive(borrowed->capsule)};
   const auto dtype = static_cast<DType>((unsigned{tensor.dtype.code} << 8U) | tensor.dtype.bits);
   std::optional<Tensor> view = layout.view(std::make_shared<Storage>(storage), dtype);
-  if (view || misaligned == Misaligned::refuse || std::ranges::count(all_dtypes(), dtype) == 0 ||
-      reinterpret_cast<std::uintptr_t>(layout.data) % alignment_of(dtype) == 0)
-    return view;
+  if (view && borrowed->is_writable) return view;
+  if (copy == Copy::never || std::ranges::count(all_dtypes(), dtype) == 0) return std::nullopt;
+  if (!view && reinterpret_cast<std::uintptr_t>(layout.data) % alignment_of(dtype) == 0)
+    return std::nullopt;
   // An array that is given no base copies the data.
   return view_of_array(
       py::array(numpy_dtype(dtype), layout.shape, layout.byte_strides, layout.data));
@@ -214,7 +208,7 @@ Tensor to_tensor(py::handle object) {
   const bool is_array = py::isinstance<py::array>(object);
   if (!is_array && is_dlpack_tensor(object)) {
     const py::object values = with_signs_applied(object);
-    if (std::optional<Tensor> tensor = from_dlpack(values, Misaligned::copy))
+    if (std::optional<Tensor> tensor = from_dlpack(values, Copy::if_needed))
       return outlasting_moves(std::move(*tensor), values);
   }
   const bool is_buffer =
@@ -251,7 +245,7 @@ Tensor view_of(py::handle object) {
   if (py::isinstance<py::array>(object)) {
     if (py::reinterpret_borrow<py::array>(object).writeable()) view = view_of_array(object);
   } else if (is_dlpack_tensor(object) && with_signs_applied(object).is(object)) {
-    view = from_dlpack(object, Misaligned::refuse);
+    view = from_dlpack(object, Copy::never);
   }
   if (!view) {
     throw py::type_error("cannot write into this " + type_name(object) +

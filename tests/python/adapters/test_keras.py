@@ -1,22 +1,25 @@
 """Keras models in a fresh process that has none of the sender's source."""
 
+import functools
 import sys
 
 import pytest
-from processes import output_of, python
-from scenarios.keras_checks import failures_of
-from scenarios.keras_models import SCENARIOS
+from checks import failures_of
+from processes import EVERY_CASE, output_of, python
+from scenarios.keras_models import PRELUDE, SCENARIOS
 from toolchain import ROOT
 
 pytestmark = pytest.mark.slow
 
 _RECORD = """
 def record(model, x, y):
-    output = model(x).numpy()
+    if keras.backend.backend() == "torch":  # Its dropout draws on the process's generator.
+        sys.modules["torch"].manual_seed(0)
+    output = as_array(model(x))
     before = model.get_weights()
     logs = model.fit(x, y, batch_size=8, epochs=3, shuffle=False, verbose=0).history
     assert not all_same(before, model.get_weights())
-    state = [one.numpy() for one in [*model.variables, *model.optimizer.variables]]
+    state = [as_array(one).copy() for one in [*model.variables, *model.optimizer.variables]]
     return [output, *(logs[name] for name in sorted(logs)), *state]
 """
 _SEND = """
@@ -50,7 +53,7 @@ CHECKS = {
     },
     "a class travels alone": (
         _NET + "value = Net",
-        "assert value(3.0)(tf.ones((1, 4))).shape == (1, 2)",
+        "assert value(3.0)(ops.ones((1, 4))).shape == (1, 2)",
     ),
     "a constructor does not run again": (
         """
@@ -74,9 +77,10 @@ CHECKS = {
         _SHARED + "value = model",
         """
         other = ip.loads(message).trainable_weights
-        value.optimizer.apply(other, value.trainable_weights)
+        gradients = [ops.ones(one.shape) for one in other]
+        value.optimizer.apply(gradients, value.trainable_weights)
         with raises(ValueError, "Unknown variable"):
-            value.optimizer.apply(other, other)
+            value.optimizer.apply(gradients, other)
         """,
     ),
     "ties are kept, whichever object is the root": (
@@ -88,7 +92,7 @@ CHECKS = {
         """,
     ),
     "the graph can be cut, cloned, summarised and extended": (
-        _SHARED + "value = model, x\nexpected = shared(x).numpy()",
+        _SHARED + "value = model, x\nexpected = as_array(shared(x))",
         """
         model, x = value
         assert same(keras.Model(model.input, model.layers[1].output)(x), expected)
@@ -100,7 +104,7 @@ CHECKS = {
         """,
     ),
     "the worker can save, checkpoint and export what it received": (
-        SCENARIOS["sequential"] + "value = model, x\nexpected = model(x).numpy()",
+        SCENARIOS["sequential"] + "value = model, x\nexpected = as_array(model(x))",
         """
         model, x = value
         model.save("model.keras")
@@ -132,7 +136,7 @@ CHECKS = {
         model = keras.Sequential([keras.Input((500,)), layers.Dense(500), layers.Dense(1)])
         value = model.layers[1]
         """,
-        "assert len(message) < 50_000 and value(tf.ones((1, 500))).shape == (1, 1)",
+        "assert len(message) < 50_000 and value(ops.ones((1, 500))).shape == (1, 1)",
     ),
     "a model of another's later layers leaves the earlier ones out of messages and files": (
         _FED
@@ -143,7 +147,7 @@ heads = [
     keras.Model(again, last(middle(again))),
     keras.Sequential([keras.Input((4,)), middle, last]),
 ]
-value, expected = ([*map(sent_alone, heads)], x), [middle(x).numpy(), last(middle(x)).numpy()]
+value, expected = ([*map(sent_alone, heads)], x), [as_array(middle(x)), as_array(last(middle(x)))]
 sent_alone(middle)
 """,
         """
@@ -162,7 +166,7 @@ sent_alone(middle)
         _FED
         + """
 value = sent_alone(keras.Function(features, whole.output)), x
-expected = last(middle(x)).numpy()
+expected = as_array(last(middle(x)))
 """,
         "assert same(value[0](value[1]), expected)",
     ),
@@ -173,9 +177,9 @@ embedded = layers.Embedding(5, 4, mask_zero=True)(ops.cast(secret(inputs), "int3
 later = layers.Dense(2)
 outputs = later(embedded)
 value = [sent_alone(kind(embedded, outputs)) for kind in (keras.Model, keras.Function)]
-expected = later(tf.ones((1, 4, 4))).numpy()
+expected = as_array(later(ops.ones((1, 4, 4))))
 """,
-        "assert all(same(one(tf.ones((1, 4, 4))), expected) for one in value)",
+        "assert all(same(one(ops.ones((1, 4, 4))), expected) for one in value)",
     ),
     "a layer that was popped or that feeds a nested model stays behind": (
         _FED
@@ -186,18 +190,18 @@ nested = keras.Sequential([keras.Input((4,)), middle])
 outer = keras.Model(inputs, nested(features))
 value = sent_alone(popped), sent_alone(nested)
 """,
-        "assert [one(tf.ones((1, 4))).shape for one in value] == [(1, 16), (1, 4)]",
+        "assert [one(ops.ones((1, 4))).shape for one in value] == [(1, 16), (1, 4)]",
     ),
     "a model and its head share their layers and keep the order of their calls": (
         _FED
         + """
 head = keras.Model(features, whole.output)
 value = keras.Function(features, whole.output), head, whole
-expected = middle(ops.relu(secret(tf.ones((1, 16))))).numpy()
+expected = as_array(middle(ops.relu(secret(ops.ones((1, 16))))))
 """,
         """
         function, head, whole = value
-        middle, x = whole.get_layer("middle"), tf.ones((1, 16))
+        middle, x = whole.get_layer("middle"), ops.ones((1, 16))
         assert head.get_layer("middle") is middle is function.operations[0]
         assert same(keras.Model(whole.input, middle.output)(x), expected)
         for model in (head, whole):
@@ -211,7 +215,7 @@ expected = middle(ops.relu(secret(tf.ones((1, 16))))).numpy()
             hidden = hidden + 1
         value = keras.Model(inputs, hidden)
         """,
-        "assert same(value(tf.zeros((1, 1))), np.float32([[400]]))",
+        "assert same(value(ops.zeros((1, 1))), np.float32([[400]]))",
     ),
     "an importable functional subclass gets its base": (
         """
@@ -229,7 +233,7 @@ expected = middle(ops.relu(secret(tf.ones((1, 16))))).numpy()
         """
         open("heads.py", "w").write(value[0])
         __import__("importlib").invalidate_caches()
-        assert same(ip.loads(value[1])(tf.ones((1, 1))), np.float32([[2]]))
+        assert same(ip.loads(value[1])(ops.ones((1, 1))), np.float32([[2]]))
         """,
     ),
     "a layer's own pickling methods and slots are honoured": (
@@ -331,12 +335,28 @@ expected = middle(ops.relu(secret(tf.ones((1, 16))))).numpy()
         """,
         "assert same(value, np.float32([2]))",
     ),
+    "variables load from a file without trust, with their ties": (
+        SCENARIOS["subclassed, mid-training"]
+        + """
+ip.save([model.variables, model.dense.kernel.value], "state.ipk")
+ip.save(model, "model.ipk")
+assert same(ip.open("model.ipk").tensors["dense.kernel"], model.dense.kernel)
+value, expected = open("state.ipk", "rb").read(), [(one.path, one.numpy()) for one in model.variables]
+""",
+        """
+        open("state.ipk", "wb").write(value)
+        variables, inner = ip.restore("state.ipk")
+        for one, (path, array) in zip(variables, expected, strict=True):
+            assert type(one) is keras.Variable and one.path == path and same(one, array)
+        assert [one.name for one in variables if one.value is inner] == ["kernel"]
+        """,
+    ),
     "a model from another Keras release is refused": (
         """
         from ironpickle._base.rebuilders import made
         class Older:
             def __reduce__(self):
-                return made("keras.blank", layers.Dense, "3.0")
+                return made("keras.blank", layers.Dense, "3.0", keras.backend.backend())
         value = ip.dumps(Older())
         """,
         """
@@ -347,25 +367,46 @@ expected = middle(ops.relu(secret(tf.ones((1, 16))))).numpy()
 }
 
 
-@pytest.fixture(scope="module")
-def failures():
-    return failures_of(CHECKS)
+def _runs_on(backend, sentence):
+    if backend == "tensorflow":
+        return True
+    is_sampled = EVERY_CASE or any(word in sentence for word in ("subclass", "ties", "exclusions"))
+    return is_sampled and "tf." not in "".join(CHECKS[sentence])
 
 
-@pytest.mark.parametrize("sentence", CHECKS)
-def test_that(sentence, failures):
-    assert failures[sentence] is None, failures[sentence]
+CASES = [
+    (backend, sentence)
+    for backend in ("tensorflow", "jax", "torch")
+    for sentence in CHECKS
+    if _runs_on(backend, sentence)
+]
 
 
-def test_another_backend_keeps_its_own_pickling_and_refuses_tensorflows_models():
-    sent = python("import keras; send(ip.dumps(keras.layers.Dense(1)))")
+@functools.cache
+def failures_on(backend):
+    checks = {sentence: CHECKS[sentence] for its, sentence in CASES if its == backend}
+    return failures_of(checks, PRELUDE, {"KERAS_BACKEND": backend, "OMP_NUM_THREADS": 1})
+
+
+@pytest.mark.parametrize(("backend", "sentence"), CASES)
+def test_that(backend, sentence):
+    assert failures_on(backend)[sentence] is None, failures_on(backend)[sentence]
+
+
+def test_a_model_needs_its_own_backend_and_no_other_framework():
+    sent = python(
+        """
+        sys.modules["tensorflow"] = None
+        import keras
+        send(ip.dumps(keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)])))
+        """,
+        env={"KERAS_BACKEND": "jax"},
+    )
     python(
         """
-        import keras
-        with raises(ip.IncompatibleError, "torch", "KERAS_BACKEND=tensorflow"):
+        sys.modules["tensorflow"] = None
+        with raises(ip.IncompatibleError, "uses torch", "KERAS_BACKEND=jax"):
             ip.loads(data)
-        model, x = keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)]), np.ones((1, 2))
-        assert ip.loads(ip.dumps(model))(x) == model(x)
         """,
         data=sent,
         env={"KERAS_BACKEND": "torch"},

@@ -1,8 +1,8 @@
 """TensorFlow's tensors and variables, and Keras's variables, in messages and in files."""
 
 import pytest
-from scenarios.keras_checks import failures_of
-from scenarios.keras_models import SCENARIOS
+from checks import failures_of
+from scenarios.keras_models import PRELUDE, SCENARIOS
 
 pytestmark = pytest.mark.slow
 
@@ -232,7 +232,7 @@ expected = [one.numpy() for one in [*model.weights, *model.optimizer.variables]]
 
 @pytest.fixture(scope="module")
 def failures():
-    return failures_of(CHECKS)
+    return failures_of(CHECKS, PRELUDE)
 
 
 @pytest.mark.parametrize("sentence", CHECKS)

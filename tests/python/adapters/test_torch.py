@@ -59,7 +59,7 @@ def main():
         except Exception:
             sent[name] = f"raise AssertionError({traceback.format_exc()!r})", None, None
         for key in set(globals()) - start:
-            del globals()[key]
+            globals().pop(key, None)
     pickle.dump(sent, sys.__stdout__.buffer)
 main()
 """

@@ -16,13 +16,16 @@ RECEIVER = os.environ.get("IRONPICKLE_RECEIVER", sys.executable)
 ONE_PYTHON = sys.executable == RECEIVER
 # The older of the two.
 OLDEST = min(sys.version_info[:2], (3, int(os.environ.get("IRONPICKLE_RECEIVER_MINOR", "99"))))
+# `make test-matrix` sets this where `make test-full` takes a sample.
+EVERY_CASE = "IRONPICKLE_EVERY_CASE" in os.environ
 _from_receiver = set()
 _SECONDS = 300
 _PRELUDE = """\
-import abc, copy, gc, os, pickle, sys, weakref
+import abc, copy, gc, os, pickle, sys, warnings, weakref
 import cloudpickle, numpy as np, ironpickle as ip
 from contextlib import contextmanager
 
+warnings.filterwarnings("error", "ironpickle does not know")  # Or an adapter could fail unseen.
 data = sys.stdin.buffer.read()
 send = sys.stdout.buffer.write
 ONE_PYTHON = "IRONPICKLE_RECEIVER" not in os.environ

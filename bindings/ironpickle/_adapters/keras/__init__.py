@@ -1,15 +1,17 @@
-"""Keras 3 on TensorFlow. An object goes as its attributes, so no config or registration is needed.
+"""Keras 3, and TensorFlow. An object goes as its attributes, so no config or registration is needed.
 
 Classes are known by name, and TensorFlow is imported on first use, since Keras may run without it.
 """
 
-import keras
+import functools
+from typing import Any
 
-from ironpickle._adapters.keras import graphs, objects, runtime, tensors
+from ironpickle._adapters.keras import backends, graphs, objects, runtime, tensors, variables
 from ironpickle._adapters.keras.names import members
 from ironpickle._adapters.keras.runtime import reduce_function
-from ironpickle._adapters.keras.tensors import values_of
+from ironpickle._adapters.keras.variables import values_of
 from ironpickle._reducing.dispatch import Reducer
+from ironpickle._reducing.session import Session
 
 __all__ = ["members", "reduce_function", "reducer_for", "values_of"]
 
@@ -28,7 +30,7 @@ _TENSORFLOW: dict[str, Reducer] = {
     **dict.fromkeys(runtime.REMEDIES, runtime.refuse),
 }
 _KERAS: dict[str, Reducer] = {
-    "Variable": tensors.reduce_variable,
+    "Variable": variables.reduce_variable,
     "KerasTensor": graphs.reduce_symbol,
     "Node": graphs.reduce_node,
     "Function": graphs.reduce_graph,
@@ -43,12 +45,18 @@ _KERAS: dict[str, Reducer] = {
 
 def reducer_for(cls: type) -> Reducer | None:
     tables = {"tensorflow": _TENSORFLOW}
-    if keras.backend.backend() == "tensorflow":
+    if backends.NAME in backends.KNOWN:
         tables["keras"] = _KERAS
     for base in cls.__mro__:
         table = tables.get(base.__module__.partition(".")[0])
         if table is None and vars(base).keys() & {"__reduce__", "__reduce_ex__"}:
             break
         if table and base.__name__ in table:
-            return table[base.__name__]
+            package = "tensorflow" if table is _TENSORFLOW else backends.NAME
+            return functools.partial(_reduce, table[base.__name__], package)
     return None
+
+
+def _reduce(reducer: Reducer, package: str, obj: object, session: Session) -> Any:
+    session.manifest.add_import(package)
+    return reducer(obj, session)

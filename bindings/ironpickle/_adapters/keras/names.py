@@ -33,7 +33,8 @@ def members(obj: Any) -> Mapping[str, object] | None:
 
 def _attribute_names(obj: object) -> dict[int, str]:
     """By the identity of what they hold, directly or in a list or a dict."""
-    public = {name: value for name, value in vars(obj).items() if not name.startswith("_")}
+    own = vars(obj) | vars(obj).get("_modules", {})  # torch keeps a layer's layers there.
+    public = {name: value for name, value in own.items() if not name.startswith("_")}
     names: dict[int, str] = {}
     for name, value in public.items():
         if isinstance(value, list | tuple | dict):

@@ -5,8 +5,8 @@ import gc
 from typing import Any
 
 import keras
-from keras.src.utils.module_utils import tensorflow as tf
 
+from ironpickle._adapters.keras import backends
 from ironpickle._base.errors import IncompatibleError
 from ironpickle._base.rebuilders import made, rebuilder, set_attributes, then
 from ironpickle._reducing.session import Session
@@ -19,12 +19,12 @@ _CONTAINERS = list, set, collections.OrderedDict, dict
 
 
 def blank(obj: object) -> tuple[Any, Any]:
-    return made("keras.blank", type(obj), _RELEASE)
+    return made("keras.blank", type(obj), _RELEASE, backends.NAME)
 
 
 @rebuilder("keras.blank")
-def _rebuild_blank(cls: Any, release: str) -> Any:
-    require_tensorflow_backend()
+def _rebuild_blank(cls: Any, release: str, backend: str = "tensorflow") -> Any:
+    backends.require(backend)
     if release != _RELEASE:
         raise IncompatibleError(
             f"this {cls.__name__} was saved with Keras {release}, and this process has "
@@ -40,14 +40,6 @@ def _container_of(cls: type) -> Any:
     return next((base for base in _CONTAINERS if issubclass(cls, base)), object)
 
 
-def require_tensorflow_backend() -> None:
-    if (backend := keras.backend.backend()) != "tensorflow":
-        raise IncompatibleError(
-            f"the data holds Keras objects of the tensorflow backend, and this process uses "
-            f"{backend}. Set KERAS_BACKEND=tensorflow."
-        )
-
-
 def reduce_object(obj: object, session: Session) -> Any:
     if isinstance(obj, keras.Sequential) and "_tracker" in vars(obj):
         session.once(lambda tracker: _config_for(obj), obj._tracker)
@@ -56,10 +48,16 @@ def reduce_object(obj: object, session: Session) -> Any:
 
 def state_of(obj: Any) -> Any:
     """A copy of what `__getstate__` gives, with the attributes fit for another process."""
-    state = obj.__getstate__()
+    state = _method_of(obj, "__getstate__", object.__getstate__)(obj)
     if type(state) is tuple and len(state) == 2 and isinstance(state[0], dict):
         return _portable(obj, state[0]), state[1]
     return _portable(obj, state) if isinstance(state, dict) else state
+
+
+def _method_of(obj: object, name: str, usual: Any) -> Any:
+    """Not torch's, which a layer inherits on that backend, and which knows no slots."""
+    found = getattr(type(obj), name, usual)
+    return usual if str(getattr(found, "__module__", "")).startswith("torch.") else found
 
 
 def attributes_in(state: Any) -> dict[str, Any]:
@@ -77,7 +75,7 @@ def _portable(obj: object, attributes: dict[str, Any]) -> dict[str, Any]:
     # These belong to a `fit` or a trace, and the next one replaces them.
     kept.pop("_eval_epoch_iterator", None)
     for name in kept.keys() & {"_losses", "_losses_override"}:
-        kept[name] = [loss for loss in kept[name] if not tf.is_symbolic_tensor(loss)]
+        kept[name] = [loss for loss in kept[name] if not backends.is_symbolic(loss)]
     if "_loss_ids" in kept:
         kept["_loss_ids"] = set()
     return kept
@@ -86,8 +84,9 @@ def _portable(obj: object, attributes: dict[str, Any]) -> dict[str, Any]:
 @rebuilder("keras.state")
 def set_state(obj: object, state: Any) -> None:
     nodes = dict(vars(obj))
-    getattr(type(obj), "__setstate__", set_attributes)(obj, state)
+    _method_of(obj, "__setstate__", set_attributes)(obj, state)
     vars(obj).update({name: nodes[name] for name in _NODE_LISTS if name in nodes})
+    backends.after_load(obj)
 
 
 # What holds a layer's variables and sublayers.
@@ -140,22 +139,12 @@ def reduce_wrapper(wrapper: Any, session: Session) -> Any:
 # Optimizers. They know a variable by a key that only this process gives it.
 
 
-class _Key:
-    """Arrives as the variable's key there."""
-
-    def __init__(self, variable: Any) -> None:
-        self.variable = variable._value if isinstance(variable, keras.Variable) else variable
-
-    def __reduce__(self) -> Any:
-        return getattr, (self.variable, "_unique_id")
-
-
 def reduce_optimizer(optimizer: Any, session: Session) -> Any:
     variables = [*getattr(optimizer, "_trainable_variables", ())]
     if getattr(optimizer, "_exclude_from_weight_decay", None) and not optimizer.built:
         # It has these keys, and no reference to their variables yet.
-        variables += [one for one in gc.get_objects() if _is_variable(type(one))]
-    keys = {getattr(key.variable, "_unique_id", None): key for key in map(_Key, variables)}
+        variables += [one for one in gc.get_objects() if backends.has_key(type(one))]
+    keys = {key.here: key for key in map(backends.Key, variables)}
     keys.pop(None, None)
 
     state = state_of(optimizer)
@@ -165,11 +154,6 @@ def reduce_optimizer(optimizer: Any, session: Session) -> Any:
         if isinstance(table, dict | set) and any(key in keys for key in table)
     ]
     return then(blank(optimizer), "keras.optimizer", state, tables)
-
-
-def _is_variable(cls: type) -> bool:
-    """What `assign` returns is another object with the same key."""
-    return issubclass(cls, tf.Variable) and cls.__name__ != "_UnreadVariable"
 
 
 @rebuilder("keras.optimizer")

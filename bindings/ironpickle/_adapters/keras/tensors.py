@@ -1,4 +1,4 @@
-"""Tensors and variables. Their values go in the storage table, and are not copied on the CPU."""
+"""TensorFlow's tensors and variables. Their values go in the storage table, uncopied on the CPU."""
 
 import itertools
 import math
@@ -10,38 +10,20 @@ from keras.src.utils.module_utils import tensorflow as tf
 from numpy.typing import NDArray
 
 from ironpickle import _native
-from ironpickle._adapters.keras import objects
-from ironpickle._base.errors import CorruptError, IncompatibleError, SaveError
-from ironpickle._base.rebuilders import Loading, made, rebuilder, then
+from ironpickle._base.errors import IncompatibleError, SaveError
+from ironpickle._base.rebuilders import Loading, made, then
 from ironpickle._reducing.session import Session, Weight
 
 _CPU = "CPU:0"
 # TensorFlow's kernels abort the process on memory that is aligned less.
 _ALIGNMENT = 64
 _NARROW = {"int2", "uint2", "int4", "uint4", "float4_e2m1fn"}
-# The tf.Variable in a Keras variable. This key adds nothing to its name in a file.
-_INNER = ""
-_OPTIONS = "name", "trainable", "autocast", "aggregation", "synchronization"
-_REBUILT = {f"_{name}" for name in (*_OPTIONS, "path", "overwrite_with_gradient")} | {
-    "_value",
-    "_shape",
-    "_ndim",
-    "_dtype",
-}
-_UNSET = {"_initializer", "_regularizer", "_constraint", "_layout"}
 
 
-def values_of(tensor: Any) -> NDArray[Any] | None:
-    """Read-only, since only `assign` may change a variable."""
-    is_variable = isinstance(tensor, keras.Variable) and tensor._value is not None
-    is_tensorflows = type(tensor).__module__.startswith("tensorflow.") and (
+def has_values(tensor: Any) -> bool:
+    return type(tensor).__module__.startswith("tensorflow.") and (
         isinstance(tensor, tf.Variable) or _is_eager(tensor)
     )
-    if not (is_variable or is_tensorflows):
-        return None
-    array = numpy.array(tensor.numpy())
-    array.flags.writeable = False
-    return array
 
 
 def reduce_tensor(tensor: Any, session: Session) -> Any:
@@ -85,25 +67,6 @@ def reduce_tf_variable(variable: Any, session: Session) -> Any:
     return then(reduced, "attributes", extras) if extras else reduced
 
 
-def reduce_variable(variable: Any, session: Session) -> Any:
-    """A Keras variable wraps one of TensorFlow's, which others may hold too."""
-    if type(variable) is not keras.Variable or variable._value is None:
-        return objects.reduce_object(variable, session)
-    details = {
-        _INNER: variable._value,
-        "options": {name: getattr(variable, f"_{name}") for name in _OPTIONS},
-        "path": variable.path,
-        "overwrite_with_gradient": variable.overwrite_with_gradient,
-    }
-    reduced = made("keras.tensor", session.once(_read, variable._value)[0], details)
-    extras = {
-        name: one
-        for name, one in vars(variable).items()
-        if not (name in _REBUILT or name.startswith("_self_") or (name in _UNSET and one is None))
-    }
-    return then(reduced, "attributes", extras) if extras else reduced
-
-
 def _is_eager(tensor: Any) -> bool:
     return isinstance(tensor, tf.__internal__.EagerTensor)
 
@@ -134,21 +97,16 @@ def _split(tensor: Any, **details: Any) -> tuple[Weight, dict[str, Any]]:
     return Weight(array), details
 
 
-@rebuilder("keras.tensor", takes_loading=True)
-def _rebuild(loading: Loading, array: NDArray[Any], details: dict[str, Any]) -> Any:
+def rebuild(loading: Loading, array: NDArray[Any], details: dict[str, Any]) -> Any:
     try:
         with tf.init_scope(), tf.name_scope(""):
-            if _INNER in details:
-                return _wrapped(details)
             device = _device_for(loading.device or details.get("device", _CPU))
             with tf.device(_CPU):
                 tensor = _from_array(array, details)
             with tf.device(device):
                 return _joined(tensor if device == _CPU else tf.identity(tensor), details)
-    except (AttributeError, LookupError, TypeError, ValueError, tf.errors.OpError) as error:
-        raise CorruptError(
-            f"a TensorFlow tensor cannot be built from what was stored: {error}. Save it again."
-        ) from error
+    except tf.errors.OpError as error:
+        raise ValueError(str(error)) from error
 
 
 def _device_for(wanted: str) -> str:
@@ -208,12 +166,8 @@ def _joined(tensor: Any, details: dict[str, Any]) -> Any:
     return tensor
 
 
-def _wrapped(details: dict[str, Any]) -> Any:
-    objects.require_tensorflow_backend()
-    inner = details[_INNER]
+def keras_variable_on(inner: object, options: dict[str, Any]) -> Any:
     if not isinstance(inner, tf.Variable):
         raise TypeError("a Keras variable must wrap a tf.Variable")
-    variable = keras.Variable(inner, **{name: details["options"][name] for name in _OPTIONS})
-    variable._path = str(details["path"])
-    variable.overwrite_with_gradient = details["overwrite_with_gradient"]
-    return variable
+    with tf.init_scope(), tf.name_scope(""):
+        return keras.Variable(inner, **options)

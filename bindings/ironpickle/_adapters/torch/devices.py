@@ -25,12 +25,13 @@ def named(name: str, what: str = "a tensor", remedy: str = _USE_THE_CPU) -> torc
         device = torch.device(name.replace("gpu", "cuda"))
         if device.type in ("cpu", "meta"):
             return device
-        module = torch.get_device_module(device)
+        if (module := getattr(torch, device.type, None)) is None:
+            return torch.empty(0, device=device).device  # An extension, such as XLA, serves it.
         if (device.index or 0) < module.device_count():
             problem = "cannot use"
             getattr(module, "init", int)()
             return device
-    except RuntimeError as error:
+    except (ImportError, RuntimeError) as error:
         if problem != "lacks":  # As in a child that was forked after its parent had used CUDA.
             reason = str(error).partition("\n")[0].rstrip(".")
             problem += f" ({reason})"

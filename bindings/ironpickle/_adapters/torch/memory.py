@@ -9,9 +9,10 @@ import ml_dtypes
 import numpy
 import torch
 from numpy.typing import NDArray
+from torch.utils.dlpack import to_dlpack
 
 from ironpickle import _native
-from ironpickle._adapters.torch import devices, storages
+from ironpickle._adapters.torch import devices, staging, storages
 from ironpickle._base.errors import SaveError
 from ironpickle._base.rebuilders import Loading
 from ironpickle._reducing.session import Session
@@ -33,6 +34,8 @@ _IN_ML_DTYPES = {
 }
 _OF_ARRAY = {theirs: ours for ours, theirs in (_IN_NUMPY | _IN_ML_DTYPES).items()}
 INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+# The kinds of device whose tensors have no memory that torch can address, and so have no views.
+OPAQUE = "xla", "mtia", "maia", "lazy"
 
 # By the address of one of our storages, so that its views are views of one of torch's.
 _storages: dict[int, weakref.ref[Any]] = {}
@@ -53,8 +56,7 @@ def to_array(tensor: torch.Tensor, details: dict[str, Any]) -> NDArray[Any]:
 
 def _export(tensor: torch.Tensor) -> NDArray[Any]:
     """`numpy()` would forbid the sender to resize the tensor, and `__dlpack__` is slow."""
-    capsule = functools.partial(torch._C._to_dlpack, tensor)
-    array = _native.as_array(types.SimpleNamespace(__dlpack__=capsule))
+    array = _native.as_array(types.SimpleNamespace(__dlpack__=lambda **_: to_dlpack(tensor)))
     extent: Any = array.base
     room = tensor.untyped_storage().nbytes() - tensor.storage_offset() * array.itemsize
     if array.size and (extent is None or extent.size > room):
@@ -78,6 +80,10 @@ def from_array(array: NDArray[Any], details: dict[str, Any], loading: Loading) -
         raise ValueError(f"an array of {array.dtype} does not hold {dtype}")
     if array.size == 0:
         return torch.empty(array.shape, dtype=dtype, device=devices.named(device))
+
+    if device.partition(":")[0] in OPAQUE:
+        on_cpu = from_array(array, details, Loading(device="cpu"))
+        return on_cpu.to(devices.named(device))
 
     base: Any = array.base
     is_ordinary = device == "cpu" and dtype in _IN_NUMPY and "dtype" not in details
@@ -126,5 +132,7 @@ def _copy_on(device: torch.device, whole: Any, loading: Loading) -> Any:
     """One copy for a load's views of a storage."""
     copies, key = loading.device_copies, (whole, device)
     if key not in copies:
-        copies[key] = view(whole, torch.uint8).to(device).untyped_storage()
+        copy = torch.empty(whole.nbytes(), dtype=torch.uint8, device=device)
+        staging.copy(view(whole, torch.uint8), copy)
+        copies[key] = copy.untyped_storage()
     return copies[key]

@@ -12,7 +12,7 @@ from typing import Any
 import numpy
 import torch
 
-from ironpickle._adapters.torch import memory
+from ironpickle._adapters.torch import memory, staging
 from ironpickle._base.adapters import Remote
 from ironpickle._base.ranges import Ranges
 from ironpickle._reducing.plans import HANDED_OVER
@@ -54,7 +54,7 @@ class Mirrors:
 
     def wait_for(self, device: torch.device) -> None:
         """A copy waits only for its own stream, and any other may be writing the values."""
-        if device not in self._idle:
+        if device not in self._idle and device.type not in memory.OPAQUE:
             torch.accelerator.synchronize(device)
             self._idle.add(device)
 
@@ -82,7 +82,7 @@ class _Mirror:
 
     def fill(self, start: int, end: int) -> None:
         layout = torch.uint8, start, [end - start], [1]
-        memory.view(self.host, *layout).copy_(memory.view(self.source, *layout))
+        staging.copy(memory.view(self.source, *layout), memory.view(self.host, *layout))
         self.filled.add(start, end)
 
 
@@ -128,9 +128,29 @@ class Mirrored(Remote):
         return memory.view(whole, *self._bits)
 
 
+class Opaque(Remote):
+    """A tensor that can only be copied whole, as on XLA."""
+
+    def __init__(self, tensor: torch.Tensor) -> None:
+        self._tensor = tensor
+        self._copy = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu")
+
+    def blank(self) -> torch.Tensor:
+        return self._copy
+
+    def read(self) -> torch.Tensor:
+        return self._copy.copy_(self._tensor.cpu())
+
+    def write(self) -> None:
+        self._tensor.copy_(self._copy.to(self._tensor.device))
+
+    def first_byte(self) -> torch.Tensor:
+        return self.read().view(-1).view(torch.uint8)[:1]
+
+
 def _copy(source: torch.Tensor, target: torch.Tensor) -> None:
     if source.nbytes <= _LARGEST_GATHERED or source.is_contiguous():
-        target.copy_(source)
+        staging.copy(source, target)
         return
     axis = max(range(source.ndim), key=lambda one: (source.size(one) > 1, source.stride(one)))
     for halves in zip(source.chunk(2, axis), target.chunk(2, axis), strict=True):

@@ -6,11 +6,14 @@ import torch
 from numpy.typing import NDArray
 
 from ironpickle._adapters.torch import devices, hooks, memory, mirrors
-from ironpickle._base.errors import CorruptError, Error, SaveError
+from ironpickle._base.adapters import Remote
+from ironpickle._base.errors import CorruptError, Error, IncompatibleError, SaveError
 from ironpickle._base.rebuilders import Loading, made, rebuilder, set_attributes, then
 from ironpickle._reducing.dispatch import Reducer, pickles_itself
 from ironpickle._reducing.session import Session, Weight
 
+_HAS_GRAD_DTYPE = hasattr(torch.Tensor, "grad_dtype")  # Since torch 2.10.
+_CAN_IGNORE_PINNING = torch.__version__ >= (2, 8)
 _INDICES = {
     "sparse_coo": ["_indices"],
     "sparse_csr": ["crow_indices", "col_indices"],
@@ -37,11 +40,13 @@ def _wraps_others(cls: Any) -> bool:
     return cls.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
 
 
-def remote(tensor: Any, session: Session) -> mirrors.Mirrored | None:
+def remote(tensor: Any, session: Session) -> Remote | None:
     if not isinstance(tensor, torch.Tensor) or _wraps_others(type(tensor)):
         return None
     if tensor.is_meta or tensor.is_quantized or tensor.is_nested or tensor.layout != torch.strided:
         return None
+    if tensor.device.type in memory.OPAQUE:
+        return mirrors.Opaque(tensor)
     return mirrors.Mirrored(tensor, mirrors.of(session)) if _needs_mirror(tensor) else None
 
 
@@ -59,7 +64,7 @@ def values_of(tensor: object) -> NDArray[Any] | None:
     copies.wait_for(own.device)
     values = own.dequantize() if own.is_quantized else own.to_dense()
     values = values.resolve_conj().resolve_neg()  # Each returns its input if it can.
-    if _wraps_others(type(values)):
+    if _wraps_others(type(values)) or values.device.type in memory.OPAQUE:
         values = values.cpu()
     elif _needs_mirror(values):
         values = mirrors.Mirrored(values, copies).read()
@@ -97,7 +102,7 @@ def _take_apart(tensor: torch.Tensor, session: Session) -> tuple[Weight, dict[st
     if tensor.requires_grad:
         details["requires_grad"] = True
     is_leaf = tensor.is_leaf
-    if is_leaf and tensor.grad_dtype is not tensor.dtype:
+    if is_leaf and _HAS_GRAD_DTYPE and tensor.grad_dtype is not tensor.dtype:
         details["grad_dtype"] = tensor.grad_dtype and str(tensor.grad_dtype).removeprefix("torch.")
     if (is_leaf or tensor.retains_grad) and tensor.grad is not None:
         details["grad"] = tensor.grad
@@ -106,6 +111,8 @@ def _take_apart(tensor: torch.Tensor, session: Session) -> tuple[Weight, dict[st
     if not (values.is_cpu or values.is_meta):
         details["device"] = str(values.device)
         mirrors.of(session).wait_for(values.device)
+        if values.device.type in memory.OPAQUE:
+            values = tensor.detach().cpu()
     if values.layout is not torch.strided:
         values = _split_sparse(values, details)
     if session.destination.file:
@@ -165,6 +172,10 @@ def _with_gradient(tensor: torch.Tensor, details: dict[str, Any]) -> torch.Tenso
     if "requires_grad" in details:
         tensor.requires_grad = True
     if "grad_dtype" in details:
+        if not _HAS_GRAD_DTYPE:
+            raise IncompatibleError(
+                f"a tensor has a grad_dtype, which torch {torch.__version__} lacks. Upgrade torch."
+            )
         tensor.grad_dtype = details["grad_dtype"] and memory.DTYPES[details["grad_dtype"]]
     if "grad" in details:
         tensor.grad = details["grad"]
@@ -199,11 +210,19 @@ def _join_sparse(values: torch.Tensor, details: dict[str, Any]) -> torch.Tensor:
 
 
 def _sparse(indices: list[Any], values: torch.Tensor, details: dict[str, Any]) -> torch.Tensor:
-    layout, parts = details["layout"], (*indices, values, details["size"])
-    options = {"device": values.device, "check_invariants": values.is_cpu}
-    if layout == "sparse_coo":
-        return torch.sparse_coo_tensor(*parts, is_coalesced=details["coalesced"], **options)
-    return torch.sparse_compressed_tensor(*parts, layout=getattr(torch, layout), **options)
+    parts = *indices, values, details["size"]
+    if details["layout"] == "sparse_coo":
+        make, check = torch.sparse_coo_tensor, torch._validate_sparse_coo_tensor_args
+        kind = {"is_coalesced": details["coalesced"]}
+    else:
+        make, check = torch.sparse_compressed_tensor, torch._validate_sparse_compressed_tensor_args
+        kind = {"layout": getattr(torch, details["layout"])}
+    is_checked = values.is_cpu
+    # The usual check asks CUDA whether the memory is pinned, which a forked child may not do.
+    if is_checked and _CAN_IGNORE_PINNING and torch.cuda._is_in_bad_fork():
+        check(*parts, *kind.values(), check_pinning=False)
+        is_checked = False
+    return make(*parts, **kind, device=values.device, check_invariants=is_checked)
 
 
 def _with_extras(reduced: tuple[Any, ...], tensor: torch.Tensor) -> Any:

@@ -8,12 +8,27 @@ import textwrap
 _START = """
 import keras
 import numpy as np
-import tensorflow as tf
 from keras import layers, ops
 
 keras.utils.set_random_seed(0)
 random = np.random.default_rng(0)
 x = random.normal(size=(8, 4)).astype("float32")
+"""
+# For `checks.failures_of`.
+PRELUDE = """
+import keras
+from keras import layers, ops
+
+if keras.backend.backend() == "tensorflow":
+    import tensorflow as tf
+
+    tf.config.set_logical_device_configuration(
+        tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
+    )
+elif keras.backend.backend() == "torch":
+    def as_array(one):
+        is_torchs = ops.is_tensor(one) or isinstance(one, keras.Variable)
+        return ops.convert_to_numpy(one) if is_torchs else np.asarray(one)
 """
 _TARGET = 'y = random.normal(size=(8, 2)).astype("float32")\n'
 _FIT = "model.fit(x, y, batch_size=4, verbose=0)\n"
@@ -49,7 +64,8 @@ model.compile("adam", "mse")
 
 
 def _source(*parts: str) -> str:
-    return "".join(map(textwrap.dedent, (_START, *parts)))
+    source = "".join(map(textwrap.dedent, (_START, *parts)))
+    return "import tensorflow as tf" * ("tf." in source) + source
 
 
 SCENARIOS: dict[str, str] = {
@@ -112,8 +128,8 @@ SCENARIOS: dict[str, str] = {
     "Lambda": _source(
         _TARGET,
         """
-        offset = tf.constant([1.0, 2.0])
-        shift = layers.Lambda(lambda x: tf.nn.relu(x) + offset)
+        offset = ops.array([1.0, 2.0])
+        shift = layers.Lambda(lambda x: ops.relu(x) + offset)
         model = keras.Sequential([keras.Input((4,)), layers.Dense(2, lambda x: x * x), shift])
         model.compile("sgd", "mse")
         """,
@@ -139,7 +155,7 @@ SCENARIOS: dict[str, str] = {
                 self.worst.assign(ops.maximum(self.worst, ops.max(ops.abs(truth - guess))))
 
             def result(self):
-                return self.worst
+                return self.worst.value
 
         class Harmonic(keras.optimizers.schedules.LearningRateSchedule):
             def __call__(self, step):

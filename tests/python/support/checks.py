@@ -1,4 +1,4 @@
-"""Runs many checks in one sender and one worker, since each takes seconds to import TensorFlow."""
+"""Runs many checks in one sender and one worker, since each takes seconds to import a framework."""
 
 import pickle
 import textwrap
@@ -7,19 +7,15 @@ from processes import python
 
 _RUNNER = """
 import linecache, traceback
-import keras, tensorflow as tf
-from keras import layers, ops
 
-tf.config.set_logical_device_configuration(
-    tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
-)
+as_array = np.asarray
 
 def run(source, name):
     linecache.cache[name] = len(source), None, source.splitlines(True), name
     exec(compile(source, name, "exec"), globals())
 
 def same(one, other):
-    one, other = np.asarray(one), np.asarray(other)
+    one, other = as_array(one), as_array(other)
     if (one.dtype, one.shape) != (other.dtype, other.shape):
         return False
     if one.dtype == object:
@@ -61,16 +57,17 @@ attempt_each(pickle.loads(data), away)
 """
 
 
-def failures_of(checks):
+def failures_of(checks, start, env=None, worker_env=None):
     """Each check is a cell that makes `value` or `message`, and a cell for the worker.
 
     The worker has both, and `expected` if the first cell has made it. Returns a traceback or None
-    for each.
+    for each. Both processes begin with `start`.
     """
     cells = {name: [*map(textwrap.dedent, check)] for name, check in checks.items()}
-    sent = _results(_SENDER, {name: home for name, (home, _) in cells.items()})
-    return _results(_WORKER, {name: (away, sent[name]) for name, (_, away) in cells.items()})
+    sent = _results(start, _SENDER, {name: home for name, (home, _) in cells.items()}, env)
+    work = {name: (away, sent[name]) for name, (_, away) in cells.items()}
+    return _results(start, _WORKER, work, worker_env or env)
 
 
-def _results(role, work):
-    return pickle.loads(python(_RUNNER, role, data=pickle.dumps(work)))
+def _results(start, role, work, env):
+    return pickle.loads(python(_RUNNER, start, role, data=pickle.dumps(work), env=env))

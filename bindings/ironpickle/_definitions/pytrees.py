@@ -1,0 +1,206 @@
+"""What makes a notebook's class a pytree. JAX, torch and flax keep that in tables of their own.
+
+A class that goes by value takes its entries along, as the arguments of the call that registers it.
+The receiver makes that call once it has imported the library, which it is not made to do.
+
+Some classes are registered by a base's hook, as equinox's and flax's are. That hook runs on the
+receiver's skeleton, which is empty, and JAX lets nobody register a class twice. So the skeleton of
+a registered class gets an *outline*: its dataclass fields, and stand-ins for the methods that its
+entry names. The real attributes replace those later.
+
+No library lists its entries in public, so this file has the only uses of those tables.
+"""
+
+import dataclasses
+import functools
+import gc
+import sys
+import types
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+from ironpickle._base.import_hooks import ImportWatcher
+
+# By the module of the table: the function to call, and its arguments after the class.
+Entries: TypeAlias = dict[str, tuple[str, tuple[Any, ...], dict[str, Any]]]
+# Each own field's options and whether it has a default, and each method's name and wrapper.
+Outline: TypeAlias = tuple[dict[str, tuple[dict[str, Any], bool]], dict[str, Any]]
+
+_JAX = "jax._src.tree_util"
+_CONSTANTS = type(None), bool, int, str
+
+
+def _in_jax(module: Any, cls: type) -> Any:
+    flatten, unflatten = module._registry[cls]
+    if getattr(flatten, "__qualname__", "").startswith("register_dataclass."):
+        cells = dict(zip(flatten.__code__.co_freevars, flatten.__closure__, strict=True))
+        data, meta = (list(cells[name].cell_contents) for name in ("data_fields", "meta_fields"))
+        fields = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
+        dropped = [one.name for one in fields if one.init and one.name not in data + meta]
+        return "register_dataclass", (data, meta, dropped), {}
+    with_keys = _flatten_with_keys_of(cls)[0]
+    if type(flatten) is not types.FunctionType:  # What was entered may be one that it calls.
+        with_keys = with_keys if with_keys is getattr(cls, "tree_flatten_with_keys", 0) else None
+    if with_keys in (None, flatten):
+        return "register_pytree_node", (flatten, unflatten), {}
+    return "register_pytree_with_keys", (with_keys, unflatten, flatten), {}
+
+
+class _EnteredError(Exception):
+    pass
+
+
+@functools.cache
+def _flatten_with_keys_of(cls: Any) -> tuple[object, object]:
+    """The function that names a node's children, which only JAX's compiled table holds.
+
+    JAX is asked for the keys of a blank instance, and is stopped as it enters that function. The
+    blank is kept, so that no `__del__` sees it.
+    """
+
+    def stop(frame: types.FrameType, event: str, _: object) -> None:
+        if event == "call":
+            raise _EnteredError(frame)
+
+    flatten = sys.modules[_JAX].default_registry.flatten_one_level_with_keys
+    base: Any = next(one for one in cls.__mro__ if type(vars(one).get("__new__")) is type(len))
+    blank, profiler, found = None, sys.getprofile(), []
+    try:
+        blank = base.__new__(cls)
+        sys.setprofile(stop)
+        flatten(blank)
+    except _EnteredError as entered:
+        code, held = entered.args[0].f_code, gc.get_referents(entered.args[0])
+        if code.co_argcount + code.co_kwonlyargcount == 1:
+            found = [
+                one for one in held if type(one) is types.FunctionType and one.__code__ is code
+            ]
+    except Exception:  # It has no blanks, or no function of Python's.
+        pass
+    finally:
+        sys.setprofile(profiler if callable(profiler) else None)
+        if not callable(profiler) and profiler is not None:
+            profiler.enable()  # It is cProfile's.
+    return next(iter(found), None), blank
+
+
+def _in_torch(module: Any, cls: type) -> Any:
+    node, stored = module.SUPPORTED_NODES[cls], module.SUPPORTED_SERIALIZED_TYPES[cls]
+    names = "serialized_type_name", "to_dumpable_context", "from_dumpable_context"
+    options = {name: getattr(stored, name) for name in names}
+    options["flatten_with_keys_fn"] = node.flatten_with_keys_fn
+    return "register_pytree_node", (node.flatten_fn, node.unflatten_fn), options
+
+
+def _in_flax(module: Any, cls: type) -> Any:
+    return "register_serialization_state", tuple(module._STATE_DICT_REGISTRY[cls]), {}
+
+
+class _Table(NamedTuple):
+    name: str
+    entry_of: Callable[[Any, type], Any]
+
+
+_TABLES = {
+    _JAX: _Table("_registry", _in_jax),
+    "torch.utils._pytree": _Table("SUPPORTED_NODES", _in_torch),
+    "flax.serialization": _Table("_STATE_DICT_REGISTRY", _in_flax),
+}
+# Entries that have arrived, for libraries that are not imported yet.
+_waiting: dict[str, dict[type, Any]] = {}
+
+
+def entries_of(cls: type) -> Entries:
+    entries = {home: its[cls] for home, its in _waiting.items() if cls in its}
+    for home, table in _TABLES.items():
+        if home in sys.modules and _is_listed(home, cls):
+            entries[home] = table.entry_of(sys.modules[home], cls)
+    return entries
+
+
+def count() -> int:
+    """It grows whenever a class is registered."""
+    return sum(len(getattr(sys.modules.get(home), it.name, ())) for home, it in _TABLES.items())
+
+
+def _is_listed(home: str, cls: type) -> bool:
+    return cls in getattr(sys.modules.get(home), _TABLES[home].name, ())
+
+
+def register(cls: type, entries: Entries) -> None:
+    for home, entry in entries.items():
+        is_watched = home in _waiting
+        _waiting.setdefault(home, {})[cls] = entry
+        if home in sys.modules:
+            _register_waiting(sys.modules[home])
+        elif not is_watched:
+            ImportWatcher([home], _register_waiting)
+
+
+def _register_waiting(module: types.ModuleType) -> None:
+    waiting = _waiting[module.__name__]
+    while waiting:
+        cls, (function, args, keywords) = waiting.popitem()
+        if not _is_listed(module.__name__, cls):
+            getattr(module, function)(cls, *args, **keywords)
+
+
+def outline_of(cls: type, entries: Entries) -> Outline:
+    own = vars(cls)
+    fields = {
+        name: (_options_of(field), _has_default(field))
+        for name, field in own.get("__dataclass_fields__", {}).items()
+        if field in dataclasses.fields(cls) and not _is_inherited(cls, name, field)
+    }
+    named = [_function_in(one) for _, args, _ in entries.values() for one in args]
+    methods = {
+        name: type(one) if isinstance(one, classmethod | staticmethod) else None
+        for name, one in own.items()
+        if isinstance(function := _function_in(one), types.FunctionType)
+        and (function in named or (name == "__init__" and _is_written(function)))
+    }
+    return fields, methods
+
+
+def _options_of(field: dataclasses.Field[Any]) -> dict[str, Any]:
+    metadata = {key: one for key, one in field.metadata.items() if type(one) in _CONSTANTS}
+    return {"init": field.init, "kw_only": field.kw_only is True, "metadata": metadata}
+
+
+def _has_default(field: dataclasses.Field[Any]) -> bool:
+    return not (field.default is field.default_factory is dataclasses.MISSING)
+
+
+def _is_inherited(cls: type, name: str, field: object) -> bool:
+    tables = (getattr(base, "__dataclass_fields__", {}) for base in cls.__bases__)
+    return any(table.get(name) is field for table in tables)
+
+
+def _is_written(function: types.FunctionType) -> bool:
+    return not function.__code__.co_qualname.startswith("__create_fn__.")
+
+
+def _function_in(held: Any) -> object:
+    held = held.func if isinstance(held, functools.partial) else held
+    is_wrapper = isinstance(held, types.MethodType | classmethod | staticmethod)
+    return held.__func__ if is_wrapper else held
+
+
+def namespace_for(outline: Outline, made_here: list[type]) -> dict[str, Any]:
+    """`made_here` gets the class, once there is one."""
+    fields, methods = outline
+    namespace: dict[str, Any] = {"__annotations__": dict.fromkeys(fields, object)} if fields else {}
+    for name, (options, has_default) in fields.items():
+        namespace[name] = dataclasses.field(**options, **{"default": None} if has_default else {})
+    for name, wrapper in methods.items():
+        stand_in = _stand_in(name, made_here)
+        namespace[name] = wrapper(stand_in) if wrapper else stand_in
+    return namespace
+
+
+def _stand_in(name: str, made_here: list[type]) -> Callable[..., Any]:
+    def method(*args: Any, **keywords: Any) -> Any:
+        real: Any = _function_in(vars(made_here[0])[name])
+        return real(*args, **keywords)
+
+    return method

@@ -1,0 +1,56 @@
+"""Three sets of the frameworks and engines, each of about one date, and an environment for each.
+
+docs/versions.md has the same table. An environment sees ironpickle through a link to this one's.
+"""
+
+import importlib.metadata
+import os
+import sys
+import sysconfig
+from pathlib import Path
+
+from releases import check
+from toolchain import ROOT
+
+SETS = "oldest", "middle", "newest"
+VERSIONS = {
+    "numpy": ("1.26.4", "2.2.6", "2.4.6"),
+    "torch": ("2.6.0", "2.9.1", "2.16.0"),
+    "paddlepaddle": ("3.0.0", "3.2.2", "3.3.1"),
+    "keras": ("3.8.0", "3.12.4", "3.16.0"),
+    "tensorflow-cpu": ("2.19.1", "2.20.0", "2.22.1"),
+    "jax": ("0.5.3", "0.8.3", "0.10.2"),
+    "equinox": ("0.12.1", "0.13.2", "0.13.8"),
+    "flax": ("0.10.4", "0.12.2", "0.12.8"),
+    "optax": ("0.2.4", "0.2.6", "0.2.9"),
+    "accelerate": ("1.4.0", "1.12.0", "1.16.0"),
+    "transformers": ("4.49.0", "4.57.6", "5.27.1"),
+    "pyspark": ("3.5.10", "4.0.5", "4.3.0"),
+    "mpi4py": ("4.0.0", "4.1.0", "4.1.2"),
+}
+# What ironpickle and its tests need beside those, in whichever versions suit them.
+_OTHERS = (
+    *("cloudpickle<3.2", "ml_dtypes", "safetensors", "tree-sitter", "tree-sitter-cuda<0.22"),
+    *("dill", "ipykernel", "nbclient", "ninja", "psutil", "pyarrow", "pybind11", "pytest"),
+    *("pytest-xdist", "setuptools", "xxhash"),
+)
+_PANDAS = "pandas<2.3", "pandas<3", "pandas"
+
+
+def interpreter_with(name):
+    at, folder = SETS.index(name), ROOT / "build/versions" / name
+    wanted = [f"{one}=={versions[at]}" for one, versions in VERSIONS.items()]
+    wanted += [*_OTHERS, _PANDAS[at]]
+    python, record = folder / "bin/python", folder / "requests.txt"
+    if not record.exists() or record.read_text().split() != wanted:
+        check(sys.executable, "-m", "venv", "--clear", "--without-pip", folder)
+        # An older mpi4py has no wheel, and optimising it takes over five minutes.
+        pip = sys.executable, "-m", "pip", "--python", python
+        check(*pip, "install", *wanted, env=os.environ | {"CFLAGS": "-O0 -g0"})
+        record.write_text("\n".join(wanted))
+    ours = Path(importlib.metadata.distribution("ironpickle").locate_file(""))
+    theirs = Path(sysconfig.get_path("purelib", "venv", {"base": folder}))
+    for one in ours.glob("ironpickle*"):
+        if not (theirs / one.name).is_symlink():
+            (theirs / one.name).symlink_to(one)
+    return python
