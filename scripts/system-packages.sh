@@ -12,6 +12,7 @@ declare -A conda_name=(
   [python3-dev]=python [python3-venv]=pip [libboost-dev]=libboost-devel [libboost-context-dev]=libboost-devel
   [libcereal-dev]=cereal [libdlpack-dev]=dlpack [libgmock-dev]=gmock [libgtest-dev]=gtest
   [libeigen3-dev]=eigen [libsodium-dev]=libsodium [libxxhash-dev]=xxhash
+  [default-jre-headless]=openjdk=17
 )
 
 program() { command -v "$1" >/dev/null || echo "the program $1"; }
@@ -23,6 +24,7 @@ lack_of() {
   case $1 in
     binutils) program readelf ;;
     clang) program clang++ ;;
+    default-jre-headless) program java ;;
     g++) program g++ ;;
     iproute2) PATH=$PATH:/usr/sbin program ip ;;
     libabsl-dev) header absl/base/config.h ;;

@@ -6,6 +6,7 @@ import importlib.machinery
 import sys
 import types
 from collections.abc import Callable, Collection, Sequence
+from typing import Any
 
 
 class ImportWatcher(importlib.abc.MetaPathFinder):
@@ -31,13 +32,15 @@ class ImportWatcher(importlib.abc.MetaPathFinder):
         others = [finder for finder in sys.meta_path if finder is not self]
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
         if spec is not None and isinstance(spec.loader, importlib.machinery.SourceFileLoader):
-            spec.loader = _Loader(spec.loader, self)
+            spec.loader = _SourceLoader(spec.loader, self)
+        elif spec is not None and isinstance(spec.loader, importlib.machinery.ExtensionFileLoader):
+            spec.loader = _ExtensionLoader(spec.loader, self)
         return spec
 
 
-class _Loader(importlib.machinery.SourceFileLoader):
-    def __init__(self, usual: importlib.machinery.SourceFileLoader, watcher: ImportWatcher) -> None:
-        super().__init__(usual.name, usual.path)
+class _Watching:
+    def __init__(self, usual: Any, watcher: ImportWatcher) -> None:
+        self.name, self.path = usual.name, usual.path
         self._usual, self._watcher = usual, watcher
 
     def exec_module(self, module: types.ModuleType) -> None:
@@ -47,3 +50,11 @@ class _Loader(importlib.machinery.SourceFileLoader):
         self._usual.exec_module(module)
         if self.name in self._watcher._names:
             self._watcher._action(module)
+
+
+class _SourceLoader(_Watching, importlib.machinery.SourceFileLoader):
+    pass
+
+
+class _ExtensionLoader(_Watching, importlib.machinery.ExtensionFileLoader):
+    pass

@@ -40,6 +40,16 @@ def _works_for_parl() -> bool:
     return str(_attribute("__main__", "__file__")).endswith("parl/remote/job.py")
 
 
+def _works_for_spark() -> bool:
+    context = _attribute("pyspark.taskcontext", "TaskContext")
+    return context is not None and context.get() is not None
+
+
+def _works_for_mpi() -> bool:
+    """Of the ranks, only an executor's are workers."""
+    return hasattr(_attribute("mpi4py.futures._core", "_tls"), "comm_server")
+
+
 # The files whose code receives tasks, and whether this process is one that it receives them for.
 # Dask's scheduler and Ray Client's server load each task, and write it again.
 _RECEIVERS: dict[str, Callable[[], bool]] = {
@@ -54,11 +64,15 @@ _RECEIVERS: dict[str, Callable[[], bool]] = {
         lambda: _works_for_dask() or _runs_dasks("scheduler", "Scheduler")
     ),
     "/parl/remote/": _works_for_parl,
+    "/pyspark/serializers.py": _works_for_spark,
+    "/mpi4py/futures/": _works_for_mpi,
+    "/mpi4py/util/pkl5.py": _works_for_mpi,
 }
 
 
 def is_worker() -> bool:
-    return _is_child() or _works_for_ray() or _works_for_dask() or _works_for_parl()
+    engines = _works_for_ray, _works_for_dask, _works_for_parl, _works_for_spark, _works_for_mpi
+    return _is_child() or any(works() for works in engines)
 
 
 def is_receiving() -> bool:

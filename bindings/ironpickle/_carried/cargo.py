@@ -74,7 +74,8 @@ class Cargo:
             self._carry_all(names)
         if choices.chosen or finder.finder.offers:
             self._carry_all(_mentioned_in(imports))
-        return self.operators_among(words)
+        in_python = operators.defined_in_python(words) if "ops" in words else []
+        return self.operators_among(words) + in_python
 
     def operators_among(self, words: Container[str]) -> list[object]:
         """Adds the libraries that these words lead to. What it returns must be pickled."""
@@ -86,7 +87,7 @@ class Cargo:
 
     def after_operators(self, reduced: Any, words: Container[str] = ()) -> Any:
         """The same, for a reduction that is only a call."""
-        if additions := self.operators_among(words):
+        if additions := self.operators_among(words) + operators.defined_in_python(words):
             return operator.getitem, ([*additions, Call(reduced[0], *reduced[1])], -1)
         return reduced
 

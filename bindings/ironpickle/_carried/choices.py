@@ -25,7 +25,7 @@ from ironpickle._carried.stamps import Stamps
 
 Module = Source | Extension
 
-_NEVER = frozenset({"", "__main__", "__mp_main__", "ironpickle"})
+_NEVER = frozenset({"", "__main__", "__mp_main__", "__worker__", "ironpickle"})
 
 
 class Carried:

@@ -14,11 +14,11 @@ An adapter's module `operators` has these functions:
 import contextlib
 import functools
 import sys
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 from ironpickle import _native
-from ironpickle._base import adapters
+from ironpickle._base import adapters, internals
 from ironpickle._base.errors import SaveError
 from ironpickle._base.rebuilders import rebuilder
 from ironpickle._carried import choices, extensions, libraries
@@ -33,6 +33,15 @@ _expected: dict[tuple[str, str], list[Library]] = {}
 
 def may_exist() -> bool:
     return bool(_expected or _loaded(_native.library_loads()))
+
+
+def defined_in_python(words: Container[str]) -> list[object]:
+    """torch's custom operators in these namespaces that must travel."""
+    found: list[object] = []
+    if "torch" in sys.modules:
+        with contextlib.suppress(*internals.SYMPTOMS, internals.UnknownVersionError):
+            found = adapters.load("torch").custom_ops.among(words)
+    return found
 
 
 def by_word(search: choices.Search) -> dict[tuple[str, str], list[Library | Extension]]:

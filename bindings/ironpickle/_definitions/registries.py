@@ -115,11 +115,12 @@ class _Matching:
             for store in self._reading.stores:
                 for pattern, value in find(store):
                     self._match(pattern, value)
-        is_listed = any(entries for _, _, entries in self._tables)
         flags = [name for name in switches if type(defaults.get(name)) is bool]
-        found: dict[str, Any] = {
-            name: switches[name] == is_listed for name in flags if len(flags) == 1
-        }
+        found: dict[str, Any] = {}
+        if len(flags) == 1:
+            needed, guarded = switches[flags[0]]
+            listings = [its for name, _, its in self._tables if guarded is None or name in guarded]
+            found = {flags[0]: needed == any(listings)} if listings else {}
         found |= {name: tuple(items) for name, items in self._items.items()} | self._found
         return {
             name: _copied(value)

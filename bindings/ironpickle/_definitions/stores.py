@@ -41,11 +41,12 @@ class Store(NamedTuple):
 
 
 class Reading:
-    """`switches` has the value that each flag needs for the hook to get to its stores."""
+    """`switches` has the value that each flag needs for the hook to get to its stores, and the
+    tables that those are in. With None, the flag guards all that follows it."""
 
     def __init__(self, own: Functions, helpers: tuple[tuple[str, types.FunctionType], ...]) -> None:
         self.stores: list[Store] = []
-        self.switches: dict[str, bool] = {}
+        self.switches: dict[str, tuple[bool, set[str | None] | None]] = {}
         self.defaults: dict[str, object] = {}
         self.has_keywords = False
         self._helpers = dict(helpers)
@@ -76,14 +77,22 @@ class Reading:
                 case ast.For(target=ast.Name(id=name), iter=items):
                     if type(keyword := pattern(items)) is Keyword:
                         known[name] = keyword._replace(is_item=True)
-                case ast.If(test=test, body=[first, *_]):
+                case ast.If(test=test, body=[first, *_] as body):
                     flag = test.operand if isinstance(test, ast.UnaryOp) else test
                     if type(keyword := pattern(flag)) is Keyword:
-                        self.switches[keyword.name] = (flag is test) != isinstance(
-                            first, ast.Return
-                        )
+                        leaves = isinstance(first, ast.Return)
+                        tables = None if leaves else self._tables_in(body, known, calls)
+                        self.switches[keyword.name] = (flag is test) != leaves, tables
                 case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)):
                     self._call(known, node, name, calls)
+
+    def _tables_in(
+        self, body: list[ast.stmt], known: dict[str, Any], calls: int
+    ) -> set[str | None]:
+        outer, self.stores = self.stores, []
+        self._read(ast.Module(body, []), known.copy(), calls)
+        inner, self.stores = self.stores, outer
+        return {store.table for store in inner}
 
     def _call(self, known: dict[str, Any], call: ast.Call, name: str, calls: int) -> None:
         given = [self._pattern(known, one) for one in call.args]

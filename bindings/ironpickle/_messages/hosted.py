@@ -20,6 +20,7 @@ from ironpickle._messages.host_table import HostTable
 from ironpickle._messages.memo import Memo
 from ironpickle._messages.writer import BufferCallback
 from ironpickle._reducing.destination import Destination
+from ironpickle._reducing.manifest import Manifest
 from ironpickle._reducing.session import Session
 
 
@@ -152,7 +153,16 @@ class _Outer(cloudpickle.Pickler):  # type: ignore[misc]
 
 _DUMP = pickle.Pickler.dump
 # These packages make a pickler for each message, so its memo need not be kept.
-_DUMP_ONCE = {"cloudpickle", "ironpickle", "joblib", "loky", "multiprocessing", "ray", "torch"}
+_DUMP_ONCE = {
+    "cloudpickle",
+    "ironpickle",
+    "joblib",
+    "loky",
+    "multiprocessing",
+    "pyspark",
+    "ray",
+    "torch",
+}
 _TABLE_FIELD = vars(pickle.Pickler)["dispatch_table"]
 
 
@@ -180,7 +190,7 @@ class Hosted:
         self,
         host: Any,
         obj: object,
-        first: Callable[[], Sequence[Call]] = tuple,
+        first: Callable[[Manifest], Sequence[Call]] = lambda manifest: (),
         needs_first: bool = False,
         main: Main | None = None,
     ) -> None:
@@ -200,9 +210,12 @@ class Hosted:
                     if dump.has_persistent_ids
                     else writer.as_bare_parts(session)
                 )
+            if not session.begun:
+                session.begin()
+            calls = first(session.manifest)
             if dump.moved_out is None and memo is None:
-                return writer.as_parts(session, self.buffer_callback, first())
-            return self._outer_pickle(writer.as_call(session, first()), dump.moved_out or [], memo)
+                return writer.as_parts(session, self.buffer_callback, calls)
+            return self._outer_pickle(writer.as_call(session, calls), dump.moved_out or [], memo)
 
         # Only a pickle that needs nothing from its unpickler can be loaded inside another.
         is_whole = memo is None and self.buffer_callback is None and not dump.has_persistent_ids

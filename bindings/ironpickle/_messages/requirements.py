@@ -27,7 +27,7 @@ _LINE = re.compile(rb"(?:\x80.)?" + re.escape(_MARKER) + rb"([^\n]*)" + _END)
 _WORD = re.compile(r"(\w+(?:\.\w+)*)(?::([A-Za-z0-9][-.A-Za-z0-9_]*):([-.+!A-Za-z0-9_]*))?")
 _PUBLIC_VERSION = re.compile(r"(\d+!)?\d+(\.\d+)*((a|b|rc)\d+)?(\.post\d+)?(\.dev\d+)?")
 # Whoever can read the text has these.
-_ALWAYS_THERE = {"__main__", "__mp_main__", "cloudpickle", "ironpickle"}
+_ALWAYS_THERE = {"__main__", "__mp_main__", "__worker__", "cloudpickle", "ironpickle"}
 
 
 class Requirement(NamedTuple):

@@ -29,6 +29,7 @@ class Family(enum.StrEnum):
     FRAMES = enum.auto()
     PROXIES = enum.auto()
     SUBCLASSES = enum.auto()
+    SHARED_STATE = enum.auto()
 
 
 # The methods by which a class says how it is pickled.
@@ -100,7 +101,8 @@ def _ours(obj: object) -> Reducer | None:
         and cls.__reduce_ex__ is object.__reduce_ex__
         and cls.__getstate__ is object.__getstate__
     ):
-        return None  # Most classes end here. The other families mend a reduction of their own.
+        # Most classes end here. The other families mend a reduction of their own.
+        return _finders[Family.SHARED_STATE](obj)
     return (
         _finders[Family.ARROW](obj)
         or _finders[Family.FRAMES](obj)

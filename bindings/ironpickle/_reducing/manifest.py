@@ -4,7 +4,7 @@ Reducers add to it. The writer reads it to decide on a container and to write th
 lists it for those who must decide on trust, and an `Encoder` leaves out what it has sent before.
 """
 
-from collections.abc import Set
+from collections.abc import Callable, Sequence, Set
 from typing import Any, Literal, NamedTuple
 
 from ironpickle import _native
@@ -12,6 +12,7 @@ from ironpickle._base import rebuilders
 from ironpickle._base.envelope import Call
 from ironpickle._carried import references
 from ironpickle._carried.cargo import Cargo, Parcel
+from ironpickle._objects.classes import rebuild_plugin
 
 # Every pickle calls into these, so naming them would tell a reader nothing.
 _MACHINERY = {"_operator", "builtins", "cloudpickle", "copyreg", "ironpickle"}
@@ -62,6 +63,23 @@ class Manifest(Cargo):
         return super().required_imports()
 
     # What it writes.
+
+    def deliveries(self) -> dict[Entry, Callable[[], Sequence[Call]]]:
+        """What makes the calls that bring each carried entry alone. Each follows those it needs."""
+        found: dict[Entry, Callable[[], Sequence[Call]]] = {}
+
+        def add(plugin: _native.Plugin) -> None:
+            if (entry := _entry_of_plugin(plugin)) not in found:
+                for needed in plugin.dependencies:
+                    add(needed)
+                found[entry] = lambda: [
+                    Call(rebuild_plugin, plugin.name, plugin.digest, plugin.package)
+                ]
+
+        found |= {_entry_of(parcel): parcel.calls for parcel in self.parcels()}
+        for plugin in self._native.plugins():
+            add(plugin)
+        return found
 
     def leave_out(self, delivered: Set[Entry]) -> None:
         self._delivered = delivered

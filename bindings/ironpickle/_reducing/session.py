@@ -44,6 +44,16 @@ class Weight:
     def __init__(self, array: NDArray[Any]) -> None:
         self.array = array
 
+    @staticmethod
+    @functools.cache
+    def can_have(dtype: numpy.dtype[Any]) -> bool:
+        """Whether the tensor table has that dtype."""
+        try:
+            _native.as_array(numpy.empty(1, dtype))
+        except TypeError:
+            return False
+        return True
+
 
 class Node(NamedTuple):
     """A Python object in the native graph, its number there, and those directly under it."""

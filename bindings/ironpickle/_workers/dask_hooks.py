@@ -11,6 +11,11 @@ from collections.abc import Callable
 from typing import Any
 
 import cloudpickle
+import numpy
+
+_COLLECTIONS = list, tuple, set, dict
+# Whichever way these are written, they arrive the same.
+_SIMPLE = {type(None), bool, int, float, str, bytes, numpy.ndarray}
 
 
 def patch(undo: contextlib.ExitStack, module: Any) -> None:
@@ -41,6 +46,38 @@ def patch(undo: contextlib.ExitStack, module: Any) -> None:
         original = getattr(module, name)
         undo.callback(setattr, module, name, original)
         setattr(module, name, types.SimpleNamespace(**vars(original) | {"dumps": dumps}))
+
+
+def keep_together(undo: contextlib.ExitStack, module: Any) -> None:
+    """`module` is `distributed.protocol.serialize`. It would pickle the items of `(model,
+    optimizer)` one by one, and the optimizer would then train a copy."""
+    stock = module.serialize
+
+    def serialize(x: object, serializers: Any = None, *args: Any, **options: Any) -> Any:
+        may_pickle = serializers is None or "pickle" in serializers
+        if type(x) in _COLLECTIONS and may_pickle and _may_share(x, module):
+            options["iterate_collection"] = False
+        return stock(x, serializers, *args, **options)
+
+    undo.callback(setattr, module, "serialize", stock)
+    module.serialize = serialize
+
+
+def _may_share(collection: object, module: Any) -> bool:
+    """Whether Dask would pickle two of its objects apart, and needs to write none itself."""
+    waiting, entered, count = [collection], set(), 0
+    while waiting:
+        one: Any = waiting.pop()
+        if type(one) in _COLLECTIONS:
+            if id(one) not in entered:
+                entered.add(id(one))
+                waiting += one.values() if type(one) is dict else one
+        elif type(one) not in _SIMPLE:
+            is_wrapped = isinstance(one, module.Serialize | module.Serialized)
+            if is_wrapped or module.check_dask_serializable(one):
+                return False
+            count += 1
+    return count > 1
 
 
 class _Table(dict[type, Callable[[Any], Any]]):

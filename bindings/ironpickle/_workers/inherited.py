@@ -105,7 +105,7 @@ class Main:
         name = qualname.partition(".")[0]
         is_by_name = name in self
         if self._answers[name] is None and name not in self._stamps:
-            self._stamps[name] = _stamp_of(name)
+            self._stamps[name] = self._stamp_of(name)
         if is_by_name:  # Whatever it uses of the carried modules must be up to date there.
             session.manifest.carry_chosen()
         if is_by_name or name not in self._stamps:
@@ -120,6 +120,10 @@ class Main:
         create, args, state, _, _, setter = (*reduced, None, None, None, None)[:6]
         chosen = made("main", qualname, self._stamps[name], create, args)
         return then(chosen, "main.state", qualname, setter, state, _Then(self._open.pop))
+
+    def _stamp_of(self, name: str) -> Stamp:
+        definition = _globals()[name]
+        return *_number(name, definition), sorted(_digests_of(definition))
 
     def leave_out_cause_of(self, error: Exception) -> bool:
         """After a failed pass. False unless it failed inside a copy that may not be needed."""
@@ -151,6 +155,23 @@ class Main:
         task = None if not is_task else obj[:2] if type(obj) is tuple else vars(obj)["work_id"]
         call = Call(rebuilders.make, "task", with_names, stamps, with_copies, task)
         return [pickle.dumps(call)]
+
+
+class Ranks(Main):
+    """The same for MPI. Its ranks run one script, and its executors' workers run that unguarded.
+
+    A message may be large and go out of band, so it is written only once: with copies, which a
+    receiver drops if it has its own.
+    """
+
+    def _receiver_has(self, name: str) -> bool | None:
+        return _script_has(name) or None
+
+    def _stamp_of(self, name: str) -> Stamp:
+        return -1, 0, super()._stamp_of(name)[2]  # Another host's process may have our id.
+
+    def deliver(self, write: Callable[[], list[bytes]]) -> list[bytes]:
+        return write()
 
 
 class _Then:
@@ -258,11 +279,6 @@ def _find(qualname: str) -> Any:
     for part in parts:
         found = getattr(found, part, None)
     return found
-
-
-def _stamp_of(name: str) -> Stamp:
-    definition = _globals()[name]
-    return *_number(name, definition), sorted(_digests_of(definition))
 
 
 def _has_stamp(name: str, stamp: Stamp) -> bool:

@@ -8,11 +8,20 @@
 namespace ironpickle::python {
 namespace {
 
+/// Until torch 2.10, this metaclass gives its own slots to each class that Python makes with it.
+bool replaces_slots(const PyTypeObject* metaclass) {
+  for (; metaclass != nullptr; metaclass = metaclass->tp_base)
+    if (std::string_view(metaclass->tp_name) == "torch._C._TensorMeta") return true;
+  return false;
+}
+
 bool is_compiled(const py::type& cls) {
   // Every class that a `class` statement or a call of `type` makes has this slot.
   static const traverseproc of_python_classes =
       reinterpret_cast<PyTypeObject*>(py::module_::import("abc").attr("ABC").ptr())->tp_traverse;
-  return reinterpret_cast<PyTypeObject*>(cls.ptr())->tp_traverse != of_python_classes;
+  auto* type = reinterpret_cast<PyTypeObject*>(cls.ptr());
+  if (type->tp_traverse == of_python_classes) return false;
+  return PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE) == 0 || !replaces_slots(Py_TYPE(cls.ptr()));
 }
 
 std::string native_path(py::handle from, py::handle to) {

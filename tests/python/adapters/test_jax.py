@@ -60,13 +60,13 @@ def register(name):
 register("outside")
 
 @functools.partial(
-    jax.tree_util.register_dataclass, data_fields=["a"], meta_fields=["tag"], drop_fields=["note"]
+    jax.tree_util.register_dataclass, data_fields=["a"], meta_fields=["tag"], drop_fields=["n"]
 )
 @dataclasses.dataclass(slots=True)
 class Record:
     a: object
     tag: str
-    note: str = ""
+    n: str = ""
 
 class Hooked(Plain):
     def __init_subclass__(cls):

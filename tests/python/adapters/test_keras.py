@@ -1,11 +1,12 @@
 """Keras models in a fresh process that has none of the sender's source."""
 
 import functools
+import re
 import sys
 
 import pytest
 from checks import failures_of
-from processes import EVERY_CASE, output_of, python
+from processes import EVERY_CASE, output_of, python, release_of
 from scenarios.keras_models import PRELUDE, SCENARIOS
 from toolchain import ROOT
 
@@ -368,6 +369,10 @@ value, expected = open("state.ipk", "rb").read(), [(one.path, one.numpy()) for o
 
 
 def _runs_on(backend, sentence):
+    if release_of("keras") < (3, 12) and re.search(
+        r"Function\(features|kind\(", str(CHECKS[sentence])
+    ):
+        return False  # Its functions cannot start in the middle of a model.
     if backend == "tensorflow":
         return True
     is_sampled = EVERY_CASE or any(word in sentence for word in ("subclass", "ties", "exclusions"))

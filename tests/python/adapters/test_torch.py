@@ -8,8 +8,8 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from processes import output_of, python
-from scenarios import torch_files, torch_models, torch_modules, torch_tensors
+from processes import output_of, python, release_of
+from scenarios import torch_files, torch_libraries, torch_models, torch_modules, torch_tensors
 from toolchain import LAYERS, ROOT
 
 pytestmark = pytest.mark.slow
@@ -96,13 +96,31 @@ assert bits(output(model, x)) == expected[0]
 assert train(model, x, optimizer, scheduler, 3) == expected[1]
 """
 
-CHECKS = torch_tensors.CHECKS | torch_modules.CHECKS | torch_files.CHECKS
+# What a case may use, and the releases of torch that have it.
+FEATURES = {
+    "torch.jit.": release_of("torch") < (2, 16),
+    ".grad_dtype": release_of("torch") >= (2, 10),
+    ".get_compiler_config()": release_of("torch") >= (2, 9),
+    "recompile_limit": release_of("torch") >= (2, 13),
+}
+
+
+def possible(cases):
+    lacking = [word for word, is_there in FEATURES.items() if not is_there]
+    return {
+        name: one for name, one in cases.items() if not any(word in str(one) for word in lacking)
+    }
+
+
+MODELS = possible(torch_models.SCENARIOS)
+CHECKS = possible(
+    torch_tensors.CHECKS | torch_modules.CHECKS | torch_files.CHECKS | torch_libraries.CHECKS
+)
 
 
 @pytest.fixture(scope="module")
 def failures(tmp_path_factory):
-    models = torch_models.SCENARIOS.items()
-    cases = {name: (cell + SEND_MODEL, CHECK_MODEL) for name, cell in models}
+    cases = {name: (cell + SEND_MODEL, CHECK_MODEL) for name, cell in MODELS.items()}
     cases |= {name: tuple(map(textwrap.dedent, pair)) for name, pair in CHECKS.items()}
     one_thread = {"OMP_NUM_THREADS": 1}
     # The sender keeps the user's cache, so that the model is downloaded once.
@@ -113,7 +131,7 @@ def failures(tmp_path_factory):
     return json.loads(python(BOTH, WORKER, data=sent, env=one_thread | away))
 
 
-@pytest.mark.parametrize("name", torch_models.SCENARIOS)
+@pytest.mark.parametrize("name", MODELS)
 def test_a_worker_gets_the_same_output_and_the_same_next_three_steps(failures, name):
     assert failures[name] is None, failures[name]
 

@@ -19,6 +19,7 @@ RUN_CASES = """
     name, failures = data.decode(), {}
     framework, cpp = getattr(training_frameworks, name)(), ip.load_plugin("libtraining.so")
     for key, case in training_cases.CASES[name].items():
+        print(key, file=sys.stderr, flush=True)  # Paddle may end the process without a word.
         try:
             failures[key] = case(framework, cpp)
         except Exception:

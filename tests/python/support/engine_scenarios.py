@@ -1,7 +1,9 @@
 """What must work on every engine. Each test is a notebook that drives a real cluster."""
 
+import contextlib
 import functools
 import os
+import shutil
 import sys
 import textwrap
 import types
@@ -58,18 +60,48 @@ def plugin_files():
 
 # As in the example: these, the file in HOME and the arguments of `init` turn Ray's probes off.
 RAY_OFFLINE = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
-RAY_CLUSTER = """
-import pathlib, signal, ray
+RAY = """
+import pathlib, ray
 
 pathlib.Path.home().joinpath("ray_bootstrap_config.yaml").write_text("{}")
 context = ray.init(
     address="local", include_dashboard=False, resources={"TPU": 0},
     num_cpus=1, object_store_memory=200 << 20,
 )
+"""
+RAY_CLUSTER = f"""{RAY}
+import signal
 pathlib.Path("/run/address").write_text(context.address_info["gcs_address"])
 print("the cluster is up", flush=True)
 signal.pause()
 """
+
+# As in the example. The JVM gets its host names from a file, so it asks no name server.
+SPARK_OFFLINE = {
+    "SPARK_LOCAL_IP": "127.0.0.1",
+    "SPARK_LOCAL_HOSTNAME": "localhost",
+    "JAVA_TOOL_OPTIONS": "-Djdk.net.hosts.file=/run/hosts -XX:TieredStopAtLevel=1",
+    "PYSPARK_PYTHON": sys.executable,
+}
+SPARK = """
+import pathlib, pyspark.sql
+
+def start_spark(master):
+    pathlib.Path("/run/hosts").write_text("127.0.0.1 localhost")
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.sql.shuffle.partitions": "1",
+    }
+    return pyspark.sql.SparkSession.builder.master(master).config(map=settings).getOrCreate()
+"""
+PARL_PYTHON = ROOT / ".venv/parl/bin/python"
+MPIRUN = [
+    *("mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "plm", "isolated"),
+    *("--mca", "pml", "ob1", "--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", "lo"),
+]
 
 either_way = pytest.mark.parametrize("set_up", ["", "ip.install()"], ids=["stock", "installed"])
 
@@ -89,6 +121,21 @@ def build_files(folder):
         lambda: tools.library(sender / "second.so", "engine_plugin.cpp", "-DBUILD=2", *IRONPICKLE),
     )
     return types.SimpleNamespace(sender=sender, site=site)
+
+
+@contextlib.contextmanager
+def parl_cluster(home, blind, site=""):
+    """`blind` wraps the commands of its processes, and they can import what is in `site`."""
+    assert PARL_PYTHON.exists(), "run `make engines` first"
+    shutil.copy(ROOT / "examples/parl/sitecustomize.py", home)
+    start = blind(PARL_PYTHON, "-u", "-m", "parl.remote.start", "--name")
+    with Machine(home, PYTHONPATH=f"{home}:{site}".rstrip(":")) as machine:
+        machine.start([*start, "master", "--port", "8010"])
+        machine.run(["sh", "-c", "until ss -ltn | grep -q :8010; do sleep 0.1; done"])
+        options = "--address", "127.0.0.1:8010", "--cpu_num", "2", "--log_server_port", "8011"
+        machine.start([*start, "worker", *options])
+        machine.wait_for("the cluster has 2 CPUs")
+        yield machine
 
 
 def output_of_example(command, home):

@@ -1,6 +1,8 @@
 """Fresh processes. Each has a folder and a cache of its own, which are gone once it has ended."""
 
+import importlib.metadata
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -46,6 +48,11 @@ def raises(kind, *words):
     else:
         raise AssertionError(f"no {kind.__name__} was raised")
 """
+
+
+def release_of(distribution):
+    """Such as (2, 13), for a case that needs what only some releases have."""
+    return tuple(map(int, re.findall(r"\d+", importlib.metadata.version(distribution))[:2]))
 
 
 def run(command, data=b"", files=(), env=None):

@@ -62,10 +62,8 @@ def reduce_array(array: Any, session: Session) -> Any:
 def _split(array: Any) -> list[Any]:
     values: Any = values_of(array)
     details = details_of(array)
-    if values.itemsize == 1 and not values.dtype.name.startswith(
-        ("bool", "int8", "uint8", "float8")
-    ):
-        values, details["dtype"] = values.view("uint8"), values.dtype.name
+    if not Weight.can_have(values.dtype):
+        values, details["dtype"] = values.view(f"u{values.itemsize}"), values.dtype.name
     return [values, details]
 
 
@@ -75,7 +73,7 @@ def _rebuild(loading: Loading, values: NDArray[Any], details: dict[str, Any]) ->
     try:
         if "dtype" in details:
             narrow = numpy.dtype(getattr(ml_dtypes, details["dtype"]))
-            if narrow.itemsize != 1 or values.itemsize != 1:
+            if narrow.itemsize != values.itemsize:
                 raise ValueError(f"{values.dtype} values are not {narrow}")
             values = values.view(narrow)
         return from_values(values, details, loading.device)

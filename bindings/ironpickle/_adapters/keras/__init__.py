@@ -36,7 +36,9 @@ _KERAS: dict[str, Reducer] = {
     "Function": graphs.reduce_graph,
     "Tracker": objects.reduce_tracker,
     "BaseOptimizer": objects.reduce_optimizer,
-    **dict.fromkeys(["KerasSaveable", "DynamicBackend", "LazyModule"], objects.reduce_object),
+    **dict.fromkeys(
+        ["KerasSaveable", "Operation", "DynamicBackend", "LazyModule"], objects.reduce_object
+    ),
     **dict.fromkeys(
         ["TrackedList", "TrackedSet", "TrackedDict", "TrackedOrderedDict"], objects.reduce_tracked
     ),

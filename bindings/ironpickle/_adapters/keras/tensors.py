@@ -170,4 +170,4 @@ def keras_variable_on(inner: object, options: dict[str, Any]) -> Any:
     if not isinstance(inner, tf.Variable):
         raise TypeError("a Keras variable must wrap a tf.Variable")
     with tf.init_scope(), tf.name_scope(""):
-        return keras.Variable(inner, **options)
+        return keras.Variable(inner, dtype=inner.dtype.name, **options)

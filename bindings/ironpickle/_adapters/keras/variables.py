@@ -82,9 +82,9 @@ def _wrapped(details: dict[str, Any]) -> Any:
         variable = tensors.keras_variable_on(inner, options)
     elif keras.ops.is_tensor(inner):
         variable = keras.Variable(inner, dtype=details["dtype"], **options)
-        variable._value = inner  # Keras may have converted it, or moved it.
     else:
         raise TypeError(f"a Keras variable cannot wrap a {type(inner).__name__}")
+    variable._value = inner  # Keras may have copied it.
     variable._path = str(details["path"])
     variable.overwrite_with_gradient = details["overwrite_with_gradient"]
     return variable

@@ -24,7 +24,7 @@ __all__ = [
 
 _REDUCERS: dict[type, Reducer] = {
     paddle.Tensor: tensors.reduce_tensor,
-    paddle.base.core.Place: places.reduce_place,
+    **dict.fromkeys(places.CLASSES, places.reduce_place),
     paddle.nn.Layer: layers.reduce_layer,
     paddle.optimizer.Optimizer: layers.reduce_optimizer,
     HookRemoveHelper: layers.reduce_hook_handle,

@@ -41,11 +41,23 @@ def no_values(tensor: paddle.Tensor, shape: list[int]) -> NDArray[Any]:
     return numpy.empty(shape, getattr(ml_dtypes, name, name if name in _DTYPES else "float32"))
 
 
+def is_on_cpu(place: Any) -> bool:
+    """Paddle 3.0's `CPUPlace` has no `is_cpu_place`."""
+    return str(place) == "Place(cpu)"
+
+
+def is_allocated(tensor: paddle.Tensor) -> bool:
+    return bool(tensor.is_dense() and tensor._is_dense_tensor_hold_allocation())
+
+
 def as_array(tensor: paddle.Tensor) -> NDArray[Any]:
     if 0 in tensor.shape:
         return no_values(tensor, tensor.shape)
     values = tensor.detach()
-    return _native.as_array(values if values.place.is_cpu_place() else values.cpu())
+    array = _native.as_array(values if values.place.is_cpu_place() else values.cpu())
+    # Before 3.3, Paddle's DLPack calls these integers.
+    is_narrow = tensor.dtype.name.startswith("FLOAT8")
+    return array.view(getattr(ml_dtypes, tensor.dtype.name.lower())) if is_narrow else array
 
 
 def from_array(array: NDArray[Any], place: Any) -> paddle.Tensor:
@@ -60,4 +72,4 @@ def from_array(array: NDArray[Any], place: Any) -> paddle.Tensor:
         tensor = tensor.view(dtype)
     else:
         tensor = paddle.from_dlpack(_native.lend_array(array))
-    return tensor if place.is_cpu_place() else tensor.contiguous()._copy_to(place, True)
+    return tensor if is_on_cpu(place) else tensor.contiguous()._copy_to(place, True)

@@ -21,11 +21,15 @@ from typing import Any
 import paddle
 from paddle.base.dygraph.base import in_to_static_mode
 from paddle.incubate.optimizer import ModelAverage
-from paddle.jit.dy2static.parameter_recorder import ParametersRecorder
 from paddle.jit.dy2static.program_translator import _program_hash
 from paddle.jit.pir_translated_layer import PirTranslatedLayer
 from paddle.optimizer import Optimizer
 from paddle.pir.core import _convert_into_value
+
+try:
+    from paddle.jit.pir_dy2static.parameter_recorder import ParametersRecorder
+except ImportError:  # Paddle 3.3 has moved it.
+    from paddle.jit.dy2static.parameter_recorder import ParametersRecorder
 
 _MARK = ".namesake"
 # An optimizer's attributes that hold a function of the user's, of a parameter or of its name.

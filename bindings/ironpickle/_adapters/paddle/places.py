@@ -10,6 +10,12 @@ from ironpickle._reducing.session import Session
 
 _PINNED = {"gpu_pinned": "CUDAPinnedPlace", "xpu_pinned": "XPUPinnedPlace"}
 
+# In Paddle 3.0, the others do not derive from the first.
+CLASSES = [
+    getattr(paddle.base.core, f"{kind}Place")
+    for kind in ("", "CPU", "CUDA", "CUDAPinned", "XPU", "Custom")
+]
+
 
 def name_of(place: Any) -> str:
     return str(place).removeprefix("Place(").removesuffix(")")

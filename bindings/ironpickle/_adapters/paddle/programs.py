@@ -19,6 +19,8 @@ from ironpickle._reducing.session import Session
 
 # An operation's place in the program's outermost block, and the number of one of its results.
 _Position = tuple[int, int]
+# Only Paddle 3.0 has no default for the version of its format.
+_FORMAT = (1,) if paddle.__version__.startswith("3.0.") else ()
 _VALUE_LISTS = "_input_vars", "_output_vars", "_parameter_vars"
 # The operations that read or write a variable of the scope, with the attribute that names it.
 _NAMED_BY = {
@@ -62,7 +64,7 @@ def _rebuild_program(
     program = paddle.pir.Program()
     with tempfile.NamedTemporaryFile(suffix=".json") as file:
         Path(file.name).write_bytes(text)
-        core.deserialize_pir_program(file.name, program)
+        core.deserialize_pir_program(file.name, program, *_FORMAT)
     expected = {name for _, _, name in _variables_in(paddle.static.default_startup_program())}
     names = scopes.local_names(identities or {}, expected)
     # Optimizers count in the first. Static layers count in the second, which Paddle 2 has left.
@@ -91,7 +93,7 @@ def _variables_in(program: paddle.pir.Program) -> Iterator[tuple[Any, str, str]]
 
 def _text_of(program: paddle.pir.Program, session: Session) -> bytes:
     with tempfile.NamedTemporaryFile(suffix=".json") as file:
-        core.serialize_pir_program(program, file.name)
+        core.serialize_pir_program(program, file.name, *_FORMAT)
         text = Path(file.name).read_bytes()
     session.manifest.add_operators(operators.used_in(text))
     return text

@@ -68,7 +68,7 @@ _JOINERS = {"coo": _join_coo, "csr": _join_csr, "rows": _join_rows}
 
 
 def _integers(indices: paddle.Tensor, dimensions: int) -> NDArray[Any]:
-    _require(indices.is_dense() and indices._is_dense_tensor_hold_allocation())
+    _require(dense.is_allocated(indices))
     _require(indices.dtype in (paddle.int32, paddle.int64) and indices.ndim == dimensions)
     _require(0 in indices.shape or indices.is_contiguous())
     return dense.as_array(indices)

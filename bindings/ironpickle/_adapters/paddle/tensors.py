@@ -25,7 +25,7 @@ def values_of(tensor: Any) -> NDArray[Any] | None:
         return None
     with dense.dynamic_mode():
         values = tensor.to_dense() if tensor.is_sparse() else tensor
-        if not (values.is_dense() and values._is_dense_tensor_hold_allocation()):
+        if not dense.is_allocated(values):
             return None
         array = dense.as_array(values)
     array.flags.writeable = values is tensor and tensor.place.is_cpu_place()
@@ -75,7 +75,7 @@ def _split(tensor: paddle.Tensor) -> tuple[NDArray[Any], dict[str, Any]]:
             "cannot save a Paddle tensor, because it is distributed or has been cleared. Send an "
             "ordinary one, such as paddle.distributed.unshard_dtensor gives."
         )
-    if not values._is_dense_tensor_hold_allocation():
+    if not dense.is_allocated(values):
         return dense.no_values(values, [0]), details | {"unallocated": list(values.shape)}
     if not values.place.is_cpu_place():
         details["device"] = places.name_of(values.place)

@@ -44,13 +44,13 @@ def tell_copies_apart() -> None:
     translate = cache.translate
 
     def translate_for_these_globals(frame: Any, **options: Any) -> Any:
-        code, guard, chain = translate(frame, **options)
+        code, guard, *rest = translate(frame, **options)
         own = frame.f_globals
 
         def stricter(frame: Any) -> Any:
             return frame.f_globals is own and guard(frame)
 
-        return code, guard and functools.wraps(guard)(stricter), chain
+        return code, guard and functools.wraps(guard)(stricter), *rest
 
     cache.translate = translate_for_these_globals
     cache.clear()

@@ -93,10 +93,17 @@ class _Function(paddle.autograd.PyLayer):  # type: ignore[misc]
         ctx.call, ctx.found = call, found
         ctx.save_for_backward(*call.saved(tensors))
         ctx.mark_non_differentiable(*call.constants_in(outputs))
+        # Paddle 3.0 crashes as it makes the zeros for an output that was not used.
+        ctx.set_materialize_grads(False)
+        ctx.outlines = [(one.shape, one.dtype) for one in outputs]
         return outputs
 
     @staticmethod
-    def backward(ctx: Any, *gradients: paddle.Tensor) -> Any:
+    def backward(ctx: Any, *given: paddle.Tensor | None) -> Any:
+        gradients = [
+            paddle.zeros(*outline).cpu() if one is None else one
+            for one, outline in zip(given, ctx.outlines, strict=True)
+        ]
         found = ctx.call.backward(ctx.saved_tensor(), gradients, paddle.is_grad_enabled())
         ctx.found.update(enumerate(found))
         return paddle.zeros([1], "float32")

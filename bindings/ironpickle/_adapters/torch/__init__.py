@@ -9,7 +9,9 @@ import torch
 from ironpickle._adapters.torch import (
     closures,
     compiled,
+    custom_ops,
     devices,
+    exported,
     graphs,
     hooks,
     modules,
@@ -27,6 +29,7 @@ __all__ = [
     "TorchLayer",
     "TorchLayerPart",
     "closures",
+    "custom_ops",
     "hooks",
     "members",
     "operators",
@@ -49,6 +52,8 @@ def reducer_for(cls: type) -> Reducer | None:
         or graphs.reducer_for(cls)
         or modules.reducer_for(cls)
         or devices.reducer_for(cls)
+        or custom_ops.reducer_for(cls)
+        or exported.reducer_for(cls)
         or names.reducer_for(cls)
     )
 
@@ -60,7 +65,7 @@ def reduce_function(function: FunctionType, session: Session) -> Any:
 def members(obj: Any) -> Mapping[str, object] | None:
     if not isinstance(obj, torch.nn.Module):
         return None
-    if isinstance(obj, torch.jit.ScriptModule):  # Its children are not saved one by one.
+    if isinstance(obj, scripted.MODULE):  # Its children are not saved one by one.
         return dict(obj.state_dict(keep_vars=True))
     held = [*obj._parameters.items(), *obj._buffers.items(), *obj._modules.items()]
     unlisted = obj._non_persistent_buffers_set

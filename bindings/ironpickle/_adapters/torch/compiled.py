@@ -85,21 +85,23 @@ def _set_module_state(module: Any, state: dict[str, Any], next_id: int) -> None:
 
 def _reduce_options(context: Any, session: Session) -> Any:
     """torch's own reducer pickles the compiler's insides, and loses `fullgraph` and `dynamic`."""
-    if context.export or context._hooks is None:
+    if context.export or getattr(context, "_hooks", True) is None:
         raise SaveError(
             "cannot save a function that torch._dynamo is exporting. Send the original function."
         )
     *frames, backend = _chain(context.callback)
     limits = [getattr(one, "_recompile_limit", None) for one in frames]
+    guards = frames[0].hooks
+    is_whole = any(getattr(one, "_one_graph", False) for one in frames)  # Before torch 2.9.
     options = {
-        "nopython": context.fullgraph,
-        "error_on_graph_break": context.error_on_graph_break,
+        "nopython": getattr(context, "fullgraph", is_whole),
         "dynamic": context._dynamic,
-        "guard_export_fn": context._hooks.guard_export_fn,
-        "guard_fail_fn": context._hooks.guard_fail_fn,
-        "guard_filter_fn": context._hooks.guard_filter_fn,
+        "guard_export_fn": guards.guard_export_fn,
+        "guard_fail_fn": guards.guard_fail_fn,
     }
-    newer = {  # torch 2.11 has none of these.
+    newer = {  # torch 2.6 has none of these.
+        "error_on_graph_break": getattr(context, "error_on_graph_break", None),
+        "guard_filter_fn": getattr(guards, "guard_filter_fn", None),
         "recompile_limit": next((one for one in limits if one is not None), None),
         "isolate_recompiles": getattr(context, "_isolate_recompiles_id", -1) >= 0 or None,
         "shapes_spec": getattr(context, "_shapes_spec", None),
@@ -110,9 +112,11 @@ def _reduce_options(context: Any, session: Session) -> Any:
 
 def _chain(callback: Any) -> Iterator[Any]:
     """Each of dynamo's callbacks wraps the next, and the last wraps the backend."""
+    link = "_torchdynamo_orig_backend"
+    link = link if hasattr(callback, link) else "_torchdynamo_orig_callable"  # Before torch 2.9.
     while callback is not None:
         yield callback
-        callback = getattr(callback, "_torchdynamo_orig_backend", None)
+        callback = getattr(callback, link, None)
 
 
 @rebuilder("torch.compiler")
@@ -121,4 +125,6 @@ def _rebuild_options(backend: Any, options: dict[str, Any]) -> Any:
 
 
 def _reduce_exemption(context: Any, session: Session) -> Any:
-    return type(context), (context.msg, context.wrapping)
+    return type(context), tuple(
+        getattr(context, name) for name in ("msg", "wrapping") if hasattr(context, name)
+    )

@@ -15,7 +15,7 @@ from ironpickle import _native
 from ironpickle._adapters.torch import devices, staging, storages
 from ironpickle._base.errors import SaveError
 from ironpickle._base.rebuilders import Loading
-from ironpickle._reducing.session import Session
+from ironpickle._reducing.session import Session, Weight
 
 DTYPES = {
     str(one).removeprefix("torch."): one
@@ -31,6 +31,8 @@ _IN_ML_DTYPES = {
     dtype: numpy.dtype(getattr(ml_dtypes, name))
     for name, dtype in DTYPES.items()
     if name.startswith(("bfloat", "float8"))
+    and hasattr(ml_dtypes, name)
+    and Weight.can_have(numpy.dtype(getattr(ml_dtypes, name)))
 }
 _OF_ARRAY = {theirs: ours for ours, theirs in (_IN_NUMPY | _IN_ML_DTYPES).items()}
 INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
@@ -56,11 +58,19 @@ def to_array(tensor: torch.Tensor, details: dict[str, Any]) -> NDArray[Any]:
 
 def _export(tensor: torch.Tensor) -> NDArray[Any]:
     """`numpy()` would forbid the sender to resize the tensor, and `__dlpack__` is slow."""
-    array = _native.as_array(types.SimpleNamespace(__dlpack__=lambda **_: to_dlpack(tensor)))
+    try:
+        array = _native.as_array(types.SimpleNamespace(__dlpack__=lambda **_: to_dlpack(tensor)))
+    except RuntimeError as error:
+        if "out of bounds for storage" in str(error):
+            raise freed() from error
+        raise
     extent: Any = array.base
     room = tensor.untyped_storage().nbytes() - tensor.storage_offset() * array.itemsize
     if array.size and (extent is None or extent.size > room):
         raise freed()
+    if 1 in array.shape and array.size:  # An older torch gives each such axis the stride 1.
+        strides = [one * array.itemsize for one in tensor.stride()]
+        return numpy.ndarray(array.shape, array.dtype, extent, 0, strides)
     return array
 
 

@@ -1,20 +1,14 @@
-"""What the receiver's torch has too, and what cannot be given to it."""
+"""What the receiver's torch has too."""
 
 import operator
 from typing import Any
 
 import torch
 
-from ironpickle._base.errors import LoadError, SaveError
+from ironpickle._base.errors import LoadError
 from ironpickle._base.rebuilders import made, rebuilder
 from ironpickle._reducing.dispatch import Reducer, reducer
 from ironpickle._reducing.session import Session
-
-# By class name, since importing some of these classes is slow.
-_REMEDIES = {
-    "CustomOpDef": "Define it in a module that the receiver imports, and call it by torch.ops",
-    "ExportedProgram": "Send the bytes that torch.export.save writes",
-}
 
 
 def reducer_for(cls: type) -> Reducer | None:
@@ -24,8 +18,6 @@ def reducer_for(cls: type) -> Reducer | None:
         return lambda obj, session: (cls, (getattr(torch, obj.dtype),))
     if issubclass(cls, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
         return lambda obj, session: _reduce_operator(str(obj), session)
-    if cls.__name__ in _REMEDIES:
-        return _refuse
     return None
 
 
@@ -47,8 +39,3 @@ def find(name: str) -> Any:
             f"the data needs torch.{name}, which this process lacks. Import the library that "
             "defines it before loading."
         ) from error
-
-
-def _refuse(obj: object, session: Session) -> Any:
-    name = type(obj).__name__
-    raise SaveError(f"cannot save a torch {name}. {_REMEDIES[name]}.")

@@ -144,23 +144,23 @@ def _gradient_of(namespace: str, operator: str) -> Any:
     name, _, overload = operator.partition(".")
     wanted = f"GeneratedBackwardFor_{namespace}_{name}_{overload or 'default'}"
     made = [one for one in torch.autograd.Function.__subclasses__() if one.__name__ == wanted]
-    return next(_in_closure(made[-1].backward, "info"), None) if made else None
+    return next(in_closure(made[-1].backward, "info"), None) if made else None
 
 
 def _fake_of(operator: str) -> Any:
     kernel = torch._library.simple_registry.singleton.find(operator).fake_impl.kernel
     if kernel is None or not kernel.func.__qualname__.startswith("_check_pystubs_once"):
         return kernel and kernel.func
-    return next(_in_closure(kernel.func, "func"))
+    return next(in_closure(kernel.func, "func"))
 
 
-def _in_closure(function: types.FunctionType, name: str) -> Iterator[Any]:
+def in_closure(function: types.FunctionType, name: str) -> Iterator[Any]:
     """An operator on lists of tensors has one more wrapper."""
     cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
     if name in cells:
         yield cells[name].cell_contents
     elif "orig_backward" in cells:
-        yield from _in_closure(cells["orig_backward"].cell_contents, name)
+        yield from in_closure(cells["orig_backward"].cell_contents, name)
 
 
 @rebuilder("torch.formulas")

@@ -8,12 +8,14 @@ only. To save time, two loads of a function share their code object, and each ha
 So that sharing ends when the first function that has arrived is compiled.
 """
 
+import contextlib
 import gc
+import sys
 import weakref
 from types import CodeType, FunctionType
 from typing import Any
 
-from ironpickle._base import rebuilders
+from ironpickle._base import internals, rebuilders
 from ironpickle._base.import_hooks import ImportWatcher
 
 
@@ -30,8 +32,17 @@ class _Globals:
 
 
 def _teach(tracer: Any) -> None:
+    """A version that is made otherwise stays as it is, since its import must not fail."""
+    for lesson in _teach_globals, _teach_copies:
+        with contextlib.suppress(*internals.SYMPTOMS):
+            lesson(tracer)
+
+
+def _teach_globals(tracer: Any) -> None:
     inliner = tracer.InliningInstructionTranslator
     stock = inliner.get_globals_source_and_value
+    builder = sys.modules["torch._dynamo.variables.builder"].VariableBuilder
+    global_source, attribute_source = tracer.GlobalSource, tracer.AttrSource
 
     def get_globals_source_and_value(self: Any, name: str) -> Any:
         scope = self.f_globals
@@ -39,11 +50,13 @@ def _teach(tracer: Any) -> None:
             return stock(self, name)
         known = vars(self.output).setdefault("_ironpickle_scopes", {})
         holder = known.setdefault(id(scope), _Globals(scope))
-        source = tracer.GlobalSource(self.output.install_global_by_id("___arrived", holder))
-        return holder, tracer.VariableBuilder(self, source)(holder), tracer.AttrSource(source, name)
+        source = global_source(self.output.install_global_by_id("___arrived", holder))
+        return holder, builder(self, source)(holder), attribute_source(source, name)
 
     inliner.get_globals_source_and_value = get_globals_source_and_value
 
+
+def _teach_copies(tracer: Any) -> None:
     compiler = tracer.InstructionTranslator
     stock_run = compiler.run
     shares_code = True

@@ -8,7 +8,6 @@ import zipfile
 from typing import Any
 
 import torch
-from torch.jit._recursive import wrap_cpp_module
 from torch.utils import _pytree
 
 from ironpickle._adapters.torch import devices, operators
@@ -19,14 +18,22 @@ from ironpickle._reducing.dispatch import Reducer
 from ironpickle._reducing.session import Session
 
 
+# torch is retiring all of this, so nothing else in the adapter may depend on it.
+MODULE: Any = getattr(torch.jit, "ScriptModule", ())
+
+
 def reducer_for(cls: type) -> Reducer | None:
-    if issubclass(cls, torch.jit.ScriptModule):
+    if issubclass(cls, MODULE):
         return _reduce_module
-    if cls is torch.jit.ScriptFunction:
+    if cls is getattr(torch.jit, "ScriptFunction", None):
         return _reduce_code
-    if cls is torch.ScriptMethod:
-        return lambda method, session: (getattr, (wrap_cpp_module(method.owner), method.name))
+    if cls is getattr(torch, "ScriptMethod", None):
+        return lambda method, session: (getattr, (_wrapped(method.owner), method.name))
     return None
+
+
+def _wrapped(compiled: object) -> Any:
+    return torch.jit._recursive.wrap_cpp_module(compiled)
 
 
 def _reduce_module(module: Any, session: Session) -> Any:
@@ -101,7 +108,7 @@ def _rebuild_script(loading: Loading, archive: bytes) -> Any:
     operators.activate_all()
     name = loading.device
     device, unit = name and devices.named(name), torch._C.CompilationUnit()
-    return wrap_cpp_module(torch._C.import_ir_module_from_buffer(unit, archive, device, {}, False))
+    return _wrapped(torch._C.import_ir_module_from_buffer(unit, archive, device, {}, False))
 
 
 @rebuilder("torch.script.state")

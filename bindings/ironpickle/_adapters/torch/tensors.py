@@ -172,11 +172,12 @@ def _with_gradient(tensor: torch.Tensor, details: dict[str, Any]) -> torch.Tenso
     if "requires_grad" in details:
         tensor.requires_grad = True
     if "grad_dtype" in details:
+        dtype = details["grad_dtype"] and memory.DTYPES[details["grad_dtype"]]
         if not _HAS_GRAD_DTYPE:
             raise IncompatibleError(
                 f"a tensor has a grad_dtype, which torch {torch.__version__} lacks. Upgrade torch."
             )
-        tensor.grad_dtype = details["grad_dtype"] and memory.DTYPES[details["grad_dtype"]]
+        tensor.grad_dtype = dtype
     if "grad" in details:
         tensor.grad = details["grad"]
     return tensor

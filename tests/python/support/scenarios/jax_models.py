@@ -106,7 +106,7 @@ _SOURCES = {
             def __init__(self, rngs):
                 self.first = self.again = nnx.Linear(3, 3, rngs=rngs)
                 self.dropout = nnx.Dropout(0.25, rngs=rngs)
-                self.calls = Count(jnp.zeros((), "int32"))
+                self.calls = Count(jnp.zeros(()))
 
             def __call__(self, x):
                 self.calls.value += 1

@@ -5,6 +5,7 @@ import json
 import linecache
 import sys
 import tempfile
+import sys
 import traceback
 from pathlib import Path
 
@@ -79,6 +80,7 @@ class Report(dict):
     """The result of each check, or its traceback, so that one failure hides no other."""
 
     def attempt(self, key, function, *args):
+        print(key, file=sys.stderr, flush=True)  # Paddle may end the process without a word.
         try:
             self[key] = {"result": repr(function(*args))}
         except Exception:

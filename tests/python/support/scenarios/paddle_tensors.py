@@ -8,12 +8,17 @@ CASES = {
         """
         names = '''bool uint8 int8 uint16 int16 uint32 int32 uint64 int64 float16 bfloat16
             float32 float64 complex64 complex128 float8_e4m3fn float8_e5m2'''.split()
+        names = [name for name in names if hasattr(paddle, name)]  # Paddle 3.0 lacks three.
         raw = np.arange(64, dtype="uint8") % 2
-        value = {name: paddle.to_tensor(raw).view(getattr(paddle, name)) for name in names}
+        def as_bits(name):  # In Paddle 3.0, a view with wider elements crashes.
+            import ml_dtypes
+            size = np.dtype(getattr(ml_dtypes, name, name)).itemsize
+            return paddle.to_tensor(raw.view(name if size > 8 else f"i{size}"))
+        value = {name: as_bits(name).view(getattr(paddle, name)) for name in names}
         """,
         """
         import ctypes
-        assert len(value) == 17
+        assert len(value) == (17 if hasattr(paddle, "uint16") else 14)
         for name, tensor in value.items():
             assert tensor.dtype == getattr(paddle, name), name
             assert ctypes.string_at(tensor.data_ptr(), 64) == bytes([0, 1] * 32), name
@@ -97,7 +102,8 @@ CASES = {
         """
         class Tagged(paddle.base.framework.EagerParamBase):
             def __init__(self, tag):
-                super().__init__(paddle.ones([2]))
+                super().__init__([2], "float32")
+                self.get_tensor().set(np.ones(2, "float32"), paddle.CPUPlace())
                 self.tag = tag
         value = Tagged("bias")
         """,

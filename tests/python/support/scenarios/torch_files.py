@@ -41,7 +41,8 @@ CHECKS["a file has a module's tensors under the names of its state dict"] = (
     + """
     normed = nn.utils.parametrizations.weight_norm(nn.Linear(2, 2))
     compiled = torch.compile(model, backend="eager")
-    for module in (model, normed, compiled, torch.jit.script(nn.Sequential(nn.Linear(2, 2)))):
+    scripted = getattr(torch.jit, "script", copy.copy)(nn.Sequential(nn.Linear(2, 2)))
+    for module in (model, normed, compiled, scripted):
         state = module.state_dict()
         for value in (module, state):
             ip.save(value, "named.ipk")

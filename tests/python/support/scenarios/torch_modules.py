@@ -79,25 +79,13 @@ CHECKS["operators and constants arrive as the worker's own"] = (
 
 CHECKS["a custom operator that the worker lacks is named"] = (
     """
-    @torch.library.custom_op("notebook::shift", mutates_args=())
-    def shift(x: torch.Tensor) -> torch.Tensor:
-        return x + 1
-    with raises(ip.SaveError, "CustomOpDef", "torch.ops"):
-        ip.dumps(shift)
+    torch.library.define("notebook::shift", "(Tensor x) -> Tensor")
     message = ip.dumps(torch.ops.notebook.shift)
     """,
     """
     with raises(ip.LoadError, "torch.ops.notebook.shift", "Import"):
         ip.loads(message)
     """,
-)
-
-CHECKS["an exported program is refused"] = (
-    """
-    with raises(ip.SaveError, "ExportedProgram", "torch.export.save"):
-        ip.dumps(torch.export.export(nn.ReLU(), (torch.ones(1),)))
-    """,
-    "",
 )
 
 CHECKS["an exported program's module runs"] = (
@@ -170,16 +158,25 @@ CHECKS["a compiled function keeps its options, its name and its attributes"] = (
         torch.compile(broken, backend="eager", fullgraph=True),
         torch.compile(broken, backend="eager"),
         torch.compile(torch.neg, backend="eager"),
-        torch.compile(lambda x, n: x + len(n), backend="eager", fullgraph=True, recompile_limit=1),
     ])
     """,
     """
-    shown, whole, broken, builtin, limited = ip.loads(message)
+    shown, whole, broken, builtin = ip.loads(message)
     x = torch.ones(3)
     assert shown(x).tolist() == [7, 1] and (shown.__name__, shown.note) == ("shown", "kept")
     with raises(torch._dynamo.exc.Unsupported):
         whole(x)
     assert broken(x).tolist() == [3] * 3 and builtin(x).tolist() == [-1] * 3
+    """,
+)
+
+CHECKS["a compiled function keeps its limit on compiling again"] = (
+    """
+    options = {"backend": "eager", "fullgraph": True, "recompile_limit": 1}
+    message = ip.dumps(torch.compile(lambda x, n: x + len(n), **options))
+    """,
+    """
+    limited, x = ip.loads(message), torch.ones(3)
     limited(x, "a")
     with raises(torch._dynamo.exc.FailOnRecompileLimitHit):
         limited(x, ())

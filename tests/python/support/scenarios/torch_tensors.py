@@ -130,17 +130,24 @@ CHECKS["gradients travel, and a computed tensor becomes a leaf"] = (
     computed = table(torch.tensor([1, 1])) * 2
     computed.retain_grad()
     computed.sum().backward()
+    message = ip.dumps([table.weight, table.weight.grad, computed])
+    expected = bits(table.weight.grad)
+    """,
+    """
+    weight, grad, computed = ip.loads(message)
+    assert weight.grad is grad and grad.is_sparse and bits(grad) == expected
+    assert computed.is_leaf and computed.requires_grad and computed.grad.tolist() == [[1, 1]] * 2
+    """,
+)
+
+CHECKS["a gradient keeps a dtype of its own"] = (
+    """
     half = nn.Parameter(torch.ones(2).bfloat16())
     half.grad_dtype = torch.float32
     half.grad = torch.full((2,), 1.001)
-    message = ip.dumps([table.weight, table.weight.grad, computed, half])
-    expected = bits(table.weight.grad), bits(half.grad)
+    message, expected = ip.dumps(half), bits(half.grad)
     """,
-    """
-    weight, grad, computed, half = ip.loads(message)
-    assert weight.grad is grad and grad.is_sparse and (bits(grad), bits(half.grad)) == expected
-    assert computed.is_leaf and computed.requires_grad and computed.grad.tolist() == [[1, 1]] * 2
-    """,
+    "assert bits(ip.loads(message).grad) == expected",
 )
 
 CHECKS["sparse tensors of every layout round-trip"] = (

@@ -107,6 +107,26 @@ class TestDask(Scenarios):
             assert client.submit(threading.RLock).result().acquire(blocking=False)
         """)
 
+    def test_a_model_and_its_optimizer_stay_together_in_one_tuple(self, notebook):
+        notebook("""
+            import torch
+            ip.install()
+
+            def build():
+                model = torch.nn.Linear(1, 1)
+                return model, np.ones(2), {"optimizer": torch.optim.SGD(model.parameters(), 0.1)}
+
+            def is_tied(run):
+                return run[2]["optimizer"].param_groups[0]["params"][0] is run[0].weight
+
+            [scattered] = client.scatter([build()])
+            assert client.submit(is_tied, scattered).result() and is_tied(scattered.result())
+            assert is_tied(client.submit(build).result())
+            actor = start(Actor, None)
+            call(actor, "replace", build())
+            assert call(actor, "apply", is_tied) and is_tied(call(actor, "give_back"))
+        """)
+
     def test_dasks_own_collections_work_after_install(self, notebook):
         notebook("""
             import dask.array

@@ -3,16 +3,13 @@
 import shutil
 
 import pytest
+from engine_scenarios import MPIRUN
 from network import Machine, without
 from releases import build_with_cmake, check
 from toolchain import PREFIX, ROOT
 
 pytestmark = pytest.mark.slow
 
-MPIRUN = [
-    *("mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "plm", "isolated"),
-    *("--mca", "pml", "ob1", "--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", "lo"),
-]
 ANSWERS = ["rank 1: 3 3, loss 8", "rank 2: 3 6, loss 29"]
 
 

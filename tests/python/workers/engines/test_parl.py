@@ -1,11 +1,12 @@
 """PARL, in its own environment. The tests share a cluster, where each actor is a new process."""
 
+import functools
 import shutil
 import sysconfig
 
 import pytest
 from engine_frameworks import CELLS, TRAINING
-from engine_scenarios import Scenarios, output_of_example
+from engine_scenarios import PARL_PYTHON, Scenarios, output_of_example, parl_cluster
 from network import Machine
 from toolchain import ROOT
 
@@ -13,7 +14,7 @@ pytestmark = pytest.mark.slow
 
 
 class TestParl(Scenarios):
-    python = ROOT / ".venv/parl/bin/python"
+    python = PARL_PYTHON
     connect = """
         import parl
 
@@ -35,26 +36,8 @@ class TestParl(Scenarios):
     @pytest.fixture(scope="class")
     @classmethod
     def machine(cls, files, tmp_path_factory):
-        assert cls.python.exists(), "run `make engines` first"
         home = tmp_path_factory.mktemp("parl")
-        shutil.copy(ROOT / "examples/parl/sitecustomize.py", home)
-        start = cls.blind(files, cls.python, "-u", "-m", "parl.remote.start", "--name")
-        with Machine(home, PYTHONPATH=f"{home}:{files.site}") as machine:
-            machine.start([*start, "master", "--port", "8010"])
-            machine.run(["sh", "-c", "until ss -ltn | grep -q :8010; do sleep 0.1; done"])
-            machine.start(
-                [
-                    *start,
-                    "worker",
-                    "--address",
-                    "127.0.0.1:8010",
-                    "--cpu_num",
-                    "2",
-                    "--log_server_port",
-                    "8011",
-                ]
-            )
-            machine.wait_for("the cluster has 2 CPUs")
+        with parl_cluster(home, functools.partial(cls.blind, files), files.site) as machine:
             yield machine
 
     def test_a_model_is_an_attribute_of_the_proxy_and_the_value_of_a_future(self, notebook):
