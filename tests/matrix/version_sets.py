@@ -31,7 +31,17 @@ VERSIONS = {
 # What ironpickle and its tests need beside those, in whichever versions suit them.
 _OTHERS = (
     *("cloudpickle<3.2", "ml_dtypes", "safetensors", "tree-sitter", "tree-sitter-cuda<0.22"),
-    *("dill", "ipykernel", "nbclient", "ninja", "psutil", "pyarrow", "pybind11", "pytest"),
+    *(
+        "dill",
+        "hypothesis",
+        "ipykernel",
+        "nbclient",
+        "ninja",
+        "psutil",
+        "pyarrow",
+        "pybind11",
+        "pytest",
+    ),
     *("pytest-xdist", "setuptools", "xxhash"),
 )
 _PANDAS = "pandas<2.3", "pandas<3", "pandas"

@@ -566,8 +566,9 @@ def parametrizations_checkpoints_and_torch_save_work(f, cpp):
         loaded.share_memory()
     with f.refusal("runs on the CPU"):
         loaded(x.to("meta"))
-    with f.refusal("Affine cannot be a part of TorchScript"):
-        f.torch.jit.trace(loaded, x)
+    if hasattr(f.torch.jit, "trace"):  # torch 2.16 has none.
+        with f.refusal("Affine cannot be a part of TorchScript"):
+            f.torch.jit.trace(loaded, x)
 
 
 @case_in("Paddle")

@@ -78,10 +78,11 @@ CASES = {
         assert context.pickleFile("/run/saved").first().slope == 5
     """,
     "a refusal names the place": """
+        rows = (x for x in ())
         try:
-            context.range(1).map(lambda x: context).collect()
+            context.range(1).map(lambda x: rows).collect()
         except ip.SaveError as error:
-            assert "SparkContext" in str(error)
+            assert "generator" in str(error) and "rows" in str(error)
         else:
             raise AssertionError("it was sent")
     """,
