@@ -67,6 +67,9 @@ ROWS = {
         "PyTorch: `torch.jit.script`": "scripted",
         "PyTorch: `torch.compile` of nested notebook modules": "compiled",
         "PyTorch: `module.compile()` ²": "compiled in place",
+        "PyTorch: the module of `torch.export`": "exported",
+        "PyTorch: a `torch.library.custom_op`": "custom_op",
+        "PyTorch: a class that is registered as a pytree": "pytree",
         "PyTorch: `load_inline`, with operators": "load_inline",
         "PyTorch: an operator from `load`": "load",
     },
@@ -83,6 +86,14 @@ ROWS = {
         "Keras: a subclassed model": "subclassed, mid-training",
         "Keras: a custom loss and metric": "custom loss, metric and schedule",
     },
+    "keras on jax": {"Keras: a subclassed model, on JAX": "subclassed, mid-training"},
+    "keras on torch": {"Keras: a subclassed model, on PyTorch": "subclassed, mid-training"},
+    "jax": {
+        "JAX: a training step of an equinox module": "equinox",
+        "JAX: the same, of a subclass of flax's `TrainState`": "flax.linen",
+        "JAX: the same, of a flax.nnx module": "flax.nnx",
+        "JAX: the gradient of a `custom_vjp`": "custom_vjp",
+    },
 }
 # The options to try for each, of which the best result counts.
 SERIALIZERS: dict[str, list[dict[str, Any]]] = {
@@ -95,7 +106,7 @@ PASSED = "✓"
 BEST_FIRST = [PASSED, "refused", "error on worker", "**wrong value**", "**crash**", "**hang**"]
 NOTES = """\
 ✓: a fresh process without the sender's files gave bit-identical output. Refused: saving
-raised. No model has a `__getstate__`, a `get_config` or a registration of its own. Made by
+raised. No model has a `__getstate__`, a `get_config` or a reducer of its own. Made by
 `scripts/compare.py`, with
 {versions}.
 
@@ -117,6 +128,8 @@ def output_of(framework: str, model: Any, x: Any) -> object:
     elif framework == "paddle":
         sys.modules["paddle"].seed(1)
         y = model(sys.modules["paddle"].to_tensor(x))
+    elif framework.startswith("keras"):
+        y = sys.modules["keras"].ops.convert_to_numpy(model(x))
     else:
         y = model(x)
     array = numpy.asarray(y)
@@ -192,7 +205,9 @@ def rows_of(framework: str, cells: dict[str, str], installed: str) -> list[str]:
     """Runs in a new interpreter. The reason for each failure goes to stderr."""
     sys.path.append(installed)
     imports = {"plain": [], "torch": ["torch", "torch._dynamo", "transformers.modeling_utils"]}
-    for name in imports.get(framework, [framework]):
+    package, _, backend = framework.partition(" on ")
+    os.environ["KERAS_BACKEND"] = backend or "tensorflow"
+    for name in imports.get(framework, [package]):
         importlib.import_module(name)
     rows = []
     for label, cell in cells.items():
@@ -217,9 +232,10 @@ def row(cells: list[str]) -> str:
 
 def cells_of(framework: str) -> dict[str, str]:
     cells: dict[str, str] = {}
-    for group in ("bridges", "tools", framework):
+    for group in ("bridges", "tools", framework.partition(" on ")[0]):
         path = ROOT / f"tests/python/support/scenarios/{group}_models.py"
-        cells |= runpy.run_path(str(path))["SCENARIOS"]
+        found = runpy.run_path(str(path))
+        cells |= found["SCENARIOS"] | found.get("COMPARED", {})
     return {label: cells[name] for label, name in ROWS[framework].items()}
 
 
@@ -242,7 +258,7 @@ def table() -> str:
         build_vendor_module(installed)
         jobs = [pool.submit(rows_of, one, cells_of(one), installed) for one in ROWS]
         rows = [line for job in jobs for line in job.result()]
-    packages = ["cloudpickle", "dill", "torch", "paddlepaddle", "keras"]
+    packages = ["cloudpickle", "dill", "torch", "paddlepaddle", "keras", "jax"]
     versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in packages)
     head = [row(["Model", *SERIALIZERS]), "|---" * (1 + len(SERIALIZERS)) + "|"]
     return "\n".join([*head, *rows, "", NOTES.format(versions=versions)])

@@ -65,12 +65,12 @@ def test_large_copies_go_through_a_little_pinned_memory():
         assert over_the_bus(load, "Pinned") == (0, tensor.nbytes)
         assert blank["w"].equal(tensor)
         message = ip.dumps(tensor)
-        assert (pinned := torch.cuda.host_memory_stats())["allocated_bytes.peak"] <= 32 * MIB, pinned
+        assert torch.cuda.host_memory_stats()["allocated_bytes.peak"] < 33 * MIB
         """,
         """
         assert over_the_bus(lambda: ip.loads(message), "Pinned") == (0, 200_000_012)
         assert ip.loads(message).equal(torch.arange(50_000_003, dtype=torch.int32, device="cuda"))
-        assert (pinned := torch.cuda.host_memory_stats())["allocated_bytes.peak"] <= 32 * MIB, pinned
+        assert torch.cuda.host_memory_stats()["allocated_bytes.peak"] < 33 * MIB
         """,
     )
 

@@ -15,6 +15,8 @@ from toolchain import ROOT
 SETS = "oldest", "middle", "newest"
 VERSIONS = {
     "numpy": ("1.26.4", "2.2.6", "2.4.6"),
+    "pandas": ("2.2.3", "2.3.3", "3.1.2"),
+    "pyarrow": ("19.0.1", "22.0.0", "27.0.0"),
     "torch": ("2.6.0", "2.9.1", "2.16.0"),
     "paddlepaddle": ("3.0.0", "3.2.2", "3.3.1"),
     "keras": ("3.8.0", "3.12.4", "3.16.0"),
@@ -31,29 +33,18 @@ VERSIONS = {
 # What ironpickle and its tests need beside those, in whichever versions suit them.
 _OTHERS = (
     *("cloudpickle<3.2", "ml_dtypes", "safetensors", "tree-sitter", "tree-sitter-cuda<0.22"),
-    *(
-        "dill",
-        "hypothesis",
-        "ipykernel",
-        "nbclient",
-        "ninja",
-        "psutil",
-        "pyarrow",
-        "pybind11",
-        "pytest",
-    ),
-    *("pytest-xdist", "setuptools", "xxhash"),
+    *("dill", "hypothesis", "ipykernel", "nbclient", "ninja", "psutil", "pybind11", "pytest"),
+    *("pytest-xdist", "scikit-learn", "setuptools", "xxhash"),
 )
-_PANDAS = "pandas<2.3", "pandas<3", "pandas"
 
 
 def interpreter_with(name):
     at, folder = SETS.index(name), ROOT / "build/versions" / name
     wanted = [f"{one}=={versions[at]}" for one, versions in VERSIONS.items()]
-    wanted += [*_OTHERS, _PANDAS[at]]
+    wanted += _OTHERS
     python, record = folder / "bin/python", folder / "requests.txt"
     if not record.exists() or record.read_text().split() != wanted:
-        check(sys.executable, "-m", "venv", "--clear", "--without-pip", folder)
+        check(sys.executable, "-m", "venv", "--without-pip", folder)
         # An older mpi4py has no wheel, and optimising it takes over five minutes.
         pip = sys.executable, "-m", "pip", "--python", python
         check(*pip, "install", *wanted, env=os.environ | {"CFLAGS": "-O0 -g0"})

@@ -354,8 +354,8 @@ assert not zeros.any()
             {"key": "threefry2x32"},
             {"key": "nothing"},
             {"devices": [0]},
-            {"devices": ["cpu:0"], "axes": {"a": 2}, "types": ["Auto"], "spec": []},
-            {"devices": ["cpu:0"], "axes": {"a": 1}, "types": ["Auto"], "spec": ["b"]},
+            {"devices": ["cpu:0"], "axes": ["a"], "sizes": [2], "types": ["Auto"], "spec": []},
+            {"devices": ["cpu:0"], "axes": ["a"], "sizes": [1], "types": ["Auto"], "spec": ["b"]},
             None,
         ]:
             with raises(ip.CorruptError, "Save it again"):

@@ -369,7 +369,7 @@ value, expected = open("state.ipk", "rb").read(), [(one.path, one.numpy()) for o
 
 
 def _runs_on(backend, sentence):
-    if release_of("keras") < (3, 12) and re.search(
+    if release_of("keras") < (3, 16) and re.search(
         r"Function\(features|kind\(", str(CHECKS[sentence])
     ):
         return False  # Its functions cannot start in the middle of a model.

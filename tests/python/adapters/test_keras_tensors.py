@@ -86,7 +86,7 @@ CHECKS = {
         assert type(one) is keras.Variable and one.value is inner
         assert (one.path, one.dtype, one.aggregation) == ("scope/flagged", "float16", "sum")
         assert (one.trainable, one._autocast, one.overwrite_with_gradient) == (False, False, True)
-        assert one.regularizer(one) == 6
+        assert one.regularizer(ops.cast(one, "float32")) == 6
         """,
     ),
     "sparse, ragged, sliced and masked tensors keep their structure": (

@@ -5,6 +5,8 @@ from processes import python
 
 FRAMES = """
 import pandas as pd
+if pd.__version__ < "3":
+    pd.options.mode.copy_on_write = True
 DERIVATIONS = [
     "raw.drop(columns='b')", "raw[['a']]", "raw.rename(columns={'b': 'c'})", "raw.iloc[:2]",
     "raw.reset_index(drop=True)", "raw.copy(deep=False)", "raw.assign(c=1)", "raw['a'].to_frame()",

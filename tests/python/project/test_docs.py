@@ -12,6 +12,7 @@ from doc_examples import blocks_in, run_cells, write_sources
 from processes import output_of
 from releases import build_with_cmake
 from toolchain import IRONPICKLE, PREFIX, PYTHON, ROOT, Toolchain
+from version_sets import VERSIONS
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
@@ -39,7 +40,7 @@ def build(page, folder):
 
 
 def needs_a_framework(page):
-    return any(re.search("import (torch|paddle)", block) for block in blocks_in(page, "python"))
+    return any(re.search("import (torch|paddle|jax)", block) for block in blocks_in(page, "python"))
 
 
 @pytest.mark.parametrize(
@@ -66,6 +67,11 @@ def test_the_links_lead_somewhere(page):
         r"\]\(([^)#:]+)[#)]", re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)
     ):
         assert (page.parent / target).exists(), target
+
+
+def test_the_table_of_versions_is_what_the_matrix_runs():
+    rows = re.findall(r"(?m)^\| (\S+) \| (\d.*) \|$", (ROOT / "docs/versions.md").read_text())
+    assert {name: tuple(cells.split(" | ")) for name, cells in rows} == VERSIONS
 
 
 def test_the_architecture_names_files_and_functions_that_exist():

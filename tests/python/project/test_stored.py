@@ -10,7 +10,7 @@ import pytest
 from processes import output_of
 from test_stored_names import NEED_MACHINE_CODE, STORED, names_in
 
-FRAMEWORKS = "torch", "paddle", "keras", "cffi"
+FRAMEWORKS = "torch", "paddle", "keras", "keras_on_jax", "jax", "cffi"
 GROUPS = sorted(STORED.glob("[0-9]*/*"))
 ITEMS = [item for group in GROUPS if group.name not in FRAMEWORKS for item in group.iterdir()]
 THIS_PYTHON = "{}.{}".format(*sys.version_info)

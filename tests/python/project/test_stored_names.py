@@ -88,11 +88,12 @@ REBUILDERS = {
         torch.tensor torch.tensor.state torch.subclass torch.module torch.state torch.parametrized
         torch.optimizer torch.closure torch.closure.state torch.compiled torch.compiled.module
         torch.compiler torch.name torch.script torch.script.state torch.graph
-        torch.generator torch.device
+        torch.generator torch.device torch.custom_op torch.custom_op.state torch.exported
         torch.formulas""",
     "paddle": """
         paddle.tensor paddle.subclass paddle.place paddle.state paddle.program paddle.value
         paddle.holder paddle.static_function paddle.build_strategy paddle.hooks""",
+    "jax": "jax.tensor jax.device",
     "keras": """
         keras.tensor keras.blank keras.state keras.tracker keras.tracked keras.optimizer
         keras.function keras.table keras.symbol keras.node keras.graph""",
@@ -102,7 +103,7 @@ IN_CONTAINERS = pairs(
     {
         "typed": """
             tuple set frozenset bytearray complex integer counter ordered_dict numpy_scalar
-            read_only attributes torch.tensor paddle.tensor keras.tensor""",
+            read_only attributes torch.tensor paddle.tensor keras.tensor jax.tensor""",
         "note": "python safetensors requires carries",
         "tensor": "value #0",
         "connection": "pickle definitions class slots groups",
@@ -123,8 +124,9 @@ DETAILS = pairs(
             parameter.do_model_average parameter.need_clip parameter.is_distributed
             parameter.regularizer sparse sparse.layout sparse.shape sparse.rows sparse.indices
             sparse.sorted sparse.crows sparse.cols""",
+        "jax.tensor": "dtype weak key devices axes sizes types spec",
         "keras.tensor": """
-            mask indices dense_shape row_splits lengths shape dtype device path
+            mask indices dense_shape row_splits lengths shape dtype device path backend
             overwrite_with_gradient options options.name options.trainable options.autocast
             options.aggregation options.synchronization variable variable.name variable.trainable
             variable.shape variable.aggregation variable.synchronization""",
@@ -146,7 +148,7 @@ NEED_A_COMPILED_MODULE = pairs(
     }
 )
 NEED_A_LIVE_SENDER = pairs({"rebuilder": "shared main main.state task"})
-NEED_A_GPU = {(f"{framework}.tensor", "device") for framework in ("torch", "paddle", "keras")}
+NEED_A_GPU = {(f"{framework}.tensor", "device") for framework in ("paddle", "keras")}
 
 
 @pytest.fixture(scope="module")

@@ -262,3 +262,29 @@ class TrainableLayer(Message):
         state = {name: one.tolist() for name, one in value.state_dict().items()}
         assert (y.tolist(), state) == ([2, 5], {"rows.0": [2, 5], "mean": [1]})
         assert [one.grad.tolist() for one in value.parameters()] == [[1, 1]]
+
+
+class CustomOperator(Message):
+    def make(self):
+        @torch.library.custom_op("stored::doubled", mutates_args=(), schema="(Tensor x) -> Tensor")
+        def doubled(x):
+            return 2 * x
+
+        doubled.register_autograd(lambda context, gradient: 7 * gradient)
+        return doubled
+
+    def check(self, value):
+        x = torch.ones(1, requires_grad=True)
+        assert (value(x), torch.autograd.grad(value(x), x)[0]) == (2, 7)
+
+
+class Exported(Message):
+    def make(self):
+        program = torch.export.export(linear(), (torch.ones(2),))
+        for node in program.graph.nodes:
+            node.meta.pop("stack_trace", None)  # It has paths.
+            node.meta.pop("from_node", None)
+        return program
+
+    def check(self, value):
+        assert value.module()(torch.ones(2)).tolist() == [6]

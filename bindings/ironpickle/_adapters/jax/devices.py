@@ -4,7 +4,6 @@ Unlike the other frameworks, JAX computes wherever its arrays are, and moves tho
 placed. So an array whose devices a receiver lacks is not refused: it arrives whole and unplaced.
 """
 
-import math
 from typing import Any
 
 import jax
@@ -22,7 +21,8 @@ def place_of(array: Any) -> dict[str, Any]:
     if isinstance(sharding, NamedSharding) and isinstance(mesh := sharding.mesh, Mesh):
         return {
             "devices": [*map(_name_of, mesh.devices.flat)],
-            "axes": {name: int(size) for name, size in mesh.shape.items()},
+            "axes": list(mesh.axis_names),
+            "sizes": list(mesh.devices.shape),
             "types": [one.name for one in mesh.axis_types],
             "spec": [list(one) if isinstance(one, tuple) else one for one in sharding.spec],
         }
@@ -39,13 +39,10 @@ def find(place: dict[str, Any], wanted: str | None) -> Any:
         return None
     if "axes" not in place:
         return devices[0]
-    axes = place["axes"]
-    if len(devices) != math.prod(axes.values()):
-        raise ValueError("its mesh does not have its devices")
     types = tuple(jax.sharding.AxisType[one] for one in place["types"])
-    grid = numpy.array(devices, object).reshape(tuple(axes.values()))
+    grid = numpy.array(devices, object).reshape(place["sizes"])
     spec = (tuple(one) if isinstance(one, list) else one for one in place["spec"])
-    return NamedSharding(Mesh(grid, tuple(axes), axis_types=types), PartitionSpec(*spec))
+    return NamedSharding(Mesh(grid, tuple(place["axes"]), axis_types=types), PartitionSpec(*spec))
 
 
 def reduce_device(device: Any, session: Session) -> Any:

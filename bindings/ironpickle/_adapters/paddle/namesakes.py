@@ -53,7 +53,7 @@ def keep_apart() -> None:
     # What the public function calls, since the user may have imported that one already.
     save: Any = paddle.jit.save
     for name, cell in zip(save.__code__.co_freevars, save.__closure__ or (), strict=True):
-        if name == "decorated":
+        if name in ("decorated", "func"):  # The second is Paddle 3.0's.
             cell.cell_contents = _in_export(cell.cell_contents)
 
 

@@ -7,6 +7,7 @@ import paddle
 from ironpickle._base.errors import IncompatibleError
 from ironpickle._base.rebuilders import Loading, made, rebuilder
 from ironpickle._reducing.session import Session
+from ironpickle._reducing.steps import Step, followed_by, method
 
 _PINNED = {"gpu_pinned": "CUDAPinnedPlace", "xpu_pinned": "XPUPinnedPlace"}
 
@@ -41,4 +42,11 @@ def find(loading: Loading, saved_on: str) -> Any:
 
 def reduce_place(place: Any, session: Session) -> Any:
     name = name_of(place)
-    return (type(place), ()) if name.startswith("undefined") else made("paddle.place", name)
+    if name.startswith("undefined"):
+        return type(place), ()
+    function, args = reduced = made("paddle.place", name)
+    if type(place) is not CLASSES[0] or issubclass(paddle.CPUPlace, CLASSES[0]):
+        return reduced
+    return followed_by(
+        place, (type(place), ()), [method(place, "set_place", Step(function, *args))]
+    )

@@ -60,9 +60,11 @@ class _Binding(binding.Binding):
 
 
 def _set_strided_value(tensor: "weakref.ref[Any]", value: Any) -> None:
-    """Paddle writes an array row by row, even into a column-major matrix. A tensor goes right."""
-    given = value if isinstance(value, paddle.Tensor) else paddle.to_tensor(value, place="cpu")
-    paddle.Tensor.set_value(tensor(), given)
+    """Paddle writes row by row, even into a column-major matrix. So it checks and fills a copy."""
+    own: Any = tensor()
+    copy = paddle.empty(own.shape, own.dtype)
+    copy.set_value(value)
+    dense.as_array(own)[...] = dense.as_array(copy)
 
 
 class _Source(paddle.autograd.PyLayer):  # type: ignore[misc]

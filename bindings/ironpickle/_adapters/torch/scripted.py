@@ -17,7 +17,6 @@ from ironpickle._carried import operators as carried_operators
 from ironpickle._reducing.dispatch import Reducer
 from ironpickle._reducing.session import Session
 
-
 # torch is retiring all of this, so nothing else in the adapter may depend on it.
 MODULE: Any = getattr(torch.jit, "ScriptModule", ())
 

@@ -127,3 +127,19 @@ _SOURCES = {
     """,
 }
 SCENARIOS = {name: textwrap.dedent(source) for name, source in _SOURCES.items()}
+
+# For scripts/compare.py, which wants a `model` of `x`.
+COMPARED = {
+    name: f"import numpy as np{PRELUDE}{source}\nmodel = lambda x: step(state)[1]"
+    for name, source in SCENARIOS.items()
+}
+COMPARED["custom_vjp"] = """
+import jax
+
+@jax.custom_vjp
+def clipped(x):
+    return x
+
+clipped.defvjp(lambda x: (x, None), lambda _, gradient: (gradient.clip(max=0.5),))
+model, x = jax.grad(lambda x: clipped(x).sum()), jax.numpy.ones(2)
+"""

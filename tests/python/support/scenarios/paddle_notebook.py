@@ -5,7 +5,6 @@ import json
 import linecache
 import sys
 import tempfile
-import sys
 import traceback
 from pathlib import Path
 

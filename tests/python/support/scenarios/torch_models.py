@@ -202,3 +202,31 @@ x = torch.tensor([[101, 7592, 2088, 102]])
 }
 
 SCENARIOS: dict[str, str] = {name: f"{_START}{cell}\n" for name, cell in _CELLS.items()}
+
+# For scripts/compare.py alone. torch_libraries.py has their tests.
+COMPARED = {
+    "exported": """
+import torch
+x = torch.randn(2, 3)
+model = torch.export.export(torch.nn.Linear(3, 3), (x,)).module()
+""",
+    "custom_op": """
+import torch
+
+@torch.library.custom_op("notebook::cubed", mutates_args=())
+def model(x: torch.Tensor) -> torch.Tensor:
+    return torch.from_numpy(x.numpy() ** 3)
+
+x = torch.randn(3)
+""",
+    "pytree": """
+import dataclasses, torch
+
+@dataclasses.dataclass
+class Batch:
+    x: torch.Tensor
+
+torch.export.register_dataclass(Batch)
+model, x = lambda x: torch.vmap(lambda batch: 2 * batch.x)(Batch(x)), torch.randn(3)
+""",
+}

@@ -1,13 +1,11 @@
 """PARL, in its own environment. The tests share a cluster, where each actor is a new process."""
 
 import functools
-import shutil
 import sysconfig
 
 import pytest
 from engine_frameworks import CELLS, TRAINING
 from engine_scenarios import PARL_PYTHON, Scenarios, output_of_example, parl_cluster
-from network import Machine
 from toolchain import ROOT
 
 pytestmark = pytest.mark.slow
