@@ -1,4 +1,4 @@
-"""Each adapter's tests, and those of Spark, mpi4py and NumPy's arrays, on three versions of each."""
+"""The tests of each adapter, Spark, mpi4py and NumPy's arrays, on three versions of each."""
 
 import os
 import subprocess

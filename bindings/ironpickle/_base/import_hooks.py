@@ -52,7 +52,7 @@ class _Watching:
             self._watcher._action(module)
 
 
-class _SourceLoader(_Watching, importlib.machinery.SourceFileLoader):
+class _SourceLoader(_Watching, importlib.machinery.SourceFileLoader):  # type: ignore[misc]
     pass
 
 

@@ -5,7 +5,8 @@ of version numbers could keep up with that, so the use itself is the check. It h
 adapter's own line cannot find a module, an attribute or a key, or makes a call that does not fit.
 What the framework's code or the user's raises is not taken for that, nor is a `raise` of ours.
 
-A save then begins again, and leaves that framework's objects to its own pickling. A load is refused.
+A save then begins again, and leaves that framework's objects to its own pickling. A load is
+refused.
 """
 
 import dis

@@ -191,7 +191,8 @@ def namespace_for(outline: Outline, made_here: list[type]) -> dict[str, Any]:
     fields, methods = outline
     namespace: dict[str, Any] = {"__annotations__": dict.fromkeys(fields, object)} if fields else {}
     for name, (options, has_default) in fields.items():
-        namespace[name] = dataclasses.field(**options, **{"default": None} if has_default else {})
+        default: Any = None if has_default else dataclasses.MISSING
+        namespace[name] = dataclasses.field(default=default, **options)
     for name, wrapper in methods.items():
         stand_in = _stand_in(name, made_here)
         namespace[name] = wrapper(stand_in) if wrapper else stand_in

@@ -12,6 +12,9 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from ironpickle._base import adapters
+from ironpickle._base.internals import UnknownVersionError
+
 _SHARERS = {
     ("torch.multiprocessing.reductions", "reduce_tensor"),
     ("torch.multiprocessing.reductions", "reduce_storage"),
@@ -88,11 +91,13 @@ def _class(module: str, name: str) -> Any:
 
 
 def _torch_shares(tensor: Any) -> bool:
-    torch = sys.modules["torch"]
-    with torch._C.DisableTorchFunction():
-        if tensor.is_cuda:
-            return True
-        return torch._C._has_storage(tensor) and _torch_shares_storage(tensor.untyped_storage())
+    try:
+        storage = adapters.load("torch").storages.of(tensor)
+    except (AttributeError, UnknownVersionError):
+        return True  # It goes as it would without us.
+    if storage is None:
+        return bool(tensor.is_cuda)
+    return storage.device.type == "cuda" or _torch_shares_storage(storage)
 
 
 def _torch_shares_storage(storage: Any) -> bool:

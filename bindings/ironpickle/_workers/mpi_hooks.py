@@ -1,4 +1,4 @@
-"""mpi4py's two picklers: that of its communicators, and that of `util.pkl5`. Its executors use both.
+"""mpi4py's two picklers: its communicators', and that of `util.pkl5`. Its executors use both.
 
 One that the user has given other functions stays as it is.
 """

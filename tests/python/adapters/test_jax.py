@@ -318,7 +318,7 @@ assert not zeros.any()
         "value = None",
         """
         def of(data, meta, number):
-            cls = dataclasses.make_dataclass("Pair", ["a", "b"], namespace={"__module__": "__main__"})
+            cls = dataclasses.make_dataclass("Pair", "ab", namespace={"__module__": "__main__"})
             jax.tree_util.register_dataclass(cls, data, meta)
             return ip.fingerprint(cls(jnp.full(2, number), 2))
         assert of(["a"], ["b"], 1) == of(["a"], ["b"], 1) != of(["a"], ["b"], 2)
@@ -394,5 +394,5 @@ def test_a_pytree_class_loads_without_jax_and_is_registered_once_that_is_importe
 
 
 def test_the_example_runs():
-    output = output_of([sys.executable, ROOT / "examples/jax/resume_training.py"])
+    output = output_of([sys.executable, ROOT / "examples/jax/resume_equinox.py"])
     assert output == b"the worker's weights equal ours: True\n"

@@ -342,7 +342,8 @@ expected = as_array(middle(ops.relu(secret(ops.ones((1, 16))))))
 ip.save([model.variables, model.dense.kernel.value], "state.ipk")
 ip.save(model, "model.ipk")
 assert same(ip.open("model.ipk").tensors["dense.kernel"], model.dense.kernel)
-value, expected = open("state.ipk", "rb").read(), [(one.path, one.numpy()) for one in model.variables]
+value = open("state.ipk", "rb").read()
+expected = [(one.path, one.numpy()) for one in model.variables]
 """,
         """
         open("state.ipk", "wb").write(value)

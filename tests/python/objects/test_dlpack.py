@@ -71,7 +71,8 @@ def test_a_read_only_tensor_is_copied():
 def test_a_load_asks_for_the_tensors_own_memory(path):
     producer = Producer(np.zeros(3))
     ip.load_parameters({"w": producer}, path)
-    assert producer.array.tolist() == [0, 1, 2] and set(producer.requests) == {False}
+    assert producer.array.tolist() == [0, 1, 2]
+    assert set(producer.requests) == {False}
 
 
 @pytest.mark.parametrize("flags", [READ_ONLY, COPIED])

@@ -172,3 +172,13 @@ def test_one_cpp_file_knows_the_versions_of_python():
     knowing = [str(file) for file in CPP.files if re.search(words, (ROOT / file).read_text())]
     # The header only records which version a user's file has included.
     assert knowing == [f"{PUBLIC}/reflect/needs.hpp", f"{NATIVE}/interpreter/versions.cpp"]
+
+
+def test_each_private_name_of_a_frameworks_module_is_used_in_one_file():
+    users = {}
+    for path in (ROOT / "bindings/ironpickle").rglob("*.py"):
+        pattern = r"(?<![.\w])(?:jax|keras|paddle|tf|torch)(?:\.\w+)*?\._[a-zA-Z]\w*(?:\.\w+)?"
+        for name in re.findall(pattern, path.read_text()):
+            users.setdefault(name, set()).add(path.name)
+    assert len(users) > 20
+    assert {name: files for name, files in users.items() if len(files) > 1} == {}

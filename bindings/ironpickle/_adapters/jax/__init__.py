@@ -1,4 +1,4 @@
-"""JAX: its arrays, keys and devices. `_definitions/pytrees.py` sends what makes a class a pytree."""
+"""JAX: arrays, devices and functions. `_definitions/pytrees.py` registers its classes."""
 
 from types import FunctionType
 

@@ -25,7 +25,7 @@ def reducer_for(cls: type) -> Reducer | None:
 
 
 def _reduce_wrapper(wrapper: Any, session: Session) -> Any:
-    """One that a module has, such as `jax.nn.relu`, stays itself: pytrees compare it by identity."""
+    """A module's own, such as `jax.nn.relu`, stays itself: pytrees compare it by identity."""
     own = vars(wrapper)
     name, home = own.get("__qualname__") or own.get("__name__"), own.get("__module__")
     if home is None and getattr(jax.numpy, str(name), None) is wrapper:

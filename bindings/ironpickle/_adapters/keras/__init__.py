@@ -1,4 +1,4 @@
-"""Keras 3, and TensorFlow. An object goes as its attributes, so no config or registration is needed.
+"""Keras 3, and TensorFlow. An object goes as its attributes, so it needs no config.
 
 Classes are known by name, and TensorFlow is imported on first use, since Keras may run without it.
 """

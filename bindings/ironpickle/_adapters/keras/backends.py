@@ -38,6 +38,9 @@ def after_load(obj: object) -> None:
 class Key:
     """What an optimizer knows a variable by. It arrives as the variable's key there."""
 
+    here: object
+    _reduced: Any
+
     def __init__(self, variable: Any) -> None:
         if NAME != "tensorflow":
             self.here, self._reduced = id(variable), (id, (variable,))

@@ -1,4 +1,4 @@
-"""What `torch.export.export` returns, in torch's own format. Its `module()` is one of `graphs.py`."""
+"""What `torch.export.export` returns, in torch's own format. `graphs.py` has its `module()`."""
 
 import io
 from typing import Any

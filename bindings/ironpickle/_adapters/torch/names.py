@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from ironpickle._adapters.torch import operators
 from ironpickle._base.errors import LoadError
 from ironpickle._base.rebuilders import made, rebuilder
 from ironpickle._reducing.dispatch import Reducer, reducer
@@ -21,7 +22,7 @@ def reducer_for(cls: type) -> Reducer | None:
     return None
 
 
-@reducer(torch._ops._OpNamespace, subclasses=True)
+@reducer(operators.Namespace, subclasses=True)
 def _reduce_operators(namespace: Any, session: Session) -> Any:
     return _reduce_operator(namespace.name, session)
 

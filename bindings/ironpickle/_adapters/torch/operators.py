@@ -24,6 +24,7 @@ from ironpickle._base.rebuilders import make, rebuilder
 from ironpickle._carried.finder import finder
 from ironpickle._carried.libraries import Library
 
+Namespace: Any = torch._ops._OpNamespace
 _OWN_NAMESPACES = {"aten", "prim", "prims", "_"}
 # By operator: its `backward`, its `setup_context` and its fake kernel.
 Formulas = dict[str, tuple[Any, Any, Any]]
@@ -70,7 +71,7 @@ def register(path: Path) -> None:
 
 
 @dataclasses.dataclass
-class _Namespace:
+class _Brought:
     """What messages have brought for it."""
 
     libraries: Sequence[Library] = ()
@@ -83,18 +84,18 @@ class _Namespace:
         return all(one.path is not None for one in self.libraries)
 
 
-_namespaces: dict[str, _Namespace] = {}
+_namespaces: dict[str, _Brought] = {}
 
 
-class _Awaiting(torch._ops._OpNamespace):  # type: ignore[misc]
+class _Awaiting(Namespace):  # type: ignore[misc]
     def __getattr__(self, name: str) -> Any:
         if not name.startswith("__"):
             _activate(self.name)
-        return torch._ops._OpNamespace.__getattr__(self, name)
+        return Namespace.__getattr__(self, name)
 
 
 def expect(word: str, libraries: Sequence[Library]) -> None:
-    _namespaces.setdefault(word, _Namespace()).libraries = libraries
+    _namespaces.setdefault(word, _Brought()).libraries = libraries
     if not _namespaces[word].is_open():
         getattr(torch.ops, word).__class__ = _Awaiting
 
@@ -119,12 +120,12 @@ def _activate(name: str) -> None:
                 )
             for library in closed:
                 library.open()
-        holder.__class__ = torch._ops._OpNamespace
+        holder.__class__ = Namespace
         _register_formulas(name)
 
 
 def additions_to(word: str) -> list[object]:
-    brought = _namespaces.get(word, _Namespace())
+    brought = _namespaces.get(word, _Brought())
     formulas, lacking = dict(brought.formulas), [*brought.lacking]
     own = torch.library._impls - getattr(brought.registered, "_op_impls", set())
     for key in sorted(one for one in own if one.startswith(f"{word}/")):
@@ -166,7 +167,7 @@ def in_closure(function: types.FunctionType, name: str) -> Iterator[Any]:
 @rebuilder("torch.formulas")
 def _receive_formulas(word: str, formulas: Formulas, lacking: Sequence[str]) -> None:
     with finder.lock:
-        namespace = _namespaces.setdefault(word, _Namespace())
+        namespace = _namespaces.setdefault(word, _Brought())
         namespace.formulas, namespace.lacking = namespace.formulas | formulas, lacking
         _register_formulas(word)
 
@@ -176,7 +177,7 @@ def _register_formulas(word: str) -> None:
     namespace = _namespaces[word]
     if not (namespace.formulas and namespace.is_open()):
         return
-    getattr(torch.ops, word).__class__ = torch._ops._OpNamespace
+    getattr(torch.ops, word).__class__ = Namespace
     ours = namespace.registered = namespace.registered or torch.library.Library(word, "FRAGMENT")
     for operator, (backward, _, fake) in namespace.formulas.items():
         name = f"{word}::{operator}"
@@ -189,7 +190,7 @@ def _register_formulas(word: str) -> None:
 
 
 def _call_latest(
-    namespace: _Namespace, operator: str, part: int, /, *args: Any, **keywords: Any
+    namespace: _Brought, operator: str, part: int, /, *args: Any, **keywords: Any
 ) -> Any:
     """A later message changes a formula with no moment in which the operator has none."""
     formula = namespace.formulas[operator][part]

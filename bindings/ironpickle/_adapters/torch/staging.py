@@ -17,14 +17,14 @@ def copy(source: torch.Tensor, target: torch.Tensor) -> None:
     if not (is_staged and source.is_contiguous() and target.is_contiguous()):
         target.copy_(source)
         return
-    pieces = [one.view(-1).view(torch.uint8).split(PIECE) for one in (source, target)]
+    sources, targets = [one.view(-1).view(torch.uint8).split(PIECE) for one in (source, target)]
     stream = torch.cuda.current_stream(remote.device)
     with torch.cuda.device(remote.device):  # Or pinning would start the first GPU too.
         buffers = [
             torch.empty(PIECE, dtype=torch.uint8, device="cpu", pin_memory=True) for _ in "ab"
         ]
     try:
-        (_download if source.is_cuda else _upload)(*pieces, buffers, stream)
+        (_download if source.is_cuda else _upload)(sources, targets, buffers, stream)
     finally:
         stream.synchronize()
 

@@ -89,6 +89,12 @@ def _swap_owners(first: Any, second: Any) -> None:
     )
 
 
+def of(tensor: torch.Tensor) -> Any:
+    """None if it has none. No code of a subclass runs."""
+    with torch._C.DisableTorchFunction():
+        return tensor.untyped_storage() if torch._C._has_storage(tensor) else None
+
+
 def keep(tensor: torch.Tensor) -> object:
     """An object that keeps the tensor's present memory valid. `arrays.cpp` calls this."""
     with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():

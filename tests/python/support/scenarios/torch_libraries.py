@@ -9,7 +9,8 @@ def scaled(x: torch.Tensor, by: float) -> torch.Tensor:
 
 scaled.register_fake(lambda x, by: torch.empty_like(x))
 scaled.register_autograd(
-    lambda ctx, gradient: (scaled(gradient, 7.0) - SHIFT, None), setup_context=lambda ctx, inputs, output: None
+    lambda ctx, gradient: (scaled(gradient, 7.0) - SHIFT, None),
+    setup_context=lambda ctx, inputs, output: None
 )
 scaled.register_vmap(lambda info, dimensions, x, by: (-x, dimensions[0]))
 SHIFT = 1
@@ -118,7 +119,8 @@ CHECKS["accelerate's prepared objects go on accumulating gradients together"] = 
     _ACCUMULATE
     + """
 import accelerate
-accelerator, model = accelerate.Accelerator(cpu=True, gradient_accumulation_steps=2), nn.Linear(4, 2)
+accelerator = accelerate.Accelerator(cpu=True, gradient_accumulation_steps=2)
+model = nn.Linear(4, 2)
 optimizer = torch.optim.Adam(model.parameters(), 0.1)
 scheduler = torch.optim.lr_scheduler.StepLR(optimizer, 1, 0.5)
 loader = torch.utils.data.DataLoader(torch.randn(6, 4), 2)

@@ -39,9 +39,8 @@ def train(config):
         checkpoint = ray.train.Checkpoint.from_directory(folder)
         ray.train.report({"y": trained(np.ones(1)).item(), "pid": os.getpid()}, checkpoint)
 
-result = DataParallelTrainer(
-    train, train_loop_config={"model": model}, run_config=ray.train.RunConfig(storage_path="/run/train")
-).fit()
+settings = ray.train.RunConfig(storage_path="/run/train")
+result = DataParallelTrainer(train, train_loop_config={"model": model}, run_config=settings).fit()
 assert result.metrics["y"] == Model(4)(np.ones(1)) and result.metrics["pid"] != os.getpid()
 assert ip.restore(f"{result.checkpoint.path}/model.ipk", trust=True).slope == 4
 print("Train has run it")

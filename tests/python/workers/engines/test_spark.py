@@ -45,7 +45,8 @@ CASES = {
         shared = context.broadcast({"model": Model(3)})
         assert type(shared.value["model"]) is Model
         run = lambda x: shared.value["model"](np.full(1, float(x))).item()
-        assert context.range(3).map(run).collect() == column(functions.udf(run, "double")) == expected
+        assert context.range(3).map(run).collect() == expected
+        assert column(functions.udf(run, "double")) == expected
     """,
     "an executor follows install even if the function is a library's": """
         import operator
@@ -74,7 +75,7 @@ CASES = {
     """,
     "a saved RDD holds its own plugin": """
         context.parallelize([Model(5)], 1).map(lambda one: one).saveAsPickleFile("/run/saved", 1)
-        assert package in b"".join(path.read_bytes() for path in pathlib.Path("/run/saved").glob("p*"))
+        assert package in b"".join(one.read_bytes() for one in pathlib.Path("/run").glob("sa*/p*"))
         assert context.pickleFile("/run/saved").first().slope == 5
     """,
     "a refusal names the place": """
@@ -115,7 +116,8 @@ import json, traceback
 failures = {}
 for name, source in cases.items():
     result = get_ipython().run_cell(source)
-    failures[name] = result.error_in_exec and "".join(traceback.format_exception(result.error_in_exec))
+    error = result.error_before_exec or result.error_in_exec
+    failures[name] = error and "".join(traceback.format_exception(error))
 print("failures:", json.dumps(failures))
 """
 
