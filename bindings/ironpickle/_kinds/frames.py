@@ -4,6 +4,7 @@
 which a pickler writes once. A shallow copy of a frame's block manager has new views of its arrays.
 """
 
+import sys
 from typing import Any
 
 from ironpickle._reducing.dispatch import Family, Reducer, finder
@@ -16,4 +17,9 @@ def _find_reducer(obj: object) -> Reducer | None:
 
 
 def _reduce_manager(manager: Any, session: Session) -> Any:
-    return manager.copy(deep=False).__reduce_ex__(session.destination.protocol)
+    copy, pandas = manager.copy(deep=False), sys.modules["pandas"]
+    # In pandas 2 it has the same arrays. Without copy-on-write, those frames do share their values.
+    if pandas.__version__.startswith("2.") and pandas.options.mode.copy_on_write is True:
+        for block in copy.blocks:
+            block.values = block.values[:]
+    return copy.__reduce_ex__(session.destination.protocol)

@@ -45,8 +45,8 @@ def _reduce(obj: object, names: list[str], hooks: list[int], cache: str = "") ->
     state = reduced[2] if len(reduced) > 2 else None
     if isinstance(state, dict) and cache in state:
         state = state | {cache: {}}
-        if type(state.get("layer")).__name__ == "PartialProgramLayer":
-            del state["layer"]  # Paddle 3.0 leaves the last of them there too.
+    elif isinstance(obj, PirTranslatedLayer) and isinstance(state, dict):
+        state = {name: one for name, one in state.items() if name != "layer"}  # Paddle 3.0's cache.
     return then(reduced, "paddle.state", state, names, max(hooks, default=-1))
 
 
