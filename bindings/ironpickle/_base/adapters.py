@@ -71,6 +71,10 @@ class Weights(abc.ABC):
         """An array for each name. It may be read-only."""
 
     @abc.abstractmethod
+    def blanks(self) -> dict[str, Any]:
+        """A new array for each name, with any values."""
+
+    @abc.abstractmethod
     def replaced(self, values: dict[str, Any]) -> Any:
         """The model with these arrays, which it may keep: itself if it can change, or a new one."""
 

@@ -17,13 +17,12 @@ from ironpickle._definitions import (
     annotations,
     c_types,
     other_pythons,
-    pytrees,
     registries,
     skeletons,
     structs,
     updates,
 )
-from ironpickle._kinds import foreign
+from ironpickle._kinds import foreign, pytrees
 from ironpickle._kinds.bridges import boost, wrapped
 from ironpickle._reducing.dispatch import Family, finder
 from ironpickle._reducing.session import Session

@@ -12,7 +12,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ironpickle._base import stock, versions
-from ironpickle._definitions import annotations, c_types, pytrees, structs
+from ironpickle._definitions import annotations, c_types, structs
+from ironpickle._kinds import pytrees
 from ironpickle._kinds.bridges import wrapped
 from ironpickle._kinds.bridges.ctypes_layout import is_field
 

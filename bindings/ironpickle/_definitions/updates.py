@@ -26,8 +26,9 @@ from typing import Any, TypeAlias
 
 from ironpickle._base import stock
 from ironpickle._base.rebuilders import Loading, rebuilder
-from ironpickle._definitions import main_module, other_pythons, pytrees, skeletons
+from ironpickle._definitions import main_module, other_pythons, skeletons
 from ironpickle._definitions.evaluators import Evaluated
+from ironpickle._kinds import pytrees
 from ironpickle._reducing import change_hash
 
 _CACHE = type(functools.cache(len))

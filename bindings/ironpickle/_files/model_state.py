@@ -41,8 +41,7 @@ def load_into(
 ) -> Any:
     """`load` writes into those of the tensors that are chosen. Returns the loaded model."""
     if weights := adapters.weights_of(model):
-        # Memory that `load` leaves alone costs nothing.
-        new = {name: numpy.empty(one.shape, one.dtype) for name, one in weights.read().items()}
+        new = weights.blanks()  # Memory that `load` leaves alone costs nothing.
         load(dict(new))
         return weights.replaced({name: one for name, one in new.items() if is_chosen(name)})
     _load_in_place(model, is_chosen, load)

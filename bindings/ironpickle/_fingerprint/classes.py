@@ -7,11 +7,12 @@ from typing import Any
 
 from ironpickle import _native
 from ironpickle._base import stock
-from ironpickle._definitions import c_types, pytrees, skeletons, structs
+from ironpickle._definitions import c_types, skeletons, structs
 from ironpickle._definitions.classes import virtual_subclasses
 from ironpickle._fingerprint import compiled, functions, models
 from ironpickle._fingerprint.outline import Outline, unordered, value
 from ironpickle._fingerprint.passes import Pass
+from ironpickle._kinds import pytrees
 from ironpickle._kinds.bridges import wrapped
 
 # The compiler makes these from the source's lines, and from code that counts anyway. torch counts

@@ -4,7 +4,6 @@ pickle would give each a dict of its own, and they would then drift apart. Here 
 one. It is not the receiver's own `_shared_state`, since a load changes no setting of the process.
 """
 
-import copyreg
 from typing import Any
 
 from ironpickle._reducing.dispatch import Family, Reducer, finder
@@ -14,15 +13,16 @@ from ironpickle._reducing.steps import Step, followed_by
 
 @finder(Family.SHARED_STATE)
 def _find(obj: object) -> Reducer | None:
-    """That attribute is the pattern's usual name."""
+    """That attribute is the pattern's usual name. A class may join it again by itself."""
     cls = type(obj)
     has_state = any("_shared_state" in vars(base) for base in cls.__mro__)
-    return _reduce if has_state and cls.__dictoffset__ else None
+    if not (has_state and cls.__dictoffset__) or hasattr(cls, "__setstate__"):
+        return None
+    return _reduce if cls.__new__ is object.__new__ else None
 
 
 def _reduce(obj: object, session: Session) -> Any:
     reduced: Any = obj.__reduce_ex__(2)
-    if reduced[0] is not vars(copyreg)["__newobj__"] or type(reduced[2]) is not dict:
+    if type(reduced[2]) is tuple:  # It has slots too.
         return NotImplemented
-    blank = *reduced[:2], None, *reduced[3:]
-    return followed_by(obj, blank, [Step(object.__setattr__, obj, "__dict__", vars(obj))])
+    return followed_by(obj, reduced[:2], [Step(object.__setattr__, obj, "__dict__", vars(obj))])

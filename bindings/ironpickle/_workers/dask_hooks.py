@@ -73,11 +73,18 @@ def _may_share(collection: object, module: Any) -> bool:
                 entered.add(id(one))
                 waiting += one.values() if type(one) is dict else one
         elif type(one) not in _SIMPLE:
-            is_wrapped = isinstance(one, module.Serialize | module.Serialized)
-            if is_wrapped or module.check_dask_serializable(one):
+            if isinstance(one, module.Serialize | module.Serialized) or _needs_dask(one, module):
                 return False
             count += 1
     return count > 1
+
+
+def _needs_dask(obj: object, module: Any) -> bool:
+    """Whether it has a serializer for which pickle is no substitute."""
+    if not module.check_dask_serializable(obj):
+        return False
+    is_picklable = type(obj).__module__.partition(".")[0] in ("array", "builtins", "numpy", "scipy")
+    return not (is_picklable and _is_dasks(module.dask_serialize.dispatch(type(obj))))
 
 
 class _Table(dict[type, Callable[[Any], Any]]):

@@ -12,7 +12,8 @@ from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from ironpickle._carried import choices
-from ironpickle._definitions import pytrees, skeletons
+from ironpickle._definitions import skeletons
+from ironpickle._kinds import pytrees
 from ironpickle._reducing import change_hash
 from ironpickle._reducing.manifest import Entry
 from ironpickle._workers.ties import Part

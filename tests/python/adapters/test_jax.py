@@ -139,11 +139,16 @@ CHECKS = {
         "assert all_same(value, [[1 / 3], [2**40]]) and not jax.config.jax_enable_x64",
     ),
     "a weak type stays weak": (
-        "value = jnp.asarray(2.0), jnp.full(2, 2.0), jnp.float32(2)",
+        """
+        placed = jax.device_put(2.0, jax.devices("cpu")[1])
+        value = placed, jnp.full(2, 2.0), jnp.float32(2)
+        """,
         """
         for multiply in jnp.multiply, jax.jit(lambda a, b: a * b):
             dtypes = [multiply(one, jnp.ones(2, "float16")).dtype.name for one in value]
             assert dtypes == ["float16", "float16", "float32"]
+        with getattr(jax, "set_mesh", lambda mesh: mesh)(jax.make_mesh((2,), ("rows",))):
+            assert ip.loads(message)[0].devices() == {jax.devices("cpu")[1]}
         """,
     ),
     "keys give the same numbers": (
@@ -214,6 +219,27 @@ with raises(ip.IncompatibleError, "cpu:2", "jax.devices()"):
             assert all(same(one.a, 2 * x) for one in doubled[:-1])
             assert [one.tag for one in doubled[:5]] == ["tag"] * 4 + ["its own"]
         assert list(flax.serialization.to_state_dict(value[3])) == ["a"]
+        """,
+    ),
+    "a hook that reads annotations gives the sender's leaves, or the load is refused": (
+        """
+        class Base:
+            def __init_subclass__(cls):
+                types = cls.__annotations__
+                data = [name for name in types if types[name] in (jax.Array, list[jax.Array])]
+                meta = [name for name in types if name not in data]
+                jax.tree_util.register_dataclass(dataclasses.dataclass(cls), data, meta)
+        class Simple(Base):
+            w: jax.Array
+            n: int
+        class Nested(Base):
+            ws: list[jax.Array]
+        value = Simple(x, 1), ip.dumps(Nested([x]))
+        """,
+        """
+        assert paths(value[0]) == [".w"]
+        with raises(ip.LoadError, "Nested", "other leaves", "decorator"):
+            ip.loads(value[1])
         """,
     ),
     "a connection notices that a class has become a pytree": (
@@ -289,6 +315,8 @@ value = open("state.ipk", "rb").read(), state
 
         some = ip.load_parameters(blank[0], "state.ipk", prefix="0", only="layers.2")
         assert some.layers[2].gain == 0.5 and not some.layers[0].weight.any()
+        shapes = eqx.filter_eval_shape(lambda: state)
+        assert all_same(arrays_in(ip.load_parameters(shapes, "state.ipk")), arrays_in(state))
         with raises(ip.SchemaError, "extra"):
             ip.load_parameters({"extra": x}, "state.ipk")
         with raises(TypeError, "'a.b'", "Rename"):
@@ -305,6 +333,11 @@ ip.save_parameters(first, "net.ipk")
 assert any(name.endswith(".kernel") for name in ip.read_parameters("net.ipk"))
 assert ip.load_parameters(second, "net.ipk") is second and second.first is second.again
 assert same(second(x), first(x))
+
+third = value(nnx.Rngs(2))
+ip.save_parameters([nnx.state(first)], "list.ipk")
+assert ip.load_parameters([third], "list.ipk")[0] is third and third.first is third.again
+assert same(third(x), first(x))
 
 ip.save_parameters({"block": {"w": x}, "count": np.int64(3)}, "dict.ipk")
 zeros = jax.device_put(jnp.zeros_like(x), spread(2))

@@ -52,6 +52,17 @@ CHECKS = {
         )
         for name, source in SCENARIOS.items()
     },
+    "a subclassed model is saved whole from inside its fit": (
+        _NET
+        + """
+saved = []
+def save(batch, logs):
+    saved[:] = ip.dumps(model), model.get_weights()
+model.fit(x, y, verbose=0, callbacks=[keras.callbacks.LambdaCallback(on_train_batch_end=save)])
+message, expected = saved
+""",
+        "assert all_same(value.get_weights(), expected)",
+    ),
     "a class travels alone": (
         _NET + "value = Net",
         "assert value(3.0)(ops.ones((1, 4))).shape == (1, 2)",

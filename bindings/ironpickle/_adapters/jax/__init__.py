@@ -1,4 +1,4 @@
-"""JAX: arrays, devices and functions. `_definitions/pytrees.py` registers its classes."""
+"""JAX: arrays, devices and functions. `_kinds/pytrees.py` registers its classes."""
 
 from types import FunctionType
 

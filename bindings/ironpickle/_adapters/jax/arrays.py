@@ -35,19 +35,19 @@ def values_of(array: Any) -> NDArray[Any] | None:
             "jax.experimental.multihost_utils.process_allgather gives."
         )
     with jax.ensure_compile_time_eval():
-        values = numpy.asarray(jax.random.key_data(array) if _is_key(array) else array).view()
+        values = numpy.asarray(jax.random.key_data(array) if is_key(array) else array).view()
     values.flags.writeable = False
     return values
 
 
-def _is_key(array: Any) -> bool:
+def is_key(array: Any) -> bool:
     return bool(jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key))
 
 
 def details_of(array: Any) -> dict[str, Any]:
     """What its values do not tell."""
     details = devices.place_of(array)
-    if _is_key(array):
+    if is_key(array):
         details["key"] = str(jax.random.key_impl(array))
     elif array.weak_type:
         details["weak"] = True
@@ -89,14 +89,14 @@ def from_values(values: NDArray[Any], details: dict[str, Any], device: str | Non
     place = devices.find(details, device)
     is_cut = jax.dtypes.canonicalize_dtype(values.dtype) != values.dtype
     with jax.ensure_compile_time_eval(), _with_x64() if is_cut else contextlib.nullcontext():
-        array = jax.device_put(values, place, may_alias=True)
-        if "key" in details:
-            return jax.random.wrap_key_data(array, impl=details["key"])
         if "weak" in details:
             # JAX's own pickling assigns the `aval`, after which jit takes others for weak too.
-            options = {"new_dtype": array.dtype, "weak_type": True, "sharding": None}
-            return convert_element_type_p.bind(array, **options)
-        return array
+            options = {"new_dtype": values.dtype, "weak_type": True, "sharding": None}
+            return jax.device_put(
+                convert_element_type_p.bind(jax.device_put(values), **options), place
+            )
+        array = jax.device_put(values, place, may_alias=True)
+        return jax.random.wrap_key_data(array, impl=details["key"]) if "key" in details else array
 
 
 def _with_x64() -> Any:

@@ -1,4 +1,8 @@
-"""A pytree's arrays, by their paths, for the parameter functions."""
+"""A pytree's arrays, by their paths, for the parameter functions.
+
+An array cannot change, so a load gives a new tree. A dict at the root takes that one's items. The
+objects of flax.nnx are meant to change in place, and may be tied, so their states stand for them.
+"""
 
 import sys
 from typing import Any
@@ -12,66 +16,58 @@ from ironpickle._base.adapters import Weights
 
 
 def weights_of(tree: Any) -> Weights | None:
-    """None unless it holds an array of JAX's."""
-    nnx = sys.modules.get("flax.nnx")
-    if nnx and isinstance(tree, nnx.Module):
-        return _Module(tree, nnx)
-    leaves = jax.tree.leaves(list(tree.values()) if isinstance(tree, dict) else tree)
-    return _Tree(tree) if any(arrays.is_array_class(type(one)) for one in leaves) else None
+    """None unless it holds something of JAX's."""
+    leaves = jax.tree.leaves(list(tree.values()) if isinstance(tree, dict) else tree, _is_object)
+    return _Tree(tree) if any(_is_object(one) or _is_jaxs(one) for one in leaves) else None
 
 
 class _Tree(Weights):
-    """An array cannot change, so the result is a new tree. A dict takes that one's items."""
-
     def __init__(self, tree: Any) -> None:
         self._tree = tree
-        found, self._structure = jax.tree_util.tree_flatten_with_path(tree)
+        states = jax.tree.map(_state_of, tree, is_leaf=_is_object)
+        found, self._structure = jax.tree_util.tree_flatten_with_path(states)
         self._leaves = [leaf for _, leaf in found]
+        outer = jax.tree_util.tree_leaves_with_path(states, _is_variable)
+        variables = {path for path, one in outer if _is_variable(one)}
         self._places: dict[str, int] = {}
         for at, (path, leaf) in enumerate(found):
-            is_tensor = hasattr(leaf, "shape") and hasattr(leaf, "dtype")
-            if is_tensor and self._places.setdefault(name := self._name_of(path), at) != at:
-                raise TypeError(f"two arrays of the tree are named {name!r}. Rename a key of one.")
-
-    def _name_of(self, path: tuple[Any, ...]) -> str:
-        return ".".join(map(_word_of, path)) or "value"
+            if hasattr(leaf, "shape") and hasattr(leaf, "dtype"):
+                name = _name_of(path[:-1] if path[:-1] in variables else path)
+                if self._places.setdefault(name, at) != at:
+                    raise TypeError(f"two arrays are named {name!r}. Rename a key of one.")
 
     def read(self) -> dict[str, NDArray[Any]]:
         return {name: _values_of(self._leaves[at]) for name, at in self._places.items()}
 
+    def blanks(self) -> dict[str, NDArray[Any]]:
+        return {name: _blank_for(self._leaves[at]) for name, at in self._places.items()}
+
     def replaced(self, values: dict[str, NDArray[Any]]) -> Any:
         leaves = self._leaves.copy()
         for name, new in values.items():
-            old = leaves[at := self._places[name]]
-            if arrays.is_array_class(type(old)):
-                leaves[at] = arrays.from_values(new, arrays.details_of(old))
-            else:
-                leaves[at] = new[()] if isinstance(old, numpy.generic) else new
-        tree = jax.tree.unflatten(self._structure, leaves)
+            leaves[self._places[name]] = _like(leaves[self._places[name]], new)
+        states = jax.tree.unflatten(self._structure, leaves)
+        tree = jax.tree.map(_updated, self._tree, states, is_leaf=_is_object)
         if isinstance(self._tree, dict):
             self._tree.update(tree)
             return self._tree
         return tree
 
 
-class _Module(_Tree):
-    """flax.nnx's models are meant to change in place."""
-
-    def __init__(self, module: Any, nnx: Any) -> None:
-        super().__init__(nnx.state(module))
-        self._module, self._nnx = module, nnx
-
-    def _name_of(self, path: tuple[Any, ...]) -> str:
-        return super()._name_of(path).removesuffix(".value")  # That is in each of its variables.
-
-    def replaced(self, values: dict[str, NDArray[Any]]) -> Any:
-        self._nnx.update(self._module, super().replaced(values))
-        return self._module
+def _name_of(path: tuple[Any, ...]) -> str:
+    return ".".join(map(_word_of, path)) or "value"
 
 
 def _word_of(key: Any) -> str:
     names = [name for name in ("key", "name", "idx") if hasattr(key, name)]
     return str(getattr(key, names[0]) if names else key)
+
+
+# Leaves. A `ShapeDtypeStruct`, as `eval_shape` gives, can be loaded into.
+
+
+def _is_jaxs(leaf: object) -> bool:
+    return arrays.is_array_class(type(leaf)) or isinstance(leaf, jax.ShapeDtypeStruct)
 
 
 def _values_of(leaf: Any) -> NDArray[Any]:
@@ -82,3 +78,48 @@ def _values_of(leaf: Any) -> NDArray[Any]:
             "read. Make it an array, or leave it out."
         )
     return numpy.asarray(leaf) if values is None else values
+
+
+def _blank_for(leaf: Any) -> NDArray[Any]:
+    if not _is_jaxs(leaf):
+        leaf = _values_of(leaf)
+    elif arrays.is_key(leaf):
+        leaf = jax.eval_shape(jax.random.key_data, leaf)
+    return numpy.empty(leaf.shape, leaf.dtype)
+
+
+def _like(old: Any, values: NDArray[Any]) -> Any:
+    if isinstance(old, jax.ShapeDtypeStruct):
+        details = arrays.details_of(jax.numpy.zeros((), old.dtype)) if arrays.is_key(old) else {}
+        array = arrays.from_values(values, details)
+        return array if old.sharding is None else jax.device_put(array, old.sharding)
+    if _is_jaxs(old):
+        return arrays.from_values(values, arrays.details_of(old))
+    return values[()] if isinstance(old, numpy.generic) else values
+
+
+# flax.nnx, whose classes have had several names.
+
+
+def _is_nnxs(node: object, *names: str) -> bool:
+    own = vars(sys.modules["flax.nnx"]) if "flax.nnx" in sys.modules else {}
+    return isinstance(node, tuple(own[name] for name in names if name in own))
+
+
+def _is_object(node: object) -> bool:
+    return _is_nnxs(node, "Object", "Pytree")
+
+
+def _is_variable(node: object) -> bool:
+    return _is_nnxs(node, "Variable", "VariableState")
+
+
+def _state_of(node: object) -> Any:
+    return sys.modules["flax.nnx"].state(node) if _is_object(node) else node
+
+
+def _updated(old: object, new: object) -> object:
+    if not _is_object(old):
+        return new
+    sys.modules["flax.nnx"].update(old, new)
+    return old

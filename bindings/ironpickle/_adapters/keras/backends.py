@@ -28,6 +28,12 @@ def is_symbolic(tensor: object) -> bool:
     return NAME == "tensorflow" and sys.modules[NAME].is_symbolic_tensor(tensor)
 
 
+def before_save(obj: Any) -> None:
+    """During a `fit` on JAX, a model's values are not in its variables until it is told."""
+    if NAME == "jax" and not getattr(obj, "_jax_state_synced", True):
+        obj.jax_state_sync()
+
+
 def after_load(obj: object) -> None:
     """On torch, a layer is one of its modules, and may have brought hooks."""
     if NAME == "torch" and isinstance(obj, keras.Layer):

@@ -48,6 +48,7 @@ def reduce_object(obj: object, session: Session) -> Any:
 
 def state_of(obj: Any) -> Any:
     """A copy of what `__getstate__` gives, with the attributes fit for another process."""
+    backends.before_save(obj)
     state = _method_of(obj, "__getstate__", object.__getstate__)(obj)
     if type(state) is tuple and len(state) == 2 and isinstance(state[0], dict):
         return _portable(obj, state[0]), state[1]

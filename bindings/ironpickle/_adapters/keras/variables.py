@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ironpickle._adapters.keras import backends, objects, tensors
 from ironpickle._base import adapters
-from ironpickle._base.errors import CorruptError
+from ironpickle._base.errors import CorruptError, SaveError
 from ironpickle._base.rebuilders import Loading, made, rebuilder, then
 from ironpickle._reducing.session import Session, Weight
 
@@ -37,6 +37,11 @@ def values_of(tensor: Any) -> NDArray[Any] | None:
 
 
 def reduce_variable(variable: Any, session: Session) -> Any:
+    if variable._value is None and variable._initializer is None:
+        raise SaveError(
+            f"cannot save the variable {variable.path!r}: a running fit has its value. Send its "
+            "whole model, or take it from a callback's self.model."
+        )
     if type(variable) is not keras.Variable or variable._value is None:
         return objects.reduce_object(variable, session)
     details = {

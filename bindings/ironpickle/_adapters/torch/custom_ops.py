@@ -1,11 +1,10 @@
 """The operators of `torch.library.custom_op`: their schema, and the functions that serve them.
 
-A process has one operator of each name. A message updates the one that it finds, so that models
-which have arrived earlier go on working, and leaves alone one that has come home.
+A process has one operator of each name, and keeps one that it has defined by itself. A message
+replaces any other, also for the models that have arrived with it.
 """
 
 import operator
-import os
 import sys
 import weakref
 from collections.abc import Container
@@ -15,14 +14,13 @@ import torch
 from torch._library.custom_ops import OPDEFS
 
 from ironpickle._adapters.torch import operators
-from ironpickle._base import stock
+from ironpickle._base import stock, tasks
 from ironpickle._base.errors import IncompatibleError
 from ironpickle._base.rebuilders import made, rebuilder, then
 from ironpickle._reducing.dispatch import Reducer
 from ironpickle._reducing.session import Session
 
-# The id of the process that defined each, or None for one that it has received.
-_definers: weakref.WeakKeyDictionary[Any, int | None] = weakref.WeakKeyDictionary()
+_received: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def reducer_for(cls: type) -> Reducer | None:
@@ -37,7 +35,7 @@ def among(words: Container[str]) -> list[object]:
 
 def _is_imported(op: Any) -> bool:
     home = getattr(op._init_fn, "__module__", "__main__")
-    if home == "__main__" or _definers.get(op, 0) is None:
+    if home == "__main__" or op in _received:
         return False
     return home in sys.modules and stock.goes_by_reference(sys.modules[home])
 
@@ -47,7 +45,6 @@ def _reduce(op: Any, session: Session) -> Any:
         module, name = sys.modules[op._init_fn.__module__], op._init_fn.__name__
         if getattr(module, name, None) is op:
             return operator.attrgetter(name), (module,)
-    _definers.setdefault(op, os.getpid())
     tags = [one.name for one in getattr(op, "_tags", None) or ()]
     parts = {
         "function": op._init_fn,
@@ -60,8 +57,9 @@ def _reduce(op: Any, session: Session) -> Any:
         "vmap": op._vmap_fn,
         "dispatch": op._torch_dispatch_fns,
         "autocast": _autocasts_of(op),
+        "disabled": sorted(op._disabled_kernel),
     }
-    blank = made("torch.custom_op", op._namespace, op._name, op._schema, tags)
+    blank = made("torch.custom_op", op._namespace, op._name, op._schema, tags, _outline_of(op))
     return then(blank, "torch.custom_op.state", parts)
 
 
@@ -71,26 +69,42 @@ def _autocasts_of(op: Any) -> dict[str, Any]:
     return {device: one for device, one in getattr(op, "_autocast_dtype", older).items() if one}
 
 
+def _outline_of(op: Any) -> list[str]:
+    """What it has registered, none of which can be taken back."""
+    rules = [*op._backend_fns, *(cls.__qualname__ for cls in op._torch_dispatch_fns)]
+    return sorted(map(str, [*rules, *_autocasts_of(op).items(), op._vmap_fn is None]))
+
+
+def _is_own(op: Any) -> bool:
+    """A worker may have its driver's from a fork, and the driver may have changed that since."""
+    return op not in _received and (_is_imported(op) or not tasks.is_worker())
+
+
 @rebuilder("torch.custom_op")
-def _find_or_define(namespace: str, name: str, schema: str, tags: list[str]) -> Any:
-    if (known := OPDEFS.get(f"{namespace}::{name}")) is not None:
-        if known._schema == schema:
-            return known
-        if _definers.get(known) == os.getpid():
+def _find_or_define(
+    namespace: str, name: str, schema: str, tags: list[str], outline: list[str]
+) -> Any:
+    known = OPDEFS.get(f"{namespace}::{name}")
+    if known is not None and _is_own(known):
+        if known._schema != schema:
             raise IncompatibleError(
                 f"the data has the operator {namespace}::{name}{schema}, and this process has "
                 f"defined it as {known._schema}. Give one of them another name."
             )
-    options = [[getattr(torch.Tag, one) for one in tags]] if tags else []
-    op = torch.library.CustomOpDef(namespace, name, schema, None, *options)
-    _definers[op] = None
+        return known
+    op = object.__new__(torch.library.CustomOpDef) if known is None else known
+    if known is None or (known._schema, _outline_of(known)) != (schema, outline):
+        options = [[getattr(torch.Tag, one) for one in tags]] if tags else []
+        op.__init__(namespace, name, schema, None, *options)
+    _received.add(op)
     return op
 
 
 @rebuilder("torch.custom_op.state")
 def _serve(op: Any, parts: dict[str, Any]) -> None:
-    if _definers.setdefault(op, None) == os.getpid():
+    if op not in _received:
         return
+    op._disabled_kernel = set(parts["disabled"])
     op._init_fn, op._abstract_fn = parts["function"], parts["fake"]
     op._backward_fn, op._setup_context_fn = parts["autograd"]
     for device, kernel in parts["kernels"].items():

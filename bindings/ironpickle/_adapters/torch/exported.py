@@ -1,6 +1,7 @@
 """What `torch.export.export` returns, in torch's own format. `graphs.py` has its `module()`."""
 
 import io
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -19,8 +20,17 @@ def reducer_for(cls: type) -> Reducer | None:
 def _reduce(program: Any, session: Session) -> Any:
     graphs = [one.graph for one in program.graph_module.modules() if hasattr(one, "graph")]
     used = {getattr(node.target, "namespace", "") for one in graphs for node in one.nodes}
-    reduced = made("torch.exported", session.once(_archive_of, program))
+    classes = dict.fromkeys(cls for spec in program.call_spec for cls in _classes_in(spec))
+    reduced = made("torch.exported", session.once(_archive_of, program), *classes)
     return session.manifest.after_operators(reduced, used)
+
+
+def _classes_in(spec: Any) -> Iterator[type]:
+    """Those of its inputs and outputs. The archive names them, so they must be registered first."""
+    if spec is not None and not spec.is_leaf():
+        yield from [spec.type] if isinstance(spec.type, type) else ()
+        for child in spec.children() if hasattr(spec, "children") else spec.children_specs:
+            yield from _classes_in(child)
 
 
 def _archive_of(program: Any) -> bytes:
@@ -36,7 +46,7 @@ def _archive_of(program: Any) -> bytes:
 
 
 @rebuilder("torch.exported", takes_loading=True)
-def _rebuild(loading: Loading, archive: bytes) -> Any:
+def _rebuild(loading: Loading, archive: bytes, *_classes: type) -> Any:
     operators.activate_all()
     program = torch.export.load(io.BytesIO(archive))
     if not loading.device:

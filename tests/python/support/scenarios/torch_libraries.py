@@ -164,3 +164,40 @@ with raises(ip.IncompatibleError, "xla", "device='cpu'"):
     ip.loads(message, device="xla")
 """,
 )
+
+_TIMES = """
+def times(factor, name, **options):
+    @torch.library.custom_op(f"edited::{name}", mutates_args=(), **options)
+    def scaled(x: torch.Tensor) -> torch.Tensor:
+        return x * factor
+    return scaled
+"""
+
+CHECKS["a redefined custom operator loses its old kernels, and the worker's own stays"] = (
+    _TIMES
+    + """
+message = [ip.dumps(times(2, "a", device_types="cpu")), ip.dumps(times(3, "a"))]
+message.append(ip.dumps(times(4, "own")))
+""",
+    _TIMES
+    + """
+x, own, first = torch.ones(1), times(100, "own"), ip.loads(message[0])
+assert first(x) == 2 and ip.loads(message[1])(x) == first(x) == 3
+assert ip.loads(message[2]) is own and own(x) == 100
+""",
+)
+
+CHECKS["an exported program brings the class that it returns"] = (
+    """
+    import dataclasses
+    @dataclasses.dataclass
+    class Output:
+        y: torch.Tensor
+    torch.export.register_dataclass(Output, serialized_type_name="notebook.Output")
+    class Net(nn.Module):
+        def forward(self, x):
+            return Output(x + 1)
+    message = ip.dumps(torch.export.export(Net(), (torch.ones(1),)))
+    """,
+    "assert ip.loads(message).module()(torch.ones(1)).y == 2",
+)

@@ -114,7 +114,7 @@ class TestDask(Scenarios):
 
             def build():
                 model = torch.nn.Linear(1, 1)
-                return model, np.ones(2), {"optimizer": torch.optim.SGD(model.parameters(), 0.1)}
+                return model, np.ma.ones(2), {"optimizer": torch.optim.SGD(model.parameters(), 0.1)}
 
             def is_tied(run):
                 return run[2]["optimizer"].param_groups[0]["params"][0] is run[0].weight

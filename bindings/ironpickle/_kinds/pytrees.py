@@ -19,12 +19,15 @@ import types
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
+from ironpickle import _native
+from ironpickle._base import stock
+from ironpickle._base.errors import LoadError
 from ironpickle._base.import_hooks import ImportWatcher
 
 # By the module of the table: the function to call, and its arguments after the class.
 Entries: TypeAlias = dict[str, tuple[str, tuple[Any, ...], dict[str, Any]]]
-# Each own field's options and whether it has a default, and each method's name and wrapper.
-Outline: TypeAlias = tuple[dict[str, tuple[dict[str, Any], bool]], dict[str, Any]]
+# Each own field's type, options and whether it has a default, and each method's name and wrapper.
+Outline: TypeAlias = tuple[dict[str, tuple[object, dict[str, Any], bool]], dict[str, Any]]
 
 _JAX = "jax._src.tree_util"
 _CONSTANTS = type(None), bool, int, str
@@ -129,6 +132,12 @@ def _is_listed(home: str, cls: type) -> bool:
 
 def register(cls: type, entries: Entries) -> None:
     for home, entry in entries.items():
+        is_checked = entry[0] == "register_dataclass" and _is_listed(home, cls)
+        if is_checked and _in_jax(sys.modules[home], cls)[1][:2] != entry[1][:2]:
+            raise LoadError(
+                f"a base of {cls.__qualname__} has registered it as a pytree with other leaves "
+                "than on the sender. Register it with a decorator, or in an imported module."
+            )
         is_watched = home in _waiting
         _waiting.setdefault(home, {})[cls] = entry
         if home in sys.modules:
@@ -148,7 +157,7 @@ def _register_waiting(module: types.ModuleType) -> None:
 def outline_of(cls: type, entries: Entries) -> Outline:
     own = vars(cls)
     fields = {
-        name: (_options_of(field), _has_default(field))
+        name: (_type_of(field), _options_of(field), _has_default(field))
         for name, field in own.get("__dataclass_fields__", {}).items()
         if field in dataclasses.fields(cls) and not _is_inherited(cls, name, field)
     }
@@ -160,6 +169,15 @@ def outline_of(cls: type, entries: Entries) -> Outline:
         and (function in named or (name == "__init__" and _is_written(function)))
     }
     return fields, methods
+
+
+def _type_of(field: dataclasses.Field[Any]) -> object:
+    """Any other may lead back to the class."""
+    kind = field.type
+    is_named = isinstance(kind, type) and (
+        stock.goes_by_reference(kind) or _native.is_compiled(kind)
+    )
+    return kind if is_named or type(kind) is str else object
 
 
 def _options_of(field: dataclasses.Field[Any]) -> dict[str, Any]:
@@ -189,8 +207,9 @@ def _function_in(held: Any) -> object:
 def namespace_for(outline: Outline, made_here: list[type]) -> dict[str, Any]:
     """`made_here` gets the class, once there is one."""
     fields, methods = outline
-    namespace: dict[str, Any] = {"__annotations__": dict.fromkeys(fields, object)} if fields else {}
-    for name, (options, has_default) in fields.items():
+    namespace: dict[str, Any] = {}
+    for name, (annotation, options, has_default) in fields.items():
+        namespace.setdefault("__annotations__", {})[name] = annotation
         default: Any = None if has_default else dataclasses.MISSING
         namespace[name] = dataclasses.field(default=default, **options)
     for name, wrapper in methods.items():
