@@ -17,8 +17,8 @@ $(ENVIRONMENTS:%=test-%): test-%:
 	$(MAKE) test VENV=build/$*/environment BUILD=build/$* CONDA="$(packages.$*)" CXX=$(or $(compiler.$*),g++)
 
 # Debian packages CPython's tests apart.
-test-others: frameworks $(VENV)/has-engines $(VENV)/has-test
-	@scripts/system-packages.sh $(TEST_PACKAGES) g++-aarch64-linux-gnu iproute2 libabsl-dev qemu-user
+test-others: frameworks engines $(VENV)/has-test
+	@scripts/system-packages.sh $(TEST_PACKAGES) g++-aarch64-linux-gnu libabsl-dev qemu-user
 	@$(BIN)/python -c "import test.pickletester" 2>/dev/null || scripts/system-packages.sh \
 	  libpython$$($(BIN)/python -c "import sysconfig; print(sysconfig.get_python_version())")-testsuite
 	cmake --build $(BUILD) --target layers courier
