@@ -25,9 +25,9 @@ SUITES = {
 
 @pytest.mark.parametrize("suite", SUITES)
 @pytest.mark.parametrize("name", SETS)
-def test_it_passes(tmp_path_factory, name, suite):
-    built_once(tmp_path_factory, f"versions-{name}", lambda _: interpreter_with(name))
-    python = interpreter_with(name)
+def test_it_passes(tmp_path_factory, interpreter, name, suite):
+    built_once(tmp_path_factory, f"versions-{name}", lambda _: interpreter_with(name, interpreter))
+    python = interpreter_with(name, interpreter)
     settings = {"PATH": f"{python.parent}:{os.environ['PATH']}", "IRONPICKLE_EVERY_CASE": "1"}
     own = {key: one for key, one in os.environ.items() if not key.startswith("PYTEST_")}
     files = [ROOT / "tests/python" / one for one in SUITES[suite]]

@@ -1,12 +1,10 @@
 """Three sets of the frameworks and engines, each of about one date, and an environment for each.
 
-docs/versions.md has the same table. An environment sees ironpickle through a link to this one's.
+docs/versions.md has the same table. An environment sees ironpickle through a link to its Python's.
 """
 
-import importlib.metadata
 import os
 import sys
-import sysconfig
 from pathlib import Path
 
 from releases import check
@@ -14,16 +12,17 @@ from toolchain import ROOT
 
 SETS = "oldest", "middle", "newest"
 VERSIONS = {
-    "numpy": ("1.26.4", "2.2.6", "2.4.6"),
+    "Python": ("3.11", "3.11", "3.13"),
+    "numpy": ("1.26.4", "2.2.6", "2.6.0"),
     "pandas": ("2.2.3", "2.3.3", "3.1.2"),
     "pyarrow": ("19.0.1", "22.0.0", "27.0.0"),
     "torch": ("2.6.0", "2.9.1", "2.16.0"),
     "paddlepaddle": ("3.0.0", "3.2.2", "3.3.1"),
     "keras": ("3.8.0", "3.12.4", "3.16.0"),
     "tensorflow-cpu": ("2.19.1", "2.20.0", "2.22.1"),
-    "jax": ("0.5.3", "0.8.3", "0.10.2"),
+    "jax": ("0.5.3", "0.8.3", "0.12.2"),
     "equinox": ("0.12.1", "0.13.2", "0.13.8"),
-    "flax": ("0.10.4", "0.12.2", "0.12.8"),
+    "flax": ("0.10.4", "0.12.2", "0.12.12"),
     "optax": ("0.2.4", "0.2.6", "0.2.9"),
     "accelerate": ("1.4.0", "1.12.0", "1.16.0"),
     "transformers": ("4.49.0", "4.57.6", "5.27.1"),
@@ -38,20 +37,25 @@ _OTHERS = (
 )
 
 
-def interpreter_with(name):
-    at, folder = SETS.index(name), ROOT / "build/versions" / name
-    wanted = [f"{one}=={versions[at]}" for one, versions in VERSIONS.items()]
-    wanted += _OTHERS
+def interpreter_with(name, interpreter):
+    """`interpreter` gives a Python of some version that has ironpickle."""
+    versions = {one: its[SETS.index(name)] for one, its in VERSIONS.items()}
+    base, folder = interpreter(versions.pop("Python")), ROOT / "build/versions" / name
+    wanted = [*(f"{one}=={version}" for one, version in versions.items()), *_OTHERS]
     python, record = folder / "bin/python", folder / "requests.txt"
     if not record.exists() or record.read_text().split() != wanted:
-        check(sys.executable, "-m", "venv", "--without-pip", folder)
+        check(base, "-m", "venv", "--without-pip", folder)
         # An older mpi4py has no wheel, and optimising it takes over five minutes.
         pip = sys.executable, "-m", "pip", "--python", python
         check(*pip, "install", *wanted, env=os.environ | {"CFLAGS": "-O0 -g0"})
         record.write_text("\n".join(wanted))
-    ours = Path(importlib.metadata.distribution("ironpickle").locate_file(""))
-    theirs = Path(sysconfig.get_path("purelib", "venv", {"base": folder}))
+    ours, theirs = map(_packages_of, (base, python))
     for one in ours.glob("ironpickle*"):
         if not (theirs / one.name).is_symlink():
             (theirs / one.name).symlink_to(one)
     return python
+
+
+def _packages_of(python):
+    printed = check(python, "-c", "import sysconfig; print(sysconfig.get_path('purelib'))")
+    return Path(printed.decode().strip())

@@ -14,14 +14,17 @@ No library lists its entries in public, so this file has the only uses of those 
 import dataclasses
 import functools
 import gc
+import itertools
+import operator
 import sys
 import types
+import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 from ironpickle import _native
-from ironpickle._base import stock
-from ironpickle._base.errors import LoadError
+from ironpickle._base import internals, stock
+from ironpickle._base.errors import LoadError, VersionWarning
 from ironpickle._base.import_hooks import ImportWatcher
 
 # By the module of the table: the function to call, and its arguments after the class.
@@ -30,18 +33,36 @@ Entries: TypeAlias = dict[str, tuple[str, tuple[Any, ...], dict[str, Any]]]
 Outline: TypeAlias = tuple[dict[str, tuple[object, dict[str, Any], bool]], dict[str, Any]]
 
 _JAX = "jax._src.tree_util"
+# The last reading of JAX's compiled table, by that one's size.
+_compiled: dict[int, dict[type, list[Any]]] = {}
 _CONSTANTS = type(None), bool, int, str
 
 
+def _jax_table(module: Any) -> Any:
+    """Since JAX 0.12 there is only the compiled table. It shows the collector each class twice, and
+    then that one's two functions, or the names of its fields."""
+    if hasattr(module, "_registry"):
+        return module._registry
+    held = gc.get_referents(module.default_registry)
+    if len(held) not in _compiled:
+        starts = [
+            at for at, one in enumerate(held[:-1]) if one is held[at + 1] and isinstance(one, type)
+        ]
+        rows = itertools.pairwise([*starts, len(held)])
+        _compiled.clear()
+        _compiled[len(held)] = {held[start]: held[start + 2 : end] for start, end in rows}
+    return _compiled.get(len(held), {})
+
+
 def _in_jax(module: Any, cls: type) -> Any:
-    flatten, unflatten = module._registry[cls]
-    if getattr(flatten, "__qualname__", "").startswith("register_dataclass."):
-        cells = dict(zip(flatten.__code__.co_freevars, flatten.__closure__, strict=True))
-        data, meta = (list(cells[name].cell_contents) for name in ("data_fields", "meta_fields"))
+    held = list(_jax_table(module)[cls])
+    if (names := _fields_in(module, cls, held)) is not None:
+        data, meta = names
         fields = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
         dropped = [one.name for one in fields if one.init and one.name not in data + meta]
         return "register_dataclass", (data, meta, dropped), {}
-    with_keys = _flatten_with_keys_of(cls)[0]
+    flatten, unflatten = held
+    with_keys = _flatten_with_keys_of(cls)
     if type(flatten) is not types.FunctionType:  # What was entered may be one that it calls.
         with_keys = with_keys if with_keys is getattr(cls, "tree_flatten_with_keys", 0) else None
     if with_keys in (None, flatten):
@@ -49,16 +70,36 @@ def _in_jax(module: Any, cls: type) -> Any:
     return "register_pytree_with_keys", (with_keys, unflatten, flatten), {}
 
 
+def _fields_in(module: Any, cls: type, held: list[Any]) -> tuple[list[str], list[str]] | None:
+    """Those with leaves and the others, if the class was registered as a dataclass."""
+    if all(type(one) is str for one in held):
+        blank = _blank_of(cls)
+        for name in held:
+            object.__setattr__(blank, name, None)
+        count = len(module.default_registry.flatten_one_level(blank)[0])
+        return held[:count], held[count:]
+    if not getattr(held[0], "__qualname__", "").startswith("register_dataclass."):
+        return None
+    cells = dict(zip(held[0].__code__.co_freevars, held[0].__closure__, strict=True))
+    return list(cells["data_fields"].cell_contents), list(cells["meta_fields"].cell_contents)
+
+
+@functools.cache
+def _blank_of(cls: Any) -> object:
+    """It is kept, so that no `__del__` sees it."""
+    base: Any = next(one for one in cls.__mro__ if type(vars(one).get("__new__")) is type(len))
+    return base.__new__(cls)
+
+
 class _EnteredError(Exception):
     pass
 
 
 @functools.cache
-def _flatten_with_keys_of(cls: Any) -> tuple[object, object]:
+def _flatten_with_keys_of(cls: type) -> object:
     """The function that names a node's children, which only JAX's compiled table holds.
 
-    JAX is asked for the keys of a blank instance, and is stopped as it enters that function. The
-    blank is kept, so that no `__del__` sees it.
+    JAX is asked for the keys of a blank instance, and is stopped as it enters that function.
     """
 
     def stop(frame: types.FrameType, event: str, _: object) -> None:
@@ -66,10 +107,9 @@ def _flatten_with_keys_of(cls: Any) -> tuple[object, object]:
             raise _EnteredError(frame)
 
     flatten = sys.modules[_JAX].default_registry.flatten_one_level_with_keys
-    base: Any = next(one for one in cls.__mro__ if type(vars(one).get("__new__")) is type(len))
-    blank, profiler, found = None, sys.getprofile(), []
+    profiler, found = sys.getprofile(), []
     try:
-        blank = base.__new__(cls)
+        blank = _blank_of(cls)
         sys.setprofile(stop)
         flatten(blank)
     except _EnteredError as entered:
@@ -84,7 +124,7 @@ def _flatten_with_keys_of(cls: Any) -> tuple[object, object]:
         sys.setprofile(profiler if callable(profiler) else None)
         if not callable(profiler) and profiler is not None:
             profiler.enable()  # It is cProfile's.
-    return next(iter(found), None), blank
+    return next(iter(found), None)
 
 
 def _in_torch(module: Any, cls: type) -> Any:
@@ -100,14 +140,14 @@ def _in_flax(module: Any, cls: type) -> Any:
 
 
 class _Table(NamedTuple):
-    name: str
+    of: Callable[[Any], Any]
     entry_of: Callable[[Any, type], Any]
 
 
 _TABLES = {
-    _JAX: _Table("_registry", _in_jax),
-    "torch.utils._pytree": _Table("SUPPORTED_NODES", _in_torch),
-    "flax.serialization": _Table("_STATE_DICT_REGISTRY", _in_flax),
+    _JAX: _Table(_jax_table, _in_jax),
+    "torch.utils._pytree": _Table(operator.attrgetter("SUPPORTED_NODES"), _in_torch),
+    "flax.serialization": _Table(operator.attrgetter("_STATE_DICT_REGISTRY"), _in_flax),
 }
 # Entries that have arrived, for libraries that are not imported yet.
 _waiting: dict[str, dict[type, Any]] = {}
@@ -116,18 +156,33 @@ _waiting: dict[str, dict[type, Any]] = {}
 def entries_of(cls: type) -> Entries:
     entries = {home: its[cls] for home, its in _waiting.items() if cls in its}
     for home, table in _TABLES.items():
-        if home in sys.modules and _is_listed(home, cls):
-            entries[home] = table.entry_of(sys.modules[home], cls)
+        if _is_listed(home, cls):
+            try:
+                entries[home] = table.entry_of(sys.modules[home], cls)
+            except (*internals.SYMPTOMS, ValueError) as error:
+                warnings.warn(
+                    f"ironpickle does not know how this {home} has registered {cls.__qualname__} "
+                    f"({error!r}). Register it on the receiver too, or upgrade ironpickle.",
+                    VersionWarning,
+                    stacklevel=1,
+                )
     return entries
 
 
 def count() -> int:
     """It grows whenever a class is registered."""
-    return sum(len(getattr(sys.modules.get(home), it.name, ())) for home, it in _TABLES.items())
+    return sum(len(_classes_in(home)) for home in _TABLES)
 
 
 def _is_listed(home: str, cls: type) -> bool:
-    return cls in getattr(sys.modules.get(home), _TABLES[home].name, ())
+    return cls in _classes_in(home)
+
+
+def _classes_in(home: str) -> Any:
+    try:
+        return _TABLES[home].of(sys.modules[home]) if home in sys.modules else ()
+    except AttributeError:  # It is being imported, or keeps them elsewhere.
+        return ()
 
 
 def register(cls: type, entries: Entries) -> None:

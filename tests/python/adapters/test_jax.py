@@ -4,7 +4,7 @@ import sys
 
 import pytest
 from checks import failures_of
-from processes import output_of, python
+from processes import output_of, python, release_of
 from scenarios.jax_models import PRELUDE, SCENARIOS
 from toolchain import ROOT
 
@@ -112,7 +112,7 @@ CHECKS = {
         value = [
             jax.device_put(np.resize([1, 0, 1], shape).astype(one))
             for one in dtypes
-            if not one.name.startswith(("float6", "int1_", "uint1_"))
+            if not one.name.startswith(("float6", "complex32", "bcomplex32"))  # No device has these.
             for shape in [(), (0, 2), (3, 50)]
         ]
         value.append(jnp.array([np.nan, -0.0, -np.inf]))
@@ -396,6 +396,10 @@ assert not zeros.any()
         """,
     ),
 }
+
+
+if release_of("jax") >= (0, 12):  # flax.nnx cannot be imported with it.
+    CHECKS = {name: check for name, check in CHECKS.items() if "nnx." not in str(check)}
 
 
 def _with_devices(count):

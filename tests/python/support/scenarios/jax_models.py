@@ -8,8 +8,11 @@ import textwrap
 PRELUDE = """
 import dataclasses, functools
 import equinox as eqx, flax, jax, jax.numpy as jnp, optax
-from flax import linen, nnx, struct
+from flax import linen, struct
 from flax.training.train_state import TrainState
+
+if jax.__version_info__ < (0, 12):
+    from flax import nnx
 
 x = jnp.arange(12.0).reshape(4, 3) / 7
 
@@ -21,7 +24,7 @@ def as_array(one):
     return np.asarray(jax.random.key_data(one) if is_key else one)
 
 def arrays_in(tree):
-    tree = nnx.state(tree) if isinstance(tree, nnx.Optimizer | nnx.Module) else tree
+    tree = nnx.state(tree) if "nnx" in globals() and isinstance(tree, nnx.Module) else tree
     if type(tree) is tuple:
         return [one for part in tree for one in arrays_in(part)]
     return [as_array(one).copy() for one in jax.tree.leaves(tree) if eqx.is_array(one)]
