@@ -51,8 +51,12 @@ def raises(kind, *words):
 
 
 def release_of(distribution):
-    """Such as (2, 13), for a case that needs what only some releases have."""
-    return tuple(map(int, re.findall(r"\d+", importlib.metadata.version(distribution))[:2]))
+    """Such as (2, 13), for a case that needs what only some releases have.
+
+    Tests are collected before the frameworks are installed, and it is then empty.
+    """
+    found = next(iter(importlib.metadata.distributions(name=distribution)), None)
+    return tuple(map(int, re.findall(r"\d+", found.version)[:2])) if found else ()
 
 
 def run(command, data=b"", files=(), env=None):
