@@ -112,7 +112,7 @@ CHECKS = {
         value = [
             jax.device_put(np.resize([1, 0, 1], shape).astype(one))
             for one in dtypes
-            if not one.name.startswith(("float6", "complex32", "bcomplex32"))  # No device has these.
+            if not one.name.startswith(("float6", "complex32", "bcomplex32"))  # On no device.
             for shape in [(), (0, 2), (3, 50)]
         ]
         value.append(jnp.array([np.nan, -0.0, -np.inf]))
