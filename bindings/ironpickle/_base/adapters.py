@@ -3,7 +3,7 @@
 An adapter has these functions, each of which returns None for what it leaves alone:
 
 - `reducer_for(cls)`: the reducer for the instances of a class.
-- `reduce_function(function, session)`: the reduction of a wrapper that the framework has made.
+- `reduce_function(function, session)`, which is optional: the reduction of a framework's wrapper.
 - `members(obj)`: what a layer holds directly, by the names that its state dict uses.
 - `values_of(tensor)`: an array on its memory, or a read-only copy if writes would not reach it.
 - `set_mode(module, training)`, which is optional: puts a module in training or evaluation mode.

@@ -6,12 +6,17 @@ engine's own code makes the load, in a process that works for that engine.
 """
 
 import inspect
+import itertools
 import multiprocessing
 import multiprocessing.process
 import sys
+import traceback
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
+
+# From our pickler up to the code that makes Spark's command, or an MPI executor's task.
+_MOST_CALLERS = 6
 
 
 def _attribute(module: str, name: str) -> Any:
@@ -82,6 +87,12 @@ def is_receiving() -> bool:
         frame = frame.f_back
     path = frame.f_code.co_filename if frame else ""
     return any(part in path and applies() for part, applies in _RECEIVERS.items())
+
+
+def callers() -> Iterator[types.FrameType]:
+    """The few frames above the function that asks, which tell why an engine is pickling."""
+    frames = traceback.walk_stack(sys._getframe(2))
+    return (frame for frame, _ in itertools.islice(frames, _MOST_CALLERS))
 
 
 def starts_work(obj: object, is_for_ray: bool) -> bool:

@@ -212,9 +212,9 @@ def _register_waiting(module: types.ModuleType) -> None:
 def outline_of(cls: type, entries: Entries) -> Outline:
     own = vars(cls)
     fields = {
-        name: (_type_of(field), _options_of(field), _has_default(field))
-        for name, field in own.get("__dataclass_fields__", {}).items()
-        if field in dataclasses.fields(cls) and not _is_inherited(cls, name, field)
+        field.name: (_type_of(field), _options_of(field), _has_default(field))
+        for field in (dataclasses.fields(cls) if "__dataclass_fields__" in own else ())
+        if not _is_inherited(cls, field)
     }
     named = [_function_in(one) for _, args, _ in entries.values() for one in args]
     methods = {
@@ -244,9 +244,9 @@ def _has_default(field: dataclasses.Field[Any]) -> bool:
     return not (field.default is field.default_factory is dataclasses.MISSING)
 
 
-def _is_inherited(cls: type, name: str, field: object) -> bool:
+def _is_inherited(cls: type, field: dataclasses.Field[Any]) -> bool:
     tables = (getattr(base, "__dataclass_fields__", {}) for base in cls.__bases__)
-    return any(table.get(name) is field for table in tables)
+    return any(table.get(field.name) is field for table in tables)
 
 
 def _is_written(function: types.FunctionType) -> bool:

@@ -13,6 +13,8 @@ from typing import Any
 import cloudpickle
 import numpy
 
+from ironpickle._workers.picklers import replace
+
 _COLLECTIONS = list, tuple, set, dict
 # Whichever way these are written, they arrive the same.
 _SIMPLE = {type(None), bool, int, float, str, bytes, numpy.ndarray}
@@ -40,12 +42,10 @@ def patch(undo: contextlib.ExitStack, module: Any) -> None:
         Pickler(file, protocol, buffer_callback).dump(obj)
         return file.getvalue()
 
-    undo.callback(delattr, registry, "dispatch")
-    registry.dispatch = dispatch
+    replace(undo, registry, "dispatch", dispatch)
     for name in ("pickle", "cloudpickle"):
-        original = getattr(module, name)
-        undo.callback(setattr, module, name, original)
-        setattr(module, name, types.SimpleNamespace(**vars(original) | {"dumps": dumps}))
+        changed = vars(getattr(module, name)) | {"dumps": dumps}
+        replace(undo, module, name, types.SimpleNamespace(**changed))
 
 
 def keep_together(undo: contextlib.ExitStack, module: Any) -> None:
@@ -59,8 +59,7 @@ def keep_together(undo: contextlib.ExitStack, module: Any) -> None:
             options["iterate_collection"] = False
         return stock(x, serializers, *args, **options)
 
-    undo.callback(setattr, module, "serialize", stock)
-    module.serialize = serialize
+    replace(undo, module, "serialize", serialize)
 
 
 def _may_share(collection: object, module: Any) -> bool:

@@ -7,15 +7,12 @@ import contextlib
 import gc
 import io
 import pickle
-import sys
 from typing import Any
 
 from ironpickle._base import tasks
 from ironpickle._workers import inherited, picklers
 
 MODULES = "mpi4py.MPI", "mpi4py.util.pkl5"
-# From `_dumps` up to the executor's code, through `pkl5`'s.
-_MOST_FRAMES = 6
 
 
 def patch(undo: contextlib.ExitStack, module: Any) -> None:
@@ -46,9 +43,4 @@ def _dumps(obj: object, protocol: int | None = None, buffer_callback: Any = None
 def _is_task(obj: object) -> bool:
     if type(obj) is not tuple or len(obj) != 3 or not callable(obj[0]) or tasks.is_worker():
         return False
-    frame: Any = sys._getframe(1)
-    for _ in range(_MOST_FRAMES):
-        if frame is None or frame.f_globals.get("__package__") == "mpi4py.futures":
-            return frame is not None
-        frame = frame.f_back
-    return False
+    return any(frame.f_globals.get("__package__") == "mpi4py.futures" for frame in tasks.callers())

@@ -10,11 +10,9 @@ import sys
 import weakref
 from typing import Any
 
+from ironpickle._base import tasks
 from ironpickle._base.envelope import Call
 from ironpickle._reducing.manifest import Entry, Manifest
-
-# From the pickler's `dump` up to the function that makes a command.
-_MOST_FRAMES = 6
 
 _sent: weakref.WeakKeyDictionary[Any, dict[Entry, Any]] = weakref.WeakKeyDictionary()
 
@@ -24,13 +22,9 @@ def context_of_command() -> Any:
 
     Other modules have bound that function's name, so it cannot be wrapped.
     """
-    frame: Any = sys._getframe(1)
-    for _ in range(_MOST_FRAMES):
-        if frame is None:
-            break
+    for frame in tasks.callers():
         if frame.f_code.co_name == "_prepare_for_python_RDD":
             return frame.f_locals.get("sc")
-        frame = frame.f_back
     return None
 
 

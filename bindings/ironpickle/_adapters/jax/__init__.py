@@ -1,16 +1,13 @@
 """JAX: arrays, devices and functions. `_kinds/pytrees.py` registers its classes."""
 
-from types import FunctionType
-
 import jax
 
 from ironpickle._adapters.jax import arrays, devices, functions
 from ironpickle._adapters.jax.arrays import values_of
 from ironpickle._adapters.jax.trees import weights_of
 from ironpickle._reducing.dispatch import Reducer
-from ironpickle._reducing.session import Session
 
-__all__ = ["reduce_function", "reducer_for", "values_of", "weights_of"]
+__all__ = ["reducer_for", "values_of", "weights_of"]
 
 
 def reducer_for(cls: type) -> Reducer | None:
@@ -19,7 +16,3 @@ def reducer_for(cls: type) -> Reducer | None:
     if arrays.is_array_class(cls):
         return arrays.reduce_array
     return devices.reduce_device if cls is jax.Device else functions.reducer_for(cls)
-
-
-def reduce_function(function: FunctionType, session: Session) -> None:
-    """What `vmap` and `grad` make are closures that need nothing special."""

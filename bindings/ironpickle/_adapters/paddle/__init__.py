@@ -1,7 +1,5 @@
 """Paddle: tensors, layers, optimizers, `to_static` functions and saved programs."""
 
-from types import FunctionType
-
 import paddle
 from paddle.jit.dy2static.program_translator import StaticFunction
 from paddle.jit.pir_translated_layer import _PirProgramHolder
@@ -10,13 +8,11 @@ from paddle.nn.layer.layers import HookRemoveHelper
 from ironpickle._adapters.paddle import layers, operators, places, programs, tensors, to_static
 from ironpickle._adapters.paddle.training import PaddleLayer
 from ironpickle._reducing.dispatch import Reducer, pickles_itself
-from ironpickle._reducing.session import Session
 
 __all__ = [
     "PaddleLayer",
     "members",
     "operators",
-    "reduce_function",
     "reducer_for",
     "set_mode",
     "values_of",
@@ -44,10 +40,6 @@ def reducer_for(cls: type) -> Reducer | None:
     if base is None or (base is paddle.Tensor and pickles_itself(cls, base)):
         return None
     return _REDUCERS[base]
-
-
-def reduce_function(function: FunctionType, session: Session) -> None:
-    """Paddle's wrappers are objects, or functions that need nothing special."""
 
 
 def members(obj: object) -> dict[str, object] | None:

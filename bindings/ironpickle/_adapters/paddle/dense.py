@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from paddle.base import core, framework
 
 from ironpickle import _native
+from ironpickle._adapters.paddle import places
 
 _DTYPES = {
     name.lower(): dtype
@@ -41,11 +42,6 @@ def no_values(tensor: paddle.Tensor, shape: list[int]) -> NDArray[Any]:
     return numpy.empty(shape, getattr(ml_dtypes, name, name if name in _DTYPES else "float32"))
 
 
-def is_on_cpu(place: Any) -> bool:
-    """Paddle 3.0's `CPUPlace` has no `is_cpu_place`."""
-    return str(place) == "Place(cpu)"
-
-
 def is_allocated(tensor: paddle.Tensor) -> bool:
     return bool(tensor.is_dense() and tensor._is_dense_tensor_hold_allocation())
 
@@ -72,4 +68,5 @@ def from_array(array: NDArray[Any], place: Any) -> paddle.Tensor:
         tensor = tensor.view(dtype)
     else:
         tensor = paddle.from_dlpack(_native.lend_array(array))
-    return tensor if is_on_cpu(place) else tensor.contiguous()._copy_to(place, True)
+    is_cpu = places.name_of(place) == "cpu"  # Paddle 3.0's `CPUPlace` has no `is_cpu_place`.
+    return tensor if is_cpu else tensor.contiguous()._copy_to(place, True)
