@@ -71,8 +71,8 @@ target_include_directories(ironpickle_internals SYSTEM INTERFACE ${dependency_he
 
 foreach(folder IN ITEMS
     reflect/text reflect/layout reflect
-    core/system core/crash core/tensor core/value core/graph core/message core/archive core/model
-    plugins/elf plugins)
+    core/system core/crash core/tensor core/value core/graph core/update core/message core/archive
+    core/model plugins/elf plugins)
   ironpickle_add_folder(ironpickle ${folder})
 endforeach()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

@@ -10,7 +10,7 @@ TESTS := tests/python
 export PYTHON ?= python3
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= archive elf message package schema
+FUZZ_TARGETS ?= archive elf message package schema update
 
 BIN := $(abspath $(VENV))/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
@@ -51,7 +51,7 @@ test: install $(VENV)/has-test
 # What takes minutes: the frameworks, the engines, huge files, more toolchains and new installs.
 test-full: frameworks engines $(VENV)/has-test $(VENV)/has-lint
 	@scripts/system-packages.sh $(TEST_PACKAGES) $(TOOL_PACKAGES) gdb
-	cmake --build $(BUILD) --target layers courier
+	cmake --build $(BUILD) --target layers courier follower
 	$(PYTEST) -m slow
 
 test-gpu: frameworks $(VENV)/has-test
@@ -63,11 +63,12 @@ wheel:
 include matrix.mk
 include engines.mk
 
-bench: frameworks $(VENV)/has-test
+bench: frameworks engines $(VENV)/has-test
 	@scripts/system-packages.sh $(BENCH_PACKAGES)
 	cmake --build $(BUILD) --target native_benchmark graph_plugin layers
 	$(BIN)/python benchmarks/run.py $(BUILD) $(BENCH_FLAGS)
 	$(BIN)/python benchmarks/calls.py $(BENCH_FLAGS)
+	$(BIN)/python benchmarks/weights.py $(BUILD) $(BENCH_FLAGS)
 
 compare: frameworks $(VENV)/has-test
 	@scripts/system-packages.sh $(TOOL_PACKAGES)

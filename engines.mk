@@ -1,4 +1,4 @@
-# What the tests of Ray, Dask, PARL, Spark and MPI need.
+# What the tests of Ray, Dask, PARL, Spark and MPI need, and the object store.
 
 ENGINE_PACKAGES := default-jre-headless iproute2 libopenmpi-dev mount openmpi-bin util-linux
 
@@ -6,6 +6,7 @@ ENGINE_PACKAGES := default-jre-headless iproute2 libopenmpi-dev mount openmpi-bi
 
 engines: $(VENV)/has-engines $(VENV)/parl/ready
 	@scripts/system-packages.sh $(ENGINE_PACKAGES)
+	@scripts/conda.sh $(VENV)/minio minio-server
 
 # PARL pins a cloudpickle that is too old for Python 3.11, so it is installed without its pins. It
 # imports every framework that it finds, so it sees only ironpickle of the main environment.

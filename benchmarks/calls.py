@@ -5,7 +5,6 @@ and with a guard that releases it.
 """
 
 import importlib
-import re
 import statistics
 import subprocess
 import sys
@@ -19,6 +18,7 @@ from typing import Any
 
 import nanobind
 import pybind11
+import report
 
 import ironpickle as ip
 
@@ -158,9 +158,7 @@ def as_markdown(figures: dict[str, dict[str, list[float]]]) -> str:
 def main() -> None:
     print(table := as_markdown(measure()))
     if "--write" in sys.argv:
-        page = HERE.parent / "docs/performance.md"
-        between = r"(?s)(?<=<!-- calls -->\n).*(?=<!-- /calls -->)"
-        page.write_text(re.sub(between, table, page.read_text()))
+        report.put_in_docs("calls", table)
 
 
 if __name__ == "__main__":

@@ -2,8 +2,12 @@
 
 import html
 import math
+import re
+from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
+
+PAGE = Path(__file__).resolve().parents[1] / "docs/performance.md"
 
 
 class Row(NamedTuple):
@@ -57,8 +61,14 @@ def duration(seconds: float) -> str:
     return f"{seconds / size:.3g} {unit}"
 
 
-def _table(header: list[str], rows: list[list[str]]) -> str:
+def table(header: list[str], rows: list[list[str]]) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
+
+
+def put_in_docs(marker: str, text: str) -> None:
+    """Between the two comments that have that word."""
+    between = rf"(?s)(?<=<!-- {marker} -->\n).*(?=<!-- /{marker} -->)"
+    PAGE.write_text(re.sub(between, lambda _: text, PAGE.read_text()))
 
 
 def _ratio(figures: Any, row: Row, key: str) -> float | None:
@@ -81,7 +91,7 @@ def _speed(figures: Any) -> str:
             verdict = f"{target:.2g}x{'' if ratio >= target else ', **missed**'}"
             cells += [f"{ratio:.3g}x ({seconds})", verdict if target else ""]
         rows.append([row.label or row.workload, row.peer, *cells])
-    return _table(["Workload", "Beside", "Save", "Target", "Load", "Target"], rows)
+    return table(["Workload", "Beside", "Save", "Target", "Load", "Target"], rows)
 
 
 def _tensor_paths(figures: Any) -> str:
@@ -107,7 +117,7 @@ def _tensor_paths(figures: Any) -> str:
     lead = (
         f"A copy runs at {copy}, XXH3 at {hashing}, and a direct write to the disk at {disk}.\n\n"
     )
-    return lead + _table(["Path", "Save", "Load", "Extra memory", "The peer's"], rows)
+    return lead + table(["Path", "Save", "Load", "Extra memory", "The peer's"], rows)
 
 
 def _scaling(figures: Any) -> str:
@@ -128,7 +138,7 @@ def _scaling(figures: Any) -> str:
         memory = f"{peaks[1][0] / peaks[0][0]:.1f}x" if peaks[0] else ""
         rows.append([name, *cells[:2], memory, f"{cells[2]} ({peer})"])
     header = ["Ten times the work", "Save / load", "With cold caches", "Memory", "The peer's"]
-    return _table(header, rows)
+    return table(header, rows)
 
 
 def _header_row(seconds: dict[str, float], mode: str, label: str) -> list[str]:
@@ -154,7 +164,7 @@ def _others(figures: Any) -> str:
         _header_row(figures["header"], "default", "A header of 30 unused declarations"),
         _header_row(figures["header"], "on use", "The same, with `IRONPICKLE_REGISTER_ON_USE`"),
     ]
-    return _table(["Also", "Figure"], rows)
+    return table(["Also", "Figure"], rows)
 
 
 def as_markdown(figures: Any) -> str:

@@ -21,8 +21,6 @@ import objects
 import report
 from racing import Results
 
-DOCS = Path(__file__).resolve().parents[1] / "docs"
-
 
 def native(build: Path, workload: str, count: int, scale: float) -> Results:
     command = [str(build / "benchmarks/native_benchmark"), workload, str(int(count * scale))]
@@ -96,12 +94,8 @@ def main() -> None:
     (build / "benchmarks.json").write_text(json.dumps(figures, indent=2))
     print(tables := report.as_markdown(figures))
     if arguments.write:
-        page = DOCS / "performance.md"
-        before, _, after = re.split(
-            r"(?s)(?<=<!-- bench -->\n)(.*)(?=<!-- /bench -->)", page.read_text()
-        )
-        page.write_text(before + tables + after)
-        (DOCS / "performance.svg").write_text(report.as_svg(figures))
+        report.put_in_docs("bench", tables)
+        report.PAGE.with_suffix(".svg").write_text(report.as_svg(figures))
 
 
 if __name__ == "__main__":

@@ -35,6 +35,7 @@ requirements:
     - python
     - cloudpickle >=3.1,<3.2
     - ml_dtypes >=0.5
+    - tqdm >=4.64
     - numpy >=1.26
     - safetensors >=0.8
     - tree_sitter >=0.25,<1

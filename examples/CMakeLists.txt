@@ -16,6 +16,9 @@ ironpickle_add_plugin(tally reload/tally.cpp)
 add_executable(actors reload/actors.cpp)
 target_link_libraries(actors PRIVATE ironpickle::ironpickle)
 
+add_executable(follower updates/follower.cpp)
+target_link_libraries(follower PRIVATE ironpickle::ironpickle)
+
 add_executable(predictor predictor/predictor.cpp)
 target_link_libraries(predictor PRIVATE ironpickle::ironpickle)
 

@@ -25,7 +25,12 @@ from ironpickle._compiled.magic import load_ipython_extension as load_ipython_ex
 from ironpickle._files.archive import Archive, CodeInfo, TensorInfo, TypeInfo, restore
 from ironpickle._files.archive import open as open
 from ironpickle._files.explanation import Explanation, explain
-from ironpickle._files.parameters import load_parameters, read_parameters, save_parameters
+from ironpickle._files.parameters import (
+    Unmatched,
+    load_parameters,
+    read_parameters,
+    save_parameters,
+)
 from ironpickle._files.parts import PartInfo
 from ironpickle._files.saving import save
 from ironpickle._fingerprint.entry import fingerprint
@@ -68,6 +73,7 @@ __all__ = [
     "TensorInfo",
     "TrustError",
     "TypeInfo",
+    "Unmatched",
     "VersionWarning",
     "carry",
     "compile_plugin",

@@ -7,16 +7,16 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from ironpickle import _native
 from ironpickle._base import display, secret_keys
 from ironpickle._base.errors import CorruptError, Error, IncompatibleError, SaveError, TrustError
+from ironpickle._base.progress import Report, reporting
 from ironpickle._compiled.toolchain import PREFIX
 from ironpickle._files import message_file, safetensors, shards
 from ironpickle._files.archive import Archive
-from ironpickle._files.saving import Report
 from ironpickle._objects import classes, stubs
 
 _EXIT_CODES = {CorruptError: 3, TrustError: 4, IncompatibleError: 5}
@@ -43,25 +43,8 @@ _FORMATS = {
 }
 
 
-@contextlib.contextmanager
-def _progress(label: str) -> Iterator[Report]:
-    shown = []
-
-    def report(done: float) -> None:
-        if sys.stderr.isatty():
-            shown.append(done)
-            print(
-                f"\r{label} [{'#' * int(30 * done):<30}] {done:4.0%}",
-                end="",
-                file=sys.stderr,
-                flush=True,
-            )
-
-    try:
-        yield report
-    finally:
-        if shown:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+# A bar for each step, on a terminal.
+_progress = functools.partial(reporting, None, delay=0)
 
 
 def _inspect(arguments: argparse.Namespace) -> None:

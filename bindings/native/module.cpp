@@ -13,6 +13,8 @@
 #include "bindings/native/pickling/bind.hpp"
 #include "bindings/native/pickling/checksum_line.hpp"
 #include "bindings/native/pickling/load.hpp"
+#include "bindings/native/pickling/parameters.hpp"
+#include "bindings/native/pickling/sealed_file.hpp"
 
 PYBIND11_MODULE(_native, module) {
   using namespace ironpickle::python;  // NOLINT(google-build-using-namespace)
@@ -41,6 +43,10 @@ PYBIND11_MODULE(_native, module) {
   bind_change_hash(module);
   bind_outline(module);
   bind_archive(module);
+  bind_sealed_file(module);
+  bind_parameters(module);
+  bind_entries(module);
+  bind_updates(module);
   bind_dump(module);
   bind_load(module);
   bind_reload(module);

@@ -8,7 +8,6 @@
 #include "core/system/options.hpp"
 #include "core/value/guest.hpp"
 #include "core/value/settle.hpp"
-#include "core/value/whole.hpp"
 #include "reflect/cast.hpp"
 
 namespace ironpickle {
@@ -74,13 +73,8 @@ void abi::save_file(const TypeRecord& record, const void* value, const std::file
                     const SaveOptions& options) {
   if (internal::is_of_another_release(options))
     return save_file(record, value, path, internal::upgraded(options));
-  internal::require_whole(record, value);
   internal::MessageWriter message;
-  message.graph.write_named_root(record, value);
-  internal::MemberGraph members;
-  const std::string names =
-      write_names(members, members.add(record, const_cast<void*>(value)), message.graph.tensors);
-  message.seal({.names = names, .is_signed = !options.sign.empty()});
+  seal_value(message, record, value, options);
   write_file(message.container, path, options);
 }
 

@@ -25,7 +25,27 @@ struct NoRoomForTensors : std::bad_alloc {
   }
 };
 
-Bytes read_head(const FileSource& source) {
+/// For mapped storages, which are verified where they are.
+class MappedPass final : public Source {
+ public:
+  explicit MappedPass(const ArchiveSource& file) : file_(&file) {}
+
+  const std::byte* fetch(const Chunk& chunk, std::span<std::byte> padding) const override {
+    const std::byte* start = chunk.data - padding.size();
+    if (!page_in({start, padding.size() + chunk.size})) {
+      file_->require_unchanged();
+      errno = EIO;
+      fail_on<LoadError>("read", file_->name(), "Check its disk, and open it again.");
+    }
+    std::copy_n(start, padding.size(), padding.data());
+    return chunk.data;
+  }
+
+ private:
+  const ArchiveSource* file_;
+};
+
+Bytes read_head(const ArchiveSource& source) {
   const std::size_t size = source.size();
   Bytes head;
   head.resize(std::min<std::size_t>(size, 64));
@@ -90,11 +110,11 @@ std::optional<CodeInfo> parcel_in(std::string_view note) {
 
 }  // namespace
 
-ArchiveFile::ArchiveFile(FileSource source, const OpenOptions& options)
+ArchiveFile::ArchiveFile(std::unique_ptr<const ArchiveSource> source, const OpenOptions& options)
     : source_(std::move(source)),
       may_map_(options.mmap),
-      head_(read_head(source_)),
-      container_(head_, source_.size()),
+      head_(read_head(*source_)),
+      container_(head_, source_->size()),
       signed_(check_signature(container_)) {
   ContainerReader::Table table = container_.storage_table();
   if (table.external) throw_corrupt("its tensors were sent beside it");
@@ -138,10 +158,15 @@ Storages ArchiveFile::unread_storages() const {
 const Tensor& ArchiveFile::layout_of(std::string_view name) const {
   const auto found = rows_.find(name);
   if (found == rows_.end()) {
-    throw SchemaError(quote(source_.name().string()) + " has no tensor " + quote(name) +
+    throw SchemaError(quote(source_->name().string()) + " has no tensor " + quote(name) +
                       ". The archive's tensors lists its names.");
   }
   return layouts_[found->second];
+}
+
+const Tensor& ArchiveFile::layout_at(std::uint64_t row) const {
+  if (row >= layouts_.size()) throw_corrupt("it refers to a tensor that it lacks");
+  return layouts_[row];
 }
 
 Place ArchiveFile::blocks_of(const TensorView& layout) const {
@@ -153,7 +178,8 @@ Place ArchiveFile::blocks_of(const TensorView& layout) const {
   return {start + begin, end - begin, 0, place.first_block + (begin / block_size), false};
 }
 
-std::vector<Tensor> ArchiveFile::read(std::span<const Tensor> layouts) const {
+std::vector<Tensor> ArchiveFile::read(std::span<const Tensor> layouts,
+                                      const Progress& progress) const {
   std::vector<Place> wanted;
   for (const Tensor& layout : layouts) {
     if (layout.size() != 0) wanted.push_back(blocks_of(layout.view()));
@@ -165,7 +191,7 @@ std::vector<Tensor> ArchiveFile::read(std::span<const Tensor> layouts) const {
     if (runs.empty() || next.offset >= runs.back().offset + runs.back().size) runs.push_back(next);
     runs.back().size = std::max(runs.back().size, next.offset + next.size - runs.back().offset);
   }
-  const Storages storages = fetch(runs, may_map_).storages;
+  const Storages storages = fetch(runs, may_map_, false, progress).storages;
 
   std::vector<Tensor> tensors;
   tensors.reserve(layouts.size());
@@ -192,8 +218,8 @@ ArchiveFile::Fetched ArchiveFile::fetch(std::span<const Place> places, bool may_
   Fetched fetched{};
   // A process may have only so many mappings, and a small copy costs less than one.
   if (may_map && bytes >= chunk_size) {
-    fetched.storages = source_.map(places);
-    fetched.hash = transfer(MappedSource(source_), places, fetched.storages, hashed, progress);
+    fetched.storages = source_->map(places);
+    fetched.hash = transfer(places, fetched.storages, hashed, progress, true);
     return fetched;
   }
   try {
@@ -201,12 +227,12 @@ ArchiveFile::Fetched ArchiveFile::fetch(std::span<const Place> places, bool may_
   } catch (const std::bad_alloc&) {
     throw NoRoomForTensors();
   }
-  fetched.hash = transfer(source_, places, fetched.storages, hashed, progress);
+  fetched.hash = transfer(places, fetched.storages, hashed, progress);
   return fetched;
 }
 
-Hash ArchiveFile::transfer(const Source& source, std::span<const Place> places,
-                           const Storages& storages, bool hashed, const Progress& progress) const {
+Hash ArchiveFile::transfer(std::span<const Place> places, const Storages& storages, bool hashed,
+                           const Progress& progress, bool are_mapped) const {
   const auto tensor_in = [this](std::size_t offset, std::size_t size) {
     const auto hit = std::ranges::find_if(names_, [&](const TensorName& one) {
       const std::span<std::byte> extent = layouts_[one.row].view().extent;
@@ -215,33 +241,32 @@ Hash ArchiveFile::transfer(const Source& source, std::span<const Place> places,
     });
     return hit != names_.end() ? quote(hit->name) : "";
   };
+  const std::unique_ptr<Source> pass =
+      are_mapped ? std::make_unique<MappedPass>(*source_) : source_->begin_pass(places);
   try {
-    return read_storages(source, places, storages, container_.section(Section::checksums),
+    return read_storages(*pass, places, storages, container_.section(Section::checksums),
                          {hashed, progress, tensor_in});
   } catch (const CorruptError&) {
-    source_.require_unchanged();
+    source_->require_unchanged();
     throw;
   }
 }
 
 void ArchiveFile::verify(const Progress& progress) const {
   const bool is_signed = !signer().empty();
-  const Hash hash = transfer(source_, places_, {}, is_signed, progress);
+  const Hash hash = transfer(places_, {}, is_signed, progress);
   if (is_signed) signed_.require(hash);
 }
 
 std::string ArchiveFile::digest(const Progress& progress) const {
-  return digest_of(container_, transfer(source_, places_, {}, true, progress));
+  return digest_of(container_, transfer(places_, {}, true, progress));
 }
 
 void ArchiveFile::copy_to(const std::filesystem::path& path, const SaveOptions& options,
                           const Progress& progress) const {
   verify(progress);
   MessageWriter message;
-  for (std::size_t i = 0; i != static_cast<std::size_t>(Section::storages); ++i) {
-    const auto section = static_cast<Section>(i);
-    message.container.add_section(section, as_text(container_.section(section)));
-  }
+  message.container.add_sections_of(container_);
   const Storages storages = unread_storages();
   std::vector<StoragePart> parts;
   parts.reserve(storages.size());
@@ -251,17 +276,16 @@ void ArchiveFile::copy_to(const std::filesystem::path& path, const SaveOptions& 
   // The file may have changed since it was verified, so each chunk is checked again as it passes.
   const Supply supply = [this](const Chunk& chunk, std::byte* to) {
     const Place stored{offset_in_file(chunk.data), chunk.size, 0, chunk.first_block, false};
-    transfer(source_, {&stored, 1}, {std::make_shared<Storage>(Storage{to, chunk.size, nullptr})},
-             false);
+    transfer({&stored, 1}, {std::make_shared<Storage>(Storage{to, chunk.size, nullptr})}, false);
   };
   message.container.read_storages_with(supply);
   write_file(message.container, path, options, progress);
 }
 
 void ArchiveFile::require_provenance(const Trust& trust) const {
-  const auto hash_storages = [this] { return transfer(source_, places_, {}, true); };
+  const auto hash_storages = [this] { return transfer(places_, {}, true); };
   if (names_a_key(trust) && !is_vouched_for(container_, signed_, trust, hash_storages))
-    throw_not_vouched_for(quote(source_.name().string()), signed_);
+    throw_not_vouched_for(quote(name().string()), signed_);
 }
 
 ArchiveFile::Admitted ArchiveFile::admit(const LoadOptions& options,
@@ -282,7 +306,7 @@ ArchiveFile::Admitted ArchiveFile::admit(const LoadOptions& options,
     admitted.options.trust = Trust::all();
     return admitted;
   }
-  const std::string name = quote(source_.name().string());
+  const std::string name = quote(source_->name().string());
   if (names_a_key(options.trust)) throw_not_vouched_for(name, signed_, untrusted);
   throw TrustError(
       "loading " + name + " would run code that is not trusted:" + untrusted + "\n" +

@@ -28,12 +28,14 @@ struct FileCode {
 /// Nothing in it changes after its construction. Every function throws LoadError.
 class ArchiveFile {
  public:
-  explicit ArchiveFile(FileSource source, const OpenOptions& options = {});
+  explicit ArchiveFile(std::unique_ptr<const ArchiveSource> source,
+                       const OpenOptions& options = {});
   explicit ArchiveFile(const std::filesystem::path& path, const OpenOptions& options = {})
-      : ArchiveFile(FileSource(path), options) {}
+      : ArchiveFile(std::make_unique<FileSource>(path), options) {}
   ArchiveFile(Descriptor file, const std::filesystem::path& name)
-      : ArchiveFile(FileSource(std::move(file), name)) {}
+      : ArchiveFile(std::make_unique<FileSource>(std::move(file), name)) {}
 
+  const std::filesystem::path& name() const { return source_->name(); }
   const ContainerReader& container() const { return container_; }
   const std::string& signer() const { return signed_.signer; }
   /// The values of the notes that have this key.
@@ -43,9 +45,11 @@ class ArchiveFile {
   const std::vector<TensorName>& names() const { return names_; }
   /// A view that only tells a tensor's dtype, shape and place. It has no memory to read.
   const Tensor& layout_of(std::string_view name) const;
+  /// The same for a row of the tensor table.
+  const Tensor& layout_at(std::uint64_t row) const;
   /// The verified values of such views, or of slices of them, read in one pass. Those that share
   /// memory in the file share it again.
-  std::vector<Tensor> read(std::span<const Tensor> layouts) const;
+  std::vector<Tensor> read(std::span<const Tensor> layouts, const Progress& progress = {}) const;
   Tensor read(const Tensor& layout) const { return read({&layout, 1})[0]; }
 
   /// Checks the storages against their checksums, and against the signature if there is one.
@@ -70,7 +74,7 @@ class ArchiveFile {
   /// not run.
   Admitted admit(const LoadOptions& options, const Progress& progress = {}) const;
   /// For a file that cannot change, and so needs no second look.
-  Storages map_unverified() const { return source_.map(places_); }
+  Storages map_unverified() const { return source_->map(places_); }
 
  private:
   struct Fetched {
@@ -82,13 +86,13 @@ class ArchiveFile {
   Fetched fetch(std::span<const Place> places, bool may_map, bool hashed = false,
                 const Progress& progress = {}) const;
   /// `read_storages`, with errors that name the tensor or say that the file has changed.
-  Hash transfer(const Source& source, std::span<const Place> places, const Storages& storages,
-                bool hashed, const Progress& progress = {}) const;
+  Hash transfer(std::span<const Place> places, const Storages& storages, bool hashed,
+                const Progress& progress = {}, bool are_mapped = false) const;
   /// The run of blocks that holds a layout.
   Place blocks_of(const TensorView& layout) const;
   Storages unread_storages() const;
 
-  FileSource source_;
+  std::unique_ptr<const ArchiveSource> source_;
   bool may_map_;
   Bytes head_;
   ContainerReader container_;

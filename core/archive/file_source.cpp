@@ -20,6 +20,21 @@ Descriptor open_to_read(const std::filesystem::path& path) {
   return file;
 }
 
+class FilePass final : public Source {
+ public:
+  explicit FilePass(const FileSource& file) : file_(&file) {}
+
+  const std::byte* fetch(const Chunk& chunk, std::span<std::byte> padding) const override {
+    file_->read(chunk.offset - padding.size(), padding);
+    prefault({chunk.data, chunk.size});
+    file_->read(chunk.offset, {chunk.data, chunk.size});
+    return chunk.data;
+  }
+
+ private:
+  const FileSource* file_;
+};
+
 }  // namespace
 
 FileSource::FileSource(const std::filesystem::path& path)
@@ -44,23 +59,14 @@ void FileSource::require_unchanged() const {
   if (state() != opened_) throw_changed();
 }
 
-void FileSource::throw_changed() const {
-  throw CorruptError(quote(name_.string()) +
-                     " has been rewritten or cut short since it was opened. Open it again once its "
-                     "writer has finished.");
-}
-
 void FileSource::read(std::size_t offset, std::span<std::byte> bytes) const {
   if (file_.read_all_at(offset, bytes)) return;
   if (errno == ENODATA) throw_changed();
   fail_on<LoadError>("read", name_, "Check its disk, and open it again.");
 }
 
-const std::byte* FileSource::fetch(const Chunk& chunk, std::span<std::byte> padding) const {
-  read(chunk.offset - padding.size(), padding);
-  prefault({chunk.data, chunk.size});
-  read(chunk.offset, {chunk.data, chunk.size});
-  return chunk.data;
+std::unique_ptr<Source> FileSource::begin_pass(std::span<const Place> /*places*/) const {
+  return std::make_unique<FilePass>(*this);
 }
 
 Storages FileSource::map(std::span<const Place> places) const {
@@ -79,17 +85,6 @@ Storages FileSource::map(std::span<const Place> places) const {
         Storage{owner->data() + (place.offset - begin), place.size, owner}));
   }
   return storages;
-}
-
-const std::byte* MappedSource::fetch(const Chunk& chunk, std::span<std::byte> padding) const {
-  const std::byte* start = chunk.data - padding.size();
-  if (!page_in({start, padding.size() + chunk.size})) {
-    file_->require_unchanged();
-    errno = EIO;
-    fail_on<LoadError>("read", file_->name(), "Check its disk, and open it again.");
-  }
-  std::copy_n(start, padding.size(), padding.data());
-  return chunk.data;
 }
 
 }  // namespace ironpickle::internal

@@ -4,10 +4,12 @@
 #include <unistd.h>
 
 #include "core/archive/signature.hpp"
+#include "core/archive/tensor_names.hpp"
 #include "core/message/staged_sink.hpp"
 #include "core/system/atomic_file.hpp"
 #include "core/system/memory.hpp"
 #include "core/system/user_path.hpp"
+#include "core/value/whole.hpp"
 
 namespace ironpickle::internal {
 namespace {
@@ -78,17 +80,42 @@ void write_in_order(ContainerWriter& container, const Descriptor& file,
   }
 }
 
+/// Empty if the options name no key.
+ContainerWriter::Sign signer_for(ContainerWriter& container, const SaveOptions& options) {
+  if (options.sign.empty()) return {};
+  const auto key = std::make_shared<SecretKey>(user_path<SaveError>(options.sign));
+  return [key, &container](const Hash& storages) { key->sign(container, storages); };
+}
+
 }  // namespace
+
+void seal_value(MessageWriter& message, const abi::TypeRecord& record, const void* value,
+                const SaveOptions& options) {
+  require_whole(record, value);
+  message.graph.write_named_root(record, value);
+  MemberGraph members;
+  const std::string names =
+      write_names(members, members.add(record, const_cast<void*>(value)), message.graph.tensors);
+  message.seal({.names = names, .is_signed = !options.sign.empty()});
+}
+
+void copy_sealed(ContainerWriter& sealed, ContainerWriter& copy) {
+  std::vector<StoragePart> parts = sealed.storages();
+  Storages storages;
+  for (const StoragePart& part : parts) storages.push_back(part.storage);
+  storages = copy_storages(storages);
+  for (std::size_t i = 0; i != parts.size(); ++i) parts[i].storage = storages[i];
+  copy.add_sections_of(sealed);
+  copy.seal(std::move(parts), false, !sealed.section(Section::signature).empty());
+}
 
 void write_file(ContainerWriter& container, const std::filesystem::path& path,
                 const SaveOptions& options, const Progress& progress) {
   const std::filesystem::path target = user_path<SaveError>(path);
-  const std::filesystem::path key_file = user_path<SaveError>(options.sign);
-  const auto key = key_file.empty() ? nullptr : std::make_unique<SecretKey>(key_file);
-  if (std::error_code absent; key && std::filesystem::equivalent(target, key_file, absent))
+  const ContainerWriter::Sign sign = signer_for(container, options);
+  if (std::error_code absent;
+      sign && std::filesystem::equivalent(target, user_path<SaveError>(options.sign), absent))
     throw SaveError(quote(path.string()) + " is the key that signs. Save under another name.");
-  ContainerWriter::Sign sign;
-  if (key) sign = [&](const Hash& storages) { key->sign(container, storages); };
 
   std::optional<AtomicFile> file(std::in_place, target, options.overwrite);
   if (!file->is_in_place() && set_size(file->descriptor(), container.size(), path)) {
@@ -98,6 +125,16 @@ void write_file(ContainerWriter& container, const std::filesystem::path& path,
   }
   write_in_order(container, file->descriptor(), path, sign, progress);
   file->commit();
+}
+
+void write_stream(ContainerWriter& container, std::function<void(ByteSpan)> append,
+                  const SaveOptions& options, const Progress& progress) {
+  SequentialSink sink(std::move(append));
+  if (sink.write_all(container, signer_for(container, options), progress)) return;
+  throw SaveError(
+      "a tensor changed during the save, and this target takes only sequential writes, so its "
+      "checksum could not be corrected. Pause what writes to the tensor, or save with "
+      "background=True, which takes a snapshot.");
 }
 
 void write_to_memory(ContainerWriter& container, const Descriptor& file) {

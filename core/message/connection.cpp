@@ -7,13 +7,14 @@
 
 #include <deque>
 #include <mutex>
-#include <random>
 
 #include "core/message/message.hpp"
 #include "core/message/provenance.hpp"
 #include "core/message/serialize.hpp"
 #include "core/message/streams.hpp"
 #include "core/system/options.hpp"
+#include "core/update/update_reader.hpp"
+#include "core/update/update_writer.hpp"
 #include "core/value/whole.hpp"
 
 namespace ironpickle {
@@ -25,11 +26,6 @@ using internal::Section;
 constexpr std::size_t most_rows = 4096;
 /// Far more than an honest encoder sends.
 constexpr std::size_t most_table_bytes = std::size_t{64} << 20U;
-
-std::uint64_t new_identity() {
-  std::random_device source;
-  return (std::uint64_t{source()} << 32U) | source();
-}
 
 }  // namespace
 
@@ -55,20 +51,26 @@ class PeerPlugins {
 };
 
 struct Encoder::State {
-  explicit State(std::shared_ptr<PeerPlugins> peer) : peer(std::move(peer)) {}
+  explicit State(std::shared_ptr<PeerPlugins> peer, internal::UpdateWriter updates = {})
+      : peer(std::move(peer)), updates(std::move(updates)) {}
 
   /// Null unless it is for replies.
   std::shared_ptr<PeerPlugins> peer;
-  std::uint64_t identity = new_identity();
+  internal::UpdateWriter updates;
+  std::uint64_t identity = internal::new_identity();
   internal::MessageWriter message;
+
+  static void start_tables_again(std::unique_ptr<State>& state) {
+    state = state ? std::make_unique<State>(state->peer, std::move(state->updates))
+                  : std::make_unique<State>(nullptr);
+  }
 
   /// Gives `send` the sealed container.
   template <class Send>
   static void write(std::unique_ptr<State>& state, const abi::TypeRecord& record, const void* value,
                     Send send) {
     internal::require_whole(record, value);
-    if (!state || state->message.graph.types.size() > most_rows)
-      state = std::make_unique<State>(state ? state->peer : nullptr);
+    if (!state || state->message.graph.types.size() > most_rows) start_tables_again(state);
     internal::MessageWriter& message = state->message;
     const auto forget = [](internal::MessageWriter* sent) {
       sent->graph.forget_objects();
@@ -92,7 +94,18 @@ Encoder::~Encoder() = default;
 void Encoder::reset() {
   if (!state_) return;
   if (state_->peer) state_->peer->clear();
-  state_ = std::make_unique<State>(state_->peer);
+  state_->updates.reset();
+  State::start_tables_again(state_);
+}
+
+Bytes Encoder::dumps_parameters(const StateDict& parameters, const std::vector<std::string>& only) {
+  if (!state_) State::start_tables_again(state_);
+  Bytes message;
+  state_->updates.write(parameters, only, [&](std::size_t size) {
+    message.resize(size);
+    return message.data();
+  });
+  return message;
 }
 
 Bytes Encoder::dump_value(const abi::TypeRecord& record, const void* value) {
@@ -108,6 +121,7 @@ void Encoder::dump_to_port(const abi::TypeRecord& record, const void* value, abi
 struct Decoder::State {
   LoadOptions options;
   std::shared_ptr<PeerPlugins> peer = std::make_shared<PeerPlugins>();
+  internal::UpdateReader updates{};
   std::uint64_t identity = 0;
   std::vector<const internal::Module*> modules{};
   internal::TypeTable types{};
@@ -136,7 +150,7 @@ struct Decoder::State {
     const std::uint64_t first_module = in.varint();
     if (theirs != identity && first_row == 0 && first_module == 0) {
       peer->clear();  // It may be another process now.
-      *this = {options, peer, theirs};
+      *this = {options, peer, std::move(updates), theirs};
     }
     if (theirs != identity || first_row > types.size() || first_module > modules.size()) {
       throw LoadError(
@@ -181,6 +195,16 @@ void Decoder::load_value(const abi::TypeRecord& record, std::span<const std::byt
                          abi::Receiver receiver) {
   State& state = State::of(state_);
   state.read(internal::ContainerReader(message), record, receiver);
+}
+
+void Decoder::load_parameters(const StateDict& parameters, std::span<const std::byte> message) {
+  State& state = State::of(state_);
+  if (internal::names_a_key(state.options.trust)) {
+    throw TrustError(
+        "this Decoder trusts only what a key has signed, and a weight update has no signature. "
+        "Load it with a Decoder whose trust has no key, or send a signed file.");
+  }
+  state.updates.apply(internal::Update::parse(message), parameters);
 }
 
 void Decoder::load_from_port(const abi::TypeRecord& record, abi::InputPort in,

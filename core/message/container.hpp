@@ -85,6 +85,13 @@ class ContainerWriter {
     end_section(section);
   }
 
+  /// Adds those of another container that come before its storages'.
+  template <class Container>
+  void add_sections_of(Container& other) {
+    for (std::size_t i = 0; i != static_cast<std::size_t>(Section::storages); ++i)
+      add_section(static_cast<Section>(i), as_text(other.section(static_cast<Section>(i))));
+  }
+
   /// Adds the last sections and the index, and so fixes `size()`. With `external`, the storages'
   /// bytes travel beside the container, and have no checksums.
   void seal(std::vector<StoragePart> storages, bool external = false, bool is_signed = false);

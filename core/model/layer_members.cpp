@@ -12,6 +12,7 @@
 #include "core/value/guest.hpp"
 #include "core/value/member_graph.hpp"
 #include "ironpickle/core/record_of.hpp"
+#include "ironpickle/messages/connection.hpp"
 #include "reflect/cast.hpp"
 #include "reflect/registry.hpp"
 #include "reflect/text/byte_string.hpp"
@@ -195,6 +196,23 @@ StateDict LayerGraph::state_dict() {
   return {named.begin(), named.end()};
 }
 
+/// Gives `write` the state dict. Parameters that a getter has copied then go back to their setters.
+template <class Write>
+void write_parameters(Layer& layer, Write write) {
+  LayerGraph members(layer);
+  members.for_each_node([](auto&&...) { return true; });
+  const std::vector<MemberGraph::CopiedForm>& copied = members.graph.copied_forms;
+  for (const MemberGraph::CopiedForm& one : copied)
+    members.writable_copies.insert(one.tensors.begin(), one.tensors.end());
+  for (const MemberGraph::CopiedForm& one : copied) {
+    if (one.adapted->conversion->write != nullptr) continue;
+    for (const MemberGraph::Node* tensor : one.tensors) members.writable_copies.erase(tensor);
+  }
+  write(members.state_dict());
+  for (const MemberGraph::CopiedForm& one : copied)
+    internal::write_form(*one.adapted, one.subject, one.form);
+}
+
 }  // namespace
 
 std::vector<internal::Descendant> internal::descendants_of(Layer& root) {
@@ -231,20 +249,16 @@ std::vector<std::pair<std::string, std::shared_ptr<Layer>>> Layer::named_childre
 
 StateDict Layer::state_dict() const { return LayerGraph(*this).state_dict(); }
 
-void Layer::load_state_dict(
-    const StateDict& state) {  // NOLINT(readability-make-member-function-const)
-  LayerGraph members(*this);
-  members.for_each_node([](auto&&...) { return true; });
-  const std::vector<MemberGraph::CopiedForm>& copied = members.graph.copied_forms;
-  for (const MemberGraph::CopiedForm& one : copied)
-    members.writable_copies.insert(one.tensors.begin(), one.tensors.end());
-  for (const MemberGraph::CopiedForm& one : copied) {
-    if (one.adapted->conversion->write != nullptr) continue;
-    for (const MemberGraph::Node* tensor : one.tensors) members.writable_copies.erase(tensor);
-  }
-  internal::assign_parameters(members.state_dict(), state);
-  for (const MemberGraph::CopiedForm& one : copied)
-    internal::write_form(*one.adapted, one.subject, one.form);
+void Layer::load_state_dict(const StateDict& state) {
+  write_parameters(*this, [&](const StateDict& own) { internal::assign_parameters(own, state); });
+}
+
+Bytes Encoder::dumps_parameters(const Layer& model, const std::vector<std::string>& only) {
+  return dumps_parameters(model.state_dict(), only);
+}
+
+void Decoder::load_parameters(Layer& model, std::span<const std::byte> message) {
+  write_parameters(model, [&](const StateDict& own) { load_parameters(own, message); });
 }
 
 }  // namespace ironpickle

@@ -1,47 +1,26 @@
-#include "ironpickle/messages/parameters.hpp"
+#include "core/model/parameters.hpp"
 
 #include <algorithm>
 #include <cctype>
 
-#include "core/archive/archive_file.hpp"
+#include "core/archive/file_writer.hpp"
 #include "core/archive/signature.hpp"
-#include "core/model/state_dict.hpp"
 #include "core/system/atomic_folder.hpp"
 #include "core/system/checksum.hpp"
 #include "core/system/options.hpp"
 #include "core/system/user_path.hpp"
 #include "core/tensor/float_cast.hpp"
+#include "core/tensor/parameter_names.hpp"
 
 namespace ironpickle {
 namespace {
 
 namespace fs = std::filesystem;
+using internal::chosen;
 using internal::is_of_another_release;
+using internal::Progress;
 using internal::quote;
 using internal::upgraded;
-
-bool is_within(std::string_view name, std::string_view group) {
-  return name.starts_with(group) && (name.size() == group.size() || name[group.size()] == '.');
-}
-
-bool is_chosen(const std::string& name, const ParameterOptions& options) {
-  return options.only.empty() || std::ranges::any_of(options.only, [&](const std::string& one) {
-           return is_within(name, one);
-         });
-}
-
-template <class Failure>
-StateDict chosen(StateDict all, const ParameterOptions& options) {
-  std::string unknown;
-  for (const std::string& one : options.only) {
-    if (std::ranges::none_of(all, [&](const auto& entry) { return is_within(entry.first, one); }))
-      unknown += " " + quote(one);
-  }
-  if (!unknown.empty())
-    throw Failure("no parameter or layer has these names:" + unknown + ". Correct them in `only`.");
-  std::erase_if(all, [&](const auto& entry) { return !is_chosen(entry.first, options); });
-  return all;
-}
 
 template <class Failure>
 Tensor cast_one(const std::string& name, const Tensor& tensor, DType dtype) {
@@ -85,88 +64,152 @@ std::string file_name_for(const std::string& name) {
   return text + ".ipk";
 }
 
-StateDict read_files(const fs::path& path, std::span<const fs::path> files,
-                     const ParameterOptions& options) {
-  const std::string lead = options.prefix.empty() ? "" : options.prefix + ".";
-  StateDict found;
-  for (const fs::path& one : files) {
-    const internal::ArchiveFile file(one, {.mmap = options.mmap});
-    std::vector<std::string> names;
+/// For one of several equal parts of the work.
+Progress part_of(const Progress& progress, std::size_t part, std::size_t parts) {
+  if (!progress) return {};
+  return [=, &progress](double done) {
+    progress((static_cast<double>(part) + done) / static_cast<double>(parts));
+  };
+}
+
+/// The stored tensors that the options choose.
+class ChosenTensors {
+ public:
+  /// A name that is not `needed` gets an undefined tensor, and nothing is read for it.
+  ChosenTensors(const ParameterOptions& options, const StateDict* needed)
+      : options_(&options), needed_(needed) {}
+
+  StateDict read(const internal::ParameterSource& source, const Progress& progress) && {
+    if (const auto* given = std::get_if<fs::path>(&source)) {
+      add_path(internal::user_path<LoadError>(*given), progress);
+    } else {
+      add_file(*std::get<1>(source), progress);
+    }
+    return std::move(found_);
+  }
+
+ private:
+  void add_path(const fs::path& path, const Progress& progress) {
+    const OpenOptions opening{.mmap = options_->mmap};
+    if (std::error_code error; !fs::is_directory(path, error))
+      return add_file(internal::ArchiveFile(path, opening), progress);
+    internal::AtomicFolder::read(path, [&](std::span<const fs::path> files) {
+      if (files.empty())
+        throw LoadError(quote(path.string()) +
+                        " holds no .ipk file. Pass what save_parameters wrote.");
+      folder_ = path;
+      found_.clear();
+      for (std::size_t i = 0; i != files.size(); ++i)
+        add_file(internal::ArchiveFile(files[i], opening), part_of(progress, i, files.size()));
+    });
+  }
+
+  void add_file(const internal::ArchiveFile& file, const Progress& progress) {
+    const std::string lead = options_->prefix.empty() ? "" : options_->prefix + ".";
+    std::vector<Tensor*> places;
     std::vector<Tensor> layouts;
     for (const internal::TensorName& stored : file.names()) {
-      if (!stored.name.starts_with(lead) || !is_chosen(stored.name.substr(lead.size()), options))
-        continue;
-      layouts.push_back(file.layout_of(names.emplace_back(stored.name)));
-    }
-    const std::vector<Tensor> tensors = file.read(layouts);
-    for (std::size_t i = 0; i != names.size(); ++i) {
-      if (!found.emplace(names[i].substr(lead.size()), tensors[i]).second) {
-        throw SchemaError("two files in " + quote(path.string()) + " hold " + quote(names[i]) +
-                          ". Remove one, or pass a single file.");
+      if (!stored.name.starts_with(lead)) continue;
+      const std::string name = stored.name.substr(lead.size());
+      if (!internal::is_chosen(name, options_->only)) continue;
+      const auto [entry, is_new] = found_.try_emplace(name);
+      if (!is_new) {
+        throw SchemaError("two files in " + quote(folder_.string()) + " hold " +
+                          quote(stored.name) + ". Remove one, or pass a single file.");
       }
+      if (needed_ != nullptr && !needed_->contains(name)) continue;
+      places.push_back(&entry->second);
+      layouts.push_back(file.layout_of(stored.name));
     }
+    const std::vector<Tensor> tensors = file.read(layouts, progress);
+    for (std::size_t i = 0; i != places.size(); ++i) *places[i] = tensors[i];
   }
-  return found;
+
+  const ParameterOptions* options_;
+  const StateDict* needed_;
+  fs::path folder_;
+  StateDict found_;
+};
+
+/// The values for `own`, which the options have chosen from `parameters`. A file that has only one
+/// name of a tied pair may have the one that is not chosen.
+StateDict values_for(const StateDict& own, const StateDict& parameters,
+                     const internal::ParameterSource& source, ParameterOptions options,
+                     const Progress& progress) {
+  std::map<internal::ViewKey, std::string> own_views;
+  for (const auto& [name, tensor] : own) {
+    if (tensor && tensor.size() != 0) own_views.emplace(internal::key_of(tensor), name);
+  }
+  StateDict needed = own;
+  std::map<std::string, std::string> stands_for;
+  for (const auto& [name, tensor] : parameters) {
+    const auto tied = tensor ? own_views.find(internal::key_of(tensor)) : own_views.end();
+    if (tied == own_views.end() || !needed.emplace(name, tensor).second) continue;
+    stands_for.emplace(name, tied->second);
+    options.only.push_back(name);
+  }
+  StateDict values = ChosenTensors(options, &needed).read(source, progress);
+  for (const auto& [other, name] : stands_for) {
+    if (auto found = values.extract(other)) values.emplace(name, found.mapped());
+  }
+  return values;
 }
 
-StateDict read_chosen(const fs::path& given, const ParameterOptions& options) {
-  const fs::path path = internal::user_path<LoadError>(given);
-  if (std::error_code error; !fs::is_directory(path, error))
-    return read_files(path, {&path, 1}, options);
-  StateDict found;
-  internal::AtomicFolder::read(path, [&](std::span<const fs::path> files) {
-    if (files.empty())
-      throw LoadError(quote(path.string()) +
-                      " holds no .ipk file. Pass what save_parameters wrote.");
-    found.clear();
-    found = read_files(path, files, options);
-  });
-  return found;
-}
-
-void save_separately(const StateDict& named, const fs::path& path,
-                     const std::optional<DType>& dtype, const SaveOptions& file) {
-  // A key that cannot be read must not be reported as a fault of the folder.
-  if (!file.sign.empty()) const internal::SecretKey key(internal::user_path<SaveError>(file.sign));
-  internal::AtomicFolder folder(internal::user_path<SaveError>(path), file.overwrite);
-  for (const auto& entry : named) {
-    folder.add(file_name_for(entry.first),
-               [&](const fs::path& draft) { save(cast<SaveError>({entry}, dtype), draft, file); });
+StateDict named_for_file(const StateDict& parameters, const ParameterOptions& options) {
+  StateDict named;
+  for (const auto& [name, tensor] : chosen<SaveError>(parameters, options.only)) {
+    internal::require_saveable(name, tensor);
+    named.emplace(internal::join_names(options.prefix, name), tensor);
   }
-  folder.commit();
+  return named;
 }
 
 }  // namespace
 
-void save_parameters(const StateDict& parameters, const fs::path& path,
-                     const ParameterOptions& options, const SaveOptions& file) {
-  if (is_of_another_release(options) || is_of_another_release(file))
-    return save_parameters(parameters, path, upgraded(options), upgraded(file));
-  StateDict named;
-  for (const auto& [name, tensor] : chosen<SaveError>(parameters, options)) {
-    if (!tensor) throw SaveError("the parameter " + quote(name) + " is undefined. Leave it out.");
-    if (name.empty()) throw SaveError("a parameter's name is empty. Give it one.");
-    named.emplace(internal::join_names(options.prefix, name), tensor);
-  }
-  if (!options.separate) return save(cast<SaveError>(std::move(named), options.dtype), path, file);
-  save_separately(named, path, options.dtype, file);
+void internal::seal_parameters(MessageWriter& message, const StateDict& parameters,
+                               const ParameterOptions& options, const SaveOptions& file) {
+  const StateDict named = cast<SaveError>(named_for_file(parameters, options), options.dtype);
+  seal_value(message, detail::checked_record<StateDict>(), &named, file);
 }
 
-StateDict read_parameters(const fs::path& path, const ParameterOptions& options) {
-  if (is_of_another_release(options)) return read_parameters(path, upgraded(options));
-  StateDict found = chosen<SchemaError>(read_chosen(path, options), options);
+void internal::save_separately(const StateDict& parameters, const fs::path& path,
+                               const ParameterOptions& options, const SaveOptions& file,
+                               const Progress& progress) {
+  const StateDict named = named_for_file(parameters, options);
+  // A key that cannot be read must not be reported as a fault of the folder.
+  if (!file.sign.empty()) const SecretKey key(user_path<SaveError>(file.sign));
+  AtomicFolder folder(user_path<SaveError>(path), file.overwrite);
+  std::size_t done = 0;
+  for (const auto& entry : named) {
+    folder.add(file_name_for(entry.first), [&](const fs::path& draft) {
+      MessageWriter message;
+      seal_parameters(message, {entry}, {.dtype = options.dtype}, file);
+      write_file(message.container, draft, file, part_of(progress, done, named.size()));
+    });
+    ++done;
+  }
+  folder.commit();
+}
+
+StateDict internal::read_parameters_from(const ParameterSource& source,
+                                         const ParameterOptions& options,
+                                         const Progress& progress) {
+  StateDict found = ChosenTensors(options, nullptr).read(source, progress);
+  require_known<SchemaError>(found, options.only);
   if (found.empty() && !options.prefix.empty()) {
-    throw SchemaError(quote(path.string()) + " has no tensor under " + quote(options.prefix) +
+    const fs::path& name = source.index() == 0 ? std::get<0>(source) : std::get<1>(source)->name();
+    throw SchemaError(quote(name.string()) + " has no tensor under " + quote(options.prefix) +
                       ". The archive's tensors lists its names.");
   }
   return cast<SchemaError>(std::move(found), options.dtype);
 }
 
-void load_parameters(const StateDict& parameters, const fs::path& path,
-                     const ParameterOptions& options) {
-  if (is_of_another_release(options)) return load_parameters(parameters, path, upgraded(options));
-  StateDict own = chosen<SchemaError>(parameters, options);
-  StateDict values = read_chosen(path, options);
+internal::Unmatched internal::load_parameters_from(const StateDict& parameters,
+                                                   const ParameterSource& source,
+                                                   const ParameterOptions& options, bool strict,
+                                                   const Progress& progress) {
+  StateDict own = chosen<SchemaError>(parameters, options.only);
+  StateDict values = values_for(own, parameters, source, options, progress);
   // A whole model's file also has gradients, and tensors with no name, such as caches.
   std::erase_if(values, [&](const auto& entry) {
     const std::string& name = entry.first;
@@ -180,11 +223,29 @@ void load_parameters(const StateDict& parameters, const fs::path& path,
     const auto target = own.find(name);
     if (target == own.end()) continue;
     const DType wanted = target->second.dtype();
-    if (internal::is_widening(value.dtype(), wanted) ||
-        (wanted == options.dtype && internal::is_castable(wanted)))
+    if (is_widening(value.dtype(), wanted) || (wanted == options.dtype && is_castable(wanted)))
       value = cast_one<SchemaError>(name, value, wanted);
   }
-  internal::assign_parameters(std::move(own), std::move(values));
+  return assign_parameters(std::move(own), std::move(values), strict);
+}
+
+void save_parameters(const StateDict& parameters, const fs::path& path,
+                     const ParameterOptions& options, const SaveOptions& file) {
+  if (is_of_another_release(options) || is_of_another_release(file))
+    return save_parameters(parameters, path, upgraded(options), upgraded(file));
+  if (options.separate) return internal::save_separately(parameters, path, options, file);
+  internal::MessageWriter message;
+  seal_parameters(message, parameters, options, file);
+  write_file(message.container, path, file);
+}
+
+StateDict read_parameters(const fs::path& path, const ParameterOptions& options) {
+  return internal::read_parameters_from(path, upgraded(options));
+}
+
+void load_parameters(const StateDict& parameters, const fs::path& path,
+                     const ParameterOptions& options) {
+  internal::load_parameters_from(parameters, path, upgraded(options));
 }
 
 }  // namespace ironpickle

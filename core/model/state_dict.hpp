@@ -5,7 +5,15 @@
 
 namespace ironpickle::internal {
 
-/// Missing, unexpected and mismatched names are one SchemaError, before anything changes.
-void assign_parameters(StateDict own, StateDict values);
+struct Unmatched {
+  /// The parameters that got no value. One that is tied to another which got one is not missing.
+  std::vector<std::string> missing;
+  /// The values that have no parameter. Those may be undefined tensors.
+  std::vector<std::string> unexpected;
+};
+
+/// Mismatched names, and if it is `strict` the unmatched ones too, are one SchemaError, before
+/// anything changes.
+Unmatched assign_parameters(StateDict own, StateDict values, bool strict = true);
 
 }  // namespace ironpickle::internal

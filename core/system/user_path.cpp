@@ -45,8 +45,9 @@ std::filesystem::path user_path(const std::filesystem::path& path) {
   if (first != text && is_scheme(first)) {
     // The rest of a URL may hold a password.
     throw Failure("cannot use the URL " + quote(first + "//...") +
-                  ": only local files are read and written. Pass a local path, and copy the file "
-                  "from or to there. For a folder that has this name, pass its absolute path.");
+                  ": this takes only a local path. Python's save, open, restore and parameter "
+                  "functions take a URL for one file, as a str. For a folder that has this name, "
+                  "pass its absolute path.");
   }
   if (!first.starts_with('~')) return path;
   const std::string home = home_of(first.substr(1));

@@ -50,7 +50,7 @@ Tensor checked_view(std::shared_ptr<internal::Storage> storage, std::int64_t byt
   }
   if (auto made = make_view(std::move(storage), byte_offset, dtype, shape, strides))
     return std::move(*made);
-  throw Error("a " + std::string(name_of(dtype)) + describe_list(shape) + " with strides " +
+  throw Error("a " + internal::describe_tensor(dtype, shape) + " with strides " +
               describe_list(strides) +
               " does not fit its memory. Every element must be inside it and aligned.");
 }
@@ -61,6 +61,10 @@ void require_axis(const Tensor& tensor, std::size_t axis) {
 }
 
 }  // namespace
+
+std::string internal::describe_tensor(DType dtype, const Tensor::Shape& shape) {
+  return std::string(name_of(dtype)) + describe_list(shape);
+}
 
 Tensor internal::uninitialised(const Tensor::Shape& shape, DType dtype) {
   const DenseLayout layout = dense_layout(shape, dtype);
@@ -110,7 +114,7 @@ bool Tensor::is_contiguous() const { return view().contiguous; }
 void* Tensor::data() const { return view().data; }
 
 std::string Tensor::describe() const {
-  return view_ ? std::string(name_of(dtype())) + describe_list(shape()) : "undefined tensor";
+  return view_ ? internal::describe_tensor(dtype(), shape()) : "undefined tensor";
 }
 
 void* Tensor::contiguous_data(DType expected) const {

@@ -54,6 +54,9 @@ std::optional<Tensor> make_view(std::shared_ptr<Storage> storage, std::int64_t b
 
 Tensor uninitialised(const Tensor::Shape& shape, DType dtype);
 
+/// For messages: "float32[2, 3]".
+std::string describe_tensor(DType dtype, const Tensor::Shape& shape);
+
 /// Equal for tensors that are the same view of the same memory.
 using ViewKey = std::tuple<void*, DType, Tensor::Shape, Tensor::Shape>;
 inline ViewKey key_of(const Tensor& tensor) {

@@ -65,6 +65,23 @@ TEST(Threads, EightSaveLoadAndRegisterTypesAtOnce) {
   }(std::make_integer_sequence<int, 8>{});
 }
 
+TEST(Threads, ShareTheWorkOfALargeUpdateWhichTwoDecodersLoadAtOnce) {
+  constexpr std::int64_t size = 3 << 20;
+  ip::Tensor weight = ip::Tensor::zeros({size});
+  ip::Encoder encoder;
+  const ip::Bytes whole = encoder.dumps_parameters({{"w", weight}});
+  for (std::size_t i = 0; i < weight.size(); i += 1000) weight.values<float>()[i] = 1;
+  const ip::Bytes update = encoder.dumps_parameters({{"w", weight}});
+  const auto follow = [&] {
+    const ip::StateDict own{{"w", ip::Tensor::zeros({size})}};
+    ip::Decoder decoder;
+    decoder.load_parameters(own, whole);
+    decoder.load_parameters(own, update);
+    EXPECT_EQ(std::memcmp(own.at("w").data(), weight.data(), size * sizeof(float)), 0);
+  };
+  const std::array workers{std::jthread(follow), std::jthread(follow)};
+}
+
 using Files = Scratch;
 
 TEST_F(Files, AreSavedOverAndReadByFourThreadsAtOnce) {

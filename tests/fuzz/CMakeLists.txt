@@ -1,4 +1,4 @@
-foreach(parser IN ITEMS archive elf message package schema)
+foreach(parser IN ITEMS archive elf message package schema update)
   add_executable(fuzz_${parser} ${parser}.cpp)
   target_link_libraries(fuzz_${parser} PRIVATE ironpickle::ironpickle ironpickle_internals)
   target_link_options(fuzz_${parser} PRIVATE -fsanitize=fuzzer)

@@ -31,7 +31,14 @@ VERSIONS = {
 }
 # What ironpickle and its tests need beside those, in whichever versions suit them.
 _OTHERS = (
-    *("cloudpickle<3.2", "ml_dtypes", "safetensors", "tree-sitter", "tree-sitter-cuda<0.22"),
+    *(
+        "cloudpickle<3.2",
+        "ml_dtypes",
+        "safetensors",
+        "tqdm",
+        "tree-sitter",
+        "tree-sitter-cuda<0.22",
+    ),
     *("dill", "hypothesis", "ipykernel", "nbclient", "ninja", "psutil", "pybind11", "pytest"),
     *("pytest-xdist", "scikit-learn", "setuptools", "xxhash"),
 )

@@ -144,6 +144,8 @@ class Scan:
             case 11:
                 name, items = string(stream).decode(), self.items(stream)
                 self.found.add(("typed", name))
+                if name.endswith(".value"):
+                    self.found.add(("rebuilder", name))
                 if name.endswith(".tensor"):
                     self.details(name, items[1])
         return None

@@ -8,11 +8,13 @@ An adapter has these functions, each of which returns None for what it leaves al
 - `values_of(tensor)`: an array on its memory, or a read-only copy if writes would not reach it.
 - `set_mode(module, training)`, which is optional: puts a module in training or evaluation mode.
 - `remote(tensor, session)`, which is optional: a `Remote` for a tensor that no array can point at.
-- `weights_of(model)`, which only JAX's has: the `Weights` of a pytree.
+- `weights_of(model)`, which is optional: the `Weights` of a model that has no state dict.
+- `as_plain(obj)`, which is optional: the arguments of `<name>.value` for a dtype or the like.
 
 Its rebuilders' names begin with its own and a dot. A tensor with nothing but plain data reduces to
 `made("<name>.tensor", Weight(values), details)`, where the details may hold other tensors. Files
-call that rebuilder without trust, so it checks its input, and runs nothing that the input chooses.
+call that rebuilder and `<name>.value` without trust, so those check their input, and run nothing
+that the input chooses.
 """
 
 import abc
@@ -157,11 +159,17 @@ def remote(obj: object, session: Any) -> Any:
     return _ask(type(obj), "remote", obj, session)
 
 
+def as_plain(obj: object) -> Any:
+    return _ask(type(obj), "as_plain", obj)
+
+
 def weights_of(model: object) -> Weights | None:
     """A pytree may be of any class, so JAX is asked whenever it is in use."""
-    if "jax" not in sys.modules or hasattr(model, "state_dict"):
-        return None
-    found: Weights | None = _call("jax", "weights_of", model)
+    found: Weights | None = None
+    if "keras" in of(type(model)):
+        found = _call("keras", "weights_of", model)
+    elif "jax" in sys.modules and not hasattr(model, "state_dict"):
+        found = _call("jax", "weights_of", model)
     return found
 
 

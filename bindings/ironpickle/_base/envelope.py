@@ -76,6 +76,10 @@ def refuse_other_kinds(data: Any) -> None:
     start = bytes(memoryview(data)[:4])
     if start == CONNECTION_MAGIC:
         raise IncompatibleError("an Encoder wrote this message. Load it with a Decoder.")
+    if start == b"\x89IPW":
+        raise IncompatibleError(
+            "this is a weight update. Load it with a Decoder's load_parameters."
+        )
     if start == b"\x89IPK":
         raise IncompatibleError(
             "this is an archive, or a message from C++. Pass the path of its file to restore."

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from ironpickle._base import adapters, internals
 from ironpickle._base.errors import CorruptError, IncompatibleError
+from ironpickle._base.replacements import Replacements
 from ironpickle._base.stored_names import stored_as
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -59,6 +60,8 @@ class Loading:
     has_late_keys = False
     # Whether the modules that the process has stay, in place of the versions that are carried.
     keeps_modules = False
+    # The classes that the caller gives in place of stored ones.
+    replacements: Replacements | None = None
 
     def __init__(self, prefer_local_plugins: bool = False, device: str | None = None) -> None:
         self.prefer_local_plugins = prefer_local_plugins

@@ -11,7 +11,8 @@ from typing import Any
 
 from ironpickle import _native
 from ironpickle._base import stock
-from ironpickle._base.rebuilders import made, rebuilder, then
+from ironpickle._base.errors import SchemaError
+from ironpickle._base.rebuilders import Loading, made, rebuilder, then
 from ironpickle._carried import references
 from ironpickle._definitions import (
     annotations,
@@ -78,9 +79,9 @@ def _skeleton_of(cls: type, entries: pytrees.Entries, session: Session) -> Any:
     return made("class", *definition, *(() if inputs is None else (inputs,)))
 
 
-@rebuilder("class")
-def _rebuild_class(class_id: str, *definition: Any) -> type:
-    return _known_or_new(class_id, _new_class, definition)
+@rebuilder("class", takes_loading=True)
+def _rebuild_class(loading: Loading, class_id: str, *definition: Any) -> type:
+    return _known_or_new(loading, class_id, _new_class, definition)
 
 
 def _new_class(
@@ -107,14 +108,32 @@ def _new_class(
     return cls
 
 
-@rebuilder("enum")
-def _rebuild_enum(class_id: str, *definition: Any) -> type:
-    return _known_or_new(class_id, skeletons.enum_skeleton, definition)
+@rebuilder("enum", takes_loading=True)
+def _rebuild_enum(loading: Loading, class_id: str, *definition: Any) -> type:
+    return _known_or_new(loading, class_id, skeletons.enum_skeleton, definition)
 
 
-def _known_or_new(class_id: str, make: Any, definition: tuple[Any, ...]) -> type:
+def _known_or_new(loading: Loading, class_id: str, make: Any, definition: tuple[Any, ...]) -> type:
+    if replacements := loading.replacements:
+        _, _, bases, namespace, *_ = definition
+        if given := replacements.for_carried(namespace["__module__"], namespace["__qualname__"]):
+            _require_same_kind(given, bases)
+            return given
+        # The class of that id has other bases, so this one is kept apart from it.
+        if any(replacements.has(one) for base in bases for one in base.__mro__):
+            return make(*definition)  # type: ignore[no-any-return]
     known = stock.class_with(class_id)
     return known if known is not None else stock.track(class_id, make(*definition))
+
+
+def _require_same_kind(given: type, stored_bases: tuple[type, ...]) -> None:
+    """Which native class it is, is checked as each object is made."""
+    was_native = any(hasattr(base, "__native_type__") for base in stored_bases)
+    if was_native != hasattr(given, "__native_type__"):
+        raise SchemaError(
+            f"{given.__qualname__} cannot take the stored class's place: only one of the two "
+            "derives from a native class. Give it the same native base."
+        )
 
 
 def virtual_subclasses(cls: type) -> list[type]:

@@ -297,6 +297,8 @@ def _receive(
     member_attributes: dict[str, dict[str, Any]],
     pytree_entries: pytrees.Entries | None = None,
 ) -> None:
+    if loading.replacements and loading.replacements.has(cls):
+        return
     if stock.was_defined_here(cls) or (author == _this_process and cls in _histories):
         return
     attributes, digests = other_pythons.translated(cls, attributes, digests)

@@ -1,5 +1,6 @@
 """`open` and `restore`."""
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Self, TypeAlias
@@ -9,11 +10,13 @@ from numpy.typing import NDArray
 from ironpickle import _native
 from ironpickle._base import display, secret_keys
 from ironpickle._base.display import Tree, in_units
-from ironpickle._base.errors import Error, LoadError
+from ironpickle._base.errors import Error, LoadError, SchemaError
 from ironpickle._base.mixed_errors import also
+from ironpickle._base.progress import Progress, Report, reporting
 from ironpickle._base.rebuilders import Loading
-from ironpickle._files import plain
-from ironpickle._files.saving import StrPath, require_path
+from ironpickle._base.replacements import Classes, Replacements
+from ironpickle._files import background, locations, plain
+from ironpickle._files.locations import Location, StorageOptions, Target
 from ironpickle._messages import requirements, unpickler
 from ironpickle._messages.requirements import Requirement
 
@@ -85,8 +88,16 @@ class Tensors(Mapping[str, NDArray[Any]]):
 
 
 class _Handle:
-    def __init__(self, path: StrPath, mmap: bool) -> None:
-        self.open_file: _native.Archive | None = _native.Archive(path, mmap)
+    def __init__(self, location: Location, mmap: bool) -> None:
+        background.wait_for(location)
+        opened = location.open(mmap)
+        self.open_file: _native.Archive | None = opened.archive
+        self._close = opened.close
+
+    def close(self) -> None:
+        if self.open_file is not None:
+            self.open_file = None
+            self._close()
 
     @property
     def file(self) -> _native.Archive:
@@ -99,9 +110,11 @@ class Archive:
     """An open file. Nothing in it runs until `load`, and what it returns outlives it."""
 
     @secret_keys.refused(LoadError)
-    def __init__(self, path: StrPath, *, mmap: bool = False) -> None:
-        require_path(path)
-        self._path, self._handle = path, _Handle(path, mmap)
+    def __init__(
+        self, path: Target, *, mmap: bool = False, storage_options: StorageOptions = None
+    ) -> None:
+        self._location = locations.of(path, storage_options, LoadError)
+        self._handle = _Handle(self._location, mmap)
         self._tensors: Tensors | None = None
 
     @property
@@ -130,30 +143,66 @@ class Archive:
         """The public key that has signed the file. `verify` checks the tensors against it too."""
         return self._handle.file.signer() or None
 
-    def digest(self) -> str:
+    def digest(self, *, progress: Progress = None) -> str:
         """Identifies all the contents, for `trust`. It reads the whole file."""
-        return self._handle.file.digest(None)
+        with reporting(progress, self._location.label("hashing")) as report:
+            return self._handle.file.digest(report)
 
-    def verify(self) -> None:
+    def verify(self, *, progress: Progress = None) -> None:
         """Raises CorruptError if a byte is damaged, or TrustError if the signature does not fit."""
-        self._handle.file.verify(None)
+        with reporting(progress, self._location.label("verifying")) as report:
+            self._handle.file.verify(report)
 
     @secret_keys.refused(LoadError)
     def load(
-        self, *, trust: Trust = None, device: str | None = None, prefer_local_plugins: bool = False
+        self,
+        key: str | None = None,
+        *,
+        trust: Trust = None,
+        device: str | None = None,
+        prefer_local_plugins: bool = False,
+        classes: Classes = (),
+        progress: Progress = None,
     ) -> Any:
-        """The value. `trust` is True, or the digests and public keys whose code may run.
+        """The value, or with `key` that entry of a dict. Of plain data, only that entry is read.
 
-        Without it no unpickler runs, and only plain data, tensors and local types load. If it has a
-        key, the file loads only if a listed key has signed it, or its own digest is listed.
+        `trust` is True, or the digests and public keys whose code may run. Without it no unpickler
+        runs, and only plain data, tensors and local types load. If it has a public key, the file
+        loads only if a listed key has signed it, or its own digest is listed.
+
+        `classes` take the place of the stored ones of the same names, and get their objects' state.
+        A dict gives the stored name of each.
         """
-        load = _native.Load.from_file(self._handle.file, _listed(trust), prefer_local_plugins)
+        if key is not None and not isinstance(key, str):
+            raise TypeError(f"key is a str, and not a {type(key).__name__}. Index the whole value.")
+        loading, listed = Loading(prefer_local_plugins, device), _listed(trust)
+        replacements = loading.replacements = Replacements(classes) if classes else None
+        with reporting(progress, self._location.label("loading")) as report:
+            found = () if key is None else self._read_entry(key, listed, loading, report)
+            value = found[0] if found else self._read_whole(listed, loading, report)
+        if replacements:
+            replacements.require_used()
+        return value if key is None or found else _entry_of(value, key)
+
+    def _read_whole(self, trust: list[bytes] | None, loading: Loading, report: Report) -> Any:
+        file = self._handle.file
+        load = _native.Load.from_file(file, trust, loading.prefer_local_plugins, report)
         if not load.has_pickle():
             plain.require(self._needed())
-        return _finish_load(load, prefer_local_plugins, device)
+        return _finish_load(load, loading)
+
+    def _read_entry(
+        self, key: str, trust: list[bytes] | None, loading: Loading, report: Report
+    ) -> tuple[Any, ...]:
+        """Empty if only a load of the whole value can give it."""
+        entries = _native.PlainEntries.of(self._handle.file, trust or [])
+        if entries is None:
+            return ()
+        place = _entry_of(entries.places(), key)
+        return plain.read_entry(entries, place, self._needed(), loading, report)
 
     def close(self) -> None:
-        self._handle.open_file = None
+        self._handle.close()
 
     def __enter__(self) -> Self:
         return self
@@ -171,33 +220,52 @@ class Archive:
         return requirements.parse(" ".join(self._handle.file.notes("requires")))
 
     def _tree(self) -> Tree:
-        return _archive_tree(self, str(self._path), self._handle.file.size())
+        return _archive_tree(self, self._location.name, self._handle.file.size())
 
 
-def open(path: StrPath, *, mmap: bool = False) -> Archive:
+def open(path: Target, *, mmap: bool = False, storage_options: StorageOptions = None) -> Archive:
     """Reads and checks all of an archive but its tensors, and runs nothing.
 
-    Tensors are copied as they are asked for. With `mmap` they are mapped from the file, which must
-    then not change.
+    It takes a path, an fsspec URL or a binary file object. Tensors are copied as they are asked
+    for. With `mmap` they are mapped from a local file, which must then not change.
     """
-    return Archive(path, mmap=mmap)
+    return Archive(path, mmap=mmap, storage_options=storage_options)
 
 
 def restore(
-    path: StrPath,
+    path: Target,
+    key: str | None = None,
     *,
     trust: Trust = None,
     device: str | None = None,
     prefer_local_plugins: bool = False,
+    classes: Classes = (),
     mmap: bool = False,
+    storage_options: StorageOptions = None,
+    progress: Progress = None,
 ) -> Any:
-    """`open(path, mmap=mmap).load(...)`."""
-    with Archive(path, mmap=mmap) as archive:
-        return archive.load(trust=trust, device=device, prefer_local_plugins=prefer_local_plugins)
+    """`open` and then `load`, with the options of both."""
+    with Archive(path, mmap=mmap, storage_options=storage_options) as archive:
+        return archive.load(
+            key,
+            trust=trust,
+            device=device,
+            prefer_local_plugins=prefer_local_plugins,
+            classes=classes,
+            progress=progress,
+        )
 
 
-def _finish_load(load: _native.Load, prefer_local_plugins: bool, device: str | None = None) -> Any:
-    loading = Loading(prefer_local_plugins, device)
+def _entry_of(value: Any, key: str) -> Any:
+    if not isinstance(value, Mapping):
+        raise SchemaError(f"the file holds a {type(value).__name__}, and no dict. Leave out key.")
+    if key not in value:
+        keys = ", ".join(repr(one)[:80] for one in itertools.islice(value, 20))
+        raise also(SchemaError, KeyError)(f"the file's dict has no key {key!r}. It has: {keys}")
+    return value[key]
+
+
+def _finish_load(load: _native.Load, loading: Loading) -> Any:
     if load.has_pickle():
         return unpickler.load_container(load, loading)
     return plain.read(load, loading)
@@ -264,4 +332,4 @@ def tensor_tree(label: str, infos: Mapping[str, TensorInfo], depth: int = 0) -> 
     return Tree(f"{label}  {in_units(sum(info.size for info in infos.values()))}", children)
 
 
-_native.upcalls.finish_load = _finish_load
+_native.upcalls.finish_load = lambda load, prefers_local: _finish_load(load, Loading(prefers_local))

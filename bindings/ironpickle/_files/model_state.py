@@ -7,7 +7,7 @@ not show, that tensor is a copy. Copies are loaded, and then handed to the model
 
 A tensor on a GPU is saved from a copy on the CPU. It is loaded into one, and then written back.
 
-JAX's arrays cannot be written to. Its adapter is given new arrays instead.
+JAX's arrays and Keras's variables cannot be written to. Their adapters are given new arrays instead.
 """
 
 import io
@@ -23,6 +23,8 @@ from ironpickle._base.adapters import Remote
 from ironpickle._base.errors import Error, SaveError, SchemaError
 from ironpickle._reducing.session import Session
 
+Load = Callable[[dict[str, object]], Iterable[str]]
+
 _REMEDY = "Use read_parameters, and give the model those values yourself."
 
 
@@ -36,52 +38,53 @@ def tensors_of(model: Any) -> dict[str, object]:
     return {name: _values_of(one) for name, one in _tensors_in(state, False).items()}
 
 
-def load_into(
-    model: Any, is_chosen: Callable[[str], bool], load: Callable[[dict[str, object]], None]
-) -> Any:
-    """`load` writes into those of the tensors that are chosen. Returns the loaded model."""
-    if weights := adapters.weights_of(model):
+def load_into(model: Any, is_chosen: Callable[[str], bool], load: Load, edits: bool = False) -> Any:
+    """`load` writes into those of the tensors that are chosen, and returns the names of any that it
+    has passed over. If it `edits`, it also reads all of them. Returns the loaded model."""
+    if not (weights := adapters.weights_of(model)):
+        _load_in_place(model, is_chosen, load, edits)
+        return model
+    if edits:
+        old = weights.read()
+        new = {name: one.copy() if is_chosen(name) else one for name, one in old.items()}
+    else:
         new = weights.blanks()  # Memory that `load` leaves alone costs nothing.
-        load(dict(new))
-        return weights.replaced({name: one for name, one in new.items() if is_chosen(name)})
-    _load_in_place(model, is_chosen, load)
-    return model
+    left = set(load(dict(new)))
+    return weights.replaced(
+        {name: new[name] for name in new if is_chosen(name) and name not in left}
+    )
 
 
-def _load_in_place(
-    model: Any, is_chosen: Callable[[str], bool], load: Callable[[dict[str, object]], None]
-) -> None:
+def _load_in_place(model: Any, is_chosen: Callable[[str], bool], load: Load, edits: bool) -> None:
     state = _state_to_fill(model)
     tensors = _tensors_in(state, True)
     chosen = {name: one for name, one in tensors.items() if is_chosen(name)}
-    copies = [] if type(model) is dict else _copies_among(chosen, model)
-    if not copies:
-        _load(load, tensors, chosen)
-        return
-    loader = getattr(model, "load_state_dict", None) or getattr(model, "set_state_dict", None)
-    if loader is None:
+    copies = [] if type(model) is dict or not chosen else _copies_among(chosen, model)
+    loader: Any = getattr(model, "load_state_dict", None) or getattr(model, "set_state_dict", None)
+    if copies and loader is None:
         raise SchemaError(
             f"cannot load into this {type(model).__name__}: it gives a copy of {copies[0]!r}, and "
             f"has no load_state_dict. Nothing was changed. {_REMEDY}"
         )
-    _load(load, tensors, chosen)
+    on_host = _values_of if edits else _blank_for
+    left = set(load({name: on_host(one) for name, one in tensors.items()}))
+    for name, one in chosen.items():
+        if isinstance(one, Remote) and name not in left:
+            one.write()
+    if not copies:
+        return
     loaded = _checksums(tensors, copies)
     loader(state)
     now = _checksums(_tensors_in(_state_to_fill(model), True), copies)
     if wrong := [name for name in copies if now.get(name) != loaded[name]]:
         raise SchemaError(
             f"cannot load into this {type(model).__name__}: after its own load_state_dict, "
-            f"{wrong[0]!r} does not have the file's values, though others may. {_REMEDY}"
+            f"{wrong[0]!r} does not have the new values, though others may. {_REMEDY}"
         )
 
 
-def _load(
-    load: Callable[[dict[str, object]], None], tensors: dict[str, object], chosen: dict[str, object]
-) -> None:
-    load({name: one.blank() if isinstance(one, Remote) else one for name, one in tensors.items()})
-    for one in chosen.values():
-        if isinstance(one, Remote):
-            one.write()
+def _blank_for(tensor: object) -> object:
+    return tensor.blank() if isinstance(tensor, Remote) else tensor
 
 
 def _values_of(tensor: object) -> object:

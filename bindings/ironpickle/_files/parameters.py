@@ -1,7 +1,9 @@
 """Parameters by name, without the model's classes."""
 
-from collections.abc import Iterable
-from typing import Any, TypeVar
+import contextlib
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
+from typing import Any, Literal, NamedTuple, TypedDict, TypeVar, Unpack, overload
 
 import numpy
 from numpy.typing import NDArray
@@ -9,18 +11,47 @@ from numpy.typing import NDArray
 from ironpickle import _native
 from ironpickle._base import secret_keys
 from ironpickle._base.errors import LoadError, SaveError
-from ironpickle._files import model_state
-from ironpickle._files.saving import StrPath
+from ironpickle._base.progress import Progress, Report, reporting
+from ironpickle._files import background as in_background
+from ironpickle._files import locations, model_state
+from ironpickle._files.locations import LocalPath, StorageOptions, StrPath, Target
+from ironpickle._files.saving import Order
 
 T = TypeVar("T")
 
 _FLOATS = {"fp16": "float16", "bf16": "bfloat16", "fp32": "float32", "fp64": "float64"}
 
 
+class _Names(NamedTuple):
+    missing: list[str]
+    unexpected: list[str]
+
+
+class Unmatched(_Names):
+    """What `load_parameters(strict=False)` has passed over: `missing` from the file, and
+    `unexpected` in it. `model` is the loaded model, and does not travel with these."""
+
+    model: Any = None
+
+    def __getstate__(self) -> None:
+        return None
+
+
+class _LoadOptions(TypedDict, total=False):
+    """For the overloads, which tell what a load returns."""
+
+    only: Iterable[str] | None
+    prefix: str
+    dtype: object
+    mmap: bool
+    storage_options: StorageOptions
+    progress: Progress
+
+
 @secret_keys.refused(SaveError)
 def save_parameters(
     model: object,
-    path: StrPath,
+    path: Target,
     *,
     only: Iterable[str] | None = None,
     prefix: str = "",
@@ -28,59 +59,112 @@ def save_parameters(
     separate: bool = False,
     sign: StrPath | None = None,
     overwrite: bool = True,
-) -> None:
-    """Saves a mapping of tensors, the `state_dict()` of a model, or a JAX pytree.
+    background: bool = False,
+    storage_options: StorageOptions = None,
+    progress: Progress = None,
+) -> Future[None] | None:
+    """Saves a mapping of tensors, the `state_dict()` of a model, a Keras model or a JAX pytree.
 
     `only` names parameters or the layers that hold them. `prefix` goes before their names. Floating
     tensors are rounded to `dtype`, and one that overflows it is refused. With `separate`, the path
-    is a folder with one file for each, and they are all replaced in one step.
+    is a local folder with one file for each, and they are all replaced in one step. The other
+    options are those of `save`.
     """
-    options = _options(only, prefix, dtype, separate)
-    _native.save_parameters(
-        model_state.tensors_of(model), path, options, _native.SaveOptions(sign, overwrite)
-    )
+    order = Order.of(path, sign, overwrite, background, storage_options, progress)
+    options, folder = _options(only, prefix, dtype), order.location
+    if not separate:
+        tensors = model_state.tensors_of(model)
+        return order.write(_native.seal_parameters(tensors, options, order.options))
+    if background or not isinstance(folder, LocalPath):
+        raise SaveError(
+            f"cannot save {folder.name!r} with separate: that replaces a local folder, and waits "
+            "for it. Leave it out for a URL, a file object or the background."
+        )
+    tensors = model_state.tensors_of(model)
+    with reporting(progress, folder.label("saving")) as report:
+        _native.save_separately(tensors, folder.path, options, order.options, report)
+    return None
 
 
 @secret_keys.refused(LoadError)
 def read_parameters(
-    path: StrPath,
+    path: Target,
     *,
     only: Iterable[str] | None = None,
     prefix: str = "",
     dtype: object = None,
     mmap: bool = False,
+    storage_options: StorageOptions = None,
+    progress: Progress = None,
 ) -> dict[str, NDArray[Any]]:
-    """The tensors under `prefix` in any archive, or in a folder of them. It runs no code."""
-    return _native.read_parameters(path, _options(only, prefix, dtype, mmap=mmap))
+    """The tensors under `prefix` in any archive, or in a local folder of them. It runs no code."""
+    options = _options(only, prefix, dtype, mmap)
+    with _reading(path, mmap, storage_options, progress) as (source, report):
+        return _native.read_parameters(source, options, report)
 
 
+@overload
+def load_parameters(
+    model: T, path: Target, *, strict: Literal[True] = True, **options: Unpack[_LoadOptions]
+) -> T: ...
+@overload
+def load_parameters(
+    model: object, path: Target, *, strict: Literal[False], **options: Unpack[_LoadOptions]
+) -> Unmatched: ...
+@overload
+def load_parameters(
+    model: T, path: Target, *, strict: bool, **options: Unpack[_LoadOptions]
+) -> T | Unmatched: ...
 @secret_keys.refused(LoadError)
 def load_parameters(
-    model: T,
-    path: StrPath,
+    model: Any,
+    path: Target,
     *,
     only: Iterable[str] | None = None,
     prefix: str = "",
     dtype: object = None,
     mmap: bool = False,
-) -> T:
+    strict: bool = True,
+    storage_options: StorageOptions = None,
+    progress: Progress = None,
+) -> Any:
     """Copies what `read_parameters` gives into a live model, widening floats if they need it.
 
     It returns the model. For a JAX pytree that cannot change, that is a new one.
-    Missing, unexpected and mismatched names are one SchemaError, before anything changes.
+    Missing, unexpected and mismatched names are one SchemaError, before anything changes. With
+    `strict=False` only mismatched ones are, and it returns the others as `Unmatched`.
     """
-    groups = _names(only)
-    options = _options(groups or None, prefix, dtype, mmap=mmap)
+    groups = names_in(only)
+    options = _options(groups or None, prefix, dtype, mmap)
     starts = tuple(f"{group}." for group in groups) or ""
-    loaded: T = model_state.load_into(
-        model,
-        lambda name: f"{name}.".startswith(starts),
-        lambda tensors: _native.load_parameters(tensors, path, options),
-    )
-    return loaded
+    unmatched = Unmatched([], [])
+
+    def load(tensors: dict[str, object]) -> list[str]:
+        with _reading(path, mmap, storage_options, progress) as (source, report):
+            found = _native.load_parameters(tensors, source, options, bool(strict), report)
+        unmatched.missing[:], unmatched.unexpected[:] = found
+        return unmatched.missing
+
+    unmatched.model = model_state.load_into(model, lambda name: f"{name}.".startswith(starts), load)
+    return unmatched.model if strict else unmatched
 
 
-def _names(only: Iterable[str] | None) -> list[str]:
+@contextlib.contextmanager
+def _reading(
+    path: Target, mmap: bool, storage_options: StorageOptions, progress: Progress
+) -> Iterator[tuple[StrPath | _native.Archive, Report]]:
+    """A local path stays one, since it may be a folder."""
+    location = locations.of(path, storage_options, LoadError)
+    in_background.wait_for(location)
+    with reporting(progress, location.label("loading")) as report:
+        if isinstance(location, LocalPath):
+            yield location.path, report
+        else:
+            with contextlib.closing(location.open(mmap)) as opened:
+                yield opened.archive, report
+
+
+def names_in(only: Iterable[str] | None) -> list[str]:
     names = [only] if isinstance(only, str) else list(only or ())
     if only is not None and not names:
         raise ValueError("only is empty. Name some parameters, or pass None for all.")
@@ -88,10 +172,10 @@ def _names(only: Iterable[str] | None) -> list[str]:
 
 
 def _options(
-    only: Iterable[str] | None, prefix: str, dtype: Any, separate: bool = False, mmap: bool = False
+    only: Iterable[str] | None, prefix: str, dtype: Any, mmap: bool = False
 ) -> _native.ParameterOptions:
     return _native.ParameterOptions(
-        _names(only), prefix.removesuffix("."), _float_name(dtype), separate, mmap
+        names_in(only), prefix.removesuffix("."), _float_name(dtype), mmap
     )
 
 

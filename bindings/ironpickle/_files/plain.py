@@ -1,10 +1,11 @@
-"""The typed values of plain data: what a file may hold beside built-in types, and need no trust."""
+"""Plain data: what a file may hold, and need no trust. Beside built-in types, that is tensors,
+native objects, and the typed values of `plain_types.py` and of the adapters."""
 
-import collections
+import contextlib
 import functools
 import itertools
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy
@@ -13,41 +14,29 @@ from ironpickle import _native
 from ironpickle._base import adapters, distributions, rebuilders
 from ironpickle._base.errors import CorruptError, IncompatibleError, LoadError
 from ironpickle._base.mixed_errors import also
+from ironpickle._base.progress import Report
 from ironpickle._base.rebuilders import Loading
+from ironpickle._files import plain_types
+from ironpickle._kinds import registered
 from ironpickle._messages import environment
 from ironpickle._messages.requirements import Requirement
 from ironpickle._objects import reduction
 from ironpickle._objects.attributes import restore_attributes
 from ironpickle._reducing.session import Session, Weight
 
-# For each class: its name in a file, what takes one apart, and what puts it together.
-_TYPED: dict[type, tuple[str, Callable[[Any], tuple[Any, ...]], Callable[..., Any]]] = {
-    tuple: ("tuple", lambda it: (list(it),), tuple),
-    set: ("set", lambda it: (list(it),), set),
-    frozenset: ("frozenset", lambda it: (list(it),), frozenset),
-    bytearray: ("bytearray", lambda it: (bytes(it),), lambda data: bytearray(memoryview(data))),
-    complex: ("complex", lambda it: ([it.real, it.imag],), lambda parts: complex(*parts)),
-    int: ("integer", lambda it: (hex(it),), lambda digits: int(digits, 16)),
-    collections.Counter: ("counter", lambda it: (dict(it),), collections.Counter),
-    collections.OrderedDict: (
-        "ordered_dict",
-        lambda it: (dict(it.items()), vars(it)),
-        lambda items, attributes: _with_attributes(collections.OrderedDict(items), attributes),
-    ),
-}
-_SCALARS = {dtype.name: dtype for dtype in map(numpy.dtype, "?bBhHiIlLefdFD")}
-
 
 def split(session: Session, obj: Any) -> tuple[Any, ...] | None:
     """A name and items, or None for an object that only a pickle can hold."""
     cls = type(obj)
-    if cls in _TYPED:
-        return _TYPED[cls][0], *_TYPED[cls][1](obj)
-    if issubclass(cls, type | types.FunctionType):
+    if not registered.has_users_reducer(cls):
+        if typed := plain_types.of(cls):
+            items = typed.split(obj)
+            return None if items is None else (typed.name, *items)
+        if parts := adapters.as_plain(obj):
+            session.manifest.add_import(parts[0].partition(".")[0])
+            return parts  # type: ignore[no-any-return]
+    if issubclass(cls, type | types.FunctionType | numpy.generic):
         return None
-    if issubclass(cls, numpy.generic):
-        is_known = obj.dtype.name in _SCALARS and _SCALARS[obj.dtype.name].type is cls
-        return ("numpy_scalar", obj.item(), obj.dtype.name, obj.tobytes()) if is_known else None
     if cls is _Bare:
         return obj.reference  # type: ignore[no-any-return]
     if _native.is_native(obj):
@@ -92,7 +81,7 @@ def _split_native(session: Session, obj: Any) -> tuple[Any, ...] | None:
 
 def join(loading: Loading, name: str, *items: Any) -> Any:
     """The reverse of `split`. The items may be hostile."""
-    if is_tensor(name):
+    if is_frameworks(name):
         try:
             return loading.make(name, *items)
         except ModuleNotFoundError as error:
@@ -102,9 +91,9 @@ def join(loading: Loading, name: str, *items: Any) -> Any:
             )
             missing.name = error.name
             raise missing from error
-    if name not in _JOINERS:
+    if (joiner := _JOINERS.get(name) or plain_types.JOINERS.get(name)) is None:
         raise IncompatibleError(f"the file holds a {name!r}, which is new. Upgrade ironpickle.")
-    return _JOINERS[name](*items)
+    return joiner(*items)
 
 
 def require(needed: list[Requirement]) -> None:
@@ -118,23 +107,46 @@ def require(needed: list[Requirement]) -> None:
 
 
 def read(load: _native.Load, loading: Loading) -> Any:
-    try:
+    with contextlib.closing(load), _as_corrupt():
         return load.value(functools.partial(join, loading))
-    except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
+
+
+def read_entry(
+    entries: _native.PlainEntries,
+    place: int,
+    needed: list[Requirement],
+    loading: Loading,
+    report: Report,
+) -> tuple[Any, ...]:
+    """The frameworks are required only if the entry has something of theirs."""
+    require_once = functools.cache(lambda: require(needed))
+
+    def join_one(name: str, *items: Any) -> Any:
+        if is_frameworks(name):
+            require_once()
+        return join(loading, name, *items)
+
+    with _as_corrupt():
+        return entries.read(place, join_one, report)
+
+
+@contextlib.contextmanager
+def _as_corrupt() -> Iterator[None]:
+    try:
+        yield
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise CorruptError(
             f"the file's plain data is invalid: {error!r}. Get it again from where it was saved."
         ) from error
-    finally:
-        load.close()
 
 
 def is_tensor(name: str) -> bool:
-    return name.endswith(".tensor") and name.removesuffix(".tensor") in adapters.NAMES
+    return name.endswith(".tensor") and is_frameworks(name)
 
 
-def _with_attributes(obj: Any, attributes: dict[str, Any]) -> Any:
-    vars(obj).update(attributes)
-    return obj
+def is_frameworks(name: str) -> bool:
+    framework, _, kind = name.partition(".")
+    return framework in adapters.NAMES and kind in ("tensor", "value")
 
 
 def _read_only(array: Any) -> Any:
@@ -149,8 +161,6 @@ def _join_native(root: object, attributes: list[Any]) -> object:
 
 
 _JOINERS: dict[str, Callable[..., Any]] = {
-    **{name: joiner for name, _, joiner in _TYPED.values()},
-    "numpy_scalar": lambda _value, dtype, data: numpy.frombuffer(data, _SCALARS[dtype])[0],
     "read_only": _read_only,
     "attributes": _join_native,
 }

@@ -18,9 +18,9 @@ from numpy.typing import NDArray
 
 from ironpickle import _native
 from ironpickle._base.errors import CorruptError, LoadError, SaveError, SchemaError
+from ironpickle._base.progress import Report
 from ironpickle._files import saving
 from ironpickle._files.archive import Archive, TensorInfo
-from ironpickle._files.saving import Report
 
 # In the order in which the library writes tensors: the widest first, which keeps them all aligned.
 _DTYPES = {
@@ -114,7 +114,8 @@ def _unreadable(source: Path, name: str, cause: str) -> SchemaError:
 
 def to_archive(contents: Contents, target: Path, overwrite: bool, report: Report) -> None:
     notes = [(_NOTE, json.dumps(contents.metadata))]
-    saving.save_with(contents.tensors, target, _native.SaveOptions(None, overwrite), notes, report)
+    options = _native.SaveOptions(None, overwrite)
+    saving.sealed(contents.tensors, options, notes).write_to_path(target, options, report)
 
 
 def from_archive(archive: Archive, target: Path, overwrite: bool, report: Report) -> None:

@@ -24,7 +24,7 @@ from ironpickle._base import adapters
 from ironpickle._base.errors import OptionalStep
 from ironpickle._base.rebuilders import Loading
 from ironpickle._base.stored_names import REBUILD
-from ironpickle._files import plain
+from ironpickle._files import plain, plain_types
 from ironpickle._objects import members
 from ironpickle._objects.members import Members
 from ironpickle._reducing.session import Session
@@ -144,7 +144,10 @@ class SavedValue:
         if name == "attributes":
             self._states.update({id(obj): state for obj, state in items[1]})
             return items[0]
-        return _make(name, *items) if plain.is_tensor(name) else plain.join(Loading(), name, *items)
+        if name in plain_types.HOLDERS:
+            return items[0]
+        is_frameworks = plain.is_frameworks(name)
+        return _make(name, *items) if is_frameworks else plain.join(Loading(), name, *items)
 
     def _members_of(self, value: Any) -> Members:
         if type(value) is not _Record and not _native.is_native(value):

@@ -1,50 +1,106 @@
 """`save`: as plain data if the value allows that, and otherwise as a pickle."""
 
+import dataclasses
 import functools
 import io
-import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from concurrent.futures import Future
+from typing import Literal, TypedDict, Unpack, overload
 
 from ironpickle import _native
 from ironpickle._base import display, secret_keys
 from ironpickle._base.errors import OptionalStep, SaveError
-from ironpickle._files import plain
+from ironpickle._base.progress import Progress, checked, reporting
+from ironpickle._files import background as in_background
+from ironpickle._files import locations, plain
+from ironpickle._files.locations import LocalPath, Location, StorageOptions, StrPath, Target
 from ironpickle._files.saved_value import SavedValue
 from ironpickle._messages import requirements, writer
 from ironpickle._reducing.destination import Destination
 from ironpickle._reducing.session import Session
 
-StrPath = str | os.PathLike[str]
-Report = Callable[[float], None]
+
+class SaveOptions(TypedDict, total=False):
+    """For the overloads, which tell whether a save returns a future."""
+
+    sign: StrPath | None
+    overwrite: bool
+    storage_options: StorageOptions
+    progress: Progress
 
 
-def require_path(path: object) -> None:
-    if not isinstance(path, str | os.PathLike):
-        raise TypeError(
-            f"expected the path of an archive, and got a {type(path).__name__}. "
-            "For a stream, use dump and load."
-        )
-
-
+@overload
+def save(
+    obj: object, path: Target, *, background: Literal[True], **options: Unpack[SaveOptions]
+) -> Future[None]: ...
+@overload
+def save(
+    obj: object, path: Target, *, background: bool = False, **options: Unpack[SaveOptions]
+) -> Future[None] | None: ...
 @secret_keys.refused(SaveError)
 def save(
-    obj: object, path: StrPath, *, sign: StrPath | None = None, overwrite: bool = True
-) -> None:
-    """Writes an archive, and then puts it in place in one step. Parent folders are made.
-
-    `sign` is the file of a secret key. After an error or a crash, the earlier file is whole.
-    """
-    save_with(obj, path, _native.SaveOptions(sign, overwrite))
-
-
-def save_with(
     obj: object,
-    path: StrPath,
-    options: _native.SaveOptions,
-    notes: Sequence[tuple[str, str]] = (),
-    report: Report | None = None,
-) -> None:
-    require_path(path)
+    path: Target,
+    *,
+    sign: StrPath | None = None,
+    overwrite: bool = True,
+    background: bool = False,
+    storage_options: StorageOptions = None,
+    progress: Progress = None,
+) -> Future[None] | None:
+    """Writes an archive to a path, an fsspec URL or a binary file object.
+
+    At a path or a URL it takes its place in one step, so after an error or a crash the earlier file
+    is whole. Parent folders are made. `sign` is the file of a secret key.
+
+    With `background`, it returns a future as soon as it has a snapshot. `progress` is whether to
+    show a bar, or a function that gets the fraction that is done.
+    """
+    order = Order.of(path, sign, overwrite, background, storage_options, progress)
+    return order.write(sealed(obj, order.options))
+
+
+@dataclasses.dataclass
+class Order:
+    """Where and how a file is to be written."""
+
+    location: Location
+    options: _native.SaveOptions
+    background: bool
+    progress: Progress
+
+    @classmethod
+    def of(
+        cls,
+        path: Target,
+        sign: StrPath | None,
+        overwrite: bool,
+        background: bool,
+        storage_options: StorageOptions,
+        progress: Progress,
+    ) -> "Order":
+        location = locations.of(path, storage_options, SaveError)
+        if background:
+            location, sign = location.pinned(), sign and LocalPath(sign).pinned().path
+            # A bar would get in the way of what the caller prints meanwhile.
+            progress = False if progress is None else progress
+        return cls(location, _native.SaveOptions(sign, overwrite), background, checked(progress))
+
+    def write(self, file: _native.SealedFile) -> Future[None] | None:
+        if self.background:
+            return in_background.start(file, self.location, self._write_now)
+        in_background.wait_for(self.location)
+        self._write_now(file)
+        return None
+
+    def _write_now(self, file: _native.SealedFile) -> None:
+        with reporting(self.progress, self.location.label("saving")) as report:
+            self.location.write(file, self.options, report)
+
+
+def sealed(
+    obj: object, options: _native.SaveOptions, notes: Sequence[tuple[str, str]] = ()
+) -> _native.SealedFile:
     saved = SavedValue()
     session, plain_section = _as_plain(obj, Destination(file=saved, is_plain=True))
     python_section = []
@@ -62,7 +118,7 @@ def save_with(
     if session.native.has_tensors():
         with OptionalStep():  # Numbered tensors are better than no checkpoint.
             saved.name_tensors(session, plain_section)
-    session.native.write_file(python_section, plain_section or b"", notes, path, options, report)
+    return session.native.seal_file(python_section, plain_section or b"", notes, options)
 
 
 def _as_plain(

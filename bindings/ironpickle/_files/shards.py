@@ -5,9 +5,9 @@ from pathlib import Path, PurePath
 
 from ironpickle import _native
 from ironpickle._base.errors import CorruptError, LoadError
+from ironpickle._base.progress import Report
 from ironpickle._files import safetensors
 from ironpickle._files.safetensors import Contents
-from ironpickle._files.saving import Report
 
 
 def index_at(source: Path) -> Path | None:

@@ -1,5 +1,6 @@
 """Reducers that the user gives for classes that they cannot edit."""
 
+import copyreg
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -26,6 +27,13 @@ def register(cls: type, reducer: Callable[[Any], Any] | None) -> None:
         _registered.pop(cls, None)
     else:
         _registered[cls] = reducer
+
+
+def has_users_reducer(cls: type) -> bool:
+    """From `register` or from `copyreg`, which has one of its own for `complex`."""
+    if cls in copyreg.dispatch_table and cls is not complex:
+        return True
+    return bool(_registered) and not _registered.keys().isdisjoint(cls.__mro__)
 
 
 @finder(Family.REGISTERED)

@@ -35,6 +35,14 @@ class _Binding:
     native: _native.Load | None = None
 
     def find_class(self, module: str, name: str, /) -> Any:
+        if not (replacements := self.loading.replacements):
+            return self._find(module, name)
+        found = replacements.for_imported(module, name) or self._find(module, name)
+        if found is finder.find:  # It finds what a carried module has.
+            return lambda home, path: replacements.for_carried(home, path) or found(home, path)
+        return found
+
+    def _find(self, module: str, name: str) -> Any:
         if module == REBUILD:
             if name in ("make", "finish"):
                 return getattr(self.loading, name)

@@ -7,30 +7,36 @@ is tied to its classes, they are all written as one pickle, as by `dumps`.
 
 A message names the connection, and how many messages have added to it before, so the decoder knows
 whether the two ends agree. docs/format.md has the bytes.
+
+Weight updates are messages of another kind, with an order of their own: see `core/update/`.
 """
 
+import contextlib
 import dataclasses
 import os
 import struct
 import threading
 import weakref
 import zlib
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import islice
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from ironpickle import _native
 from ironpickle._base import envelope, rebuilders
-from ironpickle._base.errors import CorruptError, LoadError, SaveError
+from ironpickle._base.errors import CorruptError, Error, LoadError, SaveError
 from ironpickle._base.rebuilders import Loading
 from ironpickle._carried.finder import finder
 from ironpickle._definitions import updates
+from ironpickle._files import model_state, parameters
 from ironpickle._messages import unpickler, writer
 from ironpickle._reducing.destination import Destination
 from ironpickle._reducing.manifest import Entry
 from ironpickle._reducing.session import Session
 from ironpickle._workers import snapshots
 from ironpickle._workers.ledger import Bundle, Ledger
+
+T = TypeVar("T")
 
 _HEADER = struct.Struct("<4s8sIB")
 # What follows the header. A pickle; one that adds definitions; a class's number and slots; slots
@@ -108,6 +114,20 @@ class _End:
         _ends[id(end)] = end
         return end
 
+    @contextlib.contextmanager
+    def _updating(self, failure: type[Error]) -> Iterator[None]:
+        with self._lock:
+            if self._is_busy:
+                raise failure(
+                    f"this {type(self).__name__} is in the middle of another message. Give weight "
+                    "updates one of their own."
+                )
+            try:
+                self._is_busy = True
+                yield
+            finally:
+                self._is_busy = False
+
     def _after_fork(self) -> None:
         """The thread that held the lock is not in the child."""
         self._lock, self._is_busy = threading.RLock(), False
@@ -138,6 +158,7 @@ class Encoder(_End):
             )
         self._theirs = set[str]() if incoming is None else incoming._plugins
         self._ledger = Ledger(theirs=self._theirs)
+        self._updates = _native.UpdateWriter()
 
     def dumps(self, obj: Any) -> bytes:
         """Like `ironpickle.dumps`. Only the connection's `Decoder` can load the result."""
@@ -160,14 +181,26 @@ class Encoder(_End):
             finally:
                 self._is_busy = False
 
+    def dumps_parameters(self, model: object, only: Iterable[str] | None = None) -> bytes:
+        """A weight update: the values that differ from those of the last one, or at first all.
+
+        It takes what `save_parameters` does, and keeps a copy of the parameters to compare with.
+        Any number of decoders, in either language, can load the result.
+        """
+        names = parameters.names_in(only)
+        with self._updating(SaveError):
+            return self._updates.write(model_state.tensors_of(model), names)
+
     def reset(self) -> None:
         """Starts again: the next message needs none before it, and any decoder follows."""
         with self._lock:
             self._theirs.clear()
             self._ledger = Ledger(theirs=self._theirs)
+            self._updates.reset()
 
     def _after_fork(self) -> None:
         if self._is_busy:
+            self._updates = _native.UpdateWriter()
             self._ledger = Ledger(theirs=self._theirs)
         super()._after_fork()
 
@@ -259,6 +292,7 @@ class Decoder(_End):
         self._slots: dict[bytes, _Slot] = {}
         self._plugins: set[str] = set()
         self._changes = 0
+        self._updates = _native.UpdateReader()
         self._withdrawals = finder.withdrawals
         # For each list of slots that a message has named: their snapshots, joined.
         self._snapshots: dict[bytes, snapshots.Snapshot | None] = {}
@@ -317,6 +351,24 @@ class Decoder(_End):
                 raise
             finally:
                 self._is_busy = False
+
+    def load_parameters(self, model: T, message: Any) -> T:
+        """Applies a weight update in place, and runs no code.
+
+        It returns the model. For a JAX pytree that cannot change, that is a new one. It raises
+        LoadError, before it writes anything, if the update is damaged or out of order, or if the
+        model does not have the values that it is for. Call `reset` on the encoder then.
+        """
+        update = _native.Update(message)
+
+        def load(tensors: dict[str, object]) -> list[str]:
+            self._updates.apply(update, tensors)
+            return []
+
+        with self._updating(LoadError):
+            changed = update.changed_names()
+            loaded: T = model_state.load_into(model, changed.__contains__, load, edits=True)
+            return loaded
 
     def _doubt_classes(self) -> None:
         """A message has replaced a carried module, which they may hold parts of."""

@@ -10,6 +10,7 @@ from typing import Any, Generic, Self, TypeVar
 from ironpickle import _native
 from ironpickle._base import rebuilders
 from ironpickle._base.errors import LoadError, SaveError
+from ironpickle._base.free_memory import free_memory
 from ironpickle._base.rebuilders import Loading
 from ironpickle._kinds.trials import Trial
 from ironpickle._messages import unpickler, writer
@@ -18,7 +19,6 @@ from ironpickle._reducing.destination import Destination
 from ironpickle._reducing.dispatch import reducer
 from ironpickle._reducing.session import Session
 from ironpickle._workers import loans
-from ironpickle._workers.free_memory import free_memory
 
 T = TypeVar("T")
 

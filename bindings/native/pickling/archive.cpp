@@ -9,9 +9,9 @@
 #include "bindings/native/interpreter/arrays.hpp"
 #include "bindings/native/values/convert.hpp"
 #include "core/archive/foreign_file.hpp"
+#include "core/archive/range_source.hpp"
 #include "core/system/atomic_file.hpp"
 #include "core/system/user_path.hpp"
-#include "ironpickle/messages/parameters.hpp"
 
 namespace ironpickle::python {
 namespace {
@@ -48,6 +48,18 @@ py::list code_of(const OpenArchive& self) {
   return all;
 }
 
+/// `read(offset, size)` gives bytes.
+OpenArchive open_ranges(const fs::path& name, std::size_t size, std::size_t request_size,
+                        const py::object& read) {
+  auto read_range = [function = py::handle(read), kept = keep_alive(read)](std::size_t offset,
+                                                                           std::size_t count) {
+    const WithGil gil;
+    return storage_of_buffer(function(offset, count));
+  };
+  auto source = std::make_unique<RangeSource>(name, size, request_size, std::move(read_range));
+  return {released([&] { return std::make_shared<const ArchiveFile>(std::move(source)); })};
+}
+
 void bind_open_archive(py::module_& module) {
   py::class_<OpenArchive>(module, "Archive", py::module_local())
       .def(py::init([](const fs::path& path, bool mmap) {
@@ -61,6 +73,7 @@ void bind_open_archive(py::module_& module) {
                     return OpenArchive{std::make_shared<ArchiveFile>(
                         Descriptor(fcntl(descriptor, F_DUPFD_CLOEXEC, 0)), "shared memory")};
                   })
+      .def_static("of_ranges", open_ranges)
       .def("tensors", tensors_in)
       .def("types", types_in)
       .def("code", code_of)
@@ -94,46 +107,6 @@ void bind_open_archive(py::module_& module) {
                          py::handle report) {
         without_gil([&] { self.file->copy_to(path, options, progress_to(report)); });
       });
-}
-
-/// A copy would silently lose what is loaded into it.
-StateDict tensors_of(const py::dict& parameters, bool in_place) {
-  StateDict tensors;
-  for (const auto& [name, value] : parameters)
-    tensors.emplace(name.cast<std::string>(), in_place ? view_of(value) : view_or_copy_of(value));
-  return tensors;
-}
-
-void bind_parameters(py::module_& module) {
-  py::class_<ParameterOptions>(module, "ParameterOptions", py::module_local())
-      .def(py::init([](std::vector<std::string> only, std::string prefix, std::string_view dtype,
-                       bool separate, bool mmap) {
-        ParameterOptions options{.only = std::move(only),
-                                 .prefix = std::move(prefix),
-                                 .separate = separate,
-                                 .mmap = mmap};
-        for (const DType one : all_dtypes()) {
-          if (name_of(one) == dtype) options.dtype = one;
-        }
-        return options;
-      }));
-  module.def("save_parameters", [](const py::dict& parameters, const fs::path& path,
-                                   const ParameterOptions& options, const SaveOptions& file) {
-    const StateDict tensors = tensors_of(parameters, false);
-    without_gil([&] { save_parameters(tensors, path, options, file); });
-  });
-  module.def("read_parameters", [](const fs::path& path, const ParameterOptions& options) {
-    py::dict arrays;
-    for (const auto& [name, tensor] : released([&] { return read_parameters(path, options); }))
-      arrays[to_text(name)] = to_array(tensor);
-    return arrays;
-  });
-  module.def("writable_view", [](py::handle tensor) { return to_array(view_of(tensor)); });
-  module.def("load_parameters",
-             [](const py::dict& parameters, const fs::path& path, const ParameterOptions& options) {
-               const StateDict tensors = tensors_of(parameters, true);
-               without_gil([&] { load_parameters(tensors, path, options); });
-             });
 }
 
 /// Takes one part at a time, so that only that one need be in memory.
@@ -175,9 +148,9 @@ void bind_archive(py::module_& module) {
         if (sign && sign->empty())
           throw py::value_error("sign is empty. Pass a key file, or None.");
         return SaveOptions{.sign = sign.value_or(""), .overwrite = overwrite};
-      }));
+      }))
+      .def_readonly("overwrite", &SaveOptions::overwrite);
   bind_open_archive(module);
-  bind_parameters(module);
   module.def("publish", [](const fs::path& path, const py::bytes& contents) {
     publish(path, py::make_tuple(contents), true);
   });

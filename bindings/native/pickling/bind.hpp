@@ -14,6 +14,8 @@ void bind_introspection(pybind11::module_& module);
 void bind_change_hash(pybind11::module_& module);
 void bind_outline(pybind11::module_& module);
 void bind_dump(pybind11::module_& module);
+void bind_entries(pybind11::module_& module);
+void bind_updates(pybind11::module_& module);
 void bind_reload(pybind11::module_& module);
 
 }  // namespace ironpickle::python

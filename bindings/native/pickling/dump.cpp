@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <pybind11/functional.h>
 #include <pybind11/stl.h>
-#include <pybind11/stl/filesystem.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -18,6 +17,7 @@
 #include "bindings/native/pickling/archive.hpp"
 #include "bindings/native/pickling/bind.hpp"
 #include "bindings/native/pickling/plain.hpp"
+#include "bindings/native/pickling/sealed_file.hpp"
 #include "bindings/native/values/convert.hpp"
 #include "core/archive/file_writer.hpp"
 #include "core/archive/tensor_names.hpp"
@@ -146,10 +146,10 @@ class Dump final : public ObjectObserver {
     return {std::make_shared<Storage>(Storage{bytes->data(), bytes->size(), bytes})};
   }
 
-  void write_file(const Parts& section, std::string_view plain,
-                  const std::vector<std::pair<std::string, std::string>>& notes,
-                  const std::filesystem::path& path, const SaveOptions& options,
-                  py::handle report) {
+  /// The result points into this object, and keeps it.
+  SealedFile seal_file(const Parts& section, std::string_view plain,
+                       const std::vector<std::pair<std::string, std::string>>& notes,
+                       const SaveOptions& options) {
     std::string encoded;
     for (const auto& [key, value] : notes) {
       append_counted(encoded, key);
@@ -160,8 +160,7 @@ class Dump final : public ObjectObserver {
                    .names = names_,
                    .notes = encoded,
                    .is_signed = !options.sign.empty()});
-    without_gil(
-        [&] { internal::write_file(message_.container, path, options, progress_to(report)); });
+    return {std::shared_ptr<MessageWriter>(keep_alive(py::cast(this)), &message_)};
   }
 
   /// A new, sealed memfd. A Python that was built for an old glibc has no calls to make one.
@@ -218,7 +217,7 @@ void bind_dump(py::module_& module) {
       .def("preview", &Dump::preview, StopsOnSignals())
       .def("finish", &Dump::finish, StopsOnSignals())
       .def("take", &Dump::take, StopsOnSignals())
-      .def("write_file", &Dump::write_file, StopsOnSignals())
+      .def("seal_file", &Dump::seal_file, StopsOnSignals())
       .def("write_to_memory", &Dump::write_to_memory, StopsOnSignals());
   module.def("encode_plain", encode_plain);
   module.def("decode_plain", decode_plain);

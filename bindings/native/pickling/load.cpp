@@ -117,9 +117,10 @@ class Load {
 
 }  // namespace
 
-py::object begin_load(const std::shared_ptr<const ArchiveFile>& file, const LoadOptions& options) {
+py::object begin_load(const std::shared_ptr<const ArchiveFile>& file, const LoadOptions& options,
+                      py::handle report) {
   ArchiveFile::Admitted admitted;
-  without_gil([&] { admitted = file->admit(options, progress_to(Py_None)); });
+  without_gil([&] { admitted = file->admit(options, progress_to(report)); });
   return py::cast(std::make_unique<Load>(file, std::move(admitted)));
 }
 
@@ -129,11 +130,11 @@ void bind_load(py::module_& module) {
       .def_static(
           "from_file",
           [](const OpenArchive& archive, const std::optional<std::vector<std::string>>& trusted,
-             bool prefer_local_plugins) {
+             bool prefer_local_plugins, py::handle report) {
             LoadOptions options =
                 trusted ? LoadOptions{.trust = Trust(*trusted)} : trusted_without_limits();
             options.prefer_local_plugins = prefer_local_plugins;
-            return begin_load(archive.file, options);
+            return begin_load(archive.file, options, report);
           })
       // Sealed memory cannot change after it was written, so its tensors need no second look.
       .def_static("from_sealed_memory",

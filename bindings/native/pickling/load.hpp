@@ -9,6 +9,7 @@ namespace ironpickle::python {
 void bind_load(py::module_& module);
 
 /// A `_native.Load` of the file, once it has been verified and found trusted.
-py::object begin_load(const std::shared_ptr<const ArchiveFile>& file, const LoadOptions& options);
+py::object begin_load(const std::shared_ptr<const ArchiveFile>& file, const LoadOptions& options,
+                      py::handle report = Py_None);
 
 }  // namespace ironpickle::python

@@ -4,7 +4,6 @@
 #include <unordered_map>
 
 #include "bindings/native/interpreter/errors.hpp"
-#include "core/archive/plain.hpp"
 #include "core/system/stack.hpp"
 
 namespace ironpickle::python {
@@ -178,8 +177,12 @@ py::object encode_plain(py::handle value, py::handle split) {
 
 py::object decode_plain(std::string_view section, py::handle join, const Lookup& array,
                         const Lookup& native) {
-  const PlainTree tree(section);
-  return PlainReader(join, array, native).read(tree.root());
+  return decode_value(PlainTree(section).root(), join, array, native);
+}
+
+py::object decode_value(const Plain& value, py::handle join, const Lookup& array,
+                        const Lookup& native) {
+  return PlainReader(join, array, native).read(value);
 }
 
 }  // namespace ironpickle::python

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bindings/native/interpreter/gil.hpp"
+#include "core/archive/plain.hpp"
 #include "core/graph/graph_reader.hpp"
 
 namespace ironpickle::python {
@@ -15,6 +16,9 @@ py::object encode_plain(py::handle value, py::handle split);
 /// number.
 using Lookup = std::function<py::object(std::uint64_t)>;
 py::object decode_plain(std::string_view section, py::handle join, const Lookup& array,
+                        const Lookup& native);
+/// The same for a part of a section.
+py::object decode_value(const Plain& value, py::handle join, const Lookup& array,
                         const Lookup& native);
 
 /// The root of a graph that C++ wrote.

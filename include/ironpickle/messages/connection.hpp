@@ -1,8 +1,10 @@
-// The two ends of one connection, over which each schema and each plugin crosses once.
+// The two ends of one connection, over which each schema and each plugin crosses once, and of a
+// model's weights only what has changed.
 #pragma once
 
 #include <memory>
 
+#include "ironpickle/core/layer.hpp"
 #include "ironpickle/messages/streams.hpp"
 
 namespace ironpickle {
@@ -32,6 +34,12 @@ class IRONPICKLE_API Encoder {
   IRONPICKLE_LOCAL void dump(const T& value, abi::OutputPort out) {
     dump_to_port(detail::checked_record<T>(), std::addressof(value), out);
   }
+
+  /// A weight update: the values that differ from those of this Encoder's last update, or at first
+  /// all of them. It keeps a copy of the parameters to compare with. `only` names parameters or the
+  /// layers that hold them. Any number of Decoders, in either language, can load the result.
+  Bytes dumps_parameters(const StateDict& parameters, const std::vector<std::string>& only = {});
+  Bytes dumps_parameters(const Layer& model, const std::vector<std::string>& only = {});
 
   /// Starts again: the next message needs none before it, and any Decoder follows.
   void reset();
@@ -69,6 +77,16 @@ class IRONPICKLE_API Decoder {
   IRONPICKLE_LOCAL T load(abi::InputPort in) {
     return detail::receive<T>(
         [&](abi::Receiver receiver) { load_from_port(detail::checked_record<T>(), in, receiver); });
+  }
+
+  /// Applies a weight update in place. Throws LoadError, before it writes anything, if the update
+  /// is damaged or out of order, or if the parameters do not have the values that it is for. Call
+  /// `Encoder::reset` then.
+  void load_parameters(const StateDict& parameters, std::span<const std::byte> message);
+  void load_parameters(Layer& model, std::span<const std::byte> message);
+  template <class Model, detail::CharRange Chars>
+  IRONPICKLE_LOCAL void load_parameters(Model&& model, const Chars& message) {
+    load_parameters(std::forward<Model>(model), detail::bytes_of(message));
   }
 
  private:

@@ -54,7 +54,7 @@ def test_what_plain_data_cannot_hold_goes_in_a_pickle(path):
         deep = [deep]
     for _ in range(40):
         shared = (shared, shared)
-    for value in (cycle, deep, shared, np.array(["text"]), collections.deque([1]), int):
+    for value in (cycle, deep, shared, np.array(["text"]), collections.ChainMap(), int):
         ip.save([value, np.ones(1)], path)
         with pytest.raises(ip.TrustError, match="Python pickle"):
             ip.restore(path)

@@ -106,9 +106,9 @@ def test_progress_shows_on_a_terminal(run):
     ip.save([np.ones(1), np.ones(2)], "m.ipk")
     screen, terminal = pty.openpty()
     subprocess.run([COMMAND, "convert", "m.ipk", "m.safetensors"], stderr=terminal, check=True)
+    os.close(terminal)
     assert b"50%" in os.read(screen, 4096)
     os.close(screen)
-    os.close(terminal)
 
 
 @pytest.mark.slow

@@ -24,7 +24,7 @@ import ironpickle as ip
 from ironpickle import _native
 from ironpickle.__main__ import main
 from ironpickle._files import message_file
-from ironpickle._files.saving import save_with
+from ironpickle._files.saving import sealed
 
 NOTEBOOK = """
 import numpy as np
@@ -295,7 +295,8 @@ def test_a_crafted_message_is_explained_or_refused(notebook, tmp_path):
 
 
 def crafted(path, value, *notes):
-    save_with(value, path, _native.SaveOptions(None, True), notes)
+    options = _native.SaveOptions(None, True)
+    sealed(value, options, notes).write_to_path(path, options, None)
     return ip.open(path)
 
 
@@ -331,7 +332,7 @@ def test_a_note_cannot_pass_for_a_plugin(tmp_path):
         "module 1",
         "module 5 d a\x1b b",
     ]
-    archive = crafted(tmp_path / "file.ipk", Path("a"), *(("carries", one) for one in notes))
+    archive = crafted(tmp_path / "file.ipk", len, *(("carries", one) for one in notes))
     assert archive.code[:-1] == [("module", "a\x1b b", "d", 5)]
     with pytest.raises(ip.TrustError) as caught:
         archive.load()

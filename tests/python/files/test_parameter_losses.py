@@ -94,7 +94,7 @@ def test_one_with_no_such_method_is_refused_unless_the_copies_are_left_out(path)
 def test_one_whose_method_does_not_take_the_values_is_refused(path):
     model = Copying()
     model.load_state_dict = lambda state: None
-    with pytest.raises(ip.SchemaError, match="'weight' does not have the file's values"):
+    with pytest.raises(ip.SchemaError, match="'weight' does not have the new values"):
         ip.load_parameters(model, path)
 
 
@@ -105,13 +105,20 @@ def test_a_mapping_that_gives_copies_is_refused(path):
 
 
 def test_a_model_that_gives_its_own_tensors_keeps_them_and_a_refusal_leaves_every_bit(path):
+    more = np.zeros(1)
+
     class Own(Loading):
         def state_dict(self):
-            return {"weight": self.weight, "bias": self.bias, "tied": self.weight[::-1, ::-1]}
+            return {
+                "weight": self.weight,
+                "bias": self.bias,
+                "tied": self.weight[::-1, ::-1],
+                "more": more,
+            }
 
     model = Own()
     weight = model.weight
-    with pytest.raises(ip.SchemaError, match="missing: tied"):
+    with pytest.raises(ip.SchemaError, match="missing: more$"):
         ip.load_parameters(model, path)
     assert model.values() == ([[0, 0], [0, 0]], 0)
     ip.load_parameters(model, path, only=["weight", "bias"])

@@ -92,18 +92,18 @@ def test_a_tilde_before_a_name_is_that_users_home_or_part_of_a_file_name(home):
 
 
 @pytest.mark.parametrize(
-    "url", ["s3://me:hunter2@bucket/a.ipk", Path("gs://bucket/a"), "cache::s3://b/a", "file:///a"]
+    "url", ["s3://me:hunter2@bucket/a.ipk", "gs://bucket/a", "cache::s3://b/a", "file:///a"]
 )
-def test_a_url_is_refused_and_not_repeated(home, url):
+def test_a_url_where_only_a_local_path_will_do_is_refused_and_not_repeated(home, url):
     for kind, use in (
-        (ip.SaveError, lambda: ip.save(1, url)),
+        (ip.SaveError, lambda: ip.save(1, Path(url))),
+        (ip.SaveError, lambda: ip.save(1, Path(url), background=True).result()),
         (ip.SaveError, lambda: ip.save(1, "a.ipk", sign=url)),
-        (ip.SaveError, lambda: ip.save_parameters(STATE, url)),
-        (ip.SaveError, lambda: ip.save_parameters(STATE, url, separate=True)),
-        (ip.LoadError, lambda: ip.open(url)),
-        (ip.LoadError, lambda: ip.restore(url)),
-        (ip.LoadError, lambda: ip.read_parameters(url)),
-        (ip.LoadError, lambda: ip.load_parameters(STATE, url)),
+        (ip.SaveError, lambda: ip.save_parameters(STATE, Path(url))),
+        (ip.SaveError, lambda: ip.save_parameters(STATE, Path(url), separate=True)),
+        (ip.LoadError, lambda: ip.restore(Path(url))),
+        (ip.LoadError, lambda: ip.read_parameters(Path(url))),
+        (ip.LoadError, lambda: ip.load_parameters(STATE, Path(url))),
         (ip.LoadError, lambda: ip.load_plugin(url)),
     ):
         with pytest.raises(kind, match=r"URL '[a-z3:]+://\.\.\.'.*local path"):

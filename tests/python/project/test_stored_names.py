@@ -87,7 +87,7 @@ REBUILDERS = {
     "torch": """
         torch.tensor torch.tensor.state torch.subclass torch.module torch.state torch.parametrized
         torch.optimizer torch.closure torch.closure.state torch.compiled torch.compiled.module
-        torch.compiler torch.name torch.script torch.script.state torch.graph
+        torch.compiler torch.name torch.script torch.script.state torch.graph torch.value
         torch.generator torch.device torch.custom_op torch.custom_op.state torch.exported
         torch.formulas""",
     "paddle": """
@@ -103,7 +103,9 @@ IN_CONTAINERS = pairs(
     {
         "typed": """
             tuple set frozenset bytearray complex integer counter ordered_dict numpy_scalar
-            read_only attributes torch.tensor paddle.tensor keras.tensor jax.tensor""",
+            read_only attributes torch.tensor paddle.tensor keras.tensor jax.tensor deque namespace
+            simple_namespace path posix_path windows_path date datetime timedelta numpy_dtype random
+            numpy_seeds numpy_bit_generator numpy_generator numpy_random_state torch.value""",
         "note": "python safetensors requires carries",
         "tensor": "value #0",
         "connection": "pickle definitions class slots groups",

@@ -63,7 +63,7 @@ def write_groups(mount, groups):
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_the_tightest_limit_is_found(tmp_path, monkeypatch, layout):
-    from ironpickle._workers import free_memory
+    from ironpickle._base import free_memory
 
     monkeypatch.setattr(free_memory, "_USUAL_MOUNTS", dict.fromkeys(["", "memory"], "/nowhere"))
     own, shown, kind, groups, room = LAYOUTS[layout]

@@ -1,16 +1,21 @@
 """Archives: plain data, code with a signature, parameters, and what came from safetensors."""
 
+import argparse
 import collections
+import datetime
 import importlib
+import pickle
+import random
 import subprocess
 import sys
 import tempfile
-from pathlib import Path
+import types
+from pathlib import Path, PurePosixPath, PureWindowsPath
 
 import numpy as np
 import pytest
 import safetensors.numpy
-from forms import File
+from forms import Case, File
 
 import ironpickle as ip
 
@@ -55,6 +60,58 @@ class PlainData(File):
         assert [one.tolist() for one in value["arrays"]] == [[0, 1, 2, 3], [3, 1], [0.5]]
         assert np.shares_memory(whole, view)
         assert (whole.flags.writeable, fixed.flags.writeable) == (True, False)
+
+
+class Settings(File):
+    """Its check makes the values again, and draws on both sets of generators."""
+
+    def make(self):
+        east = datetime.timezone(datetime.timedelta(hours=2))
+        generators = [np.random.default_rng(1), np.random.RandomState(2), random.Random(3)]
+        generators[1].normal()
+        return generators, [
+            argparse.Namespace(out=Path("runs/a"), rate=0.5),
+            types.SimpleNamespace(paths=[PurePosixPath("/b"), PureWindowsPath("C:/c")]),
+            collections.deque([1, 2], 3),
+            [datetime.date(2020, 1, 2), datetime.timedelta(1, 2, 3), np.dtype("float16")],
+            datetime.datetime(2020, 1, 2, 3, tzinfo=east),
+        ]
+
+    def check(self, value):
+        def draws(new, old, pythons):
+            return new.random(), new.spawn(1)[0].random(), old.normal(), pythons.random()
+
+        generators, settings = self.make()
+        assert (draws(*value[0]), repr(value[1])) == (draws(*generators), repr(settings))
+
+
+class WeightUpdates(Case):
+    """A whole update, and one with each form of changes. A pickle of bytes holds the two."""
+
+    suffix = ".pkl"
+
+    def make(self):
+        tied = np.arange(40, dtype="float16")
+        model = {"few": tied, "tied": tied, "half": np.zeros(64, "int32"), "all": np.zeros((2, 1))}
+        encoder = ip.Encoder()
+        first = encoder.dumps_parameters(model)
+        model["few"][30], model["half"][::2], model["all"][:] = -1, 5, 6
+        return first, encoder.dumps_parameters(model)
+
+    def write(self, value, path):
+        path.write_bytes(pickle.dumps(value))
+
+    def read(self, path):
+        model = {name: np.ones(40, "float16") for name in ("few", "tied")}
+        model |= {"half": np.ones(64, "int32"), "all": np.ones((2, 1))}
+        decoder = ip.Decoder()
+        for update in pickle.loads(path.read_bytes()):
+            decoder.load_parameters(model, update)
+        yield model
+
+    def check(self, value):
+        assert value["few"].tolist() == value["tied"].tolist() == [*range(30), -1, *range(31, 40)]
+        assert (value["half"].tolist(), value["all"].tolist()) == ([5, 0] * 32, [[6], [6]])
 
 
 class BareArray(File):

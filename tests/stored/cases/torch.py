@@ -288,3 +288,15 @@ class Exported(Message):
 
     def check(self, value):
         assert value.module()(torch.ones(2)).tolist() == [6]
+
+
+class PlainValues(File):
+    def make(self):
+        version = type(torch.__version__)("2.0.1")
+        generator = torch.Generator().manual_seed(4)
+        return [torch.bfloat16, torch.Size([2, 3]), torch.device("cuda:1"), version, generator]
+
+    def check(self, value):
+        *values, generator = self.make()
+        assert [(type(one), one) for one in value[:-1]] == [(type(one), one) for one in values]
+        assert torch.equal(*(torch.rand(3, generator=one) for one in (value[-1], generator)))

@@ -10,10 +10,11 @@ from ironpickle._adapters.keras import backends, graphs, objects, runtime, tenso
 from ironpickle._adapters.keras.names import members
 from ironpickle._adapters.keras.runtime import reduce_function
 from ironpickle._adapters.keras.variables import values_of
+from ironpickle._adapters.keras.weights import weights_of
 from ironpickle._reducing.dispatch import Reducer
 from ironpickle._reducing.session import Session
 
-__all__ = ["members", "reduce_function", "reducer_for", "values_of"]
+__all__ = ["members", "reduce_function", "reducer_for", "values_of", "weights_of"]
 
 _TENSORFLOW: dict[str, Reducer] = {
     "EagerTensor": tensors.reduce_tensor,

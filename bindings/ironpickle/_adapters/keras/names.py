@@ -21,7 +21,7 @@ def members(obj: Any) -> Mapping[str, object] | None:
         held = [obj.state]
     else:
         return None
-    attributes = {} if isinstance(obj, keras.Optimizer) else _attribute_names(obj)
+    attributes = {} if isinstance(obj, keras.Optimizer) else attribute_names(obj)
     named: dict[str, object] = {}
     for one in held:
         if one is not None:
@@ -31,7 +31,7 @@ def members(obj: Any) -> Mapping[str, object] | None:
     return named
 
 
-def _attribute_names(obj: object) -> dict[int, str]:
+def attribute_names(obj: object) -> dict[int, str]:
     """By the identity of what they hold, directly or in a list or a dict."""
     own = vars(obj) | vars(obj).get("_modules", {})  # torch keeps a layer's layers there.
     public = {name: value for name, value in own.items() if not name.startswith("_")}

@@ -21,6 +21,7 @@ from ironpickle._adapters.torch import (
     scripted,
     tensors,
 )
+from ironpickle._adapters.torch.plain import as_plain
 from ironpickle._adapters.torch.training import TorchLayer, TorchLayerPart
 from ironpickle._reducing.dispatch import Reducer
 from ironpickle._reducing.session import Session
@@ -28,6 +29,7 @@ from ironpickle._reducing.session import Session
 __all__ = [
     "TorchLayer",
     "TorchLayerPart",
+    "as_plain",
     "closures",
     "custom_ops",
     "hooks",

@@ -51,7 +51,7 @@ def _reduce_generator(generator: Any, session: Session) -> Any:
 
 
 @rebuilder("torch.generator", takes_loading=True)
-def _rebuild_generator(loading: Loading, name: str, state: bytes) -> Any:
+def rebuild_generator(loading: Loading, name: str, state: bytes) -> Any:
     """Each kind of device has an algorithm of its own, so it moves only to one of its kind."""
     wanted = (loading.device or name).replace("gpu", "cuda")
     is_same_kind = wanted.partition(":")[0] == name.partition(":")[0]

@@ -1,13 +1,14 @@
 """Ray. The tests share a cluster, which starts new workers for each notebook."""
 
 import ast
+import subprocess
 import sys
 
 import pytest
 from engine_frameworks import CELLS, TRAINING
 from engine_scenarios import RAY_CLUSTER, RAY_OFFLINE, Scenarios, output_of_example
 from network import Machine
-from toolchain import ROOT
+from toolchain import EXAMPLES, ROOT
 
 pytestmark = pytest.mark.slow
 
@@ -145,6 +146,16 @@ class TestRay(Scenarios):
 def test_the_example_runs(tmp_path):
     command = [sys.executable, ROOT / "examples/ray/on_ray.py"]
     assert output_of_example(command, tmp_path) == ["[ 6. 12.]"]
+
+
+def test_four_actors_and_a_cpp_process_follow_a_learner_and_a_killed_one_rejoins(tmp_path):
+    follower = EXAMPLES / "follower"
+    assert "libpython" not in subprocess.check_output(["ldd", follower], text=True)
+    command = [sys.executable, ROOT / "examples/updates/learner.py", follower]
+    rejoined, followed, size = output_of_example(command, tmp_path)
+    assert rejoined == "actor 0 has rejoined"
+    assert followed == "all five have the learner's bits after 50 steps"
+    assert int(size.split()[3]) > 15
 
 
 def test_actors_roll_out_the_simulators_example_with_a_local_runs_results(tmp_path):
