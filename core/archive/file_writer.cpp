@@ -103,7 +103,7 @@ void copy_sealed(ContainerWriter& sealed, ContainerWriter& copy) {
   std::vector<StoragePart> parts = sealed.storages();
   Storages storages;
   for (const StoragePart& part : parts) storages.push_back(part.storage);
-  storages = copy_storages(storages);
+  storages = snapshot_storages(storages);
   for (std::size_t i = 0; i != parts.size(); ++i) parts[i].storage = storages[i];
   copy.add_sections_of(sealed);
   copy.seal(std::move(parts), false, !sealed.section(Section::signature).empty());

@@ -6,6 +6,7 @@
 
 #include "core/system/memory.hpp"
 #include "core/system/parallel.hpp"
+#include "core/system/spare_memory.hpp"
 
 namespace ironpickle::internal {
 namespace {
@@ -26,6 +27,23 @@ bool is_row_major(const TensorView& view) {
     if (view.shape[axis] != 1 && view.strides[axis] != expected) return false;
   }
   return true;
+}
+
+Storages filled_from(const Storages& originals, Storages copies) {
+  constexpr std::size_t piece_size = std::size_t{64} << 10U;
+  std::vector<std::pair<std::size_t, std::size_t>> pieces;  // A storage, and an offset in it.
+  std::size_t total = 0;
+  for (std::size_t i = 0; i != originals.size(); ++i) {
+    total += originals[i]->size;
+    for (std::size_t start = 0; start < originals[i]->size; start += piece_size)
+      pieces.emplace_back(i, start);
+  }
+  in_parallel(pieces.size(), total, [&](std::size_t piece) {
+    const auto [i, start] = pieces[piece];
+    std::memcpy(copies[i]->data + start, originals[i]->data + start,
+                std::min(piece_size, originals[i]->size - start));
+  });
+  return copies;
 }
 
 }  // namespace
@@ -55,22 +73,23 @@ std::vector<std::shared_ptr<Storage>> allocate_storages(std::span<const std::siz
 }
 
 Storages copy_storages(const Storages& originals) {
-  constexpr std::size_t piece_size = std::size_t{64} << 10U;
   std::vector<std::size_t> sizes;
-  std::vector<std::pair<std::size_t, std::size_t>> pieces;  // A storage, and an offset in it.
+  for (const auto& original : originals) sizes.push_back(original->size);
+  return filled_from(originals, allocate_storages(sizes));
+}
+
+Storages snapshot_storages(const Storages& originals) {
   std::size_t total = 0;
-  for (std::size_t i = 0; i != originals.size(); ++i) {
-    total += sizes.emplace_back(originals[i]->size);
-    for (std::size_t start = 0; start < sizes[i]; start += piece_size)
-      pieces.emplace_back(i, start);
+  for (const auto& original : originals) total += round_up(original->size, storage_alignment);
+  if (total < 2 * huge_page_size) return copy_storages(originals);
+  const std::shared_ptr<Mapping> memory = borrow_spare_memory(total);
+  Storages copies;
+  std::byte* next = memory->data();
+  for (const auto& original : originals) {
+    copies.push_back(std::make_shared<Storage>(Storage{next, original->size, memory}));
+    next += round_up(original->size, storage_alignment);
   }
-  Storages copies = allocate_storages(sizes);
-  in_parallel(pieces.size(), total, [&](std::size_t piece) {
-    const auto [i, start] = pieces[piece];
-    std::memcpy(copies[i]->data + start, originals[i]->data + start,
-                std::min(piece_size, sizes[i] - start));
-  });
-  return copies;
+  return filled_from(originals, std::move(copies));
 }
 
 std::optional<Tensor> make_view(std::shared_ptr<Storage> storage, std::int64_t byte_offset,

@@ -137,6 +137,21 @@ std::optional<ChangeForm> take_changes_of(ByteSpan live, std::span<std::byte> co
   return ChangeForm::gaps;
 }
 
+/// Whether a gap takes one byte or two cannot be predicted, so those are read with no branch.
+template <std::size_t Unit>
+std::pair<std::size_t, std::string_view> take_gap_and_value(Parser& in) {
+  if (const std::string_view rest = in.rest(); rest.size() >= 2 + Unit) [[likely]] {
+    const std::size_t low = static_cast<unsigned char>(rest[0]);
+    const std::size_t is_long = low >> 7U;
+    const std::size_t high = static_cast<unsigned char>(rest[1]) * is_long;
+    if (high < 0x80) [[likely]] {
+      in.take(1 + is_long);
+      return {(low & 0x7FU) | (high << 7U), in.take(Unit)};
+    }
+  }
+  return {in.varint(), in.take(Unit)};
+}
+
 /// Gives `put` the offset and the bytes of each change.
 template <std::size_t Unit, class Put>
 void read_changes(ChangeForm form, ByteSpan changes, std::size_t size, Put put) {
@@ -146,10 +161,10 @@ void read_changes(ChangeForm form, ByteSpan changes, std::size_t size, Put put) 
     put(0, in.take(size));
   } else if (form == ChangeForm::gaps) {
     for (std::size_t index = 0; !in.done(); ++index) {
-      const std::uint64_t gap = in.varint();
+      const auto [gap, value] = take_gap_and_value<Unit>(in);
       in.require(gap < values - index);
       index += gap;
-      put(index * Unit, in.take(Unit));
+      put(index * Unit, value);
     }
   } else {
     const std::string_view bitmap = in.take(bitmap_size(values));
@@ -188,10 +203,17 @@ void check_changes(ChangeForm form, ByteSpan changes, std::size_t unit, std::siz
 
 void apply_changes(ChangeForm form, ByteSpan changes, std::size_t unit,
                    std::span<std::byte> block) {
-  const auto put = [&](std::size_t offset, std::string_view bytes) {
-    std::memcpy(block.data() + offset, bytes.data(), bytes.size());
+  const auto put = [start = block.data()](std::size_t offset, std::string_view bytes) {
+    std::memcpy(start + offset, bytes.data(), bytes.size());
   };
-  with_unit(unit, [&](auto known) { read_changes<known()>(form, changes, block.size(), put); });
+  const auto prefetch = [start = block.data()](std::size_t offset, std::string_view /*bytes*/) {
+    __builtin_prefetch(start + offset, 1);
+  };
+  with_unit(unit, [&](auto known) {
+    // Scattered stores wait for memory one by one, and prefetches do not.
+    if (form == ChangeForm::gaps) read_changes<known()>(form, changes, block.size(), prefetch);
+    read_changes<known()>(form, changes, block.size(), put);
+  });
 }
 
 }  // namespace ironpickle::internal

@@ -47,6 +47,7 @@ class Parser {
   Parser(std::string_view bytes, const char* table) : rest_(bytes), table_(table) {}
 
   bool done() const { return rest_.empty(); }
+  std::string_view rest() const { return rest_; }
 
   std::string_view take(std::uint64_t size) {
     require(size <= rest_.size());

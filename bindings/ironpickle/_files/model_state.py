@@ -162,8 +162,9 @@ def _checked(name: str, tensor: Any, in_place: bool, session: Session) -> object
     """DLPack gives a framework's memory as it is, even if that does not hold the values."""
     if not adapters.reducer_for(type(tensor)):
         return tensor
-    if not adapters.remote(tensor, session):  # Both refuse what has no values, and say why.
-        Session(io.BytesIO()).reduce(tensor)
+    # Both refuse what has no values, and say why.
+    if not (is_remote := bool(adapters.remote(tensor, session))):
+        session.reduce(tensor)
     tensor = tensor.detach() if hasattr(tensor, "detach") else tensor
     is_lazy = hasattr(tensor, "is_neg") and (tensor.is_neg() or tensor.is_conj())
     if getattr(tensor, "is_meta", False) or (is_lazy and in_place):
@@ -171,4 +172,4 @@ def _checked(name: str, tensor: Any, in_place: bool, session: Session) -> object
             f"{name!r} has no memory that holds its values. Give it some, or leave it out."
         )
     tensor = tensor.resolve_conj().resolve_neg() if is_lazy else tensor
-    return adapters.remote(tensor, session) or tensor
+    return ((is_remote or is_lazy) and adapters.remote(tensor, session)) or tensor
