@@ -17,6 +17,7 @@ from ironpickle._base.progress import Report, reporting
 from ironpickle._compiled.toolchain import PREFIX
 from ironpickle._files import message_file, safetensors, shards
 from ironpickle._files.archive import Archive
+from ironpickle._files.locations import urls
 from ironpickle._objects import classes, stubs
 
 _EXIT_CODES = {CorruptError: 3, TrustError: 4, IncompatibleError: 5}
@@ -48,7 +49,7 @@ _progress = functools.partial(reporting, None, delay=0)
 
 
 def _inspect(arguments: argparse.Namespace) -> None:
-    if message_file.holds_message(arguments.file):
+    if isinstance(arguments.file, Path) and message_file.holds_message(arguments.file):
         _inspect_message(arguments)
         return
     archive = Archive(arguments.file)
@@ -56,7 +57,7 @@ def _inspect(arguments: argparse.Namespace) -> None:
         print(archive)
         return
     facts = {
-        "size": arguments.file.stat().st_size,
+        "size": archive._handle.file.size(),
         "signer": archive.signer,
         "code": [one._asdict() for one in archive.code],
         "requires": archive.requires,
@@ -78,7 +79,7 @@ def _inspect_message(arguments: argparse.Namespace) -> None:
 
 
 def _verify(arguments: argparse.Namespace) -> None:
-    file = _native.Archive(arguments.file)
+    file = Archive(arguments.file)._handle.file
     signature = f"signed by {file.signer()}" if file.signer() else "not signed"
     if arguments.key and file.signer() not in arguments.key:
         raise TrustError(f"the file is {signature}. Get it from the key's owner.")
@@ -173,6 +174,10 @@ def _path(text: str) -> Path:
     return path.absolute() if text.startswith("./") else path
 
 
+def _path_or_url(text: str) -> Path | str:
+    return text if urls.is_url(text) else _path(text)
+
+
 def _public_key(text: str) -> str:
     with contextlib.suppress(Error):
         if (key := _native.trust_entry(text.encode(errors="ignore"))).startswith("ed25519:"):
@@ -201,11 +206,11 @@ def _parser() -> argparse.ArgumentParser:
             added.add_argument(path, type=_path)
         return added
 
-    inspect = command(
-        "inspect", _inspect, "list what an archive or a message holds and needs", "file"
-    )
+    inspect = command("inspect", _inspect, "list what an archive or a message holds and needs")
     inspect.add_argument("--json", action="store_true")
-    verify = command("verify", _verify, "check every byte, and print the digest", "file")
+    verify = command("verify", _verify, "check every byte, and print the digest")
+    for reader in (inspect, verify):
+        reader.add_argument("file", type=_path_or_url, help="a path, or the URL of an archive")
     verify.add_argument("--key", action="append", type=_public_key, help="require this signer")
     convert = command(
         "convert",

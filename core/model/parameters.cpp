@@ -155,6 +155,14 @@ StateDict values_for(const StateDict& own, const StateDict& parameters,
   return values;
 }
 
+/// For a read that has found nothing.
+void require_no_prefix(const internal::ParameterSource& source, const ParameterOptions& options) {
+  if (options.prefix.empty()) return;
+  const fs::path& name = source.index() == 0 ? std::get<0>(source) : std::get<1>(source)->name();
+  throw SchemaError(quote(name.string()) + " has no tensor under " + quote(options.prefix) +
+                    ". The archive's tensors lists its names.");
+}
+
 StateDict named_for_file(const StateDict& parameters, const ParameterOptions& options) {
   StateDict named;
   for (const auto& [name, tensor] : chosen<SaveError>(parameters, options.only)) {
@@ -196,11 +204,7 @@ StateDict internal::read_parameters_from(const ParameterSource& source,
                                          const Progress& progress) {
   StateDict found = ChosenTensors(options, nullptr).read(source, progress);
   require_known<SchemaError>(found, options.only);
-  if (found.empty() && !options.prefix.empty()) {
-    const fs::path& name = source.index() == 0 ? std::get<0>(source) : std::get<1>(source)->name();
-    throw SchemaError(quote(name.string()) + " has no tensor under " + quote(options.prefix) +
-                      ". The archive's tensors lists its names.");
-  }
+  if (found.empty()) require_no_prefix(source, options);
   return cast<SchemaError>(std::move(found), options.dtype);
 }
 
@@ -210,6 +214,7 @@ internal::Unmatched internal::load_parameters_from(const StateDict& parameters,
                                                    const Progress& progress) {
   StateDict own = chosen<SchemaError>(parameters, options.only);
   StateDict values = values_for(own, parameters, source, options, progress);
+  if (values.empty() && !strict && options.only.empty()) require_no_prefix(source, options);
   // A whole model's file also has gradients, and tensors with no name, such as caches.
   std::erase_if(values, [&](const auto& entry) {
     const std::string& name = entry.first;

@@ -25,7 +25,8 @@ std::shared_ptr<Mapping> borrow_spare_memory(std::size_t size) {
   if (!mapping || mapping->size() < size) {
     mapping.reset();
     mapping = std::make_unique<Mapping>(Mapping::huge(round_up(size, huge_page_size)));
-    // Or each data loader that is forked would keep these pages, and the next write would copy them.
+    // Or each data loader that is forked would keep these pages, and the next write would copy
+    // them.
     madvise(mapping->data(), mapping->size(), MADV_WIPEONFORK);
   }
   return {mapping.release(), give_back};

@@ -197,7 +197,9 @@ void UpdateReader::require_order(const Update& update) const {
     throw LoadError(numbers + ": it is repeated or late. Drop it, or for a second model use a " +
                     "second Decoder. " + std::string(how_to_start_again));
   }
-  if (update.number != known->last + 1 && !update.starts_again && !known->may_skip) {
+  // Only an update of every parameter can show that the model has caught up.
+  const bool may_skip = update.starts_again || (known->may_skip && update.only.empty());
+  if (update.number != known->last + 1 && !may_skip) {
     throw LoadError(numbers + ": one between them is lost or late. Load that first. " +
                     std::string(how_to_start_again));
   }

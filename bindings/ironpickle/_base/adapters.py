@@ -7,6 +7,7 @@ An adapter has these functions, each of which returns None for what it leaves al
 - `members(obj)`: what a layer holds directly, by the names that its state dict uses.
 - `values_of(tensor)`: an array on its memory, or a read-only copy if writes would not reach it.
 - `set_mode(module, training)`, which is optional: puts a module in training or evaluation mode.
+- `note_write(tensor)`, which is optional: tells autograd that its memory has been written to.
 - `remote(tensor, session)`, which is optional: a `Remote` for a tensor that no array can point at.
 - `weights_of(model)`, which is optional: the `Weights` of a model that has no state dict.
 - `as_plain(obj)`, which is optional: the arguments of `<name>.value` for a dtype or the like.
@@ -153,6 +154,10 @@ def values_of(obj: object) -> Any:
 
 def set_mode(obj: object, training: bool) -> None:
     _ask(type(obj), "set_mode", obj, training)
+
+
+def note_write(tensor: object) -> None:
+    _ask(type(tensor), "note_write", tensor)
 
 
 def remote(obj: object, session: Any) -> Any:

@@ -27,9 +27,10 @@ def checked(progress: Progress) -> Progress:
 
 @contextlib.contextmanager
 def reporting(progress: Progress, label: str, delay: float = 1) -> Iterator[Report]:
-    """With None, a bar appears after `delay` seconds if somebody can see it, and goes at the end."""
+    """With None, a bar appears after `delay` seconds if anybody can see it, and goes at the end."""
     if callable(progress):
-        yield progress
+        progress(0.0)
+        yield lambda done: done < 1 and progress(done)
         progress(1.0)
     elif checked(progress) or (progress is None and _is_watched()):
         bar = _Bar(label, 0 if progress else delay, stays=bool(progress))

@@ -26,17 +26,23 @@ class Replacements:
                     f"two classes are named {cls.__qualname__!r}. Pass a dict, with each stored "
                     "name after its module's."
                 )
+        self._classes = list(self._by_name.values())
         # For each name that has been used, the module of the class that it was used for.
         self._homes: dict[str, str] = {}
         self._passed_over: dict[str, None] = {}
 
     def has(self, cls: type) -> bool:
-        return any(cls is one for one in self._by_name.values())
+        return any(cls is one for one in self._classes)
 
     def for_carried(self, module: str, qualname: str) -> type | None:
         """For a class whose definition is in the file."""
         if cls := self._take(f"{module}.{qualname}", module) or self._take(qualname, module):
             return cls
+        owner, _, name = qualname.rpartition(".")
+        outer = self._by_name.get(f"{module}.{owner}") or self._by_name.get(owner)
+        if outer and isinstance(inner := getattr(outer, name, None), type):
+            self._classes.append(inner)
+            return inner
         self._passed_over[f"{module}.{qualname}"] = None
         return None
 

@@ -189,7 +189,15 @@ class Archive:
         load = _native.Load.from_file(file, trust, loading.prefer_local_plugins, report)
         if not load.has_pickle():
             plain.require(self._needed())
-        return _finish_load(load, loading)
+        try:
+            return _finish_load(load, loading)
+        except (AttributeError, TypeError) as error:
+            if not loading.replacements:
+                raise
+            raise SchemaError(
+                f"cannot load the file onto those classes: {error}. If one of them keeps its state "
+                "in another way than the stored class did, give it a __setstate__."
+            ) from error
 
     def _read_entry(
         self, key: str, trust: list[bytes] | None, loading: Loading, report: Report

@@ -3,6 +3,9 @@
 A save waits for those to the same location that began before it, and so does a read. The snapshots
 take memory, so a caller who saves faster than the disk writes is made to wait before the next one.
 
+A signal's handler may save, or raise, between any two lines of its thread. So a save enters the
+queue from its own thread, and nothing in the queue depends on the caller going on.
+
 A failure that nobody asks the future for is logged: when the future is dropped, at the next
 background save, or at exit, whichever comes first.
 """
@@ -29,7 +32,14 @@ _MOST_PENDING = 64
 class _Job:
     identity: Hashable
     size: int
+    # It is set as the job enters the queue.
     thread: threading.Thread | None = None
+
+    def writes_to(self, identity: Hashable) -> bool:
+        """A local path may be that of a folder which holds the file."""
+        if isinstance(identity, str) and isinstance(self.identity, str):
+            return f"{self.identity}/".startswith(f"{identity}/")
+        return identity == self.identity
 
 
 class _Queue:
@@ -47,13 +57,18 @@ class _Queue:
             for job in self.jobs:
                 if job.thread is threading.current_thread():
                     break
-                earlier += [job] if job.identity == identity else []
+                earlier += [job] if job.writes_to(identity) else []
             self.changed.wait_for(lambda: not any(job in self.jobs for job in earlier))
+
+    def wait_until(self, is_so: Callable[[], object]) -> None:
+        with self.changed:
+            self.changed.wait_for(is_so)
 
     def add(self, job: _Job) -> None:
         with self.changed:
-            self.changed.wait_for(lambda: not self.jobs or self._has_room_for(job))
+            job.thread = threading.current_thread()
             self.jobs.append(job)
+            self.changed.notify_all()
 
     def remove(self, job: _Job) -> None:
         with self.changed:
@@ -66,7 +81,9 @@ class _Queue:
         for log in logs:
             log()
 
-    def _has_room_for(self, job: _Job) -> bool:
+    def has_room_for(self, job: _Job) -> bool:
+        if not self.jobs:
+            return True
         size = job.size + sum(one.size for one in self.jobs)
         return len(self.jobs) < _MOST_PENDING and size <= free_memory() // 2
 
@@ -83,6 +100,8 @@ class _Save(Future[None]):
         self._log = weakref.finalize(self, _log, os.getpid(), text)
         with _queue.changed:
             _queue.unheard.append(self._log)
+        if _is_exiting:
+            _queue.log_unheard()
         self.set_exception(error)
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
@@ -119,25 +138,25 @@ def start(
     _wait_at_exit()
     future, job = _Save(), _Job(location.identity(), file.size())
     future.set_running_or_notify_cancel()
-    _queue.add(job)
-    try:
-        # The thread takes them out of the list, so that nothing else keeps them.
-        parts = [future, file.snapshot()]
-    except BaseException:
-        _queue.remove(job)
-        raise
-    arguments = job, location.name, write, parts
-    job.thread = threading.Thread(None, _run, "ironpickle save", arguments, daemon=False)
-    if not _is_exiting:
-        with contextlib.suppress(RuntimeError):  # The process may have no more threads.
-            job.thread.start()
-            return future
-    job.thread = threading.current_thread()
-    _run(*arguments)
+    _queue.wait_until(lambda: _queue.has_room_for(job))
+    # The thread takes these two out of the list, so that nothing else keeps them.
+    arguments = job, location.name, write, [future, file.snapshot()]
+    if _is_exiting or not _start_thread(arguments):
+        _run(*arguments)
+    _queue.wait_until(lambda: job.thread)
     return future
 
 
+def _start_thread(arguments: tuple[Any, ...]) -> bool:
+    """False if the process may have no more threads."""
+    with contextlib.suppress(RuntimeError):
+        threading.Thread(None, _run, "ironpickle save", arguments, daemon=False).start()
+        return True
+    return False
+
+
 def _run(job: _Job, name: str, write: Callable[[Any], None], parts: list[Any]) -> None:
+    _queue.add(job)
     try:
         _queue.wait_for(job.identity)
         write(parts.pop())
@@ -167,8 +186,8 @@ def _wait_at_exit() -> None:
 def _finish_all() -> None:
     global _is_exiting
     _is_exiting = True
-    with _queue.changed:
-        _queue.changed.wait_for(lambda: not _queue.jobs)
+    _queue.wait_until(lambda: not _queue.jobs)
+    _queue.log_unheard()
 
 
 def _forget_parents_saves() -> None:

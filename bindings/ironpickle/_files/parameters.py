@@ -71,16 +71,16 @@ def save_parameters(
     options are those of `save`.
     """
     order = Order.of(path, sign, overwrite, background, storage_options, progress)
-    options, folder = _options(only, prefix, dtype), order.location
+    groups, folder = names_in(only), order.location
+    options, tensors = _options(groups, prefix, dtype), model_state.tensors_of(model, groups)
     if not separate:
-        tensors = model_state.tensors_of(model)
         return order.write(_native.seal_parameters(tensors, options, order.options))
     if background or not isinstance(folder, LocalPath):
         raise SaveError(
             f"cannot save {folder.name!r} with separate: that replaces a local folder, and waits "
             "for it. Leave it out for a URL, a file object or the background."
         )
-    tensors = model_state.tensors_of(model)
+    in_background.wait_for(folder)
     with reporting(progress, folder.label("saving")) as report:
         _native.save_separately(tensors, folder.path, options, order.options, report)
     return None
@@ -98,7 +98,7 @@ def read_parameters(
     progress: Progress = None,
 ) -> dict[str, NDArray[Any]]:
     """The tensors under `prefix` in any archive, or in a local folder of them. It runs no code."""
-    options = _options(only, prefix, dtype, mmap)
+    options = _options(names_in(only), prefix, dtype, mmap)
     with _reading(path, mmap, storage_options, progress) as (source, report):
         return _native.read_parameters(source, options, report)
 
@@ -135,8 +135,7 @@ def load_parameters(
     `strict=False` only mismatched ones are, and it returns the others as `Unmatched`.
     """
     groups = names_in(only)
-    options = _options(groups or None, prefix, dtype, mmap)
-    starts = tuple(f"{group}." for group in groups) or ""
+    options = _options(groups, prefix, dtype, mmap)
     unmatched = Unmatched([], [])
 
     def load(tensors: dict[str, object]) -> list[str]:
@@ -145,7 +144,7 @@ def load_parameters(
         unmatched.missing[:], unmatched.unexpected[:] = found
         return unmatched.missing
 
-    unmatched.model = model_state.load_into(model, lambda name: f"{name}.".startswith(starts), load)
+    unmatched.model = model_state.load_into(model, groups, load)
     return unmatched.model if strict else unmatched
 
 
@@ -172,11 +171,9 @@ def names_in(only: Iterable[str] | None) -> list[str]:
 
 
 def _options(
-    only: Iterable[str] | None, prefix: str, dtype: Any, mmap: bool = False
+    only: list[str], prefix: str, dtype: Any, mmap: bool = False
 ) -> _native.ParameterOptions:
-    return _native.ParameterOptions(
-        names_in(only), prefix.removesuffix("."), _float_name(dtype), mmap
-    )
+    return _native.ParameterOptions(only, prefix.removesuffix("."), _float_name(dtype), mmap)
 
 
 def _float_name(dtype: Any) -> str:

@@ -1,8 +1,8 @@
 """The classes of the standard library and of NumPy whose objects are plain data.
 
 Each is stored as a name and some items, which are plain in turn. C++ reads it as its first item. A
-file that nobody has trusted chooses the items, so a joiner runs nothing that they name, and its cost
-follows their size. An object that has more to it than its items is left to the pickler.
+file that nobody has trusted chooses the items, so a joiner runs nothing that they name, and its
+cost follows their size. An object that has more to it than its items is left to the pickler.
 """
 
 import collections
@@ -115,11 +115,8 @@ _BY_MODULE: dict[str, dict[str, Typed]] = {
     },
 }
 
-JOINERS = {
-    typed.name: typed.join
-    for table in (_BY_CLASS, *_BY_MODULE.values())
-    for typed in table.values()
-}
+_TABLES: list[dict[Any, Typed]] = [_BY_CLASS, *_BY_MODULE.values()]
+JOINERS = {typed.name: typed.join for table in _TABLES for typed in table.values()}
 # Those whose first item holds all that they do, and so names their tensors.
 HOLDERS = "deque", "namespace", "simple_namespace"
 

@@ -9,7 +9,7 @@ from typing import Any
 from ironpickle import _native
 from ironpickle._base import stock
 from ironpickle._base.errors import LoadError, SaveError
-from ironpickle._base.rebuilders import made, rebuilder, set_attributes, then
+from ironpickle._base.rebuilders import Loading, made, rebuilder, set_attributes, then
 from ironpickle._carried import references
 from ironpickle._carried.extensions import modules_named
 from ironpickle._kinds.bridges import wrapped
@@ -249,9 +249,11 @@ def _reduce_method(method: Any, session: Session) -> Any:
     return types.MethodType, (function, method.__self__)
 
 
-@rebuilder("method")
-def _bind(owner: type, name: str, obj: object, function: Any = None) -> Any:
+@rebuilder("method", takes_loading=True)
+def _bind(loading: Loading, owner: type, name: str, obj: object, function: Any = None) -> Any:
     """A class keeps its own functions where it was defined, so the one that came is a copy."""
+    if loading.replacements and loading.replacements.has(owner):
+        return types.MethodType(getattr(owner, name), obj)
     own: Any = getattr(owner, name, None) if function else getattr(owner, name)
     is_own = function is None or (
         stock.is_own_class(owner) and getattr(own, "__code__", None) == function.__code__

@@ -13,6 +13,7 @@ Weight updates are messages of another kind, with an order of their own: see `co
 
 import contextlib
 import dataclasses
+import functools
 import os
 import struct
 import threading
@@ -114,6 +115,10 @@ class _End:
         _ends[id(end)] = end
         return end
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has had no weight update."""
+        return {name: one for name, one in vars(self).items() if name != "_updates"}
+
     @contextlib.contextmanager
     def _updating(self, failure: type[Error]) -> Iterator[None]:
         with self._lock:
@@ -158,7 +163,10 @@ class Encoder(_End):
             )
         self._theirs = set[str]() if incoming is None else incoming._plugins
         self._ledger = Ledger(theirs=self._theirs)
-        self._updates = _native.UpdateWriter()
+
+    @functools.cached_property
+    def _updates(self) -> _native.UpdateWriter:
+        return _native.UpdateWriter()
 
     def dumps(self, obj: Any) -> bytes:
         """Like `ironpickle.dumps`. Only the connection's `Decoder` can load the result."""
@@ -189,7 +197,7 @@ class Encoder(_End):
         """
         names = parameters.names_in(only)
         with self._updating(SaveError):
-            return self._updates.write(model_state.tensors_of(model), names)
+            return self._updates.write(model_state.tensors_of(model, names), names)
 
     def reset(self) -> None:
         """Starts again: the next message needs none before it, and any decoder follows."""
@@ -292,12 +300,15 @@ class Decoder(_End):
         self._slots: dict[bytes, _Slot] = {}
         self._plugins: set[str] = set()
         self._changes = 0
-        self._updates = _native.UpdateReader()
         self._withdrawals = finder.withdrawals
         # For each list of slots that a message has named: their snapshots, joined.
         self._snapshots: dict[bytes, snapshots.Snapshot | None] = {}
         # For each message that is just a class: the snapshot of its slots, and the class.
         self._answers: dict[bytes, tuple[tuple[object, ...], tuple[object, ...], object]] = {}
+
+    @functools.cached_property
+    def _updates(self) -> _native.UpdateReader:
+        return _native.UpdateReader()
 
     def loads(self, data: Any, /, *, device: str | None = None) -> Any:
         """Raises LoadError if a message that this one needs has not been loaded."""
@@ -366,8 +377,7 @@ class Decoder(_End):
             return []
 
         with self._updating(LoadError):
-            changed = update.changed_names()
-            loaded: T = model_state.load_into(model, changed.__contains__, load, edits=True)
+            loaded: T = model_state.load_into(model, update.only(), load, update.changed_names())
             return loaded
 
     def _doubt_classes(self) -> None:

@@ -49,12 +49,6 @@ py::dict read_arrays(py::handle given, const ParameterOptions& options, py::hand
   return arrays;
 }
 
-py::list as_texts(const std::vector<std::string>& names) {
-  py::list texts;
-  for (const std::string& name : names) texts.append(to_text(name));
-  return texts;
-}
-
 py::tuple load_arrays(const py::dict& parameters, py::handle given, const ParameterOptions& options,
                       bool strict, py::handle report) {
   const ParameterSource source = parameter_source(given);
@@ -67,6 +61,12 @@ py::tuple load_arrays(const py::dict& parameters, py::handle given, const Parame
 }
 
 }  // namespace
+
+py::list as_texts(const std::vector<std::string>& names) {
+  py::list texts;
+  for (const std::string& name : names) texts.append(to_text(name));
+  return texts;
+}
 
 StateDict state_dict_of(const py::dict& parameters,
                         const std::function<bool(py::handle)>& is_written) {

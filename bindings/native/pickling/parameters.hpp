@@ -13,6 +13,8 @@ namespace ironpickle::python {
 StateDict state_dict_of(const py::dict& parameters,
                         const std::function<bool(py::handle name)>& is_written = {});
 
+py::list as_texts(const std::vector<std::string>& names);
+
 void bind_parameters(py::module_& module);
 
 }  // namespace ironpickle::python

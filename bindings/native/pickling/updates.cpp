@@ -58,6 +58,7 @@ void apply_update(UpdateReader& reader, const ParsedUpdate& parsed, const py::di
 void bind_updates(py::module_& module) {
   py::class_<ParsedUpdate>(module, "Update", py::module_local())
       .def(py::init<py::handle>())
+      .def("only", [](const ParsedUpdate& self) { return as_texts(self.update.only); })
       .def("changed_names", &ParsedUpdate::changed_names);
   py::class_<UpdateWriter>(module, "UpdateWriter", py::module_local())
       .def(py::init())

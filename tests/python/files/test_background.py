@@ -165,8 +165,10 @@ FAILING = "ip.save(1, '/proc/a.ipk', background=True)"
         f"import atexit\natexit.register(lambda: {FAILING})",
         f"child = multiprocessing.get_context('fork').Process(target=lambda: {FAILING})\n"
         "child.start()",
+        f"kept = []\nwork = lambda: kept.append({FAILING})\n"
+        "multiprocessing.get_context('fork').Process(target=work).start()",
     ],
-    ids=["dropped", "next save", "exit", "saved at exit", "child"],
+    ids=["dropped", "next save", "exit", "saved at exit", "child", "kept by a child"],
 )
 def test_an_error_that_nobody_asks_for_is_logged_once(program):
     start = "import multiprocessing, threading\nfrom concurrent.futures import wait"
@@ -204,6 +206,48 @@ def test_a_forked_child_does_not_wait_for_its_parents_saves():
         assert os.wait()[1] == 0
         release.set()
     """)
+
+
+def test_a_signals_handler_may_save_or_raise_at_any_line_of_a_save():
+    python("""
+        from ironpickle._files import background
+
+        def interrupting(line, handle):
+            lines = iter(range(line, -1, -1))
+            def trace(frame, event, argument):
+                if frame.f_code.co_filename != background.__file__:
+                    return None
+                if event == "line" and next(lines, None) == 0:
+                    handled.append(line)
+                    handle()
+                return trace
+            sys.settrace(trace)
+            try:
+                ip.save(1, "a.ipk", background=True)
+            except KeyboardInterrupt:
+                pass
+            sys.settrace(None)
+
+        def stop():
+            # A trace function could raise after a `with` block and before its clean-up.
+            if not background._queue.changed._is_owned():
+                raise KeyboardInterrupt
+
+        saves = [lambda late=late: ip.save(2, "a.ipk", background=late) for late in (False, True)]
+        for handle in (stop, *saves):
+            handled = []
+            for line in range(40):
+                interrupting(line, handle)
+                ip.save(3, "a.ipk")
+            assert 15 < len(handled) < 40
+    """)
+
+
+def test_a_read_of_a_folder_waits_for_a_save_in_it(held):
+    path, release = held
+    ip.save_parameters({"w": np.ones(1)}, path, background=True)
+    threading.Timer(0.1, release.set).start()
+    assert list(ip.read_parameters(path.parent)) == ["w"]
 
 
 def is_writing_in(folder, process):

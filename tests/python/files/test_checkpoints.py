@@ -208,6 +208,9 @@ def test_without_strict_what_matches_loads_and_the_rest_is_named(path):
     sent = pickle.loads(pickle.dumps(result))
     assert (sent.missing, sent.model) == (["head"], None)
 
+    with pytest.raises(ip.SchemaError, match="no tensor under 'typo'"):
+        ip.load_parameters(model, path, prefix="typo", strict=False)
+
     model = {"body": np.zeros(2), "old_head": np.zeros(4)}
     with pytest.raises(ip.SchemaError, match=r"old_head is float64\[4\]"):
         ip.load_parameters(model, path, strict=False)

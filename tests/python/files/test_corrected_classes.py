@@ -74,6 +74,29 @@ def test_the_notebook_that_saved_the_file_loads_it_onto_its_new_cell():
     )
 
 
+def test_bound_methods_and_inner_classes_follow_and_another_form_of_state_is_explained():
+    define = """
+        class Box:
+            class Inner:
+                number = {0}
+            def number(self):
+                return {0}
+    """
+    python(
+        define.format(1),
+        "box = Box(); box.held = box.number, Box.Inner(); ip.save(box, 'a.ipk')",
+        define.format(2),
+        """
+        method, inner = ip.restore("a.ipk", trust=True, classes=[Box]).held
+        assert (method(), inner.number) == (2, 2)
+        class Slots:
+            __slots__, number = (), Box.number
+        with raises(ip.SchemaError, "__setstate__"):
+            ip.restore("a.ipk", trust=True, classes={"Box": Slots})
+        """,
+    )
+
+
 def test_a_dict_gives_the_stored_names_of_renamed_classes(path):
     python(
         """

@@ -12,7 +12,7 @@ import fsspec
 import numpy as np
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
-from processes import python
+from processes import output_of, python
 
 import ironpickle as ip
 
@@ -72,7 +72,8 @@ def test_a_file_object_gets_the_bytes_of_a_file_and_each_function_reads_them(tmp
     for save in (ip.save, ip.save_parameters):
         save(STATE, tmp_path / "a.ipk", sign=key)
         save(STATE, buffer := io.BytesIO(), sign=key)
-        assert (data := buffer.getvalue()) == (tmp_path / "a.ipk").read_bytes()
+        data = buffer.getvalue()
+        assert data == (tmp_path / "a.ipk").read_bytes()
         blank = {name: np.zeros_like(one) for name, one in STATE.items()}
         with ip.open(io.BytesIO(data)) as archive:
             archive.verify()
@@ -184,7 +185,7 @@ def test_a_misused_file_object_gets_its_remedy(tmp_path):
     with pytest.raises(ip.LoadError, match="keep it open"):
         archive.tensors["last"]
     out, into = os.pipe2(os.O_NONBLOCK)
-    with open(out, "rb", buffering=0) as reading, open(into, "wb", buffering=0) as writing:
+    with io.FileIO(out) as reading, io.FileIO(into, "w") as writing:
         with pytest.raises(ip.LoadError, match="not ready"):
             ip.restore(reading)
         with pytest.raises(ip.SaveError, match="not ready"):
@@ -192,7 +193,7 @@ def test_a_misused_file_object_gets_its_remedy(tmp_path):
 
 
 def test_urls_of_memory_of_local_files_and_of_chains_are_read(tmp_path):
-    for url in (f"memory://{tmp_path}/a.ipk", f"file://{tmp_path}/new/a.ipk"):
+    for url in (f"memory://{tmp_path}/[1]/a*.ipk", f"file://{tmp_path}/new/a.ipk"):
         ip.save_parameters(STATE, url)
         ip.save(STATE, url, background=True)
         assert is_state(ip.restore(url))
@@ -206,6 +207,41 @@ def test_urls_of_memory_of_local_files_and_of_chains_are_read(tmp_path):
     with zipfile.ZipFile(tmp_path / "all.zip", "w") as packed:
         packed.write(tmp_path / "new/a.ipk", "a.ipk")
     assert is_state(ip.restore(f"zip://a.ipk::{tmp_path}/all.zip"))
+    for command, word in (("inspect", b"large"), ("verify", b"whole")):
+        url = f"zip://a.ipk::{tmp_path}/all.zip"
+        assert word in output_of([sys.executable, "-m", "ironpickle", command, url])
+    with pytest.raises(ip.SaveError, match="cannot move a file"):
+        ip.save(1, f"zip://b.ipk::{tmp_path}/all.zip", storage_options={"zip": {"mode": "a"}})
+
+
+@pytest.mark.parametrize("cache", ["simplecache", "filecache"])
+def test_a_cache_does_not_keep_what_a_save_has_replaced(tmp_path, cache):
+    url, options = f"{cache}::memory://{tmp_path}/a.ipk", {cache: {"cache_storage": str(tmp_path)}}
+    for step in range(3):
+        ip.save(step, url, storage_options=options, background=True)
+        assert ip.restore(url, storage_options=options) == step
+
+
+def test_only_a_missing_file_of_a_server_is_taken_for_missing(store):
+    def refuse(self, path, *_, **__):
+        raise FileNotFoundError(path) from type(
+            "Refused", (Exception,), {"status": int(path[1:])}
+        )()
+
+    store._open = refuse
+    for status in (403, 404):
+        with pytest.raises(ip.LoadError) as raised:
+            ip.restore(f"flaky://{status}")
+        assert isinstance(raised.value, FileNotFoundError) == (status == 404)
+
+
+def test_a_packed_stream_that_cannot_go_back_is_read():
+    ip.save([1], file := io.BytesIO())
+    out, into = os.pipe()
+    with io.FileIO(into, "w") as pipe:
+        pipe.write(gzip.compress(file.getvalue()))
+    with io.FileIO(out) as pipe:
+        assert ip.restore(gzip.open(pipe)) == [1]  # noqa: SIM115
 
 
 def test_a_failed_upload_leaves_the_old_object_and_nothing_else(store):
@@ -225,7 +261,8 @@ def test_a_failed_upload_leaves_the_old_object_and_nothing_else(store):
 def test_an_error_shows_no_password_or_token_of_a_url(store, scheme, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     store.room, secret = 0, "hunter" + "2"
-    for url in (f"{scheme}://me:{secret}@host/a.ipk", f"{scheme}://host/a.ipk?token={secret}"):
+    for rest in ("me:{}@host/a.ipk", "me:a/ {}@host/a.ipk", "host/a.ipk?t=a {}", "host/a.ipk?{}"):
+        url = f"{scheme}://{rest.format(secret)}"
         for use in (lambda it: ip.save(1, it), ip.restore):
             with pytest.raises(ip.Error, match=f"{scheme}://host/a.ipk") as raised:
                 use(url)

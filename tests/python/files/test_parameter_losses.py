@@ -118,7 +118,7 @@ def test_a_model_that_gives_its_own_tensors_keeps_them_and_a_refusal_leaves_ever
 
     model = Own()
     weight = model.weight
-    with pytest.raises(ip.SchemaError, match="missing: more$"):
+    with pytest.raises(ip.SchemaError, match=r"missing: more$"):
         ip.load_parameters(model, path)
     assert model.values() == ([[0, 0], [0, 0]], 0)
     ip.load_parameters(model, path, only=["weight", "bias"])

@@ -75,7 +75,7 @@ def test_a_function_hears_of_the_end_of_each_kind_of_work(tmp_path):
     ):
         heard.clear()
         work(progress=heard.append)
-        assert heard[-1] == 1
+        assert (heard[0], heard[-1], heard.count(1)) == (0, 1, 1)
         with pytest.raises(TypeError, match="progress is None, True"):
             work(progress="yes")
 
@@ -86,13 +86,13 @@ def test_a_function_sees_the_work_advance_and_can_stop_it():
             time.sleep(0.11 if size > 1_000_000 else 0)
             return super().read(size)
 
-    def stop_after_two(done):
+    def stop_at_the_third(done):
         heard.append(done)
-        if len(heard) == 2:
+        if len(heard) == 3:
             raise InterruptedError
 
     ip.save(np.ones(2_000_000), file := io.BytesIO())
     heard = []
     with pytest.raises(InterruptedError):
-        ip.restore(Slow(file.getvalue()), progress=stop_after_two)
-    assert 0 < heard[0] < heard[1] < 1
+        ip.restore(Slow(file.getvalue()), progress=stop_at_the_third)
+    assert 0 == heard[0] < heard[1] < heard[2] < 1

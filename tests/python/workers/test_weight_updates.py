@@ -74,6 +74,21 @@ def test_only_sends_a_part_and_the_rest_waits_for_a_later_update():
         encoder.dumps_parameters(ours, [])
 
 
+def test_a_copy_of_either_end_begins_anew():
+    ours, encoder, decoder = {"w": np.ones(9)}, ip.Encoder(), ip.Decoder()
+    decoder.load_parameters({"w": np.zeros(9)}, encoder.dumps_parameters(ours))
+    encoder, decoder = ip.loads(ip.dumps((encoder, decoder)))
+    assert decoder.load_parameters({"w": np.zeros(9)}, encoder.dumps_parameters(ours))["w"].all()
+
+
+def test_only_can_leave_out_what_is_no_tensor():
+    ours, theirs = ({"w": np.full(2, value), "_extra_state": {}} for value in (1, 2))
+    with pytest.raises(TypeError, match=r"'_extra_state' is not a named tensor.*only"):
+        ip.Encoder().dumps_parameters(ours)
+    ip.Decoder().load_parameters(theirs, ip.Encoder().dumps_parameters(ours, ["w"]))
+    assert theirs["w"].tolist() == [1, 1]
+
+
 def test_a_receiver_that_got_the_weights_by_other_means_joins_in_the_middle(tmp_path):
     ours, encoder = {"w": np.arange(9.0)}, ip.Encoder()
     encoder.dumps_parameters(ours)
@@ -214,7 +229,8 @@ FRAMEWORKS = {
             shared = keras.layers.Dense(6, name="shared")
             inner = keras.Sequential([keras.layers.Dense(6), keras.layers.BatchNormalization()])
             x = keras.Input([6])
-            model = keras.Model(x, keras.layers.Dense(2, dtype="bfloat16")(shared(inner(shared(x)))))
+            head = keras.layers.Dense(2, dtype="bfloat16")
+            model = keras.Model(x, head(shared(inner(shared(x)))))
             model.compile("sgd", "mse")
             return model
         def trained(model):
@@ -268,4 +284,57 @@ def test_a_frameworks_model_follows_its_training_and_loads_a_part_of_a_file(fram
         assert len(kept) == 1 and kept[0] in before
         """,
         data=sent,
+    )
+
+
+@pytest.mark.slow
+def test_what_torch_and_keras_derive_from_the_weights_follows_them():
+    python(
+        """
+        os.environ["KERAS_BACKEND"] = "torch"
+        import keras, torch
+        follow = lambda theirs, ours, *only: ip.Decoder().load_parameters(
+            theirs, ip.Encoder().dumps_parameters(ours, *only)
+        )
+        ours, theirs = (torch.nn.Linear(2, 2) for _ in "ab")
+        for model in (ours, theirs):
+            model.register_buffer("edges", torch.eye(2).to_sparse())
+        with raises(TypeError, "'edges' is sparse"):
+            follow(theirs, ours)
+        loss = theirs(torch.ones(1, 2, requires_grad=True)).sum()
+        follow(theirs, ours, ["weight"])
+        with raises(RuntimeError, "modified by an inplace operation"):
+            loss.backward()
+
+        # A tensor at an odd address goes through a copy, as one on a GPU does.
+        odd = lambda: torch.frombuffer(bytearray(17), dtype=torch.float32, offset=1)
+        ours, theirs = {"a": odd(), "b": odd()}, {"a": odd(), "b": odd()}
+        encoder, decoder = ip.Encoder(), ip.Decoder()
+        for step in range(3):
+            ours["a"][step] = ours["b"][0] = 7
+            decoder.load_parameters(theirs, encoder.dumps_parameters(ours))
+        assert theirs["a"].tolist() == [7, 7, 7, 0]
+        ip.save_parameters({"a": torch.ones(4)}, "a.ipk")
+        assert ip.load_parameters(theirs, "a.ipk", strict=False).missing == ["b"]
+        assert [one.tolist() for one in theirs.values()] == [[1] * 4, [7, 0, 0, 0]]
+
+        ours, theirs = (keras.layers.TorchModuleWrapper(torch.nn.BatchNorm1d(2)) for _ in "ab")
+        ours.module(torch.randn(4, 2))
+        expected = ours.module.state_dict()
+        state = follow(theirs, ours).module.state_dict()
+        assert all(torch.equal(one, expected[name]) for name, one in state.items())
+        """
+    )
+    python(
+        """
+        os.environ["KERAS_BACKEND"] = "jax"
+        import keras
+        ours, theirs = (
+            keras.Sequential([keras.Input([1]), keras.layers.Normalization()]) for _ in "ab"
+        )
+        ours.layers[0].adapt(np.array([[9.0], [11.0]]))
+        assert theirs.predict(x := np.array([[10.0]]), verbose=0) == 10
+        ip.Decoder().load_parameters(theirs, ip.Encoder().dumps_parameters(ours))
+        assert theirs.predict(x, verbose=0) == theirs(x) == 0
+        """
     )

@@ -40,7 +40,28 @@ class _Variables(Weights):
     def replaced(self, values: dict[str, NDArray[Any]]) -> Any:
         for name, new in values.items():
             self._variables[name].assign(new)
+        self._finish({id(self._variables[name]) for name in values})
         return self._model
+
+    def _finish(self, changed: set[int]) -> None:
+        """A `Normalization` computes with constants that it makes from its weights."""
+        for layer in self._model._flatten_layers():
+            if hasattr(layer, "finalize_state") and not changed.isdisjoint(map(id, layer.weights)):
+                layer.finalize_state()
+                for name in ("train_function", "test_function", "predict_function"):
+                    if getattr(self._model, name, None) is not None:  # It has the old ones.
+                        setattr(self._model, name, None)
+
+
+class _Buffer:
+    """One of a wrapped torch module's, for which Keras has no variable."""
+
+    def __init__(self, tensor: Any) -> None:
+        self._value, self.shape = tensor, tuple(tensor.shape)
+        self.dtype = keras.backend.standardize_dtype(tensor.dtype)
+
+    def assign(self, values: NDArray[Any]) -> None:
+        self._value.copy_(keras.ops.convert_to_tensor(values, self.dtype))
 
 
 def _values_of(variable: Any) -> NDArray[Any]:
@@ -73,6 +94,11 @@ def _variables_in(layer: Any, lead: str, seen: set[int]) -> Iterator[tuple[str, 
             yield from _variables_in(one, f"{lead}{name}.", seen)
         else:
             yield lead + name, one
+    if isinstance(layer, keras.layers.TorchModuleWrapper):
+        saved = layer.module.state_dict()
+        for name, buffer in layer.module.named_buffers():
+            if name in saved:
+                yield f"{lead}module.{name}", _Buffer(buffer)
 
 
 def _split_name(obj: Any) -> tuple[str, int]:

@@ -34,6 +34,7 @@ __all__ = [
     "custom_ops",
     "hooks",
     "members",
+    "note_write",
     "operators",
     "reduce_function",
     "reducer_for",
@@ -72,6 +73,12 @@ def members(obj: Any) -> Mapping[str, object] | None:
     held = [*obj._parameters.items(), *obj._buffers.items(), *obj._modules.items()]
     unlisted = obj._non_persistent_buffers_set
     return {name: one for name, one in held if one is not None and name not in unlisted}
+
+
+def note_write(tensor: object) -> None:
+    """A backward pass that needs the earlier values then fails, as after torch's own writes."""
+    if isinstance(tensor, torch.Tensor) and not tensor.is_inference():
+        torch.autograd.graph.increment_version(tensor)
 
 
 def set_mode(obj: object, training: bool) -> None:

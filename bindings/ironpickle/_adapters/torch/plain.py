@@ -51,8 +51,8 @@ def _rebuild(loading: Loading, value: Any, kind: str, *more: Any) -> Any:
             f"what was stored is no torch {kind} ({reason}). Save it again."
         ) from error
     raise IncompatibleError(
-        f"the file holds a {kind!r} that torch {torch.__version__} or this ironpickle does not know. "
-        "Upgrade them."
+        f"the file holds a {kind!r} that torch {torch.__version__} or this ironpickle does not "
+        "know. Upgrade them."
     )
 
 

@@ -55,7 +55,7 @@ class FileObject(Location):
         self.refuse_mapping(mmap)
         file = self._file
         with self._failing():
-            if not getattr(file, "seekable", lambda: hasattr(file, "seek"))():
+            if not _can_seek(file):
                 file = _next_archive_in(file)
             start = file.tell()
             stated = _stated_size(_read(file, _HEADER_SIZE))
@@ -89,6 +89,15 @@ def range_reader(
             return _read(file, size)
 
     return read
+
+
+def _can_seek(file: Any) -> bool:
+    """A gzip file always says yes, and a member of a streamed tar file cannot say."""
+    try:
+        inner = getattr(file, "fileobj", None)
+        return bool(file.seekable()) and (inner is None or _can_seek(inner))
+    except AttributeError:
+        return hasattr(file, "seek") and not hasattr(file, "seekable")
 
 
 def _stated_size(header: bytes) -> int:

@@ -22,6 +22,8 @@ class Opened(NamedTuple):
 class Location(abc.ABC):
     # For errors and labels. It holds no password.
     name: str
+    # If so, another library's words about it are left out of errors, as they may show the password.
+    has_secrets = False
 
     @abc.abstractmethod
     def identity(self) -> Hashable:
@@ -42,9 +44,6 @@ class Location(abc.ABC):
     def label(self, action: str) -> str:
         return f"{action} {self.name.rpartition('/')[2]}"
 
-    def without_secrets(self, text: str) -> str:
-        return text
-
     def refuse_mapping(self, mmap: bool) -> None:
         if mmap:
             raise ValueError(f"mmap needs a local path, and {self.name!r} is none. Leave it out.")
@@ -57,13 +56,19 @@ class Location(abc.ABC):
         except (Error, MemoryError):
             raise
         except Exception as error:
-            bases = [one for one in type(error).__mro__ if one.__module__ == "builtins"]
+            cause = _real_cause(error)
+            bases = [one for one in type(cause).__mro__ if one.__module__ == "builtins"]
             builtin = next((one for one in bases if issubclass(one, OSError)), OSError)
-            cause = self.without_secrets(f"{type(error).__name__}: {error}".rstrip(". :"))
-            ours = also(kind, builtin)(f"cannot {action} {self.name!r}: {cause}. {remedy}")
-            ours.errno = getattr(error, "errno", None)  # type: ignore[attr-defined]
-            raise ours from (None if self.has_secrets() else error)
+            words = f"{type(cause).__name__}: {'' if self.has_secrets else cause}".rstrip(". :")
+            ours = also(kind, builtin)(f"cannot {action} {self.name!r}: {words}. {remedy}")
+            ours.errno = getattr(cause, "errno", None)  # type: ignore[attr-defined]
+            raise ours from (None if self.has_secrets else error)
 
-    def has_secrets(self) -> bool:
-        """Whether another library's errors about it may show a password."""
-        return False
+
+def _real_cause(error: Exception) -> BaseException:
+    """fsspec takes any failure of HTTP for a missing file, so a run would begin from nothing."""
+    cause = error.__cause__
+    if not isinstance(error, FileNotFoundError) or cause is None:
+        return error
+    is_another = getattr(cause, "status", 404) != 404 or isinstance(cause, OSError)
+    return cause if is_another else error

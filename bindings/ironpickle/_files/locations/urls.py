@@ -1,10 +1,11 @@
-"""An fsspec URL. It is read by ranges, and an upload replaces the old object only once it is whole."""
+"""An fsspec URL. It is read by ranges, and only a whole upload replaces the old object."""
 
 import contextlib
 import re
 import secrets
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any
 
 from ironpickle import _native
@@ -17,7 +18,7 @@ from ironpickle._files.locations.paths import LocalPath
 
 _START = re.compile(r"[A-Za-z][\w+.:-]*://")
 # A user's name and password, or a query, which may hold a token.
-_SECRET = re.compile(r"(?<=://)[^/\s]*@|\?[^\s'\"]*=[^\s'\"]*")
+_SECRET = re.compile(r"(?s)(?<=://)([^/:@]*:(?!:).*@|[^/]*@)|\?.*")
 _REQUEST_SIZE = 64 << 20
 # S3 takes 10,000 parts.
 _MOST_PARTS = 9000
@@ -36,25 +37,22 @@ def location_of(url: str, options: Mapping[str, Any], failure: type[Error]) -> L
     with location.failing_as(failure, "use the URL", remedy):
         import fsspec
 
-        location.store, location.path = fsspec.core.url_to_fs(url, **options)
+        location.cache, location.path = fsspec.core.url_to_fs(url, **options)
+    location.store = location.cache
+    while hasattr(type(location.store), "pop_from_cache"):
+        location.store = location.store.fs
     return LocalPath(location.path) if location.speaks("file") else location
 
 
 class _Url(Location):
+    # What the URL is read through, which is the store itself unless it begins like "simplecache::".
+    cache: Any
     store: Any
     path: str
 
     def __init__(self, url: str) -> None:
-        self._secrets = _SECRET.findall(url)
-        self.name = self.without_secrets(url)
-
-    def has_secrets(self) -> bool:
-        return bool(self._secrets)
-
-    def without_secrets(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "")
-        return _SECRET.sub("", text)
+        self.name = _SECRET.sub("", url)
+        self.has_secrets = self.name != url
 
     def speaks(self, protocol: str) -> bool:
         known = type(self.store).protocol
@@ -67,13 +65,17 @@ class _Url(Location):
         self.refuse_mapping(mmap)
 
         def failing() -> AbstractContextManager[None]:
-            remedy = "Check the URL and storage_options. If it has been replaced, open it again."
+            remedy = (
+                "Check the URL and storage_options. If it has been replaced, open it again. If its "
+                "server has no ranges, put 'simplecache::' before it."
+            )
             return self.failing_as(LoadError, "read", remedy)
 
         with contextlib.ExitStack() as stack:
             with failing():
                 self.store.invalidate_cache(self.path)  # A listing may have another size for it.
-                file = self.store.open(self.path, "rb", cache_type="none")
+                exact = {"cache_type": "none"} if self.cache is self.store else {}
+                file = self.cache.open(self.path, "rb", **exact)
                 stack.callback(file.close)
                 size = file.seek(0, 2)
             read = file_objects.range_reader(file, 0, failing)
@@ -96,6 +98,11 @@ class _Url(Location):
                     out.write(data)
 
             file.write_to_stream(append, options, report)
+        if self.cache is not self.store:
+            with self.failing_as(SaveError, "clear the cache of", "It is saved. Remove the cache."):
+                self.cache.pop_from_cache(self.path)
+                if copy := self.cache._check_file(self.path):  # simplecache keeps no list.
+                    Path(copy).unlink()
 
     def _failing_to_write(self) -> AbstractContextManager[None]:
         remedy = "Any earlier object is whole. Check the URL and storage_options, and save again."
@@ -126,6 +133,7 @@ class _Url(Location):
         """Another store may show a part of a file, so that gets its name by a move."""
         folder, slash, _ = self.path.rpartition("/")
         draft = f"{folder}{slash}.ironpickle-{secrets.token_hex(8)}.tmp"
+        move = self._mover()
         with self._failing_to_write():
             if self.store.isdir(self.path):
                 raise IsADirectoryError("it is a folder")
@@ -136,7 +144,24 @@ class _Url(Location):
             yield out
             with self._failing_to_write():
                 out.close()
-                self.store.mv(draft, self.path)
+                move(draft, self.path)
+
+    def _mover(self) -> Callable[[str, str], object]:
+        """fsspec's own move is a copy that takes names for patterns."""
+        from fsspec import AbstractFileSystem
+
+        def copy_and_remove(source: str, target: str) -> None:
+            self.store.cp_file(source, target)
+            self.store.rm_file(source)
+
+        if type(self.store).mv is not AbstractFileSystem.mv:
+            return self.store.mv  # type: ignore[no-any-return]
+        if type(self.store).cp_file is AbstractFileSystem.cp_file:
+            raise SaveError(
+                f"cannot write {self.name!r}: its store cannot move a file, so a failure would "
+                "lose the earlier one. Open it with fsspec.open, and pass that file object."
+            )
+        return copy_and_remove
 
 
 @contextlib.contextmanager

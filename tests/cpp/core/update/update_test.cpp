@@ -180,6 +180,7 @@ TEST_F(Updates, OneReceiverCatchesUpFromAnotherEncoder) {
   step();
   const ip::Bytes whole = ip::Encoder().dumps_parameters(ours);
   decoder.load_parameters(theirs, whole);
+  expect_refused(encoder.dumps_parameters(ours, {"b"}), {"lost"});
   decoder.load_parameters(theirs, step());
   EXPECT_EQ(bits_of(theirs), bits_of(ours));
   expect_refused(whole, {"repeated"});
