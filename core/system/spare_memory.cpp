@@ -3,6 +3,11 @@
 #include <sys/mman.h>
 
 #include <atomic>
+#include <cstring>
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 namespace ironpickle::internal {
 namespace {
@@ -30,6 +35,23 @@ std::shared_ptr<Mapping> borrow_spare_memory(std::size_t size) {
     madvise(mapping->data(), mapping->size(), MADV_WIPEONFORK);
   }
   return {mapping.release(), give_back};
+}
+
+void copy_past_the_cache(std::byte* to, const std::byte* from, std::size_t size) {
+  std::size_t done = 0;
+#ifdef __SSE2__
+  // An ordinary store first reads the line that it overwrites.
+  // NOLINTBEGIN(portability-simd-intrinsics)
+  for (; size - done >= 64; done += 64) {
+    for (std::size_t at = done; at != done + 64; at += sizeof(__m128i)) {
+      _mm_stream_si128(reinterpret_cast<__m128i*>(to + at),
+                       _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + at)));
+    }
+  }
+  _mm_sfence();
+  // NOLINTEND(portability-simd-intrinsics)
+#endif
+  std::memcpy(to + done, from + done, size - done);
 }
 
 }  // namespace ironpickle::internal

@@ -14,4 +14,7 @@ namespace ironpickle::internal {
 /// At least that many bytes, of any values. A forked child finds zeros in them.
 std::shared_ptr<Mapping> borrow_spare_memory(std::size_t size);
 
+/// `memcpy` to memory that will not be read soon. `to` is a multiple of 64.
+void copy_past_the_cache(std::byte* to, const std::byte* from, std::size_t size);
+
 }  // namespace ironpickle::internal

@@ -29,7 +29,8 @@ bool is_row_major(const TensorView& view) {
   return true;
 }
 
-Storages filled_from(const Storages& originals, Storages copies) {
+template <class Copy>
+Storages filled_from(const Storages& originals, Storages copies, Copy copy) {
   constexpr std::size_t piece_size = std::size_t{64} << 10U;
   std::vector<std::pair<std::size_t, std::size_t>> pieces;  // A storage, and an offset in it.
   std::size_t total = 0;
@@ -40,8 +41,8 @@ Storages filled_from(const Storages& originals, Storages copies) {
   }
   in_parallel(pieces.size(), total, [&](std::size_t piece) {
     const auto [i, start] = pieces[piece];
-    std::memcpy(copies[i]->data + start, originals[i]->data + start,
-                std::min(piece_size, originals[i]->size - start));
+    copy(copies[i]->data + start, originals[i]->data + start,
+         std::min(piece_size, originals[i]->size - start));
   });
   return copies;
 }
@@ -75,7 +76,7 @@ std::vector<std::shared_ptr<Storage>> allocate_storages(std::span<const std::siz
 Storages copy_storages(const Storages& originals) {
   std::vector<std::size_t> sizes;
   for (const auto& original : originals) sizes.push_back(original->size);
-  return filled_from(originals, allocate_storages(sizes));
+  return filled_from(originals, allocate_storages(sizes), std::memcpy);
 }
 
 Storages snapshot_storages(const Storages& originals) {
@@ -89,7 +90,7 @@ Storages snapshot_storages(const Storages& originals) {
     copies.push_back(std::make_shared<Storage>(Storage{next, original->size, memory}));
     next += round_up(original->size, storage_alignment);
   }
-  return filled_from(originals, std::move(copies));
+  return filled_from(originals, std::move(copies), copy_past_the_cache);
 }
 
 std::optional<Tensor> make_view(std::shared_ptr<Storage> storage, std::int64_t byte_offset,

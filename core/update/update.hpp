@@ -31,7 +31,7 @@ struct ChangedBlock {
 struct UpdatedTensor {
   /// More than one if the sender has tied them.
   std::vector<std::string> names;
-  DType dtype{};
+  DType dtype = DType::float32;
   Tensor::Shape shape{};
   /// Its checksums. It has none from before if it is sent whole.
   std::optional<std::uint64_t> before{};

@@ -140,9 +140,9 @@ Destinations rehearse(Destinations group) {
   const std::shared_ptr<Storage> copy = copy_storages({packed})[0];
   for (std::size_t i = 0; i != group.size(); ++i) {
     const TensorView& view = views[i].view();
-    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it fits, as it does in `packed`.
-    group[i].tensor =
-        *make_view(copy, view.data - packed->data, view.dtype, view.shape, view.strides);
+    const std::optional<Tensor> on_copy =
+        make_view(copy, view.data - packed->data, view.dtype, view.shape, view.strides);
+    group[i].tensor = on_copy.value();  // NOLINT(bugprone-unchecked-optional-access): it fits.
     write_changes({&group[i], 1});
   }
   const std::vector<std::uint64_t> found = checksums_of(group);

@@ -21,7 +21,7 @@ class UpdateWriter {
  private:
   /// What was last sent of a parameter, in row-major order, with each block's checksum.
   struct Copy {
-    DType dtype{};
+    DType dtype = DType::float32;
     Tensor::Shape shape;
     std::shared_ptr<Storage> values;
     std::vector<std::uint64_t> sums;

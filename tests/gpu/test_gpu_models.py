@@ -212,3 +212,25 @@ def test_a_layer_saves_the_gpu_module_that_it_holds_and_refuses_to_write_into_it
             layer.load_state_dict(stored)
         """
     )
+
+
+def test_a_model_follows_weight_updates_in_place_and_is_saved_in_the_background():
+    torch_process(
+        """
+        def new():
+            model = nn.Sequential(nn.Embedding(50, 8), nn.Linear(8, 50)).bfloat16().cuda()
+            model[1].weight = model[0].weight
+            return model
+        ours, theirs, encoder, decoder = new(), new(), ip.Encoder(), ip.Decoder()
+        address = theirs[0].weight.data_ptr()
+        for step in range(3):
+            ours[0].weight.data[step] += 1
+            decoder.load_parameters(theirs, encoder.dumps_parameters(ours))
+            assert state_of(theirs) == state_of(ours)
+        assert theirs[0].weight.data_ptr() == theirs[1].weight.data_ptr() == address
+
+        ip.save_parameters(ours, "a.ipk", background=True)
+        ours[0].weight.data += 1
+        assert state_of(ip.load_parameters(ours, "a.ipk")) == state_of(theirs)
+        """
+    )

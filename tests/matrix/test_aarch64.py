@@ -50,9 +50,13 @@ def test_the_cpp_tests_pass(library):
 
 @pytest.mark.parametrize(
     ("function", "instruction"),
-    [("XXH3_hashLong_64b_default", r"uml[a-z]+2?\s+v\d"), ("convert_all", r"fcvtn2?\s+v\d")],
+    [
+        ("XXH3_hashLong_64b_default", r"uml[a-z]+2?\s+v\d"),
+        ("convert_all", r"fcvtn2?\s+v\d"),
+        ("take_changes", r"cmeq\s+v\d"),
+    ],
 )
-def test_checksums_and_converting_copies_use_vector_instructions(library, function, instruction):
+def test_checksums_casts_and_updates_use_vector_instructions(library, function, instruction):
     listing = check("aarch64-linux-gnu-objdump", "--disassemble", library, text=True)
     bodies = [body for body in listing.split("\n\n") if function in body.partition("\n")[0]]
     assert any(re.search(instruction, body) for body in bodies)

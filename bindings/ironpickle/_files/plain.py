@@ -28,22 +28,25 @@ from ironpickle._reducing.session import Session, Weight
 def split(session: Session, obj: Any) -> tuple[Any, ...] | None:
     """A name and items, or None for an object that only a pickle can hold."""
     cls = type(obj)
-    if not registered.has_users_reducer(cls):
-        if typed := plain_types.of(cls):
-            items = typed.split(obj)
-            return None if items is None else (typed.name, *items)
-        if parts := adapters.as_plain(obj):
-            session.manifest.add_import(parts[0].partition(".")[0])
-            return parts  # type: ignore[no-any-return]
+    if (typed := plain_types.of(cls)) and not registered.has_users_reducer(cls):
+        items = typed.split(obj)
+        return None if items is None else (typed.name, *items)
     if issubclass(cls, type | types.FunctionType | numpy.generic):
         return None
     if cls is _Bare:
         return obj.reference  # type: ignore[no-any-return]
     if _native.is_native(obj):
         return _split_native(session, obj)
-    if cls not in (numpy.ndarray, numpy.memmap, Weight) and not adapters.reducer_for(cls):
-        return None
+    may_be_tensor = cls in (numpy.ndarray, numpy.memmap, Weight) or adapters.reducer_for(cls)
+    if may_be_tensor and (parts := _split_tensor(session, obj)):
+        return parts
+    if not registered.has_users_reducer(cls) and (parts := adapters.as_plain(obj)):
+        session.manifest.add_import(parts[0].partition(".")[0])
+        return parts
+    return None
 
+
+def _split_tensor(session: Session, obj: Any) -> tuple[Any, ...] | None:
     reduced = session.reduce(obj)
     if not isinstance(reduced, tuple) or any(part is not None for part in reduced[2:]):
         return None
