@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <span>
 #include <utility>
@@ -48,6 +49,17 @@ class Mapping {
   std::byte* data_ = nullptr;
   std::size_t size_ = 0;
 };
+
+/// For a large copy that a program takes again and again: at least that many bytes, of any values.
+/// A forked child finds zeros in them.
+///
+/// New pages must be faulted in and zeroed, which can take several times as long as the copy. So
+/// one mapping is kept when it is given back. Its pages are marked as free: the kernel takes them
+/// as soon as it needs memory, and until then they can be written again at no cost.
+std::shared_ptr<Mapping> borrow_spare_memory(std::size_t size);
+
+/// `memcpy` to memory that will not be read soon. `to` is a multiple of 64.
+void copy_past_the_cache(std::byte* to, const std::byte* from, std::size_t size);
 
 /// A thread's first exception makes the C++ runtime allocate, and if that fails the process ends.
 /// This does it ahead of the work that may use memory up. False if there is none left already.

@@ -6,7 +6,6 @@
 
 #include "core/system/memory.hpp"
 #include "core/system/parallel.hpp"
-#include "core/system/spare_memory.hpp"
 
 namespace ironpickle::internal {
 namespace {

@@ -35,7 +35,7 @@ std::vector<std::shared_ptr<Storage>> allocate_storages(std::span<const std::siz
 
 /// For copies that need no checksum. A large one uses several threads.
 Storages copy_storages(const Storages& originals);
-/// The same, for copies that are freed together and soon taken again: see spare_memory.hpp.
+/// The same, for copies that are freed together and soon taken again: see `borrow_spare_memory`.
 Storages snapshot_storages(const Storages& originals);
 
 struct TensorView {

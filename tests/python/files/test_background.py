@@ -66,6 +66,15 @@ def test_later_changes_do_not_reach_the_file(held):
     )
 
 
+def test_snapshots_that_take_turns_in_one_memory_each_have_their_own_values(tmp_path):
+    for number, size in enumerate([6_000_001, 5_000_003, 9_000_000, 9_000_000]):
+        state = [np.full(size, number, "u1")[1:], np.full(77, number, "u1")]
+        futures = [ip.save(state, tmp_path / name, background=True) for name in "ab"]
+        assert not wait(futures, 60).not_done
+        for name in "ab":
+            assert all(map(np.array_equal, ip.restore(tmp_path / name), state))
+
+
 def test_the_file_equals_that_of_a_save_that_waits_also_when_signed(tmp_path):
     ip._native.generate_key(key := tmp_path / "key")
     value = {"f": lambda: 1, "w": np.arange(9)[::2]}

@@ -174,6 +174,15 @@ THRESHOLDS = {
             assert decoder.loads(message := encoder.dumps(functions))[99]() == start + 99
         assert ip.Decoder().loads(message)[0]() == 4100
         """,
+    "The encoders whose weight updates one `Decoder` has loaded": """
+        decoder, model = ip.Decoder(), {"w": np.zeros(1)}
+        updates = [ip.Encoder().dumps_parameters({"w": np.full(1, i + 0.5)}) for i in range(1025)]
+        for update in updates:
+            decoder.load_parameters(model, update)
+        with raises(ip.LoadError, "repeated"):
+            decoder.load_parameters(model, updates[1])
+        assert decoder.load_parameters(model, updates[0])["w"] == 0.5
+        """,
 }
 
 
