@@ -497,7 +497,7 @@ CHECKS["parameters that no array can point at are saved, and loaded in place"] =
     assert np.shares_memory(stored["w"], stored["tied"])
     live = {"w": whole[:, 1], "tied": whole[:, 1], "other": other}
     with raises(ip.SchemaError, "nothing was changed"):
-        ip.load_parameters(live | {"more": other}, "odd.ipk")
+        ip.load_parameters(live | {"more": odd(2)}, "odd.ipk")
     assert whole.tolist() == [[7] * 3] * 2
     ip.load_parameters(live, "odd.ipk", only=["w"])
     assert whole.tolist() == [[7, 1, 7], [7, 2, 7]] and other.tolist() == [0, 0]
