@@ -164,8 +164,9 @@ def remote(obj: object, session: Any) -> Any:
     return _ask(type(obj), "remote", obj, session)
 
 
-def as_plain(obj: object) -> Any:
-    return _ask(type(obj), "as_plain", obj)
+def as_plain(obj: object) -> tuple[Any, ...] | None:
+    parts: tuple[Any, ...] | None = _ask(type(obj), "as_plain", obj)
+    return parts
 
 
 def weights_of(model: object) -> Weights | None:
