@@ -1,7 +1,6 @@
 #include "core/archive/plain.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/system/stack.hpp"
 #include "reflect/text/byte_string.hpp"
@@ -38,7 +37,7 @@ const Plain* PlainTree::parse(Parser& in, int depth) {
   Plain& node = nodes_.emplace_back(Plain{tag});
   if (tag == Tag::text || tag == Tag::bytes || tag == Tag::typed) node.text = in.counted();
   if (tag == Tag::real) {
-    std::memcpy(&node.number, in.take(sizeof(double)).data(), sizeof(double));
+    node.number = in.word();
   } else if (tag == Tag::list || tag == Tag::dict || tag == Tag::typed) {
     with_enough_stack([&] {
       for (std::size_t left = in.count() * (tag == Tag::dict ? 2 : 1); left != 0; --left) {

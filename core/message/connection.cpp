@@ -144,8 +144,7 @@ struct Decoder::State {
 
   void extend_tables(const internal::ContainerReader& container) {
     internal::Parser in(internal::as_text(container.section(Section::connection)), "a connection");
-    std::uint64_t theirs = 0;
-    std::memcpy(&theirs, in.take(sizeof(theirs)).data(), sizeof(theirs));
+    const std::uint64_t theirs = in.word();
     const std::uint64_t first_row = in.varint();
     const std::uint64_t first_module = in.varint();
     if (theirs != identity && first_row == 0 && first_module == 0) {

@@ -17,10 +17,6 @@ constexpr std::uint64_t needs_writing = 2;
 /// What malloc gives, and enough for every dtype.
 constexpr std::size_t external_alignment = 16;
 
-constexpr std::size_t blocks_in(std::size_t size) {
-  return (size / block_size) + (size % block_size != 0 ? 1 : 0);
-}
-
 std::uint64_t word_at(const std::byte* place) {
   std::uint64_t word = 0;
   std::memcpy(&word, place, sizeof(word));

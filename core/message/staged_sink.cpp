@@ -28,12 +28,8 @@ void StagedSink::write(std::span<const Chunk> batch, Fill fill) {
 bool SequentialSink::write_all(ContainerWriter& container, const ContainerWriter::Sign& sign,
                                const Progress& progress) {
   // The first pass only reads, and is taken for a tenth of the work.
-  const auto scaled = [&](double start, double share) -> Progress {
-    if (!progress) return {};
-    return [=, &progress](double done) { progress(start + (share * done)); };
-  };
-  container.write_to(*this, sign, scaled(0, 0.1));
-  container.write_to(*this, {}, scaled(0.1, 0.9));
+  container.write_to(*this, sign, part_of(progress, 0, 0.1));
+  container.write_to(*this, {}, part_of(progress, 0.1, 0.9));
   return is_unchanged_;
 }
 

@@ -17,6 +17,7 @@
 #include <span>
 #include <string>
 
+#include "core/system/checksum.hpp"
 #include "core/system/digest.hpp"
 #include "core/system/parallel.hpp"
 #include "core/tensor/tensor_table.hpp"
@@ -24,8 +25,7 @@
 
 namespace ironpickle::internal {
 
-/// Both sizes are part of the format.
-inline constexpr std::size_t block_size = std::size_t{64} << 10U;
+/// It is part of the format.
 inline constexpr std::size_t chunk_size = 16 * block_size;
 
 /// Where a storage, or a run of its blocks, lies in its container.

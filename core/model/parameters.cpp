@@ -64,12 +64,10 @@ std::string file_name_for(const std::string& name) {
   return text + ".ipk";
 }
 
-/// For one of several equal parts of the work.
-Progress part_of(const Progress& progress, std::size_t part, std::size_t parts) {
-  if (!progress) return {};
-  return [=, &progress](double done) {
-    progress((static_cast<double>(part) + done) / static_cast<double>(parts));
-  };
+/// For one of several files, each of which counts alike.
+Progress for_file(const Progress& progress, std::size_t index, std::size_t files) {
+  const double share = 1.0 / static_cast<double>(files);
+  return internal::part_of(progress, share * static_cast<double>(index), share);
 }
 
 /// The stored tensors that the options choose.
@@ -100,7 +98,7 @@ class ChosenTensors {
       folder_ = path;
       found_.clear();
       for (std::size_t i = 0; i != files.size(); ++i)
-        add_file(internal::ArchiveFile(files[i], opening), part_of(progress, i, files.size()));
+        add_file(internal::ArchiveFile(files[i], opening), for_file(progress, i, files.size()));
     });
   }
 
@@ -192,7 +190,7 @@ void internal::save_separately(const StateDict& parameters, const fs::path& path
     folder.add(file_name_for(entry.first), [&](const fs::path& draft) {
       MessageWriter message;
       seal_parameters(message, {entry}, {.dtype = options.dtype}, file);
-      write_file(message.container, draft, file, part_of(progress, done, named.size()));
+      write_file(message.container, draft, file, for_file(progress, done, named.size()));
     });
     ++done;
   }

@@ -38,7 +38,7 @@ void for_each_box(const TensorView& view, std::size_t start, std::span<std::byte
 }  // namespace
 
 TensorBlock::TensorBlock(const Tensor& tensor, std::size_t index)
-    : view_(&tensor.view()), start_(index * update_block_size) {
+    : view_(&tensor.view()), start_(index * block_size) {
   const std::size_t size = size_of_block(index, bytes_in(tensor));
   if (view_->contiguous) {
     bytes_ = {view_->data + start_, size};

@@ -11,15 +11,8 @@
 
 namespace ironpickle::internal {
 
-/// It is part of the format.
-inline constexpr std::size_t update_block_size = std::size_t{64} << 10U;
-
-constexpr std::size_t count_blocks(std::size_t bytes) {
-  return (bytes / update_block_size) + (bytes % update_block_size != 0 ? 1 : 0);
-}
-
 constexpr std::size_t size_of_block(std::size_t index, std::size_t bytes) {
-  return std::min(update_block_size, bytes - (index * update_block_size));
+  return std::min(block_size, bytes - (index * block_size));
 }
 
 inline std::size_t bytes_in(const Tensor& tensor) {

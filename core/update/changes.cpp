@@ -90,8 +90,8 @@ class Differences {
 
  private:
   /// For each line that differs: its offset, and a bit for the first byte of each such value.
-  std::array<std::uint16_t, update_block_size / line_size> starts_;
-  std::array<std::uint64_t, update_block_size / line_size> bits_;
+  std::array<std::uint16_t, block_size / line_size> starts_;
+  std::array<std::uint64_t, block_size / line_size> bits_;
   std::size_t lines_;
 };
 

@@ -24,9 +24,9 @@ struct UpdateHeader {
 /// It is made from the checksums of parts, so that threads can share the work.
 std::uint64_t checksum_of_update(ByteSpan message) {
   const ByteSpan rest = message.subspan(sizeof(UpdateHeader));
-  std::vector<std::uint64_t> sums(count_blocks(rest.size()));
+  std::vector<std::uint64_t> sums(blocks_in(rest.size()));
   in_parallel(sums.size(), rest.size(), [&](std::size_t i) {
-    sums[i] = checksum(rest.subspan(i * update_block_size, size_of_block(i, rest.size())));
+    sums[i] = checksum(rest.subspan(i * block_size, size_of_block(i, rest.size())));
   });
   std::uint64_t start = 0;
   std::memcpy(&start, message.data(), sizeof(start));
@@ -53,12 +53,6 @@ void require_whole_update(ByteSpan message) {
 
 void append_word(std::string& out, std::uint64_t word) {
   out += as_text(std::as_bytes(std::span(&word, 1)));
-}
-
-std::uint64_t take_word(Parser& in) {
-  std::uint64_t word = 0;
-  std::memcpy(&word, in.take(sizeof(word)).data(), sizeof(word));
-  return word;
 }
 
 void append_names(std::string& out, const std::vector<std::string>& names) {
@@ -116,16 +110,16 @@ UpdatedTensor take_row(Parser& in, Parser& changes, std::vector<BlockCheck>& che
   UpdatedTensor tensor{take_names(in)};
   const std::size_t bytes = take_layout(in, tensor);
   const std::uint64_t has_before = in.varint();
-  if (has_before != 0) tensor.before = take_word(in);
-  tensor.after = take_word(in);
+  if (has_before != 0) tensor.before = in.word();
+  tensor.after = in.word();
   const std::size_t count = in.count();
   in.require(!tensor.names.empty() && has_before <= 1 &&
-             (tensor.before || count == count_blocks(bytes)));
+             (tensor.before || count == blocks_in(bytes)));
   for (std::size_t index = 0; tensor.blocks.size() != count; ++index) {
     const std::uint64_t skipped = in.varint();
     const std::uint64_t word = in.varint();
     const auto form = static_cast<ChangeForm>(word % 4);
-    in.require(skipped < count_blocks(bytes) - index &&
+    in.require(skipped < blocks_in(bytes) - index &&
                form <= (tensor.before ? ChangeForm::bitmap : ChangeForm::whole));
     index += skipped;
     tensor.blocks.push_back({index, form, as_bytes(changes.take(word / 4))});
@@ -140,7 +134,7 @@ Update Update::parse(ByteSpan message) {
   require_whole_update(message);
   Parser in(as_text(message.subspan(sizeof(UpdateHeader))), "the update");
   Update update;
-  update.sender = take_word(in);
+  update.sender = in.word();
   update.number = in.varint();
   update.starts_again = in.varint() != 0;
   update.only = take_names(in);

@@ -75,7 +75,7 @@ std::vector<std::uint64_t> checksums_of(const Destinations& all) {
   std::size_t bytes = 0;
   for (const Destination& one : all) {
     bytes += bytes_in(one.tensor);
-    const std::size_t count = sums.emplace_back(count_blocks(bytes_in(one.tensor))).size();
+    const std::size_t count = sums.emplace_back(blocks_in(bytes_in(one.tensor))).size();
     for (std::size_t index = 0; index != count; ++index)
       blocks.emplace_back(sums.size() - 1, index);
   }
@@ -109,7 +109,7 @@ void write_changes(std::span<const Destination> all) {
   for (const Destination& one : all) {
     for (const ChangedBlock& block : one.row->blocks) blocks.emplace_back(&one.tensor, &block);
   }
-  in_parallel(blocks.size(), blocks.size() * update_block_size, [&](std::size_t i) {
+  in_parallel(blocks.size(), blocks.size() * block_size, [&](std::size_t i) {
     const auto [tensor, block] = blocks[i];
     const TensorBlock live(*tensor, block->index);
     apply_changes(block->form, block->changes, unit_of(tensor->dtype()), live.bytes());

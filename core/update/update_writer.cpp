@@ -126,14 +126,13 @@ class UpdateWriter::Comparison {
     auto next = storages.begin();
     for (Copy& copy : copies_) {
       if (!copy.values) copy.values = *next++;
-      copy.sums.resize(count_blocks(copy.values->size));
+      copy.sums.resize(blocks_in(copy.values->size));
     }
   }
 
   std::span<std::byte> copy_of(const Block& block) const {
     const Storage& values = *copies_[block.row].values;
-    return {values.data + (block.index * update_block_size),
-            size_of_block(block.index, values.size)};
+    return {values.data + (block.index * block_size), size_of_block(block.index, values.size)};
   }
 
   /// The checksum is of the copy, which cannot change under it, and is still in the cache.

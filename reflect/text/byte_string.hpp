@@ -56,6 +56,13 @@ class Parser {
     return taken;
   }
 
+  /// A number of 8 bytes.
+  std::uint64_t word() {
+    std::uint64_t value = 0;
+    take(sizeof(value)).copy(reinterpret_cast<char*>(&value), sizeof(value));
+    return value;
+  }
+
   std::uint64_t varint() {
     std::uint64_t value = 0;
     for (unsigned shift = 0;; shift += 7) {

@@ -28,6 +28,7 @@ def _text(word: bytes) -> bytes:
 # `_rebuild.load(container)`, by hand: pickling a finished container would copy it again.
 CALL = _text(b"ironpickle._rebuild") + _text(b"load") + pickle.STACK_GLOBAL + pickle.BINBYTES8
 SUFFIX = pickle.TUPLE1 + pickle.REDUCE + pickle.STOP
+CONTAINER_MAGIC = b"\x89IPK"
 CONNECTION_MAGIC = b"\x89IPC"
 # How the text of a bare pickle's checksum begins: see `pickling/checksum_line.hpp`.
 _CHECKSUM_MARK = rb"\u0023 "
@@ -80,7 +81,7 @@ def refuse_other_kinds(data: Any) -> None:
         raise IncompatibleError(
             "this is a weight update. Load it with a Decoder's load_parameters."
         )
-    if start == b"\x89IPK":
+    if start == CONTAINER_MAGIC:
         raise IncompatibleError(
             "this is an archive, or a message from C++. Pass the path of its file to restore."
         )

@@ -58,7 +58,7 @@ class _Queue:
                 if job.thread is threading.current_thread():
                     break
                 earlier += [job] if job.writes_to(identity) else []
-            self.changed.wait_for(lambda: not any(job in self.jobs for job in earlier))
+        self.wait_until(lambda: not any(job in self.jobs for job in earlier))
 
     def wait_until(self, is_so: Callable[[], object]) -> None:
         with self.changed:

@@ -4,6 +4,7 @@ import json
 from pathlib import Path, PurePath
 
 from ironpickle import _native
+from ironpickle._base.envelope import CONTAINER_MAGIC
 from ironpickle._base.errors import CorruptError, LoadError
 from ironpickle._base.progress import Report
 from ironpickle._files import safetensors
@@ -22,7 +23,7 @@ def index_at(source: Path) -> Path | None:
         return found[0]
     if source.suffix.lower() != ".json" or not source.is_file():
         return None
-    return None if _start_of(source).startswith(b"\x89IPK") else source
+    return None if _start_of(source).startswith(CONTAINER_MAGIC) else source
 
 
 class Shards:

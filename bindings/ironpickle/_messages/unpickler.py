@@ -35,17 +35,14 @@ class _Binding:
     native: _native.Load | None = None
 
     def find_class(self, module: str, name: str, /) -> Any:
-        if not (replacements := self.loading.replacements):
-            return self._find(module, name)
-        found = replacements.for_imported(module, name) or self._find(module, name)
-        if found is finder.find:  # It finds what a carried module has.
-            return lambda home, path: replacements.for_carried(home, path) or found(home, path)
-        return found
-
-    def _find(self, module: str, name: str) -> Any:
+        replacements = self.loading.replacements
+        if replacements and (given := replacements.for_imported(module, name)):
+            return given
         if module == REBUILD:
             if name in ("make", "finish"):
                 return getattr(self.loading, name)
+            if name == "attribute" and replacements:  # It finds what a carried module has.
+                return lambda *where: replacements.for_carried(*where) or finder.find(*where)
             if name == "known":
                 return self.loading.known.__getitem__
             if name in ("shell", "array") and self.native:

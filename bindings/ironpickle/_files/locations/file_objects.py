@@ -9,11 +9,12 @@ from contextlib import AbstractContextManager
 from typing import IO, Any
 
 from ironpickle import _native
+from ironpickle._base.envelope import CONTAINER_MAGIC
 from ironpickle._base.errors import CorruptError, LoadError, SaveError
 from ironpickle._base.progress import Report
 from ironpickle._files.locations.location import Location, Opened
 
-_MAGIC, _HEADER_SIZE, _TOTAL_SIZE = b"\x89IPK", 32, slice(24, 32)
+_HEADER_SIZE, _TOTAL_SIZE = 32, slice(24, 32)
 # A larger buffer would be new memory for each read.
 _REQUEST_SIZE = 4 << 20
 
@@ -102,7 +103,7 @@ def _can_seek(file: Any) -> bool:
 
 def _stated_size(header: bytes) -> int:
     """Zero if it is no header of ours. The library then says what the file is."""
-    is_ours = len(header) == _HEADER_SIZE and header.startswith(_MAGIC)
+    is_ours = len(header) == _HEADER_SIZE and header.startswith(CONTAINER_MAGIC)
     return max(int.from_bytes(header[_TOTAL_SIZE], "little"), _HEADER_SIZE) if is_ours else 0
 
 
