@@ -130,7 +130,7 @@ IRONPICKLE_END_LOCAL
 
 namespace ironpickle {
 
-/// A lambda that captures nothing, with values for its first parameters.
+/// Makes a Function from a lambda that captures nothing, and values for its first parameters.
 ///
 /// The values are saved. The code travels with its plugin; code in an executable loads only in the
 /// same build of that executable.

@@ -34,15 +34,19 @@ class IRONPICKLE_API Callable {
 template <class Signature>
 class Function;
 
-/// Made by `closure`. Copies share the bound arguments, which calls cannot change.
+/// A callable that can be saved: one that `closure` has made, or a Python callable. Copies share
+/// the bound arguments, which calls cannot change.
 template <class R, class... Args>
 class Function<R(Args...)> {
   static_assert(!std::is_reference_v<R>, "ironpickle: a Function returns a value, not a reference");
 
  public:
+  /// An empty function.
   Function() = default;
+  /// For the library's own use.
   explicit Function(std::shared_ptr<abi::Callable> callable) : callable_(std::move(callable)) {}
 
+  /// False for an empty function.
   explicit operator bool() const { return callable_ != nullptr; }
 
   /// Throws Error if the function is empty.

@@ -37,23 +37,26 @@ struct LayerAccess;
 struct MultiLayerAccess;
 }  // namespace internal
 
+/// The inputs or the outputs of a call.
 using Tensors = std::vector<Tensor>;
+/// Tensors by name, such as "blocks.0.weight".
 using StateDict = std::map<std::string, Tensor>;
 
-/// A function of tensors, with parameters and children. One that takes or returns several derives
-/// from MultiLayer, or is written in Python.
+/// A function of tensors, with parameters and children. One that takes or returns several tensors
+/// derives from MultiLayer, or is written in Python.
 ///
-/// These are found by reflection: every Tensor, and every layer that is not held weakly, in a
-/// declared field at any depth. Threads may call one layer at once if its `forward` allows that,
-/// but not while its hooks, mode or fields change.
+/// Its parameters are the Tensors in its declared fields, at any depth, and its children are the
+/// layers there that are not held weakly. Threads may call one layer at once if its `forward`
+/// allows that, but not while its hooks, mode or fields change.
 class IRONPICKLE_API Layer {
  public:
   /// Gets the input, and returns the one to use. An undefined tensor leaves it as it is.
   using PreHook = Function<Tensor(Layer&, const Tensor&)>;
   /// Gets the input and the output, and returns the output to use, or an undefined tensor.
   using Hook = Function<Tensor(Layer&, const Tensor&, const Tensor&)>;
-  /// The same for any number of inputs and outputs. An empty result leaves them as they are.
+  /// A PreHook for any number of inputs. An empty result leaves them as they are.
   using MultiPreHook = Function<Tensors(Layer&, const Tensors&)>;
+  /// A Hook for any number of inputs and outputs. An empty result leaves the outputs as they are.
   using MultiHook = Function<Tensors(Layer&, const Tensors&, const Tensors&)>;
 
   Layer() = default;
@@ -63,6 +66,7 @@ class IRONPICKLE_API Layer {
   Layer& operator=(Layer&&) = default;
   virtual ~Layer();
 
+  /// Computes the output. Call the layer itself to run its hooks too.
   virtual Tensor forward(const Tensor& x) = 0;
 
   /// Runs the hooks around `forward`, in the order of their registration. Throws unless the result
@@ -94,7 +98,9 @@ class IRONPICKLE_API Layer {
   /// Sets the mode here and in the descendants. If one is out of reach, throws and changes nothing.
   /// A new layer is training, and the mode is saved with it.
   void train(bool training = true);
+  /// The same as `train(false)`.
   void eval();
+  /// Whether it is in training mode.
   bool is_training() const;
 
   /// Each tensor here and in the descendants, once, under its first name: "blocks.0.weight".
@@ -109,12 +115,16 @@ class IRONPICKLE_API Layer {
   /// together, in a SchemaError, before anything changes.
   void load_state_dict(const StateDict& state);
 
-  /// Hooks are saved with the layer. These functions return a number for `remove_hook`.
+  /// Adds a hook that runs before `forward`, and returns a number for `remove_hook`. Hooks are
+  /// saved with the layer.
   std::uint64_t register_forward_pre_hook(PreHook hook);
+  /// The same for a hook that runs after `forward`.
   std::uint64_t register_forward_hook(Hook hook);
+  /// `register_forward_pre_hook` for any number of inputs.
   std::uint64_t register_multi_pre_hook(MultiPreHook hook);
+  /// `register_forward_hook` for any number of inputs and outputs.
   std::uint64_t register_multi_hook(MultiHook hook);
-  /// Does nothing if the hook has already been removed.
+  /// Removes a hook. Does nothing if it has already been removed.
   void remove_hook(std::uint64_t id);
 
  private:
@@ -147,8 +157,9 @@ class IRONPICKLE_API MultiLayer : public Layer {
   Tensor forward(const Tensor& x) override;
 
  protected:
+  /// The inputs and keywords that a call may give.
   virtual Takes takes() const = 0;
-  /// Python gets one output as an array, and any other number as a tuple.
+  /// Computes the outputs. Python gets one output as an array, and any other number as a tuple.
   virtual Tensors forward_many(const Tensors& inputs, const Keywords& keywords) = 0;
 
  private:

@@ -48,8 +48,10 @@ enum class DType : std::uint16_t {
 /// The name that NumPy or ml_dtypes gives it.
 IRONPICKLE_API std::string_view name_of(DType dtype);
 
+/// The size of one element, in bytes.
 constexpr std::size_t size_of(DType dtype) { return (static_cast<unsigned>(dtype) & 0xFFU) / 8; }
 
+/// The dtype whose elements have the C++ type T.
 template <class T>
 constexpr DType dtype_of() {
   constexpr unsigned bits = sizeof(T) * 8;
@@ -66,18 +68,22 @@ constexpr DType dtype_of() {
   }
 }
 
-/// Copies of a Tensor, and its views, share memory, and still do after a save and a load.
+/// A strided view of shared CPU memory. Copies of a Tensor, and its views, share that memory, and
+/// still do after a save and a load.
 ///
 /// Its shape never changes, so threads can share one; they must order their writes to its values.
 /// Every method throws Error on misuse, such as an axis out of range or an undefined tensor.
 class IRONPICKLE_API Tensor {
  public:
+  /// One number for each axis.
   using Shape = std::vector<std::int64_t>;
 
   /// An undefined tensor, which is None in Python.
   Tensor() = default;
+  /// For the library's own use.
   explicit Tensor(std::shared_ptr<const internal::TensorView> view) : view_(std::move(view)) {}
 
+  /// A new row-major tensor of zeros.
   static Tensor zeros(const Shape& shape, DType dtype = DType::float32);
 
   /// A copy of `values`, in row-major order.
@@ -92,6 +98,7 @@ class IRONPICKLE_API Tensor {
   /// A row-major view of memory that `owner` keeps alive.
   static Tensor wrap(void* data, const Shape& shape, DType dtype, std::shared_ptr<void> owner);
 
+  /// False for an undefined tensor.
   explicit operator bool() const { return view_ != nullptr; }
 
   DType dtype() const;
@@ -100,10 +107,11 @@ class IRONPICKLE_API Tensor {
   const Shape& strides() const;
   /// The number of elements.
   std::size_t size() const;
+  /// Whether its elements are in row-major order, with no gaps.
   bool is_contiguous() const;
   /// The address of the first element.
   void* data() const;
-  /// For messages: "float32[2, 3]".
+  /// Its dtype and shape as text: "float32[2, 3]".
   std::string describe() const;
 
   /// The elements of a contiguous tensor whose dtype is T.
@@ -111,6 +119,7 @@ class IRONPICKLE_API Tensor {
   std::span<T> values() {
     return {static_cast<T*>(contiguous_data(dtype_of<T>())), size()};
   }
+  /// The same, read-only.
   template <class T>
   std::span<const T> values() const {
     return {static_cast<const T*>(contiguous_data(dtype_of<T>())), size()};
@@ -123,7 +132,9 @@ class IRONPICKLE_API Tensor {
   /// Overwrites the values from a tensor of the same shape and dtype, which may overlap this one.
   void copy_from(const Tensor& source);
 
+  /// A view with two axes swapped.
   Tensor transpose(std::size_t first_axis, std::size_t second_axis) const;
+  /// A view of the indices from `begin` up to, but not including, `end` on one axis.
   Tensor slice(std::size_t axis, std::int64_t begin, std::int64_t end) const;
   /// Any view of the same storage, with `offset` in elements from this tensor's first.
   Tensor as_strided(const Shape& shape, const Shape& strides, std::int64_t offset = 0) const;

@@ -25,8 +25,9 @@ IRONPICKLE_API std::string explain_missing_user_data(const std::type_info& point
 
 }  // namespace abi
 
-/// While it lives, `user_data<T>()` and `cereal::get_user_data<T>(archive)` give `data` on this
-/// thread. Keep it in a local variable. The latest one of each type counts.
+/// A context for saves and loads. While it lives, `user_data<T>()` and
+/// `cereal::get_user_data<T>(archive)` give `data` on this thread. Keep it in a local variable. The
+/// latest one of each type counts.
 class UserData {
  public:
   template <class T>

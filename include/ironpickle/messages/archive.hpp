@@ -15,16 +15,19 @@ namespace internal {
 class ArchiveFile;
 }
 
+/// Options for `save` and `save_parameters`.
 struct SaveOptions {
   /// Tells the library which options the caller was compiled with. Leave it as it is.
   std::uint32_t record_size = sizeof(SaveOptions);
 
   /// The file of a secret key, from `generate_key`. Empty for no signature.
   std::filesystem::path sign{};
+  /// If false, a file that already exists is a SaveError.
   bool overwrite = true;
 };
 IRONPICKLE_DETAIL_LOCAL_MEMBERS("11SaveOptions");
 
+/// Options for `open`.
 struct OpenOptions {
   /// Tells the library which options the caller was compiled with. Leave it as it is.
   alignas(8) std::uint32_t record_size = sizeof(OpenOptions);
@@ -34,12 +37,14 @@ struct OpenOptions {
 };
 IRONPICKLE_DETAIL_LOCAL_MEMBERS("11OpenOptions");
 
+/// A stored tensor's description, which is known without reading its values.
 struct TensorInfo {
   std::string name;
   DType dtype;
   Tensor::Shape shape;
 };
 
+/// A C++ type that a file holds objects of.
 struct TypeInfo {
   std::string name;
   /// Empty unless the objects belong to a Python subclass.
@@ -48,6 +53,7 @@ struct TypeInfo {
   std::vector<std::pair<std::string, std::string>> fields;
 };
 
+/// A piece of code that loading a file would run.
 struct CodeInfo {
   /// "plugin" or "python"; or "source", "extension" or "library" for code inside a pickle.
   std::string kind;
@@ -55,6 +61,7 @@ struct CodeInfo {
   std::string name;
   /// For a plugin, what `Trust` takes. A pickle has none of its own.
   std::string digest;
+  /// In bytes.
   std::uint64_t size;
 };
 
@@ -65,14 +72,19 @@ struct CodeInfo {
 /// LoadErrors.
 class IRONPICKLE_API Archive {
  public:
+  /// For the library's own use.
   explicit Archive(std::shared_ptr<const internal::ArchiveFile> file) : file_(std::move(file)) {}
 
+  /// Lists the tensors, and reads none of them.
   std::vector<TensorInfo> tensors() const;
+  /// Reads and verifies one tensor.
   Tensor tensor(std::string_view name) const;
   /// Part of the first axis. Only the blocks that hold it are read. Throws Error for a bad range.
   Tensor rows(std::string_view name, std::int64_t begin, std::int64_t end) const;
 
+  /// The C++ types in the file, with the fields that were stored.
   std::vector<TypeInfo> types() const;
+  /// What `load` would run.
   std::vector<CodeInfo> code() const;
   /// "ed25519:…", or empty if the file is not signed.
   const std::string& signer() const;
@@ -81,6 +93,7 @@ class IRONPICKLE_API Archive {
   /// Checks every checksum, and the signature over the tensors. It runs nothing.
   void verify() const;
 
+  /// Loads the whole value. Carried code runs only if `options.trust` allows it.
   template <class T>
   IRONPICKLE_LOCAL T load(const LoadOptions& options = {}) const {
     return load<T>(std::string_view(), options);
@@ -116,8 +129,10 @@ IRONPICKLE_LOCAL void save(const T& value, const std::filesystem::path& path,
 
 /// Reads and checks all of the file but its tensors, and runs nothing.
 IRONPICKLE_API Archive open(const std::filesystem::path& path);
+/// The same, with options.
 IRONPICKLE_API Archive open(const std::filesystem::path& path, const OpenOptions& options);
 
+/// Loads the value in a file: `open`, and then `Archive::load`.
 template <class T>
 IRONPICKLE_LOCAL T restore(const std::filesystem::path& path, const LoadOptions& options = {}) {
   return open(path).load<T>(options);

@@ -13,6 +13,7 @@ namespace ironpickle {
 class IRONPICKLE_API Bytes {
  public:
   Bytes() = default;
+  /// Copies `source`.
   explicit Bytes(std::span<const std::byte> source);
   Bytes(const Bytes& other) : Bytes(std::span(other.data_, other.size_)) {}
   Bytes(Bytes&& other) noexcept

@@ -11,13 +11,14 @@ namespace ironpickle {
 
 class Decoder;
 
-/// One thread at a time may use it.
+/// The sending end of a connection. It sends each schema and each plugin once, and makes weight
+/// updates. One thread at a time may use it.
 class IRONPICKLE_API Encoder {
  public:
   Encoder();
   /// For replies. `incoming` loads what the same peer sends, and the plugins that the peer's
-  /// Encoder has sent do not go back to it. Another thread may use `incoming`, and either may go
-  /// first.
+  /// Encoder has sent do not go back to it. Another thread may use `incoming`, and either object
+  /// may be destroyed first.
   explicit Encoder(const Decoder& incoming);
   Encoder(Encoder&& other) noexcept;
   Encoder& operator=(Encoder&& other) noexcept;
@@ -39,6 +40,7 @@ class IRONPICKLE_API Encoder {
   /// all of them. It keeps a copy of the parameters to compare with. `only` names parameters or the
   /// layers that hold them. Any number of Decoders, in either language, can load the result.
   Bytes dumps_parameters(const StateDict& parameters, const std::vector<std::string>& only = {});
+  /// The same, for the layer's parameters.
   Bytes dumps_parameters(const Layer& model, const std::vector<std::string>& only = {});
 
   /// Starts again: the next message needs none before it, and any Decoder follows.
@@ -52,21 +54,25 @@ class IRONPICKLE_API Encoder {
   std::unique_ptr<State> state_;
 };
 
-/// One thread at a time may use it. It also takes the messages of `ironpickle::dumps`.
+/// The receiving end of a connection. It also takes the messages of `ironpickle::dumps`. One thread
+/// at a time may use it.
 class IRONPICKLE_API Decoder {
  public:
+  /// The options apply to every message that it loads.
   explicit Decoder(const LoadOptions& options = {});
   Decoder(Decoder&& other) noexcept;
   Decoder& operator=(Decoder&& other) noexcept;
   ~Decoder();
 
-  /// Throws LoadError if a message that this one needs has not arrived. Call `Encoder::reset` then.
+  /// Like `ironpickle::loads`. Throws LoadError if a message that this one needs has not arrived.
+  /// Call `Encoder::reset` then.
   template <class T>
   IRONPICKLE_LOCAL T loads(std::span<const std::byte> message) {
     return detail::receive<T>([&](abi::Receiver receiver) {
       load_value(detail::checked_record<T>(), message, receiver);
     });
   }
+  /// The same, from a string, a string_view or a vector of chars.
   template <class T, detail::CharRange Chars>
   IRONPICKLE_LOCAL T loads(const Chars& message) {
     return loads<T>(detail::bytes_of(message));
@@ -83,7 +89,9 @@ class IRONPICKLE_API Decoder {
   /// is damaged or out of order, or if the parameters do not have the values that it is for. Call
   /// `Encoder::reset` then.
   void load_parameters(const StateDict& parameters, std::span<const std::byte> message);
+  /// The same, for the layer's parameters.
   void load_parameters(Layer& model, std::span<const std::byte> message);
+  /// The same, from a string, a string_view or a vector of chars.
   template <class Model, detail::CharRange Chars>
   IRONPICKLE_LOCAL void load_parameters(Model&& model, const Chars& message) {
     load_parameters(std::forward<Model>(model), detail::bytes_of(message));

@@ -25,11 +25,15 @@ class IRONPICKLE_API Trust {
   /// Each is "blake2b:" or "ed25519:", and 64 hex digits. Case, blanks, quotes and a byte-order
   /// mark do not count. Throws Error for any other string.
   explicit Trust(std::vector<std::string> digests);
+  /// The same, so that options can say `{.trust = {digest}}`.
   Trust(std::initializer_list<std::string> digests) : Trust(std::vector(digests)) {}
 
+  /// Trusts all code.
   static Trust all();
 
+  /// Whether this digest or public key is trusted.
   bool allows(std::string_view digest) const;
+  /// Whether it trusts nothing.
   bool empty() const { return !all_ && digests_.empty(); }
 
   /// For the library's own use.
@@ -40,10 +44,12 @@ class IRONPICKLE_API Trust {
   bool all_ = false;
 };
 
+/// What a load may run, and how much it may use. Reaching a limit is a LoadError that names it.
 struct LoadOptions {
   /// Tells the library which options the caller was compiled with. Leave it as it is.
   std::uint32_t record_size = sizeof(LoadOptions);
 
+  /// The carried code that may run. By default, none.
   Trust trust{};
   /// Loads a carried plugin's objects into the plugin of that name that `load_plugin` last loaded,
   /// through schema evolution. The carried build does not run.

@@ -8,6 +8,7 @@
 
 namespace ironpickle {
 
+/// Options for `save_parameters`, `read_parameters` and `load_parameters`.
 struct ParameterOptions {
   /// Tells the library which options the caller was compiled with. Leave it as it is.
   std::uint32_t record_size = sizeof(ParameterOptions);
@@ -28,11 +29,12 @@ struct ParameterOptions {
 };
 IRONPICKLE_DETAIL_LOCAL_MEMBERS("16ParameterOptions");
 
+/// Saves tensors by name, such as a layer's `state_dict()`, in a file that holds no code.
 IRONPICKLE_API void save_parameters(const StateDict& parameters, const std::filesystem::path& path,
                                     const ParameterOptions& options = {},
                                     const SaveOptions& file = {});
 
-/// From any archive, or from a folder of them. It runs no code.
+/// Reads tensors by name from any archive, or from a folder of them. It runs no code.
 IRONPICKLE_API StateDict read_parameters(const std::filesystem::path& path,
                                          const ParameterOptions& options = {});
 

@@ -99,6 +99,7 @@ IRONPICKLE_LOCAL T loads(std::span<const std::byte> message, const LoadOptions& 
   });
 }
 
+/// The same, from a string, a string_view or a vector of chars.
 template <class T, detail::CharRange Chars>
 IRONPICKLE_LOCAL T loads(const Chars& message, const LoadOptions& options = {}) {
   return loads<T>(detail::bytes_of(message), options);
@@ -116,6 +117,7 @@ IRONPICKLE_LOCAL void load_into(T& target, std::span<const std::byte> message,
   abi::load_value(detail::checked_record<T>(), message, options, detail::receive_into(target));
 }
 
+/// The same, from a string, a string_view or a vector of chars.
 template <class T, detail::CharRange Chars>
 IRONPICKLE_LOCAL void load_into(T& target, const Chars& message, const LoadOptions& options = {}) {
   load_into(target, detail::bytes_of(message), options);

@@ -11,11 +11,15 @@ namespace internal {
 class FieldLoader;
 }
 
-/// Valid during the hook only. By then, the fields that match by name have loaded.
+/// What a `migrate` hook sees of an object that was stored with another schema.
+///
+/// It is valid only during the hook. By then, the fields that match by name have loaded.
 class IRONPICKLE_API StoredFields {
  public:
+  /// For the library's own use.
   explicit StoredFields(internal::FieldLoader& loader) : loader_(&loader) {}
 
+  /// Whether a field of that name was stored.
   bool has(std::string_view name) const;
 
   /// Whether a field of that name was stored, with a type that converts to T.

@@ -59,18 +59,22 @@ struct Manifest {
 /// One build of a plugin. It is never unloaded, and is safe to use from any thread.
 class IRONPICKLE_API Plugin {
  public:
+  /// For the library's own use.
   explicit Plugin(const internal::Module& module) : module_(&module) {}
 
+  /// The name that it gave to IRONPICKLE_PLUGIN.
   const std::string& name() const;
   /// "blake2b:…", of the library together with its private libraries. `Trust` takes it.
   const std::string& digest() const;
   /// The file names of the private libraries that travel with it.
   std::vector<std::string> libraries() const;
 
+  /// The types that this build declares.
   std::vector<Type> types() const;
   /// This build's type of that name. Throws Error if it has none.
   Type type(std::string_view name) const;
 
+  /// Makes an object of this build's type of that name, as `Type::create` does.
   template <class Base, class... Args>
   IRONPICKLE_LOCAL std::shared_ptr<Base> create(std::string_view name, Args&&... args) const {
     return type(name).create<Base>(std::forward<Args>(args)...);
@@ -85,6 +89,7 @@ class IRONPICKLE_API Plugin {
   const internal::Module* module_;
 };
 
+/// Options for `load_plugin`.
 struct PluginOptions {
   /// Tells the library which options the caller was compiled with. Leave it as it is.
   std::uint32_t record_size = sizeof(PluginOptions);
@@ -104,7 +109,7 @@ struct PluginOptions {
 };
 IRONPICKLE_DETAIL_LOCAL_MEMBERS("13PluginOptions");
 
-/// Loads a plugin from a private copy of the file, which may then change or go.
+/// Loads a plugin from a private copy of the file, so the file may then be changed or removed.
 ///
 /// Loading an identical build again gives the same plugin. Throws LoadError.
 IRONPICKLE_API Plugin load_plugin(const std::filesystem::path& path,

@@ -36,10 +36,13 @@ bool register_if_polymorphic() {
 }  // namespace ironpickle::detail
 IRONPICKLE_END_LOCAL
 
-/// Declares a class or an enum under a stable name, with the items of reflect/items.hpp.
+/// Declares a class or an enum under a stable name. The other arguments are items, such as `base`,
+/// `field` and `init`, which reflect/items.hpp defines:
 ///
-/// It stands at global scope, after the type and after the declarations of its bases. Put it in
-/// the header that defines the type, if there is one.
+///   IRONPICKLE_TYPE(Scale, "demo.Scale", base<ip::Layer>(), field("factor", &Scale::factor));
+///
+/// It stands at global scope, after the type and after the declarations of its bases. Put it in the
+/// header that defines the type, if there is one.
 #define IRONPICKLE_TYPE(Type, name, ...)                                                        \
   IRONPICKLE_DETAIL_AT_GLOBAL_SCOPE;                                                            \
   template <>                                                                                   \
@@ -55,10 +58,10 @@ IRONPICKLE_END_LOCAL
 
 /// Declares every instance of a class template. Its items call the instance `Self`:
 ///
-///   IRONPICKLE_TEMPLATE((class T, int N), (Grid<T, N>), "demo.Grid", field("cells",
-///   &Self::cells));
+///   IRONPICKLE_TEMPLATE((class T, int N), (Grid<T, N>), "demo.Grid",
+///                       field("cells", &Self::cells));
 ///
-/// A module registers each instance that it saves or loads, as "demo.Grid<float, 3>". An
+/// A module registers each instance that it saves or loads, as `demo.Grid<float, 3>`. An
 /// IRONPICKLE_TYPE for one instance takes the place of this.
 #define IRONPICKLE_TEMPLATE(parameters, instance, name, ...)                           \
   IRONPICKLE_DETAIL_AT_GLOBAL_SCOPE;                                                   \

@@ -8,6 +8,7 @@
 
 namespace ironpickle {
 
+/// The base of ironpickle's exceptions. Thrown by itself, it means misuse, such as a wrong dtype.
 class IRONPICKLE_API Error : public std::runtime_error {
  public:
   /// The message may hold names from anywhere, so what a terminal would obey is shown as escapes.
@@ -20,7 +21,8 @@ class IRONPICKLE_API SaveError : public Error {
   using Error::Error;
 };
 
-/// A message or a plugin cannot be loaded.
+/// A message, a file or a plugin cannot be loaded. Thrown by itself, it means that the input cannot
+/// be read, or that a limit was reached.
 class IRONPICKLE_API LoadError : public Error {
  public:
   using Error::Error;

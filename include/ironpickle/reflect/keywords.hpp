@@ -40,7 +40,8 @@ struct Keyword {
 
 }  // namespace abi
 
-/// Values by name, in order: `{{"scale", 2}, {"mask", tensor}}`. `std::nullopt` is Python's None.
+/// The keyword arguments of a layer's call, in order: `{{"scale", 2}, {"mask", tensor}}`.
+/// `std::nullopt` is Python's None.
 ///
 /// A value that came from Python, and that C++ only passes on, reaches Python as the same object.
 class IRONPICKLE_API Keywords {
@@ -52,8 +53,8 @@ class IRONPICKLE_API Keywords {
   bool empty() const { return all_.empty(); }
   bool contains(std::string_view name) const;
 
-  /// Throws if it is missing or is no T. A number converts if it fits, and a fraction is never cut
-  /// off. None is an empty optional or pointer, or an undefined tensor.
+  /// The value of a keyword. Throws if it is missing or is not a T. A number converts if it fits,
+  /// and a fraction is never cut off. None is an empty optional or pointer, or an undefined tensor.
   template <class T>
   IRONPICKLE_LOCAL T get(std::string_view name) const {
     return *static_cast<const T*>(read(name, detail::record_of<T>()).get());
@@ -69,11 +70,12 @@ class IRONPICKLE_API Keywords {
   IRONPICKLE_LOCAL void set(std::string name, T value) {
     put({std::move(name), std::move(value)});
   }
-  /// Does nothing if it is missing.
+  /// Removes a keyword. Does nothing if it is missing.
   void erase(std::string_view name);
 
-  // For the library's own use.
+  /// For the library's own use.
   void put(abi::Keyword keyword);
+  /// For the library's own use.
   const std::vector<abi::Keyword>& all() const { return all_; }
 
  private:

@@ -29,11 +29,14 @@ class IRONPICKLE_API Type {
  public:
   /// No type. Using one throws Error.
   Type() = default;
+  /// For the library's own use.
   explicit Type(const internal::TypeEntry* entry) : entry_(entry) {}
 
+  /// The name in its declaration.
   const std::string& name() const;
   /// Where the class is defined: "host", "plugin NAME" or "python".
   std::string origin() const;
+  /// Its declared bases.
   std::vector<Type> bases() const;
   /// The names of the saved fields, those of the bases first.
   std::vector<std::string> fields() const;
@@ -52,6 +55,7 @@ class IRONPICKLE_API Type {
         create_from(detail::record_of<Base>(), {arguments.data(), arguments.size()}));
   }
 
+  /// False for a default-constructed Type.
   explicit operator bool() const { return entry_ != nullptr; }
   bool operator==(const Type&) const = default;
 
@@ -83,6 +87,7 @@ IRONPICKLE_API std::vector<Type> types();
 /// The type of that name; of several builds, the one that was loaded last. Throws Error if none.
 IRONPICKLE_API Type find_type(std::string_view name);
 
+/// Makes an object of the type that `find_type(name)` gives, as `Type::create` does.
 template <class Base, class... Args>
 IRONPICKLE_LOCAL std::shared_ptr<Base> create(std::string_view name, Args&&... args) {
   return find_type(name).create<Base>(std::forward<Args>(args)...);
