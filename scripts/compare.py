@@ -1,4 +1,4 @@
-"""Prints the README's table: which serializers can send which models to a fresh process.
+"""Prints the table of docs/comparison.md: which serializers can send which models to a fresh process.
 
 Run it after `make test-full`, whose scenarios, frameworks and example plugin it uses. Each cell has
 a sender and a worker of its own, forked from a process that has only imported the framework. A
@@ -266,18 +266,18 @@ def table() -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--write", action="store_true", help="also replace the README's table")
+    parser.add_argument("--write", action="store_true", help="also replace the page's table")
     write = parser.parse_args().write
-    readme = ROOT / "README.md"
+    page = ROOT / "docs/comparison.md"
     place = re.compile(r"(?<=<!-- compare -->).*?(?=<!-- /compare -->)", re.DOTALL)
-    if write and not place.search(readme.read_text()):
-        sys.exit(f"{readme} has no place for it. Add <!-- compare --> and <!-- /compare -->.")
+    if write and not place.search(page.read_text()):
+        sys.exit(f"{page} has no place for it. Add <!-- compare --> and <!-- /compare -->.")
     if not PLUGIN.exists():
         sys.exit(f"{PLUGIN} is missing. Build it with `make`.")
     text = table()
     print(text)
     if write:
-        readme.write_text(place.sub(lambda _: f"\n{text}\n", readme.read_text(), count=1))
+        page.write_text(place.sub(lambda _: f"\n{text}\n", page.read_text(), count=1))
 
 
 if __name__ == "__main__":

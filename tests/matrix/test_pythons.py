@@ -31,8 +31,8 @@ def test_the_example_of_the_readme_goes_from_the_oldest_to_the_newest_and_back(i
     for factor, receiver in (3, newest), (4, oldest):
         code = f"""
             model = pickle.loads(data)
-            assert model(np.ones(2, "float32")).tolist() == [{10 * factor}] * 2
-            assert type(model.next).__name__ == "Twice"
+            assert model.apply(5) == {10 * factor}
+            assert type(model).__name__ == "Twice"
             model.factor += 1
             send(ip.dumps(model))
         """
