@@ -62,6 +62,7 @@ wheel:
 
 include matrix.mk
 include engines.mk
+include docs.mk
 
 bench: frameworks engines $(VENV)/has-test
 	@scripts/system-packages.sh $(BENCH_PACKAGES)

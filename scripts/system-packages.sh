@@ -12,7 +12,7 @@ declare -A conda_name=(
   [python3-dev]=python [python3-venv]=pip [libboost-dev]=libboost-devel [libboost-context-dev]=libboost-devel
   [libcereal-dev]=cereal [libdlpack-dev]=dlpack [libgmock-dev]=gmock [libgtest-dev]=gtest
   [libeigen3-dev]=eigen [libsodium-dev]=libsodium [libxxhash-dev]=xxhash
-  [default-jre-headless]=openjdk=17
+  [default-jre-headless]=openjdk=17 [doxygen]=doxygen
 )
 
 program() { command -v "$1" >/dev/null || echo "the program $1"; }

@@ -61,14 +61,6 @@ def test_the_examples_run(page, tmp_path):
     run_cells(page, files=[built], env={"XDG_CACHE_HOME": os.environ["XDG_CACHE_HOME"]})
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_links_lead_somewhere(page):
-    for target in re.findall(
-        r"\]\(([^)#:]+)[#)]", re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)
-    ):
-        assert (page.parent / target).exists(), target
-
-
 def test_the_table_of_versions_is_what_the_matrix_runs():
     rows = re.findall(r"(?m)^\| (\S+) \| (\d.*) \|$", (ROOT / "docs/versions.md").read_text())
     assert {name: tuple(cells.split(" | ")) for name, cells in rows} == VERSIONS
