@@ -1,4 +1,4 @@
-"""Prints the table of docs/comparison.md: which serializers can send which models to a fresh process.
+"""Prints the table of docs/comparison.md: which serializers can send which models to a worker.
 
 Run it after `make test-full`, whose scenarios, frameworks and example plugin it uses. Each cell has
 a sender and a worker of its own, forked from a process that has only imported the framework. A

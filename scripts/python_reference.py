@@ -76,7 +76,7 @@ def entry(name: str, item: griffe.Object) -> str:
     if isinstance(item, griffe.Function):
         kind, name = "method" if in_class else "function", name + signature_of(item)
     elif isinstance(item, griffe.Class):
-        kind, members = "exception" if is_exception(item) else "class", members_of(item)
+        kind, members = "exception" if is_exception(item.name) else "class", members_of(item)
         constructor = members.get("__init__")
         if kind == "exception":
             body.insert(0, f"Bases: {', '.join(f'`{base}`' for base in item.bases)}")
@@ -98,8 +98,8 @@ def is_public(name: str) -> bool:
     return not name.startswith("_") or name == "__call__"
 
 
-def is_exception(item: griffe.Object) -> bool:
-    return item.name.endswith(("Error", "Warning"))
+def is_exception(name: str) -> bool:
+    return name.endswith(("Error", "Warning"))
 
 
 def is_made_by_users(cls: griffe.Class) -> bool:
@@ -116,7 +116,7 @@ def definition_of(name: str, package: griffe.Module) -> griffe.Object:
 
 def section_of(item: griffe.Object) -> str:
     if isinstance(item, griffe.Class):
-        return "Exceptions and warnings" if is_exception(item) else "Classes"
+        return "Exceptions and warnings" if is_exception(item.name) else "Classes"
     return "Functions" if isinstance(item, griffe.Function) else "Constants and aliases"
 
 
