@@ -39,7 +39,8 @@ IRONPICKLE_END_LOCAL
 /// Declares a class or an enum under a stable name. The other arguments are items, such as `base`,
 /// `field` and `init`, which reflect/items.hpp defines:
 ///
-///   IRONPICKLE_TYPE(Scale, "demo.Scale", base<ip::Layer>(), field("factor", &Scale::factor));
+///   IRONPICKLE_TYPE(Scale, "demo.Scale", base<ip::Layer>(),
+///                   field("factor", &Scale::factor));
 ///
 /// It stands at global scope, after the type and after the declarations of its bases. Put it in the
 /// header that defines the type, if there is one.
