@@ -4,6 +4,7 @@ griffe reads the package without importing it, so nothing need be compiled. It a
 imports under `TYPE_CHECKING`, which Sphinx's own static readers do not.
 """
 
+import contextlib
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -31,9 +32,11 @@ def text_of(annotation: str | griffe.Expr | None, package: griffe.Module) -> str
     for part in annotation.iterate(flat=True):
         word = str(part)
         if isinstance(part, griffe.ExprName) and part.canonical_path.startswith("ironpickle."):
-            named = resolved(package[part.canonical_path.removeprefix("ironpickle.")])
-            if isinstance(named, griffe.Attribute) and "TypeVar" not in str(named.value):
-                word = text_of(named.value, package)
+            # A module may also pass on another package's name, which griffe has not read.
+            with contextlib.suppress(griffe.AliasResolutionError):
+                named = resolved(package[part.canonical_path.removeprefix("ironpickle.")])
+                if isinstance(named, griffe.Attribute) and "TypeVar" not in str(named.value):
+                    word = text_of(named.value, package)
         text += word
     return re.sub(r"\b_native\.", "", text)
 
