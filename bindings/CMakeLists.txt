@@ -6,7 +6,8 @@ endif()
 
 pybind11_add_module(_native NO_EXTRAS)
 foreach(folder IN ITEMS
-    native/interpreter native/objects native/values native/classes native/pickling native)
+    native/interpreter native/objects native/values native/classes native/pickling
+    native/messages native)
   ironpickle_add_folder(_native ${folder})
 endforeach()
 target_link_libraries(_native PRIVATE ironpickle_internals ironpickle::ironpickle)

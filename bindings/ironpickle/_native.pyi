@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from types import CodeType
+from types import CellType, CodeType, FunctionType
 from typing import Any, Self, TypeAlias, TypeVar
 
 from numpy.typing import ArrayLike, NDArray
@@ -41,24 +41,39 @@ class Upcalls:
     find_backward: Callable[[type], tuple[bool, bool]]
     reduce_storage: Callable[[Storage, int], object]
     keep_torch_memory: Callable[[Any], object]
-    take_notes: Callable[[CodeType], _Notes]
+    take_notes: Callable[[CodeType], tuple[Any, ...]]
     virtual_subclasses: Callable[[type], list[type]]
     cache_annotations: Callable[[Any], object]
     by_value_modules: set[str]
     finish_load: Callable[[Load, bool], object]
+    import_rest: Callable[[], object]
+    # The stored names, and what `make` calls.
+    make: Callable[..., Any]
+    finish: Callable[..., Any]
+    array: Callable[..., Any]
+    rebuilders: dict[str, Callable[..., Any]]
+    # For `usual_reducers.cpp`: the reducers that it leaves the rest to, and what it asks.
+    reduce_function: _Reducer
+    reduce_code: _Reducer
+    reduce_array: _Reducer
+    users_scopes: dict[str, object]
+    words_matter: Callable[[], bool]
+    stock_reducers: dict[type, Any]
+    recent_code: dict[bytes, tuple[CodeType, str | None]]
+    unpickling: object
+    loads: Callable[[Any, bool, str | None, dict[str, Any]], Any]
 
 upcalls: Upcalls
 
 _MembersOf: TypeAlias = Callable[[Any], list[tuple[str, Any]]]
-# Of a code object: its digest, the globals that it reads, its marshalled form, its `Row` of
-# `_definitions/source_table.py`, and the `Mentions` of `_definitions/submodules.py`.
-_Notes: TypeAlias = tuple[int, tuple[str, ...], bytes | None, Any, Any]
+_Reducer: TypeAlias = Callable[[Any, Any], Any]
 
 _Result = TypeVar("_Result")
 
 # The registry.
 
 class Type:
+    """A registered type. Its `origin` is "host", "plugin NAME" or "python"."""
     @property
     def name(self) -> str: ...
     @property
@@ -68,7 +83,9 @@ class Type:
     @property
     def fields(self) -> list[str]: ...
 
-def types() -> list[Type]: ...
+def types() -> list[Type]:
+    """Every declared type in the process: the host's, each plugin's, and Python's subclasses."""
+
 def stored_type(plugin: Plugin | None, name: str, /) -> Type: ...
 def subclass_type(name: str, base: Type, /) -> Type: ...
 def canonical(native: Type, /) -> Type: ...
@@ -251,24 +268,62 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 route: Callable[[Any, Any], Any]
 keep_first: Callable[[Any, Any], None]
 dump_shallow: Callable[[Any, Any], None]
+open_session: Callable[[Any], None]
+find_class: Callable[[Any, str, str], Any]
+reduce_usual_function: _Reducer
+reduce_usual_code: _Reducer
+reduce_usual_array: _Reducer
+reduce_cell: _Reducer
+reduce_usual_instance: Callable[[Any], Any]
+make_function: Callable[..., Any]
+fill_function: Callable[..., None]
+make_cell: Callable[..., Any]
+EMPTY_PRELUDE: bytes
 
+class _Reading:
+    def loading(self) -> Any: ...
+
+def keep_plan(lasting: dict[int, Any], cls: type, plan: object, is_final: bool, /) -> None: ...
+def kept_plan(lasting: dict[int, Any], cls: type, /) -> tuple[Any, ...] | None: ...
+def scope_for(stand_ins: dict[int, Any], own: dict[str, Any], /) -> dict[str, Any]: ...
+def cell_for(stand_ins: dict[int, Any], cell: CellType, /) -> CellType: ...
+def reduce_function(
+    stand_ins: dict[int, Any],
+    function: FunctionType,
+    scope: object,
+    slots: dict[str, Any],
+    cells: tuple[CellType, ...] | None,
+    /,
+) -> tuple[Any, ...]: ...
+def finish_usual(session: Any, output: list[Any], /) -> bytes: ...
+def section_start(requirements_line: bytes, rows: dict[str, Any], /) -> bytes: ...
+
+# The other Python if there is one, the requirements, the sources, and where the pickles begin.
+def split_section(section: Any, /) -> tuple[str, bytes, bytes, int]: ...
+def unpickle(
+    load: Load,
+    loading: Any,
+    own_buffers: tuple[Any, ...],
+    storages: tuple[Any, ...],
+    zero_copy: bool,
+    /,
+) -> Any: ...
+def requirements_of(pickle: bytes, /) -> bytes: ...
 def dump_deep(session: Any, value: object, persistent_id: Any, /) -> None: ...
 def has_key_cycle(keyed: dict[int, tuple[object, int]], memo: Any, /) -> bool: ...
 def refill_set(target: Any, members: list[Any], /) -> None: ...
 def checksum_line(*parts: bytes) -> bytes: ...
 def verify_pickle(data: Any, /) -> bytes: ...
 def read_verified(line: bytes, read: Callable[[int], bytes], /) -> bytes | None: ...
-def fast_loads(
-    general: _F,
-    require: Callable[[bytes], None],
-    explain: Callable[[Any, Any], None],
-    call: bytes,
-    /,
-) -> _F: ...
+def fast_loads(general: _F, prefix: bytes, suffix: bytes, /) -> _F: ...
 def is_compiled(cls: type, /) -> bool: ...
+
+# It changes whenever the class or a base does. Zero says nothing.
+def version_of(cls: type, /) -> int: ...
+def functions_among_built_ins(value: object, /) -> list[FunctionType] | None: ...
 def referent(weak: object, /) -> Any: ...
 def native_path(parent: object, child: object, /) -> str: ...
-def notes_of(code: CodeType, /) -> _Notes: ...
+def notes_of(code: CodeType, /) -> Any: ...
 def change_hash(
     value: object,
     classes: tuple[type, ...],
@@ -334,12 +389,6 @@ class Load:
     def value(self, join: Callable[..., Any], /) -> Any: ...
     def python_section(self) -> memoryview: ...
     def plugins(self) -> list[str]: ...
-    def load_native(
-        self, storages: tuple[Any, ...], prefer_local_plugins: bool, zero_copy: bool, /
-    ) -> None: ...
-    def shell(self, number: int, cls: type, /) -> Any: ...
-    def array(self, index: int, writeable: bool, /) -> NDArray[Any]: ...
-    def finish(self) -> None: ...
     def close(self) -> None: ...
 
 class Reload:

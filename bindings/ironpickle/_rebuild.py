@@ -1,17 +1,20 @@
 """The names that our pickles import. They and their arguments are file format.
 
-Each is defined beside the code that writes it, under `@stored_as`.
+Each is defined beside the code that writes it, under `@stored_as`. Importing this module also adds
+every reducer, rebuilder and upcall that the user's own values may need.
 """
 
-import importlib
-import sys
+from typing import Any
 
+from ironpickle import _definitions as _definitions
+from ironpickle import _kinds as _kinds
+from ironpickle import _native
 from ironpickle._base import adapters
-from ironpickle._base.rebuilders import array, finish, known, make, shell
+from ironpickle._base.rebuilders import Loading, array, finish, known, make, shell
+from ironpickle._base.stored_names import public
 from ironpickle._carried import arrival as arrival
 from ironpickle._carried.extensions import receive as extension
 from ironpickle._carried.finder import find as attribute
-from ironpickle._compiled import rebuilding as rebuilding
 from ironpickle._messages.unpickler import load_call as load
 from ironpickle._messages.unpickler import load_with
 from ironpickle._objects.classes import NativeMeta, Object, native_class
@@ -51,27 +54,20 @@ def __getattr__(name: str) -> object:
     return getattr(adapters.load(_OF_ADAPTERS[name]), name)
 
 
-# Data of format 1 may refer to a function or a class by the private module that defined it then,
-# such as `ironpickle._saving.save`. These are the modules that hold those definitions.
-_STORED_MODULES = {
-    "_archive": "_files.archive",
-    "_attributes": "_objects.attributes",
-    "_classes": "_objects.classes",
-    "_compiler": "_compiled.compiler",
-    "_connection": "_workers.connection",
-    "_containers": "_objects.containers",
-    "_dispatch": "_kinds.registered",
-    "_extensions": "_carried.choices",
-    "_install": "_workers.install",
-    "_layer": "_objects.layer",
-    "_magic": "_compiled.magic",
-    "_namespaces": "_objects.classes",
-    "_parameters": "_files.parameters",
-    "_pickler": "_messages.pickler",
-    "_reduction": "_objects.reduction",
-    "_saving": "_files.saving",
-    "_sharing": "_workers.sharing",
-    "_unpickler": "_messages.unpickler",
-}
-for _stored, _home in _STORED_MODULES.items():
-    sys.modules[f"ironpickle.{_stored}"] = importlib.import_module(f"ironpickle.{_home}")
+# These two take long to import, and few processes need them.
+
+
+def _compile_again(*request: Any) -> Any:
+    from ironpickle._compiled import rebuilding
+
+    return rebuilding.compile_again(*request)
+
+
+def _finish_load(load: _native.Load, prefers_local: bool) -> Any:
+    from ironpickle._files import archive
+
+    return archive.finish_load(load, Loading(prefers_local))
+
+
+_native.upcalls.compile_again, _native.upcalls.finish_load = _compile_again, _finish_load
+public(_native.types)

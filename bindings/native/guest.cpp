@@ -22,7 +22,8 @@ class PythonGuest final : public Guest {
   std::vector<Class> classes() override {
     const WithGil gil;
     std::vector<Class> all;
-    for (const auto& [name, cls] : py::dict(upcalls().subclasses))
+    for (const auto& [name, cls] :
+         py::dict(py::reinterpret_borrow<py::object>(upcalls().subclasses.ptr())))
       all.push_back({name.cast<std::string>(), &type_of_class(cls)});
     return all;
   }
@@ -35,7 +36,7 @@ class PythonGuest final : public Guest {
                       ? py::none()
                       : to_python(*argument.type, argument.value));
     }
-    const py::object cls = upcalls().subclasses.attr("get")(name);
+    const py::object cls = py::handle(upcalls().subclasses).attr("get")(name);
     if (cls.is_none()) throw Error("the Python class " + name + " no longer exists.");
     const py::object made = cls(*args);
     finish_reads();

@@ -6,12 +6,18 @@
 #include "bindings/native/interpreter/errors.hpp"
 #include "bindings/native/interpreter/upcalls.hpp"
 #include "bindings/native/interpreter/versions.hpp"
+#include "bindings/native/messages/bind.hpp"
+#include "bindings/native/messages/checksum_line.hpp"
+#include "bindings/native/messages/functions.hpp"
+#include "bindings/native/messages/python_section.hpp"
+#include "bindings/native/messages/session.hpp"
+#include "bindings/native/messages/unpickling.hpp"
 #include "bindings/native/objects/bound_class.hpp"
 #include "bindings/native/objects/collector.hpp"
 #include "bindings/native/objects/instance.hpp"
 #include "bindings/native/pickling/archive.hpp"
 #include "bindings/native/pickling/bind.hpp"
-#include "bindings/native/pickling/checksum_line.hpp"
+#include "bindings/native/pickling/dump.hpp"
 #include "bindings/native/pickling/load.hpp"
 #include "bindings/native/pickling/parameters.hpp"
 #include "bindings/native/pickling/sealed_file.hpp"
@@ -36,7 +42,12 @@ PYBIND11_MODULE(_native, module) {
   bind_nodes(module);
   bind_checksum_line(module);
   bind_fast_calls(module);
+  bind_python_section(module);
+  bind_session(module);
+  bind_functions(module);
+  bind_usual_reducers(module);
   bind_route(module);
+  bind_unpickling(module);
   bind_depth(module);
   bind_key_cycles(module);
   bind_introspection(module);

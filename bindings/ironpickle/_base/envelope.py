@@ -1,10 +1,6 @@
-"""The bytes around a container that make it an ordinary pickle, and its Python version stamp.
-
-docs/format.md describes both.
-"""
+"""The bytes around a container that make it an ordinary pickle. docs/format.md describes them."""
 
 import pickle
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -30,7 +26,7 @@ CALL = _text(b"ironpickle._rebuild") + _text(b"load") + pickle.STACK_GLOBAL + pi
 SUFFIX = pickle.TUPLE1 + pickle.REDUCE + pickle.STOP
 CONTAINER_MAGIC = b"\x89IPK"
 CONNECTION_MAGIC = b"\x89IPC"
-# How the text of a bare pickle's checksum begins: see `pickling/checksum_line.hpp`.
+# How the text of a bare pickle's checksum begins: see `messages/checksum_line.hpp`.
 _CHECKSUM_MARK = rb"\u0023 "
 _SIZE_AT = 2 + len(CALL)
 _CONTAINER_AT = _SIZE_AT + 8
@@ -85,17 +81,3 @@ def refuse_other_kinds(data: Any) -> None:
         raise IncompatibleError(
             "this is an archive, or a message from C++. Pass the path of its file to restore."
         )
-
-
-def version_stamp(has_bytecode: bool) -> bytes:
-    """The first two bytes of the Python section."""
-    return bytes(sys.version_info[:2]) if has_bytecode else bytes(2)
-
-
-_OWN_STAMPS = version_stamp(True), version_stamp(False)
-
-
-def other_python_of(section: memoryview) -> str:
-    """Such as "3.12". It is empty unless the section holds bytecode that this Python cannot run."""
-    stamp = section[:2].tobytes()
-    return "" if stamp in _OWN_STAMPS else ".".join(map(str, stamp))

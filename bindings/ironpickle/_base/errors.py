@@ -3,42 +3,55 @@
 import pickle
 
 from ironpickle import _native
-from ironpickle._base import display
+from ironpickle._base.stored_names import public
 
 
+@public
 class Error(Exception):
     """The base of ironpickle's exceptions."""
 
     def __str__(self) -> str:
+        from ironpickle._base import display
+
         return display.printable_lines(super().__str__())
 
 
+@public
 class SaveError(Error, pickle.PicklingError):
     """A value cannot be written. Nothing was output."""
 
 
+@public
 class LoadError(Error, pickle.UnpicklingError):
     """A message or a plugin cannot be loaded."""
 
 
+@public
 class CorruptError(LoadError):
     """The bytes are damaged, or are not ours."""
 
 
+@public
 class SchemaError(LoadError):
     """The bytes are whole, but a type in them is unknown here or has changed too much."""
 
 
+@public
 class TrustError(LoadError):
     """Loading would run code that the caller has not allowed. None of it has run."""
 
 
+@public
 class IncompatibleError(LoadError):
     """The data or the code was made for another platform, ABI, Python or format version."""
 
 
+@public
 class VersionWarning(UserWarning):
-    """This process has another major or minor version of a distribution that the data needs."""
+    """This process has another major or minor version of a distribution that the data needs.
+
+    A save gives it too, for a version of a framework that lacks what ironpickle uses.
+    """
 
 
 class OptionalStep:

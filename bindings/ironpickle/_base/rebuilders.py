@@ -6,11 +6,13 @@ file format, and the function itself is free to move.
 """
 
 import functools
+import importlib
 import os
 import types
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
+from ironpickle import _native
 from ironpickle._base import adapters, internals
 from ironpickle._base.errors import CorruptError, IncompatibleError
 from ironpickle._base.replacements import Replacements
@@ -20,6 +22,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 by_name: dict[str, Callable[..., Any]] = {}
 _take_loading: set[str] = set()
+# Like an adapter's, these are imported when a pickle asks for one.
+_HOMES = {"install": "install", "main": "inherited", "shared": "sharing", "task": "inherited"}
 
 
 def rebuilder(name: str, takes_loading: bool = False) -> Callable[[F], F]:
@@ -60,6 +64,8 @@ class Loading:
     has_late_keys = False
     # Whether the modules that the process has stay, in place of the versions that are carried.
     keeps_modules = False
+    # The `Table` of `_definitions/source_table.py`, while a container loads.
+    sources: Any = None
     # The classes that the caller gives in place of stored ones.
     replacements: Replacements | None = None
 
@@ -81,7 +87,7 @@ class Loading:
         return {}
 
     def make(self, name: str, *args: Any) -> Any:
-        function = by_name.get(name) or _from_adapter(name)
+        function = by_name.get(name) or _imported(name)
         try:
             return function(self, *args) if name in _take_loading else function(*args)
         except internals.SYMPTOMS as error:
@@ -93,9 +99,11 @@ class Loading:
         self.make(state[0], obj, *state[1:])
 
 
-def _from_adapter(name: str) -> Callable[..., Any]:
-    if (framework := name.partition(".")[0]) in adapters.NAMES:
-        adapters.load(framework)
+def _imported(name: str) -> Callable[..., Any]:
+    if (family := name.partition(".")[0]) in adapters.NAMES:
+        adapters.load(family)
+    elif family in _HOMES:
+        importlib.import_module(f"ironpickle._workers.{_HOMES[family]}")
     if name not in by_name:
         raise IncompatibleError(f"the data holds a {name!r}, which is new. Upgrade ironpickle.")
     return by_name[name]
@@ -142,3 +150,7 @@ def set_attributes(obj: object, state: Any) -> None:
         vars(obj).update(attributes)
     for name, value in (slots or {}).items():
         object.__setattr__(obj, name, value)
+
+
+_native.upcalls.make, _native.upcalls.finish, _native.upcalls.array = make, finish, array
+_native.upcalls.rebuilders = by_name

@@ -13,13 +13,14 @@ from cloudpickle import cloudpickle as _stock
 from ironpickle import _native
 
 reducers: dict[type, Callable[[Any], Any]] = _stock.Pickler._dispatch_table
+_native.upcalls.stock_reducers = reducers
 
 # Other projects' copies of cloudpickle have this name too.
 BY_VALUE_MODULES = "_PICKLE_BY_VALUE_MODULES"
 by_value_modules: set[str] = getattr(_stock, BY_VALUE_MODULES)
 _native.upcalls.by_value_modules = by_value_modules
+subimport: Callable[[str], types.ModuleType] = _stock.subimport
 goes_by_reference: Callable[[Any], bool] = _stock._should_pickle_by_reference
-fill_function: Callable[[Any, tuple[Any, Any]], None] = _stock._function_setstate
 
 # A class that goes by value has one id in every process, under stock cloudpickle too.
 track: Callable[[str, type], type] = _stock._lookup_class_or_track
@@ -91,66 +92,9 @@ def reduce_module(module: types.ModuleType) -> Any:
     return rebuild, (copied(name), *state)
 
 
-class Functions:
-    """Reduces functions by value. Those that share globals or a cell here share them there."""
-
-    def __init__(self) -> None:
-        # By the id of each original, which is kept so that no other object gets that id.
-        self._scopes: dict[int, tuple[object, dict[str, Any]]] = {}
-        self._cells: dict[int, tuple[object, types.CellType]] = {}
-        self._stand_ins: set[int] = set()
-
-    def scope_for(self, own: dict[str, Any]) -> dict[str, Any]:
-        """What stands for these globals in the pickle. It has what a relative import needs."""
-        if known := self._scopes.get(id(own)):
-            return known[1]
-        scope: dict[str, Any] = {}
-        for key in ("__package__", "__name__"):
-            if key in own:
-                scope[key] = copied(own[key])
-        if "__path__" in own and own.get("__package__") is None:
-            scope["__package__"] = copied(own.get("__name__"))
-        self._scopes[id(own)] = own, scope
-        self._stand_ins.add(id(scope))
-        return scope
-
-    def cell_for(self, cell: types.CellType) -> types.CellType:
-        """What stands for it in the pickle. It is empty until a function's state fills it."""
-        blank = self._cells.setdefault(id(cell), (cell, types.CellType()))[1]
-        self._stand_ins.add(id(blank))
-        return blank
-
-    def is_stand_in(self, obj: object) -> bool:
-        return id(obj) in self._stand_ins
-
-    def reduce(
-        self,
-        function: Any,
-        scope: object,
-        read: object,
-        imports: object,
-        more: dict[str, Any],
-        cells: tuple[types.CellType, ...] | None = None,
-    ) -> tuple[Any, ...]:
-        """The function's globals are what `scope` loads as, with `read` added to them. `more` has
-        other attributes of it, and `cells` replaces the empty cells that it starts with."""
-        if cells is None:
-            cells = tuple(map(self.cell_for, function.__closure__ or ()))
-        slots = {
-            "__name__": copied(function.__name__),
-            "__qualname__": copied(function.__qualname__),
-            "__kwdefaults__": function.__kwdefaults__,
-            "__defaults__": function.__defaults__,
-            "__module__": copied(function.__module__),
-            "__doc__": function.__doc__,
-            "__closure__": function.__closure__,
-            "_cloudpickle_submodules": imports,
-            "__globals__": read,
-            **more,
-        }
-        state = {copied(name): one for name, one in vars(function).items()}, slots
-        blank = function.__code__, scope, None, None, cells or None
-        return _stock._make_function, blank, state, None, None, fill_function
+def import_of(module: str) -> Any:
+    """The reduction of a module that goes by reference."""
+    return subimport, (copied(module),)
 
 
 def is_named(definition: Any) -> bool:

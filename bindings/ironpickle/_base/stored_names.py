@@ -7,7 +7,7 @@ public one, in `ironpickle`, or one in `ironpickle._rebuild`.
 
 import types
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 T = TypeVar("T")
 
@@ -29,3 +29,8 @@ def stored_as(name: str, module: str = REBUILD) -> Callable[[T], T]:
         return definition
 
     return rename
+
+
+def public(definition: T) -> T:
+    """For what the package exports under its own name."""
+    return stored_as(cast(Any, definition).__name__, "ironpickle")(definition)

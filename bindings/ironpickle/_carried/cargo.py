@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Set
 from typing import Any
 
+from ironpickle import _native
 from ironpickle._base import adapters
 from ironpickle._base.envelope import Call
 from ironpickle._base.rebuilders import make
@@ -176,6 +177,11 @@ class Cargo:
         return calls + self._operators.calls
 
 
+def words_matter() -> bool:
+    """Whether `add_code` may add anything for code that has no import."""
+    return bool(choices.chosen or finder.finder.offers) or operators.may_exist()
+
+
 class _Operators:
     def __init__(self, unused: dict[tuple[str, str], list[Library | Extension]]) -> None:
         self.unused = unused
@@ -218,3 +224,6 @@ def _imported_with(name: str, modules: Mapping[str, Source | Extension]) -> Iter
             yield target
             inner = (f"{target}.{one}" for one in names)
             yield from (one for one in inner if is_among(target, modules) or one in sys.modules)
+
+
+_native.upcalls.words_matter = words_matter

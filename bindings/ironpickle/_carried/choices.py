@@ -15,8 +15,9 @@ from typing import Any, Self
 
 import cloudpickle
 
-from ironpickle._base import origins, stock, tasks
+from ironpickle._base import origins, stock, tasks, working_folder
 from ironpickle._base.errors import SaveError
+from ironpickle._base.stored_names import public
 from ironpickle._carried import extensions, finder, folders
 from ironpickle._carried.extensions import Extension
 from ironpickle._carried.imports import is_among, is_within, prefixes_of
@@ -35,6 +36,7 @@ class Carried:
         self._names, self._data = names, data
 
     def remove(self) -> None:
+        """Undoes that call of `carry`."""
         global chosen
         chosen = tuple(one for one in chosen if one is not self)
 
@@ -56,11 +58,12 @@ _installed: set[str] = set(_NEVER)
 _seen: dict[str, tuple[ModuleSpec, Stamps]] = {}
 
 
+@public
 def carry(*modules: types.ModuleType | str, data: Iterable[str] = ()) -> Carried:
-    """These modules and packages travel with the messages that need them, and are imported there.
+    """Makes these modules and packages travel with the messages that need them.
 
-    With none, all of the user's own do: those of neither the standard library nor an installed
-    distribution. `data` has globs of other files inside the packages, such as "**/*.json".
+    With none given, all of your own do: those of neither the standard library nor an installed
+    distribution. `data` has globs of other files inside the packages, such as `"**/*.json"`.
     """
     patterns = tuple(map(_as_pattern, [data] if isinstance(data, str | os.PathLike) else data))
     specs = list(map(_spec_to_carry, modules))
@@ -134,6 +137,7 @@ def _compiled_within(package: str) -> list[types.ModuleType]:
 _registered: dict[str, Carried] = {}
 
 
+@public
 def register_pickle_by_value(module: types.ModuleType) -> None:
     """Makes a module travel with the objects that need it, to workers that lack it.
 
@@ -151,6 +155,7 @@ def register_pickle_by_value(module: types.ModuleType) -> None:
         _registered[module.__name__] = carry(*inside)
 
 
+@public
 def unregister_pickle_by_value(module: types.ModuleType) -> None:
     """Undoes `register_pickle_by_value`."""
     name = module.__name__
@@ -166,6 +171,7 @@ def unregister_pickle_by_value(module: types.ModuleType) -> None:
             _registered[key] = _choose(Carried(choice._names - {name}))
 
 
+@public
 def list_registry_pickle_by_value() -> set[str]:
     """The names of the modules that `register_pickle_by_value` has made travel."""
     return {*cloudpickle.list_registry_pickle_by_value(), *_registered_names()}
@@ -256,7 +262,7 @@ def _was_overwritten(spec: ModuleSpec) -> bool:
 
 
 def _would_be_found(spec: ModuleSpec) -> bool:
-    return _is_found(spec.name, spec.origin, tuple(sys.path), _current_folder())
+    return _is_found(spec.name, spec.origin, tuple(sys.path), working_folder.current())
 
 
 @functools.lru_cache(4096)
@@ -266,7 +272,7 @@ def _is_found(name: str, origin: str | None, *_: object) -> bool:
     found = [finder.locate(name)]
     if "." not in name:
         notebooks = getattr(sys.modules["__main__"], "_dh", ())
-        folders = [_FIRST_FOLDER, os.environ.get("PWD", ""), *map(str, notebooks)]
+        folders = [working_folder.FIRST, os.environ.get("PWD", ""), *map(str, notebooks)]
         relative = [one for one in sys.path if not str(one).startswith("/")]
         places = (str(Path(folder, one)) for folder in folders if folder for one in relative)
         found += [PathFinder.find_spec(name, [place]) for place in places]
@@ -275,16 +281,6 @@ def _is_found(name: str, origin: str | None, *_: object) -> bool:
 
 def _resolved(origin: str | None) -> Path | None:
     return Path(origin).resolve() if origin else None
-
-
-def _current_folder() -> str:
-    try:
-        return os.getcwd()  # noqa: PTH109
-    except OSError:
-        return ""
-
-
-_FIRST_FOLDER = _current_folder()
 
 
 def is_chosen(name: str, must_be_imported: bool) -> bool:

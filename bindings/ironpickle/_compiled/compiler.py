@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ironpickle import _native
 from ironpickle._base.errors import LoadError
+from ironpickle._base.stored_names import public
 from ironpickle._compiled import cache, tokens
 from ironpickle._compiled.building import SOURCE_FILE, Descriptions
 from ironpickle._compiled.inputs import Stamps
@@ -19,6 +20,7 @@ from ironpickle._compiled.texts import Text
 from ironpickle._objects.classes import Namespace, load_plugin
 
 
+@public
 def compile_plugin(
     source: str,
     *,
@@ -29,11 +31,13 @@ def compile_plugin(
 ) -> Namespace:
     """Compiles and loads C++ source, and returns a namespace of its classes and functions.
 
-    They need no declarations. ironpickle's header is included, as `ip`. If the source has no
-    `IRONPICKLE_PLUGIN`, the plugin takes `name`, or the name of its first type. `flags` go to the
-    compiler, in the current folder. That is `$CXX`, or that of this Python's conda environment, or
-    the system's. `share` is `load_plugin`'s. Each of `builds` has the further flags of one more
-    build, such as `["-march=x86-64-v3"]`. Raises Error with the compiler's messages.
+    They need no declarations, and ironpickle's namespace is available as `ip`. If the source has no
+    `IRONPICKLE_PLUGIN`, the plugin takes `name`, or the name of its first type.
+
+    The compiler is `$CXX`, or that of this Python's conda environment, or the system's. It gets
+    `flags`, and runs in the current folder. `share` is as for `load_plugin`. Each of `builds` has
+    the further flags of one more build, such as `["-march=x86-64-v3"]`. Raises Error with the
+    compiler's messages.
     """
     if not isinstance(source, str) or re.fullmatch(r"[\w./~ -]+\.(cpp|cc|cxx)", source):
         raise TypeError(

@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 from ironpickle._base.errors import Error
+from ironpickle._base.stored_names import public
 from ironpickle._objects.classes import is_found
 
 _SHARE, _BUILD = "--share=", "--build="
@@ -18,6 +19,7 @@ class _CellError(Error):
         return [str(self)]
 
 
+@public
 def load_ipython_extension(shell: Any) -> None:
     # The parser takes long to import, and a worker never needs it.
     from ironpickle._compiled.cells import moving, output

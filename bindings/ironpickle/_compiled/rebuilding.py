@@ -54,7 +54,7 @@ class _Plugin:
         return kept / f"rebuilt-{cache.key_of([], self.digest, architecture, *sets, *sizes)}.so"
 
 
-def _compile_again(blueprints: list[Any], libraries: Mapping[bytes, memoryview]) -> bytes | str:
+def compile_again(blueprints: list[Any], libraries: Mapping[bytes, memoryview]) -> bytes | str:
     """The library of the last plugin, or why there is none."""
     try:
         *linked, wanted = (_Plugin(*one) for one in blueprints)
@@ -177,6 +177,3 @@ class _Rebuild:
         python = [f"-I{sysconfig.get_path('include')}"] if "Python.h" in plugin.source else []
         named = (f"-l:{flag}" if flag in carried else flag for flag in flags)
         return [f"-L{self._folder}", *python, *named]
-
-
-_native.upcalls.compile_again = _compile_again

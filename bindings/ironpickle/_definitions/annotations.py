@@ -43,26 +43,12 @@ def slots_of(function: Any, session: Session) -> dict[str, Any]:
     parameters = getattr(function, "__type_params__", ())
     slots = {"__type_params__": parameters} if parameters and versions.TYPE_ALIAS else {}
     if not versions.HAS_LAZY_ANNOTATIONS or (annotate := function.__annotate__) is None:
-        return slots | {"__annotations__": function.__annotations__}
+        own = function.__annotations__
+        return slots | {"__annotations__": own} if own else slots
     known = _evaluated(function)
     if known is None or not optional.may_go(known.value, session):
         return slots | {"__annotate__": evaluators.or_text(annotate, True)}
     return slots | {"__annotate__": known.as_written(session)}
-
-
-def for_any_python(reduced: tuple[Any, ...]) -> tuple[Any, ...]:
-    """A function's reduction. Before 3.14, Python would take `__annotate__` for any attribute."""
-    attributes, slots = reduced[2]
-    if "__annotate__" not in slots:
-        return reduced
-    return then(reduced, "function.state", attributes, slots)
-
-
-@rebuilder("function.state")
-def _fill_function(function: object, attributes: dict[str, Any], slots: dict[str, Any]) -> None:
-    if not versions.HAS_LAZY_ANNOTATIONS:
-        slots["__annotations__"] = slots.pop("__annotate__")()
-    stock.fill_function(function, (attributes, slots))
 
 
 def normalize(cls: type, own: dict[str, Any]) -> None:
@@ -143,7 +129,8 @@ def _reduce_reference(reference: Any, session: Session) -> Any:
         filling += [Step(dict.update, scope, added)] if added else []
     if cells:
         blanks = {
-            stock.copied(name): session.functions.cell_for(one) for name, one in cells.items()
+            stock.copied(name): _native.cell_for(session.stand_ins, one)
+            for name, one in cells.items()
         }
         is_one = type(reference.__cell__) is types.CellType
         fields["__cell__"] = next(iter(blanks.values())) if is_one else blanks

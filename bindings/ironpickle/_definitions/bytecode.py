@@ -17,6 +17,11 @@ SCOPE_ATTRIBUTES = frozenset({"__globals__", "f_globals"})
 _GLOBAL_USES = {"LOAD_GLOBAL", "STORE_GLOBAL", "DELETE_GLOBAL"}
 
 
+def may_read_scope(names: Iterable[str], words: Iterable[str]) -> bool:
+    """Given the globals that some code uses, and all of its words."""
+    return not (SCOPE_BUILTINS.isdisjoint(names) and SCOPE_ATTRIBUTES.isdisjoint(words))
+
+
 def code_in(code: types.CodeType) -> Iterator[types.CodeType]:
     yield code
     for constant in code.co_consts:

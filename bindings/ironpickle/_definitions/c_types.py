@@ -11,8 +11,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy
-
+from ironpickle._base.lazy_numpy import numpy
 from ironpickle._base.rebuilders import finish, rebuilder
 from ironpickle._kinds.bridges.ctypes_layout import RECORDS
 from ironpickle._kinds.bridges.memory import C_DATA

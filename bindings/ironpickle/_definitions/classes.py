@@ -6,8 +6,9 @@ every process, and a process that has it already uses its own in place of a new 
 """
 
 import abc
+import builtins
 import enum
-from typing import Any
+from typing import Any, NamedTuple
 
 from ironpickle import _native
 from ironpickle._base import stock
@@ -17,6 +18,7 @@ from ironpickle._carried import references
 from ironpickle._definitions import (
     annotations,
     c_types,
+    hooks,
     other_pythons,
     registries,
     skeletons,
@@ -25,24 +27,78 @@ from ironpickle._definitions import (
 )
 from ironpickle._kinds import foreign, pytrees
 from ironpickle._kinds.bridges import boost, wrapped
+from ironpickle._reducing import change_hash
 from ironpickle._reducing.dispatch import Family, finder
 from ironpickle._reducing.session import Session
 
+_BUILT_IN = {
+    id(one): one
+    for name, one in vars(builtins).items()
+    if type(one) is type and (one.__module__, one.__name__) == ("builtins", name)
+}
+_MOST_OUTLINES = 1024
+_CONSTANTS = type(None), bool, int, float, str
+
+
+class _Outline(NamedTuple):
+    """What it takes long to find out about a class that has no metaclass and no hooks. It holds
+    until the class or a base is assigned to, and has nothing that could keep the class alive."""
+
+    class_id: str
+    namespace: dict[str, Any]
+    # By name, in the order of `attributes_of`: the attribute if it is a constant, or else None.
+    constants: dict[str, Any]
+    # The names of the others.
+    others: list[str]
+    # Of the attributes that are no methods. Those in `mutable` must be taken anew.
+    digests: dict[str, int]
+    mutable: list[str]
+
+    def contents_of(self, cls: type) -> tuple[dict[str, Any], dict[str, int]]:
+        own, attributes, digests = vars(cls), self.constants.copy(), self.digests.copy()
+        for name in self.others:
+            attributes[name] = own[name]
+        for name in self.mutable:
+            digests[name] = change_hash.of(attributes[name])
+        return attributes, digests
+
+
+# By the version of the class.
+_outlines: dict[int, _Outline] = {}
+
 
 def _reduce_class(cls: type, session: Session) -> Any:
-    session.manifest.definitions.append(cls)
+    if _BUILT_IN.get(id(cls)) is cls:
+        return NotImplemented
+    session.definitions.append(cls)
     if session.goes_by_reference(cls):
         named = references.by_name(cls, session.manifest) or other_pythons.public_name_of(cls)
         return named or NotImplemented
+    outline = _outlines.get(version := _native.version_of(cls))
+    if outline is None and (special := _reduce_special(cls, session)):
+        return special
+    connection = session.destination.connection
+    if connection and (known := connection.refer_to_class(cls)):
+        return known
+    if outline is None or pytrees.entries_of(cls):
+        return _reduce_in_full(cls, version, session)
+    session.manifest.class_count += 1
+    attributes, digests = outline.contents_of(cls)
+    author = updates.author_of(cls, attributes, digests)
+    definition = outline.class_id, type, cls.__name__, cls.__bases__, outline.namespace
+    return then(made("class", *definition), "class.state", author, attributes, digests, [], {})
+
+
+def _reduce_special(cls: type, session: Session) -> Any:
+    """For a class that compiled code has made. Otherwise None."""
     if unlisted := references.unlisted(cls, session.manifest):
         return unlisted
     if _native.is_compiled(cls):
         return stock.reduce_builtin_class(cls) or foreign.reduce_hidden_class(cls, session)
-    if wrapped.is_boosts(cls):
-        return boost.reduce_class(cls)
-    connection = session.destination.connection
-    if connection and (known := connection.refer_to_class(cls)):
-        return known
+    return boost.reduce_class(cls) if wrapped.is_boosts(cls) else None
+
+
+def _reduce_in_full(cls: type, version: int, session: Session) -> Any:
     if c_types.is_c_type(cls) and (derived := c_types.reduce_derived(cls)):
         return derived
 
@@ -62,8 +118,33 @@ def _reduce_class(cls: type, session: Session) -> Any:
         digests,
         virtual_subclasses(cls),
     )
+    if version and type(cls) is type and not hooks.exist_for(type, cls.__bases__):
+        _keep_outline(cls, version, attributes, digests)
     members = skeletons.member_attributes(cls) if issubclass(cls, enum.Enum) else {}
     return then(made_empty, "class.state", *state, members, *[entries] * bool(entries))
+
+
+def _keep_outline(
+    cls: type, version: int, attributes: dict[str, Any], digests: dict[str, int]
+) -> None:
+    own, namespace = vars(cls), skeletons.namespace_of(cls)
+    constants = {name: one if _is_constant(one) else None for name, one in attributes.items()}
+    others = [name for name, one in attributes.items() if not _is_constant(one)]
+    is_whole = all(own.get(name) is attributes[name] for name in others)
+    if not is_whole or len(namespace) != 2 or annotations.EVALUATOR in own:
+        return
+    if len(_outlines) >= _MOST_OUTLINES:
+        _outlines.clear()
+    mutable = [name for name in others if name in digests]
+    outline = _Outline(stock.id_of(cls), namespace, constants, others, dict(digests), mutable)
+    if _native.version_of(cls) == version:  # Another thread may have changed it meanwhile.
+        _outlines[version] = outline
+
+
+def _is_constant(value: object) -> bool:
+    if type(value) is tuple:
+        return len(value) < 100 and all(type(one) is str and len(one) < 100 for one in value)
+    return type(value) in _CONSTANTS and (type(value) is not str or len(value) < 10_000)
 
 
 def _skeleton_of(cls: type, entries: pytrees.Entries, session: Session) -> Any:

@@ -5,11 +5,11 @@ import linecache
 import re
 import types
 import weakref
-from typing import Any
+from typing import Any, NamedTuple
 
 from ironpickle import _native
-from ironpickle._base import stock
-from ironpickle._base.rebuilders import made, rebuilder
+from ironpickle._base import stock, versions
+from ironpickle._base.rebuilders import Loading, made, rebuilder
 from ironpickle._definitions import (
     data_classes,
     marshalling,
@@ -18,35 +18,61 @@ from ironpickle._definitions import (
     source_table,
     submodules,
 )
-from ironpickle._definitions.bytecode import globals_of
+from ironpickle._definitions.bytecode import globals_of, may_read_scope
 from ironpickle._reducing.dispatch import reducer
 from ironpickle._reducing.session import Session
 
+_MOST_RECENT = 1024
+_LARGEST_RECENT = 1 << 14
+
 _received: weakref.WeakValueDictionary[bytes, types.CodeType] = weakref.WeakValueDictionary()
+# A worker gets the same functions with task after task, and may free them in between. So the latest
+# are kept for `unpickling.cpp`, each with the name that `linecache` has its text under, if any.
+_recent: dict[bytes, tuple[types.CodeType, str | None]] = {}
 
 
-@reducer(types.CodeType)
+class Notes(NamedTuple):
+    """What `_native.notes_of` keeps with each code object. `notes.hpp` has the same order."""
+
+    digest: int
+    globals: tuple[str, ...]
+    marshalled: bytes | None
+    row: source_table.Row
+    mentions: submodules.Mentions
+    # The code's own, unless it takes more work.
+    reduction: tuple[Any, ...] | None
+    # Whether a function with this code needs no more than the globals that it names.
+    is_simple: bool
+
+
 def _reduce_code(code: types.CodeType, session: Session) -> Any:
-    digest, _, marshalled, row, _ = _native.notes_of(code)
-    connection = session.destination.connection
-    if connection and (known := connection.refer_to(code, digest)):
+    notes = _native.notes_of(code)
+    connection, row = session.destination.connection, notes.row
+    if connection and (known := connection.refer_to(code, notes.digest)):
         return known
-    session.manifest.sources[row.key] = row
-    if "proved" not in row.facts:
+    session.sources[row.key] = row
+    if "proved" not in row.facts and data_classes.is_generated(code):
         data_classes.find_text(code, row, session)
-    if marshalled is None:
+    if notes.marshalled is None:
         return stock.reducers[types.CodeType](code)
-    return made("bytecode", marshalled, row.key)
+    return made("bytecode", notes.marshalled, row.key)
 
 
-@rebuilder("bytecode")
-def _rebuild_code(marshalled: bytes, key: str) -> types.CodeType:
-    table = source_table.current.get()
+@rebuilder("bytecode", takes_loading=True)
+def _rebuild_code(loading: Loading, marshalled: bytes, key: str) -> types.CodeType:
+    table: source_table.Table = loading.sources or source_table.NONE
     if table.compiled is not None:
         return table.compiled[key]
     code = _received.get(marshalled)
     if code is None or code.co_filename not in linecache.cache:
-        return _rebuild_with_text(marshalled, table.text_of(key))
+        code = _rebuild_with_text(marshalled, table.text_of(key))
+    if len(marshalled) <= _LARGEST_RECENT:
+        if len(_recent) >= _MOST_RECENT:
+            _recent.clear()
+        _recent[marshalled] = (
+            code,
+            code.co_filename if code.co_filename in linecache.cache else None,
+        )
     return code
 
 
@@ -60,8 +86,7 @@ def _rebuild_with_text(marshalled: bytes, text: str) -> types.CodeType:
     return code
 
 
-def _take_notes(code: types.CodeType) -> "_native._Notes":
-    """What `_native.notes_of` keeps with each code object."""
+def _take_notes(code: types.CodeType) -> Notes:
     text, context = source.of(code)
     label = source_table.label_of(code.co_filename, code.co_firstlineno, text)
     try:
@@ -75,7 +100,14 @@ def _take_notes(code: types.CodeType) -> "_native._Notes":
     row = source_table.Row(key, text, facts)
     if context:
         row.add_proof(context)
-    return digest, globals_of(code), marshalled, row, submodules.mentions_in(code)
+    names, mentions = globals_of(code), submodules.mentions_in(code)
+    is_whole = marshalled is not None and (context or not data_classes.is_generated(code))
+    reduction = made("bytecode", marshalled, key) if is_whole else None
+    reaches_further = mentions.imports.statements or may_read_scope(names, mentions.words)
+    is_simple = not (reaches_further or "ops" in mentions.words or versions.is_evaluator(code))
+    return Notes(digest, names, marshalled, row, mentions, reduction, is_simple)
 
 
-_native.upcalls.take_notes = _take_notes
+reducer(types.CodeType)(_native.reduce_usual_code)
+_native.upcalls.reduce_code, _native.upcalls.take_notes = _reduce_code, _take_notes
+_native.upcalls.recent_code = _recent

@@ -74,10 +74,13 @@ class _Search:
         return False
 
 
+def is_generated(code: types.CodeType) -> bool:
+    return code.co_qualname.startswith("__create_fn__.")
+
+
 def find_text(code: types.CodeType, row: Row, session: Session) -> None:
-    """For code that has no proved text. If it is a generated method, its row gets one in time."""
-    if code.co_qualname.startswith("__create_fn__."):
-        session.review(_Search).wanted.append((code, row, len(session.manifest.definitions)))
+    """For a generated method that has no proved text. Its row gets one in time."""
+    session.review(_Search).wanted.append((code, row, len(session.manifest.definitions)))
 
 
 @functools.cache

@@ -135,7 +135,7 @@ def or_text(evaluator: Any, is_annotate: bool) -> object:
     function = evaluator.function if type(evaluator) is Deferred else evaluator
     if type(function) is not types.FunctionType:
         return evaluator
-    _native.notes_of(function.__code__)[3].excuse(function.__code__)
+    _native.notes_of(function.__code__).row.excuse(function.__code__)
     text = _text_of(function, is_annotate)
     return Call(make, "lazy", evaluator, _fresh_text(text or ({} if is_annotate else None)))
 
@@ -149,27 +149,33 @@ def _rebuild_lazy(evaluator: object, text: Any) -> object:
 @reducer(Deferred)
 def _reduce_deferred(deferred: Deferred, session: Session) -> Any:
     function = deferred.function
-    _, names, _, row, mentions = _native.notes_of(function.__code__)
-    row.excuse(function.__code__)
+    notes = _native.notes_of(function.__code__)
+    notes.row.excuse(function.__code__)
     read = _globals_of(function)
     imports = optional.table(
-        dict(enumerate(submodules.needed_by(function, read, mentions))), session
+        dict(enumerate(submodules.needed_by(function, read, notes.mentions))), session
     )
     scope, added = scope_for(function.__globals__, read, session)
     cells = _cells_of(function)
-    contents = contents_of(cells, (*names, *cells))
+    contents = contents_of(cells, (*notes.globals, *cells))
     closure = tuple(_filled_cell(name, contents, session) for name in cells)
     blanks = tuple(
-        types.CellType() if name == _CLASS_NAMESPACE else session.functions.cell_for(cell)
+        types.CellType() if name == _CLASS_NAMESPACE else _native.cell_for(session.stand_ins, cell)
         for name, cell in cells.items()
     )
-    more = {"__closure__": closure}
-    return session.functions.reduce(function, scope, added, imports, more, blanks)
+    slots = slots_for(added, imports) | {"__closure__": closure}
+    return _native.reduce_function(session.stand_ins, function, scope, slots, blanks)
+
+
+def slots_for(read: object, imports: object) -> dict[str, object]:
+    """What gives a function those globals, once those values have imported their modules."""
+    slots = {"_cloudpickle_submodules": imports} if imports else {}
+    return slots | {"__globals__": read} if read else slots
 
 
 def scope_for(own: dict[str, Any], read: dict[str, Any], session: Session) -> tuple[Any, Any]:
     """What stands for those globals, and what must be added to it."""
-    scope = session.functions.scope_for(own)
+    scope = _native.scope_for(session.stand_ins, own)
     if owner := libraries.owner_of(own):
         return libraries.reference_to(owner, scope, read, session.manifest), {}
     return scope, optional.table(read, session)
@@ -180,7 +186,7 @@ def _cells_of(function: types.FunctionType) -> dict[str, types.CellType]:
 
 
 def _globals_of(function: types.FunctionType) -> dict[str, Any]:
-    names = _native.notes_of(function.__code__)[1]
+    names = _native.notes_of(function.__code__).globals
     shadowing = contents_of(_cells_of(function), names).get(_CLASS_NAMESPACE, ())
     return lazy_imports.read(function.__globals__, (one for one in names if one not in shadowing))
 
@@ -210,7 +216,7 @@ def _outline_of_known(known: Evaluated) -> object:
 
 def _outline_of_lazy(function: types.FunctionType) -> object:
     cells = _cells_of(function)
-    contents = contents_of(cells, (*_native.notes_of(function.__code__)[1], *cells))
+    contents = contents_of(cells, (*_native.notes_of(function.__code__).globals, *cells))
     namespace = contents.pop(_CLASS_NAMESPACE, {})
     return function.__code__, *map(_pairs, (_globals_of(function), namespace, contents))
 

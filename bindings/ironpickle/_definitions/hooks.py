@@ -97,14 +97,23 @@ class _Search:
 _searches: dict[tuple[type, ...], _Search] = {}
 
 
-def of(metaclass: type, bases: tuple[type, ...]) -> Hooks | None:
-    """None unless there are hooks, and they reach a table."""
+def exist_for(metaclass: type, bases: tuple[type, ...]) -> bool:
+    return bool(_owners_of(metaclass, bases))
+
+
+def _owners_of(metaclass: type, bases: tuple[type, ...]) -> tuple[type, ...]:
+    """The classes that a hook may reach by itself. Empty if there is no hook."""
     related = dict.fromkeys(one for cls in (*bases, metaclass) for one in cls.__mro__[:-1])
     related.pop(type, None)
     if not any(map(_hooks_of, related)):
-        return None
+        return ()
     owners = tuple(cls for cls in related if not _is_machinery(_module_of(cls)))
-    if not any(map(_hooks_of, owners)):
+    return owners if any(map(_hooks_of, owners)) else ()
+
+
+def of(metaclass: type, bases: tuple[type, ...]) -> Hooks | None:
+    """None unless there are hooks, and they reach a table."""
+    if not (owners := _owners_of(metaclass, bases)):
         return None
     imported = tuple(cls for cls in owners if _module_of(cls) and stock.goes_by_reference(cls))
     local = [cls for cls in owners if cls not in imported]

@@ -20,7 +20,7 @@ from typing import Any
 
 from ironpickle._base import adapters, origins, stock, versions
 from ironpickle._base.envelope import Call
-from ironpickle._base.rebuilders import make, rebuilder
+from ironpickle._base.rebuilders import Loading, make, rebuilder
 from ironpickle._definitions import source_table
 from ironpickle._definitions.bytecode import names_with
 from ironpickle._reducing.manifest import Manifest
@@ -106,15 +106,17 @@ def _are_simple(read: dict[str, Any], package: str) -> bool:
     return True
 
 
-@rebuilder("globals")
-def _find_globals(owner: str, scope: dict[str, Any], spares: dict[str, Any] | None) -> Any:
+@rebuilder("globals", takes_loading=True)
+def _find_globals(
+    loading: Loading, owner: str, scope: dict[str, Any], spares: dict[str, Any] | None
+) -> Any:
     try:
         own = vars(importlib.import_module(owner))
     except Exception:
         if spares is None:
             raise
     else:
-        if lacking := source_table.current.get(source_table.NONE).spare_globals.get(owner):
+        if lacking := (loading.sources or source_table.NONE).spare_globals.get(owner):
             return own | lacking
         if spares is None or spares.keys() <= own.keys():
             return own

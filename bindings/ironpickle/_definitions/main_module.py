@@ -42,7 +42,8 @@ os.register_at_fork(after_in_child=lambda: _shown.update(_received))
 def publish(cls: type) -> None:
     if cls.__module__ not in ("__main__", "__mp_main__") or "." in cls.__qualname__:
         return
-    _received[cls.__qualname__] = cls
+    if _received.get(cls.__qualname__) is not cls:
+        _received[cls.__qualname__] = cls
     names = getattr(sys.modules.get(cls.__module__), "__dict__", {})
     if type(earlier := names.get("__getattr__")) is not _Lookup:
         names["__getattr__"] = _Lookup(earlier)

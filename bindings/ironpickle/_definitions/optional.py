@@ -18,9 +18,8 @@ import typing
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy
-
 from ironpickle._base import origins, stock
+from ironpickle._base.lazy_numpy import if_imported
 from ironpickle._base.stored_names import REBUILD
 from ironpickle._carried.imports import prefixes_of
 from ironpickle._kinds import trials
@@ -122,7 +121,7 @@ class _Apart(trials.Separate):
     def __init__(self, session: Session) -> None:
         self.guards, self.sure = session.kept(_Guards), _sure_of(session)
         super().__init__(io.BytesIO(), session, self.guards)
-        self.functions = session.functions
+        self.stand_ins = session.stand_ins
 
     def belongs_to_main(self, obj: Any) -> bool:
         if issubclass(type(obj), _DEFINITIONS):
@@ -132,8 +131,8 @@ class _Apart(trials.Separate):
                 return False
             if self.main.goes_by_reference(obj):  # A pool's workers have the script's own.
                 return True
-        is_shared = id(obj) in self.sure.objects or self.functions.is_stand_in(obj)
-        return is_shared or type(obj) in (numpy.ndarray, Weight)
+        is_shared = id(obj) in self.sure.objects or self.stand_ins.get(id(obj), ()) is None
+        return is_shared or type(obj) in (if_imported.ndarray, Weight)
 
     def has_written(self, value: object) -> bool:
         with contextlib.suppress(Exception):  # The main pickle then tries, and explains.
@@ -171,7 +170,8 @@ class _Guard(_Apart):
         own, main = self.manifest, self.main.manifest
         main.sources |= own.sources
         main.class_count += own.class_count
-        own.sources, own.class_count = {}, 0
+        own.sources.clear()
+        own.class_count = 0
         return not (self.needs_another_pass() or self.needs_container())
 
 

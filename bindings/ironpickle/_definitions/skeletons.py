@@ -21,6 +21,7 @@ _AUTOMATIC = {
     *("__dict__", "__weakref__", "__slotnames__", "_abc_impl", "__classdictcell__"),
     "__msgspec_cache__",
 }
+_TAKE_CARE = {annotations.EVALUATOR, annotations.CACHE, "__module__"}
 _MEMBER_FIELDS = {"_name_", "_value_", "_sort_order_", "__objclass__", "_inverted_"}
 # Mixed-in types that are made empty, and then filled.
 _FILLED = list, dict, set, bytearray, collections.deque
@@ -81,6 +82,9 @@ def _home_of(hook: object) -> object:
 
 def assign(cls: type, name: str, value: object) -> None:
     """Python drops `__firstlineno__` when `__module__` is set, and ctypes takes `_fields_` once."""
+    if type(cls) is type and name not in _TAKE_CARE:
+        setattr(cls, name, value)
+        return
     own = vars(cls)
     is_guarded = type(cls) is not type and wrapped.is_swigs_builtin(cls)
     put = wrapped.set_in_class if is_guarded else setattr

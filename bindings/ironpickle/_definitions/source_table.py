@@ -5,17 +5,15 @@ Python runs the bytecode, and only shows the text. Any other compiles the whole 
 it cannot compile is refused before any of the message runs. docs/format.md has the bytes.
 """
 
-import contextvars
 import dataclasses
 import functools
 import hashlib
 import importlib
 import json
-import pickle
 import re
 import sys
 import types
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ironpickle._base import display, versions
@@ -74,12 +72,6 @@ def row_for_syntax(thing: str, since: tuple[int, int]) -> Row:
     return Row(f"{thing} {since}", "", {"qualname": thing, "since": since})
 
 
-def line_for(rows: Collection[Row]) -> bytes:
-    """An unpickler pushes and pops it."""
-    table = b"".join([one.encoded for one in rows])
-    return table and pickle.BINBYTES + len(table).to_bytes(4, "little") + table + pickle.POP
-
-
 class Table:
     """On a receiver."""
 
@@ -88,11 +80,11 @@ class Table:
     spare_globals: Mapping[str, dict[str, object]] = types.MappingProxyType({})
     _texts: dict[bytes, bytes] | None = None
 
-    def __init__(self, line: memoryview) -> None:
-        self._line = line
+    def __init__(self, rows: bytes) -> None:
+        self._rows = rows
 
     def _fields(self) -> list[bytes]:
-        return bytes(self._line[5:-1]).split(b"\0")
+        return self._rows.split(b"\0")
 
     def text_of(self, key: str) -> str:
         if self._texts is None:
@@ -103,7 +95,7 @@ class Table:
     def compile(self, sender: str) -> None:
         """Raises one error that names all that this Python cannot run."""
         ours = "{}.{}".format(*_VERSION)
-        if not self._line:
+        if not self._rows:
             raise IncompatibleError(
                 f"the data holds bytecode of Python {sender}, and this is Python {ours}. Load it "
                 f"with Python {sender}. If you save it again there, any version can load it."
@@ -126,18 +118,7 @@ class Table:
         self.compiled, self.spare_globals = compiled, spares
 
 
-# That of the container which is loading. A guarded pickle's unpickler is not ours, and so could not
-# be handed it.
-current: contextvars.ContextVar[Table] = contextvars.ContextVar("source table")
-NONE = Table(memoryview(b""))
-
-
-def split(rest: memoryview) -> tuple[Table, memoryview]:
-    """The table, if its line begins there, and what follows."""
-    if not rest or rest[0] != pickle.BINBYTES[0]:
-        return NONE, rest
-    end = int.from_bytes(rest[1:5], "little") + 6
-    return Table(rest[:end]), rest[end:]
+NONE = Table(b"")
 
 
 def is_placeholder(evaluator: object) -> bool:

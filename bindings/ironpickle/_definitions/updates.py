@@ -46,15 +46,17 @@ _OPAQUE = *_LOCKS, threading.local, _CACHE
 _WEAK = weakref.WeakSet, weakref.WeakKeyDictionary, weakref.WeakValueDictionary
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(slots=True)
 class _History:
     """The last update of a class, without the objects, which would keep the class alive."""
 
     names: frozenset[str]
     digests: dict[str, int]
+    # Whether any of those is the program's own, and not one like `__doc__`.
+    has_data: bool
     # Times on `_clock`: of that load, and of the last one that was found to change the class.
     arrived: int
-    changed: int = 0
+    changed: int
     # The ids of the classes with data that have come with it. None once one has stayed behind.
     company: Set[int] | None = frozenset()
 
@@ -93,52 +95,53 @@ def author_of(cls: type, attributes: dict[str, Any], digests: dict[str, int]) ->
 class Update:
     """What one message has for one class, and what the class had before."""
 
+    # What this process has made of its attributes, and whether the class still has that.
+    own: dict[str, Any]
+    keeps_own = has_member_attributes = _replaces_another = _was_judged = False
+
     def __init__(
         self, cls: type, attributes: dict[str, Any], digests: dict[str, int], load: "_Load"
     ) -> None:
         self.cls, self.attributes, self.digests, self.load = cls, attributes, digests, load
         self.last = last = _histories.get(cls)
-        self.since = last.arrived if last else 0
-        self.history = _History(frozenset(attributes), dict(digests), load.time)
-        # What this process has made of its attributes, and whether the class still has that.
-        self.own: dict[str, Any] = {}
-        self.keeps_own = False
-        self.has_member_attributes = False
-        self.has_data = any(not name.endswith("__") for name in digests)
+        self.own = {}
         self.stays: set[str] = set()
-        self._replaces_another = False
-        self._before = dict(vars(cls))
+        self._before = before = vars(cls).copy()
         # By id: the objects in what this process has changed, and those in the other attributes.
         self._in_changed: dict[int, object] = {}
         self._in_others: list[object] = []
-        self._is_resent = last is not None and (last.digests, last.names) == (
-            digests,
-            self.history.names,
-        )
+        if last is not None and last.digests == digests and last.names == attributes.keys():
+            self._is_resent, self.since = True, last.arrived
+            self.history = _History(
+                last.names, dict(digests), last.has_data, load.time, last.changed
+            )
+        else:
+            self._is_resent, self.since = False, last.arrived if last else 0
+            has_data = any(not name.endswith("__") for name in digests)
+            names, changed = frozenset(attributes), load.time if last else 0
+            self.history = _History(names, dict(digests), has_data, load.time, changed)
         if last is not None:
-            self.history.changed, self.history.company = last.changed, last.company
-            if not self._is_resent:
-                self.history.changed = self.history.arrived
+            self.history.company = last.company
             for name, digest in digests.items():
-                if name in self._before and digest == last.digests.get(name):
-                    self._sort_out(name)
+                if name in before and digest == last.digests.get(name):
+                    old, new = before[name], attributes[name]
+                    kind = type(old)
+                    if kind is type(new) and (old == new if kind in _CONSTANTS else _is_locks(old)):
+                        self.stays.add(name)  # Even a constant: another thread may be assigning it.
+                    elif self._is_resent:
+                        self._sort_out(name, old, new)
 
-    def _sort_out(self, name: str) -> None:
-        old, new = self._before[name], self.attributes[name]
-        is_alike = type(old) is type(new)
-        if is_alike and (old == new if type(old) in _CONSTANTS else _is_locks(old)):
-            self.stays.add(name)  # Even a constant: another thread may be assigning it.
-        elif self._is_resent:
-            met: list[object] = []
-            digest = change_hash.of(old, met) if is_alike else None
-            # Not only the sender's digest, since the order of a set differs between processes.
-            if digest is None or (digest != self.digests[name] and digest != change_hash.of(new)):
-                self.own[name] = old
-                self._in_changed |= {id(one): one for one in met or [old]}
-            elif any(issubclass(type(one), _OPAQUE) for one in met):
-                self.own[name] = old
-            else:
-                self._in_others += met
+    def _sort_out(self, name: str, old: object, new: object) -> None:
+        met: list[object] = []
+        digest = change_hash.of(old, met) if type(old) is type(new) else None
+        # Not only the sender's digest, since the order of a set differs between processes.
+        if digest is None or (digest != self.digests[name] and digest != change_hash.of(new)):
+            self.own[name] = old
+            self._in_changed |= {id(one): one for one in met or [old]}
+        elif any(issubclass(type(one), _OPAQUE) for one in met):
+            self.own[name] = old
+        else:
+            self._in_others += met
 
     def _methods_in(self, attributes: dict[str, Any]) -> list[object]:
         return [attributes.get(name) for name in self.attributes if name not in self.digests]
@@ -156,6 +159,7 @@ class Update:
     @functools.cached_property
     def is_change(self) -> bool:
         """This reads all that the methods reach, so it is asked only if something depends on it."""
+        self._was_judged = True
         if not self._is_resent:
             return self.last is not None or self._replaces_another
         met = list(self._in_others)
@@ -182,7 +186,7 @@ class Update:
 
     def was_misjudged(self) -> bool:
         """Methods that refer to the message's root were not whole when they were compared."""
-        if self.last is not None and self._is_resent and vars(self).get("is_change"):
+        if self._is_resent and self.last is not None and self._was_judged and self.is_change:
             del self.is_change
             self.history.changed = self.last.changed
             return not self.is_change
@@ -257,7 +261,8 @@ class _Load:
 
     def __init__(self) -> None:
         self.time = next(_clock)
-        self.families = _Families()
+        # None until a class keeps something, as few do.
+        self.families: _Families | None = None
         self.unsettled: list[type] = []
         # The ids of its classes with data. A Decoder loads one message in several parts.
         self.company: set[int] = set()
@@ -307,12 +312,15 @@ def _receive(
     while True:
         # This runs reducers, which may wait for another thread, so it holds no lock.
         update = Update(cls, attributes, digests, load)
-        if cls in updates:
+        if (load.families and cls in updates) or (update.own and not load.families):
             load.families = _Families(one for one in updates.values() if one.cls is not cls)
         updates[cls] = update
-        load.families.add(update)
-        outdated = list(load.families.newly_outdated(updates)) if update.own else []
-        update.keeps_own = bool(update.own) and update not in outdated
+        outdated: list[Update] = []
+        if load.families:
+            load.families.add(update)
+            if update.own:
+                outdated += load.families.newly_outdated(updates)
+                update.keeps_own = update not in outdated
         with _lock:
             if _histories.get(cls) is update.last:
                 _assign(update)
@@ -323,22 +331,23 @@ def _receive(
         pytrees.register(cls, pytree_entries)
     for name, extras in member_attributes.items():
         skeletons.assign_to_member(cls.__members__[name], extras)
-    update.has_member_attributes = any(member_attributes.values())
+        update.has_member_attributes |= bool(extras)
     main_module.publish(cls)
     if len(load.company) > (id(cls) in load.company):
         update.leave_outline()
-    if update.has_data:
+    if update.history.has_data:
         load.company.add(id(cls))
     load.unsettled.append(cls)
-    for one in (*outdated, *load.families.newly_outdated(updates)):
+    for one in (*outdated, *load.families.newly_outdated(updates)) if load.families else ():
         one.keep_own(False)
 
 
 def _assign(update: Update) -> None:
     cls, own, last = update.cls, vars(update.cls), update.last
     given = last.names if last else frozenset(skeletons.attributes_of(cls))
-    for name in given & own.keys() - update.attributes.keys() - {"__doc__", "__module__"}:
-        skeletons.remove(cls, name)
+    if given is not update.history.names:
+        for name in given & own.keys() - update.attributes.keys() - {"__doc__", "__module__"}:
+            skeletons.remove(cls, name)
     for name, value in update.attributes.items():
         if name not in update.stays and not (update.keeps_own and name in update.own):
             if last and name in last.digests:
@@ -374,16 +383,18 @@ def settle(updates: Updates) -> None:
     if not updates:
         return
     load = _load_of(updates)
-    fresh, load.unsettled = [updates[cls] for cls in load.unsettled], []
-    if [one for one in fresh if one.was_misjudged()]:
+    fresh, load.unsettled = list(map(updates.__getitem__, load.unsettled)), []
+    if sum(map(Update.was_misjudged, fresh)):
         load.families = _Families(updates.values())
         outdated = set(load.families.newly_outdated(updates))
         for update in fresh:
             update.keep_own(bool(update.own) and update not in outdated)
-    companies = {id(one.history.company): one.history.company for one in fresh}
-    whole = {key for key, one in companies.items() if one is not None and one <= load.company}
+    # By id, since many classes have the same: each company, and whether all of it is here again.
+    verdicts: dict[int, tuple[object, bool]] = {}
     for update in fresh:
-        update.history.company = load.company if id(update.history.company) in whole else None
+        if id(company := update.history.company) not in verdicts:
+            verdicts[id(company)] = company, company is not None and company <= load.company
+        update.history.company = load.company if verdicts[id(company)][1] else None
         if update.history.company is None:
             _ = update.is_change  # A class that is not in this message may have to know of it.
 

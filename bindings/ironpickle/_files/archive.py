@@ -15,6 +15,7 @@ from ironpickle._base.mixed_errors import also
 from ironpickle._base.progress import Progress, Report, reporting
 from ironpickle._base.rebuilders import Loading
 from ironpickle._base.replacements import Classes, Replacements
+from ironpickle._base.stored_names import public
 from ironpickle._files import background, locations, plain
 from ironpickle._files.locations import Location, StorageOptions, Target
 from ironpickle._messages import requirements, unpickler
@@ -23,19 +24,36 @@ from ironpickle._messages.requirements import Requirement
 Trust: TypeAlias = bool | str | Iterable[str] | None
 
 
+@public
 class TensorInfo(NamedTuple):
+    """A stored tensor's dtype, its shape and its size in bytes."""
+
     dtype: str
     shape: tuple[int, ...]
     size: int
 
 
+@public
 class TypeInfo(NamedTuple):
+    """A C++ type that a file holds objects of.
+
+    `python_class` is empty unless they belong to a Python subclass. `fields` has the type of each
+    stored field, by its name.
+    """
+
     name: str
     python_class: str
     fields: dict[str, str]
 
 
+@public
 class CodeInfo(NamedTuple):
+    """A piece of code that loading a file would run. Its size is in bytes.
+
+    `kind` is "plugin", or "python" for the pickle, or "source", "extension" or "library" for code
+    inside that pickle. A plugin's `digest` is what `trust` takes.
+    """
+
     kind: str
     name: str
     digest: str
@@ -106,8 +124,9 @@ class _Handle:
         return self.open_file
 
 
+@public
 class Archive:
-    """An open file. Nothing in it runs until `load`, and what it returns outlives it."""
+    """An open file, from `open`. Nothing in it runs until `load`. It is a context manager."""
 
     @secret_keys.refused(LoadError)
     def __init__(
@@ -119,6 +138,7 @@ class Archive:
 
     @property
     def tensors(self) -> Tensors:
+        """A mapping of the tensors by name, each of which is read when it is looked up."""
         if self._tensors is None:
             self._tensors = Tensors(self)
         return self._tensors
@@ -190,7 +210,7 @@ class Archive:
         if not load.has_pickle():
             plain.require(self._needed())
         try:
-            return _finish_load(load, loading)
+            return finish_load(load, loading)
         except (AttributeError, TypeError) as error:
             if not loading.replacements:
                 raise
@@ -210,6 +230,7 @@ class Archive:
         return plain.read_entry(entries, place, self._needed(), loading, report)
 
     def close(self) -> None:
+        """Closes the file. Values and tensors that were read stay valid."""
         self._handle.close()
 
     def __enter__(self) -> Self:
@@ -231,6 +252,7 @@ class Archive:
         return _archive_tree(self, self._location.name, self._handle.file.size())
 
 
+@public
 def open(path: Target, *, mmap: bool = False, storage_options: StorageOptions = None) -> Archive:
     """Reads and checks all of an archive but its tensors, and runs nothing.
 
@@ -240,6 +262,7 @@ def open(path: Target, *, mmap: bool = False, storage_options: StorageOptions = 
     return Archive(path, mmap=mmap, storage_options=storage_options)
 
 
+@public
 def restore(
     path: Target,
     key: str | None = None,
@@ -252,7 +275,7 @@ def restore(
     storage_options: StorageOptions = None,
     progress: Progress = None,
 ) -> Any:
-    """`open` and then `load`, with the options of both."""
+    """Loads the value in a file: `open` and then `Archive.load`, with the options of both."""
     with Archive(path, mmap=mmap, storage_options=storage_options) as archive:
         return archive.load(
             key,
@@ -273,7 +296,7 @@ def _entry_of(value: Any, key: str) -> Any:
     return value[key]
 
 
-def _finish_load(load: _native.Load, loading: Loading) -> Any:
+def finish_load(load: _native.Load, loading: Loading) -> Any:
     if load.has_pickle():
         return unpickler.load_container(load, loading)
     return plain.read(load, loading)
@@ -338,6 +361,3 @@ def tensor_tree(label: str, infos: Mapping[str, TensorInfo], depth: int = 0) -> 
             inner = {rest[1:]: info for rest, info in group.items()}
             children.append(tensor_tree(first, inner, depth + 1))
     return Tree(f"{label}  {in_units(sum(info.size for info in infos.values()))}", children)
-
-
-_native.upcalls.finish_load = lambda load, prefers_local: _finish_load(load, Loading(prefers_local))

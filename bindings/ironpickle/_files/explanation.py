@@ -7,9 +7,11 @@ import sys
 import types
 from collections.abc import Iterable
 
+from ironpickle import _native
 from ironpickle._base import display, envelope
 from ironpickle._base.display import Tree, in_units
 from ironpickle._base.errors import OptionalStep
+from ironpickle._base.stored_names import public
 from ironpickle._definitions import source_table
 from ironpickle._files import archive, parts
 from ironpickle._files.archive import TensorInfo
@@ -31,20 +33,22 @@ _GROUPS = {
 }
 
 
+@public
 @dataclasses.dataclass(frozen=True, repr=False)
 class Explanation:
     """What a message holds, and what its receiver needs. It displays as a tree."""
 
-    # Of the message, in bytes.
     size: int
+    """Of the message, in bytes."""
     carries: list[PartInfo]
-    # The sender's version of each distribution that the load must import.
+    """Each class, function, module, plugin and tensor that travels."""
     requires: dict[str, str]
-    # The same for those that stop no load, such as what a function imports when it is called. A
-    # module that the sender lacks too is under its own name, with an empty version.
+    """The sender's version of each distribution that the load must import."""
     optional: dict[str, str]
-    # The modules of no distribution that stay behind, and whether the load must import each.
+    """The same for those that the load can do without, such as what a function imports when it is
+    called. A module that the sender lacks too is under its own name, with an empty version."""
     own_modules: dict[str, bool]
+    """The modules of no distribution that stay behind, and whether the load must import each."""
 
     def __repr__(self) -> str:
         return display.as_text(self._tree())
@@ -99,6 +103,7 @@ def _trees_of(group: list[PartInfo]) -> list[Tree]:
     return trees
 
 
+@public
 def explain(obj: object) -> Explanation:
     """What `dumps(obj)` would hold, and what its receiver would need. It raises as `dumps` does."""
     saved = SavedValue()
@@ -118,7 +123,7 @@ def explain(obj: object) -> Explanation:
         for it in session.native.plugins()
     ]
     carries += parts.parcels_in(io.BytesIO(section[1]))
-    table = source_table.Table(memoryview(source_table.line_for(manifest.sources.values())))
+    table = source_table.Table(_native.split_section(section[0])[2])
     if manifest.sources or manifest.class_count or types.ModuleType in session.plans:
         carries += parts.definitions_in(io.BytesIO(session.file.getvalue()), table)
     needed, optional = {*manifest.required_imports()}, manifest.optional_imports()

@@ -10,12 +10,13 @@ from ironpickle import _native
 from ironpickle._base import envelope
 from ironpickle._base.errors import CorruptError, LoadError
 from ironpickle._base.stored_names import REBUILD
+from ironpickle._definitions.source_table import Table
 from ironpickle._files import explanation, opcodes, parts
 from ironpickle._files.archive import Archive
 from ironpickle._files.explanation import Explanation
 from ironpickle._files.opcodes import Call, Name
 from ironpickle._files.parts import PartInfo
-from ironpickle._messages import requirements, unpickler
+from ironpickle._messages import requirements
 
 # A checksum's line; or our import, after the protocol, a frame's header or a pickler's own memo.
 _START = re.compile(rb"(\x80.)?V\\u0023 |[\x80c(].{0,24}ironpickle\._rebuild.{1,3}load", re.DOTALL)
@@ -40,8 +41,8 @@ def explain(path: Path) -> Explanation:
         return explanation.explanation_of(stream.tell(), carries, requirements.parse(text))
     container, size = _container_in(data)
     load = _native.Load(container)
-    text, table, pickles = unpickler.parts_of(load.python_section())
-    section, needed = io.BytesIO(pickles), requirements.parse(text)
+    _, text, sources, start = _native.split_section(memory := load.python_section())
+    section, needed, table = io.BytesIO(memory[start:]), requirements.parse(text), Table(sources)
     carries = [*parts.parcels_in(section), *parts.definitions_in(section, table)]
     return explanation.explanation_of(size, carries + _native_parts_of(container), needed)
 

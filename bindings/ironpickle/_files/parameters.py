@@ -12,6 +12,7 @@ from ironpickle import _native
 from ironpickle._base import secret_keys
 from ironpickle._base.errors import LoadError, SaveError
 from ironpickle._base.progress import Progress, Report, reporting
+from ironpickle._base.stored_names import public
 from ironpickle._files import background as in_background
 from ironpickle._files import locations, model_state
 from ironpickle._files.locations import LocalPath, StorageOptions, StrPath, Target
@@ -27,6 +28,7 @@ class _Names(NamedTuple):
     unexpected: list[str]
 
 
+@public
 class Unmatched(_Names):
     """What `load_parameters(strict=False)` has passed over: `missing` from the file, and
     `unexpected` in it. `model` is the loaded model, and does not travel with these."""
@@ -48,6 +50,7 @@ class _LoadOptions(TypedDict, total=False):
     progress: Progress
 
 
+@public
 @secret_keys.refused(SaveError)
 def save_parameters(
     model: object,
@@ -86,6 +89,7 @@ def save_parameters(
     return None
 
 
+@public
 @secret_keys.refused(LoadError)
 def read_parameters(
     path: Target,
@@ -115,6 +119,7 @@ def load_parameters(
 def load_parameters(
     model: T, path: Target, *, strict: bool, **options: Unpack[_LoadOptions]
 ) -> T | Unmatched: ...
+@public
 @secret_keys.refused(LoadError)
 def load_parameters(
     model: Any,

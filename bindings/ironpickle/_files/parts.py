@@ -10,7 +10,7 @@ import functools
 import textwrap
 from typing import IO, NamedTuple
 
-from ironpickle._base.stored_names import REBUILD
+from ironpickle._base.stored_names import REBUILD, public
 from ironpickle._definitions import source_table
 from ironpickle._definitions.source_table import Table
 from ironpickle._files import opcodes
@@ -22,23 +22,25 @@ _RECEIVE_EXTENSION = Name(REBUILD, "extension")
 _FILL_FUNCTION, _MAKE_MODULE = Name(_STOCK, "_function_setstate"), Name(_STOCK, "dynamic_subimport")
 
 
+@public
 class PartInfo(NamedTuple):
     """Something that a message carries. Its size is in bytes."""
 
     kind: str
     name: str
     size: int
-    # Of a plugin, a source, an extension or a library.
     digest: str = ""
-    # Of a class, a function or a compiled cell: the text that travels with it.
+    """Of a plugin, a source, an extension or a library."""
     source: str = ""
-    # Of a source that is a package: the paths inside it.
+    """Of a class, a function or a compiled cell: the text that travels with it."""
     files: tuple[str, ...] = ()
-    # Of a tensor.
+    """Of a source that is a package: the paths inside it."""
     dtype: str = ""
+    """Of a tensor."""
     shape: tuple[int, ...] = ()
-    # Of a plugin: what each of its builds needs of a machine.
+    """Of a tensor."""
     needs: tuple[str, ...] = ()
+    """Of a plugin: what each of its builds needs of a machine."""
 
 
 @dataclasses.dataclass
@@ -110,8 +112,13 @@ def definitions_in(file: IO[bytes], table: Table = source_table.NONE) -> list[Pa
 
 def _completed_by(call: Call, table: Table) -> _Definition | None:
     match call.args:
+        case (Call(args=("function", *_)) as blank, _) if call.function == _FINISH:
+            return _completed_by(blank, table)
+        case ("function", code, _, _, _, str(name), module) if call.function == _MAKE:
+            module = module if isinstance(module, str) else "__main__"
+            return _Definition("function", module, name, call, _sources_of(code, table))
         case (Call(args=(code, *_)) as blank, (*_, {"__qualname__": str(name)} as slots)) if (
-            call.function in (_FILL_FUNCTION, _FINISH)
+            call.function == _FILL_FUNCTION  # Format 1
         ):
             module = slots.get("__module__")
             module = module if isinstance(module, str) else "__main__"

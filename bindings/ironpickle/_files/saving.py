@@ -11,6 +11,7 @@ from ironpickle import _native
 from ironpickle._base import display, secret_keys
 from ironpickle._base.errors import OptionalStep, SaveError
 from ironpickle._base.progress import Progress, checked, reporting
+from ironpickle._base.stored_names import public
 from ironpickle._files import background as in_background
 from ironpickle._files import locations, plain
 from ironpickle._files.locations import LocalPath, Location, StorageOptions, StrPath, Target
@@ -37,6 +38,7 @@ def save(
 def save(
     obj: object, path: Target, *, background: bool = False, **options: Unpack[SaveOptions]
 ) -> Future[None] | None: ...
+@public
 @secret_keys.refused(SaveError)
 def save(
     obj: object,

@@ -1,6 +1,9 @@
 """The public function. It imports the rest when it is called, which most workers never do."""
 
+from ironpickle._base.stored_names import public
 
+
+@public
 def fingerprint(obj: object) -> str:
     """64 hex digits that stand for the object's values and code, as the key of a cache.
 

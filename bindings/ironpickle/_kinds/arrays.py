@@ -13,20 +13,25 @@ other. The scope of an array, in `_reducing/plans.py`, says where that would be 
 import gc
 from typing import Any
 
-import numpy
-from numpy.typing import NDArray
-
+from ironpickle import _native
 from ironpickle._base import rebuilders
+from ironpickle._base.lazy_numpy import Array, if_imported, numpy
 from ironpickle._reducing import plans
-from ironpickle._reducing.dispatch import reducer
+from ironpickle._reducing.dispatch import Family, Reducer, finder, reducer
 from ironpickle._reducing.plans import HANDED_OVER, HELD, IN_LIBRARY, IN_MODEL
 from ironpickle._reducing.session import Session, Weight
 
-plans.neutral |= {numpy.ndarray, numpy.memmap, Weight}
+plans.neutral.add(Weight)
 
 
-@reducer(numpy.ndarray)
-def _reduce_array(array: NDArray[Any], session: Session) -> Any:
+@finder(Family.ARRAYS)
+def _find_reducer(obj: object) -> Reducer | None:
+    if type(obj) is if_imported.ndarray:
+        return _native.reduce_usual_array
+    return _reduce_mapped if type(obj) is if_imported.memmap else None
+
+
+def _reduce_array(array: Array, session: Session) -> Any:
     destination = session.destination
     scope = session.entered[-1][0] if session.entered else 0
     is_batched = destination.host is not None and destination.host.batches
@@ -62,8 +67,7 @@ def _reduce_array(array: NDArray[Any], session: Session) -> Any:
     return NotImplemented
 
 
-@reducer(numpy.memmap)
-def _reduce_mapped(array: NDArray[Any], session: Session) -> Any:
+def _reduce_mapped(array: Array, session: Session) -> Any:
     return _reduce_array(array, session) if session.destination.file else NotImplemented
 
 
@@ -74,7 +78,7 @@ def _reduce_weight(weight: Weight, session: Session) -> Any:
 
 
 def _add(
-    array: NDArray[Any], session: Session, scope: int, needs_writing: bool, alone: bool
+    array: Array, session: Session, scope: int, needs_writing: bool, alone: bool
 ) -> int | None:
     # A library knows that an out-of-band buffer is the live memory, with any pickler.
     is_live = scope & IN_LIBRARY and session.destination.out_of_band and array.flags.forc
@@ -96,7 +100,7 @@ def require_writing(obj: object, session: Session) -> None:
 
 class _HandedOver:
     def __init__(self) -> None:
-        self.seen: list[tuple[NDArray[Any], int, int]] = []
+        self.seen: list[tuple[Array, int, int]] = []
 
     def has_learnt(self, session: Session) -> bool:
         changed = [one for one, row, then in self.seen if session.native.checksum_of(row) != then]
@@ -131,23 +135,26 @@ def _attributes_of(obj: object) -> list[object]:
     return [*held, *(value for one in held if type(one) is dict for value in one.values())]
 
 
-def bounds_of(array: NDArray[Any]) -> tuple[int, int]:
+def bounds_of(array: Array) -> tuple[int, int]:
     reaches = [(size - 1) * stride for size, stride in zip(array.shape, array.strides, strict=True)]
     start = array.__array_interface__["data"][0] + sum(min(reach, 0) for reach in reaches)
     return start, start + sum(map(abs, reaches)) + array.itemsize
 
 
-def _is_dense(array: NDArray[Any]) -> bool:
+def _is_dense(array: Array) -> bool:
     """Whether some order of its axes is contiguous."""
     return bool(array.transpose(numpy.argsort(array.strides)).flags.f_contiguous)
 
 
-def _repeats(array: NDArray[Any]) -> bool:
+def _repeats(array: Array) -> bool:
     """Whether it has more elements than its memory can hold, as a broadcast or a window does."""
     start, end = bounds_of(array)
     return array.nbytes > end - start or 0 in array.strides
 
 
-def _guards(array: NDArray[Any]) -> bool:
+def _guards(array: Array) -> bool:
     """Whether it is a read-only view of an array that can be written to."""
-    return isinstance(array.base, numpy.ndarray) and array.base.flags.writeable
+    return isinstance(array.base, if_imported.ndarray) and array.base.flags.writeable
+
+
+_native.upcalls.reduce_array = _reduce_array

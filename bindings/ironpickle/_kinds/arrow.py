@@ -11,8 +11,7 @@ import functools
 import sys
 from typing import Any, NamedTuple
 
-import numpy
-
+from ironpickle._base.lazy_numpy import numpy
 from ironpickle._reducing.dispatch import Family, Reducer, finder
 from ironpickle._reducing.session import Session
 

@@ -154,9 +154,9 @@ _waiting: dict[str, dict[type, Any]] = {}
 
 
 def entries_of(cls: type) -> Entries:
-    entries = {home: its[cls] for home, its in _waiting.items() if cls in its}
+    entries = {home: its[cls] for home, its in _waiting.items() if cls in its} if _waiting else {}
     for home, table in _TABLES.items():
-        if _is_listed(home, cls):
+        if home in sys.modules and _is_listed(home, cls):
             try:
                 entries[home] = table.entry_of(sys.modules[home], cls)
             except (*internals.SYMPTOMS, ValueError) as error:

@@ -5,14 +5,16 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from ironpickle._base.stored_names import public
 from ironpickle._kinds import foreign, subclasses
 from ironpickle._kinds.bridges import wrapped
-from ironpickle._reducing.dispatch import Family, Reducer, finder
+from ironpickle._reducing.dispatch import Family, Reducer, finder, forget_plans
 from ironpickle._reducing.session import Session
 
 _registered: dict[type, Callable[[Any], Any]] = {}
 
 
+@public
 def register(cls: type, reducer: Callable[[Any], Any] | None) -> None:
     """Says how to save the instances of a class that you cannot edit, and of its subclasses.
 
@@ -27,6 +29,7 @@ def register(cls: type, reducer: Callable[[Any], Any] | None) -> None:
         _registered.pop(cls, None)
     else:
         _registered[cls] = reducer
+    forget_plans()
 
 
 def has_users_reducer(cls: type) -> bool:

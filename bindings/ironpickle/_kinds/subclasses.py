@@ -22,11 +22,10 @@ import types
 from collections.abc import Callable, Iterable, Set
 from typing import Any
 
-import numpy
-
 from ironpickle import _native
 from ironpickle._base import origins
 from ironpickle._base.errors import LoadError
+from ironpickle._base.lazy_numpy import if_imported
 from ironpickle._base.rebuilders import finish, rebuilder
 from ironpickle._base.versions import instructions
 from ironpickle._kinds import trials
@@ -179,7 +178,7 @@ def _hands_on(code: types.CodeType) -> bool:
 
 def _for_numpy(obj: Any, base: type, reduced: tuple[Any, ...]) -> tuple[Any, ...]:
     """Its scalars and random generators are made by factories that know only its own classes."""
-    if issubclass(base, numpy.number | numpy.character):
+    if issubclass(base, if_imported.number | if_imported.character):
         return type(obj), (obj.item(),)
     if base.__module__.startswith("numpy.random") and hasattr(obj, "_bit_generator"):
         return type(obj), (obj._bit_generator,), *reduced[2:]

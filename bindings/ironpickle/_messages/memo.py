@@ -34,7 +34,7 @@ class Memo:
         self._written: dict[int, tuple[Position | None, int, object]] = {}
         # The last dump's list and memo. Reading a memo is slow, and most picklers dump only once.
         self._unread: tuple[Position | None, pickle.Pickler] | None = None
-        self._functions: stock.Functions | None = None
+        self._stand_ins: dict[int, Any] | None = None
         # The positions that the dump under way uses, by index.
         self._used: dict[int, Position] = {}
         self._free = 0
@@ -66,9 +66,9 @@ class Memo:
 
     def begin_pass(self, session: Session) -> None:
         """Functions that share their globals here share them there, whichever dump has them."""
-        if self._functions is not None:
+        if self._stand_ins is not None:
             session.begin()
-            session.functions = self._functions
+            session.stand_ins = self._stand_ins
 
     def fetch(self, obj: object) -> object:
         """What the outer pickle holds for an object of an earlier dump. None for any other."""
@@ -97,7 +97,7 @@ class Memo:
         holder.memo = session.memo
         self._unread = Position(self._free) if is_container else None, holder
         if session.begun:
-            self._functions = session.functions
+            self._stand_ins = session.stand_ins
 
 
 def _has_identity(obj: object) -> bool:

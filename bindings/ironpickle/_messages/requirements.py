@@ -14,15 +14,13 @@ import pickle
 import re
 import shlex
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ironpickle._base import distributions
 from ironpickle._reducing.session import Session
 
 _MARKER = rb"V\u0021 "
 _END = b"\n" + pickle.POP
-LINE_OVERHEAD = len(_MARKER + _END)
-_LINE = re.compile(rb"(?:\x80.)?" + re.escape(_MARKER) + rb"([^\n]*)" + _END)
 # The text may be hostile, and what it holds ends up in a command that users copy.
 _WORD = re.compile(r"(\w+(?:\.\w+)*)(?::([A-Za-z0-9][-.A-Za-z0-9_]*):([-.+!A-Za-z0-9_]*))?")
 _PUBLIC_VERSION = re.compile(r"(\d+!)?\d+(\.\d+)*((a|b|rc)\d+)?(\.post\d+)?(\.dev\d+)?")
@@ -91,9 +89,3 @@ def add_to_bare(session: Session) -> None:
     if line := line_for(session):
         protocol = session.destination.protocol
         session.file.prepend(pickle.PROTO + bytes([protocol]) + line if protocol >= 2 else line)
-
-
-def text_in(data: Any, start: int = 0) -> bytes:
-    """Of the pickle that begins there, after any checksum."""
-    found = _LINE.match(data, start)
-    return bytes(found[1]) if found else b""

@@ -6,7 +6,6 @@ import pickle
 from typing import IO, Any, cast
 
 from ironpickle import _native
-from ironpickle._messages import requirements
 
 
 class _Resumed:
@@ -60,5 +59,5 @@ def next_pickle(file: IO[bytes]) -> tuple[IO[bytes], bytes]:
         start += file.readline()
         start += file.read(1)
         if (whole := _native.read_verified(start, functools.partial(_read_all, file))) is not None:
-            return io.BufferedReader(cast(Any, io.BytesIO(whole))), requirements.text_in(whole)
+            return io.BufferedReader(cast(Any, io.BytesIO(whole))), _native.requirements_of(whole)
     return cast(IO[bytes], _Resumed(start, file)), b""

@@ -1,11 +1,4 @@
-"""`loads`. A container loads in this order:
-
-1. Its requirements are compared with what this process has. Another Python compiles its sources.
-2. The prelude imports the extension modules that declare the native graph's types.
-3. C++ reads the tensors, loads the plugins, and builds the native graph.
-4. The pickle runs. It gives the native objects their Python classes and attributes.
-5. The native objects' after-load hooks run.
-"""
+"""`loads`, and the steps of a container's load that need Python. `unpickling.hpp` has the order."""
 
 import functools
 import io
@@ -15,26 +8,23 @@ from typing import IO, Any
 
 from ironpickle import _native
 from ironpickle._base import envelope
+from ironpickle._base.errors import LoadError
 from ironpickle._base.rebuilders import Loading
-from ironpickle._base.stored_names import REBUILD, stored_as
+from ironpickle._base.stored_names import REBUILD, public, stored_as
 from ironpickle._carried import finder
 from ironpickle._definitions import other_pythons, source_table, updates
-from ironpickle._messages import environment, late_keys, requirements, streams
+from ironpickle._messages import environment, late_keys, streams
 from ironpickle._messages.installation import installation
 from ironpickle._objects import classes
-
-_NO_PRELUDE = pickle.dumps([], 4)
 
 
 class _Binding:
     """Binds the stored names to one load. This costs less than `persistent_load` would."""
 
-    load: Callable[[], Any]
-    memo: Any
     loading: Loading
-    native: _native.Load | None = None
+    find_as_pickle_does: Callable[[str, str], Any]
 
-    def find_class(self, module: str, name: str, /) -> Any:
+    def find(self, module: str, name: str, /) -> Any:
         replacements = self.loading.replacements
         if replacements and (given := replacements.for_imported(module, name)):
             return given
@@ -45,8 +35,6 @@ class _Binding:
                 return lambda *where: replacements.for_carried(*where) or finder.find(*where)
             if name == "known":
                 return self.loading.known.__getitem__
-            if name in ("shell", "array") and self.native:
-                return getattr(self.native, name)
             if name in ("load", "load_with"):
                 function = load_call if name == "load" else load_with
                 return functools.partial(function, outer=self.loading)
@@ -55,49 +43,73 @@ class _Binding:
         if finder.is_offered(module):
             return finder.find(module, name)
         try:
-            return super().find_class(module, name)  # type: ignore[misc]
+            return self.find_as_pickle_does(module, name)
         except AttributeError as error:
             return other_pythons.find(module, name, error)
 
-    def run(self, loading: Loading, needed: bytes) -> Any:
-        self.loading = loading
-        try:
-            return self.load()
-        except ModuleNotFoundError as error:
-            raise environment.missing(error, needed) from error
 
+class _InContainer(_Binding):
+    """`_native.find_class` answers what it can, and asks `find` for the rest."""
 
-class _InnerBinding(_Binding):
+    find_class: Any = _native.find_class
+    reading: "_native._Reading"
+
+    @functools.cached_property
+    def loading(self) -> Loading:  # type: ignore[override]
+        found: Loading = self.reading.loading()
+        return found
+
     def persistent_load(self, number: str, /) -> object:
         return self.loading.persistent[int(number)]
 
 
-class _Unpickler(_Binding, pickle.Unpickler): ...
+class _BareUnpickler(_Binding, pickle.Unpickler):
+    find_class = _Binding.find
+    find_as_pickle_does = pickle.Unpickler.find_class
 
 
-class _InnerUnpickler(_InnerBinding, pickle.Unpickler): ...
+def _explain(error: BaseException, data: Any) -> None:
+    """For a bare pickle. Raises a better error, if there is one."""
+    if isinstance(error, ModuleNotFoundError):
+        raise environment.missing(error, _native.verify_pickle(data)) from error
+    envelope.refuse_other_kinds(data)
+    envelope.refuse_damaged_start(data)
 
 
-class _LateUnpickler(_InnerBinding, late_keys.Unpickler): ...
+class _Steps:
+    """What C++ calls during a load."""
 
+    class Unpickler(_InContainer, pickle.Unpickler):
+        find_as_pickle_does = pickle.Unpickler.find_class
 
-class _View(io.RawIOBase):
-    """`BytesIO` would copy the memory first."""
+    class LateUnpickler(_InContainer, late_keys.Unpickler):
+        find_as_pickle_does = late_keys.Unpickler.find_class
 
-    def __init__(self, memory: memoryview) -> None:
-        self._rest = memory
+    offers, outdated = finder.finder.offers, finder.finder.outdated
+    require, renew_main, explain = environment.require, finder.renew_main, _explain
 
-    def readable(self) -> bool:
-        return True
+    @staticmethod
+    def begin(given: Loading | None, sources: bytes, other_python: str) -> Loading:
+        loading, table = given or Loading(), source_table.Table(sources)
+        if other_python:
+            table.compile(other_python)
+        loading.sources = table
+        return loading
 
-    def readinto(self, target: Any, /) -> int:
-        count = min(len(target), len(self._rest))
-        target[:count], self._rest = self._rest[:count], self._rest[count:]
-        return count
+    @staticmethod
+    def settle(loading: Loading, unpickler: Any) -> None:
+        updates.settle(loading.updates)
+        loading.sources = None
+        if isinstance(loading.persistent, list):  # For the pickler's later dumps: see `memo.py`.
+            loading.persistent.append(unpickler.memo.copy())
+            loading.persistent = ()  # Or a cycle would keep the value alive.
 
-
-def _reader_of(memory: memoryview) -> IO[bytes]:
-    return io.BytesIO(memory) if len(memory) < 1 << 20 else io.BufferedReader(_View(memory))
+    @staticmethod
+    def give_up(error: BaseException, loading: Loading | None, needed: bytes) -> None:
+        if loading:
+            updates.distrust(loading.updates)
+        if isinstance(error, ModuleNotFoundError) and not isinstance(error, LoadError):
+            raise environment.missing(error, needed) from error
 
 
 @stored_as("load")
@@ -115,58 +127,24 @@ def load_with(
     outer: Loading | None = None,
 ) -> Any:
     """The same, with what the persistent ids gave. The first buffers are the inner pickle's own."""
-    loading = Loading(outer.prefer_local_plugins, outer.device) if outer else Loading()
-    loading.persistent = persistent
+    loading = None
+    if outer or persistent != ():
+        loading = Loading(outer.prefer_local_plugins, outer.device) if outer else Loading()
+        loading.persistent = persistent
     native = _native.Load(container)
     return load_container(native, loading, buffers[:own_buffers], buffers[own_buffers:])
 
 
 def load_container(
     native: _native.Load,
-    loading: Loading,
-    own_buffers: Iterable[Any] = (),
-    storages: Iterable[Any] = (),
+    loading: Loading | None,
+    own_buffers: tuple[Any, ...] = (),
+    storages: tuple[Any, ...] = (),
 ) -> Any:
-    outer_table = None
-    try:
-        needed, table, pickles = parts_of(memory := native.python_section())
-        if sender := envelope.other_python_of(memory):
-            table.compile(sender)
-        if needed:
-            environment.require(needed)
-        outer_table, section = source_table.current.set(table), _reader_of(pickles)
-        # The prelude. In a worker it may also call `install`.
-        if section.read(len(_NO_PRELUDE)) != _NO_PRELUDE:
-            section = _reader_of(pickles)
-            _Unpickler(section).run(loading, needed)
-        finder.renew_main()
-        if loading.plugins is not None:
-            loading.plugins.update(native.plugins())
-        native.load_native(tuple(storages), loading.prefer_local_plugins, installation.zero_copy)
-        kind = _LateUnpickler if loading.has_late_keys else _InnerUnpickler
-        unpickler = kind(section, buffers=own_buffers)
-        unpickler.native = native
-        result = unpickler.run(loading, needed)
-        updates.settle(loading.updates)
-        if isinstance(loading.persistent, list):  # For the pickler's later dumps: see `memo.py`.
-            loading.persistent.append(unpickler.memo.copy())
-            loading.persistent = ()  # Or a cycle would keep the value alive.
-        native.finish()
-        return result
-    except BaseException:
-        updates.distrust(loading.updates)
-        raise
-    finally:
-        if outer_table:
-            source_table.current.reset(outer_table)
-        native.close()
-
-
-def parts_of(section: memoryview) -> tuple[bytes, source_table.Table, memoryview]:
-    """Of a container's Python section: the requirements, the table of sources, and the pickles."""
-    needed = requirements.text_in(section, 2)
-    start = 2 + (len(needed) + requirements.LINE_OVERHEAD if needed else 0)
-    return needed, *source_table.split(section[start:])
+    value = _native.unpickle(native, loading, own_buffers, storages, installation.zero_copy)
+    if loading and loading.plugins is not None:
+        loading.plugins.update(native.plugins())
+    return value
 
 
 def load_message(data: Any, loading: Loading, **options: Any) -> Any:
@@ -183,9 +161,9 @@ def require_for_all(messages: Iterable[Any]) -> None:
             texts.append(_native.verify_pickle(data))
         else:
             native = _native.Load(container)
-            needed, table, _ = parts_of(memory := native.python_section())
-            if sender := envelope.other_python_of(memory):
-                table.compile(sender)
+            other_python, needed, sources, _ = _native.split_section(native.python_section())
+            if other_python:
+                source_table.Table(sources).compile(other_python)
             texts.append(needed)
     environment.require(b" ".join(sorted({word for text in texts for word in text.split()})))
 
@@ -196,21 +174,19 @@ def _unpickle(
     if needed:
         environment.require(needed)
     try:
-        return _Unpickler(file, **options).run(loading, needed)
-    except Exception:
+        unpickler = _BareUnpickler(file, **options)
+        unpickler.loading = loading
+        return unpickler.load()
+    except Exception as error:
         envelope.refuse_damaged_start(start)
+        _Steps.give_up(error, None, needed)
         raise
 
 
-def _loads(
-    data: Any, /, *, prefer_local_plugins: bool = False, device: str | None = None, **options: Any
+def loads(
+    data: Any, prefer_local_plugins: bool, device: str | None, options: dict[str, Any]
 ) -> Any:
-    """Like `pickle.loads`, with the same options, and with one copy fewer. It runs carried code.
-
-    With `prefer_local_plugins`, objects load into the build of their plugin that `load_plugin`
-    last loaded, if there is one, and the carried build does not run. `device`, such as "cpu", takes
-    every framework's tensors there.
-    """
+    """For the calls of the public `loads` that C++ does not answer by itself."""
     if (container := envelope.container_in(data)) is not None:
         return load_container(_native.Load(container), Loading(prefer_local_plugins, device))
     if prefer_local_plugins or device is not None:
@@ -224,18 +200,7 @@ def _loads(
         raise
 
 
-def _explain(error: BaseException, data: Any) -> None:
-    """Raises a better error, if there is one."""
-    if isinstance(error, ModuleNotFoundError):
-        raise environment.missing(error, _native.verify_pickle(data)) from error
-    envelope.refuse_other_kinds(data)
-    envelope.refuse_damaged_start(data)
-
-
-# It gives a bare pickle straight to `pickle.loads`, with no Python frame, and the rest to `_loads`.
-loads = _native.fast_loads(_loads, environment.require, _explain, envelope.CALL)
-
-
+@public
 def load(
     file: IO[bytes],
     *,
@@ -248,3 +213,6 @@ def load(
     envelope.refuse_other_kinds(start)
     loading = Loading(prefer_local_plugins, device)
     return _unpickle(*streams.next_pickle(file), start, loading, options)
+
+
+_native.upcalls.unpickling, _native.upcalls.loads = _Steps, loads

@@ -25,7 +25,6 @@ from ironpickle._base import envelope
 from ironpickle._base.envelope import Call
 from ironpickle._base.errors import VersionWarning
 from ironpickle._base.internals import UnknownVersionError
-from ironpickle._definitions import source_table
 from ironpickle._messages import requirements, unpickler
 from ironpickle._reducing import refusals
 from ironpickle._reducing.destination import Destination
@@ -111,10 +110,11 @@ def python_section(session: Session, first: Sequence[Call] = ()) -> list[Any]:
     """
     if not session.begun:
         session.begin()
-    table = source_table.line_for(session.manifest.sources.values())
+    manifest = session.manifest
+    calls = [*first, *manifest.prelude(not session.destination.preview)]
     return [
-        envelope.version_stamp(bool(table)) + requirements.line_for(session) + table,
-        pickle.dumps([*first, *session.manifest.prelude(not session.destination.preview)], 4),
+        _native.section_start(requirements.line_for(session), manifest.sources),
+        pickle.dumps(calls, 4) if calls else _native.EMPTY_PRELUDE,
         *session.file.parts(),
     ]
 
@@ -137,6 +137,8 @@ def as_pickle(
     session: Session, buffer_callback: BufferCallback | None = None, first: Sequence[Call] = ()
 ) -> bytes:
     """A pickle of one call, which uses no memo, so that one unpickler can read many of them."""
+    if session.is_open and not session.begun:
+        return _native.finish_usual(session, session.file)
     protocol = session.destination.protocol
     if buffer_callback is None and protocol >= 4:
         section = python_section(session, first)

@@ -15,14 +15,12 @@ import functools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-import numpy
-
 from ironpickle import _native
 from ironpickle._base import adapters
 from ironpickle._base.errors import Error
+from ironpickle._base.lazy_numpy import Array, if_imported, numpy
 from ironpickle._objects.binding import REMEDY, Binding
 from ironpickle._objects.layer_arrays import (
-    Array,
     Member,
     checksum_of,
     describe,
@@ -174,7 +172,7 @@ class Call:
     def _summary(self, value: Any) -> object:
         """Of a part of a keyword, which the layer gets as it is."""
         array = self._values(value) if isinstance(value, self._binding.Tensor) else value
-        if isinstance(array, numpy.ndarray) and array.dtype.kind in "biufc":
+        if isinstance(array, if_imported.ndarray) and array.dtype.kind in "biufc":
             return checksum_of(array)
         return repr(value) if isinstance(value, int | float | str) else None
 

@@ -24,16 +24,14 @@ import weakref
 from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar
 
-import numpy
-
 from ironpickle import _native
 from ironpickle._base import adapters
 from ironpickle._base.errors import Error
+from ironpickle._base.lazy_numpy import Array, numpy
 from ironpickle._objects import assignments
 from ironpickle._objects.chosen_members import Names, choose
 from ironpickle._objects.layer import Layer
 from ironpickle._objects.layer_arrays import (
-    Array,
     Member,
     can_share,
     checksum_of,

@@ -22,7 +22,7 @@ from ironpickle import _native
 from ironpickle._base import secret_keys
 from ironpickle._base.display import printable_lines
 from ironpickle._base.errors import LoadError
-from ironpickle._base.stored_names import stored_as
+from ironpickle._base.stored_names import public, stored_as
 from ironpickle._objects import (
     attributes,
     bound_bases,
@@ -136,6 +136,7 @@ class Namespace(types.ModuleType):
         )
 
 
+@public
 @secret_keys.refused(LoadError)
 def load_plugin(
     path: str | os.PathLike[str],

@@ -5,9 +5,8 @@ import numbers
 from fractions import Fraction
 from typing import Any
 
-import numpy
-
 from ironpickle import _native
+from ironpickle._base.lazy_numpy import if_imported, numpy
 
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _MICROSECOND = datetime.timedelta(microseconds=1)
@@ -35,7 +34,7 @@ def from_ticks(ticks: Any, numerator: int, denominator: int, is_date: bool) -> A
 
 def to_ticks(value: Any, numerator: int, denominator: int, is_date: bool, whole: bool) -> Any:
     period = Fraction(numerator, denominator)
-    if isinstance(value, numpy.datetime64 if is_date else numpy.timedelta64):
+    if isinstance(value, if_imported.datetime64 if is_date else if_imported.timedelta64):
         unit, count = numpy.datetime_data(value.dtype)
         if unit not in _NUMPY_UNITS or (numpy.isnat(value) and period != _NUMPY_UNITS[unit]):
             raise ValueError(f"{value!r} has no fixed length. Convert it to days or a finer unit.")
@@ -46,7 +45,7 @@ def to_ticks(value: Any, numerator: int, denominator: int, is_date: bool, whole:
         seconds = (value - _EPOCH) // _MICROSECOND * _NUMPY_UNITS["us"]
     elif not is_date and isinstance(value, datetime.timedelta):
         seconds = value // _MICROSECOND * _NUMPY_UNITS["us"]
-    elif isinstance(value, numbers.Real) and not isinstance(value, numpy.timedelta64):
+    elif isinstance(value, numbers.Real) and not isinstance(value, if_imported.timedelta64):
         return value
     else:
         raise TypeError(

@@ -4,12 +4,11 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-import numpy
-
 from ironpickle import _native
 from ironpickle._base import adapters
+from ironpickle._base.lazy_numpy import Array, if_imported
 from ironpickle._objects.containers import FieldList
-from ironpickle._objects.layer_arrays import Array, members_of
+from ironpickle._objects.layer_arrays import members_of
 
 
 def gradient_of(layer: object, member: object) -> Array:
@@ -19,7 +18,7 @@ def gradient_of(layer: object, member: object) -> Array:
         if (found := members_of(layer)[0].get(member)) is None:
             raise ValueError(f"this {type(layer).__name__} has no array or C++ number {member!r}.")
         member = found.array
-    array = member if isinstance(member, numpy.ndarray) else adapters.values_of(member)
+    array = member if isinstance(member, if_imported.ndarray) else adapters.values_of(member)
     if array is None:
         raise TypeError(
             f"gradient_of was given a {type(member).__name__}, which has no identity. Give it an "

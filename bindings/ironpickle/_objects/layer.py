@@ -4,20 +4,16 @@ import abc
 import contextlib
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import Any, Self, TypeAlias, cast
-
-import numpy
-from numpy.typing import ArrayLike, NDArray
+from typing import Any, Self, cast
 
 from ironpickle import _native
 from ironpickle._base import adapters, display
 from ironpickle._base.display import Tree
 from ironpickle._base.errors import Error
-from ironpickle._base.stored_names import stored_as
+from ironpickle._base.lazy_numpy import Array, if_imported, numpy
+from ironpickle._base.stored_names import public, stored_as
 from ironpickle._objects import classes, gradients, members, yielding
 from ironpickle._objects.members import Members
-
-Array: TypeAlias = NDArray[Any]
 
 _MOST_LAYERS = 2000
 
@@ -33,6 +29,7 @@ def _follow_flag(layer: "Layer", flag: object) -> None:
         _native.set_own_mode(layer, flag)
 
 
+@public
 class Layer(classes.Object):
     """A function of arrays, with parameters and children.
 
@@ -44,13 +41,14 @@ class Layer(classes.Object):
     __native_type__ = _native.stored_type(None, "ironpickle.Layer")
 
     training = cast(bool, yielding.Yielding(property(_is_training), _follow_flag))
+    """Whether it is in training mode. Assigning a bool sets the mode of this layer alone."""
 
     @abc.abstractmethod
     def forward(self, /, *inputs: Any, **keywords: Any) -> Any:
         """Computes an array, or a tuple of them. Call the layer itself to run its hooks too."""
         return _native.forward(self, *inputs, **keywords)
 
-    def __call__(self, /, *inputs: ArrayLike | None, **keywords: Any) -> Any:
+    def __call__(self, /, *inputs: "numpy.typing.ArrayLike | None", **keywords: Any) -> Any:
         """Runs the hooks around `forward`. The inputs become arrays, and keywords pass as they are.
 
         A lone `x=` is the input, whatever `forward` calls that.
@@ -79,7 +77,7 @@ class Layer(classes.Object):
     @yielding.method
     def train(self, mode: bool = True) -> Self:
         """Sets `training` here and in the descendants, with their PyTorch and Paddle modules."""
-        if not isinstance(mode, bool | numpy.bool_):
+        if not isinstance(mode, bool | if_imported.bool_):
             raise TypeError(f"the mode is True or False, and not a {type(mode).__name__}.")
         _native.train(self, bool(mode))
         return self
@@ -114,7 +112,7 @@ class Layer(classes.Object):
         """The parameters under all of their names. They share memory with the layer."""
         return _native.state_dict(self)
 
-    def load_state_dict(self, state: Mapping[str, ArrayLike]) -> None:
+    def load_state_dict(self, state: Mapping[str, "numpy.typing.ArrayLike"]) -> None:
         """Copies values into the parameters, or raises SchemaError and changes nothing."""
         _native.load_state_dict(self, state)
 
@@ -136,12 +134,13 @@ classes.adopt(Layer)
 @stored_as("HookHandle")
 @dataclasses.dataclass(frozen=True)
 class HookHandle:
-    """Removes the hook that gave it."""
+    """What registering a hook returns, with which to remove that hook."""
 
     layer: Layer
     number: int
 
     def remove(self) -> None:
+        """Does nothing if the hook has already been removed."""
         _native.remove_hook(self.layer, self.number)
 
 
@@ -171,7 +170,9 @@ def _frozen(copy: Array) -> Array:
 
 
 def _may_hold_parameters(cls: type) -> bool:
-    return issubclass(cls, Layer | numpy.ndarray | dict | list | tuple) or bool(adapters.of(cls))
+    return issubclass(cls, Layer | if_imported.ndarray | dict | list | tuple) or bool(
+        adapters.of(cls)
+    )
 
 
 def _tree_of(

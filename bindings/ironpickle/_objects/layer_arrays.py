@@ -1,12 +1,9 @@
 """A layer's members as NumPy arrays, and how to tell whether one has moved or changed."""
 
-from typing import Any, NamedTuple, TypeAlias
-
-from numpy.typing import NDArray
+from typing import NamedTuple
 
 from ironpickle import _native
-
-Array: TypeAlias = NDArray[Any]
+from ironpickle._base.lazy_numpy import Array
 
 
 class Member(NamedTuple):

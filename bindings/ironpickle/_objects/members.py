@@ -6,15 +6,14 @@ import numbers
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-import numpy
-
 from ironpickle import _native
 from ironpickle._base.errors import OptionalStep
+from ironpickle._base.lazy_numpy import if_imported
 
 Members: TypeAlias = list[tuple[str, Any]]
 
 _ATOMS = frozenset([type(None), bool, int, float, str, bytes])
-_READABLE_KEYS: Any = str, bytes, numbers.Number, numpy.generic, enum.Enum, tuple, type(None)
+_READABLE_KEYS: Any = str, bytes, numbers.Number, enum.Enum, tuple, type(None)
 
 
 def items_of(container: Any) -> Members:
@@ -43,7 +42,7 @@ def by_key(pairs: list[tuple[Any, Any]], key_of: Callable[[Any], Any] = lambda k
 def _name_of(key: object, index: int) -> str:
     """A key that does not print, or not the same in every process, is named by its position."""
     with OptionalStep():
-        if isinstance(key, _READABLE_KEYS):
+        if isinstance(key, (*_READABLE_KEYS, if_imported.generic)):
             return f"{key}"
     return f"#{index}"
 

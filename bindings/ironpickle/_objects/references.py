@@ -4,15 +4,16 @@ import dataclasses
 import marshal
 from typing import Any, Generic, TypeVar
 
-import numpy
-
 from ironpickle import _native
+from ironpickle._base.lazy_numpy import if_imported, numpy
+from ironpickle._base.stored_names import public
 
 T = TypeVar("T")
 
 _USE_A_CELL = "Pass an ironpickle.Reference of it, and read its value afterwards."
 
 
+@public
 @dataclasses.dataclass
 class Reference(Generic[T]):
     """Stands for an `int&`, a `std::string&` and the like. Read and assign its `value`."""
@@ -28,7 +29,7 @@ def _snapshot(value: Any) -> object:
     """
     if isinstance(value, Reference):
         return _snapshot(value.value)
-    if isinstance(value, numpy.ndarray):
+    if isinstance(value, if_imported.ndarray):
         return value.shape, value.dtype, value.tobytes()
     if type(value) in {float, complex}:
         return marshal.dumps(value, 2)  # It tells -0.0 from 0.0, and NaN equals NaN.
@@ -42,7 +43,7 @@ def _snapshot(value: Any) -> object:
 def _copy_back(target: Any, changed: Any) -> None:
     if isinstance(target, Reference):
         target.value = changed
-    elif changed is None or isinstance(changed, numpy.ndarray):
+    elif changed is None or isinstance(changed, if_imported.ndarray):
         _copy_into_array(target, changed)
     elif isinstance(target, list):
         target[:] = changed.items() if isinstance(changed, dict) else changed
@@ -64,7 +65,7 @@ def _copy_into_array(target: Any, changed: Any) -> None:
         raise ValueError(
             f"C++ has put {changed.dtype} values in an array of {seen.dtype}. {_USE_A_CELL}"
         )
-    writable = target if isinstance(target, numpy.ndarray) else seen
+    writable = target if isinstance(target, if_imported.ndarray) else seen
     if writable.flags.writeable:
         writable[...] = cast
     if _native.as_array(target).tobytes() != cast.tobytes():

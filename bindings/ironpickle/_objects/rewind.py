@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy
-
+from ironpickle._base.lazy_numpy import numpy
 from ironpickle._objects import members
 from ironpickle._objects.layer import Layer
 from ironpickle._objects.layer_arrays import Member, members_of

@@ -18,9 +18,8 @@ import threading
 import weakref
 from typing import Any
 
-import numpy
-
 from ironpickle import _native
+from ironpickle._base.lazy_numpy import numpy
 from ironpickle._base.stored_names import stored_as
 
 # The pages of a mapping cost nothing until they are written to. 0x4000 is MAP_NORESERVE.

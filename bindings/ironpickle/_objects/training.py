@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from ironpickle._base import adapters
+from ironpickle._base.stored_names import public
 from ironpickle._objects.layer import Layer
 
 
+@public
 def torch_module(
     layer: Layer, *, parameters: Iterable[str] | None = None, buffers: Iterable[str] = ()
 ) -> Any:
@@ -18,6 +20,7 @@ def torch_module(
     return adapters.load("torch").TorchLayer(layer, parameters, buffers)
 
 
+@public
 def paddle_layer(
     layer: Layer, *, parameters: Iterable[str] | None = None, buffers: Iterable[str] = ()
 ) -> Any:

@@ -18,10 +18,9 @@ import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy
-
 from ironpickle import _native
 from ironpickle._base import stock
+from ironpickle._base.lazy_numpy import if_imported, numpy
 from ironpickle._carried import extensions
 from ironpickle._reducing.destination import Destination
 from ironpickle._reducing.session import Session, Weight
@@ -36,7 +35,7 @@ stand_ins: dict[type, Callable[[Any], object]] = {
 
 # A receiver has only one of each of these, however often they are sent, or cannot tell two apart.
 values: list[type] = [
-    *(type, enum.Enum, logging.Logger, numpy.dtype, numpy.ufunc, numpy.generic, re.Pattern),
+    *(type, enum.Enum, logging.Logger, re.Pattern),
     *(types.BuiltinFunctionType, types.GenericAlias, types.UnionType, types.EllipsisType),
     *(complex, range, pathlib.PurePath, type(dataclasses.MISSING)),
 ]
@@ -66,7 +65,10 @@ def _or_random(digest: int | None) -> int:
 def has_identity(met: object) -> bool:
     """Whether it matters to a program that it has this very object, and not a copy."""
     cls = type(met)
-    return not (issubclass(cls, tuple(values)) or cls.__module__ in ("typing", "annotationlib"))
+    return not (
+        issubclass(cls, (*values, if_imported.dtype, if_imported.ufunc, if_imported.generic))
+        or cls.__module__ in ("typing", "annotationlib")
+    )
 
 
 class _Describer:
@@ -80,7 +82,7 @@ class _Describer:
         cls = type(obj)
         if issubclass(cls, type | types.FunctionType | types.ModuleType):
             return self._describe_definition(obj)
-        if cls is numpy.ndarray and not obj.dtype.hasobject:
+        if cls is if_imported.ndarray and not obj.dtype.hasobject:
             values = numpy.ascontiguousarray(obj).reshape(-1).view("uint8")
             return str(obj.dtype), obj.shape, values.data
         try:
@@ -105,7 +107,7 @@ class _Describer:
         return stock.id_of(obj)
 
     def _reduction_of(self, obj: Any) -> object:
-        if _native.is_native(obj) or issubclass(type(obj), numpy.ndarray):
+        if _native.is_native(obj) or issubclass(type(obj), if_imported.ndarray):
             return obj.__reduce_ex__(4)
         if self._session is None:
             self._session = Session(io.BytesIO())

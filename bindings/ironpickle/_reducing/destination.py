@@ -5,6 +5,8 @@ import pickle
 from collections.abc import Container, Mapping
 from typing import Any, Protocol
 
+from ironpickle._reducing import dispatch
+
 
 class Owner(Protocol):
     """One who takes part in the passes of `_messages/writer.py`."""
@@ -50,3 +52,13 @@ class Destination:
     connection: Connection | None = None
     # The message is only looked at, by `explain`. Nobody will load it.
     preview: Owner | None = None
+    # Its `kept_plans`, for `route.cpp`. Only the destination of a plain `dumps` has them here.
+    lasting_plans: dict[int, Any] | None = None
+
+    def kept_plans(self) -> dict[int, Any]:
+        """Of all destinations for which `plans.plan_for` gives the same."""
+        kind = self.protocol, self.out_of_band, self.host is None
+        return dispatch.lasting_plans.setdefault(kind, {})
+
+
+USUAL = Destination(lasting_plans=Destination().kept_plans())

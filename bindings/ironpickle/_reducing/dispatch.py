@@ -21,6 +21,7 @@ class Family(enum.StrEnum):
 
     CLASSES = enum.auto()
     REGISTERED = enum.auto()
+    ARRAYS = enum.auto()
     NATIVE = enum.auto()
     FOREIGN = enum.auto()
     BRIDGES = enum.auto()
@@ -40,6 +41,8 @@ _inherited: dict[type, tuple[Reducer, Sequence[str]]] = {}
 _finders: dict[Family, Finder] = {}
 # Our choice for each static type, such as `date`. Those can neither change nor be freed.
 _settled: dict[type, Reducer | None] = {}
+# For each kind of destination, the plans that are kept from pass to pass: see `route.cpp`.
+lasting_plans: dict[object, dict[int, Any]] = {}
 _IS_HEAP_TYPE = 1 << 9
 
 
@@ -50,6 +53,7 @@ def reducer(
 
     def add(function: F) -> F:
         _settled.clear()
+        forget_plans()
         if subclasses:
             _inherited.update(dict.fromkeys(classes, (function, unless)))
         else:
@@ -59,18 +63,34 @@ def reducer(
     return add
 
 
+def forget_plans() -> None:
+    for plans in list(lasting_plans.values()):
+        plans.clear()
+
+
 def finder(family: Family) -> Callable[[Finder], Finder]:
     """The function gets an object, and returns the reducer for its class, or None."""
-    return lambda function: _finders.setdefault(family, function)
+
+    def add(function: Finder) -> Finder:
+        _finders[family] = function  # An import that was interrupted may have left one.
+        return function
+
+    return add
 
 
-def reducer_for(obj: object, table: Mapping[type, Any] | None) -> Reducer | None:
-    """For every object of this one's class. `table` is the `dispatch_table` of a user's pickler."""
+def hosts_reducer_for(cls: type, table: Mapping[type, Any] | None) -> Reducer | None:
+    """From the `dispatch_table` of a user's pickler, which comes before any other."""
+    theirs = None if table is None or issubclass(cls, type) else table.get(cls)
+    if not theirs or stock.is_stock(theirs):
+        return None
+    return lambda obj, session: session.once(theirs, obj)
+
+
+def reducer_for(obj: object) -> Reducer | None:
+    """For every object of this one's class."""
     cls = type(obj)
     if issubclass(cls, type):
         return _finders[Family.CLASSES](obj)
-    if table is not None and (theirs := table.get(cls)) and not stock.is_stock(theirs):
-        return lambda obj, session: session.once(theirs, obj)
     if found := _finders[Family.REGISTERED](obj):
         return found
     listed = stock.reducers.get(cls)
@@ -87,7 +107,7 @@ def reducer_for(obj: object, table: Mapping[type, Any] | None) -> Reducer | None
 
 def _ours(obj: object) -> Reducer | None:
     cls = type(obj)
-    if found := _exact.get(cls) or _finders[Family.NATIVE](obj):
+    if found := _exact.get(cls) or _finders[Family.ARRAYS](obj) or _finders[Family.NATIVE](obj):
         return found
     for base in cls.__mro__:
         if base in _inherited and not pickles_itself(cls, base, _inherited[base][1]):

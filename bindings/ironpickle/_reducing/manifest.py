@@ -32,18 +32,20 @@ class Manifest(Cargo):
     # What the receiver has already, whose bytes stay behind.
     _delivered: Set[Entry] = frozenset()
 
-    def __init__(self, native: _native.Dump) -> None:
+    def __init__(
+        self, native: _native.Dump, definitions: list[Any], sources: dict[str, Any]
+    ) -> None:
         super().__init__()
         self._native = native  # It lists the plugins, as it writes their types.
         # The classes and functions that the pickle holds or imports.
-        self.definitions: list[Any] = []
+        self.definitions = definitions
         # By key, the rows of `_definitions/source_table.py`: one for each code object.
-        self.sources: dict[str, Any] = {}
+        self.sources = sources
 
     def needs_container(self) -> bool:
-        has_prelude = self.has_late_keys or bool(self._parcels)
-        has_code = bool(self.sources) or self.class_count > 1
-        return has_code or has_prelude or not self._native.is_empty()
+        if self.sources or self.class_count > 1 or self.has_late_keys or self._parcels:
+            return True
+        return not self._native.is_empty()
 
     # What it lists.
 

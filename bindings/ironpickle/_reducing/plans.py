@@ -8,7 +8,6 @@ is inside it. `route.cpp` follows the plans, and skips a class whose plan is Non
 import collections
 import copyreg
 import enum
-import functools
 import operator
 import types
 from collections.abc import Callable
@@ -16,6 +15,7 @@ from typing import Any, NamedTuple
 
 from ironpickle import _native
 from ironpickle._base import adapters, origins
+from ironpickle._base.lazy_numpy import if_imported
 from ironpickle._reducing import half_built
 from ironpickle._reducing.destination import Destination
 from ironpickle._reducing.dispatch import Reducer
@@ -36,7 +36,9 @@ _CONTAINERS = dict, list, tuple, set, frozenset, collections.deque
 # A `__hash__` that names no more than these reads no attribute.
 _BY_IDENTITY = frozenset({"hash", "id", "object", "__hash__"})
 _DEFAULT_METHODS = object.__reduce_ex__, object.__reduce__, object.__getstate__
-# These leave the scope as it is. Arrays add themselves.
+_ASKED_BY_PICKLE = "__getnewargs__", "__getnewargs_ex__", "__getattr__"
+_USUAL_DICTS = type(None), types.GetSetDescriptorType
+# These leave the scope as it is, as NumPy's arrays do.
 neutral: set[type] = {Step}
 
 
@@ -50,14 +52,15 @@ class Plan(NamedTuple):
     is_keyed: bool = False
 
 
-@functools.lru_cache(16)
-def for_definitions(reducer: Reducer | None, are_classes: bool) -> Plan:
-    return Plan(reducer, None, HELD | IN_CLASS * are_classes)
+# The same bytes as with no plan, in half the time.
+_INSTANCES = Plan(None, _native.reduce_usual_instance)
 
 
 def plan_for(obj: object, reducer: Reducer | None, destination: Destination) -> Plan | None:
     cls: Any = type(obj)
-    if cls in neutral:
+    if (is_class := issubclass(cls, type)) or cls is types.FunctionType:
+        return Plan(reducer, None, HELD | IN_CLASS * is_class)
+    if cls in neutral or cls is if_imported.ndarray or cls is if_imported.memmap:
         return Plan(reducer)
 
     fallback = copyreg.dispatch_table.get(cls)
@@ -88,8 +91,23 @@ def plan_for(obj: object, reducer: Reducer | None, destination: Destination) -> 
     if adds and fallback is None:
         fallback = operator.methodcaller("__reduce_ex__", destination.protocol)
     if reducer is None and fallback is None and not is_keyed:
-        return None
+        is_quicker = destination.host is None and destination.protocol >= 2
+        return _INSTANCES if is_quicker and _has_only_a_dict(cls, methods) else None
     return Plan(reducer, fallback, adds, keeps, is_keyed)
+
+
+def _has_only_a_dict(cls: Any, methods: tuple[Any, ...]) -> bool:
+    if methods != _DEFAULT_METHODS or cls.__getattribute__ is not object.__getattribute__:
+        return False
+    if not cls.__dictoffset__ or any(hasattr(cls, name) for name in _ASKED_BY_PICKLE):
+        return False
+    return not any(
+        _native.is_compiled(base)
+        or type((own := vars(base)).get("__dict__")) not in _USUAL_DICTS
+        or own.get("__slots__")
+        or "__class__" in own
+        for base in cls.__mro__[:-1]
+    )
 
 
 def _author_of(method: Any) -> object:

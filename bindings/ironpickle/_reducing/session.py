@@ -2,6 +2,12 @@
 
 The C pickler writes built-in values by itself. For any other object it calls `reducer_override`,
 which is `route.cpp`. That asks `plan_for` once for each class, and then follows the plan.
+
+A pass pays only for what its value needs, so it goes through up to three stages:
+
+1. It has met only built-in values, and has no state of ours.
+2. It is *open*: it has the few tables that the reducers of `usual_reducers.cpp` fill.
+3. It has *begun*: it has all that Python's reducers need.
 """
 
 import copyreg
@@ -11,13 +17,11 @@ import pickle
 import sys
 import types
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
-
-import numpy
-from numpy.typing import NDArray
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 from ironpickle import _native
 from ironpickle._base import origins, stock
+from ironpickle._base.lazy_numpy import Array, if_imported, numpy
 from ironpickle._reducing import dispatch, keys, owned, plans
 from ironpickle._reducing.destination import Destination
 from ironpickle._reducing.dispatch import Reducer
@@ -41,12 +45,12 @@ T = TypeVar("T")
 class Weight:
     """Pickles as its array, which arrives writable even in a read-only buffer."""
 
-    def __init__(self, array: NDArray[Any]) -> None:
+    def __init__(self, array: Array) -> None:
         self.array = array
 
     @staticmethod
     @functools.cache
-    def can_have(dtype: numpy.dtype[Any]) -> bool:
+    def can_have(dtype: "numpy.dtype[Any]") -> bool:
         """Whether the tensor table has that dtype."""
         try:
             _native.as_array(numpy.empty(1, dtype))
@@ -65,11 +69,13 @@ class Node(NamedTuple):
 
 
 class Session(pickle.Pickler):
-    """A value of built-in types never reaches `plan_for`, and so does not pay for `begin`."""
-
     reducer_override = _native.route
     dump_shallow = _native.dump_shallow
-    begun = False
+    open = _native.open_session
+    is_open = begun = False
+    native: _native.Dump = cast(Any, None)
+    # Whether `cargo.words_matter`, once C++ has asked.
+    words_matter: bool | None = None
     plans: dict[type, Plan | None] = {}  # noqa: RUF012 (`begin` replaces it before it is filled)
     # An owner of the passes may put this in the place of `reduce`, and may ask that it also get the
     # objects which need nothing from us.
@@ -85,18 +91,25 @@ class Session(pickle.Pickler):
     # The pass before this one, if the value needed more than one.
     earlier: "Session | None" = None
 
+    # `open` makes these. The objects that the pickler is inside, each beginning with its scope.
+    entered: list[tuple[Any, ...]]
+    # For the globals and cells of functions: see `functions.hpp`.
+    stand_ins: dict[int, Any]
+    # They become the manifest's.
+    definitions: list[Any]
+    sources: dict[str, Any]
+
     def begin(self) -> None:
+        self.open()
         self.begun = True
         self.plans = {}
-        # For `route.cpp`: the objects that the pickler is inside, each beginning with its scope.
-        self.entered: list[tuple[Any, ...]] = []
         self.keyed: dict[int, tuple[object, int]] = {}
-        graph = self.lessons.graph if self.earlier else None
-        namer = self.destination.file or self.destination.preview
-        self.native = _native.Dump(namer is not None, graph)
-        self.manifest = Manifest(self.native)
+        if self.native is None:
+            graph = self.lessons.graph if self.earlier else None
+            namer = self.destination.file or self.destination.preview
+            self.native = _native.Dump(namer is not None, graph)
+        self.manifest = Manifest(self.native, self.definitions, self.sources)
         self.nodes: dict[int, Node] = {}
-        self.functions = stock.Functions()
         self.metaclass_users: dict[type, type] = {}
         self._kept: dict[type, Any] = {}
         self._reviews: dict[type, Review] = {}
@@ -109,18 +122,32 @@ class Session(pickle.Pickler):
         if not self.begun:
             self.begin()
         cls, host = type(obj), self.destination.host
-        reducer = dispatch.reducer_for(obj, host.table if host else None)
-        if (is_class := issubclass(cls, type)) or cls is types.FunctionType:
-            return self.plans.setdefault(cls, plans.for_definitions(reducer, is_class))
-        plan = plans.plan_for(obj, reducer, self.destination)
-        is_usual = cls.__reduce__ is object.__reduce__ and cls.__reduce_ex__ is object.__reduce_ex__
-        if not (is_usual or cls is numpy.ndarray) or cls is numpy.ufunc:
+        if host and (theirs := dispatch.hosts_reducer_for(cls, host.table)):
+            plan = self._for_this_pass(obj, plans.plan_for(obj, theirs, self.destination))
+        elif kept := _native.kept_plan(self.destination.kept_plans(), cls):
+            plan = kept[0] if kept[1] and not self.earlier else self._for_this_pass(obj, kept[0])
+        else:
+            version = _native.version_of(cls)
+            common = plans.plan_for(obj, dispatch.reducer_for(obj), self.destination)
+            plan = self._for_this_pass(obj, common)
+            if _native.version_of(cls) == version:  # Another thread may have changed it meanwhile.
+                # An instance may name a home of its own, and a key needs a pass that has begun.
+                is_alike = _reduces_as_object(cls) or not cls.__dictoffset__
+                is_final = plan is common and is_alike and not (plan and plan.is_keyed)
+                _native.keep_plan(self.destination.kept_plans(), cls, common, is_final)
+        self.plans[cls] = plan = plan or (Plan(None) if self.overrides_all else None)
+        return plan
+
+    def _for_this_pass(self, obj: object, plan: Plan | None) -> Plan | None:
+        cls = type(obj)
+        if issubclass(cls, type | types.FunctionType):
+            return plan
+        if not (_reduces_as_object(cls) or cls is if_imported.ndarray) or cls is if_imported.ufunc:
             plan = self._with_home(obj, plan)
         borrowed = self.lessons.borrowed.values() if self.earlier else ()
         if owned.has_instances(cls) or any(type(one) is cls for one, _, _ in borrowed):
             plan = plan or Plan(None)
             plan = plan._replace(reducer=functools.partial(_reduce_owned, plan.reducer))
-        self.plans[cls] = plan = plan or (Plan(None) if self.overrides_all else None)
         return plan
 
     def _with_home(self, obj: object, plan: Plan | None) -> Plan | None:
@@ -143,7 +170,13 @@ class Session(pickle.Pickler):
 
     def needs_container(self) -> bool:
         """Whether a bare pickle cannot hold what was written."""
-        return bool(self.buffers) or (self.begun and self.manifest.needs_container())
+        return bool(self.buffers) or (
+            self.manifest.needs_container() if self.begun else self.has_code_or_arrays()
+        )
+
+    def has_code_or_arrays(self) -> bool:
+        """For one that has not begun."""
+        return self.is_open and (bool(self.sources) or self.native is not None)
 
     def reduction_of(self, obj: Any) -> Any:
         """The reduction that the pickler would use: ours, or the object's own. A string means that
@@ -212,6 +245,10 @@ class Session(pickle.Pickler):
         return False
 
 
+def _reduces_as_object(cls: Any) -> bool:
+    return cls.__reduce__ is object.__reduce__ and cls.__reduce_ex__ is object.__reduce_ex__
+
+
 def home_of(obj: object) -> str:
     try:
         home = object.__getattribute__(obj, "__module__")
@@ -229,7 +266,7 @@ def _reduce_named(reducer: Reducer | None, obj: Any, session: Session) -> Any:
 
 def _noting_name(usual: Callable[[Any], Any], manifest: Manifest, obj: Any) -> Any:
     if type(reduced := usual(obj)) is str:
-        is_unlabelled = type(obj) is numpy.ufunc and not hasattr(obj, "__module__")
+        is_unlabelled = type(obj) is if_imported.ufunc and not hasattr(obj, "__module__")
         manifest.add_import(_module_with(obj, reduced) if is_unlabelled else home_of(obj))
     return reduced
 

@@ -27,9 +27,9 @@ from ironpickle import _native
 from ironpickle._base import envelope, rebuilders
 from ironpickle._base.errors import CorruptError, Error, LoadError, SaveError
 from ironpickle._base.rebuilders import Loading
+from ironpickle._base.stored_names import public
 from ironpickle._carried.finder import finder
 from ironpickle._definitions import updates
-from ironpickle._files import model_state, parameters
 from ironpickle._messages import unpickler, writer
 from ironpickle._reducing.destination import Destination
 from ironpickle._reducing.manifest import Entry
@@ -149,6 +149,7 @@ def _free_ends() -> None:
 os.register_at_fork(after_in_child=_free_ends)
 
 
+@public
 class Encoder(_End):
     """The sending end of one connection. A definition that has changed is sent again.
 
@@ -195,6 +196,8 @@ class Encoder(_End):
         It takes what `save_parameters` does, and keeps a copy of the parameters to compare with.
         Any number of decoders, in either language, can load the result.
         """
+        from ironpickle._files import model_state, parameters  # They import NumPy.
+
         names = parameters.names_in(only)
         with self._updating(SaveError):
             return self._updates.write(model_state.tensors_of(model, names), names)
@@ -291,6 +294,7 @@ class _Slot:
         return is_recent and self.snapshot is not None and _native.still_refer_to(*self.snapshot)
 
 
+@public
 class Decoder(_End):
     """The receiving end of one connection. Like `loads`, it runs carried code."""
 
@@ -311,7 +315,7 @@ class Decoder(_End):
         return _native.UpdateReader()
 
     def loads(self, data: Any, /, *, device: str | None = None) -> Any:
-        """Raises LoadError if a message that this one needs has not been loaded."""
+        """Like `ironpickle.loads`. Raises LoadError if it needs a message that was not loaded."""
         if self._withdrawals != finder.withdrawals:
             self._doubt_classes()
         if type(data) is bytes and len(data) < _SHORT and (answer := self._answers.get(data)):
@@ -320,7 +324,7 @@ class Decoder(_End):
                 return cls
         view = data if type(data) is bytes else memoryview(data).cast("B")
         if view[:1] != envelope.CONNECTION_MAGIC[:1]:  # No pickler begins with that opcode.
-            return unpickler.loads(data, device=device)
+            return unpickler.loads(data, False, device, {})
         if view[:4] != envelope.CONNECTION_MAGIC:
             envelope.refuse_other_kinds(data)
             raise _damaged()
@@ -370,6 +374,8 @@ class Decoder(_End):
         LoadError, before it writes anything, if the update is damaged or out of order, or if the
         model does not have the values that it is for. Call `reset` on the encoder then.
         """
+        from ironpickle._files import model_state
+
         update = _native.Update(message)
 
         def load(tensors: dict[str, object]) -> list[str]:

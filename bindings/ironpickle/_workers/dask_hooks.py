@@ -11,13 +11,13 @@ from collections.abc import Callable
 from typing import Any
 
 import cloudpickle
-import numpy
 
+from ironpickle._base.lazy_numpy import if_imported
 from ironpickle._workers.picklers import replace
 
 _COLLECTIONS = list, tuple, set, dict
 # Whichever way these are written, they arrive the same.
-_SIMPLE = {type(None), bool, int, float, str, bytes, numpy.ndarray}
+_SIMPLE = {type(None), bool, int, float, str, bytes}
 
 
 def patch(undo: contextlib.ExitStack, module: Any) -> None:
@@ -71,7 +71,7 @@ def _may_share(collection: object, module: Any) -> bool:
             if id(one) not in entered:
                 entered.add(id(one))
                 waiting += one.values() if type(one) is dict else one
-        elif type(one) not in _SIMPLE:
+        elif type(one) not in _SIMPLE and type(one) is not if_imported.ndarray:
             if isinstance(one, module.Serialize | module.Serialized) or _needs_dask(one, module):
                 return False
             count += 1

@@ -15,15 +15,11 @@ know which process will read a message. So it writes a definition in one of thre
 import ast
 import functools
 import inspect
-import itertools
 import multiprocessing
 import multiprocessing.context
-import os
 import pickle
 import sys
 import threading
-import types
-import weakref
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -34,19 +30,15 @@ from ironpickle._base.envelope import Call
 from ironpickle._base.errors import LoadError, SaveError
 from ironpickle._base.rebuilders import made, rebuilder, then
 from ironpickle._reducing.session import Session
+from ironpickle._workers import forks
 
 _EXECUTORS = "concurrent.futures.process"
-_KINDS = type, types.FunctionType, type(functools.cache(len))
 
 # The process that numbered a definition, that number, and the digests of the definition's code.
 Stamp = tuple[int, int, list[int]]
 
-# By name: the definition, the process that numbered it, and its number. Forks inherit these.
-_numbered: dict[str, tuple[object, int, int]] = {}
-_numbers = itertools.count()
-# By process: the definitions that were there at its fork. A child also finds itself here, and the
-# siblings that were running then.
-_at_fork: weakref.WeakKeyDictionary[object, dict[str, object]] = weakref.WeakKeyDictionary()
+# The processes of the last pool that was asked about, and by name the functions that they all have.
+_vouched: tuple[list[Any], dict[str, object]] = [], {}
 
 
 class Main:
@@ -75,7 +67,7 @@ class Main:
         """None if that is unknown, or depends on who receives."""
         if multiprocessing.context.get_spawning_popen() is not None:
             return _script_has(name)
-        processes = self._pool or _relatives()
+        processes = self._pool or forks.relatives()
         answers = {_has(one, name) for one in processes} or {_script_has(name) or None}
         if answers == {False} and not self._pool and any(map(_is_forked, processes)):
             return None  # A queue may keep the message for a later fork.
@@ -83,21 +75,12 @@ class Main:
 
     @functools.cached_property
     def _pool(self) -> list[Any]:
-        """The workers, if the message is a task. For a result, this one stands for its parent."""
-        obj, thread = self._obj, threading.current_thread()
-        if _is_pools_task(obj):
-            return list(vars(thread)["_args"][3])
-        if _is_executors(obj, "_CallItem"):
-            for manager in map(vars, threading.enumerate()):
-                if getattr(manager.get("call_queue"), "_thread", None) is thread:
-                    return list(manager.get("processes", {}).copy().values())
-        is_result = _is_executors(obj, "_ResultItem") or _is_pools_result(obj)
-        return [multiprocessing.current_process()] if is_result else []
+        return _pool_for(self._obj)
 
     def reduce(self, obj: Any, session: Session) -> Any:
         by_value = session.reduce
         if not (
-            issubclass(type(obj), _KINDS)
+            issubclass(type(obj), forks.DEFINITIONS)
             and getattr(obj, "__module__", None) == "__main__"
             and _find(qualname := getattr(obj, "__qualname__", "")) is obj
         ):
@@ -122,8 +105,8 @@ class Main:
         return then(chosen, "main.state", qualname, setter, state, _Then(self._open.pop))
 
     def _stamp_of(self, name: str) -> Stamp:
-        definition = _globals()[name]
-        return *_number(name, definition), sorted(_digests_of(definition))
+        definition = forks.main_globals()[name]
+        return *forks.number(name, definition), sorted(_digests_of(definition))
 
     def leave_out_cause_of(self, error: Exception) -> bool:
         """After a failed pass. False unless it failed inside a copy that may not be needed."""
@@ -136,9 +119,9 @@ class Main:
         self._open.clear()
         self._stamps.clear()
 
-    def _may_lack_a_name(self) -> bool:
+    def may_lack_a_name(self) -> bool:
         """A child that runs the script again may take another branch of it."""
-        if not any(self._answers.values()) or all(map(_is_forked, self._pool or _relatives())):
+        if not any(self._answers.values()) or all(map(_is_forked, self._pool or forks.relatives())):
             return False
         return any(has and name in _script().indented for name, has in self._answers.items())
 
@@ -146,7 +129,7 @@ class Main:
         self._sends_copies = False
         parts, obj = write(), self._obj
         is_task = _is_pools_task(obj) or _is_executors(obj, "_CallItem")
-        if not (self._stamps or (is_task and self._may_lack_a_name())):
+        if not (self._stamps or (is_task and self.may_lack_a_name())):
             return parts
         with_copies = with_names = b"".join(parts)
         if stamps := self._stamps.copy():
@@ -155,6 +138,34 @@ class Main:
         task = None if not is_task else obj[:2] if type(obj) is tuple else vars(obj)["work_id"]
         call = Call(rebuilders.make, "task", with_names, stamps, with_copies, task)
         return [pickle.dumps(call)]
+
+
+def _pool_for(obj: object) -> list[Any]:
+    """The workers, if the message is a task. For a result, this one stands for its parent."""
+    thread = threading.current_thread()
+    if _is_pools_task(obj):
+        return list(vars(thread)["_args"][3])
+    if _is_executors(obj, "_CallItem"):
+        for manager in map(vars, threading.enumerate()):
+            if getattr(manager.get("call_queue"), "_thread", None) is thread:
+                return list(manager.get("processes", {}).copy().values())
+    is_result = _is_executors(obj, "_ResultItem") or _is_pools_result(obj)
+    return [multiprocessing.current_process()] if is_result else []
+
+
+def pool_has(function: Any, message: object) -> bool:
+    """Whether the message is for a pool, all of whose processes surely have this function."""
+    global _vouched
+    pool, name = _pool_for(message), function.__qualname__
+    if not pool or "." in name:
+        return False
+    known = _vouched[1] if _vouched[0] == pool else {}
+    if known.get(name) is not function:
+        main = Main(message)
+        if _find(name) is not function or name not in main or main.may_lack_a_name():
+            return False
+        _vouched = pool, known | {name: function}
+    return True
 
 
 class Ranks(Main):
@@ -249,33 +260,21 @@ def _is_pools_result(obj: object) -> bool:
     return False
 
 
-def _relatives() -> list[Any]:
-    """Those that may read a queue or a pipe. A child stands for its parent."""
-    children = multiprocessing.active_children()
-    if multiprocessing.parent_process() is None:
-        return children
-    return [*children, multiprocessing.current_process(), *_at_fork.copy()]
-
-
 def _is_forked(process: object) -> bool:
     method = getattr(process, "_start_method", None) or multiprocessing.get_start_method(True)
-    return process in _at_fork or method in ("fork", None)
+    return process in forks.at_fork or method in ("fork", None)
 
 
 def _has(process: object, name: str) -> bool | None:
-    if process in _at_fork:
-        return _at_fork[process].get(name, process) is _globals().get(name)
+    if process in forks.at_fork:
+        return forks.at_fork[process].get(name, process) is forks.main_globals().get(name)
     return None if _is_forked(process) else _script_has(name)
-
-
-def _globals() -> dict[str, Any]:
-    return vars(sys.modules["__main__"])
 
 
 def _find(qualname: str) -> Any:
     """Not by the module's attributes, which also lead to the classes that it has received."""
     name, *parts = qualname.split(".")
-    found = _globals().get(name)
+    found = forks.main_globals().get(name)
     for part in parts:
         found = getattr(found, part, None)
     return found
@@ -284,46 +283,31 @@ def _find(qualname: str) -> Any:
 def _has_stamp(name: str, stamp: Stamp) -> bool:
     """Numbers tell exactly, but only forks share them. Otherwise the code must tell. One common
     method is enough, since either side may have patched the others."""
-    own = _globals().get(name)
-    definition, process, number = _numbered.get(name, (None, 0, 0))
+    own = forks.main_globals().get(name)
+    definition, process, number = forks.numbered.get(name, (None, 0, 0))
     if definition is own and process == stamp[0]:
         return number == stamp[1]
-    if not issubclass(type(own), _KINDS):
+    if not issubclass(type(own), forks.DEFINITIONS):
         return False
     digests = set(_digests_of(own))
     return not digests.isdisjoint(stamp[2]) if digests else not stamp[2]
-
-
-def _number(name: str, definition: object) -> tuple[int, int]:
-    if name not in _numbered or _numbered[name][0] is not definition:
-        _numbered[name] = definition, os.getpid(), next(_numbers)
-    return _numbered[name][1:]
 
 
 def _digests_of(definition: Any) -> Iterator[int]:
     """Of the code that was written for it, and not of what decorators have added."""
     is_class = issubclass(type(definition), type)
     for part in list(vars(definition).values()) if is_class else [definition]:
-        if type(part) in (*_KINDS[1:], classmethod, staticmethod):
+        if type(part) in (*forks.DEFINITIONS[1:], classmethod, staticmethod):
             code = getattr(inspect.unwrap(part), "__code__", None)
             if code and (not is_class or code.co_qualname.startswith(definition.__qualname__)):
-                yield _native.notes_of(code)[0]
+                yield _native.notes_of(code).digest
 
 
-def note_fork(is_installed: bool) -> None:
-    """Also before `install`, which may come after the pool."""
-    now = {name: one for name, one in _globals().copy().items() if issubclass(type(one), _KINDS)}
-    for name, one in now.items():
-        _number(name, one)
-        if is_installed and isinstance(one, type) and one.__module__ == "__main__":
-            stock.id_of(one, is_ours=True)  # So that it is one class if it goes by value.
-    frame = inspect.currentframe()
-    while frame and str(frame.f_globals.get("__package__")).startswith("ironpickle"):
-        frame = frame.f_back
-    if frame and frame.f_globals.get("__name__") == "multiprocessing.popen_fork":
-        for ended in set(_at_fork.copy()) - set(_relatives()):
-            _at_fork.pop(ended, None)
-        _at_fork[frame.f_locals["process_obj"]] = now
+def claim_classes() -> None:
+    """Before a fork, so that each is one class if it goes by value."""
+    for one in forks.definitions().values():
+        if isinstance(one, type) and one.__module__ == "__main__":
+            stock.id_of(one, is_ours=True)
 
 
 class _Script(NamedTuple):
@@ -335,7 +319,7 @@ class _Script(NamedTuple):
 
 
 def _script_has(name: str) -> bool | None:
-    main = _globals()
+    main = forks.main_globals()
     module = getattr(main.get("__spec__"), "name", "")
     if "__file__" not in main or module.endswith("__main__") or "get_ipython" in main:
         return False
@@ -343,7 +327,7 @@ def _script_has(name: str) -> bool | None:
 
 
 def _script() -> _Script:
-    return _read_script(_globals().get("__file__", ""))
+    return _read_script(forks.main_globals().get("__file__", ""))
 
 
 @functools.cache

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from ironpickle._base import rebuilders, tasks
 from ironpickle._base.import_hooks import ImportWatcher
+from ironpickle._base.stored_names import public
 from ironpickle._messages.installation import installation
 from ironpickle._workers import dask_hooks, inherited, mpi_hooks, picklers, spark_hooks
 
@@ -21,6 +22,7 @@ _PATCHES: dict[str, Callable[[contextlib.ExitStack, types.ModuleType], None]] = 
 }
 
 
+@public
 def install(*, zero_copy: bool = False) -> None:
     """Teaches the picklers of multiprocessing, joblib, Ray, Dask, Spark and mpi4py, and cloudpickle
     itself, all that `dumps` knows.
@@ -32,6 +34,7 @@ def install(*, zero_copy: bool = False) -> None:
     _install(zero_copy)
 
 
+@public
 def uninstall() -> None:
     """Undoes `install` in this process."""
     undo, installation.undo = installation.undo, None
@@ -54,7 +57,12 @@ def _install(zero_copy: bool) -> None:
         undo.callback(ImportWatcher(_PATCHES, functools.partial(_patch, undo)).stop)
 
 
-os.register_at_fork(before=lambda: inherited.note_fork(installation.undo is not None))
+def _before_fork() -> None:
+    if installation.undo is not None:
+        inherited.claim_classes()
+
+
+os.register_at_fork(before=_before_fork)
 
 
 def _patch(undo: contextlib.ExitStack, module: types.ModuleType) -> None:

@@ -15,10 +15,9 @@ import weakref
 from collections.abc import Iterable
 from typing import Any
 
-import numpy
-
 from ironpickle import _native
 from ironpickle._base.errors import SaveError
+from ironpickle._base.lazy_numpy import if_imported, numpy
 from ironpickle._objects import classes, subclasses
 
 SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes})
@@ -84,9 +83,9 @@ class Survey:
         if issubclass(kind, _NOT_SEARCHED):
             return ()
         held = [kind, *gc.get_referents(obj)]
-        if issubclass(kind, numpy.ndarray) and obj.dtype == object:
+        if issubclass(kind, if_imported.ndarray) and obj.dtype == object:
             held += numpy.asarray(obj).flat
-        elif issubclass(kind, numpy.ndarray):
+        elif issubclass(kind, if_imported.ndarray):
             held.append(_native.lender_of(obj))
         elif _native.is_native(obj) and _native.owns_native(obj) and not _native.viewed_field(obj):
             self.halves.append(obj)

@@ -12,7 +12,7 @@ from ironpickle._base.envelope import Call
 from ironpickle._messages.hosted import Hosted, Main
 from ironpickle._messages.installation import installation
 from ironpickle._reducing.manifest import Manifest
-from ironpickle._workers import inherited, registries, spark_parcels
+from ironpickle._workers import inherited, named_tasks, registries, spark_parcels
 
 
 class _Pickler(NamedTuple):
@@ -89,6 +89,19 @@ def patch(undo: contextlib.ExitStack, module: types.ModuleType) -> None:
     methods: list[Callable[..., Any]] = [__init__, dump, reducer_override]
     for method in methods:
         replace(undo, cls, method.__name__, method)
+    if package == "multiprocessing":
+        replace(undo, cls, "dumps", _with_short_cut(cls))
+
+
+def _with_short_cut(pickler: Any) -> Any:
+    """For multiprocessing's `dumps`, which queues and pipes call."""
+    usual = vars(pickler)["dumps"].__func__
+
+    def dumps(cls: type, obj: object, protocol: int | None = None) -> Any:
+        data = named_tasks.message_for(obj, protocol) if cls is pickler else None
+        return usual(cls, obj, protocol) if data is None else memoryview(data)
+
+    return classmethod(dumps)
 
 
 def replace(undo: contextlib.ExitStack, owner: object, name: str, value: object) -> None:

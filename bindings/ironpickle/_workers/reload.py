@@ -23,6 +23,7 @@ from typing import Any, TypeVar
 from ironpickle import _native
 from ironpickle._base import stock
 from ironpickle._base.errors import Error, SaveError, SchemaError
+from ironpickle._base.stored_names import public
 from ironpickle._objects import classes, reduction, subclasses
 from ironpickle._objects.classes import Namespace
 from ironpickle._workers.outdated import NATIVE_CALLS, SCALARS, Survey
@@ -36,6 +37,7 @@ _MADE_BY_CLASS = types.MemberDescriptorType, types.GetSetDescriptorType
 _FUNCTION_STATE = "__defaults__", "__kwdefaults__", "__dict__"
 
 
+@public
 def reload(obj: T, build: _Build, /, *more: _Build) -> T:
     """The value, with its objects in this build of their plugin: `model = reload(model, build)`.
 

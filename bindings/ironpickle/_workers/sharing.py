@@ -12,6 +12,7 @@ from ironpickle._base import rebuilders
 from ironpickle._base.errors import LoadError, SaveError
 from ironpickle._base.free_memory import free_memory
 from ironpickle._base.rebuilders import Loading
+from ironpickle._base.stored_names import public
 from ironpickle._kinds.trials import Trial
 from ironpickle._messages import unpickler, writer
 from ironpickle._reducing import change_hash
@@ -29,6 +30,7 @@ class _Memory:
         weakref.finalize(self, os.close, descriptor).atexit = False
 
 
+@public
 class Shared(Generic[T]):
     """A small, picklable handle on a value in shared memory."""
 
@@ -121,6 +123,7 @@ def _arrive(address: loans.Address, loan: loans.Loan) -> Shared[Any]:
         loans.give_back(loan)
 
 
+@public
 def share(obj: T) -> Shared[T]:
     """Copies the value to shared memory, once, for any number of processes on this machine."""
     session = writer.write(obj, Destination())

@@ -9,9 +9,8 @@ import weakref
 from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
-import numpy
-
 from ironpickle import _native
+from ironpickle._base.lazy_numpy import if_imported, numpy
 from ironpickle._definitions.bytecode import SCOPE_ATTRIBUTES, SCOPE_BUILTINS, code_in, names_with
 from ironpickle._kinds.arrays import bounds_of
 from ironpickle._reducing import change_hash
@@ -80,7 +79,7 @@ class Part:
         if issubclass(cls, _WEAK):
             self.has_weak_references = True
             self.weak_targets.update(map(id, _targets_of(obj)))
-        elif issubclass(cls, numpy.ndarray):
+        elif issubclass(cls, if_imported.ndarray):
             self._add_memory(obj)
         elif issubclass(cls, Weight):
             self._add_memory(obj.array)
@@ -91,7 +90,7 @@ class Part:
     def _add_variables(self, function: types.FunctionType) -> None:
         code, scope = function.__code__, id(function.__globals__)
         assigned = assignments_of(code)
-        self.has.update((scope, name) for name in (_ALL, *_native.notes_of(code)[1]))
+        self.has.update((scope, name) for name in (_ALL, *_native.notes_of(code).globals))
         self.needs.update((scope, name) for name in assigned.globals)
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             self.has.add(id(cell))
@@ -101,7 +100,7 @@ class Part:
     def _add_memory(self, array: Any) -> None:
         if array.size:
             self.memory.append(bounds_of(numpy.asarray(array)))
-        while isinstance(array.base, numpy.ndarray):
+        while isinstance(array.base, if_imported.ndarray):
             array = array.base
         if array.base is not None and type(array.base) is not bytes:  # It may be a C++ field.
             self.has.add(_ALL)
@@ -122,7 +121,9 @@ class Part:
         for cls in samples:
             if issubclass(cls, _WEAK) or (
                 self.has_data
-                and (issubclass(cls, numpy.ndarray | Weight) or _native.is_native(samples[cls]))
+                and (
+                    issubclass(cls, if_imported.ndarray | Weight) or _native.is_native(samples[cls])
+                )
             ):
                 kinds.add(cls)
         return bool(kinds) and self.is_tied_to(

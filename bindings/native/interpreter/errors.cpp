@@ -29,7 +29,7 @@ void translate_errors() {
       py::set_error(PyExc_TypeError, error.what());
     } catch (const Error& error) {
       const py::str message(error.what());
-      const py::object kind = upcalls().errors[class_name_of(error)];
+      const py::object kind = py::handle(upcalls().errors)[class_name_of(error)];
       const auto* cause = dynamic_cast<const SystemCause*>(&error);
       const py::object made =
           cause != nullptr ? upcalls().system_error(kind, cause->code, message) : kind(message);
@@ -48,7 +48,7 @@ void translate_errors() {
 
 void throw_as_load_error(const py::error_already_set& error) {
   const auto is = [&](const char* name) {
-    return error.matches(py::object(upcalls().errors[name]));
+    return error.matches(py::object(py::handle(upcalls().errors)[name]));
   };
   if (error.matches(PyExc_MemoryError)) throw std::bad_alloc();
   if (is("CorruptError")) throw CorruptError(error.what());

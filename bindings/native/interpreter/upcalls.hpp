@@ -8,42 +8,76 @@
 
 namespace ironpickle::python {
 
+/// `import ironpickle` sets only a few entries. This imports the modules that set the rest.
+void complete_upcalls();
+
+/// A function, or a table, that is there whenever it is used.
+struct Upcall {
+  py::object object;
+
+  operator py::handle() const {  // NOLINT(google-explicit-constructor)
+    if (!object) complete_upcalls();
+    if (!object) throw py::import_error("ironpickle is in use before its import has ended.");
+    return object;
+  }
+  PyObject* ptr() const { return py::handle(*this).ptr(); }
+
+  template <class... Argument>
+  py::object operator()(Argument&&... arguments) const {
+    return py::handle(*this)(std::forward<Argument>(arguments)...);
+  }
+};
+
 struct Upcalls {
-  py::object errors;
-  py::object system_error;
-  py::object class_of;
-  py::object type_of;
-  py::object namespace_of;
-  py::object member_of;
-  py::object member_named;
-  py::object subclasses;
-  py::object subclass_name;
-  py::object is_overridden;
-  py::object reference;
-  py::object snapshot;
-  py::object copy_back;
-  py::object describe_method;
-  py::object prepare_bound_class;
-  py::object bound_class_added;
-  py::object from_ticks;
-  py::object to_ticks;
-  py::object guard;
-  py::object show_field;
-  py::object is_unchanged;
-  py::object unread;
-  py::object finish_reads;
-  py::object members_of;
-  py::object mode_members_of;
-  py::object set_mode;
-  py::object find_backward;
-  py::object reduce_storage;
-  py::object keep_torch_memory;
-  py::object take_notes;
-  py::object virtual_subclasses;
-  py::object cache_annotations;
-  py::object by_value_modules;
-  py::object finish_load;
-  py::object compile_again;
+  Upcall errors;
+  Upcall system_error;
+  Upcall class_of;
+  Upcall type_of;
+  Upcall namespace_of;
+  Upcall member_of;
+  Upcall member_named;
+  Upcall subclasses;
+  Upcall subclass_name;
+  Upcall is_overridden;
+  Upcall reference;
+  Upcall snapshot;
+  Upcall copy_back;
+  Upcall describe_method;
+  Upcall prepare_bound_class;
+  Upcall bound_class_added;
+  Upcall from_ticks;
+  Upcall to_ticks;
+  Upcall guard;
+  Upcall show_field;
+  Upcall is_unchanged;
+  Upcall unread;
+  Upcall finish_reads;
+  Upcall members_of;
+  Upcall mode_members_of;
+  Upcall set_mode;
+  Upcall find_backward;
+  Upcall reduce_storage;
+  Upcall keep_torch_memory;
+  Upcall take_notes;
+  Upcall virtual_subclasses;
+  Upcall cache_annotations;
+  Upcall by_value_modules;
+  Upcall finish_load;
+  Upcall compile_again;
+  Upcall import_rest;
+  Upcall make;
+  Upcall finish;
+  Upcall array;
+  Upcall rebuilders;
+  Upcall reduce_function;
+  Upcall reduce_code;
+  Upcall reduce_array;
+  Upcall users_scopes;
+  Upcall words_matter;
+  Upcall stock_reducers;
+  Upcall recent_code;
+  Upcall unpickling;
+  Upcall loads;
 };
 
 Upcalls& upcalls();

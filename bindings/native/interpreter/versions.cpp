@@ -126,6 +126,15 @@ py::object referent(py::handle weak) {
 #endif
 }
 
+bool is_lazy_import([[maybe_unused]] py::handle object) {
+#if PY_VERSION_HEX >= 0x030F0000
+  static const py::handle type = py::module_::import("types").attr("LazyImportType").ptr();
+  return py::type::handle_of(object).is(type);
+#else
+  return false;
+#endif
+}
+
 py::handle attributes_of(py::handle object) {
   // The public call would make a dictionary for each object that has none.
   PyObject* const* dict = _PyObject_GetDictPtr(object.ptr());

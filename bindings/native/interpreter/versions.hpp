@@ -39,6 +39,9 @@ bool collects_in_increments();
 /// What a weak reference or a proxy refers to, or None.
 py::object referent(py::handle weak);
 
+/// Whether it stands for a `lazy import` that has not happened yet.
+bool is_lazy_import(py::handle object);
+
 /// The object's `__dict__`, if it has one that is not empty. No descriptor runs.
 py::handle attributes_of(py::handle object);
 

@@ -180,6 +180,7 @@ void bind_class(py::handle cls, const py::capsule& capsule) {
   const auto* calls = capsule.get_pointer<const abi::BoundCalls>();
   auto* type = reinterpret_cast<PyTypeObject*>(cls.ptr());
   if (tables().by_class.contains(type)) return;
+  complete_upcalls();
   if (py::len(cls.attr("__subclasses__")()) != 0) {
     throw Error("ip::pickling() must come before any class derives from " +
                 std::string(type->tp_name) + ". Put it in the class's own definition.");

@@ -6,14 +6,10 @@
 namespace ironpickle::python {
 
 void bind_nodes(pybind11::module_& module);
-void bind_fast_calls(pybind11::module_& module);
-void bind_route(pybind11::module_& module);
-void bind_depth(pybind11::module_& module);
 void bind_key_cycles(pybind11::module_& module);
 void bind_introspection(pybind11::module_& module);
 void bind_change_hash(pybind11::module_& module);
 void bind_outline(pybind11::module_& module);
-void bind_dump(pybind11::module_& module);
 void bind_entries(pybind11::module_& module);
 void bind_updates(pybind11::module_& module);
 void bind_reload(pybind11::module_& module);

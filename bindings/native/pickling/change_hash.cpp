@@ -9,37 +9,12 @@
 #include <optional>
 #include <unordered_map>
 
-#include "bindings/native/interpreter/errors.hpp"
-#include "bindings/native/interpreter/gil.hpp"
-#include "bindings/native/interpreter/upcalls.hpp"
-#include "bindings/native/interpreter/versions.hpp"
 #include "bindings/native/pickling/bind.hpp"
+#include "bindings/native/pickling/notes.hpp"
 #include "core/system/checksum.hpp"
 
 namespace ironpickle::python {
 namespace {
-
-/// The digest and the global names of a code object, and more: see `_native.pyi`. They are made
-/// once for each, and freed with it.
-py::handle notes_of(py::handle code) {
-  if (const py::handle notes = notes_in(code)) return notes;
-  py::object made = upcalls().take_notes(code);
-  if (!notes_in(code)) set_notes(code, std::move(made));  // Another thread may have run meanwhile.
-  return notes_in(code);
-}
-
-bool is_text(PyObject* object, std::string_view text) {
-  return object != nullptr && PyUnicode_CheckExact(object) && PyUnicode_IS_ASCII(object) &&
-         std::string_view(static_cast<const char*>(PyUnicode_DATA(object)),
-                          static_cast<std::size_t>(PyUnicode_GET_LENGTH(object))) == text;
-}
-
-/// Null if there is none. `PyDict_GetItem` is slower, as it saves and restores the error state.
-PyObject* item_of(PyObject* dict, PyObject* key) {
-  PyObject* item = PyDict_GetItemWithError(dict, key);
-  if (item == nullptr && PyErr_Occurred() != nullptr) throw py::error_already_set();
-  return item;
-}
 
 class ChangeHash {
  public:
@@ -69,7 +44,7 @@ class ChangeHash {
     if (type == &PyBool_Type) return word(object == Py_True ? 'T' : 'F');
     if (type == &PyFloat_Type) return number('f', PyFloat_AS_DOUBLE(object));
     if (type == &PyLong_Type) return add_integer(object);
-    if (type == &PyCode_Type) return add(PyTuple_GET_ITEM(notes_of(object).ptr(), 0));
+    if (type == &PyCode_Type) return add(note_of(object, Note::digest).ptr());
     if (type == &PyGetSetDescr_Type || type == &PyMemberDescr_Type) return word('d');
     if (is_new(object)) waiting_.push_back({object, depth_});
   }
@@ -97,10 +72,10 @@ class ChangeHash {
     add(cls.tp_bases);
     add_annotations(cls);
     for_each_item(cls.tp_dict, [&](const py::object& key, const py::object& value) {
-      if (is_text(key.ptr(), "__slotnames__")) return;  // A cache, which pickling fills.
-      if (is_text(key.ptr(), annotate_name) || is_text(key.ptr(), annotations_name)) return;
+      if (ascii_of(key) == "__slotnames__") return;  // A cache, which pickling fills.
+      if (ascii_of(key) == annotate_name || ascii_of(key) == annotations_name) return;
       add(key.ptr());
-      add(is_text(key.ptr(), "_abc_impl")
+      add(ascii_of(key) == "_abc_impl"
               ? upcalls().virtual_subclasses(py::handle(reinterpret_cast<PyObject*>(&cls))).ptr()
               : value.ptr());
     });
@@ -222,16 +197,8 @@ class ChangeHash {
 
   /// Not one that may compute annotations: such a function has one positional-only parameter.
   static bool is_function_of_main(PyObject* object) {
-    return PyFunction_Check(object) && is_text(PyFunction_GET_MODULE(object), "__main__") &&
+    return PyFunction_Check(object) && ascii_of(PyFunction_GET_MODULE(object)) == "__main__" &&
            reinterpret_cast<PyCodeObject*>(PyFunction_GET_CODE(object))->co_posonlyargcount != 1;
-  }
-
-  template <class Visitor>
-  static void for_each_item(PyObject* dict, Visitor visitor) {
-    PyObject* key = nullptr;
-    PyObject* value = nullptr;
-    for (Py_ssize_t place = 0; PyDict_Next(dict, &place, &key, &value) != 0;)
-      visitor(py::reinterpret_borrow<py::object>(key), py::reinterpret_borrow<py::object>(value));
   }
 
   /// A dictionary that Python makes on first use counts as empty until then.
@@ -247,8 +214,7 @@ class ChangeHash {
   void add_function(PyFunctionObject& function) {
     meet(reinterpret_cast<PyObject*>(&function));
     const auto code = py::reinterpret_borrow<py::object>(function.func_code);
-    const py::handle notes = notes_of(code);
-    add(PyTuple_GET_ITEM(notes.ptr(), 0));
+    add(code.ptr());
     add(function.func_qualname);
     add(function.func_doc);
     add(function.func_defaults);
@@ -260,9 +226,8 @@ class ChangeHash {
     PyObject* cells = function.func_closure;
     for (Py_ssize_t i = 0; cells != nullptr && i != PyTuple_GET_SIZE(cells); ++i)
       add(PyCell_GET(PyTuple_GET_ITEM(cells, i)));
-    PyObject* names = PyTuple_GET_ITEM(notes.ptr(), 1);
-    for (Py_ssize_t i = 0; i != PyTuple_GET_SIZE(names); ++i) {
-      PyObject* global = item_of(function.func_globals, PyTuple_GET_ITEM(names, i));
+    for (PyObject* name : items_of(note_of(code, Note::globals))) {
+      PyObject* global = item_of(function.func_globals, name);
       global != nullptr ? add(global) : word('u');
     }
   }
@@ -304,6 +269,11 @@ bool still_refer_to(const py::tuple& objects, const py::tuple& referents) {
   return rest.empty();
 }
 
+py::object checked_notes_of(py::handle code) {
+  if (!PyCode_Check(code.ptr())) throw py::type_error("expected a code object.");
+  return retained(notes_of(code));
+}
+
 }  // namespace
 
 void bind_change_hash(py::module_& module) {
@@ -316,10 +286,7 @@ void bind_change_hash(py::module_& module) {
                return digest ? py::object(py::int_(*digest)) : py::none();
              });
   module.def("still_refer_to", still_refer_to);
-  module.def("notes_of", [](py::handle code) {
-    if (!PyCode_Check(code.ptr())) throw py::type_error("expected a code object.");
-    return py::reinterpret_borrow<py::object>(notes_of(code));
-  });
+  add_function(module, "notes_of", fast_call<checked_notes_of>);
 }
 
 }  // namespace ironpickle::python

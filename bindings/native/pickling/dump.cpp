@@ -1,4 +1,5 @@
-// The native side of `dumps` and `save`: one graph and one table of tensors for a whole pickle.
+#include "bindings/native/pickling/dump.hpp"
+
 #include <fcntl.h>
 #include <pybind11/functional.h>
 #include <pybind11/stl.h>
@@ -15,7 +16,6 @@
 #include "bindings/native/objects/loans.hpp"
 #include "bindings/native/objects/python_members.hpp"
 #include "bindings/native/pickling/archive.hpp"
-#include "bindings/native/pickling/bind.hpp"
 #include "bindings/native/pickling/plain.hpp"
 #include "bindings/native/pickling/sealed_file.hpp"
 #include "bindings/native/values/convert.hpp"
@@ -28,6 +28,22 @@ namespace {
 
 using Parts = std::vector<std::string_view>;
 
+/// The sealed container between `prefix`, its size and `suffix`.
+py::object as_enclosed_bytes(ContainerWriter& container, std::string_view prefix,
+                             std::string_view suffix) {
+  const std::uint64_t size = container.size();
+  const std::size_t before = prefix.empty() ? 0 : prefix.size() + sizeof(size);
+  py::object bytes = checked(
+      PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(before + size + suffix.size())));
+  char* start = PyBytes_AS_STRING(bytes.ptr());
+  if (!prefix.empty())
+    std::memcpy(std::copy(prefix.begin(), prefix.end(), start), &size, sizeof(size));
+  without_gil([&] { container.write_to(reinterpret_cast<std::byte*>(start + before)); },
+              size >= worth_releasing_gil);
+  std::copy(suffix.begin(), suffix.end(), start + before + size);
+  return bytes;
+}
+
 class Dump final : public ObjectObserver {
  public:
   /// `earlier` is the last pass over the same value for which `needs_another_pass` was true.
@@ -37,6 +53,7 @@ class Dump final : public ObjectObserver {
     if (earlier != nullptr) message_.graph.ownership = earlier->message_.graph.ownership;
   }
 
+  MessageWriter& message() { return message_; }
   bool needs_another_pass() { return message_.graph.needs_another_pass(); }
 
   /// The object's number, and the Python objects found under it for the first time, children first.
@@ -119,17 +136,7 @@ class Dump final : public ObjectObserver {
   py::tuple finish(const Parts& section, bool out_of_band, std::string_view prefix,
                    std::string_view suffix) {
     message_.seal({.python = section, .storages = out_of_band ? Carry::beside : Carry::inside});
-    const std::uint64_t size = message_.container.size();
-    const std::size_t before = prefix.empty() ? 0 : prefix.size() + sizeof(size);
-    const py::object bytes = checked(
-        PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(before + size + suffix.size())));
-    char* start = PyBytes_AS_STRING(bytes.ptr());
-    if (!prefix.empty())
-      std::memcpy(std::copy(prefix.begin(), prefix.end(), start), &size, sizeof(size));
-    without_gil([&] { message_.container.write_to(reinterpret_cast<std::byte*>(start + before)); },
-                size >= worth_releasing_gil);
-    std::copy(suffix.begin(), suffix.end(), start + before + size);
-
+    const py::object bytes = as_enclosed_bytes(message_.container, prefix, suffix);
     py::list buffers;
     for (const StoragePart& part : message_.container.storages()) {
       if (out_of_band) buffers.append(StorageObject{part.storage});
@@ -197,6 +204,21 @@ class Dump final : public ObjectObserver {
 };
 
 }  // namespace
+
+py::object new_dump() { return py::cast(std::make_unique<Dump>(false, nullptr)); }
+
+std::optional<std::uint64_t> add_array_to(py::handle dump, py::handle array, bool needs_writing) {
+  return dump.cast<Dump&>().add_array(array, needs_writing, false);
+}
+
+py::object finish_dump(py::handle dump, std::span<const std::string_view> section,
+                       std::string_view prefix, std::string_view suffix) {
+  const SignalWatch watch;
+  std::optional<MessageWriter> own;
+  MessageWriter& message = dump.is_none() ? own.emplace() : dump.cast<Dump&>().message();
+  message.seal({.python = section});
+  return as_enclosed_bytes(message.container, prefix, suffix);
+}
 
 void bind_dump(py::module_& module) {
   py::class_<Dump>(module, "Dump", py::module_local())

@@ -410,5 +410,5 @@ def test_a_reference_from_before_builds_for_cpus_travelled_still_finds_its_plugi
     builds_for_cpus(make, ".", LEVEL_2)
     digest = released_digest(make.folder, ["libx.so"]).decode()
     reference = b"R\x0clibplugin.so\0\0"
-    load = f"ip._rebuild.plugin('witness', '{digest}', data)"
+    load = f"import ironpickle._rebuild; ip._rebuild.plugin('witness', '{digest}', data)"
     assert python(load, data=reference, files=[make.folder]) == b"in-0\nplugin\n"

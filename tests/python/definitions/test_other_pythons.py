@@ -17,8 +17,14 @@ from contextlib import nullcontext
 from unittest import mock
 
 def as_another():
-    stamp = lambda has_bytecode: bytes([3, 99] if has_bytecode else 2)
-    patch = mock.patch("ironpickle._base.envelope.version_stamp", stamp)
+    def stamped(line, rows, usual=ip._native.section_start):
+        return bytes([3, 99] if rows else 2) + usual(line, rows)[2:]
+
+    def finish(session, output):
+        session.begin()
+        return ip._messages.writer.as_pickle(session)
+
+    patch = mock.patch.multiple(ip._native, section_start=stamped, finish_usual=finish)
     return patch if ONE_PYTHON else nullcontext()
 
 def dumps(value):
@@ -215,7 +221,7 @@ def test_syntax_of_a_later_version_is_refused_by_name():
     sending = """
         from ironpickle import _native
         def value(n): return n + 1
-        row = _native.notes_of(value.__code__)[3]
+        row = _native.notes_of(value.__code__).row
         row.text = row.text.replace("n + 1", "n ?? 1")
         row.add()
     """
@@ -224,7 +230,11 @@ def test_syntax_of_a_later_version_is_refused_by_name():
 
 def test_the_same_version_runs_the_bytecode_and_needs_no_source():
     data = python("send(ip.dumps(eval('lambda: 7')))")
-    check = "ip._definitions.compiling.compiled = None; assert ip.loads(data)() == 7"
+    check = """
+        from ironpickle._definitions import compiling
+        compiling.compiled = None
+        assert ip.loads(data)() == 7
+    """
     output_of(script(check), data)
 
 

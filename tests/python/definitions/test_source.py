@@ -198,7 +198,7 @@ def test_the_receivers_memory_does_not_grow_with_a_functions_line_number(sent):
     functions = "".join(f"value.append(lambda: {n})\n" for n in range(100))
     python(
         """
-        import inspect, tracemalloc
+        import inspect, tracemalloc, ironpickle._rebuild
         tracemalloc.start()
         functions = pickle.loads(data)
         assert tracemalloc.get_traced_memory()[1] < 2_000_000

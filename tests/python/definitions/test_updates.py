@@ -463,6 +463,7 @@ def test_a_counter_survives_a_change_to_an_unrelated_class_in_its_message():
 def test_a_long_chain_in_a_class_has_a_stable_digest_on_a_small_stack():
     python("""
         import threading
+        from ironpickle import _rebuild
         class Link: pass
         class Holder: head = None
         for number in range(100_000):

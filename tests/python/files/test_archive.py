@@ -38,7 +38,7 @@ def test_plain_data_loads_exactly_with_no_unpickler(path):
         make,
         f"""
         from ironpickle._messages import unpickler
-        unpickler._Unpickler.load = pickle.loads = None
+        unpickler._BareUnpickler.load = unpickler._Steps.Unpickler.load = pickle.loads = None
         loaded = ip.restore({str(path)!r})
         assert repr(loaded) == repr(value) and loaded["state"]._metadata == state._metadata
         assert loaded["twice"][0] is loaded["twice"][1] and not loaded["frozen"].flags.writeable
@@ -82,6 +82,7 @@ def test_reading_rows_touches_only_their_pages(path):
     ip.save({"table": table, "other": table + 1}, path)
     python(f"""
         import psutil
+        from ironpickle import Archive  # Its modules take memory too.
         me = psutil.Process()
         before = np.array([me.memory_info().rss, me.io_counters().read_chars])
         rows = ip.open({str(path)!r}).tensors.rows("table", -600, -300)

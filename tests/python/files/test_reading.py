@@ -140,7 +140,7 @@ def test_a_file_larger_than_the_memory_limit_is_opened_verified_signed_and_read_
     ip.save({"large": np.zeros(200 << 20, "u1"), "small": np.ones(3)}, path)
     python(f"""
         import psutil, resource
-        from ironpickle import _native
+        from ironpickle import Archive, _native, read_parameters
         _native.generate_key("key")
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # Threads reserve addresses.
         me = psutil.Process()

@@ -160,7 +160,7 @@ def test_a_closed_library_or_one_that_the_receiver_lacks_is_named():
     python(
         START,
         """
-        import _ctypes
+        import _ctypes, ironpickle._rebuild
         held = {"z": c.CDLL("libresolv.so.2")}
         with raises(ip.LoadError, "the function getpix", "libc.so.6"):
             ip._rebuild.make("dlsym", "libc.so.6", "getpix")

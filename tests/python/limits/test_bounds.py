@@ -60,8 +60,9 @@ BOUNDS = {
     ),
     "Python code with no source": (
         "from unittest import mock\n"
-        "with mock.patch('sys.version_info', (3, sys.version_info.minor + 1)):\n"
-        "    message = ip.dumps(eval('lambda: 0'))",
+        "stamped = lambda *given, usual=ip._native.section_start: b'\\3c' + usual(*given)[2:]\n"
+        "with mock.patch('ironpickle._native.section_start', stamped):\n"
+        "    message = ip.dumps(eval('lambda: 0'), 4)",
         "ip.loads(message)", "source is missing",
     ),
     "A tensor's device": (

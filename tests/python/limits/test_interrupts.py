@@ -5,7 +5,7 @@ from processes import python
 
 # Each attempt runs in a fork, and is interrupted at the first run of another line.
 AT_EACH_LINE = """
-import itertools, traceback
+import itertools, traceback, ironpickle._rebuild
 def attempt(number, call, is_right, folders):
     lines = set()
     def trace(frame, event, _):

@@ -42,7 +42,8 @@ CPP_ORDER = {
     f"{NATIVE}/values": [f"{NATIVE}/objects"],
     f"{NATIVE}/classes": [f"{NATIVE}/values"],
     f"{NATIVE}/pickling": [f"{NATIVE}/values"],
-    NATIVE: [f"{NATIVE}/classes", f"{NATIVE}/pickling"],
+    f"{NATIVE}/messages": [f"{NATIVE}/pickling"],
+    NATIVE: [f"{NATIVE}/classes", f"{NATIVE}/messages"],
 }
 PYTHON_ORDER = {
     "_native": [],

@@ -14,7 +14,11 @@ FRAMEWORKS = "torch", "paddle", "keras", "keras_on_jax", "jax", "cffi"
 GROUPS = sorted(STORED.glob("[0-9]*/*"))
 ITEMS = [item for group in GROUPS if group.name not in FRAMEWORKS for item in group.iterdir()]
 THIS_PYTHON = "{}.{}".format(*sys.version_info)
-BYTECODE = {("rebuilder", "code"), ("cloudpickle.cloudpickle", "_make_function")}
+BYTECODE = {
+    ("rebuilder", "code"),
+    ("rebuilder", "function"),
+    ("cloudpickle.cloudpickle", "_make_function"),
+}
 # Stock cloudpickle wrote these, with Python 3.11. It records no version for a loader to check.
 UNSTAMPED = [
     STORED / "1/definitions/layers_under_stock_cloudpickle.pkl",

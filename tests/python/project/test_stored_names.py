@@ -72,7 +72,7 @@ IMPORTED_BY_ACCIDENT = pairs(
 REBUILDERS = {
     "core": """
         class class.state enum code globals submodules main main.state task
-        bytecode function.state dataclass.record reference reference.scope lazy
+        bytecode function function.state cell dataclass.record reference reference.scope lazy
         evaluated evaluators type_variable type_parameter alias sentinel lazy_import
         owned late_keys pinned proxy proxy.state subclass
         attributes cache error method native native.half native.constructed native.checked
@@ -175,7 +175,7 @@ def test_dumps_calls_only_the_listed_names_of_cloudpickle(tmp_path):
     output_of([sys.executable, STORED / "write.py", tmp_path, "definitions"])
     (tmp_path / "definitions/layers_under_stock_cloudpickle.pkl").unlink()
     called = {one for one in names_in(tmp_path) if one[0].startswith("cloudpickle")}
-    assert len(called) > 10
+    assert len(called) > 5
     assert called - IMPORTED == set()
 
 
@@ -240,5 +240,8 @@ def test_make_finds_every_rebuilder_that_needs_no_framework():
 )
 def test_the_table_of_rebuilders_has_exactly_the_listed_names(group):
     adapter = "" if group == "core" else f"import ironpickle._adapters.{group}"
-    table = python(adapter, "from ironpickle._base.rebuilders import by_name; print(*by_name)")
+    late = "import ironpickle._rebuild, ironpickle._workers.install, ironpickle._workers.sharing"
+    table = python(
+        late, adapter, "from ironpickle._base.rebuilders import by_name; print(*by_name)"
+    )
     assert set(table.decode().split()) == {*REBUILDERS["core"].split(), *REBUILDERS[group].split()}

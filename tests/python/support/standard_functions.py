@@ -52,10 +52,10 @@ def outline(one):
 
 
 def outcome_of(code):
-    row = _native.notes_of(code)[3]
+    row = _native.notes_of(code).row
     if "proved" not in row.facts:
         return "declined"
-    table = source_table.Table(memoryview(source_table.line_for([row])))
+    table = source_table.Table(row.encoded)
     table.compile("3.99")
     arrived = table.compiled[row.key]
     if outline(arrived) == outline(code):

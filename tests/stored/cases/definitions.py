@@ -88,6 +88,10 @@ class Functions(Message):
         assert factorial.cache_info().misses == 6
 
 
+class FunctionsInTwoSteps(Functions):
+    """The same, with our own rebuilders in the place of cloudpickle's."""
+
+
 class ForAnyPython(Message):
     def make(self):
         @dataclasses.dataclass(order=True)

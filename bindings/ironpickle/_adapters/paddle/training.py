@@ -11,12 +11,12 @@ from paddle.jit.sot.utils import no_eval_frame
 
 from ironpickle._adapters.paddle import dense
 from ironpickle._base.errors import Error
+from ironpickle._base.lazy_numpy import Array
 from ironpickle._base.stored_names import stored_as
 from ironpickle._objects import binding
 from ironpickle._objects.autograd import Call
 from ironpickle._objects.chosen_members import Names
 from ironpickle._objects.layer import Layer
-from ironpickle._objects.layer_arrays import Array
 
 
 class _Binding(binding.Binding):

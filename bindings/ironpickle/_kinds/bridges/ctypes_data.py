@@ -10,9 +10,8 @@ import functools
 import re
 from typing import Any
 
-import numpy
-
 from ironpickle._base.errors import SaveError
+from ironpickle._base.lazy_numpy import if_imported, numpy
 from ironpickle._base.rebuilders import finish, made, rebuilder
 from ironpickle._kinds.bridges import ctypes_functions, ctypes_layout, memory
 from ironpickle._kinds.bridges.memory import C_DATA, C_FUNCTION, Owners, Slot
@@ -157,10 +156,11 @@ def _as_view(view: Any, session: Session) -> Any:
     if found is None:
         return None
     owner, offset = found
-    if issubclass(type(owner), numpy.ndarray) and owner.flags.writeable:
+    if issubclass(type(owner), if_imported.ndarray) and owner.flags.writeable:
         owner = Step(numpy.ravel, Step(numpy.asarray, owner), "K")
     elif (
-        issubclass(type(owner), numpy.ndarray | bytes) or type(owner).__module__ == "_cffi_backend"
+        issubclass(type(owner), if_imported.ndarray | bytes)
+        or type(owner).__module__ == "_cffi_backend"
     ):
         return None
     elif issubclass(type(owner), C_DATA) and not issubclass(cls, ctypes._SimpleCData):

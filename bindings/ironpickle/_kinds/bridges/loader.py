@@ -13,8 +13,7 @@ from ctypes import c_char_p, c_int, c_size_t
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy
-from numpy.typing import NDArray
+from ironpickle._base.lazy_numpy import Array, numpy
 
 _RTLD_DI_ORIGIN, _RTLD_DL_LINKMAP = 6, 2
 _DT_HASH, _DT_STRTAB, _DT_SYMTAB, _DT_GNU_HASH = 4, 5, 6, 0x6FFFFEF5
@@ -24,7 +23,7 @@ _SYMBOL = [
     *(("name", "u4"), ("info", "u1"), ("other", "u1")),
     *(("section", "u2"), ("value", "u8"), ("size", "u8")),
 ]
-_RELOCATION = numpy.dtype([("place", "u8"), ("kind", "u4"), ("symbol", "u4"), ("addend", "i8")])
+_RELOCATION = [("place", "u8"), ("kind", "u4"), ("symbol", "u4"), ("addend", "i8")]
 _SIGNATURES = {
     "dlopen": (c_size_t, c_char_p, c_int),
     "dlclose": (c_int, c_size_t),
@@ -104,7 +103,7 @@ class Library(NamedTuple):
         found: dict[str, bool] = {}
         strong = numpy.flatnonzero(table["info"] >> 4 == _STB_GLOBAL)
         for start, size in (_DT_RELA, _DT_RELASZ), (_DT_JMPREL, _DT_PLTRELSZ):
-            count = tables.get(size, 0) // _RELOCATION.itemsize
+            count = tables.get(size, 0) // numpy.dtype(_RELOCATION).itemsize
             rows = _array_at(tables.get(start, 0), count, _RELOCATION)
             rows = rows[numpy.isin(rows["symbol"], strong) & (rows["addend"] == 0)]
             for row, name in zip(rows, _names_of(table[rows["symbol"]], names), strict=True):
@@ -123,7 +122,7 @@ class Library(NamedTuple):
             for tag, value in pairs
         }
 
-    def _symbols(self) -> tuple[NDArray[Any], int]:
+    def _symbols(self) -> tuple[Array, int]:
         tables = self._tables()
         if _DT_HASH in tables:
             count = int(_array_at(tables[_DT_HASH], 2, "u4")[1])
@@ -132,7 +131,7 @@ class Library(NamedTuple):
         return _array_at(tables[_DT_SYMTAB], count, _SYMBOL), tables[_DT_STRTAB]
 
 
-def _array_at(address: int, count: int, kind: Any) -> NDArray[Any]:
+def _array_at(address: int, count: int, kind: Any) -> Array:
     dtype = numpy.dtype(kind)
     return numpy.frombuffer(ctypes.string_at(address, count * dtype.itemsize), dtype)
 
@@ -150,7 +149,7 @@ def _count_hashed(address: int) -> int:
     return last + 1
 
 
-def _names_of(symbols: NDArray[Any], names: int) -> Iterator[str]:
+def _names_of(symbols: Array, names: int) -> Iterator[str]:
     return (os.fsdecode(ctypes.string_at(names + int(one))) for one in symbols["name"])
 
 

@@ -17,9 +17,8 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-import numpy
-
 from ironpickle._base.errors import SaveError
+from ironpickle._base.lazy_numpy import if_imported, numpy
 from ironpickle._base.mixed_errors import also
 from ironpickle._kinds import arrays
 from ironpickle._kinds.bridges import loader
@@ -64,7 +63,7 @@ def address_of(owner: Any) -> int:
         if (ctype := cffi.typeof(owner)).kind in ("struct", "union"):
             owner = cffi.rawaddressof(cffi.new_pointer_type(ctype), owner, 0)
         return int(cffi.cast(cffi.new_primitive_type("uintptr_t"), owner))
-    if not issubclass(type(owner), numpy.ndarray):
+    if not issubclass(type(owner), if_imported.ndarray):
         owner = numpy.frombuffer(owner, "uint8")
     return int(owner.__array_interface__["data"][0])
 
@@ -77,7 +76,7 @@ def block_of(obj: Any) -> Block | None:
         size = memoryview(obj).nbytes
     elif issubclass(cls, C_DATA) and obj._b_needsfree_:
         size = ctypes.sizeof(obj)
-    elif issubclass(cls, numpy.ndarray):
+    elif issubclass(cls, if_imported.ndarray):
         if not obj.flags.forc or obj.dtype.hasobject or not obj.dtype.isnative:
             return None  # It may arrive with another layout.
         size, may_borrow = obj.nbytes, True

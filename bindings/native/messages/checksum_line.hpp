@@ -19,6 +19,9 @@
 
 namespace ironpickle::python {
 
+inline constexpr std::string_view requirements_marker = "V\\u0021 ";
+inline constexpr std::string_view line_end = "\n0";
+
 /// The pickle after the line, once it is verified; or all of `data`, if that has no line.
 /// Throws CorruptError.
 std::string_view verified_pickle(std::string_view data);

@@ -8,7 +8,7 @@
 // After a RecursionError, `dump_deep` runs the pickler on a large stack of its own. The pickler
 // calls its `persistent_id` before each object, and there we give it the whole recursion limit
 // again. So a value may have any depth, while a reducer that calls itself still hits the limit.
-#include "bindings/native/pickling/depth.hpp"
+#include "bindings/native/messages/depth.hpp"
 
 #include <sys/resource.h>
 #include <unistd.h>
@@ -17,7 +17,7 @@
 
 #include "bindings/native/interpreter/builtins.hpp"
 #include "bindings/native/interpreter/versions.hpp"
-#include "bindings/native/pickling/bind.hpp"
+#include "bindings/native/messages/bind.hpp"
 #include "core/system/memory.hpp"
 #include "core/system/stack.hpp"
 

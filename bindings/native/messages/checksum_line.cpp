@@ -1,4 +1,4 @@
-#include "bindings/native/pickling/checksum_line.hpp"
+#include "bindings/native/messages/checksum_line.hpp"
 
 #include <array>
 #include <charconv>
@@ -13,8 +13,6 @@ namespace {
 
 constexpr char proto_opcode = '\x80';
 constexpr std::string_view line_marker = "V\\u0023";
-constexpr std::string_view requirements_marker = "V\\u0021 ";
-constexpr std::string_view line_end = "\n0";
 constexpr std::size_t longest_line = 64;
 
 std::string_view protocol_of(std::string_view pickle) {
@@ -95,15 +93,10 @@ void verify(const Claim& claim, std::string_view line, std::string_view pickle) 
 
 std::string_view text_of(const Storage& memory) { return as_text({memory.data, memory.size}); }
 
-std::string_view text_of_bytes(PyObject* bytes) {
-  if (!PyBytes_Check(bytes)) throw py::type_error("the parts of a pickle must be bytes.");
-  return {PyBytes_AS_STRING(bytes), static_cast<std::size_t>(PyBytes_GET_SIZE(bytes))};
-}
-
 PyObject* checksum_line(PyObject* /*module*/, PyObject* const* parts, Py_ssize_t count) {
   return in_slot<PyObject*>(nullptr, [&] {
     if (count == 0) throw py::type_error("a pickle has at least one part.");
-    const std::string_view first = text_of_bytes(parts[0]);
+    const std::string_view first = contents_of(parts[0]);
     std::size_t size = first.size();
     std::uint64_t sum = 0;
     if (count == 1) {
@@ -111,7 +104,7 @@ PyObject* checksum_line(PyObject* /*module*/, PyObject* const* parts, Py_ssize_t
     } else {
       std::vector pieces{as_bytes(first)};
       for (Py_ssize_t index = 1; index < count; ++index)
-        size += pieces.emplace_back(as_bytes(text_of_bytes(parts[index]))).size();
+        size += pieces.emplace_back(as_bytes(contents_of(parts[index]))).size();
       without_gil([&] { sum = checksum_of_all(pieces); }, size >= worth_releasing_gil);
     }
     const ChecksumLine line(protocol_of(first), size, sum);
@@ -137,18 +130,19 @@ std::string_view requirements_of(std::string_view pickle) {
 }
 
 void bind_checksum_line(py::module_& module) {
-  module.attr("checksum_line") =
-      as_builtin("checksum_line", checksum_line, METH_FASTCALL, nullptr, module);
+  add_function(module, "checksum_line", checksum_line);
   module.def("verify_pickle", [](py::handle data) {
     const std::shared_ptr<Storage> memory = storage_of_buffer(data);
     const std::string_view text = requirements_of(verified_pickle(text_of(*memory)));
     return py::bytes(text);
   });
+  module.def("requirements_of",
+             [](py::handle pickle) { return py::bytes(requirements_of(contents_of(pickle))); });
   module.def("read_verified", [](std::string_view line, const py::function& read) -> py::object {
     const std::optional<Claim> claim = claim_of(line);
     if (!claim) return py::none();
     const py::object pickle = read(claim->size);
-    verify(*claim, line, text_of_bytes(pickle.ptr()));
+    verify(*claim, line, contents_of(pickle));
     return pickle;
   });
 }
