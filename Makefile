@@ -64,10 +64,11 @@ include matrix.mk
 include engines.mk
 include docs.mk
 
-bench: frameworks engines $(VENV)/has-test
+bench: frameworks engines $(VENV)/has-test $(VENV)/has-bench
 	@scripts/system-packages.sh $(BENCH_PACKAGES)
 	cmake --build $(BUILD) --target native_benchmark graph_plugin layers
 	$(BIN)/python benchmarks/run.py $(BUILD) $(BENCH_FLAGS)
+	$(BIN)/python benchmarks/tasks.py $(BENCH_FLAGS)
 	$(BIN)/python benchmarks/calls.py $(BENCH_FLAGS)
 	$(BIN)/python benchmarks/weights.py $(BUILD) $(BENCH_FLAGS)
 

@@ -57,7 +57,9 @@ def to_bytes(model: Any, out_of_band: bool) -> Results:
     contenders = {"ironpickle": contender(ip), "cloudpickle": contender(cloudpickle)}
     results = race(contenders, _same_as(model), rounds=5)
     for name, (save, _) in contenders.items():
-        results[name] |= {"memory": [peak_memory(save) / _size(model)], "size": [_size(model)]}
+        peak, size = peak_memory(save), _size(model)
+        results[name] |= {"memory": [peak / size], "size": [size]}
+        results[name] |= {} if out_of_band else {"peak": [peak]}
     return results
 
 

@@ -1,6 +1,6 @@
 // Times one C++ workload beside its peers, and prints one line of JSON.
 //
-//   native_benchmark records|graph|message COUNT
+//   native_benchmark records|graph|cereal-graph|points|versioned-points|message COUNT
 #include <malloc.h>
 
 #include <chrono>
@@ -55,12 +55,13 @@ std::size_t status_bytes(const std::string& field) {
 }
 
 /// How far the resident memory rises during one save and one load.
-template <class T>
+template <class Contender, class T>
 std::size_t peak_memory(const T& value) {
   malloc_trim(0);
   std::ofstream("/proc/self/clear_refs") << "5";
   const std::size_t before = status_bytes("VmRSS:");
-  const T loaded = ironpickle::loads<T>(ironpickle::dumps(value));
+  auto bytes = Contender::save(value);
+  const T loaded = Contender::load(bytes);
   return status_bytes("VmHWM:") - before;
 }
 
@@ -91,7 +92,7 @@ class Race {
     for (auto& [name, timers] : timers_) {
       std::cout << std::exchange(separator, ',') << '"' << name << R"(": {"save": )"
                 << timers.first.as_json() << R"(, "load": )" << timers.second.as_json();
-      if (name == "ironpickle") std::cout << R"(, "peak": [)" << peak_ << ']';
+      if (peaks_.contains(name)) std::cout << R"(, "peak": [)" << peaks_[name] << ']';
       std::cout << '}';
     }
     std::cout << "}\n";
@@ -101,7 +102,8 @@ class Race {
   T value_;
   std::size_t calls_;
   double expected_ = bench::fingerprint(value_);
-  std::size_t peak_ = peak_memory(value_);
+  std::map<std::string, std::size_t> peaks_{{"ironpickle", peak_memory<bench::Ours<T>>(value_)},
+                                            {"cereal", peak_memory<bench::Cereal<T>>(value_)}};
   std::map<std::string, std::pair<Timer, Timer>> timers_;
 };
 
@@ -112,8 +114,13 @@ void race_large(T value, bool all_peers) {
     race.turn("ironpickle", bench::Ours<T>());
     race.turn("cereal", bench::Cereal<T>());
     if (!all_peers) continue;
-    race.turn("Boost", bench::Boost<T>());
-    if constexpr (!std::is_same_v<T, bench::Link>) race.turn("msgpack", bench::Msgpack<T>());
+    constexpr bool are_records = std::is_same_v<T, std::vector<bench::Record>>;
+    if constexpr (are_records || std::is_same_v<T, bench::Link>)
+      race.turn("Boost", bench::Boost<T>());
+    if constexpr (are_records) {
+      race.turn("msgpack", bench::Msgpack<T>());
+      race.turn("a codec by hand", bench::ByHand());
+    }
   }
   for (int round = 0; round != 7; ++round) race.turn("cold", bench::Ours<T>(), chill);
   race.print();
@@ -139,10 +146,16 @@ int main(int argc, char** argv) try {
     race_large(bench::make_records(count), count <= 100'000);
   } else if (words[0] == "graph") {
     race_large(bench::make_graph(count), count <= 100'000);
+  } else if (words[0] == "cereal-graph") {
+    race_large(bench::make_graph<bench::undeclared::Node, bench::undeclared::Op>(count), false);
+  } else if (words[0] == "points") {
+    race_large(bench::make_points<bench::undeclared::Point>(count), false);
+  } else if (words[0] == "versioned-points") {
+    race_large(bench::make_points<bench::undeclared::VersionedPoint>(count), false);
   } else {
     race_message(count);
   }
 } catch (const std::exception& error) {
-  std::cerr << error.what() << "\nusage: native_benchmark records|graph|message COUNT\n";
+  std::cerr << error.what() << "\nusage: native_benchmark WORKLOAD COUNT\n";
   return 1;
 }

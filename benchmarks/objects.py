@@ -1,5 +1,6 @@
 """Python values and classes, beside cloudpickle; and the native graph, beside our own C++."""
 
+import dataclasses
 import functools
 import multiprocessing
 import pickle
@@ -11,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import cloudpickle
-from racing import Contender, Results, race, timed
+import pyfory
+from racing import Contender, Results, peak_of_round_trip, race, timed
 
 import ironpickle as ip
 
@@ -24,19 +26,29 @@ METHOD = """
 
 
 class Point:
-    def __init__(self, x: int) -> None:
-        self.x, self.y = x, x / 2
+    def __init__(self, x: int, y: float) -> None:
+        self.x, self.y = x, y
 
     def __eq__(self, other: object) -> bool:
         return vars(self) == vars(other)
 
 
-def beside_cloudpickle(value: object, calls: int = 1) -> Results:
+@dataclasses.dataclass
+class Pair:
+    x: int
+    y: float
+
+
+def beside_cloudpickle(value: object, calls: int = 1, **more: Contender) -> Results:
     contenders: dict[str, Contender] = {
         "ironpickle": (functools.partial(ip.dumps, value), ip.loads),
         "cloudpickle": (functools.partial(cloudpickle.dumps, value), cloudpickle.loads),
+        **more,
     }
-    return race(contenders, lambda loaded: bool(loaded == value), rounds=15, calls=calls)
+    results = race(contenders, lambda loaded: bool(loaded == value), rounds=11, calls=calls)
+    for name, contender in contenders.items():
+        results[name]["peak"] = [peak_of_round_trip(contender)]
+    return results
 
 
 def plain_values(scale: float) -> Results:
@@ -48,8 +60,12 @@ def tiny_dict() -> Results:
     return beside_cloudpickle({"id": 7, "name": "tiny", "values": [1.5, 2.5]}, calls=20_000)
 
 
-def instances(scale: float) -> Results:
-    return beside_cloudpickle([Point(i) for i in range(int(1e5 * scale))])
+def instances(cls: type, scale: float) -> Results:
+    """Fory keeps references, as pickle does. It compiles a codec for a registered dataclass."""
+    value = [cls(number, number / 2) for number in range(int(1e5 * scale))]
+    fory = pyfory.Fory(xlang=False, ref=True, strict=False)
+    fory.register(cls)
+    return beside_cloudpickle(value, Fory=(functools.partial(fory.dumps, value), fory.loads))
 
 
 def graph(build: Path, scale: float) -> Results:
@@ -99,7 +115,9 @@ def notebook_class(as_instance: bool, scale: float) -> Results:
 _WORKER = """
 import pickle, sys, time
 data, marks = sys.stdin.buffer.read(), [time.perf_counter()]
-import ironpickle, numpy
+import numpy
+from ironpickle import Layer
+import ironpickle
 marks.append(time.perf_counter())
 plugin, message = pickle.loads(data)
 marks.append(time.perf_counter())

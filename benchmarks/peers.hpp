@@ -117,6 +117,65 @@ struct Boost {
   }
 };
 
+/// The limit: it knows the one struct, and trusts its input.
+struct ByHand {
+  struct Buffer {
+    std::unique_ptr<char[]> bytes;  // NOLINT(*-avoid-c-arrays): a vector would zero them.
+  };
+
+  static Buffer save(const std::vector<Record>& records) {
+    constexpr std::size_t fixed = 8 + 8 + 4 + 4 + 4;
+    std::size_t size = sizeof(std::size_t);
+    for (const Record& one : records)
+      size += fixed + one.name.size() + (one.samples.size() * sizeof(float));
+    // NOLINTNEXTLINE(*-avoid-c-arrays)
+    Buffer buffer{std::make_unique_for_overwrite<char[]>(size)};
+    char* next = buffer.bytes.get();
+    const auto put = [&](const auto* values, std::size_t count) {
+      std::memcpy(next, values, count * sizeof(*values));
+      next += count * sizeof(*values);
+    };
+    const auto put_one = [&](auto value) { put(&value, 1); };
+    put_one(records.size());
+    for (const Record& one : records) {
+      put_one(one.id);
+      put_one(one.score);
+      put_one(one.count);
+      put_one(static_cast<std::uint32_t>(one.name.size()));
+      put(one.name.data(), one.name.size());
+      put_one(static_cast<std::uint32_t>(one.samples.size()));
+      put(one.samples.data(), one.samples.size());
+    }
+    return buffer;
+  }
+
+  static std::vector<Record> load(const Buffer& buffer) {
+    const char* next = buffer.bytes.get();
+    const auto get = [&](auto* values, std::size_t count) {
+      std::memcpy(values, next, count * sizeof(*values));
+      next += count * sizeof(*values);
+    };
+    const auto get_one = [&](auto value) {
+      get(&value, 1);
+      return value;
+    };
+    const std::size_t count = get_one(std::size_t{});
+    std::vector<Record> records;
+    records.reserve(count);
+    for (std::size_t i = 0; i != count; ++i) {
+      Record& one = records.emplace_back();
+      get(&one.id, 1);
+      get(&one.score, 1);
+      get(&one.count, 1);
+      const std::uint32_t length = get_one(std::uint32_t{});
+      one.name.assign(std::exchange(next, next + length), length);
+      one.samples.resize(get_one(std::uint32_t{}));
+      get(one.samples.data(), one.samples.size());
+    }
+    return records;
+  }
+};
+
 template <class T>
 struct Msgpack {
   static msgpack::sbuffer save(const T& value) {

@@ -4,6 +4,7 @@ import ctypes
 import gc
 import re
 import time
+import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -54,6 +55,16 @@ def peak_memory(work: Callable[[], object]) -> int:
     peak = _status_bytes("VmHWM")
     del result
     return peak - before
+
+
+def peak_of_round_trip(contender: Contender) -> int:
+    """What Python allocates. Its small objects reuse memory that the process has kept."""
+    save, load = contender
+    tracemalloc.start()
+    load(save())
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
 
 
 def _status_bytes(field: str) -> int:

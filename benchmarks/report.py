@@ -13,42 +13,56 @@ PAGE = Path(__file__).resolve().parents[1] / "docs/performance.md"
 class Row(NamedTuple):
     workload: str
     peer: str
-    # The ratios to reach for a save and for a load. Zero for none.
-    targets: tuple[float, float] = (0, 0)
     ours: str = "ironpickle"
     label: str = ""
+    is_charted: bool = True
 
 
-ROWS = [
-    Row("Records", "cereal", (3, 2)),
-    Row("Records", "Boost"),
-    Row("Records", "msgpack"),
-    Row("Graph", "cereal", (6, 5)),
-    Row("Graph", "Boost"),
-    Row("Message", "cereal", (6, 5), "Encoder", "Message, on a warm Encoder"),
-    Row("Message", "cereal", (2, 2), label="Message, self-contained"),
-    Row("Graph from Python", "our C++", (1 / 1.5, 1 / 1.5)),
-    Row("Transformer to bytes", "cloudpickle", (5, 3)),
-    Row("300 tensors to bytes", "cloudpickle", (5, 3)),
-    Row("Transformer out of band", "cloudpickle", (20, 20)),
-    Row("300 tensors out of band", "cloudpickle", (20, 20)),
-    Row("Transformer to a file", "torch", (2, 3)),
-    Row("Transformer to a file", "safetensors", (1, 0)),
-    Row("Transformer to a file", "torch", (0, 4), "mapped", "Transformer from a file, with mmap"),
-    Row(
-        "Transformer to a file",
-        "safetensors",
-        (0, 1),
-        "mapped",
-        "Transformer from a file, with mmap",
-    ),
-    Row("Class through an Encoder", "cloudpickle", (40, 40)),
-    Row("Its instance through an Encoder", "cloudpickle"),
-    Row("Array to a process", "Queue", (10, 0)),
-    Row("Plain values", "cloudpickle", (0.95, 0.95)),
-    Row("Tiny dict", "cloudpickle", (0.95, 0.95)),
-    Row("Instances", "cloudpickle", (1.5, 0)),
-]
+_MAPPED = "mapped", "Transformer from a file, with mmap"
+# By the marker of their table in the docs.
+ROWS = {
+    "small": [
+        Row("A lambda", "cloudpickle"),
+        Row("An instance of a notebook class", "cloudpickle"),
+        Row("An array of 1 kB", "cloudpickle"),
+        Row("A task of all three", "cloudpickle"),
+        Row("Tiny dict", "cloudpickle"),
+        Row("Class through an Encoder", "cloudpickle"),
+        Row("Its instance through an Encoder", "cloudpickle", is_charted=False),
+    ],
+    "python": [
+        Row("Plain values", "cloudpickle"),
+        Row("Instances", "cloudpickle"),
+        Row("Instances", "Fory"),
+        Row("Dataclass instances", "cloudpickle", is_charted=False),
+        Row("Dataclass instances", "Fory"),
+    ],
+    "tensors": [
+        Row("Transformer to bytes", "cloudpickle"),
+        Row("300 tensors to bytes", "cloudpickle"),
+        Row("Transformer out of band", "cloudpickle"),
+        Row("300 tensors out of band", "cloudpickle", is_charted=False),
+        Row("Transformer to a file", "torch"),
+        Row("Transformer to a file", "safetensors"),
+        Row("Transformer to a file", "torch", *_MAPPED),
+        Row("Transformer to a file", "safetensors", *_MAPPED),
+        Row("Array to a process", "Queue"),
+    ],
+    "native": [
+        Row("Records", "cereal"),
+        Row("Records", "Boost", is_charted=False),
+        Row("Records", "msgpack", is_charted=False),
+        Row("Records", "a codec by hand"),
+        Row("Graph", "cereal"),
+        Row("Graph", "Boost", is_charted=False),
+        Row("Graph from Python", "our C++", is_charted=False),
+        Row("Message", "cereal"),
+        Row("Message", "cereal", "Encoder", "Message, on a warm Encoder"),
+        Row("Graph of cereal types", "cereal"),
+        Row("Vector of a cereal type", "cereal"),
+        Row("Vector of a versioned cereal type", "cereal", is_charted=False),
+    ],
+}
 WAYS = "save", "load"
 
 
@@ -79,19 +93,19 @@ def _ratio(figures: Any, row: Row, key: str) -> float | None:
     return float(median(theirs / ours for theirs, ours in rounds))
 
 
-def _speed(figures: Any) -> str:
+def _speed(figures: Any, listed: list[Row]) -> str:
     rows = []
-    for row in ROWS:
-        cells = []
-        for way, target in zip(WAYS, row.targets, strict=True):
-            if (ratio := _ratio(figures, row, way)) is None:
-                cells += ["", ""]
-                continue
-            seconds = duration(median(figures["workloads"][row.workload][row.ours][way]))
-            verdict = f"{target:.2g}x{'' if ratio >= target else ', **missed**'}"
-            cells += [f"{ratio:.3g}x ({seconds})", verdict if target else ""]
+    for row in listed:
+        ours, cells = figures["workloads"][row.workload][row.ours], []
+        for way in WAYS:
+            ratio = _ratio(figures, row, way)
+            cells.append(f"{_times(ratio)} ({duration(median(ours[way]))})" if ratio else "")
         rows.append([row.label or row.workload, row.peer, *cells])
-    return table(["Workload", "Beside", "Save", "Target", "Load", "Target"], rows)
+    return table(["Workload", "Beside", "Save", "Load"], rows)
+
+
+def _times(ratio: float) -> str:
+    return f"{ratio:.{2 if ratio < 2 else 1 if ratio < 20 else 0}f}x"
 
 
 def _tensor_paths(figures: Any) -> str:
@@ -121,30 +135,32 @@ def _tensor_paths(figures: Any) -> str:
 
 
 def _scaling(figures: Any) -> str:
+    def growth(name: str, one: str, keys: tuple[str, ...]) -> str:
+        small, large = (results.get(one, {}) for results in figures["tenfold"][name])
+        found = (median(large[key]) / median(small[key]) for key in keys if key in small)
+        return " / ".join(f"{ratio:.1f}x" for ratio in found)
+
     rows = []
-    for name, (small, large) in figures["tenfold"].items():
-        peer = next(one for one in small if one not in ("ironpickle", "cold", "Boost", "msgpack"))
-        cells = [
-            " / ".join(
-                f"{median(large[one][way]) / median(small[one][way]):.1f}x"
-                for way in WAYS
-                if way in small[one]
-            )
-            if one in small
-            else ""
-            for one in ("ironpickle", "cold", peer)
-        ]
-        peaks = [one["ironpickle"].get("peak") for one in (small, large)]
-        memory = f"{peaks[1][0] / peaks[0][0]:.1f}x" if peaks[0] else ""
-        rows.append([name, *cells[:2], memory, f"{cells[2]} ({peer})"])
-    header = ["Ten times the work", "Save / load", "With cold caches", "Memory", "The peer's"]
-    return table(header, rows)
+    for name, (_, large) in figures["tenfold"].items():
+        peer = next(one for one in large if one not in ("ironpickle", "cold"))
+        cells = [growth(name, one, WAYS) for one in ("ironpickle", "cold", peer)]
+        memory = [growth(name, one, ("peak",)) for one in ("ironpickle", peer)]
+        rows.append([name, peer, *cells, *memory])
+    header = ["Workload", "Beside", "Save / load", "With cold caches", "The peer's"]
+    return table([*header, "Memory", "The peer's"], rows)
+
+
+def _start(figures: Any) -> str:
+    rows = [
+        [label, duration(ours := seconds["ironpickle"]), f"{ours / seconds['cloudpickle']:.2f}x"]
+        for label, seconds in figures["start"].items()
+    ]
+    return table(["A new process", "Takes", "Of cloudpickle's time"], rows)
 
 
 def _header_row(seconds: dict[str, float], mode: str, label: str) -> list[str]:
     ratio = seconds[mode] / seconds["cereal"]
-    target = f"target 2x{'' if ratio <= 2 else ', **missed**'}"
-    return [label, f"{duration(seconds[mode])}, {ratio:.1f}x cereal's time ({target})"]
+    return [label, f"{duration(seconds[mode])}, {ratio:.1f}x cereal's time"]
 
 
 def _others(figures: Any) -> str:
@@ -155,8 +171,8 @@ def _others(figures: Any) -> str:
     )
     undeclared = figures["cell"]["compile"] / figures["cell"]["declared_compile"]
     rows = [
-        ["A worker's cold start", ", ".join(steps)],
-        ["The class through an Encoder", f"{fewer:.0f}x fewer bytes than cloudpickle (target 40x)"],
+        ["A worker's first model with a plugin", ", ".join(steps)],
+        ["The class through an Encoder", f"{fewer:.0f}x fewer bytes than cloudpickle"],
         ["An edited `%%cpp` cell", f"{ours}, and {theirs} as a pybind11 module"],
         ["That cell with no declaration", f"{undeclared:.2f}x the time that it takes with one"],
         ["An unchanged cell", unchanged],
@@ -167,13 +183,17 @@ def _others(figures: Any) -> str:
     return table(["Also", "Figure"], rows)
 
 
-def as_markdown(figures: Any) -> str:
-    return "\n".join(part(figures) for part in (_speed, _tensor_paths, _scaling, _others))
+def as_markdown(figures: Any) -> dict[str, str]:
+    """By their markers."""
+    others = {"start": _start, "limits": _tensor_paths, "growth": _scaling, "others": _others}
+    tables = {marker: _speed(figures, rows) for marker, rows in ROWS.items()}
+    return tables | {marker: part(figures) for marker, part in others.items()}
 
 
 def as_svg(figures: Any) -> str:
     """Bars on a logarithmic scale, from a line at the peer's speed."""
-    rows, left, decade, pitch = [row for row in ROWS if any(row.targets)], 380, 190, 30
+    rows = [row for listed in ROWS.values() for row in listed if row.is_charted]
+    left, decade, pitch = 440, 160, 28
     height, colours = pitch * len(rows) + 50, {"save": "#1f5fa8", "load": "#c2570c"}
     legend = ", ".join(f'<tspan fill="{colours[way]}">{way}</tspan>' for way in WAYS)
     parts = [
@@ -189,7 +209,7 @@ def as_svg(figures: Any) -> str:
     for index, row in enumerate(rows):
         top = 30 + pitch * index
         label = html.escape(f"{row.label or row.workload}, beside {row.peer}")
-        parts.append(f'<text x="{left - 50}" y="{top + 14}" text-anchor="end">{label}</text>')
+        parts.append(f'<text x="{left - 100}" y="{top + 14}" text-anchor="end">{label}</text>')
         for way, y in zip(WAYS, (top + 5, top + 16), strict=True):
             if ratio := _ratio(figures, row, way):
                 end = round(left + decade * math.log10(ratio))

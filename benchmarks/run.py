@@ -19,6 +19,7 @@ import cell
 import header
 import objects
 import report
+import small
 from racing import Results
 
 
@@ -45,13 +46,21 @@ def workloads(build: Path, scratch: Path) -> dict[str, tuple[Callable[[float], R
     return {
         "Records": (partial(native, build, "records", 100_000), 10),
         "Graph": (partial(native, build, "graph", 100_000), 10),
+        "Graph of cereal types": (partial(native, build, "cereal-graph", 100_000), 10),
+        "Vector of a cereal type": (partial(native, build, "points", 1_000_000), 0.1),
+        "Vector of a versioned cereal type": (
+            partial(native, build, "versioned-points", 1_000_000),
+            1,
+        ),
         "Message": (partial(native, build, "message", 10_000), 1),
         "Graph from Python": (partial(objects.graph, build), 10),
+        **{name: (partial(small.measure, name), 1) for name in small.makers()},
         "Class through an Encoder": (partial(objects.notebook_class, False), 0.1),
         "Its instance through an Encoder": (partial(objects.notebook_class, True), 1),
         "Plain values": (objects.plain_values, 0.1),
         "Tiny dict": (lambda scale: objects.tiny_dict(), 1),
-        "Instances": (objects.instances, 0.1),
+        "Instances": (partial(objects.instances, objects.Point), 0.1),
+        "Dataclass instances": (partial(objects.instances, objects.Pair), 0.1),
         "Transformer to bytes": (partial(to_bytes, "transformer", False), 0.1),
         "300 tensors to bytes": (partial(to_bytes, "many_tensors", False), 0.1),
         "Transformer out of band": (partial(to_bytes, "transformer", True), 0.1),
@@ -71,6 +80,7 @@ def measure(build: Path, scratch: Path) -> dict[str, Any]:
         results = figures["workloads"][name] = run(1)
         if other != 1:
             figures["tenfold"][name] = (results, run(other))[:: 1 if other > 1 else -1]
+    figures["start"] = small.start()
     figures["header"] = header.measure()
     figures["bandwidth"] = with_torch("bandwidth", scratch)
     return figures | {"cold start": objects.cold_start(build, scratch), "cell": cell.measure()}
@@ -92,9 +102,11 @@ def main() -> None:
             return
         figures = measure(build, Path(scratch))
     (build / "benchmarks.json").write_text(json.dumps(figures, indent=2))
-    print(tables := report.as_markdown(figures))
+    tables = report.as_markdown(figures)
+    print(*tables.values(), sep="\n")
     if arguments.write:
-        report.put_in_docs("bench", tables)
+        for marker, table in tables.items():
+            report.put_in_docs(marker, table)
         report.PAGE.with_suffix(".svg").write_text(report.as_svg(figures))
 
 

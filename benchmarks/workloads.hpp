@@ -1,4 +1,5 @@
-// The data of the C++ benchmarks. Each type is declared to ironpickle and has cereal functions.
+// The data of the C++ benchmarks. Each type has cereal functions. Those in `undeclared` have
+// nothing else, like the types of a program that has changed nothing for ironpickle.
 #pragma once
 
 #include <cereal/archives/binary.hpp>
@@ -61,6 +62,53 @@ struct Request : Node {
   }
 };
 
+namespace undeclared {
+
+struct Node {
+  virtual ~Node() = default;
+  virtual double weight() const = 0;
+
+  std::int64_t id = 0;
+  std::shared_ptr<Node> left;
+  std::shared_ptr<Node> right;
+  std::shared_ptr<Node> peer;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(id, left, right, peer);
+  }
+};
+
+template <int Kind>
+struct Op : Node {
+  double weight() const override { return Kind * value; }
+  double value = 0;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(cereal::base_class<Node>(this), value);
+  }
+};
+
+struct Point {
+  float x = 0, y = 0, z = 0;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(x, y, z);
+  }
+};
+
+struct VersionedPoint {
+  float x = 0, y = 0, z = 0;
+
+  template <class Archive>
+  void serialize(Archive& archive, std::uint32_t /*version*/) {
+    archive(x, y, z);
+  }
+};
+
+}  // namespace undeclared
 }  // namespace bench
 
 IRONPICKLE_FIELDS(bench::Record, id, score, count, name, samples);
@@ -80,6 +128,15 @@ BENCH_NODE(bench::Op<7>, value)
 BENCH_NODE(bench::Op<8>, value)
 BENCH_NODE(bench::Request, payload)
 
+CEREAL_REGISTER_TYPE(bench::undeclared::Op<1>)
+CEREAL_REGISTER_TYPE(bench::undeclared::Op<2>)
+CEREAL_REGISTER_TYPE(bench::undeclared::Op<3>)
+CEREAL_REGISTER_TYPE(bench::undeclared::Op<4>)
+CEREAL_REGISTER_TYPE(bench::undeclared::Op<5>)
+CEREAL_REGISTER_TYPE(bench::undeclared::Op<6>)
+CEREAL_REGISTER_TYPE(bench::undeclared::Op<7>)
+CEREAL_REGISTER_TYPE(bench::undeclared::Op<8>)
+
 namespace bench {
 
 using Link = std::shared_ptr<Node>;
@@ -96,17 +153,29 @@ inline std::vector<Record> make_records(std::size_t count) {
   return records;
 }
 
-template <int Kind>
-Link make_op(double value) {
-  auto op = std::make_shared<Op<Kind>>();
+template <class Point>
+std::vector<Point> make_points(std::size_t count) {
+  std::mt19937 random(1);
+  const auto next = [&] { return static_cast<float>(random() % 1000); };
+  std::vector<Point> points(count);
+  for (Point& point : points) point = {next(), next(), next()};
+  return points;
+}
+
+template <class Base, class Derived>
+std::shared_ptr<Base> make_op(double value) {
+  auto op = std::make_shared<Derived>();
   op->value = value;
   return op;
 }
 
 /// A balanced tree, built from its leaves up. One node in ten also points at a random earlier one.
-inline Link make_graph(std::size_t count) {
-  constexpr std::array makers{make_op<1>, make_op<2>, make_op<3>, make_op<4>,
-                              make_op<5>, make_op<6>, make_op<7>, make_op<8>};
+template <class Base = Node, template <int> class Derived = Op>
+std::shared_ptr<Base> make_graph(std::size_t count) {
+  using Link = std::shared_ptr<Base>;
+  constexpr auto makers = []<int... Kind>(std::integer_sequence<int, Kind...>) {
+    return std::array{make_op<Base, Derived<Kind + 1>>...};
+  }(std::make_integer_sequence<int, 8>());
   std::mt19937 random(1);
   std::vector<Link> made;
   const auto build = [&](const auto& self, std::size_t size) -> Link {
@@ -140,7 +209,15 @@ inline double fingerprint(const std::vector<Record>& records) {
   return sum;
 }
 
-inline double fingerprint(const Link& node) {
+template <class Point>
+double fingerprint(const std::vector<Point>& points) {
+  double sum = 0;
+  for (const Point& point : points) sum += point.x + (2.0 * point.y) + (3.0 * point.z);
+  return sum;
+}
+
+template <class Base>
+double fingerprint(const std::shared_ptr<Base>& node) {
   if (!node) return 0;
   const double peer = node->peer ? static_cast<double>(node->peer->id * node->peer.use_count()) : 0;
   return static_cast<double>(node->id) + node->weight() + peer + fingerprint(node->left) +

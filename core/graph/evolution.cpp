@@ -251,8 +251,7 @@ void load_into(GraphReader& in, const SchemaNode& wrapped, const abi::TypeRecord
   } else if (record.kind == Kind::structure) {
     FieldLoader(in, stored, record).load_into(existing);
   } else if (record.kind == Kind::cereal) {
-    auto load = [&] { record.load(in, existing); };
-    in.read_cereal(record, abi::Callback<>::to(load));
+    in.read_cereal_into(record, existing);
   } else if (record.visit != nullptr) {
     detail::nested(in, [&] { load_container(in, stored, record, existing); });
   } else {

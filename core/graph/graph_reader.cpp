@@ -206,7 +206,9 @@ void GraphReader::finish() {
   finished_ = true;
 }
 
-void GraphReader::read_cereal(const abi::TypeRecord& record, abi::Callback<> load) {
+template <class Load>
+[[gnu::always_inline]] inline void GraphReader::read_framed(const abi::TypeRecord& record,
+                                                            Load load) {
   const auto length = detail::read_raw<std::uint64_t>(*this);
   if (length >= detail::remaining(*this)) fail(abi::Fault::truncated);
   const std::byte* outer_end = std::exchange(end, position + length);
@@ -235,9 +237,25 @@ void GraphReader::read_cereal(const abi::TypeRecord& record, abi::Callback<> loa
     detail::read_varint(*this);
 }
 
+void GraphReader::read_cereal(const abi::TypeRecord& record, abi::Callback<> load) {
+  read_framed(record, load);
+}
+
+void GraphReader::read_cereal_into(const abi::TypeRecord& record, void* first, std::size_t count) {
+  for (auto* value = static_cast<std::byte*>(first); count != 0; --count, value += record.size)
+    read_framed(record, [&] { record.load(*this, value); });
+}
+
 }  // namespace ironpickle::internal
 
 namespace ironpickle::abi {
+
+void load_cereal_values(Reader& in, const TypeRecord& record, void* first, std::size_t count) {
+  if (record.load != nullptr)
+    return static_cast<internal::GraphReader&>(in).read_cereal_into(record, first, count);
+  for (std::size_t i = 0; i != count; ++i)
+    in.calls->value(in, record, static_cast<std::byte*>(first) + (i * record.size));
+}
 
 void fail_in_cereal(const TypeRecord& record, const std::exception& error) {
   throw LoadError("the cereal function of " + internal::entry_of(record).label() +

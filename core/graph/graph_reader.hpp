@@ -124,6 +124,8 @@ class GraphReader : public abi::Reader {
   /// Reads the length and the islands around a cereal value. `load` runs the type's own cereal
   /// functions, and must consume exactly that length.
   void read_cereal(const abi::TypeRecord& record, abi::Callback<> load);
+  /// For values that exist, and lie side by side.
+  void read_cereal_into(const abi::TypeRecord& record, void* first, std::size_t count = 1);
   void skip(const SchemaNode& stored);
   /// Skips what precedes a container's count, if its schema has rules.
   void skip_rules(const SchemaNode& stored);
@@ -166,6 +168,12 @@ class GraphReader : public abi::Reader {
   [[noreturn]] void fail(abi::Fault fault) const;
   const TypeEntry& type_for(StoredType& stored, const abi::TypeRecord* target);
 
+  template <class Load>
+  void read_framed(const abi::TypeRecord& record, Load load);
+  /// With the type's compiled codec, or its cereal function.
+  void read_blank(const abi::TypeRecord& record, void* blank) {
+    record.kind == abi::Kind::cereal ? read_cereal_into(record, blank) : record.load(*this, blank);
+  }
   void read_tagged(const abi::TypeRecord& record, void* value);
   void read_shared(const abi::TypeRecord& record, void* pointer);
   void read_shared_slowly(const abi::TypeRecord& record, void* pointer, PointerTag tag);

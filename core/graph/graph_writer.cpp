@@ -177,23 +177,26 @@ void GraphWriter::write_tagged(const abi::TypeRecord& record, const void* value)
   detail::nested(*this, [&] { write(record, value); });
 }
 
-void GraphWriter::write_cereal(const abi::TypeRecord& record, const void* value) {
+void GraphWriter::write_cereal(const abi::TypeRecord& record, const void* first,
+                               std::size_t values) {
   keeping_ = has_met_cereal_ = true;
   const bool nested_in_cereal = std::exchange(inside_cereal_, true);
-  const std::size_t first_island = islands_.size();
-  const std::size_t start = size();
-  extend(sizeof(std::uint64_t));
-  record.save(*this, value);
+  for (const auto* value = static_cast<const std::byte*>(first); values != 0; --values) {
+    const std::size_t first_island = islands_.size();
+    const std::size_t start = size();
+    extend(sizeof(std::uint64_t));
+    record.save(*this, std::exchange(value, value + record.size));
 
-  const std::size_t body = start + sizeof(std::uint64_t);
-  const std::uint64_t length = size() - body;
-  std::memcpy(data() + start, &length, sizeof(length));
-  const std::size_t count = islands_.size() - first_island;
-  varint(count);
-  for (std::size_t i = first_island; i != islands_.size(); ++i) varint(islands_[i] - (2 * body));
-  islands_.resize(first_island);
+    const std::size_t body = start + sizeof(std::uint64_t);
+    const std::uint64_t length = size() - body;
+    std::memcpy(data() + start, &length, sizeof(length));
+    varint(islands_.size() - first_island);
+    if (islands_.size() == first_island) continue;
+    for (std::size_t i = first_island; i != islands_.size(); ++i) varint(islands_[i] - (2 * body));
+    islands_.resize(first_island);
+    if (nested_in_cereal) islands_.push_back((2 * start) + 1);
+  }
   inside_cereal_ = nested_in_cereal;
-  if (inside_cereal_ && count != 0) islands_.push_back((2 * start) + 1);
 }
 
 void GraphWriter::write_adapted(const abi::TypeRecord& record, const void* value) {
@@ -252,7 +255,8 @@ void GraphWriter::write_shared(const abi::TypeRecord& record, const void* pointe
   const Resolved& resolved = cached(record, pointee);
   // A weak pointer takes the slow path, which holds a reference to the object, because another
   // thread could drop its last owner during the save.
-  const bool is_bare = !keeping_ || (sole && externals == nullptr && !inside_cereal_ && !ownership);
+  const bool is_bare =
+      !keeping_ || ((sole || observer == nullptr) && externals == nullptr && !ownership);
   if (resolved.type == nullptr || !is_bare || record.kind == Kind::weak) [[unlikely]] {
     [&]() __attribute__((noinline)) {
       if (only_members && (record.kind != Kind::shared || is_unknown_member(record, pointer)))
@@ -274,13 +278,16 @@ void GraphWriter::write_shared(const abi::TypeRecord& record, const void* pointe
   if (keeping_) record.pointer->get(pointer, &keep());
   if (!sole && guest_marks != 0) refuse_guest_state(pointee.address, *resolved.type);
   prefetch_neighbours(pointee.address);
+  const bool was_inside_cereal = std::exchange(inside_cereal_, false);
+  if (was_inside_cereal) islands_.push_back(2 * size());
   varint(PointerTag{Form::definition, resolved.row}.encode());
   const abi::TypeRecord& type = *resolved.type->record;
   detail::nested(*this, [&] {
     if (type.kind == Kind::structure && type.save != nullptr)
       return type.save(*this, pointee.address);
-    write(type, pointee.address);
+    type.kind == Kind::cereal ? write_cereal(type, pointee.address) : write(type, pointee.address);
   });
+  inside_cereal_ = was_inside_cereal;
 }
 
 std::uint64_t GraphWriter::write_kept(const Object& object, std::uint64_t row, bool sole) {
@@ -442,3 +449,8 @@ std::uint64_t GraphWriter::row_of(const TypeEntry& type, bool named, std::string
 }
 
 }  // namespace ironpickle::internal
+
+void ironpickle::abi::save_cereal_values(Writer& out, const TypeRecord& record, const void* first,
+                                         std::size_t count) {
+  if (count != 0) static_cast<internal::GraphWriter&>(out).write_cereal(record, first, count);
+}

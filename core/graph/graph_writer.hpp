@@ -89,6 +89,9 @@ class GraphWriter : public Output {
   /// one's `ownership`, and this one must live until then.
   bool needs_another_pass();
 
+  /// That many, which lie side by side.
+  void write_cereal(const abi::TypeRecord& record, const void* first, std::size_t values = 1);
+
   /// The row of a class that is used as a value.
   std::uint64_t add_class(const TypeEntry& type);
 
@@ -117,7 +120,6 @@ class GraphWriter : public Output {
 
   void write(const abi::TypeRecord& record, const void* value);
   void write_tagged(const abi::TypeRecord& record, const void* value);
-  void write_cereal(const abi::TypeRecord& record, const void* value);
   void write_adapted(const abi::TypeRecord& record, const void* value);
   std::uint64_t add_tensor(const Tensor& tensor);
   void write_pointer(const abi::TypeRecord& record, const void* pointer);

@@ -6,31 +6,29 @@
 
 namespace ironpickle::internal {
 
-void IdentityMap::Index::insert(std::uintptr_t address, std::uint64_t id) {
+void IdentityMap::Index::insert(const Slot& added) {
   if (2 * used_ >= slots_.size()) {
     const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(4 * slots_.size()));
     shift_ -= 2;
     used_ = 0;
     for (const Slot& slot : old) {
-      if (slot.address != 0) insert(slot.address, slot.id);
+      if (slot.address != 0) insert(slot);
     }
   }
-  std::size_t i = home(address);
+  std::size_t i = home(added.address);
   for (; slots_[i].address != 0; i = (i + 1) & (slots_.size() - 1)) {
-    if (slots_[i].id == id) return;
+    if (slots_[i].id == added.id) return;
   }
-  slots_[i] = {address, id};
+  slots_[i] = added;
   ++used_;
 }
 
 IdentityMap::Found IdentityMap::find_or_add(Key key) {
-  const auto matches = [&](const Key& known) {
-    return known.type == key.type || same_type(*known.type->record, *key.type->record);
+  const auto matches = [&](const TypeEntry* type) {
+    return type == key.type || same_type(*type->record, *key.type->record);
   };
   if (index_) {
-    const auto find = [&] {
-      return index_->find(key.address, [&](std::uint64_t id) { return matches(index_->keys[id]); });
-    };
+    const auto find = [&] { return index_->find(key.address, matches); };
     const Index::Slot* slot = find();
     if (slot == nullptr) {
       index_all();
@@ -39,7 +37,8 @@ IdentityMap::Found IdentityMap::find_or_add(Key key) {
     if (slot != nullptr) return {slot->id, false};
   } else {
     for (std::uint64_t id = 0; id != count_; ++id) {
-      if (first_keys_[id].address == key.address && matches(first_keys_[id])) return {id, false};
+      if (first_keys_[id].address == key.address && matches(first_keys_[id].type))
+        return {id, false};
     }
     if (count_ != few) {
       for (std::uint64_t id = 0; id != count_ && key.control_block != nullptr; ++id)
@@ -65,7 +64,7 @@ bool IdentityMap::has(const void* address) {
                        [&](const Key& key) { return key.address == wanted; });
   }
   const auto is_indexed = [&] {
-    return index_->find(wanted, [](std::uint64_t /*id*/) { return true; }) != nullptr;
+    return index_->find(wanted, [](const TypeEntry* /*type*/) { return true; }) != nullptr;
   };
   if (is_indexed()) return true;
   index_all();
@@ -74,8 +73,9 @@ bool IdentityMap::has(const void* address) {
 
 void IdentityMap::index_all() {
   for (std::uint64_t& id = index_->complete_below; id != count_; ++id) {
-    index_->mark(index_->keys[id].address);
-    index_->insert(index_->keys[id].address, id);
+    const Key& key = index_->keys[id];
+    index_->mark(key.address);
+    index_->insert({key.address, id, key.type});
   }
 }
 

@@ -54,7 +54,7 @@ class IdentityMap {
       return find_or_add(key);
     index_->keys.emplace_back(key.address, type, control_block);
     if (!sole) {
-      index_->insert(key.address, count_);
+      index_->insert({key.address, count_, type});
       mark_control_block(key);
     }
     return {count_++, true};
@@ -97,6 +97,8 @@ class IdentityMap {
     struct Slot {
       std::uintptr_t address = 0;
       std::uint64_t id = 0;
+      /// The list has it too, but reading it there would miss the cache.
+      const TypeEntry* type = nullptr;
     };
 
     /// Sets the bit of the address, and returns what it was.
@@ -111,14 +113,14 @@ class IdentityMap {
       return (std::exchange(word, word | mask) & mask) != 0;
     }
 
-    /// Does nothing if the pair is there already.
-    void insert(std::uintptr_t address, std::uint64_t id);
+    /// Does nothing if the object is there already.
+    void insert(const Slot& added);
 
     template <class Accept>
     const Slot* find(std::uintptr_t address, Accept accept) const {
       for (std::size_t i = home(address); slots_[i].address != 0;
            i = (i + 1) & (slots_.size() - 1)) {
-        if (slots_[i].address == address && accept(slots_[i].id)) return &slots_[i];
+        if (slots_[i].address == address && accept(slots_[i].type)) return &slots_[i];
       }
       return nullptr;
     }

@@ -88,8 +88,7 @@ void GraphReader::read_shared(const abi::TypeRecord& record, void* pointer) {
   if (tag.form == Form::definition && tag.number < types.size() && next_id_ == objects_.size())
       [[likely]] {
     const StoredType& stored = types[tag.number];
-    if (stored.fast && stored.target == record.parts[0] && objects_left_ != 0 && !inside_cereal_)
-        [[likely]] {
+    if (stored.fast && stored.target == record.parts[0] && objects_left_ != 0) [[likely]] {
       const abi::TypeRecord& type = *stored.type->record;
       detail::charge(*this, 1, type.size + object_overhead);
       std::shared_ptr<void> owner = type.heap->make_shared();
@@ -102,7 +101,9 @@ void GraphReader::read_shared(const abi::TypeRecord& record, void* pointer) {
                             State::loading);
       record.pointer->set(pointer, std::move(owner),
                           static_cast<std::byte*>(object) + stored.target_offset);
-      detail::nested(*this, [&] { type.load(*this, object); });
+      const bool was_inside_cereal = std::exchange(inside_cereal_, false);
+      detail::nested(*this, [&] { read_blank(type, object); });
+      inside_cereal_ = was_inside_cereal;
       objects_[id].state = State::whole;
       return;
     }
@@ -260,9 +261,11 @@ void GraphReader::build_object(std::uint64_t id, abi::RecordOf target_of) {
   objects_[id].type = &type;
   objects_[id].state = State::constructing;
 
-  const bool fast = &schema == &type.schema() && record.kind == Kind::structure &&
-                    record.load != nullptr && record.heap != nullptr &&
-                    record.heap->make_shared != nullptr && stored.guest_class.empty();
+  const bool has_codec =
+      record.kind == Kind::structure || (record.kind == Kind::cereal && record.load_new == nullptr);
+  const bool fast = &schema == &type.schema() && has_codec && record.load != nullptr &&
+                    record.heap != nullptr && record.heap->make_shared != nullptr &&
+                    stored.guest_class.empty();
   const auto adopt = [&](std::shared_ptr<void> owner) {
     if (fast && target != nullptr && *target->cpp_type != typeid(abi::Callable)) {
       stored.fast = true;
@@ -278,7 +281,7 @@ void GraphReader::build_object(std::uint64_t id, abi::RecordOf target_of) {
   detail::nested(*this, [&] {
     if (fast) {
       adopt(record.heap->make_shared());
-      return record.load(*this, objects_[id].owner.get());
+      return read_blank(record, objects_[id].owner.get());
     }
     if (auto* make_trampoline = type.make_trampoline.load();
         make_trampoline != nullptr && is_extended(stored, type)) {

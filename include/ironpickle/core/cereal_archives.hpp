@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "ironpickle/core/cereal_dispatch.hpp"
 #include "ironpickle/core/cursor.hpp"
 
 IRONPICKLE_BEGIN_LOCAL
@@ -19,20 +20,6 @@ template <class T, class Archive>
 void route_save(Archive& archive, const T& value);
 template <class T, class Archive>
 void route_load(Archive& archive, T& value);
-
-/// Replaces cereal's queue for `cereal::defer`, which would write the values without our codecs.
-class Deferments {
- public:
-  void defer(std::function<void()> work) { queue_.push_back(std::move(work)); }
-  void serializeDeferments() {  // NOLINT(readability-identifier-naming): cereal's name.
-    while (!queue_.empty()) {
-      for (const std::function<void()>& work : std::exchange(queue_, {})) work();
-    }
-  }
-
- private:
-  std::vector<std::function<void()>> queue_;
-};
 
 template <class T>
 inline constexpr bool is_size_tag = false;
@@ -66,12 +53,9 @@ namespace ironpickle::detail {
 
 class IRONPICKLE_API OutputArchive
     : public cereal::OutputArchive<OutputArchive, cereal::AllowEmptyClassElision>,
-      public Deferments {
-  using Base = cereal::OutputArchive<OutputArchive, cereal::AllowEmptyClassElision>;
-
+      public CerealMemory {
  public:
-  IRONPICKLE_LOCAL explicit OutputArchive(abi::Writer& cursor) : Base(this), cursor_(&cursor) {}
-  using Deferments::serializeDeferments;
+  IRONPICKLE_LOCAL explicit OutputArchive(abi::Writer& cursor) : cursor_(&cursor) {}
 
   template <class... T>
   IRONPICKLE_LOCAL OutputArchive& operator()(T&&... values) {
@@ -87,14 +71,25 @@ class IRONPICKLE_API OutputArchive
     return (*this)(value);
   }
 
-  // NOLINTNEXTLINE(*-identifier-naming, *-shadowing-base-method): it replaces cereal's.
+  // NOLINTBEGIN(*-identifier-naming): cereal's names.
+  template <class T>
+  IRONPICKLE_LOCAL std::uint32_t registerClassVersion() {
+    return version_of<T>([&] {
+      const std::uint32_t version = class_version<T>();
+      write_raw(*cursor_, version);
+      return version;
+    });
+  }
   IRONPICKLE_LOCAL std::uint32_t registerSharedPointer(const std::shared_ptr<const void>& pointer) {
     return abi::number_cereal_pointer(*cursor_, pointer);
   }
+  // NOLINTEND(*-identifier-naming)
 
   template <class T>
   IRONPICKLE_LOCAL void through_cereal(const T& value) {
-    Base::operator()(value);
+    prologue(*this, value);
+    call_save(*this, value);
+    epilogue(*this, value);
   }
   IRONPICKLE_LOCAL abi::Writer& cursor() const { return *cursor_; }
 
@@ -104,12 +99,9 @@ class IRONPICKLE_API OutputArchive
 
 class IRONPICKLE_API InputArchive
     : public cereal::InputArchive<InputArchive, cereal::AllowEmptyClassElision>,
-      public Deferments {
-  using Base = cereal::InputArchive<InputArchive, cereal::AllowEmptyClassElision>;
-
+      public CerealMemory {
  public:
-  IRONPICKLE_LOCAL explicit InputArchive(abi::Reader& cursor) : Base(this), cursor_(&cursor) {}
-  using Deferments::serializeDeferments;
+  IRONPICKLE_LOCAL explicit InputArchive(abi::Reader& cursor) : cursor_(&cursor) {}
 
   template <class... T>
   IRONPICKLE_LOCAL InputArchive& operator()(T&&... values) {
@@ -125,30 +117,40 @@ class IRONPICKLE_API InputArchive
     return (*this)(value);
   }
 
-  // NOLINTBEGIN(*-identifier-naming, *-shadowing-base-method): they replace cereal's.
+  // NOLINTBEGIN(*-identifier-naming): cereal's names.
+  template <class T>
+  IRONPICKLE_LOCAL std::uint32_t loadClassVersion() {
+    return version_of<T>([&] { return read_raw<std::uint32_t>(*cursor_); });
+  }
   IRONPICKLE_LOCAL void registerSharedPointer(std::uint32_t number, std::shared_ptr<void> pointer) {
-    if ((number & abi::message_wide_number) == 0)
-      return Base::registerSharedPointer(number, std::move(pointer));
-    abi::add_cereal_pointer(*cursor_, number, std::move(pointer));
+    if ((number & abi::message_wide_number) != 0)
+      return abi::add_cereal_pointer(*cursor_, number, std::move(pointer));
+    rare().pointers[number & ~cereal::detail::msb_32bit] = std::move(pointer);
   }
   IRONPICKLE_LOCAL std::shared_ptr<void> getSharedPointer(std::uint32_t number) {
-    if ((number & abi::message_wide_number) == 0) return Base::getSharedPointer(number);
+    if (number == 0) return nullptr;
+    if ((number & abi::message_wide_number) == 0) {
+      const auto found = rare().pointers.find(number);
+      if (found != rare().pointers.end()) return found->second;
+    }
     return abi::find_cereal_pointer(*cursor_, number);
   }
-  // NOLINTEND(*-identifier-naming, *-shadowing-base-method)
+  // NOLINTEND(*-identifier-naming)
 
   template <class T>
   IRONPICKLE_LOCAL void through_cereal(T& value) {
+    prologue(*this, value);
     if constexpr (CerealWrapper<T>) {
-      Base::operator()(value);
+      call_load(*this, value);
     } else {
       Loading loading{reinterpret_cast<std::uintptr_t>(std::addressof(value)), sizeof(T), nullptr};
       if constexpr (CountedContainer<T, InputArchive>)
         loading.read_count = &InputArchive::read_count_of<typename T::value_type>;
       const Loading outer = std::exchange(loading_, loading);
-      Base::operator()(value);
+      call_load(*this, value);
       loading_ = outer;
     }
+    epilogue(*this, value);
   }
   IRONPICKLE_LOCAL abi::Reader& cursor() const { return *cursor_; }
 

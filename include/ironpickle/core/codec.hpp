@@ -118,6 +118,10 @@ concept VerbatimBlock = verbatim<typename C::value_type>() && requires(C block) 
                         (!Adapted<C> || std::contiguous_iterator<typename C::iterator>);
 
 template <class C>
+concept CerealBlock = KindIs<typename C::value_type, Kind::cereal> && !Adapted<C> &&
+                      std::contiguous_iterator<typename C::iterator>;
+
+template <class C>
 void save_elements(abi::Writer& out, const C& container) {
   if constexpr (VerbatimBlock<C>) {
     write_counted(out, container.size(), container.data(),
@@ -130,7 +134,12 @@ void save_elements(abi::Writer& out, const C& container) {
                    static_cast<std::size_t>(std::distance(container.begin(), container.end())));
     }
     over_elements<C>(out, [&] {
-      for (const typename C::value_type& element : container) save_value(out, element);
+      using Element = typename C::value_type;
+      if constexpr (CerealBlock<C>) {
+        abi::save_cereal_values(out, record_of<Element>(), container.data(), container.size());
+      } else {
+        for (const Element& element : container) save_value(out, element);
+      }
     });
   }
 }
@@ -186,12 +195,12 @@ void load_sequence(abi::Reader& in, C& container) {
       container = C(count, container.get_allocator());
     }
     over_elements<C>(in, [&] {
-      for (auto&& element : container) {
-        if constexpr (std::is_same_v<Element, bool>) {
-          element = read_bool(in);
-        } else {
-          load_value(in, element);
-        }
+      if constexpr (CerealBlock<C>) {
+        abi::load_cereal_values(in, record_of<Element>(), container.data(), count);
+      } else if constexpr (std::is_same_v<Element, bool>) {
+        for (auto&& element : container) element = read_bool(in);
+      } else {
+        for (auto&& element : container) load_value(in, element);
       }
     });
   }

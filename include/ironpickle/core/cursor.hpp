@@ -88,6 +88,12 @@ IRONPICKLE_API void add_cereal_pointer(Reader& in, std::uint32_t number,
                                        std::shared_ptr<void> pointer);
 IRONPICKLE_API std::shared_ptr<void> find_cereal_pointer(Reader& in, std::uint32_t number);
 
+/// Many values of a cereal type that lie side by side, each as the cursor's `value` would do it.
+IRONPICKLE_API void save_cereal_values(Writer& out, const TypeRecord& record, const void* first,
+                                       std::size_t count);
+IRONPICKLE_API void load_cereal_values(Reader& in, const TypeRecord& record, void* first,
+                                       std::size_t count);
+
 /// In a form that another processor can read.
 IRONPICKLE_API void save_in_cereal(Writer& out, long double value);
 IRONPICKLE_API void load_in_cereal(Reader& in, long double& value);

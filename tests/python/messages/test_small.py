@@ -176,7 +176,8 @@ def test_only_what_a_value_needs_is_imported(work, absent):
             table = [1, {{2}}]
             def run(self): return lambda: self
         {work}
-        print({absent!r} in sys.modules, [one for one in sys.modules if "ironpickle._adapters" in one])
+        adapters = [one for one in sys.modules if "ironpickle._adapters" in one]
+        print({absent!r} in sys.modules, adapters)
         """
     assert output_of([sys.executable, "-c", program]) == b"False []\n"
 
