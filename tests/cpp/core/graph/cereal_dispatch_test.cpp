@@ -77,7 +77,8 @@ struct After {
 CEREAL_CLASS_VERSION(dispatched::Versioned<8>, 88)
 CEREAL_CLASS_VERSION(dispatched::Minimal, 5)
 IRONPICKLE_FIELDS(dispatched::Before, links, last);
-IRONPICKLE_FIELDS(dispatched::After, last);
+IRONPICKLE_TYPE(dispatched::After, "dispatched.After", was("dispatched::Before"),
+ field("last", &dispatched::After::last));
 
 namespace dispatched {
 
