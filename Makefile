@@ -52,7 +52,7 @@ test: install $(VENV)/has-test
 test-full: frameworks engines $(VENV)/has-test $(VENV)/has-lint
 	@scripts/system-packages.sh $(TEST_PACKAGES) $(TOOL_PACKAGES) gdb
 	cmake --build $(BUILD) --target layers courier follower
-	$(PYTEST) -m slow
+	$(PYTEST) -m "slow and not wide"
 
 test-gpu: frameworks $(VENV)/has-test
 	$(BIN)/pytest tests/gpu

@@ -18,8 +18,9 @@ $(ENVIRONMENTS:%=test-%): test-%:
 
 # Debian packages CPython's tests apart.
 test-others: frameworks engines $(VENV)/has-test
-	@scripts/system-packages.sh $(TEST_PACKAGES) g++-aarch64-linux-gnu libabsl-dev qemu-user
+	@scripts/system-packages.sh $(TEST_PACKAGES) $(TOOL_PACKAGES) g++-aarch64-linux-gnu libabsl-dev qemu-user
 	@$(BIN)/python -c "import test.pickletester" 2>/dev/null || scripts/system-packages.sh \
 	  libpython$$($(BIN)/python -c "import sysconfig; print(sysconfig.get_python_version())")-testsuite
-	cmake --build $(BUILD) --target layers courier
+	cmake --build $(BUILD) --target layers courier follower
+	$(PYTEST) -m wide
 	$(PYTEST) tests/matrix

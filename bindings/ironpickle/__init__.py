@@ -158,16 +158,8 @@ def _import_name(name: str) -> object:
     return globals().setdefault(name, getattr(home, name))
 
 
-def _before_fork() -> None:
-    """A child would wait for ever for a module that another thread was importing."""
-    for name in (_REST, *(f"ironpickle.{home}" for home in _NAMES_BY_MODULE)):
-        if name in _sys.modules:
-            _importlib.import_module(name)
-    _forks.note_fork()
-
-
 if not _typing.TYPE_CHECKING:  # A type checker would take any name for one of ours.
     __getattr__ = _import_name
 _native.upcalls.import_rest = lambda: _importlib.import_module(_REST)
 _sys.meta_path.append(_moved_modules.Finder())
-_os.register_at_fork(before=_before_fork)
+_os.register_at_fork(before=_forks.before_fork)

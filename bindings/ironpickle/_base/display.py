@@ -1,16 +1,14 @@
 """Names and trees of them, shown as text or as HTML. They may come from a hostile file."""
 
-import dataclasses
-import html
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 DEEPEST = 24
 
 
-@dataclasses.dataclass
-class Tree:
+class Tree(NamedTuple):
     label: str
-    children: list["Tree"] = dataclasses.field(default_factory=list)
+    children: Sequence["Tree"] = ()
     # Lines that go under the label as they are, such as a function's source.
     text: str = ""
 
@@ -45,6 +43,8 @@ def _text_of(tree: Tree) -> list[str]:
 
 
 def as_html(tree: Tree, depth: int = 0) -> str:
+    import html  # Its tables take long to load, and every process imports this file.
+
     label = f"<code>{html.escape(printable(tree.label))}</code>"
     if not (tree.children or tree.text):
         return f"<div>{label}</div>"

@@ -3,6 +3,7 @@
 import pickle
 
 from ironpickle import _native
+from ironpickle._base import display
 from ironpickle._base.stored_names import public
 
 
@@ -11,8 +12,6 @@ class Error(Exception):
     """The base of ironpickle's exceptions."""
 
     def __str__(self) -> str:
-        from ironpickle._base import display
-
         return display.printable_lines(super().__str__())
 
 

@@ -19,8 +19,10 @@ class _OnFirstUse:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):  # Tools that look through modules ask for these.
             raise AttributeError(name)
-        module = importlib.import_module("numpy.typing" if name == "typing" else "numpy")
-        return vars(self).setdefault(name, module if name == "typing" else getattr(module, name))
+        module = importlib.import_module("numpy")
+        if name == "typing":  # Only now: threads that take the two locks in opposite orders fail.
+            importlib.import_module("numpy.typing")
+        return vars(self).setdefault(name, getattr(module, name))
 
 
 class _IfImported:

@@ -80,7 +80,9 @@ def _reduce_class(cls: type, session: Session) -> Any:
     connection = session.destination.connection
     if connection and (known := connection.refer_to_class(cls)):
         return known
-    if outline is None or pytrees.entries_of(cls):
+    # From Python 3.13 on, a new name leaves the version as it is.
+    is_current = outline and outline.namespace["__qualname__"] == cls.__qualname__
+    if outline is None or not is_current or pytrees.entries_of(cls):
         return _reduce_in_full(cls, version, session)
     session.manifest.class_count += 1
     attributes, digests = outline.contents_of(cls)

@@ -8,7 +8,7 @@ import weakref
 from typing import Any, NamedTuple
 
 from ironpickle import _native
-from ironpickle._base import stock, versions
+from ironpickle._base import shared_code, stock, versions
 from ironpickle._base.rebuilders import Loading, made, rebuilder
 from ironpickle._definitions import (
     data_classes,
@@ -22,13 +22,7 @@ from ironpickle._definitions.bytecode import globals_of, may_read_scope
 from ironpickle._reducing.dispatch import reducer
 from ironpickle._reducing.session import Session
 
-_MOST_RECENT = 1024
-_LARGEST_RECENT = 1 << 14
-
 _received: weakref.WeakValueDictionary[bytes, types.CodeType] = weakref.WeakValueDictionary()
-# A worker gets the same functions with task after task, and may free them in between. So the latest
-# are kept for `unpickling.cpp`, each with the name that `linecache` has its text under, if any.
-_recent: dict[bytes, tuple[types.CodeType, str | None]] = {}
 
 
 class Notes(NamedTuple):
@@ -62,23 +56,22 @@ def _reduce_code(code: types.CodeType, session: Session) -> Any:
 def _rebuild_code(loading: Loading, marshalled: bytes, key: str) -> types.CodeType:
     table: source_table.Table = loading.sources or source_table.NONE
     if table.compiled is not None:
-        return table.compiled[key]
+        return shared_code.for_one_load(table.compiled[key])
     code = _received.get(marshalled)
     if code is None or code.co_filename not in linecache.cache:
-        code = _rebuild_with_text(marshalled, table.text_of(key))
-    if len(marshalled) <= _LARGEST_RECENT:
-        if len(_recent) >= _MOST_RECENT:
-            _recent.clear()
-        _recent[marshalled] = (
-            code,
-            code.co_filename if code.co_filename in linecache.cache else None,
-        )
-    return code
+        code = _with_text(marshalled, table.text_of(key))
+    has_text = code.co_filename in linecache.cache
+    shared_code.keep(marshalled, code, code.co_filename if has_text else None)
+    return shared_code.for_one_load(code)
 
 
 # Format 1 has no table.
 @rebuilder("code")
 def _rebuild_with_text(marshalled: bytes, text: str) -> types.CodeType:
+    return shared_code.for_one_load(_with_text(marshalled, text))
+
+
+def _with_text(marshalled: bytes, text: str) -> types.CodeType:
     if (code := _received.get(marshalled)) is None:
         code = _received[marshalled] = marshalling.loads(marshalled)
     if text:
@@ -110,4 +103,3 @@ def _take_notes(code: types.CodeType) -> Notes:
 
 reducer(types.CodeType)(_native.reduce_usual_code)
 _native.upcalls.reduce_code, _native.upcalls.take_notes = _reduce_code, _take_notes
-_native.upcalls.recent_code = _recent

@@ -5,12 +5,11 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Self, TypeAlias
 
-from numpy.typing import NDArray
-
 from ironpickle import _native
 from ironpickle._base import display, secret_keys
 from ironpickle._base.display import Tree, in_units
 from ironpickle._base.errors import Error, LoadError, SchemaError
+from ironpickle._base.lazy_numpy import Array
 from ironpickle._base.mixed_errors import also
 from ironpickle._base.progress import Progress, Report, reporting
 from ironpickle._base.rebuilders import Loading
@@ -60,7 +59,7 @@ class CodeInfo(NamedTuple):
     size: int
 
 
-class Tensors(Mapping[str, NDArray[Any]]):
+class Tensors(Mapping[str, Array]):
     """A file's tensors by name. Each look-up reads and verifies that one alone."""
 
     def __init__(self, archive: "Archive") -> None:
@@ -80,7 +79,7 @@ class Tensors(Mapping[str, NDArray[Any]]):
             )
         return self._infos[name]
 
-    def rows(self, name: str, start: int | None, stop: int | None) -> NDArray[Any]:
+    def rows(self, name: str, start: int | None, stop: int | None) -> Array:
         """`tensors[name][start:stop]`, reading only the blocks that hold those rows."""
         shape = self.info(name).shape
         if not shape:
@@ -88,7 +87,7 @@ class Tensors(Mapping[str, NDArray[Any]]):
         start, stop, _ = slice(start, stop).indices(shape[0])
         return self._handle.file.rows(_encoded(name), start, max(start, stop))
 
-    def __getitem__(self, name: str) -> NDArray[Any]:
+    def __getitem__(self, name: str) -> Array:
         self.info(name)
         return self._handle.file.tensor(_encoded(name))
 

@@ -5,7 +5,7 @@ import contextlib
 import functools
 import itertools
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy
@@ -129,15 +129,27 @@ def read_entry(
             require_once()
         return join(loading, name, *items)
 
-    with _as_corrupt():
-        return entries.read(place, join_one, report)
+    callers: list[Exception] = []
+
+    def report_to_caller(share: float) -> None:
+        try:
+            report(share)
+        except Exception as error:
+            callers.append(error)
+            raise
+
+    with _as_corrupt(callers):
+        return entries.read(place, join_one, report_to_caller)
 
 
 @contextlib.contextmanager
-def _as_corrupt() -> Iterator[None]:
+def _as_corrupt(callers: Sequence[Exception] = ()) -> Iterator[None]:
+    """Apart from the errors that the caller's own code has raised meanwhile."""
     try:
         yield
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        if error in callers:
+            raise
         raise CorruptError(
             f"the file's plain data is invalid: {error!r}. Get it again from where it was saved."
         ) from error

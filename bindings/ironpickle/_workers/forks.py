@@ -7,12 +7,15 @@ file imports nothing heavy.
 import itertools
 import os
 import sys
+import time
 import types
 import weakref
 from functools import cache
 from typing import Any
 
 DEFINITIONS = type, types.FunctionType, type(cache(len))
+_LATE = "ironpickle.", "numpy", "ml_dtypes"
+_LONGEST_WAIT = 2
 
 # By name: the definition, the process that numbered it, and its number. Forks inherit these.
 numbered: dict[str, tuple[object, int, int]] = {}
@@ -47,7 +50,20 @@ def relatives() -> list[Any]:
     return [*children, multiprocessing.current_process(), *at_fork.copy()]
 
 
-def note_fork() -> None:
+def _await_imports() -> None:
+    """A child would wait for ever for a module that another thread was importing for us. This wait
+    is bounded, since that thread may need a lock that another hook has taken for the fork."""
+    deadline = time.monotonic() + _LONGEST_WAIT
+    while len(sys._current_frames()) > 1 and time.monotonic() < deadline:
+        listed = sys.modules.copy().items()
+        specs = (getattr(one, "__spec__", None) for name, one in listed if name.startswith(_LATE))
+        if not any(getattr(spec, "_initializing", False) for spec in specs):
+            return
+        time.sleep(0.005)
+
+
+def before_fork() -> None:
+    _await_imports()
     now = definitions()
     for name, one in now.items():
         number(name, one)

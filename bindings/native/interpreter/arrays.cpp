@@ -3,7 +3,6 @@
 #include <pybind11/numpy.h>
 
 #include <algorithm>
-#include <boost/container/small_vector.hpp>
 #include <map>
 
 #include "bindings/native/interpreter/borrowing.hpp"
@@ -169,19 +168,12 @@ py::object to_array(const Tensor& tensor) {
   if (!tensor) return py::none();
   const TensorView& view = tensor.view();
   if (view.storage->lender) return to_array(clone_with_layout(tensor));
-  // `py::array` would copy the shape and the strides twice, which shows in a small message.
-  boost::container::small_vector<Py_intptr_t, 16> axes(view.shape.begin(), view.shape.end());
-  for (const std::int64_t stride : view.strides)
-    axes.push_back(stride * static_cast<std::int64_t>(size_of(view.dtype)));
-  using Api = py::detail::npy_api;
-  const Api& api = Api::get();
-  py::object base = py::cast(StorageObject{view.storage});
-  py::object array = checked(api.PyArray_NewFromDescr_(
-      api.PyArray_Type_, numpy_dtype(view.dtype).release().ptr(),
-      static_cast<int>(view.shape.size()), axes.data(), axes.data() + view.shape.size(), view.data,
-      view.storage->writable ? Api::NPY_ARRAY_WRITEABLE_ : 0, nullptr));
-  if (api.PyArray_SetBaseObject_(array.ptr(), base.release().ptr()) != 0)
-    throw py::error_already_set();
+  Tensor::Shape byte_strides = view.strides;
+  for (std::int64_t& stride : byte_strides)
+    stride *= static_cast<std::int64_t>(size_of(view.dtype));
+  py::array array(numpy_dtype(view.dtype), view.shape, byte_strides, view.data,
+                  py::cast(StorageObject{view.storage}));
+  if (!view.storage->writable) array.attr("setflags")(false);
   return array;
 }
 

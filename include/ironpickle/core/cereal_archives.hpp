@@ -83,6 +83,14 @@ class IRONPICKLE_API OutputArchive
   IRONPICKLE_LOCAL std::uint32_t registerSharedPointer(const std::shared_ptr<const void>& pointer) {
     return abi::number_cereal_pointer(*cursor_, pointer);
   }
+  IRONPICKLE_LOCAL std::uint32_t registerPolymorphicType(const char* name) {
+    for (const auto& [number, known] : rare().names) {
+      if (known == name) return number;
+    }
+    const auto number = static_cast<std::uint32_t>(rare().names.size() + 1);
+    rare().names[number] = name;
+    return number | cereal::detail::msb_32bit;
+  }
   // NOLINTEND(*-identifier-naming)
 
   template <class T>
@@ -134,6 +142,14 @@ class IRONPICKLE_API InputArchive
       if (found != rare().pointers.end()) return found->second;
     }
     return abi::find_cereal_pointer(*cursor_, number);
+  }
+  IRONPICKLE_LOCAL void registerPolymorphicName(std::uint32_t number, const std::string& name) {
+    rare().names.emplace(number & ~cereal::detail::msb_32bit, name);
+  }
+  IRONPICKLE_LOCAL std::string getPolymorphicName(std::uint32_t number) {
+    const auto found = rare().names.find(number);
+    if (found == rare().names.end()) fail(*cursor_, abi::Fault::bad_value);
+    return found->second;
   }
   // NOLINTEND(*-identifier-naming)
 

@@ -36,7 +36,7 @@ CEREAL_REGISTER_ARCHIVE(ironpickle::detail::OutputArchive)
 IRONPICKLE_BEGIN_LOCAL
 namespace ironpickle::detail {
 
-// What cereal itself writes: minimal forms, class versions and the underlying values of enums.
+// With these, cereal's traits take numbers for serializable.
 template <class T>
   requires std::is_arithmetic_v<T>
 void CEREAL_SAVE_FUNCTION_NAME(OutputArchive& archive, const T& value) {

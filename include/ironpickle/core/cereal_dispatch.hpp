@@ -8,6 +8,7 @@
 #include <array>
 #include <cereal/cereal.hpp>
 #include <memory>
+#include <string>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -87,6 +88,8 @@ class IRONPICKLE_API CerealMemory {
     std::unordered_map<std::size_t, std::uint32_t> versions;
     /// What 0.1.0 numbered within one value.
     std::unordered_map<std::uint32_t, std::shared_ptr<void>> pointers;
+    /// For code that calls cereal's functions for a polymorphic pointer by itself.
+    std::unordered_map<std::uint32_t, std::string> names;
   };
   IRONPICKLE_LOCAL Rare& rare() { return rare_ ? *rare_ : *(rare_ = std::make_unique<Rare>()); }
 

@@ -410,6 +410,7 @@ def test_that(backend, sentence):
     assert failures_on(backend)[sentence] is None, failures_on(backend)[sentence]
 
 
+@pytest.mark.wide
 def test_a_model_needs_its_own_backend_and_no_other_framework():
     sent = python(
         """

@@ -167,6 +167,7 @@ def test_a_package_that_loads_its_operators_takes_an_edit_but_no_rebuild(torch_s
     )
 
 
+@pytest.mark.wide
 def test_a_paddle_operator_arrives_with_its_gradient_also_in_a_program():
     step = """
         def step(model):

@@ -147,7 +147,7 @@ def factory():
         gc.collect()
         assert "lambda x: x + 1" in inspect.getsource(made)
         del made
-        ip._definitions.code._recent.clear()
+        ip._base.shared_code.recent.clear()
         ip._definitions.source_table._compiled_row.cache_clear()  # Of another Python's messages.
         gc.collect()
         assert not [name for name in linecache.cache if "cell.py" in name]

@@ -102,6 +102,7 @@ def test_cpp_reads_pythons_plain_data_and_python_reads_cpps(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("count", [1, 300], ids=["one tensor", "many tensors"])
+@pytest.mark.wide
 def test_four_and_a_half_gibibytes_cross_exactly(tmp_path, count):
     size = (9 << 26) // count + 1
     common = f"""

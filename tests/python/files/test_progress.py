@@ -80,7 +80,8 @@ def test_a_function_hears_of_the_end_of_each_kind_of_work(tmp_path):
             work(progress="yes")
 
 
-def test_a_function_sees_the_work_advance_and_can_stop_it():
+@pytest.mark.parametrize("key", [(), ("weights",)], ids=["the whole", "one entry"])
+def test_a_function_sees_the_work_advance_and_can_stop_it(key):
     class Slow(io.BytesIO):
         def read(self, size):
             time.sleep(0.11 if size > 1_000_000 else 0)
@@ -89,10 +90,10 @@ def test_a_function_sees_the_work_advance_and_can_stop_it():
     def stop_at_the_third(done):
         heard.append(done)
         if len(heard) == 3:
-            raise InterruptedError
+            raise ValueError("the caller's own, and no damage")
 
-    ip.save(np.ones(2_000_000), file := io.BytesIO())
+    ip.save({"weights": np.ones(2_000_000), "step": 3}, file := io.BytesIO())
     heard = []
-    with pytest.raises(InterruptedError):
-        ip.restore(Slow(file.getvalue()), progress=stop_at_the_third)
+    with pytest.raises(ValueError, match="own"):
+        ip.restore(Slow(file.getvalue()), *key, progress=stop_at_the_third)
     assert 0 == heard[0] < heard[1] < heard[2] < 1

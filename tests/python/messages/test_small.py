@@ -206,3 +206,16 @@ def test_a_fork_during_another_threads_first_use_can_use_the_package():
             os._exit(ip.loads(ip.dumps(lambda: 7))())
         assert os.waitstatus_to_exitcode(os.wait()[1]) == 7
         """)
+
+
+def test_two_threads_may_be_the_first_to_need_numpy():
+    program = """if True:
+        import sys, threading, ironpickle as ip
+        ip.dumps
+        thread = threading.Thread(target=lambda: print(ip.loads(sys.stdin.buffer.read()).sum()))
+        thread.start()
+        ip.restore, ip.explain, ip.save, ip.fingerprint
+        thread.join()
+        """
+    sent = python("send(ip.dumps(np.ones(3)))")
+    assert {output_of([sys.executable, "-c", program], sent) for _ in range(4)} == {b"3.0\n"}

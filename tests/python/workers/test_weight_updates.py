@@ -8,6 +8,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from processes import python
+from samples import sampled
 
 import ironpickle as ip
 
@@ -243,7 +244,7 @@ FRAMEWORKS = {
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("framework", FRAMEWORKS)
+@pytest.mark.parametrize("framework", sampled(FRAMEWORKS, "torch", "jax"))
 def test_a_frameworks_model_follows_its_training_and_loads_a_part_of_a_file(framework):
     sent = python(
         "send = open(os.dup(1), 'wb', buffering=0).write; os.dup2(2, 1)",

@@ -15,7 +15,7 @@ import weakref
 from types import CodeType, FunctionType
 from typing import Any
 
-from ironpickle._base import internals, rebuilders
+from ironpickle._base import internals, shared_code
 from ironpickle._base.import_hooks import ImportWatcher
 
 
@@ -78,9 +78,7 @@ def _may_have_arrived(code: CodeType, scope: dict[str, Any]) -> bool:
 
 def _stop_sharing_code(compiling: dict[str, Any]) -> None:
     """The functions with these globals keep their code. All others get copies, now and later."""
-    for name in "code", "bytecode":
-        shared = rebuilders.by_name[name]
-        rebuilders.by_name[name] = lambda *args, shared=shared: _copy_of(shared(*args))
+    shared_code.stop(_copy_of)
     for one in gc.get_objects():
         if type(one) is FunctionType and one.__globals__ is not compiling:
             give_own_code(one)

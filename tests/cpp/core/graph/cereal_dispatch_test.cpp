@@ -3,6 +3,7 @@
 // The archive to compare with.
 #include <cereal/archives/binary.hpp>
 #include <cereal/types/base_class.hpp>
+#include <cereal/types/memory.hpp>
 #include <cereal/types/tuple.hpp>
 #include <cereal/types/vector.hpp>
 #include <sstream>
@@ -64,6 +65,27 @@ struct Linked {
   std::shared_ptr<Versioned<8>> target;
 };
 
+struct Shape {
+  virtual ~Shape() = default;
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(sides);
+  }
+  std::int32_t sides = 0;
+};
+
+struct CallsCereal {
+  template <class Archive>
+  void save(Archive& archive) const {
+    cereal::save(archive, shape);
+  }
+  template <class Archive>
+  void load(Archive& archive) {
+    cereal::load(archive, shape);
+  }
+  std::shared_ptr<Shape> shape;
+};
+
 struct Before {
   std::vector<Linked> links;
   std::shared_ptr<Versioned<8>> last;
@@ -78,7 +100,7 @@ CEREAL_CLASS_VERSION(dispatched::Versioned<8>, 88)
 CEREAL_CLASS_VERSION(dispatched::Minimal, 5)
 IRONPICKLE_FIELDS(dispatched::Before, links, last);
 IRONPICKLE_TYPE(dispatched::After, "dispatched.After", was("dispatched::Before"),
- field("last", &dispatched::After::last));
+                field("last", &dispatched::After::last));
 
 namespace dispatched {
 
@@ -97,6 +119,12 @@ TEST(CerealDispatch, AValueHasTheBytesOfCerealsBinaryArchive) {
   EXPECT_EQ(std::get<8>(loaded.second).value, -3);
   EXPECT_EQ(std::get<8>(loaded.second).seen, 88U);
   EXPECT_EQ(std::get<7>(loaded.second).seen, 0U);
+}
+
+TEST(CerealDispatch, AFunctionMayCallCerealsOwnForAPolymorphicPointer) {
+  const CallsCereal value{std::make_shared<Shape>()};
+  value.shape->sides = 5;
+  EXPECT_EQ(ironpickle::loads<CallsCereal>(ironpickle::dumps(value)).shape->sides, 5);
 }
 
 TEST(CerealDispatch, AnObjectThatASkippedVectorDefinesIsStillFound) {

@@ -7,6 +7,7 @@ from engine_frameworks import CELLS, TRAINING
 from engine_scenarios import Scenarios, output_of_example
 from network import FAR, NEAR, Machine, far_away
 from processes import python
+from samples import sampled
 from scenarios.tools_models import PACKAGE, START
 from toolchain import ROOT
 
@@ -149,7 +150,7 @@ class TestDask(Scenarios):
             assert pid != killed and output == EXPECTED
         """)
 
-    @pytest.mark.parametrize("framework", CELLS)
+    @pytest.mark.parametrize("framework", sampled(CELLS, "paddle"))
     def test_after_install_an_actor_trains_a_model_as_the_driver_does(self, notebook, framework):
         notebook("ip.install(); actor = start(Actor, None)", CELLS[framework], TRAINING)
 

@@ -15,6 +15,7 @@ from engine_scenarios import (
     parl_cluster,
 )
 from network import Machine
+from samples import sampled
 
 pytestmark = pytest.mark.slow
 
@@ -75,7 +76,7 @@ print("outputs:", *(output for _, output, _ in results))
 """
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", sampled(ENGINES, "multiprocessing", "Dask"))
 def test_a_notebooks_model_gives_the_same_result(engine, tmp_path, tmp_path_factory):
     if engine == "PARL":
         cluster = parl_cluster(tmp_path, lambda *command: command)

@@ -63,6 +63,7 @@ class TestParl(Scenarios):
             os._exit(0)
         """)
 
+    @pytest.mark.wide
     def test_after_install_an_actor_trains_a_paddle_model_as_the_driver_does(self, notebook):
         borrow_paddle = f"""
             ip.install()

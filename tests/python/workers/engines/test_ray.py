@@ -8,6 +8,7 @@ import pytest
 from engine_frameworks import CELLS, TRAINING
 from engine_scenarios import RAY_CLUSTER, RAY_OFFLINE, Scenarios, output_of_example
 from network import Machine
+from samples import sampled
 from toolchain import EXAMPLES, ROOT
 
 pytestmark = pytest.mark.slow
@@ -138,7 +139,7 @@ class TestRay(Scenarios):
             assert peers == EXPECTED
         """)
 
-    @pytest.mark.parametrize("framework", CELLS)
+    @pytest.mark.parametrize("framework", sampled(CELLS, "torch"))
     def test_after_install_an_actor_trains_a_model_as_the_driver_does(self, notebook, framework):
         notebook("ip.install(); actor = start(Actor, None)", CELLS[framework], TRAINING)
 
