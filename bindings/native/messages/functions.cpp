@@ -6,7 +6,6 @@ namespace ironpickle::python {
 namespace {
 
 namespace of_function {
-constinit const Name annotate("__annotate__");
 constinit const Name annotations("__annotations__");
 constinit const Name builtins("__builtins__");
 constinit const Name closure("__closure__");
@@ -56,7 +55,7 @@ py::object blank_cells(py::handle stand_ins, py::handle closure) {
   const py::tuple cells(own.size());
   for (std::size_t i = 0; i != own.size(); ++i)
     PyTuple_SET_ITEM(cells.ptr(), i, cell_for(stand_ins, own[i]).release().ptr());
-  return cells;
+  return retained(cells);
 }
 
 PyObject* make_cell(PyObject* /*module*/, PyObject* const* contents, Py_ssize_t count) {

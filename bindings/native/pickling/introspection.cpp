@@ -61,7 +61,7 @@ py::object functions_among_built_ins(py::handle root) {
       return py::none();
     }
   }
-  return functions;
+  return retained(functions);
 }
 
 py::object version_of_class(py::handle cls) {
