@@ -64,7 +64,8 @@ def instances(cls: type, scale: float) -> Results:
     """Fory keeps references, as pickle does. It compiles a codec for a registered dataclass."""
     value = [cls(number, number / 2) for number in range(int(1e5 * scale))]
     fory = pyfory.Fory(xlang=False, ref=True, strict=False)
-    fory.register(cls)
+    if dataclasses.is_dataclass(cls):  # Of any other registered class it would drop the attributes.
+        fory.register(cls)
     return beside_cloudpickle(value, Fory=(functools.partial(fory.dumps, value), fory.loads))
 
 

@@ -3,6 +3,7 @@
 Python's references are those that its collector sees, and C++'s are found by `_native.Reload`. A
 path can cross between the two many times, so each side tells the other what moves until neither
 learns more. Modules, globals and ordinary classes are not part of a value, and are not searched.
+Nor is a notebook's shell, which every thread and every stream there leads to.
 """
 
 import collections
@@ -34,6 +35,7 @@ class Survey:
 
     def __init__(self, root: object, native: _native.Reload, limit: int | None = None) -> None:
         self._native, self._limit = native, limit
+        self._shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
         self.seen: dict[int, object] = {id(root): root}
         self.moving: set[int] = set()
         # The native objects, without the views of fields.
@@ -80,7 +82,7 @@ class Survey:
             return [*(obj.__closure__ or ()), obj.__defaults__, obj.__kwdefaults__, vars(obj)]
         if kind in NATIVE_CALLS:
             return list(obj._found_at)
-        if issubclass(kind, _NOT_SEARCHED):
+        if issubclass(kind, _NOT_SEARCHED) or obj is self._shell:
             return ()
         held = [kind, *gc.get_referents(obj)]
         if issubclass(kind, if_imported.ndarray) and obj.dtype == object:

@@ -96,7 +96,7 @@ class _Mover(pickle.Pickler):
             self.dump((obj, self._halves))
         except Error:
             raise
-        except (TypeError, pickle.PicklingError, RecursionError) as error:
+        except (TypeError, pickle.PicklingError, RuntimeError) as error:
             raise SaveError(
                 f"cannot move a {self._last.__name__} that leads to an earlier build: {error}. "
                 "Leave it out of the value, and make it again afterwards."

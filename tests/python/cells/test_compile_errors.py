@@ -47,3 +47,7 @@ def test_only_the_first_errors_are_shown():
 def test_the_linkers_error_is_kept():
     with pytest.raises(ip.Error, match="cannot find -labsent"):
         ip.compile_plugin("", flags=["-labsent"])
+
+
+def test_a_last_member_without_its_semicolon_is_told_so():
+    assert re.search("the ; after|expected ';'", error_of("struct A {\n  double factor = 1\n};\n"))

@@ -91,6 +91,7 @@ CELLS = {
     "broken": "%%cpp\nstruct Vec { int broken = square(std::string()); };",
     "after_broken": "print(type(flipped(v)) is Vec)",
     "hold": "pair = {'v': v, 'box': box}\nother = [1]\nclass Mine(Square): pass",
+    "thread": "import threading; idle = threading.Thread()",
     "edit": EDITED_VEC,
     "mixed": "flipped(Vec())",
     "mixed_in_cpp": "%%cpp\nbool both(Square, Vec) { return true; }",
@@ -103,6 +104,7 @@ CELLS = {
     # Its schema and its size are those of the build before.
     "same_layout": EDITED_VEC.replace("z = 9", "z = 8"),
     "mixed_again": "flipped(Vec())",
+    "move_one": "%cpp_reload v",
     "crash": "Noisy().crash(0)",
 }
 
@@ -197,6 +199,11 @@ def test_two_builds_of_a_class_do_not_mix(run):
 def test_one_step_moves_all_variables_with_their_sharing_under_the_same_plugin_name(run):
     assert run.printed("move") == "Moved v, box, pair and Mine.\n"
     assert run.printed("moved") == "True True (1.0, 2.0, 9.0) True True 4.0 True ['Vec']\n"
+
+
+def test_moving_one_variable_names_those_that_stay_behind(run):
+    assert run.printed("move_one").startswith("Moved v. Left with the earlier objects")
+    assert "pair" in run.printed("move_one")
 
 
 def test_a_crash_shows_its_function_and_line_under_the_cell(run):

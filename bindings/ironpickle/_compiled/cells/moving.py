@@ -63,7 +63,10 @@ def move(notebook: Notebook, shell: Any, chosen: list[str]) -> str:
         return "Nothing holds earlier C++ code."
     moved = moved_by(_reload_for(notebook), [variables[name] for name in names])
     shell.user_ns.update(zip(names, moved, strict=True))
-    return f"Moved {_listed(names)}."
+    report = f"Moved {_listed(names)}."
+    if chosen and (left := _holders(notebook, _variables_of(shell), _QUICK_LOOK)):
+        report += f" Left with the earlier objects, and no longer tied to these: {_listed(left)}."
+    return report
 
 
 def _variables_of(shell: Any) -> dict[str, object]:
