@@ -193,7 +193,7 @@ def as_markdown(figures: Any) -> dict[str, str]:
 def as_svg(figures: Any) -> str:
     """Bars on a logarithmic scale, from a line at the peer's speed."""
     rows = [row for listed in ROWS.values() for row in listed if row.is_charted]
-    left, decade, pitch = 440, 160, 28
+    left, decade, pitch = 440, 145, 28
     height, colours = pitch * len(rows) + 50, {"save": "#1f5fa8", "load": "#c2570c"}
     legend = ", ".join(f'<tspan fill="{colours[way]}">{way}</tspan>' for way in WAYS)
     parts = [

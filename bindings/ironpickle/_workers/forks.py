@@ -4,6 +4,7 @@ That is noted from the import of the package on, since `install` may come after 
 file imports nothing heavy.
 """
 
+import _thread
 import itertools
 import os
 import sys
@@ -15,7 +16,7 @@ from typing import Any
 
 DEFINITIONS = type, types.FunctionType, type(cache(len))
 _LATE = "ironpickle.", "numpy", "ml_dtypes"
-_LONGEST_WAIT = 2
+_LONGEST_WAIT = 5
 
 # By name: the definition, the process that numbered it, and its number. Forks inherit these.
 numbered: dict[str, tuple[object, int, int]] = {}
@@ -54,12 +55,24 @@ def _await_imports() -> None:
     """A child would wait for ever for a module that another thread was importing for us. This wait
     is bounded, since that thread may need a lock that another hook has taken for the fork."""
     deadline = time.monotonic() + _LONGEST_WAIT
-    while len(sys._current_frames()) > 1 and time.monotonic() < deadline:
-        listed = sys.modules.copy().items()
-        specs = (getattr(one, "__spec__", None) for name, one in listed if name.startswith(_LATE))
-        if not any(getattr(spec, "_initializing", False) for spec in specs):
+    while time.monotonic() < deadline:
+        others = sys._current_frames()
+        others.pop(_thread.get_ident(), None)
+        if not any(map(_is_importing, others.values())):
             return
         time.sleep(0.005)
+
+
+def _is_importing(frame: types.FrameType | None) -> bool:
+    """A module is locked before it is in `sys.modules`, so only the thread's stack can tell."""
+    while frame is not None:
+        function = frame.f_code.co_name
+        if function == "_import_name" and frame.f_globals.get("__name__") == "ironpickle":
+            return True
+        if function == "_find_and_load" and str(frame.f_locals.get("name")).startswith(_LATE):
+            return True
+        frame = frame.f_back
+    return False
 
 
 def before_fork() -> None:
