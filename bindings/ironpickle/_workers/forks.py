@@ -6,6 +6,7 @@ file imports nothing heavy.
 
 import _thread
 import itertools
+import logging  # noqa: F401 (its hook must run after ours, as it takes a lock that imports need)
 import os
 import sys
 import time

@@ -194,18 +194,17 @@ def test_every_public_name_is_listed_and_has_its_public_home():
 
 
 def test_a_fork_during_another_threads_first_use_can_use_the_package():
-    python("""
-        import signal, threading, time
-        first = threading.Thread(target=lambda: ip.dumps)
-        first.start()
+    program = """if True:
+        import os, signal, sys, threading, time, ironpickle as ip
+        threading.Thread(target=lambda: ip.dumps).start()
         while "ironpickle._reducing" not in sys.modules:
             time.sleep(0.001)
-        warnings.simplefilter("ignore")
         if os.fork() == 0:
             signal.alarm(20)
             os._exit(ip.loads(ip.dumps(lambda: 7))())
-        assert os.waitstatus_to_exitcode(os.wait()[1]) == 7
-        """)
+        print(os.waitstatus_to_exitcode(os.wait()[1]))
+        """
+    assert output_of([sys.executable, "-W", "ignore", "-c", program]) == b"7\n"
 
 
 def test_two_threads_may_be_the_first_to_need_numpy():
