@@ -101,7 +101,7 @@ py::object fill_function(py::handle function, py::handle attributes, py::handle 
       give_builtins(own.func_globals);
     } else if (name == "__closure__") {
       if (!value.is_none()) fill_cells(own.func_closure, value);
-    } else if (name == "__annotate__" && !py::hasattr(py::type::handle_of(function), key)) {
+    } else if (name == "__annotate__" && !py::hasattr(function, key)) {
       of_function::annotations.set(function, call(value));  // Python 3.13 or earlier.
     } else if (name != "_cloudpickle_submodules") {         // Those only had to be loaded.
       py::setattr(function, key, value);
