@@ -17,9 +17,9 @@ import sys
 import tokenize
 import types
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from ironpickle._base import versions
+from ironpickle._base.notebooks import running_shell
 from ironpickle._definitions import compiling, redaction
 from ironpickle._definitions.bytecode import Place, spans_in, words_in
 from ironpickle._definitions.compiling import Context
@@ -65,7 +65,7 @@ def _files_of(code: types.CodeType) -> Iterator[Sequence[str]]:
 
 def _timed_cells() -> Iterator[Sequence[str]]:
     """Only IPython's history has what `%time` and `%%time` have compiled."""
-    shell: Any = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+    shell = running_shell()
     for cell in reversed(shell.history_manager.input_hist_raw) if shell else ():
         for body, line in _TIMED.findall(cell):
             yield shell.input_transformer_manager.transform_cell(body or line).split("\n")

@@ -52,7 +52,7 @@ class Plan(NamedTuple):
     is_keyed: bool = False
 
 
-# The same bytes as with no plan, in half the time.
+# The same bytes as with no plan, but sooner.
 _INSTANCES = Plan(None, _native.reduce_usual_instance)
 
 

@@ -1,7 +1,7 @@
 """A short cut for the smallest messages of multiprocessing, which a pool sends by the thousand.
 
 One that has only a few built-in values, and functions that every receiver has, needs nothing from
-us but its checksum. The general way would write the same bytes, in ten times the time.
+us but its checksum. The general way would write the same bytes, but more slowly.
 """
 
 import pickle

@@ -19,6 +19,7 @@ from typing import Any
 from ironpickle import _native
 from ironpickle._base.errors import SaveError
 from ironpickle._base.lazy_numpy import if_imported, numpy
+from ironpickle._base.notebooks import running_shell
 from ironpickle._objects import classes, subclasses
 
 SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes})
@@ -35,7 +36,7 @@ class Survey:
 
     def __init__(self, root: object, native: _native.Reload, limit: int | None = None) -> None:
         self._native, self._limit = native, limit
-        self._shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+        self._shell = running_shell()
         self.seen: dict[int, object] = {id(root): root}
         self.moving: set[int] = set()
         # The native objects, without the views of fields.
