@@ -11,6 +11,7 @@ from ironpickle import _native
 from ironpickle._base.errors import Error
 from ironpickle._compiled import cache, inputs, toolchain
 from ironpickle._compiled.inputs import Stamps
+from ironpickle._compiled.texts import literal_of
 
 SOURCE_FILE = "source.cpp"
 _PRELUDE = """\
@@ -136,7 +137,3 @@ class Builder:
 
 def write_text(file: Path, text: str) -> None:
     file.write_text(text, encoding="utf-8", errors="surrogateescape", newline="")
-
-
-def literal_of(text: str | Path) -> str:
-    return '"' + "".join(f"\\{byte:03o}" for byte in os.fsencode(text)) + '"'

@@ -16,11 +16,11 @@ from ironpickle._compiled import (
     tokens,
     toolchain,
 )
-from ironpickle._compiled.building import SOURCE_FILE, Builder, Outcome, literal_of, write_text
+from ironpickle._compiled.building import SOURCE_FILE, Builder, Outcome, write_text
 from ironpickle._compiled.inputs import Stamps
 from ironpickle._compiled.library import Library
 from ironpickle._compiled.requests import CompileError, Request, Variant
-from ironpickle._compiled.texts import edited
+from ironpickle._compiled.texts import edited, literal_of
 
 
 class Made(NamedTuple):

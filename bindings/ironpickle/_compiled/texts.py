@@ -2,10 +2,14 @@
 
 import dataclasses
 import functools
+import os
 from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 from ironpickle._compiled.stored_source import public_source
+
+_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n", "\r": r"\r"})
 
 
 @dataclasses.dataclass
@@ -29,6 +33,11 @@ class Edit(NamedTuple):
     start: int
     end: int
     text: str
+
+
+def literal_of(text: str | Path) -> str:
+    """A string literal of those bytes. It has no numeric escape, which `#line` may not have."""
+    return '"' + os.fsencode(text).decode(errors="surrogateescape").translate(_ESCAPES) + '"'
 
 
 def inserted(source: str, offset: int, text: str) -> Edit:

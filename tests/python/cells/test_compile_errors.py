@@ -1,6 +1,7 @@
 """Compile errors are short, and are at the user's own lines."""
 
 import re
+import tempfile
 
 import pytest
 from toolchain import Toolchain
@@ -51,3 +52,18 @@ def test_the_linkers_error_is_kept():
 
 def test_a_last_member_without_its_semicolon_is_told_so():
     assert re.search("the ; after|expected ';'", error_of("struct A {\n  double factor = 1\n};\n"))
+
+
+@pytest.mark.parametrize("compiler", [None, pytest.param(OTHER, marks=pytest.mark.slow)])
+def test_an_error_after_a_class_has_its_line_whatever_the_temporary_folder_is_called(
+    compiler, monkeypatch, tmp_path
+):
+    if compiler:
+        monkeypatch.setenv("CXX", compiler)
+    folder = tmp_path / 'José "數據"'
+    folder.mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    message = error_of("struct Point { int x; };\nint get(Point point) { return point.y; }")
+    assert re.search(r"(?m)^source.cpp:2:\d+: error", message), message
+    assert "2 | int get(Point point)" in message
+    assert tmp_path.name not in message

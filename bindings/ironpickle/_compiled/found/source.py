@@ -17,7 +17,7 @@ from ironpickle._compiled.found.outline import outline_of
 from ironpickle._compiled.found.parts import Outline
 from ironpickle._compiled.found.pieces import Piece
 from ironpickle._compiled.messages import GENERATED_FILE, Problem, errors_in
-from ironpickle._compiled.texts import Edit, edited
+from ironpickle._compiled.texts import Edit, edited, literal_of
 
 _QUIET = """
 #pragma GCC diagnostic push
@@ -82,7 +82,7 @@ class _Described:
             return []
         end = cls.closing
         column = end.offset - self.source.rfind("\n", 0, end.offset) - 1
-        back = f"#line {end.line} {end.file}\n{' ' * column}"
+        back = f"#line {end.line} {literal_of(end.file)}\n{' ' * column}"
         edits = [(end.offset, self._block(whole, whole.inside) + back)]
         if cls.destructor_body and guards_destructor(cls):
             edits.append((cls.destructor_body.offset + 1, DESTRUCTOR_GUARD))

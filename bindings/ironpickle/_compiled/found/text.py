@@ -6,6 +6,7 @@ brace, and each word that may begin a class, is followed by its offset before pr
 `struct@0@ A {@9@ int x; }@18@;`.
 """
 
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -26,7 +27,7 @@ _ATTRIBUTE = re.compile(
     r"|\b(?:alignas|__attribute__)\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)",
     re.DOTALL,
 )
-_LINE_MARKER = re.compile(r'# (\d+) ("(?:\\.|[^"\\])*")( [12])?')
+_LINE_MARKER = re.compile(r'# (\d+) "((?:\\.|[^"\\])*)"( [12])?')
 _ESCAPE = re.compile(r"(?<!\\)\\U(00(?:0[0-9a-f]|10)[0-9a-f]{4})")
 _START, _END = "@start@", "@end@"
 TRANSIENT = "[[ironpickle_transient]]"
@@ -45,7 +46,7 @@ _DEFAULTED = re.compile(r"(::\s*~?\s*\w+\s*\([^;{}()]*\)[\w\s]*)=\s*default\s*;"
 
 @dataclass(frozen=True)
 class Place:
-    """Of a brace or a word, in the source. `file` is a string literal, as `#line` takes it."""
+    """Of a brace or a word, in the source."""
 
     offset: int
     line: int
@@ -90,7 +91,7 @@ class Expanded:
     def _read(self, output: str) -> str:
         pieces: list[str] = []
         size = start = line = open_braces = 0
-        file = '""'
+        file = ""
         while found := _TOKEN_OR_MARK.search(output, start):
             piece = output[start : found.start() if found.lastgroup == "line" else found.end()]
             start = found.end()
@@ -99,7 +100,7 @@ class Expanded:
                 open_braces += piece.endswith("{") - piece.endswith("}")
                 self.places[size + len(piece) - 1] = Place(int(found[0][1:-1]), line, file)
             elif found.lastgroup == "line" and (marker := _LINE_MARKER.match(found[0])):
-                line, file = int(marker[1]) - 1, marker[2]
+                line, file = int(marker[1]) - 1, _unescaped(marker[2])
                 if marker[3] == " 1" and open_braces == 0:
                     start = _end_of_header(output, start)
             line += piece.count("\n")
@@ -137,6 +138,11 @@ class Expanded:
         line = re.sub(rb"\s*\n\s*", b" ", text.encode("latin-1")).strip()
         # The preprocessor of g++ has escaped the letters of names that are not ASCII.
         return _ESCAPE.sub(lambda one: chr(int(one[1], 16)), line.decode(errors="surrogateescape"))
+
+
+def _unescaped(name: str) -> str:
+    """In a file's name, clang++ writes the bytes beyond ASCII in octal, and g++ as they are."""
+    return os.fsdecode(name.encode("latin-1").decode("unicode_escape").encode("latin-1"))
 
 
 def _end_of_header(output: str, start: int) -> int:
