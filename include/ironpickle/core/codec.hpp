@@ -163,19 +163,34 @@ void resize_sequence(C& container, std::size_t count) {
   grow_sequence(container, count, [&] { container.resize(count); });
 }
 
+/// For a few elements, `append` is quicker than `assign`, and a constructor than `resize`.
+template <VerbatimBlock C>
+void load_block(abi::Reader& in, C& container) {
+  using Element = typename C::value_type;
+  const std::size_t count = read_count(in, sizeof(Element));
+  const std::byte* from = take(in, count * sizeof(Element));
+  if constexpr (std::is_same_v<Element, char> && !Adapted<C>) {
+    const auto* text = reinterpret_cast<const char*>(from);
+    if constexpr (KindIs<C, Kind::string>) {
+      container.clear();
+      container.append(text, count);
+    } else {
+      container.assign(text, text + count);
+    }
+  } else {
+    if constexpr (KindIs<C, Kind::sequence> && !Adapted<C>) {
+      if (container.capacity() == 0) container = C(count, container.get_allocator());
+    }
+    resize_sequence(container, count);
+    copy_bytes(container.data(), from, count * sizeof(Element));
+  }
+}
+
 template <class C>
 void load_sequence(abi::Reader& in, C& container) {
   using Element = typename C::value_type;
   if constexpr (VerbatimBlock<C>) {
-    const std::size_t count = read_count(in, sizeof(Element));
-    const std::byte* from = take(in, count * sizeof(Element));
-    if constexpr (std::is_same_v<Element, char> && !Adapted<C>) {
-      const auto* text = reinterpret_cast<const char*>(from);
-      container = C(text, text + count, container.get_allocator());
-    } else {
-      resize_sequence(container, count);
-      copy_bytes(container.data(), from, count * sizeof(Element));
-    }
+    load_block(in, container);
   } else if constexpr (std::is_class_v<Element> && pointer_free<C>() && !Adapted<C> &&
                        std::is_nothrow_move_constructible_v<Element> &&
                        requires { container.reserve(0); }) {
