@@ -14,6 +14,7 @@ from typing import IO, Any, Protocol
 
 import cloudpickle
 
+from ironpickle import _native
 from ironpickle._base.envelope import Call
 from ironpickle._messages import unpickler, writer
 from ironpickle._messages.host_table import HostTable
@@ -21,6 +22,7 @@ from ironpickle._messages.memo import Memo
 from ironpickle._messages.writer import BufferCallback
 from ironpickle._reducing.destination import Destination
 from ironpickle._reducing.manifest import Manifest
+from ironpickle._reducing.output import Output
 from ironpickle._reducing.session import Session
 
 
@@ -69,8 +71,7 @@ class _Dump:
         override = getattr(host, "reducer_override", None)
         is_usual = getattr(override, "__func__", override) is hosted.usual_override
         self._override = None if is_usual else override
-        identify = getattr(host, "persistent_id", None)
-        self._identify: Any = None if isinstance(identify, types.BuiltinMethodType) else identify
+        self._identify = _identifier_of(host)
         # Ray Client's persistent ids stand only for its own handles.
         is_rays = type(host).__module__.startswith("ray.util.client.")
         self.has_persistent_ids = self._identify is not None and not is_rays
@@ -197,6 +198,15 @@ class Hosted:
         """`first` gives the calls that a container begins with. `needs_first` asks for one."""
         caller = str(sys._getframe(1).f_back.f_globals.get("__name__"))  # type: ignore[union-attr]
         memo = None if caller.partition(".")[0] in _DUMP_ONCE else Memo.of(host)
+        is_alone = memo is None and main is None and not (needs_first or self.has_written)
+        if (
+            is_alone
+            and _native.functions_among_built_ins(obj) == []
+            and _identifier_of(host) is None
+        ):
+            # Engines pickle a few such values for each task. A pass would write the same bytes.
+            self._deliver(Output([pickle.dumps(obj, self.protocol)]).checked_parts())
+            return
         dump = _Dump(host, self, main, memo)
         dump.wants_container |= needs_first
         destination = Destination(self.protocol, self.buffer_callback is not None, host=dump)
@@ -225,10 +235,13 @@ class Hosted:
         finally:
             # Or a cycle would keep the value alive.
             session, self.under_way, dump.session = dump.session, None, None
-        for part in parts:
-            write_all(self.file, part)
+        self._deliver(parts)
         if memo is not None:
             memo.remember(session, dump.wants_container)
+
+    def _deliver(self, parts: list[bytes]) -> None:
+        for part in parts:
+            write_all(self.file, part)
         self.has_written = True
 
     def _outer_pickle(
@@ -245,6 +258,12 @@ class Hosted:
             parts.append((pickle.PROTO + bytes([self.protocol])) * (self.protocol >= 2) + opcodes)
         _DUMP(outer, Call(unpickler.load_with, persistent, *message))
         return parts
+
+
+def _identifier_of(host: Any) -> Any:
+    """Its `persistent_id`, unless that is pickle's own, which gives none."""
+    identify = getattr(host, "persistent_id", None)
+    return None if isinstance(identify, types.BuiltinMethodType) else identify
 
 
 def _dispatch_table_of(host: Any) -> HostTable | None:

@@ -4,6 +4,7 @@ A serializer that the user has registered with `dask_serialize` is used wherever
 """
 
 import contextlib
+import functools
 import io
 import pickle
 import types
@@ -22,7 +23,8 @@ _SIMPLE = {type(None), bool, int, float, str, bytes}
 
 def patch(undo: contextlib.ExitStack, module: Any) -> None:
     """`module` is `distributed.protocol.pickle`."""
-    if not {"cloudpickle", "dask_deserialize", "dask_serialize", "pickle"} <= vars(module).keys():
+    names = {"cloudpickle", "dask_deserialize", "dask_serialize", "dumps", "pickle"}
+    if not names <= vars(module).keys():
         return
     registry = module.dask_serialize
     stock_dispatch = registry.dispatch
@@ -43,9 +45,31 @@ def patch(undo: contextlib.ExitStack, module: Any) -> None:
         return file.getvalue()
 
     replace(undo, registry, "dispatch", dispatch)
+    replace(undo, module, "dumps", _writing_once(module.dumps, dumps))
+    # For the modules that have imported Dask's `dumps` by name already.
     for name in ("pickle", "cloudpickle"):
         changed = vars(getattr(module, name)) | {"dumps": dumps}
         replace(undo, module, name, types.SimpleNamespace(**changed))
+
+
+def _writing_once(stock: Callable[..., bytes], ours: Callable[..., bytes]) -> Callable[..., bytes]:
+    """Dask's `dumps` writes a value twice if it names `__main__`: with pickle, then with
+    cloudpickle. Both are ours, so once is enough."""
+
+    @functools.wraps(stock)
+    def dumps(x: object, *, buffer_callback: Any = None, protocol: int | None = None) -> bytes:
+        protocol = protocol or pickle.HIGHEST_PROTOCOL
+        buffers: list[pickle.PickleBuffer] = []
+        is_out_of_band = buffer_callback is not None and protocol >= 5
+        try:
+            message = ours(x, protocol, buffers.append if is_out_of_band else None)
+        except Exception:  # Dask has other ways to try, and logs the failure.
+            return stock(x, buffer_callback=buffer_callback, protocol=protocol)
+        for buffer in buffers:
+            buffer_callback(buffer)
+        return message
+
+    return dumps
 
 
 def keep_together(undo: contextlib.ExitStack, module: Any) -> None:

@@ -138,6 +138,6 @@ class _Host(pickle.Pickler):
 def _first_calls(starts_work: bool, ahead: Ahead | None, manifest: Manifest) -> list[Call]:
     """A worker's results do not install, since nobody follows a worker."""
     calls = ahead(manifest) if ahead else []
-    if tasks.is_worker() and not starts_work:
+    if not starts_work and tasks.is_worker():
         return calls
     return [Call(rebuilders.make, "install", installation.zero_copy), *calls]

@@ -100,6 +100,24 @@ def test_the_first_message_and_the_later_ones_are_the_same_bytes():
     )
 
 
+def test_an_engine_writes_built_in_values_as_dumps_does_and_asks_for_persistent_ids():
+    python("""
+        import io
+        ip.install()
+        shared = ["é", 1.5]
+        for protocol in range(6):
+            for value in None, (), {"a": shared, "b": [shared, 2**70, True]}, "x" * 2**21:
+                assert cloudpickle.dumps(value, protocol) == ip.dumps(value, protocol)
+
+        class Numbering(cloudpickle.Pickler):
+            def persistent_id(self, obj): return 7 if obj == "secret" else None
+        file = io.BytesIO()
+        dump = eval("lambda one, obj: one.dump(obj)", {"__name__": "ray.cloudpickle"})
+        dump(Numbering(file), ["secret"])
+        assert b"secret" not in file.getvalue()
+        """)
+
+
 def test_instances_are_written_as_pickle_writes_them():
     python("""
         import argparse, fractions, http.cookiejar, string

@@ -176,6 +176,24 @@ def test_install_reaches_a_dask_that_is_imported_later_until_uninstall():
     """)
 
 
+def test_a_value_that_names_the_main_module_is_written_once():
+    python("""
+        ip.install()
+        from distributed.protocol import deserialize, serialize
+
+        class Counted:
+            calls = []
+            def __getstate__(self):
+                self.calls.append(1)
+                return {"weights": np.arange(4)}
+
+        header, frames = serialize(Counted())
+        assert len(Counted.calls) == 1
+        assert len(frames) == 2
+        assert deserialize(header, frames).weights.tolist() == [0, 1, 2, 3]
+    """)
+
+
 def test_a_machine_notices_an_attempt_to_leave_it(tmp_path):
     def reach_over_an_unplugged_cable():
         with Machine(tmp_path) as machine:
