@@ -1,6 +1,8 @@
 """A crash in compiled source names its function and line, also on a worker that has no compiler."""
 
+import re
 import signal
+import sys
 
 import pytest
 from processes import NO_COMPILER, python, run, script
@@ -101,5 +103,7 @@ def test_a_load_installs_no_handler(message):
 
 
 def test_the_table_of_lines_has_no_path_and_no_comment(message, tmp_path_factory):
+    # conda's compilers give every library a search path into their environment.
+    message = re.sub(re.escape(sys.prefix.encode()) + rb"(/bin/\.\.)?/lib\b(?!/)", b"", message)
     for secret in PREFIX, "/usr/include", "/tmp/", tmp_path_factory.getbasetemp(), "private remark":
         assert str(secret).encode() not in message

@@ -8,6 +8,7 @@ while a long call runs, and when a crash has stopped the thread that made the ca
 
 import codecs
 import contextlib
+import contextvars
 import os
 import sys
 import threading
@@ -31,7 +32,9 @@ def show_under_cells(shell: Any) -> None:
         # IPython wraps `write` for the length of each cell, and then puts back what it found.
         shell.events.register("pre_execute", _wrap_streams)
         _wrap_streams()
-        threading.Thread(target=_watch, name="ironpickle output", daemon=True).start()
+        # A free-threaded Python would give the thread this context, which ties output to this cell.
+        run = contextvars.Context().run
+        threading.Thread(target=run, args=[_watch], name="ironpickle output", daemon=True).start()
 
 
 class _Relay:
