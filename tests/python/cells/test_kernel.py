@@ -88,7 +88,7 @@ CELLS = {
     "print": "for i in range(2):\n"
     "    print('before'); print('error', file=sys.stderr); Noisy().say(i)",
     "flood": "Noisy().flood()",
-    "broken": "%%cpp\nstruct Vec { std::string broken = square(std::string()); };",
+    "broken": "%%cpp\nstruct Vec { void broken() { square(std::string()); } };",
     "after_broken": "print(type(flipped(v)) is Vec)",
     "hold": "pair = {'v': v, 'box': box}\nother = [1]\nclass Mine(Square): pass",
     "thread": "import threading; idle = threading.Thread()",
