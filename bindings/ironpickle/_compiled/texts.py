@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ironpickle._compiled.stored_source import public_source
 
-_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n", "\r": r"\r"})
+_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "?": r"\?", "\n": r"\n", "\r": r"\r"})
 
 
 @dataclasses.dataclass

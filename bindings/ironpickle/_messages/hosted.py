@@ -263,7 +263,8 @@ class Hosted:
 def _identifier_of(host: Any) -> Any:
     """Its `persistent_id`, unless that is pickle's own, which gives none."""
     identify = getattr(host, "persistent_id", None)
-    return None if isinstance(identify, types.BuiltinMethodType) else identify
+    is_pickles = isinstance(identify, types.BuiltinMethodType) and identify.__self__ is host
+    return None if is_pickles else identify
 
 
 def _dispatch_table_of(host: Any) -> HostTable | None:

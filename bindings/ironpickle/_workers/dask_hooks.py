@@ -45,19 +45,22 @@ def patch(undo: contextlib.ExitStack, module: Any) -> None:
         return file.getvalue()
 
     replace(undo, registry, "dispatch", dispatch)
-    replace(undo, module, "dumps", _writing_once(module.dumps, dumps))
+    replace(undo, module, "dumps", _writing_once(module, dumps))
     # For the modules that have imported Dask's `dumps` by name already.
     for name in ("pickle", "cloudpickle"):
         changed = vars(getattr(module, name)) | {"dumps": dumps}
         replace(undo, module, name, types.SimpleNamespace(**changed))
 
 
-def _writing_once(stock: Callable[..., bytes], ours: Callable[..., bytes]) -> Callable[..., bytes]:
+def _writing_once(module: Any, ours: Callable[..., bytes]) -> Callable[..., bytes]:
     """Dask's `dumps` writes a value twice if it names `__main__`: with pickle, then with
     cloudpickle. Both are ours, so once is enough."""
+    stock: Callable[..., bytes] = module.dumps
 
     @functools.wraps(stock)
     def dumps(x: object, *, buffer_callback: Any = None, protocol: int | None = None) -> bytes:
+        if module.dumps is not dumps:  # Whoever imported this by name keeps it after `uninstall`.
+            return stock(x, buffer_callback=buffer_callback, protocol=protocol)
         protocol = protocol or pickle.HIGHEST_PROTOCOL
         buffers: list[pickle.PickleBuffer] = []
         is_out_of_band = buffer_callback is not None and protocol >= 5

@@ -118,6 +118,21 @@ def test_an_engine_writes_built_in_values_as_dumps_does_and_asks_for_persistent_
         """)
 
 
+def test_a_persistent_id_may_be_a_built_in_method():
+    python("""
+        import io
+        ip.install()
+        for cls in ip.Pickler, cloudpickle.Pickler:
+            file = io.BytesIO()
+            pickler = cls(file)
+            pickler.persistent_id = {"secret": 7}.get
+            pickler.dump(("secret", "open"))
+            unpickler = pickle.Unpickler(io.BytesIO(file.getvalue()))
+            unpickler.persistent_load = str
+            assert unpickler.load() == ("7", "open")
+        """)
+
+
 def test_instances_are_written_as_pickle_writes_them():
     python("""
         import argparse, fractions, http.cookiejar, string

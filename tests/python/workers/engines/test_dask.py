@@ -170,9 +170,19 @@ def test_install_reaches_a_dask_that_is_imported_later_until_uninstall():
             header, frames = serialize(types.SimpleNamespace(lock=threading.Lock()))
             return header["serializer"] != "error" and deserialize(header, frames).lock.acquire()
 
+        from distributed.protocol.pickle import dumps
         assert sends_locks()
         ip.uninstall()
         assert not sends_locks()
+
+        # Dask by itself writes this twice.
+        class Tried:
+            def __reduce__(self):
+                tries.append(1)
+                return str, ("__main__",)
+        tries = []
+        dumps(Tried())
+        assert len(tries) == 2
     """)
 
 
