@@ -102,7 +102,8 @@ class Builder:
         plain.write_text(_PRELUDE)
         harmless = "-I", "-L", "-l", "-Wl,"
         if all(flag.startswith(harmless) or not flag.startswith("-") for flag in self.flags):
-            command = [*self.compiler, "-x", "c++-header", "-o", str(built)]
+            # Without -c, conda's clang++ would also link, since it has linker flags of its own.
+            command = [*self.compiler, "-c", "-x", "c++-header", "-o", str(built)]
             plan = inputs.plan_of([*command, str(plain)], self.scratch)
             # The plan of clang++ names the current folder, which does not matter here.
             key = cache.key_of([word for word in plan if "-compilation-dir" not in word], _PRELUDE)

@@ -48,6 +48,11 @@ def test_source_with_a_byte_order_mark_and_windows_line_ends_compiles():
     assert ip.compile_plugin(source.replace("\n", "\r\n"), name="windows").Scale()(1.0) == 5
 
 
+def test_the_prelude_is_precompiled():
+    ip.compile_plugin("int precompiled() { return 1; }")
+    assert list(ip._native.cache_folder().glob("prelude-*.gch"))
+
+
 def test_the_compiler_of_pythons_conda_environment_comes_before_the_path(tmp_path, monkeypatch):
     (tmp_path / "conda-meta").mkdir()
     compiler = tmp_path / f"bin/{platform.machine()}-conda-linux-gnu-c++"

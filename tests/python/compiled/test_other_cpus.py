@@ -51,6 +51,7 @@ def test_what_is_compiled_again_stays_in_the_cache_and_the_senders_build_travels
 def test_without_a_compiler_the_error_says_what_is_missing(probe):
     python(
         """
+        sys.base_prefix = "/nonexistent"  # It may be a conda environment that has a compiler.
         with raises(ip.IncompatibleError, "'Probe' needs tbm, which this CPU", "no C++ compiler"):
             ip.loads(data)
         """,

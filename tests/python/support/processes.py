@@ -11,7 +11,8 @@ import tempfile
 import textwrap
 from pathlib import Path
 
-NO_COMPILER = {"PATH": "/nonexistent"}
+# In a conda environment, the compiler is found without the path.
+NO_COMPILER = {"PATH": "/nonexistent", "CXX": "/nonexistent/c++"}
 # `make test-matrix` names another version of Python here. A process that is given data then runs
 # that, unless it wrote the data itself.
 RECEIVER = os.environ.get("IRONPICKLE_RECEIVER", sys.executable)
