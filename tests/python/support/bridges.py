@@ -3,10 +3,8 @@
 import re
 
 from once import built_once
-from processes import output_of, python, script
+from processes import NO_COMPILER, output_of, python, script
 from scenarios.bridges_models import SCENARIOS
-
-NO_COMPILER = {"PATH": "/nonexistent"}
 
 
 def sender_for(tmp_path_factory, name):
