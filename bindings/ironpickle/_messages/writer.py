@@ -157,6 +157,7 @@ def as_parts(
     protocol = session.destination.protocol
     if buffer_callback is not None or protocol < 4 or not session.file.is_large():
         return [as_pickle(session, buffer_callback, first)]
-    container = memoryview(session.native.take(python_section(session, first)))
+    section = python_section(session, first)
+    container = memoryview(session.native.take(section))
     start = envelope.prefix(protocol) + len(container).to_bytes(8, "little")
     return [start, container, envelope.SUFFIX]

@@ -105,7 +105,7 @@ def test_what_does_not_compile_is_left_out_and_the_rest_stays():
     using Number = int&;
     struct Counter { static inline int all = 0; Number count = all; };
     """
-    with pytest.warns(UserWarning, match="Python cannot call Pair::product: .*operator"):
+    with pytest.warns(UserWarning, match="Python cannot call Pair::product: .*opera(tor|nds)"):
         plugin = ip.compile_plugin(source)
     holds_on_a_worker(plugin.Words("a", "b"), "x.sum() == 'ab' and not hasattr(x, 'product')")
     with pytest.raises(ip.SaveError, match="'count' has the type Number"):

@@ -89,13 +89,19 @@ def test_the_first_message_and_the_later_ones_are_the_same_bytes():
     python(
         START,
         """
+        import io
         def closure(kept=[]): return lambda x, y=1, *, z=2: (x + SCALE, kept, closure)
         values = [step, closure(), model, Model, array, array[::2], {"all": (step, model, array)}]
-        for value in values:
-            ip.register(complex, None)  # It drops the kept plans.
-            ip._definitions.functions._users_scopes.clear()
-            ip._definitions.classes._outlines.clear()
-            assert len({ip.dumps(value) for _ in range(4)}) == 1, value
+        values += [(one, b"x" * 2**22) for one in values]
+        def dumped(value):
+            ip.dump(value, file := io.BytesIO())
+            return file.getvalue()
+        for number, value in enumerate(values):
+            for write in ip.dumps, dumped:
+                ip.register(complex, None)  # It drops the kept plans.
+                ip._definitions.functions._users_scopes.clear()
+                ip._definitions.classes._outlines.clear()
+                assert len({write(value) for _ in range(4)} | {ip.dumps(value)}) == 1, number
         """,
     )
 
