@@ -99,6 +99,7 @@ PEAK = """
 def peak():
     return int(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0]) / 1024
 SIZE = 64
+ip.loads(ip.dumps(lambda: 2))  # The first use imports the rest of the package.
 """
 
 
@@ -107,7 +108,6 @@ def test_large_bytes_beside_a_function_are_copied_once_each_way(tmp_path):
     python(
         PEAK,
         f"""
-        ip.dumps(lambda: 2)  # The first one imports the rest of the package.
         value, before = (b"x" * (SIZE << 20), lambda: 1), peak()
         with open({path!r}, "wb") as file:
             ip.dump(value, file), ip.dump([2], file)
