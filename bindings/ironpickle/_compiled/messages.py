@@ -118,8 +118,6 @@ def _cause_of(problem: Problem) -> Remark:
 def _lines_of(problem: Problem, files: dict[str, Text]) -> list[str]:
     main, cause = problem.main, _cause_of(problem)
     lines = _shown(dataclasses.replace(cause, text=main.text), files)
-    if "file ends in default argument" in main.text:  # g++'s words, for a member's initializer.
-        lines.append("  The last member of a class may lack the ; after its initializer.")
     if cause is not main:
         lines.append(f"  The compiler met it in {_LIBRARY.sub('', main.file)}:{main.line}.")
         # Our assertions leave it to the template's arguments to name the field or the type.

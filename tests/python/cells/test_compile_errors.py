@@ -51,7 +51,8 @@ def test_the_linkers_error_is_kept():
 
 
 def test_a_last_member_without_its_semicolon_is_told_so():
-    assert re.search("the ; after|expected ';'", error_of("struct A {\n  double factor = 1\n};\n"))
+    message = error_of("struct A {\n  double factor = 1\n};\n")
+    assert re.search(r"source.cpp:2:\d+: error: expected .;.", message), message
 
 
 @pytest.mark.parametrize("compiler", [None, pytest.param(OTHER, marks=pytest.mark.slow)])

@@ -52,10 +52,20 @@ def build_with_found(builder: Builder, source: str) -> Outcome:
 
     outcome = builder.build(plain)
     if not outcome.succeeded:
-        # With no descriptions, code that saves one of these types has more errors than its own.
-        return failure or outcome
+        return _clearer(failure, outcome) if failure else outcome
     described.give_up(failure.messages if failure else "")
     return described.with_losses(outcome)
+
+
+def _clearer(described: Outcome, plain: Outcome) -> Outcome:
+    """With no descriptions, code that saves one of these types has more errors than its own. With
+    them, a missing `;` leads to an error in our text, at a line where the source has none.
+    """
+    ours, theirs = (
+        [(error.main.file, error.main.line) for error in errors_in(one.messages)]
+        for one in (described, plain)
+    )
+    return plain if ours and ours[0] not in theirs else described
 
 
 class _Described:
