@@ -61,11 +61,9 @@ def _clearer(described: Outcome, plain: Outcome) -> Outcome:
     """With no descriptions, code that saves one of these types has more errors than its own. With
     them, a missing `;` leads to an error in our text, at a line where the source has none.
     """
-    ours, theirs = (
-        [(error.main.file, error.main.line) for error in errors_in(one.messages)]
-        for one in (described, plain)
-    )
-    return plain if ours and ours[0] not in theirs else described
+    real = {(one.main.file, one.main.line) for one in errors_in(plain.messages)}
+    first = next((one.main for one in errors_in(described.messages)), None)
+    return plain if first and first.is_users and (first.file, first.line) not in real else described
 
 
 class _Described:
