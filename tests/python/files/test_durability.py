@@ -19,7 +19,7 @@ def test_a_hundred_kills_each_leave_a_whole_file(tmp_path):
     path = tmp_path / "model.ipk"
     ip.save(np.full(1 << 20, -1), path)
     saver = script(f"""
-        ip.save(np.full(1 << 20, -1), {str(path)!r})  # Or each child would spend its time importing.
+        ip.save(np.full(1 << 20, -1), {str(path)!r})  # Or each child would first import.
         for line in iter(open(int(sys.argv[1])).readline, ""):
             if (child := os.fork()) == 0:
                 print(os.getpid(), flush=True)
