@@ -21,6 +21,7 @@ requirements:
     - ${{ stdlib('c') }}
     - cmake >=3.25
     - ninja
+    - patchelf # For the grammar's library.
   host:
     - python
     - pip
