@@ -139,6 +139,7 @@ def test_a_change_of_mode_waits_only_for_calls_that_can_reach_a_descendant(mixer
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["torch", "paddle"])
+@pytest.mark.filterwarnings("ignore:No ccache found")  # Paddle says so as it is imported.
 def test_the_mode_reaches_a_frameworks_modules_and_the_layers_in_them(mixers, name):
     nn = __import__(name).nn
     block = nn.Sequential(nn.Dropout())
