@@ -66,7 +66,7 @@ LINKED = [*IRONPICKLE, f"-Wl,-rpath,{PREFIX}/lib"]
 def test_each_mistake_is_one_short_error_that_says_what_to_write():
     command = [Toolchain().compiler, "-std=c++20", "-fsyntax-only", IRONPICKLE[0], "-xc++", "-"]
     printed = subprocess.run(command, input=MISTAKES, capture_output=True, text=True).stderr
-    errors = re.findall(r"error: .*", printed)
+    errors = re.findall(r"(?m)^\S+ (error: .*)", printed)  # g++ 16 indents its explanations.
     assert len(errors) == len(REMEDIES), printed
     assert all(any(remedy in error for error in errors) for remedy in REMEDIES), printed
     assert len(printed.splitlines()) < 20 * len(REMEDIES), printed
