@@ -141,7 +141,9 @@ std::string explain_not_a(const abi::TypeRecord& derived, const abi::TypeRecord&
   std::string cause = derived_name + " comes from another build of " + base_name;
   if (have_one_vtable(own, entry_of(base)) ||
       (!serves_all_builds(own) && rival_builds(own, entry_of(base))))
-    return cause + ": make it again, or move it to this build with reload";
+    return cause +
+           ": make it again, or move it to this build with reload. If its build is the newer one, "
+           "compile again the code that takes it";
   throw IncompatibleError(cause + ": " + interface_change(own, entry_of(base)) +
                           ". Build both with the same header.");
 }

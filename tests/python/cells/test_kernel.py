@@ -191,6 +191,7 @@ def test_an_edit_names_what_is_left_behind(run):
 
 def test_two_builds_of_a_class_do_not_mix(run):
     assert "Vec comes from another build" in run.error("mixed")
+    assert "compile again the code that takes it" in run.error("mixed")
     assert "Vec comes from another build" in run.error("mixed_again")
     assert "In[6] compiled it with the Vec of In[3]" in run.error("mixed_in_cpp")
     assert "the cell that defines 'Square' uses a type" in run.error("early_move")
