@@ -71,7 +71,7 @@ class _Dump:
         override = getattr(host, "reducer_override", None)
         is_usual = getattr(override, "__func__", override) is hosted.usual_override
         self._override = None if is_usual else override
-        self._identify = _identifier_of(host)
+        self._identify = writer.identifier_of(host)
         # Ray Client's persistent ids stand only for its own handles.
         is_rays = type(host).__module__.startswith("ray.util.client.")
         self.has_persistent_ids = self._identify is not None and not is_rays
@@ -202,7 +202,7 @@ class Hosted:
         if (
             is_alone
             and _native.functions_among_built_ins(obj) == []
-            and _identifier_of(host) is None
+            and writer.identifier_of(host) is None
         ):
             # Engines pickle a few such values for each task. A pass would write the same bytes.
             self._deliver(Output([pickle.dumps(obj, self.protocol)]).checked_parts())
@@ -258,13 +258,6 @@ class Hosted:
             parts.append((pickle.PROTO + bytes([self.protocol])) * (self.protocol >= 2) + opcodes)
         _DUMP(outer, Call(unpickler.load_with, persistent, *message))
         return parts
-
-
-def _identifier_of(host: Any) -> Any:
-    """Its `persistent_id`, unless that is pickle's own, which gives none."""
-    identify = getattr(host, "persistent_id", None)
-    is_pickles = isinstance(identify, types.BuiltinMethodType) and identify.__self__ is host
-    return None if is_pickles else identify
 
 
 def _dispatch_table_of(host: Any) -> HostTable | None:

@@ -52,7 +52,7 @@ def write(obj: object, destination: Destination) -> Session:
         try:
             root = obj if owner is None else owner.begin_pass(session, obj)
             if is_deep:
-                _dump_deep(session, root)
+                _native.dump_deep(session, root, identifier_of(session))
             else:
                 session.dump_shallow(root)
         except Exception as error:
@@ -76,9 +76,11 @@ def _warn_of_unknown_frameworks(session: Session) -> None:
         warnings.warn(f"{reason} Until then, {fallback}", VersionWarning, stacklevel=4)
 
 
-def _dump_deep(session: Session, root: object) -> None:
-    hosts = getattr(session, "persistent_id", None)
-    _native.dump_deep(session, root, None if isinstance(hosts, types.BuiltinMethodType) else hosts)
+def identifier_of(pickler: Any) -> Any:
+    """Its `persistent_id`, unless that is pickle's own, which gives none."""
+    identify = getattr(pickler, "persistent_id", None)
+    is_pickles = isinstance(identify, types.BuiltinMethodType) and identify.__self__ is pickler
+    return None if is_pickles else identify
 
 
 def _learn_or_raise(error: Exception, obj: object, session: Session) -> None:
