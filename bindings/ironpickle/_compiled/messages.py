@@ -33,7 +33,7 @@ class Remark:
     line: int
     kind: str
     text: str
-    excerpt: list[str] = dataclasses.field(default_factory=list)
+    excerpt: list[str] = dataclasses.field(default_factory=list, compare=False)
 
     @property
     def is_users(self) -> bool:
@@ -55,6 +55,13 @@ class Problem:
 
 def errors_in(messages: str) -> list[Problem]:
     return [one for one in _problems_in(messages) if one.main.kind != "warning"]
+
+
+def up_to_second_error(messages: str) -> str:
+    lines = messages.splitlines()
+    remarks = (None if _GUTTER.match(line) else _PLACED.fullmatch(line) for line in lines)
+    starts = [at for at, one in enumerate(remarks) if one and "error" in (one["kind"] or "")]
+    return "\n".join(lines[: starts[1]]) if len(starts) > 1 else messages
 
 
 def shortened(messages: str, files: dict[str, Text]) -> str:

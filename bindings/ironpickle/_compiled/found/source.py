@@ -16,7 +16,7 @@ from ironpickle._compiled.found.descriptions import Description, descriptions_of
 from ironpickle._compiled.found.outline import outline_of
 from ironpickle._compiled.found.parts import Outline
 from ironpickle._compiled.found.pieces import Piece
-from ironpickle._compiled.messages import GENERATED_FILE, Problem, errors_in
+from ironpickle._compiled.messages import GENERATED_FILE, Problem, errors_in, up_to_second_error
 from ironpickle._compiled.texts import Edit, edited, literal_of
 
 _QUIET = """
@@ -59,11 +59,13 @@ def build_with_found(builder: Builder, source: str) -> Outcome:
 
 def _clearer(described: Outcome, plain: Outcome) -> Outcome:
     """With no descriptions, code that saves one of these types has more errors than its own. With
-    them, a missing `;` leads to an error in our text, at a line where the source has none.
+    them, a missing `;` leads to an error in our text, which the source does not have.
     """
-    real = {(one.main.file, one.main.line) for one in errors_in(plain.messages)}
+    real = [one.main for one in errors_in(plain.messages)]
     first = next((one.main for one in errors_in(described.messages)), None)
-    return plain if first and first.is_users and (first.file, first.line) not in real else described
+    if first and first.is_users and real and real[0].is_users and first not in real:
+        return plain._replace(messages=up_to_second_error(plain.messages))
+    return described
 
 
 class _Described:
