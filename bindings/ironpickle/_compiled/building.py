@@ -14,6 +14,7 @@ from ironpickle._compiled.inputs import Stamps
 from ironpickle._compiled.texts import literal_of
 
 SOURCE_FILE = "source.cpp"
+_PRELUDE_FILE, _EARLIER_FILE = "ironpickle-prelude.hpp", "ironpickle-earlier.hpp"
 _PRELUDE = """\
 #include <ironpickle/ironpickle.hpp>
 #include <ironpickle/found/cell.hpp>
@@ -67,9 +68,11 @@ class Builder:
         write_text(self.source_file, shown)
         # What decides the meaning of the source, after the prelude and before the user's flags.
         self.options = ["-Wno-attributes", "-iquote", ".", f"-ffile-prefix-map={scratch}/="]
+        # clang++ does not escape the path after -include, so these headers are found by name.
+        self.options += "-iquote", str(scratch)
         if header:
-            write_text(scratch / "earlier.hpp", header)
-            self.options += "-include", str(scratch / "earlier.hpp")
+            write_text(scratch / _EARLIER_FILE, header)
+            self.options += "-include", _EARLIER_FILE
         self._arguments = [
             *self.options, str(self._input), "-o", str(self.built), *toolchain.LINK, *flags,
         ]  # fmt: skip
@@ -98,7 +101,7 @@ class Builder:
 
         A build lists nothing that a precompiled header has read, so this has those inputs too.
         """
-        plain, built = self.scratch / "prelude.hpp", self.scratch / "prelude.gch"
+        plain, built = self.scratch / _PRELUDE_FILE, self.scratch / "prelude.gch"
         plain.write_text(_PRELUDE)
         harmless = "-I", "-L", "-l", "-Wl,"
         if all(flag.startswith(harmless) or not flag.startswith("-") for flag in self.flags):
@@ -117,7 +120,7 @@ class Builder:
                 if (stamps := self._run([*command, str(header)], plan).stamps) is not None:
                     cache.store(built, precompiled, stamps)
                     return header, stamps
-        return plain, {}
+        return Path(_PRELUDE_FILE), {}
 
     def _write(self, source: str) -> None:
         write_text(self._input, f"{_AS_MAIN_FILE}#line 1 {literal_of(self.source_file)}\n{source}")

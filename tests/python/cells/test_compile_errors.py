@@ -50,9 +50,11 @@ def test_the_linkers_error_is_kept():
         ip.compile_plugin("", flags=["-labsent"])
 
 
-def test_a_last_member_without_its_semicolon_is_told_so():
-    message = error_of("struct A {\n  double factor = 1\n};\n")
+@pytest.mark.parametrize("rest", ["", "int f(A a) { return a.y + ip::dumps(a).size(); }"])
+def test_a_last_member_without_its_semicolon_is_told_so(rest):
+    message = error_of("struct A {\n  double factor = 1\n};\n" + rest)
     assert re.search(r"source.cpp:2:\d+: error: expected .;.", message), message
+    assert "cannot save" not in message
 
 
 @pytest.mark.parametrize("compiler", [None, pytest.param(OTHER, marks=pytest.mark.slow)])
@@ -74,3 +76,11 @@ def test_a_temporary_folder_that_looks_like_a_trigraph_draws_no_warning(monkeypa
     (folder := tmp_path / "what??").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
     assert ip.compile_plugin("int one() { return 1; }").one() == 1
+
+
+@pytest.mark.slow
+def test_clang_reads_a_prelude_in_a_temporary_folder_with_quotes(monkeypatch, tmp_path):
+    (folder := tmp_path / 'a "b"??').mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    monkeypatch.setenv("CXX", "clang++")
+    assert ip.compile_plugin("int two() { return 2; }", flags=["-O0"]).two() == 2

@@ -2,6 +2,7 @@
 
 import platform
 import sys
+from pathlib import Path
 
 import nbclient
 import nbformat
@@ -48,9 +49,10 @@ def test_source_with_a_byte_order_mark_and_windows_line_ends_compiles():
     assert ip.compile_plugin(source.replace("\n", "\r\n"), name="windows").Scale()(1.0) == 5
 
 
-def test_the_prelude_is_precompiled():
+def test_the_prelude_is_precompiled(compilations):
     ip.compile_plugin("int precompiled() { return 1; }")
-    assert list(ip._native.cache_folder().glob("prelude-*.gch"))
+    [command] = compilations
+    assert Path(command[command.index("-include") + 1] + ".gch").is_file()
 
 
 def test_the_compiler_of_pythons_conda_environment_comes_before_the_path(tmp_path, monkeypatch):
