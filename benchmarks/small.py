@@ -1,6 +1,8 @@
 """The messages that most remote calls carry, in steady state between two processes; and what a new
 process pays before its first load."""
 
+import collections
+import itertools
 import linecache
 import multiprocessing
 import statistics
@@ -127,13 +129,12 @@ def start() -> dict[str, dict[str, float]]:
         "`import`, and a first `loads` of plain values": {"id": 7, "values": [1.5, 2.5]},
         "`import`, and a first `loads` of a lambda": makers()["A lambda"](1),
     }
-    figures = {}
-    for label, value in values.items():
-        samples: dict[str, list[float]] = {name: [] for name in LIBRARIES}
-        for _ in range(15):
-            for name, library in LIBRARIES.items():
-                command = [sys.executable, "-c", _NEW_PROCESS.format(name)]
-                data = b"" if value is None else library.dumps(value)
-                samples[name].append(float(subprocess.check_output(command, input=data)))
-        figures[label] = {name: statistics.median(each) for name, each in samples.items()}
-    return figures
+    samples: dict[tuple[str, str], list[float]] = collections.defaultdict(list)
+    for _, label, name in itertools.product(range(15), values, LIBRARIES):
+        command = [sys.executable, "-c", _NEW_PROCESS.format(name)]
+        data = b"" if values[label] is None else LIBRARIES[name].dumps(values[label])
+        samples[label, name].append(float(subprocess.check_output(command, input=data)))
+    return {
+        label: {name: statistics.median(samples[label, name]) for name in LIBRARIES}
+        for label in values
+    }

@@ -79,6 +79,7 @@ def update_row(label: str, ours: Any, theirs: Any, change: Callable[[], None]) -
         _, applying = timed(decoder.load_parameters, theirs, update)
         if not all(torch.equal(*pair) for pair in pairs):
             raise RuntimeError("an update gave a wrong value")
+        torch.load(with_torch_save(ours))  # So that it does not pay for new memory.
         file, saving = timed(with_torch_save, ours)
         _, loading = timed(lambda it: theirs.load_state_dict(torch.load(it)), file)
         share = len(update) / size_of(ours)
@@ -135,7 +136,7 @@ def pause_rows(model: Any, folder: Path) -> Rows:
         raise RuntimeError("a background save gave a wrong value")
     pause = report.duration(median(one[0] for one in rounds))
     of_copy, of_theirs = (median(one[0] / one[at] for one in rounds) for at in (1, 2))
-    figure = f"{pause}: {of_copy:.2f}x a copy of the weights, {of_theirs:.2f}x `async_save`'s"
+    figure = f"{pause}: {of_copy:.2f}x a copy's time, and {of_theirs:.2f}x `async_save`'s"
     return [["The pause for a background save", figure]]
 
 
