@@ -13,6 +13,7 @@ from ironpickle._compiled.texts import Text
 
 # The name under which the compiler reads the descriptions of what was found in a source.
 GENERATED_FILE = "ironpickle-found"
+_UNDESCRIBED = "ironpickle cannot save this type"
 _MOST_ERRORS, _MOST_NOTES, _LONGEST, _MOST_LINES = 3, 3, 400, 15
 _PLACED = re.compile(
     r"(?P<file>[^\s:][^:]*):(?P<line>\d+):(?:\d+:)? "
@@ -57,19 +58,14 @@ def errors_in(messages: str) -> list[Problem]:
     return [one for one in _problems_in(messages) if one.main.kind != "warning"]
 
 
-def up_to_second_error(messages: str) -> str:
-    lines = messages.splitlines()
-    remarks = (None if _GUTTER.match(line) else _PLACED.fullmatch(line) for line in lines)
-    starts = [at for at, one in enumerate(remarks) if one and "error" in (one["kind"] or "")]
-    return "\n".join(lines[: starts[1]]) if len(starts) > 1 else messages
-
-
 def shortened(messages: str, files: dict[str, Text]) -> str:
     """`files` has the user's text, by the name under which the compiler has read it."""
     problems = _problems_in(messages)
     errors = errors_in(messages)
     # After an error in a class, there are more in its description.
     errors[1:] = [one for one in errors[1:] if not one.is_in_generated_code]
+    if errors and errors[0].main.is_users:  # The class then lacks that description, too.
+        errors[1:] = [one for one in errors[1:] if _UNDESCRIBED not in one.main.text]
     is_linkers = re.search(r"\bld(\.\w+)?: |linker command", messages)
     if not errors and (is_linkers or not problems):
         lines = [_short(line) for line in messages.splitlines()]

@@ -16,7 +16,7 @@ from ironpickle._compiled.found.descriptions import Description, descriptions_of
 from ironpickle._compiled.found.outline import outline_of
 from ironpickle._compiled.found.parts import Outline
 from ironpickle._compiled.found.pieces import Piece
-from ironpickle._compiled.messages import GENERATED_FILE, Problem, errors_in, up_to_second_error
+from ironpickle._compiled.messages import GENERATED_FILE, Problem, errors_in
 from ironpickle._compiled.texts import Edit, edited, literal_of
 
 _QUIET = """
@@ -63,9 +63,8 @@ def _clearer(described: Outcome, plain: Outcome) -> Outcome:
     """
     real = [one.main for one in errors_in(plain.messages)]
     first = next((one.main for one in errors_in(described.messages)), None)
-    if first and first.is_users and real and real[0].is_users and first not in real:
-        return plain._replace(messages=up_to_second_error(plain.messages))
-    return described
+    is_false = first is not None and first.is_users and first not in real
+    return plain if is_false and real and real[0].is_users else described
 
 
 class _Described:
