@@ -109,6 +109,8 @@ def test_ctrl_c_stops_the_copying_of_a_large_tensor(call):
         import ctypes, signal, struct, time
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        zeros = np.zeros(1 << 20, "u1")
+        {call}  # Or the signal would come while it imports.
         zeros, libc, timer = np.zeros(3 << 30, "u1"), ctypes.CDLL(None), ctypes.c_void_p()
         event = struct.pack("8xi52x", signal.SIGINT)
         assert libc.timer_create(time.CLOCK_PROCESS_CPUTIME_ID, event, ctypes.byref(timer)) == 0

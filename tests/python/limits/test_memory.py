@@ -6,6 +6,8 @@ from processes import python
 # Each attempt runs in a fork, with a little more address space than the one before.
 SWEEP = """
 import resource, traceback
+# An import that runs out of memory can raise SystemError.
+from ironpickle import Encoder, load_plugin, restore, save, share
 def attempt(room, call, is_right):
     size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (size + room, -1))
@@ -65,6 +67,7 @@ def test_a_helper_thread_that_starts_without_memory_does_not_end_the_process():
     """It gets the stack of an earlier one, and then has no heap to throw its first error from."""
     python("""
         import resource
+        from ironpickle import save
         weight = np.ones(5 << 20)
         ip.dumps(weight)
         pages = int(open("/proc/self/statm").read().split()[0])
